@@ -1,0 +1,68 @@
+// Package problem defines refusals: errors whose text is meant for the caller,
+// each with a stable reason. Any other error is a fault, and its text is kept
+// from callers.
+package problem
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Reason is the stable, machine-readable cause of a refusal.
+type Reason string
+
+// The reasons that callers can see.
+const (
+	Invalid            Reason = "invalid"
+	Unauthenticated    Reason = "unauthenticated"
+	Forbidden          Reason = "forbidden"
+	NotEligible        Reason = "not_eligible"
+	NotFound           Reason = "not_found"
+	NotStarted         Reason = "not_started"
+	Ended              Reason = "ended"
+	Paused             Reason = "paused"
+	SoldOut            Reason = "sold_out"
+	LimitReached       Reason = "limit_reached"
+	CapReached         Reason = "cap_reached"
+	InsufficientPoints Reason = "insufficient_points"
+	AlreadyExists      Reason = "already_exists"
+	AlreadyRedeemed    Reason = "already_redeemed"
+	Expired            Reason = "expired"
+	WrongState         Reason = "wrong_state"
+	RefReused          Reason = "ref_reused"
+	Busy               Reason = "busy"
+	Stale              Reason = "stale"
+	TooLarge           Reason = "too_large"
+	RateLimited        Reason = "rate_limited"
+	Overloaded         Reason = "overloaded"
+	Unavailable        Reason = "unavailable"
+)
+
+// Error is a refusal.
+type Error struct {
+	Reason     Reason
+	Detail     string        // what went wrong and what to do about it
+	RetryAfter time.Duration // zero leaves the choice to the edge
+}
+
+// New returns a refusal whose detail is formatted as by [fmt.Sprintf].
+func New(reason Reason, format string, args ...any) *Error {
+	return &Error{Reason: reason, Detail: fmt.Sprintf(format, args...)}
+}
+
+// After returns a copy of e that asks the caller to wait for d.
+func (e *Error) After(d time.Duration) *Error {
+	return &Error{Reason: e.Reason, Detail: e.Detail, RetryAfter: d}
+}
+
+func (e *Error) Error() string { return e.Detail }
+
+// ReasonOf returns the reason of the refusal in err's chain, or "" for nil and
+// for a fault.
+func ReasonOf(err error) Reason {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Reason
+	}
+	return ""
+}

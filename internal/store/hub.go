@@ -1,0 +1,85 @@
+package store
+
+import (
+	"context"
+	"sync"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Hub shares one pub/sub connection among all the sleepers of a process.
+//
+// A message is only a hint: pub/sub drops messages while it reconnects, and
+// stays with the old primary after a Sentinel failover. Keep a timer behind it.
+type Hub struct {
+	pubsub *redis.PubSub
+	done   chan struct{}
+
+	mu       sync.Mutex
+	watchers map[hubTopic]map[chan struct{}]struct{}
+}
+
+type hubTopic struct{ channel, message string }
+
+// NewHub listens on the given channels until it is closed.
+func NewHub(r *Redis, channels ...string) *Hub {
+	h := &Hub{
+		pubsub:   r.Subscribe(context.Background(), channels...),
+		done:     make(chan struct{}),
+		watchers: make(map[hubTopic]map[chan struct{}]struct{}),
+	}
+	go h.listen()
+	return h
+}
+
+// Watch signals wake whenever message is published on channel, and whenever
+// one may have been missed. Signals that are not yet received merge into one.
+func (h *Hub) Watch(channel, message string) (wake <-chan struct{}, stop func()) {
+	topic, signal := hubTopic{channel, message}, make(chan struct{}, 1)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.watchers[topic] == nil {
+		h.watchers[topic] = make(map[chan struct{}]struct{})
+	}
+	h.watchers[topic][signal] = struct{}{}
+	return signal, func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.watchers[topic], signal)
+		if len(h.watchers[topic]) == 0 {
+			delete(h.watchers, topic)
+		}
+	}
+}
+
+// Close ends the connection and waits for the listener.
+func (h *Hub) Close() error {
+	err := h.pubsub.Close()
+	<-h.done
+	return err
+}
+
+func (h *Hub) listen() {
+	defer close(h.done)
+	for event := range h.pubsub.ChannelWithSubscriptions() {
+		h.mu.Lock()
+		switch event := event.(type) {
+		case *redis.Message:
+			signalAll(h.watchers[hubTopic{event.Channel, event.Payload}])
+		case *redis.Subscription:
+			for _, watchers := range h.watchers {
+				signalAll(watchers)
+			}
+		}
+		h.mu.Unlock()
+	}
+}
+
+func signalAll(watchers map[chan struct{}]struct{}) {
+	for signal := range watchers {
+		select {
+		case signal <- struct{}{}:
+		default:
+		}
+	}
+}

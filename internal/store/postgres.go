@@ -1,0 +1,110 @@
+// Package store owns the connections to PostgreSQL and Redis: opening them
+// with bounded waits, transactions, migrating, and pub/sub. It names no
+// business table or key.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	defaultPoolSize = 16
+	connectTimeout  = 3 * time.Second
+	txAttempts      = 5
+)
+
+// sessionLimits keep a frozen process from blocking others through the locks
+// of its open transaction. Parameters in the URL override them.
+var sessionLimits = map[string]string{
+	"idle_in_transaction_session_timeout": "5s",
+	"lock_timeout":                        "20s",
+	"statement_timeout":                   "60s",
+	"jit":                                 "off",
+}
+
+// Querier runs statements: a pool, a connection or a transaction.
+type Querier interface {
+	Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error)
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+}
+
+// Beginner starts transactions: a pool or a connection.
+type Beginner interface {
+	Begin(ctx context.Context) (pgx.Tx, error)
+}
+
+// OpenPostgres returns a pool that connects on first use.
+func OpenPostgres(ctx context.Context, url string) (*pgxpool.Pool, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// The parser's own text may quote the password.
+		return nil, errors.New("not a PostgreSQL URL; write it like postgres://user:password@host:5432/database")
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = defaultPoolSize
+	}
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = connectTimeout
+	}
+	for name, value := range sessionLimits {
+		if _, set := config.ConnConfig.RuntimeParams[name]; !set {
+			config.ConnConfig.RuntimeParams[name] = value
+		}
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("open PostgreSQL pool: %w", err)
+	}
+	return pool, nil
+}
+
+// Tx runs fn in a transaction and commits if it returns nil. A transaction
+// that loses a deadlock is run again, so fn must have no other effects.
+func Tx(ctx context.Context, db Beginner, fn func(pgx.Tx) error) error {
+	for attempt := 1; ; attempt++ {
+		err := pgx.BeginFunc(ctx, db, fn)
+		if state := SQLState(err); attempt == txAttempts || state != deadlock && state != serializationFailure {
+			return err
+		}
+	}
+}
+
+// SQLSTATE codes.
+const (
+	UniqueViolation      = "23505"
+	LockNotAvailable     = "55P03"
+	deadlock             = "40P01"
+	serializationFailure = "40001"
+)
+
+// SQLState returns the server's code for err, or "" if it is not the server's.
+func SQLState(err error) string {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return e.Code
+	}
+	return ""
+}
+
+// IsBadData reports whether PostgreSQL refused the values of a statement, so
+// that sending them again cannot succeed.
+func IsBadData(err error) bool {
+	state := SQLState(err)
+	return strings.HasPrefix(state, "22") || strings.HasPrefix(state, "23") || strings.HasPrefix(state, "54")
+}
+
+// Classes of advisory lock, the first of the two keys. They are listed in one
+// place because the whole database shares them; class 1 orders the feed.
+const (
+	AdvisoryLane    = 2
+	AdvisoryPublish = 3
+	AdvisoryCase    = 4
+)

@@ -1,0 +1,150 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// RedisMode is how the Redis servers are arranged.
+type RedisMode string
+
+// The arrangements.
+const (
+	Standalone RedisMode = "standalone"
+	Sentinel   RedisMode = "sentinel"
+	Cluster    RedisMode = "cluster"
+)
+
+const (
+	redisDialTimeout = time.Second
+	redisIOTimeout   = 2 * time.Second
+	redisPoolSize    = 64
+	redisRetries     = 2
+)
+
+// RedisConfig says where Redis is.
+type RedisConfig struct {
+	URL  string
+	Mode RedisMode // empty means Standalone
+}
+
+// Redis is a client for any arrangement. It resends a command whose reply was
+// lost, so whatever writes must be safe to run twice.
+type Redis struct {
+	redis.UniversalClient
+	config RedisConfig
+}
+
+// OpenRedis returns a client that connects on first use. Every wait is bounded
+// and honours the context.
+func OpenRedis(config RedisConfig) (*Redis, error) {
+	client, err := newRedisClient(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Redis{UniversalClient: client, config: config}, nil
+}
+
+// Dedicated returns a second client for the same servers, whose connections no
+// other work can use up. The caller closes it.
+func (r *Redis) Dedicated() (*Redis, error) { return OpenRedis(r.config) }
+
+// Primary returns a client for the one server that holds key. WAIT needs that.
+func (r *Redis) Primary(ctx context.Context, key string) (*redis.Client, error) {
+	if cluster, ok := r.UniversalClient.(*redis.ClusterClient); ok {
+		return cluster.MasterForKey(ctx, key)
+	}
+	return r.UniversalClient.(*redis.Client), nil //nolint:forcetypeassert // newRedisClient makes only these two
+}
+
+// EachPrimary calls fn for every primary; on Cluster, concurrently.
+func (r *Redis) EachPrimary(ctx context.Context, fn func(context.Context, *redis.Client) error) error {
+	if cluster, ok := r.UniversalClient.(*redis.ClusterClient); ok {
+		return cluster.ForEachMaster(ctx, fn)
+	}
+	primary, err := r.Primary(ctx, "")
+	if err != nil {
+		return err
+	}
+	return fn(ctx, primary)
+}
+
+// Rediscover makes a Cluster client look up the slots again. Call it after a
+// client from Primary failed, since that one follows no redirection.
+func (r *Redis) Rediscover(ctx context.Context) {
+	if cluster, ok := r.UniversalClient.(*redis.ClusterClient); ok {
+		cluster.ReloadState(ctx)
+	}
+}
+
+// Info returns the fields of one section of a server's INFO.
+func Info(ctx context.Context, server *redis.Client, section string) (map[string]string, error) {
+	text, err := server.Info(ctx, section).Result()
+	if err != nil {
+		return nil, fmt.Errorf("read INFO %s: %w", section, err)
+	}
+	fields := make(map[string]string)
+	for line := range strings.Lines(text) {
+		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
+			fields[name] = value
+		}
+	}
+	return fields, nil
+}
+
+// errRedisURL stands in for the parsers' errors, which quote the password.
+var errRedisURL = errors.New("not a Redis URL for this mode; write it like redis://:password@host:6379/0, " +
+	"adding ?master_name=NAME for Sentinel and &addr=HOST:PORT for each further Sentinel or Cluster node")
+
+func newRedisClient(config RedisConfig) (redis.UniversalClient, error) {
+	switch config.Mode {
+	case Standalone, "":
+		o, err := redis.ParseURL(config.URL)
+		if err != nil {
+			return nil, errRedisURL
+		}
+		o.ContextTimeoutEnabled, o.DialerRetries = true, 1
+		setLimits(&o.DialTimeout, &o.ReadTimeout, &o.WriteTimeout, &o.PoolTimeout, &o.PoolSize, &o.MaxRetries)
+		return redis.NewClient(o), nil
+	case Sentinel:
+		o, err := redis.ParseFailoverURL(config.URL)
+		if err != nil || o.MasterName == "" {
+			return nil, errRedisURL
+		}
+		o.ContextTimeoutEnabled, o.DialerRetries = true, 1
+		setLimits(&o.DialTimeout, &o.ReadTimeout, &o.WriteTimeout, &o.PoolTimeout, &o.PoolSize, &o.MaxRetries)
+		return redis.NewFailoverClient(o), nil
+	case Cluster:
+		o, err := redis.ParseClusterURL(config.URL)
+		if err != nil {
+			return nil, errRedisURL
+		}
+		o.ContextTimeoutEnabled, o.DialerRetries = true, 1
+		setLimits(&o.DialTimeout, &o.ReadTimeout, &o.WriteTimeout, &o.PoolTimeout, &o.PoolSize, &o.MaxRetries)
+		return redis.NewClusterClient(o), nil
+	default:
+		return nil, fmt.Errorf("unknown Redis mode %q; use standalone, sentinel or cluster", config.Mode)
+	}
+}
+
+// setLimits fills in what the URL left unset.
+func setLimits(dial, read, write, pool *time.Duration, poolSize, retries *int) {
+	setDefault(dial, redisDialTimeout)
+	setDefault(read, redisIOTimeout)
+	setDefault(write, redisIOTimeout)
+	setDefault(pool, redisIOTimeout)
+	setDefault(poolSize, redisPoolSize)
+	setDefault(retries, redisRetries)
+}
+
+func setDefault[T comparable](field *T, value T) {
+	var zero T
+	if *field == zero {
+		*field = value
+	}
+}
