@@ -1,0 +1,113 @@
+package localstack
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+)
+
+// ErrMissing means that a program is not installed.
+var ErrMissing = errors.New("not installed")
+
+// Program is something from the system's packages that Doorbuster runs.
+type Program struct {
+	Name string // as people call it
+
+	commands  []string // the first that is found wins
+	places    []string // patterns of folders that are searched after PATH
+	env       string   // the variable that overrides the search
+	envFolder bool     // env names the program's folder, not the program
+	apt, brew string   // the packages that hold it
+}
+
+// The programs. The last two are for tests only.
+var (
+	RedisProgram = Program{
+		Name:     "Redis",
+		commands: []string{"redis-server", "valkey-server"},
+		env:      "DOORBUSTER_REDIS_SERVER",
+		apt:      "redis-server",
+		brew:     "redis",
+	}
+	PostgresProgram = Program{
+		Name:     "PostgreSQL",
+		commands: []string{"postgres"},
+		places: []string{
+			"/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin",
+			"/opt/homebrew/opt/postgresql*/bin", "/usr/local/opt/postgresql*/bin",
+			"/home/linuxbrew/.linuxbrew/opt/postgresql*/bin",
+		},
+		env:       "DOORBUSTER_POSTGRES_BIN",
+		envFolder: true,
+		apt:       "postgresql",
+		brew:      "postgresql@17",
+	}
+	ChromiumProgram = Program{
+		Name:     "Chromium",
+		commands: []string{"chromium", "chromium-browser", "google-chrome", "Google Chrome", "Chromium"},
+		places:   []string{"/Applications/Google Chrome.app/Contents/MacOS", "/Applications/Chromium.app/Contents/MacOS"},
+		env:      "DOORBUSTER_CHROMIUM",
+		apt:      "chromium",
+		brew:     "google-chrome",
+	}
+	PromtoolProgram = Program{
+		Name:     "promtool",
+		commands: []string{"promtool"},
+		env:      "DOORBUSTER_PROMTOOL",
+		apt:      "prometheus",
+		brew:     "prometheus",
+	}
+)
+
+// Find returns the program's absolute path, or an error that wraps ErrMissing.
+// A wrong override is another error, since installing would not mend it.
+func (p Program) Find() (string, error) {
+	if path := os.Getenv(p.env); path != "" {
+		if p.envFolder {
+			path = filepath.Join(path, p.commands[0])
+		}
+		found, err := exec.LookPath(path)
+		if err != nil {
+			return "", fmt.Errorf("%s does not lead to %s: %w", p.env, p.Name, err)
+		}
+		return filepath.Abs(found)
+	}
+	for _, candidate := range p.candidates() {
+		if found, err := exec.LookPath(candidate); err == nil {
+			return filepath.Abs(found)
+		}
+	}
+	return "", fmt.Errorf("%s is %w; install it, or say where it is with %s", p.Name, ErrMissing, p.env)
+}
+
+// candidates lists what to try: PATH, then each place, newest version first.
+func (p Program) candidates() []string {
+	candidates := slices.Clone(p.commands)
+	for _, place := range p.places {
+		folders, _ := filepath.Glob(place) // the patterns are well formed
+		slices.SortFunc(folders, func(a, b string) int { return versionIn(b) - versionIn(a) })
+		for _, folder := range folders {
+			for _, command := range p.commands {
+				candidates = append(candidates, filepath.Join(folder, command))
+			}
+		}
+	}
+	return candidates
+}
+
+var versionedFolder = regexp.MustCompile(`(\d+)[.\d]*/bin$`)
+
+// versionIn returns the major version that a folder is named for, or zero.
+func versionIn(folder string) int {
+	match := versionedFolder.FindStringSubmatch(folder)
+	if match == nil {
+		return 0
+	}
+	version, _ := strconv.Atoi(match[1]) // only digits match
+	return version
+}
