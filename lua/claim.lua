@@ -1,0 +1,176 @@
+#!lua
+-- Hands out units to a batch of requests, for one or more shards of a lane,
+-- and queues the claims for the ledger. A failing script is not rolled back,
+-- so everything is decided before the first write.
+--
+-- KEYS  queue, backlog, the caller's last call; per shard: meta, stock, holders
+-- ARGV  call number, queue bound; per shard:
+--         terms version, backlog field, the constant part of its queue entry,
+--         rules (requests H, paused B, starts I6, ends I6, limit B, shown B, shards B),
+--         each request's user, then each request's ticket
+--         (may take B, address c8, claim id c8, idempotency key Bc0)
+-- returns one string: 'late', or per shard
+--   'U'              unsound: reconcile it
+--   'T' terms I4c0   the caller's terms are stale
+--   'R' and per request one of
+--     'W' holder  won          'H' holder  holds one already   'L' limit reached
+--     'E' ended   'N' not started   'P' paused   'K' only looked, holds none
+--     'S' sold out   'D' this shard is dry, others may not be   'O' queue full
+--
+-- holder: slot B, shown B, unit I6, time I6, claim id c8, idempotency key Bc0, code Hc0
+-- run:    first unit I6, count I6, then Hc0 per code unless it is counted
+
+local call, pack, parse, concat = redis.call, struct.pack, struct.unpack, table.concat
+local queue, backlog, last_call = KEYS[1], KEYS[2], KEYS[3]
+local RUN_HEAD, RUN_CODES, CALL_TTL, NO_CODE = 12, 64, 600, '\0\0'
+
+-- The client resends a call whose reply was lost: it gets the same reply. A
+-- send that was overtaken takes nothing, since nobody is waiting for it.
+local number = tonumber(ARGV[1])
+local saved = call('GET', last_call)
+if saved then
+  local latest, at = parse('>I6', saved)
+  if number < latest then return 'late' end
+  if number == latest then
+    call('EXPIRE', last_call, CALL_TTL) -- a write, so that a WAIT behind this call counts
+    return saved:sub(at)
+  end
+end
+
+local replid = call('INFO', 'replication'):match('master_replid:(%x+)')
+local clock = call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local room = tonumber(ARGV[2]) - (tonumber(call('HGET', backlog, '*')) or 0)
+
+-- Returns take, which yields the next unit with its packed code, and remove,
+-- which writes what was taken. At most `most` units will be asked for.
+local function open_stock(key, most)
+  local runs, used, unit, left, run, at = {}, 0, 0, 0, nil, 0
+
+  local function take()
+    if left == 0 then
+      if used == #runs then
+        -- Runs are mostly full; the second read allows for runs of one.
+        local count = used == 0 and math.ceil((most - 1) / RUN_CODES) + 1 or most
+        for _, more in ipairs(call('ZRANGE', key, used, used + count - 1)) do runs[#runs + 1] = more end
+        if used == #runs then return nil end
+      end
+      used = used + 1
+      run = runs[used]
+      unit, left, at = parse('>I6I6', run)
+    end
+    local code = NO_CODE
+    if #run > RUN_HEAD then
+      local high, low = run:byte(at, at + 1)
+      local after = at + 2 + high * 256 + low
+      code, at = run:sub(at, after - 1), after
+    end
+    unit, left = unit + 1, left - 1
+    return unit - 1, code
+  end
+
+  local function remove()
+    -- The rest of the last run goes in first, so that the key is never touched after it has vanished.
+    if left > 0 then call('ZADD', key, unit, pack('>I6I6', unit, left) .. run:sub(at)) end
+    call('ZREMRANGEBYRANK', key, 0, used - 1)
+  end
+
+  return take, remove
+end
+
+-- Given a user's holders, returns the answer to a repeat, or nil and a free slot.
+local function look_up(holders, ticket, limit)
+  local id, key = parse('>c8Bc0', ticket, 10)
+  local at, count, taken, first = 1, 0, {}, nil
+  while at <= #holders do
+    local slot, _, its_id, its_key, _, after = parse('>Bc13c8Bc0Hc0', holders, at)
+    local holder = holders:sub(at, after - 1)
+    if its_id == id then return 'W' .. holder end
+    if key ~= '' and its_key == key then return 'H' .. holder end
+    at, count, taken[slot], first = after, count + 1, true, first or holder
+  end
+  if limit == 1 then return 'H' .. first end
+  if count >= limit then return 'L' end
+  local slot = 0
+  while taken[slot] do slot = slot + 1 end
+  return nil, slot
+end
+
+local function window(paused, starts, ends)
+  if ends > 0 and now >= ends then return 'E' end
+  if now < starts then return 'N' end
+  if paused == 1 then return 'P' end
+end
+
+local entries, queued = {}, 0
+
+-- Decides one shard's requests. Returns its reply, and its writes as a function.
+local function decide(meta, stock, holders, arg)
+  local state = call('HMGET', meta, 'phase', 'replid', 'version', 'available', 'claimed', 'sequence', 'sold_out')
+  if state[1] ~= 'open' or state[2] ~= replid then return 'U' end
+  if state[3] ~= ARGV[arg] then
+    local terms = call('HGET', meta, 'terms')
+    return pack('>c1I4c0', 'T', #terms, terms)
+  end
+
+  local count, paused, starts, ends, limit, shown, shards = parse('>HBI6I6BBB', ARGV[arg + 3])
+  local users, tickets = arg + 3, arg + 3 + count
+  local found = call('HMGET', holders, unpack(ARGV, users + 1, users + count))
+  local closed, available = window(paused, starts, ends), tonumber(state[4])
+  local empty = (shards == 1 or state[7]) and 'S' or 'D'
+  local take, remove = open_stock(stock, count)
+  local reply, claims, changed, fresh, won, dry = { 'R' }, {}, {}, {}, 0, false
+
+  for i = 1, count do
+    local user, ticket = ARGV[users + i], ARGV[tickets + i]
+    local held, answer, slot = fresh[user] or found[i], nil, 0
+    if held then answer, slot = look_up(held, ticket, limit) end
+    answer = answer or closed or (won == available and empty) or (ticket:byte() == 0 and 'K') or (won >= room and 'O')
+    if not answer then
+      local unit, code = take()
+      if not unit then
+        return 'U', function() call('HSET', meta, 'phase', 'broken') end
+      end
+      local holder = pack('>BBI6I6', slot, shown, unit, now) .. ticket:sub(10) .. code
+      held = held and held .. holder or holder
+      won = won + 1
+      fresh[user], changed[2 * won - 1], changed[2 * won] = held, user, held
+      claims[won] = pack('>BI6Bc0c0', slot, unit, #user, user, ticket)
+      answer = 'W' .. holder
+    end
+    dry = dry or answer == 'D'
+    reply[i + 1] = answer
+  end
+
+  local sequence = state[6] + 1
+  if won > 0 then
+    room, queued = room - won, queued + won
+    entries[#entries + 1] = pack('>Bc1I6I6', 1, 'c', sequence, now) .. ARGV[arg + 2] .. concat(claims)
+  end
+  return concat(reply), function()
+    if dry then call('PUBLISH', 'doorbuster:dry', '') end
+    if won == 0 then return end
+    remove()
+    call('HSET', holders, unpack(changed))
+    call('HSET', meta, 'available', available - won, 'claimed', state[5] + won, 'sequence', sequence)
+    call('HINCRBY', backlog, ARGV[arg + 1], won)
+  end
+end
+
+local replies, writes, arg = {}, {}, 3
+for key = 4, #KEYS, 3 do
+  local reply, write = decide(KEYS[key], KEYS[key + 1], KEYS[key + 2], arg)
+  replies[#replies + 1], writes[#writes + 1] = reply, write
+  arg = arg + 4 + 2 * parse('>H', ARGV[arg + 3])
+end
+
+-- The queue comes first: if a later write fails, no claim is known to Redis alone.
+if queued > 0 then
+  if call('RPUSH', queue, unpack(entries)) == #entries then call('PUBLISH', 'doorbuster:queue', queue) end
+  call('HINCRBY', backlog, '*', queued)
+end
+for _, write in ipairs(writes) do write() end
+
+local reply = concat(replies)
+call('SET', last_call, pack('>I6', number) .. reply, 'EX', CALL_TTL)
+return reply

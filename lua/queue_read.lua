@@ -1,0 +1,17 @@
+#!lua flags=no-writes
+-- Reads a run of entries from the head of a lane's queue, bounded in bytes.
+--
+-- KEYS  queue
+-- ARGV  most entries, bytes after which to stop
+-- returns the entries
+
+local STEP = 8
+local most, budget = tonumber(ARGV[1]), tonumber(ARGV[2])
+local run = {}
+repeat
+  local step = redis.call('LRANGE', KEYS[1], #run, #run + STEP - 1)
+  for _, entry in ipairs(step) do
+    run[#run + 1], budget = entry, budget - #entry
+  end
+until #step < STEP or #run >= most or budget <= 0
+return run

@@ -1,0 +1,86 @@
+#!lua flags=allow-oom
+-- Applies one numbered op to a shard, if it is the next of this generation.
+--
+-- KEYS  meta, stock, holders
+-- ARGV  generation, number, kind, then by kind
+--         terms     the terms, their version
+--         add       units, then per run: its first unit, the run
+--         remove    first unit, last unit
+--         free      per claim: its user, its id c8
+--         open, sold_out, restock
+-- returns 'applied' (now or earlier), 'more' (call again to go on),
+--   'full' (no memory for this stock) or 'unsound' (reconcile)
+
+local meta, stock, holders = KEYS[1], KEYS[2], KEYS[3]
+local number, kind = tonumber(ARGV[2]), ARGV[3]
+local REMOVE_STEP, SMALL_ADD = 128, 64
+
+local state = redis.call('HMGET', meta, 'phase', 'replid', 'generation', 'op')
+local replid = redis.call('INFO', 'replication'):match('master_replid:(%x+)')
+if (state[1] ~= 'open' and state[1] ~= 'filling') or state[2] ~= replid or state[3] ~= ARGV[1] then return 'unsound' end
+if number <= tonumber(state[4]) then return 'applied' end
+if number > state[4] + 1 then return 'unsound' end
+
+local function memory_is_full()
+  local info = redis.call('INFO', 'memory')
+  local limit = tonumber(info:match('\nmaxmemory:(%d+)'))
+  return limit > 0 and tonumber(info:match('\nused_memory:(%d+)')) >= limit
+end
+
+local ops = {}
+
+function ops.terms() redis.call('HSET', meta, 'terms', ARGV[4], 'version', ARGV[5]) end
+function ops.open() redis.call('HSET', meta, 'phase', 'open') end
+function ops.sold_out() redis.call('HSET', meta, 'sold_out', 1) end
+function ops.restock() redis.call('HDEL', meta, 'sold_out') end
+
+function ops.add()
+  if tonumber(ARGV[4]) > SMALL_ADD and memory_is_full() then return 'full' end
+  if #ARGV > 4 then redis.call('ZADD', stock, unpack(ARGV, 5)) end
+  redis.call('HINCRBY', meta, 'available', ARGV[4])
+end
+
+-- No run spans two batches, so a batch's range holds whole runs.
+function ops.remove()
+  local runs = redis.call('ZRANGE', stock, ARGV[4], ARGV[5], 'BYSCORE', 'LIMIT', 0, REMOVE_STEP)
+  if #runs == 0 then return end
+  local units, first, count = 0, 0, nil
+  for _, run in ipairs(runs) do
+    first, count = struct.unpack('>I6I6', run)
+    units = units + count
+  end
+  redis.call('ZREMRANGEBYSCORE', stock, ARGV[4], first)
+  redis.call('HINCRBY', meta, 'available', -units)
+  if #runs == REMOVE_STEP then return 'more' end
+end
+
+-- Returns a user's holders without the one of claim id, or nil if it is not among them.
+local function without(held, id)
+  local at = 1
+  while at <= #held do
+    local _, its_id, _, _, after = struct.unpack('>c14c8Bc0Hc0', held, at)
+    if its_id == id then return held:sub(1, at - 1) .. held:sub(after) end
+    at = after
+  end
+end
+
+function ops.free()
+  local left, freed = {}, 0
+  for i = 4, #ARGV, 2 do
+    local user = ARGV[i]
+    local rest = without(left[user] or redis.call('HGET', holders, user) or '', ARGV[i + 1])
+    if rest then left[user], freed = rest, freed + 1 end
+  end
+  if freed == 0 then return end
+  local emptied = {}
+  for user, rest in pairs(left) do
+    if rest == '' then emptied[#emptied + 1] = user else redis.call('HSET', holders, user, rest) end
+  end
+  if #emptied > 0 then redis.call('HDEL', holders, unpack(emptied)) end
+  redis.call('HINCRBY', meta, 'claimed', -freed)
+end
+
+local unfinished = ops[kind]()
+if unfinished then return unfinished end
+redis.call('HSET', meta, 'op', number)
+return 'applied'

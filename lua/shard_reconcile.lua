@@ -1,0 +1,40 @@
+#!lua flags=allow-oom
+-- Takes a shard one step through a reconcile. The phases are
+--   closed -> loading -> filling, after which shard ops add the stock and open it.
+-- The shard belongs to whoever closed it last, on this server: every later step
+-- of an overtaken reconciler is refused. Each step is safe to repeat.
+--
+-- KEYS  meta, stock, holders
+-- ARGV  the reconciler's token, the step, then by step
+--         close, drop, reset
+--         load    per user: the user, all their holders
+--         begin   generation, the number of holders loaded
+-- returns 'done' or 'overtaken'
+
+local meta, stock, holders = KEYS[1], KEYS[2], KEYS[3]
+local token, step = ARGV[1], ARGV[2]
+
+local state = redis.call('HMGET', meta, 'phase', 'token', 'replid')
+local phase = state[1]
+local replid = redis.call('INFO', 'replication'):match('master_replid:(%x+)')
+
+if step == 'close' and state[2] ~= token then
+  redis.call('HSET', meta, 'phase', 'closed', 'token', token, 'replid', replid)
+  return 'done'
+end
+if step == 'drop' and not phase then return 'done' end
+if state[2] ~= token or state[3] ~= replid then return 'overtaken' end
+
+if step == 'drop' and phase == 'closed' then
+  redis.call('UNLINK', meta, stock, holders)
+elseif step == 'reset' and phase == 'closed' then
+  redis.call('UNLINK', stock, holders)
+  redis.call('HSET', meta, 'phase', 'loading')
+elseif step == 'load' and phase == 'loading' then
+  redis.call('HSET', holders, unpack(ARGV, 3))
+elseif step == 'begin' and phase == 'loading' then
+  redis.call('HDEL', meta, 'sold_out', 'terms', 'version')
+  redis.call('HSET', meta, 'phase', 'filling', 'generation', ARGV[3], 'claimed', ARGV[4],
+    'available', 0, 'op', 0, 'sequence', 0, 'released', 0)
+end
+return 'done'
