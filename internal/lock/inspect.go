@@ -1,0 +1,147 @@
+package lock
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"doorbuster/internal/problem"
+)
+
+const (
+	maxListed = 1000 // locks, on each server
+	scanStep  = 1000
+)
+
+// Info describes what one owner holds of one side of a lock.
+type Info struct {
+	Name      string    `json:"name"`
+	Mode      Mode      `json:"mode" enum:"read,write"`
+	Owner     string    `json:"owner"`
+	Label     string    `json:"label"`
+	Count     int       `json:"count" doc:"1, and one more for each re-entry"`
+	Token     string    `json:"token" doc:"the fencing token"`
+	ExpiresAt time.Time `json:"expires_at" doc:"unless it is renewed"`
+}
+
+// List returns the current holds, ordered by name, of up to 1000 locks.
+func (l *Locker) List(ctx context.Context) ([]Info, error) {
+	holds, err := l.survey(ctx, (*server).allHolds)
+	if err != nil {
+		return nil, fmt.Errorf("list locks: %w", err)
+	}
+	sorted := slices.SortedFunc(maps.Values(holds), func(a, b Info) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Owner, b.Owner),
+			cmp.Compare(a.Mode, b.Mode), b.ExpiresAt.Compare(a.ExpiresAt))
+	})
+	list := []Info{}
+	for _, h := range sorted {
+		if last := len(list) - 1; last >= 0 && list[last].Owner == h.Owner && list[last].Mode == h.Mode {
+			list[last].Count++
+		} else {
+			list = append(list, h)
+		}
+	}
+	return list, nil
+}
+
+// ForceUnlock ends the current holds of a lock, whoever has them, and refuses
+// with not_found if there are none. Their holders learn of it a moment after
+// the lock is free, so only the fence keeps their writes out.
+func (l *Locker) ForceUnlock(ctx context.Context, name string) error {
+	if err := validateName(name); err != nil {
+		return err
+	}
+	// Holds are removed by id, so that a resent command spares their successors.
+	holds, err := l.survey(ctx, func(s *server, ctx context.Context) (map[string]Info, error) { return s.holdsOf(ctx, name) })
+	if err != nil {
+		return fmt.Errorf("force lock %q: %w", name, err)
+	}
+	if len(holds) == 0 {
+		return problem.New(problem.NotFound, "nobody holds the lock %q", name)
+	}
+	vote := l.poll(ctx, true, func(ctx context.Context, _ int, s *server) reply {
+		for id := range holds {
+			if answer := s.release(ctx, name, id, "", 0); answer.err != nil {
+				return answer
+			}
+		}
+		return outcome(s.reserved.Publish(ctx, forcedChannel, "").Err())
+	})
+	if !vote.won() {
+		return fmt.Errorf("force lock %q: %w", name, vote.unavailable())
+	}
+	return nil
+}
+
+// survey merges the holds, by id, that a majority of the servers report. That
+// includes every hold that was granted, since majorities overlap.
+func (l *Locker) survey(ctx context.Context, read func(*server, context.Context) (map[string]Info, error)) (map[string]Info, error) {
+	var mu sync.Mutex
+	merged := make(map[string]Info)
+	vote := l.poll(ctx, true, func(ctx context.Context, _ int, s *server) reply {
+		holds, err := read(s, ctx)
+		mu.Lock()
+		defer mu.Unlock()
+		maps.Copy(merged, holds)
+		return outcome(err)
+	})
+	if !vote.won() {
+		return nil, vote.unavailable()
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	return maps.Clone(merged), nil
+}
+
+func outcome(err error) reply {
+	if err != nil {
+		return reply{err: err}
+	}
+	return reply{verdict: granted}
+}
+
+func (s *server) allHolds(ctx context.Context) (map[string]Info, error) {
+	primary, err := s.shared.Primary(ctx, counterKey)
+	if err != nil {
+		return nil, err
+	}
+	all := make(map[string]Info)
+	keys := primary.Scan(ctx, 0, lockPrefix+"*", scanStep).Iterator()
+	for n := 0; n < maxListed && keys.Next(ctx); n++ {
+		holds, err := s.holdsOf(ctx, strings.TrimPrefix(keys.Val(), lockPrefix))
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(all, holds)
+	}
+	if keys.Err() != nil {
+		s.shared.Rediscover(ctx)
+	}
+	return all, keys.Err()
+}
+
+func (s *server) holdsOf(ctx context.Context, name string) (map[string]Info, error) {
+	rows, err := inspectScript.Run(ctx, s.shared, []string{lockPrefix + name}).StringSlice()
+	if err != nil {
+		return nil, err
+	}
+	holds := make(map[string]Info)
+	for row := range slices.Chunk(rows, 6) {
+		expiry, err := strconv.ParseInt(row[2], 10, 64)
+		if err != nil {
+			return nil, fmt.Errorf("read the expiry of a hold: %w", err)
+		}
+		holds[row[0]] = Info{
+			Name: name, Mode: Mode(row[1]), ExpiresAt: time.UnixMilli(expiry).UTC(),
+			Token: row[3], Owner: row[4], Label: row[5], Count: 1,
+		}
+	}
+	return holds, nil
+}
