@@ -20,12 +20,12 @@ type Program struct {
 
 	commands  []string // the first that is found wins
 	places    []string // patterns of folders that are searched after PATH
-	env       string   // the variable that overrides the search
+	env       string   // the variable that overrides the search, if any
 	envFolder bool     // env names the program's folder, not the program
-	apt, brew string   // the packages that hold it
+	apt, brew string   // the packages that hold it, separated by spaces
 }
 
-// The programs. The last two are for tests only.
+// The programs. Only the first two are needed to run Doorbuster.
 var (
 	RedisProgram = Program{
 		Name:     "Redis",
@@ -62,6 +62,19 @@ var (
 		apt:      "prometheus",
 		brew:     "prometheus",
 	}
+	LuacheckProgram = Program{
+		Name:     "luacheck",
+		commands: []string{"luacheck"},
+		apt:      "lua-check",
+		brew:     "luacheck",
+	}
+	// The race detector needs a C compiler.
+	CompilerProgram = Program{
+		Name:     "a C compiler",
+		commands: []string{"gcc", "clang"},
+		apt:      "gcc libc6-dev",
+		brew:     "gcc",
+	}
 )
 
 // Find returns the program's absolute path, or an error that wraps ErrMissing.
@@ -82,7 +95,7 @@ func (p Program) Find() (string, error) {
 			return filepath.Abs(found)
 		}
 	}
-	return "", fmt.Errorf("%s is %w; install it, or say where it is with %s", p.Name, ErrMissing, p.env)
+	return "", fmt.Errorf("%s is %w", p.Name, ErrMissing)
 }
 
 // candidates lists what to try: PATH, then each place, newest version first.

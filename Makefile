@@ -1,0 +1,36 @@
+LINT_VERSION := v2.15.0
+LINT := bin/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+# Narrows test and lint: make test PKG=./internal/store
+PKG := ./...
+
+.PHONY: run test lint bench chaos dist servers
+
+run:
+	go build -o bin/doorbuster ./cmd/doorbuster
+	exec bin/doorbuster dev
+
+test:
+	go run ./tools/test -race $(PKG)
+
+lint: $(LINT)
+	go vet $(PKG)
+	$(LINT) run $(PKG)
+	go run ./tools/install luacheck
+	luacheck --quiet lua
+	go run ./tools/imports
+
+bench: servers
+	go run ./bench
+
+chaos: servers
+	go test -count=1 -timeout=30m -tags chaos ./e2e/chaos/...
+
+dist:
+	go run ./tools/dist
+
+servers:
+	go run ./tools/install redis postgres
+
+$(LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/spf13/cobra"
+
+	"doorbuster/internal/store"
+)
+
+func migrateCommand() *cobra.Command {
+	up := func(cmd *cobra.Command, _ []string) error { return changeSchema(cmd, store.Migrate) }
+	migrate := &cobra.Command{
+		Use:   "migrate",
+		Short: "Migrate the database at DOORBUSTER_DATABASE_URL",
+		Args:  cobra.NoArgs,
+		RunE:  up,
+	}
+	migrate.AddCommand(&cobra.Command{
+		Use:   "up",
+		Short: "Bring the schema up to this build's version (the default)",
+		Args:  cobra.NoArgs,
+		RunE:  up,
+	}, &cobra.Command{
+		Use:   "force VERSION",
+		Short: "Record VERSION as the schema's, running nothing, after a migration was cut off",
+		Args:  cobra.ExactArgs(1),
+		RunE:  forceSchema,
+	}, &cobra.Command{
+		Use:   "version",
+		Short: "Print the schema's version",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return changeSchema(cmd, func(*pgxpool.Pool) error { return nil })
+		},
+	})
+	return migrate
+}
+
+func forceSchema(cmd *cobra.Command, args []string) error {
+	version, err := strconv.Atoi(args[0])
+	if err != nil || version < 0 || version > int(store.LatestSchema()) {
+		return fmt.Errorf("%q is not a version that this build knows; give a number from 0 to %d", args[0], store.LatestSchema())
+	}
+	return changeSchema(cmd, func(pool *pgxpool.Pool) error { return store.ForceSchema(pool, version) })
+}
+
+// changeSchema runs change on the database, then prints where the schema stands.
+func changeSchema(cmd *cobra.Command, change func(*pgxpool.Pool) error) error {
+	url := os.Getenv("DOORBUSTER_DATABASE_URL")
+	if url == "" {
+		return errors.New("set DOORBUSTER_DATABASE_URL, like postgres://user:password@host:5432/database")
+	}
+	pool, err := store.OpenPostgres(cmd.Context(), url)
+	if err != nil {
+		return fmt.Errorf("DOORBUSTER_DATABASE_URL: %w", err)
+	}
+	defer pool.Close()
+	if err := change(pool); err != nil {
+		return err
+	}
+	version, dirty, err := store.SchemaVersion(cmd.Context(), pool)
+	if err != nil {
+		return err
+	}
+	state := ""
+	if dirty {
+		state = ", unfinished"
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "schema %d%s; this build's is %d\n", version, state, store.LatestSchema())
+	return nil
+}

@@ -1,0 +1,44 @@
+// Command test installs what the tests need, then runs go test with its own
+// arguments. Where the servers cannot be installed, containers stand in.
+package main
+
+import (
+	"context"
+	"log"
+	"os"
+	"os/exec"
+
+	"github.com/ory/dockertest/v3"
+
+	"doorbuster/internal/localstack"
+)
+
+func main() {
+	log.SetFlags(0)
+	if err := run(context.Background(), os.Args[1:]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	argv := []string{"test"}
+	if err := localstack.Install(ctx, os.Stderr, localstack.RedisProgram, localstack.PostgresProgram); err != nil {
+		if !engineAnswers(ctx) {
+			return err
+		}
+		log.Printf("%v\nUsing containers instead, and leaving out the tests of the local launcher.", err)
+		argv = append(argv, "-tags=nolocal")
+	}
+	err := localstack.Install(ctx, os.Stderr, localstack.CompilerProgram, localstack.ChromiumProgram, localstack.PromtoolProgram)
+	if err != nil {
+		log.Printf("%v\nGoing on; the tests that need them will fail.", err)
+	}
+	cmd := exec.CommandContext(ctx, "go", append(argv, args...)...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	return cmd.Run()
+}
+
+func engineAnswers(ctx context.Context) bool {
+	pool, err := dockertest.NewPool("")
+	return err == nil && pool.Client.PingWithContext(ctx) == nil
+}
