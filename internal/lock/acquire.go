@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	mathrand "math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -18,7 +19,7 @@ const (
 
 // request is one call of Lock or its like.
 type request struct {
-	*Mutex
+	*spec
 	mode     Mode
 	owner    string
 	outer    *Hold         // the hold that it re-enters, if any
@@ -45,7 +46,7 @@ func (m *Mutex) newRequest(ctx context.Context, mode Mode, waits bool) (*request
 	if err := m.locker.check(ctx); err != nil {
 		return nil, err
 	}
-	r := &request{Mutex: m, mode: mode, ticket: time.Now().UnixMicro()}
+	r := &request{spec: &m.spec, mode: mode, ticket: time.Now().UnixMicro()}
 	if outer, ok := ctx.Value(holdKey{m.name}).(*Hold); ok && !errors.Is(outer.err(), errUnlocked) {
 		r.outer, r.owner = outer, outer.owner
 	} else {
@@ -83,7 +84,7 @@ func (r *request) pursue(ctx context.Context, maxWait time.Duration) (*Hold, err
 func (a *attempt) conclude(ctx context.Context, vote tally) (*Hold, error) {
 	switch {
 	case vote.won():
-	case vote.answers() < vote.majority():
+	case !vote.heard():
 		return nil, vote.unavailable()
 	case vote.count(upgrade) > 0:
 		return nil, ErrUpgrade
@@ -107,8 +108,8 @@ func (a *attempt) conclude(ctx context.Context, vote tally) (*Hold, error) {
 
 // abandon removes all trace of a request, even though ctx may have ended.
 func (a *attempt) abandon(ctx context.Context, vote tally) {
-	if a.patience == 0 && vote.count(busy) == vote.size && !a.ballots[0].resent && vote.size == 1 {
-		return
+	if a.patience == 0 && vote.count(busy) == vote.size && !slices.ContainsFunc(vote.replies, reply.unsure) {
+		return // a refused try leaves none
 	}
 	done := make(chan struct{})
 	go func() {

@@ -30,7 +30,8 @@ func newAttempt(r *request) *attempt {
 }
 
 func (a *attempt) send(ctx context.Context) tally {
-	return a.locker.poll(ctx, false, func(ctx context.Context, i int, s *server) reply {
+	// A re-entry has no rival to split the vote, and no second try.
+	return a.locker.poll(ctx, a.outer != nil, func(ctx context.Context, i int, s *server) reply {
 		b := &a.ballots[i]
 		defer close(b.cast)
 		b.reply = s.acquire(ctx, a.request, a.id)

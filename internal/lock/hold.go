@@ -77,7 +77,7 @@ func (h *Hold) giveBack() error {
 	case err != nil:
 	case vote.blocks(vote.count(lost)):
 		err = ErrLost
-	case vote.answers() < vote.majority():
+	case !vote.heard():
 		err = vote.unavailable()
 	default:
 		return nil

@@ -27,7 +27,10 @@ const (
 
 // Mutex is a named, reentrant lock. It has no state of its own, and is the
 // write side of the [RWMutex] of the same name.
-type Mutex struct {
+type Mutex struct{ spec }
+
+// spec is a lock's name and options.
+type spec struct {
 	locker  *Locker
 	name    string
 	label   string
@@ -61,7 +64,7 @@ func Label(text string) Option {
 
 // Mutex returns the lock called name.
 func (l *Locker) Mutex(name string, options ...Option) *Mutex {
-	m := &Mutex{locker: l, name: name, lease: l.config.Lease, maxWait: -1}
+	m := &Mutex{spec{locker: l, name: name, lease: l.config.Lease, maxWait: -1}}
 	for _, option := range options {
 		option(m)
 	}

@@ -36,8 +36,13 @@ func (t tally) won() bool     { return t.count(granted) >= t.majority() }
 // blocks reports whether n servers leave too few others for a majority.
 func (t tally) blocks(n int) bool { return t.size-n < t.majority() }
 
+func (t tally) refused() bool { return t.blocks(t.answers() - t.count(granted)) }
+
+// heard reports whether enough servers answered for the outcome to mean something.
+func (t tally) heard() bool { return t.answers() >= t.majority() || t.refused() }
+
 func (t tally) decided() bool {
-	return t.won() || t.blocks(t.answers()-t.count(granted)) || t.blocks(t.failures()) || len(t.replies) == t.size
+	return t.won() || t.refused() || t.blocks(t.failures()) || len(t.replies) == t.size
 }
 
 // unavailable is the error for a call that got too few answers.
