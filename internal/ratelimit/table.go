@@ -65,12 +65,19 @@ func (t *table) spend(key string, rate Rate, now time.Duration) Decision {
 	d := b.spend(rate, now)
 	if b.hasNews(rate, now) && len(t.busy) < maxQueued {
 		select {
-		case t.busy <- busyKey{id, sha256.Sum256([]byte(key))}:
+		case t.busy <- busyKey{id, digest(key)}:
 			b.queued = true
 		default:
 		}
 	}
 	return d
+}
+
+// digest keeps user ids and addresses out of Redis, and nobody can choose a key
+// that shares another's.
+func digest(key string) [sha256.Size]byte {
+	var stack [256]byte // a plain conversion would allocate beyond 32 bytes
+	return sha256.Sum256(append(stack[:0], key...))
 }
 
 func (t *table) peek(key string, rate Rate, now time.Duration) Decision {
