@@ -16,9 +16,6 @@ import (
 	"doorbuster/internal/store"
 )
 
-// postgresArgs leave room for the pools of many parallel tests.
-var postgresArgs = []string{"-c", "max_connections=400", "-c", "shared_buffers=64MB"}
-
 // Database is a PostgreSQL database that belongs to one test.
 type Database struct {
 	Addr string
@@ -52,10 +49,10 @@ func EmptyPostgres(t testing.TB) *Database {
 // second, so prefer Postgres.
 func PrivatePostgres(t testing.TB) *PostgresServer {
 	t.Helper()
-	config := localstack.Config{Dir: t.TempDir(), Addr: FreeAddr(t), Args: postgresArgs}
-	server, err := localstack.StartPostgres(context.Background(), config)
+	config := localstack.Config{Dir: t.TempDir(), Addr: FreeAddr(t)}
+	server, err := startPostgres(context.Background(), config)
 	must(t, err)
-	t.Cleanup(func() { must(t, server.Kill()) })
+	t.Cleanup(func() { must(t, server.Remove()) })
 	db := open(t, config.Addr, "postgres")
 	must(t, store.Migrate(db.Pool))
 	return &PostgresServer{Database: db, controls: controls{t, server}}
@@ -90,17 +87,13 @@ func (s *sharedPostgres) start() error {
 }
 
 func (s *sharedPostgres) launch(ctx context.Context) (err error) {
-	s.config.Args = postgresArgs
 	if s.config.Dir, err = os.MkdirTemp("", "doorbuster-postgres-"); err != nil {
 		return err
 	}
 	if s.config.Addr, err = localstack.FreeAddr(ctx); err != nil {
 		return err
 	}
-	server, err := localstack.StartPostgres(ctx, s.config)
-	if err == nil {
-		s.server = server
-	}
+	s.server, err = startPostgres(ctx, s.config)
 	return err
 }
 
@@ -142,7 +135,7 @@ func (s *sharedPostgres) exec(sql string) error {
 func (s *sharedPostgres) stop() error {
 	var err error
 	if s.server != nil {
-		err = s.server.Kill()
+		err = s.server.Remove()
 	}
 	return errors.Join(err, os.RemoveAll(s.config.Dir))
 }

@@ -22,9 +22,9 @@ type RedisServer struct {
 func Redis(t testing.TB, args ...string) *RedisServer {
 	t.Helper()
 	config := localstack.Config{Dir: t.TempDir(), Addr: FreeAddr(t), Args: args}
-	server, err := localstack.StartRedis(context.Background(), config)
+	server, err := startRedis(context.Background(), config)
 	must(t, err)
-	t.Cleanup(func() { must(t, server.Kill()) })
+	t.Cleanup(func() { must(t, server.Remove()) })
 
 	url := "redis://" + config.Addr
 	client, err := store.OpenRedis(store.RedisConfig{URL: url})

@@ -2,7 +2,12 @@ package testbed
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"os"
 	"testing"
+
+	"doorbuster/internal/localstack"
 )
 
 // server is a child process or a container.
@@ -11,6 +16,55 @@ type server interface {
 	Kill() error
 	Freeze() error
 	Thaw() error
+	Remove() error // ends it for good
+}
+
+// child is a server whose files are all in a folder that its test removes.
+type child struct{ *localstack.Process }
+
+func (c child) Remove() error { return c.Kill() }
+
+func startRedis(ctx context.Context, config localstack.Config) (server, error) {
+	if contained, err := needsContainer(localstack.RedisProgram); err != nil {
+		return nil, err
+	} else if contained {
+		return redisContainer(ctx, config)
+	}
+	local, err := localstack.StartRedis(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return child{local.Process}, nil
+}
+
+func startPostgres(ctx context.Context, config localstack.Config) (server, error) {
+	// There must be room for the pools of many parallel tests.
+	config.Args = []string{"-c", "max_connections=400", "-c", "shared_buffers=64MB"}
+	if contained, err := needsContainer(localstack.PostgresProgram); err != nil {
+		return nil, err
+	} else if contained {
+		return postgresContainer(ctx, config)
+	}
+	local, err := localstack.StartPostgres(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return child{local.Process}, nil
+}
+
+// needsContainer fails if it needs one and no engine answers.
+func needsContainer(program localstack.Program) (bool, error) {
+	why := errors.New("DOORBUSTER_TEST_DOCKER is 1")
+	if os.Getenv("DOORBUSTER_TEST_DOCKER") != "1" {
+		if _, why = program.Find(); !errors.Is(why, localstack.ErrMissing) {
+			return false, why
+		}
+		why = fmt.Errorf("%w (`make test` installs it)", why)
+	}
+	if _, err := engine(); err != nil {
+		return false, fmt.Errorf("%w, and no container engine answers: %w", why, err)
+	}
+	return true, nil
 }
 
 // controls lets a test crash a server.

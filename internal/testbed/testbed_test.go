@@ -1,7 +1,10 @@
 package testbed_test
 
 import (
+	"context"
+	"strings"
 	"testing"
+	"time"
 
 	"doorbuster/internal/store"
 	"doorbuster/internal/testbed"
@@ -55,4 +58,30 @@ func TestRedisComesBackEmptyUnlessItKeepsAFile(t *testing.T) {
 			t.Errorf("appendonly %s: %d keys, %v; want %d", appendOnly, keys, err, want)
 		}
 	}
+}
+
+func TestFrozenRedisAnswersOnlyOnceThawed(t *testing.T) {
+	t.Parallel()
+	server := testbed.Redis(t)
+	server.Freeze()
+	testbed.Eventually(t, "a ping to go unanswered", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		defer cancel()
+		return server.Client.Ping(ctx).Err() != nil
+	})
+	server.Thaw()
+	if err := server.Client.Ping(t.Context()).Err(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestRedisServersReachEachOther(t *testing.T) {
+	t.Parallel()
+	primary := testbed.Redis(t, "--repl-diskless-sync-delay", "0")
+	host, port, _ := strings.Cut(primary.Addr, ":")
+	replica := testbed.Redis(t, "--replicaof", host, port)
+	primary.Client.Set(t.Context(), "key", "value", 0)
+	testbed.Eventually(t, "the write to reach the replica", func() bool {
+		return replica.Client.Get(t.Context(), "key").Val() == "value"
+	})
 }
