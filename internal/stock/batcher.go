@@ -1,0 +1,121 @@
+package stock
+
+import (
+	"crypto/rand"
+	"log/slog"
+	"sync"
+
+	"doorbuster/internal/problem"
+	"doorbuster/internal/store"
+)
+
+const (
+	// maxWaiting bounds the requests behind one lane's call in flight.
+	maxWaiting = 8192
+	// DefaultQueueLimit is the most claims that wait in one lane for the ledger.
+	DefaultQueueLimit = 1_000_000
+)
+
+var (
+	errCrowded = problem.New(problem.Overloaded, "too many claims are waiting; try again in a moment")
+	errUnknown = problem.New(problem.Unavailable, "the claim may or may not have been made; send the same request again")
+)
+
+// Outcome is the script's answer to one request.
+type Outcome byte
+
+// The outcomes.
+const (
+	Won        Outcome = 'W'
+	Holds      Outcome = 'H' // the request repeats a claim
+	AtLimit    Outcome = 'L'
+	Ended      Outcome = 'E'
+	NotStarted Outcome = 'N'
+	Paused     Outcome = 'P'
+	Looked     Outcome = 'K' // the request could not take, and repeats nothing
+	SoldOut    Outcome = 'S'
+	Dry        Outcome = 'D' // this shard is empty, others may not be
+	QueueFull  Outcome = 'O'
+	Stale      Outcome = 'T' // the shard has other terms
+	Unsound    Outcome = 'U'
+)
+
+// Request asks for one unit.
+type Request struct {
+	Offer    *Offer
+	User     string
+	ID       int64  // the claim's id, should it win
+	Key      string // from DigestKey
+	Address  int64
+	LookOnly bool
+}
+
+// Answer is the reply to a Request.
+type Answer struct {
+	Outcome Outcome
+	Holder  Holder // for Won and Holds
+	Offer   *Offer // for Stale
+}
+
+// BatcherConfig tunes a Batcher. The zero value works.
+type BatcherConfig struct {
+	QueueLimit int
+	Durability Durability
+}
+
+// Batcher carries claims to the script. Each lane has one call in flight, and
+// what arrives meanwhile goes into the next. There is no timer: a lone claim
+// waits for nothing, and batches grow with load.
+type Batcher struct {
+	lanes   [Lanes]chan *waiter
+	running sync.WaitGroup
+}
+
+// waiter is a request on its way through a lane.
+type waiter struct {
+	Request
+	shard  *offerShard
+	answer Answer
+	err    error
+	done   chan struct{}
+}
+
+var waiters = sync.Pool{New: func() any { return &waiter{done: make(chan struct{}, 1)} }}
+
+// NewBatcher starts a goroutine for each lane.
+func NewBatcher(rdb *store.Redis, config BatcherConfig, log *slog.Logger) *Batcher {
+	if config.QueueLimit == 0 {
+		config.QueueLimit = DefaultQueueLimit
+	}
+	b, instance := &Batcher{}, rand.Text()
+	for lane := range Lane(Lanes) {
+		b.lanes[lane] = make(chan *waiter, maxWaiting)
+		c := &caller{rdb: rdb, config: config, log: log, lane: lane, lastCall: lane.Key("call:" + instance)}
+		b.running.Go(func() { c.serve(b.lanes[lane]) })
+	}
+	return b
+}
+
+// Claim puts a request through the script. It takes no context: a request
+// cannot be called back once it is sent, and every wait on the way is bounded.
+func (b *Batcher) Claim(r Request) (Answer, error) {
+	w := waiters.Get().(*waiter) //nolint:forcetypeassert // the pool holds nothing else
+	defer waiters.Put(w)
+	w.Request, w.answer, w.err = r, Answer{}, nil
+	w.shard = &r.Offer.shards[ShardOf(r.Offer.Coupon, r.User, r.Offer.Shards).Index]
+	select {
+	case b.lanes[w.shard.lane] <- w:
+	default:
+		return Answer{}, errCrowded
+	}
+	<-w.done
+	return w.answer, w.err
+}
+
+// Close answers the requests that are waiting. No call of Claim may follow it.
+func (b *Batcher) Close() {
+	for _, lane := range b.lanes {
+		close(lane)
+	}
+	b.running.Wait()
+}

@@ -1,0 +1,210 @@
+package stock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/redis/go-redis/v9"
+
+	"doorbuster/internal/crashpoint"
+	"doorbuster/internal/store"
+	"doorbuster/internal/wire"
+	"doorbuster/lua"
+)
+
+// One call is bounded, so that it keeps Redis for about two milliseconds at most.
+const (
+	maxCallClaims = 512
+	maxCallShards = 64
+	callTimeout   = 5 * time.Second
+	complainEvery = 10 * time.Second
+)
+
+var (
+	claimSource = lua.Source("claim")
+	claimSHA    = lua.Script("claim").Hash()
+
+	batchSize = promauto.NewHistogram(prometheus.HistogramOpts{
+		Name: "doorbuster_claim_batch_size", Help: "Requests in one call of the claim script.",
+		Buckets: prometheus.ExponentialBuckets(1, 2, 10),
+	})
+)
+
+// caller makes one lane's calls of the claim script, one at a time.
+type caller struct {
+	rdb      *store.Redis
+	config   BatcherConfig
+	log      *slog.Logger
+	lane     Lane
+	lastCall string // the key under which the script keeps its last reply to this caller
+
+	number     int64
+	groups     []group
+	size       int
+	complained time.Time
+}
+
+// group is the requests of one call that share a shard and its terms.
+type group struct {
+	shard   *offerShard
+	waiters []*waiter
+}
+
+func (c *caller) serve(arrivals <-chan *waiter) {
+	for first := range arrivals {
+		c.gather(first, arrivals)
+		batchSize.Observe(float64(c.size))
+		err := c.call()
+		crashpoint.Reach("claim.called")
+		c.answer(err)
+		if err != nil {
+			c.turnAway(arrivals, err)
+		}
+	}
+}
+
+func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {
+	c.groups, c.size = c.groups[:0], 0
+	c.add(first)
+	// The first request wakes this goroutine ahead of the handlers that are about
+	// to add theirs. Letting those run first costs an idle process nothing.
+	runtime.Gosched()
+	for len(arrivals) > 0 && c.size < maxCallClaims && len(c.groups) < maxCallShards {
+		c.add(<-arrivals)
+	}
+}
+
+func (c *caller) add(w *waiter) {
+	c.size++
+	for i := range c.groups {
+		if g := &c.groups[i]; g.shard == w.shard {
+			g.waiters = append(g.waiters, w)
+			return
+		}
+	}
+	c.groups = append(c.groups, group{w.shard, []*waiter{w}})
+}
+
+func (c *caller) answer(err error) {
+	for _, g := range c.groups {
+		for _, w := range g.waiters {
+			if err != nil {
+				w.answer, w.err = Answer{}, errUnknown
+			}
+			w.done <- struct{}{}
+		}
+	}
+}
+
+// turnAway refuses what piled up behind a failed call, so that nobody waits
+// through one timeout after another.
+func (c *caller) turnAway(arrivals <-chan *waiter, cause error) {
+	if time.Since(c.complained) > complainEvery {
+		c.complained = time.Now()
+		c.log.Warn("the claim script failed", "lane", int(c.lane), "error", cause)
+	}
+	for range len(arrivals) {
+		w := <-arrivals
+		w.err = errUnknown
+		w.done <- struct{}{}
+	}
+}
+
+func (c *caller) call() error {
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	c.number++
+	command := c.command()
+	reply, err := c.send(ctx, command)
+	if isNoScript(err) {
+		command[0], command[1] = "eval", claimSource
+		reply, err = c.send(ctx, command)
+	}
+	if err != nil {
+		return err
+	}
+	return c.read(reply)
+}
+
+func (c *caller) send(ctx context.Context, command []any) (string, error) {
+	cmd := redis.NewCmd(ctx, command...)
+	cmd.SetFirstKeyPos(3)
+	if c.config.Durability == (Durability{}) {
+		_ = c.rdb.Process(ctx, cmd) // the error is the command's own
+		return cmd.Text()
+	}
+	return c.config.Durability.run(ctx, c.rdb, c.lane.Queue(), cmd)
+}
+
+func (c *caller) command() []any {
+	const ticketSize = 34
+	command := make([]any, 0, 8+7*len(c.groups)+2*c.size)
+	command = append(command, "evalsha", claimSHA, 3+3*len(c.groups), c.lane.Queue(), c.lane.backlog(), c.lastCall)
+	for _, g := range c.groups {
+		command = append(command, g.shard.keys[0], g.shard.keys[1], g.shard.keys[2])
+	}
+	command = append(command, c.number, c.config.QueueLimit)
+
+	tickets := make([]byte, 0, ticketSize*c.size)
+	for _, g := range c.groups {
+		offer := g.waiters[0].Offer
+		rules := append(wire.AppendInt(nil, 2, int64(len(g.waiters))), offer.rules...)
+		command = append(command, offer.version, g.shard.name, g.shard.entryHead, rules)
+		for _, w := range g.waiters {
+			command = append(command, &w.User)
+		}
+		for _, w := range g.waiters {
+			start := len(tickets)
+			tickets = w.appendTicket(tickets)
+			command = append(command, tickets[start:])
+		}
+	}
+	return command
+}
+
+func (r *Request) appendTicket(b []byte) []byte {
+	b = wire.AppendBool(b, !r.LookOnly)
+	b = wire.AppendInt(b, 8, r.Address)
+	b = wire.AppendInt(b, 8, r.ID)
+	return wire.AppendString(b, 1, r.Key)
+}
+
+func (c *caller) read(reply string) error {
+	if reply == "late" {
+		return errors.New("the call was overtaken")
+	}
+	r := wire.NewReader(reply)
+	for _, g := range c.groups {
+		if err := g.read(r); err != nil {
+			return err
+		}
+	}
+	if err := r.Err(); err != nil {
+		return fmt.Errorf("read the script's reply: %w", err)
+	}
+	return nil
+}
+
+func (g group) read(r *wire.Reader) (err error) {
+	common := Answer{Outcome: Outcome(r.Byte())}
+	if common.Outcome == Stale {
+		if common.Offer, err = parseOffer(g.waiters[0].Offer.Coupon, r.Text(4)); err != nil {
+			return err
+		}
+	}
+	for _, w := range g.waiters {
+		if w.answer = common; common.Outcome == Stale || common.Outcome == Unsound {
+			continue
+		}
+		if w.answer.Outcome = Outcome(r.Byte()); w.answer.Outcome == Won || w.answer.Outcome == Holds {
+			w.answer.Holder = readHolder(r)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package stock
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"doorbuster/internal/problem"
+	"doorbuster/internal/wire"
+	"doorbuster/lua"
+)
+
+// Bounds on one op, so that none stalls the claims behind it.
+const (
+	MaxOpCodes = 4096
+	MaxOpSpans = 512
+	MaxOpFrees = 256
+)
+
+// ErrFull means that Redis has no memory for more stock.
+var ErrFull = problem.New(problem.Unavailable,
+	"Redis is out of memory; the change is saved and takes effect once there is room: raise maxmemory or archive old coupons")
+
+var shardApply = lua.Script("shard_apply")
+
+// OpKind says what an op does.
+type OpKind string
+
+// The kinds.
+const (
+	OpTerms   OpKind = "terms"    // replace the terms
+	OpAdd     OpKind = "add"      // put spans on sale
+	OpRemove  OpKind = "remove"   // take one batch's span off sale
+	OpFree    OpKind = "free"     // forget claims, so that their users may claim again
+	OpOpen    OpKind = "open"     // start serving claims
+	OpSoldOut OpKind = "sold_out" // every shard of the coupon is empty
+	OpRestock OpKind = "restock"  // that is no longer so
+)
+
+// Op is a change to one shard. It is stored as JSON until it has been applied.
+type Op struct {
+	Kind    OpKind  `json:"kind"`
+	Terms   *Terms  `json:"terms,omitzero"`
+	Spans   []Span  `json:"spans,omitzero"`
+	Counted bool    `json:"counted,omitzero"`
+	Frees   []Freed `json:"frees,omitzero"`
+}
+
+// Freed names a claim that no longer holds its slot.
+type Freed struct {
+	User string `json:"user"`
+	ID   int64  `json:"id"`
+}
+
+// Apply carries out an op if it is the shard's next, and does nothing if it was
+// applied before. codes are those of an OpAdd's spans.
+func (s Shards) Apply(ctx context.Context, shard Shard, generation, number int64, op Op, codes []string) error {
+	args, err := op.appendArgs([]any{generation, number, string(op.Kind)}, codes)
+	if err != nil {
+		return err
+	}
+	for {
+		result, err := shardApply.Run(ctx, s.rdb, shard.keys(), args...).Text()
+		switch {
+		case err != nil:
+			return fmt.Errorf("apply op %d to %s: %w", number, shard, err)
+		case result == "applied":
+			return nil
+		case result == "full":
+			return ErrFull
+		case result != "more":
+			return ErrUnsound
+		}
+	}
+}
+
+func (op Op) appendArgs(args []any, codes []string) ([]any, error) {
+	switch op.Kind {
+	case OpTerms:
+		encoded, err := json.Marshal(op.Terms)
+		if err != nil {
+			return nil, fmt.Errorf("encode terms: %w", err)
+		}
+		args = append(args, encoded, termsVersion(encoded))
+	case OpAdd:
+		args = append(args, Units(op.Spans))
+		for _, run := range Runs(op.Spans, codes) {
+			args = append(args, run.First, run.encode())
+		}
+	case OpRemove:
+		args = append(args, op.Spans[0].First, op.Spans[0].Last())
+	case OpFree:
+		for _, f := range op.Frees {
+			args = append(args, f.User, wire.AppendInt(nil, 8, f.ID))
+		}
+	case OpOpen, OpSoldOut, OpRestock:
+	}
+	return args, nil
+}

@@ -1,0 +1,139 @@
+package stock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"doorbuster/internal/store"
+	"doorbuster/lua"
+)
+
+// A run of entries ends at either bound; the second is about 5,000 claims.
+const (
+	runEntries = 1024
+	runBytes   = 256 << 10
+	scanStep   = 256
+)
+
+var (
+	queueRead   = lua.Script("queue_read")
+	queueRemove = lua.Script("queue_remove")
+	queuePush   = lua.Script("queue_push")
+)
+
+// Queues reads and trims the lanes' DB_QUEUE lists.
+type Queues struct{ rdb *store.Redis }
+
+// NewQueues returns the queues in rdb.
+func NewQueues(rdb *store.Redis) Queues { return Queues{rdb} }
+
+// Read returns a bounded run of entries from the head of a lane's queue.
+func (q Queues) Read(ctx context.Context, lane Lane) ([]string, error) {
+	run, err := queueRead.Run(ctx, q.rdb, []string{lane.Queue()}, runEntries, runBytes).StringSlice()
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", lane.Queue(), err)
+	}
+	return run, nil
+}
+
+// Remove takes entries off the head of the queue, as far as they are still there.
+func (q Queues) Remove(ctx context.Context, lane Lane, entries []Entry) error {
+	args := make([]any, 0, 3*len(entries))
+	for i := range entries {
+		args = append(args, entries[i].Raw, entries[i].Shard.String(), len(entries[i].Claims))
+	}
+	if err := queueRemove.Run(ctx, q.rdb, []string{lane.Queue(), lane.backlog()}, args...).Err(); err != nil {
+		return fmt.Errorf("trim %s: %w", lane.Queue(), err)
+	}
+	return nil
+}
+
+// PushBarrier appends a barrier to a lane's queue.
+func (q Queues) PushBarrier(ctx context.Context, lane Lane, token string) error {
+	if err := queuePush.Run(ctx, q.rdb, []string{lane.Queue()}, barrierEntry(token, time.Now())).Err(); err != nil {
+		return fmt.Errorf("push a barrier to %s: %w", lane.Queue(), err)
+	}
+	return nil
+}
+
+// Depth is how far behind one lane's drain is.
+type Depth struct {
+	Entries int64
+	Claims  int64
+	Oldest  time.Time // zero if the queue is empty
+}
+
+// Depths returns the depth of every lane.
+func (q Queues) Depths(ctx context.Context) (depths [Lanes]Depth, err error) {
+	var lengths [Lanes]*redis.IntCmd
+	var totals, heads [Lanes]*redis.StringCmd
+	pipe := q.rdb.Pipeline()
+	for lane := range Lane(Lanes) {
+		lengths[lane] = pipe.LLen(ctx, lane.Queue())
+		totals[lane] = pipe.HGet(ctx, lane.backlog(), backlogTotal)
+		heads[lane] = pipe.LIndex(ctx, lane.Queue(), 0)
+	}
+	if err := execAllowingNil(ctx, pipe); err != nil {
+		return depths, fmt.Errorf("measure the queues: %w", err)
+	}
+	for lane := range depths {
+		head, _ := ParseEntry(heads[lane].Val()) // an empty queue or an unreadable head has no age
+		depths[lane] = Depth{Entries: lengths[lane].Val(), Claims: atoi(totals[lane].Val()), Oldest: head.At}
+	}
+	return depths, nil
+}
+
+// Backlog returns the shards that have claims in a queue.
+func (q Queues) Backlog(ctx context.Context) ([]Shard, error) {
+	var shards []Shard
+	cursors := make(map[Lane]uint64, Lanes)
+	for lane := range Lane(Lanes) {
+		cursors[lane] = 0
+	}
+	for len(cursors) > 0 {
+		pipe, scans := q.rdb.Pipeline(), make(map[Lane]*redis.ScanCmd, len(cursors))
+		for lane, cursor := range cursors {
+			scans[lane] = pipe.HScan(ctx, lane.backlog(), cursor, "", scanStep)
+		}
+		if _, err := pipe.Exec(ctx); err != nil {
+			return nil, fmt.Errorf("read the backlog: %w", err)
+		}
+		for lane, scan := range scans {
+			pairs, next := scan.Val()
+			for i := 0; i < len(pairs); i += 2 {
+				if shard, ok := parseShard(pairs[i]); ok {
+					shards = append(shards, shard)
+				}
+			}
+			if cursors[lane] = next; next == 0 {
+				delete(cursors, lane)
+			}
+		}
+	}
+	return shards, nil
+}
+
+// execAllowingNil runs a pipeline in which a missing value is no fault.
+func execAllowingNil(ctx context.Context, pipe redis.Pipeliner) error {
+	cmds, err := pipe.Exec(ctx)
+	if !errors.Is(err, redis.Nil) {
+		return err
+	}
+	for _, cmd := range cmds {
+		if err := cmd.Err(); err != nil && !errors.Is(err, redis.Nil) {
+			return err
+		}
+	}
+	return nil
+}
+
+// atoi reads a counter, which is zero when it is missing.
+func atoi(s string) int64 {
+	n, _ := strconv.ParseInt(s, 10, 64)
+	return n
+}

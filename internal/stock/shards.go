@@ -1,0 +1,132 @@
+package stock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+
+	"doorbuster/internal/store"
+	"doorbuster/internal/wire"
+	"doorbuster/lua"
+)
+
+// ErrUnsound means that a shard serves nothing until its coupon is reconciled.
+var ErrUnsound = errors.New("the shard needs reconciling")
+
+const inspectStep = 256
+
+var (
+	shardInspect = lua.Script("shard_inspect")
+	shardRelease = lua.Script("shard_release")
+)
+
+// Shards reads and changes live stock in all ways but claiming.
+type Shards struct{ rdb *store.Redis }
+
+// NewShards returns the shards in rdb.
+func NewShards(rdb *store.Redis) Shards { return Shards{rdb} }
+
+// State is a shard at one instant.
+type State struct {
+	Phase      string
+	Generation int64
+	Op         int64 // the last op applied
+	Available  int64
+	Claimed    int64
+	Released   int64 // the sequence of the last release
+	SoldOut    bool
+	Queued     int64
+	terms      string
+}
+
+// Open reports whether the shard serves claims.
+func (s State) Open() bool { return s.Phase == "open" }
+
+// TakesOps reports whether the shard is of that generation and open, or on its way there.
+func (s State) TakesOps(generation int64) bool {
+	return s.Generation == generation && (s.Open() || s.Phase == "filling")
+}
+
+// Inspect returns the state of each shard.
+func (s Shards) Inspect(ctx context.Context, shards []Shard) ([]State, error) {
+	states := make([]State, 0, len(shards))
+	for step := range slices.Chunk(shards, inspectStep) {
+		cmds, err := s.inspect(ctx, step, shardInspect.EvalSha)
+		if isNoScript(err) {
+			cmds, err = s.inspect(ctx, step, shardInspect.Eval)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("inspect shards: %w", err)
+		}
+		for _, cmd := range cmds {
+			f, err := cmd.StringSlice()
+			if err != nil {
+				return nil, fmt.Errorf("inspect shards: %w", err)
+			}
+			states = append(states, State{
+				Phase: f[0], Generation: atoi(f[1]), Op: atoi(f[2]), Available: atoi(f[3]), Claimed: atoi(f[4]),
+				Released: atoi(f[5]), SoldOut: f[6] != "", terms: f[7], Queued: atoi(f[8]),
+			})
+		}
+	}
+	return states, nil
+}
+
+type evalFunc func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd
+
+func (s Shards) inspect(ctx context.Context, shards []Shard, eval evalFunc) ([]*redis.Cmd, error) {
+	pipe, cmds := s.rdb.Pipeline(), make([]*redis.Cmd, len(shards))
+	for i, shard := range shards {
+		cmds[i] = eval(ctx, pipe, []string{shard.Meta(), shard.Lane().backlog()}, shard.String())
+	}
+	_, err := pipe.Exec(ctx)
+	return cmds, err
+}
+
+func isNoScript(err error) bool {
+	return errors.Is(err, redis.ErrNoScript) || redis.HasErrorPrefix(err, "NOSCRIPT")
+}
+
+// Offer returns a coupon's terms as its first shard has them, or ErrUnsound.
+func (s Shards) Offer(ctx context.Context, coupon string) (*Offer, error) {
+	states, err := s.Inspect(ctx, ShardsOf(coupon, 1))
+	if err != nil {
+		return nil, err
+	}
+	if !states[0].Open() {
+		return nil, ErrUnsound
+	}
+	return parseOffer(coupon, states[0].terms)
+}
+
+// Holdings returns what a user holds in each of the shards.
+func (s Shards) Holdings(ctx context.Context, shards []Shard, user string) ([][]Holder, error) {
+	pipe, values := s.rdb.Pipeline(), make([]*redis.StringCmd, len(shards))
+	for i, shard := range shards {
+		values[i] = pipe.HGet(ctx, shard.Holders(), user)
+	}
+	err := execAllowingNil(ctx, pipe)
+	holdings := make([][]Holder, len(shards))
+	for i := 0; i < len(shards) && err == nil; i++ {
+		holdings[i], err = ParseHolders(values[i].Val())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read a user's holdings: %w", err)
+	}
+	return holdings, nil
+}
+
+// Release sends up to units from donor to the shard numbered receiver, unless
+// the donor has released stock since it was seen. It returns the units sent.
+func (s Shards) Release(ctx context.Context, donor Shard, seen State, receiver int, units int64) (int64, error) {
+	head := wire.AppendInt(appendOrigin(nil, donor, seen.Generation), 1, int64(receiver))
+	keys := []string{donor.Meta(), donor.Stock(), donor.Lane().Queue()}
+	sent, err := shardRelease.Run(ctx, s.rdb, keys, seen.Generation, seen.Released, units, head).Int64()
+	if err != nil {
+		return 0, fmt.Errorf("release stock of %s: %w", donor, err)
+	}
+	return sent, nil
+}
