@@ -29,14 +29,14 @@ const reserveTimeout = 5 * time.Second
 // reserve runs one statement and scans its row, if it has one. It waits for the
 // disk even where the server is set not to: a reservation forgotten in a crash
 // would be given out again. One whose reply is lost is merely never used.
-func reserve(ctx context.Context, db *pgxpool.Pool, into *int64, sql string, args ...any) error {
+func reserve(ctx context.Context, db *pgxpool.Pool, into []any, sql string, args ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, reserveTimeout)
 	defer cancel()
 	var batch pgx.Batch // one transaction and one round trip, so a frozen process holds no row lock
 	batch.Queue(`SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`)
 	batch.Queue(sql, args...).Query(func(rows pgx.Rows) error {
 		if rows.Next() {
-			return rows.Scan(into)
+			return rows.Scan(into...)
 		}
 		return rows.Err()
 	})
