@@ -1,0 +1,115 @@
+package codefile
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Clean trims a code as an upload does: of spaces of every width, and of the
+// invisible marks that copying from a page or a joined file leaves behind.
+func Clean(code string) string {
+	if code == "" || isVisibleASCII(code[0]) && isVisibleASCII(code[len(code)-1]) {
+		return code
+	}
+	return strings.TrimFunc(code, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+}
+
+// Fold returns the key under which codes that differ only in letter case are
+// equal. It allocates nothing for ASCII without lower-case letters.
+func Fold(code string) string {
+	if isASCII(code) {
+		return strings.ToUpper(code)
+	}
+	// Down and then up, since some letters have two capitals (K and the Kelvin sign).
+	return strings.ToUpper(strings.ToLower(code))
+}
+
+var (
+	// "12E34" is an ordinary code; a sign or a decimal mark is a spreadsheet's.
+	scientific = regexp.MustCompile(`^-?\d([.,]\d+[Ee][+-]?|[Ee]\+)\d{1,3}$`)
+	floated    = regexp.MustCompile(`^\d{6,}[.,]00?$`)
+	cellError  = regexp.MustCompile(`^#(N/A|REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!|SPILL!|ERROR!|#{4,})$`)
+)
+
+const formatAsText = "format the column as text and fill it again from the original"
+
+// flaw says why a cleaned, non-empty text cannot be an entry, or returns "".
+func (s Subject) flaw(text string) string {
+	if len(text) > MaxLength {
+		if s == Users {
+			return fmt.Sprintf("the user id has %d bytes, and the most is %d", len(text), MaxLength)
+		}
+		if n := utf8.RuneCountInString(text); n > MaxLength {
+			return fmt.Sprintf("the code has %d characters, and the most is %d", n, MaxLength)
+		}
+	}
+	for i := range len(text) {
+		if text[i] != ' ' && !isVisibleASCII(text[i]) {
+			return s.flawedCharacter(text[i:])
+		}
+	}
+	return s.damage(text)
+}
+
+func (s Subject) flawedCharacter(text string) string {
+	for _, r := range text {
+		switch {
+		case r == utf8.RuneError:
+			return fmt.Sprintf("the %s has a character that is not UTF-8; save the file as CSV UTF-8 or xlsx", s)
+		case r == '\n':
+			return fmt.Sprintf("the %s holds a line break; put each in a cell of its own", s)
+		case unicode.IsControl(r):
+			return fmt.Sprintf("the %s holds the control character %U; remove it", s, r)
+		case s == Codes && !unicode.IsPrint(r):
+			return fmt.Sprintf("the code holds the invisible character %U, which nobody could type; remove it", r)
+		}
+	}
+	return ""
+}
+
+// damage recognises what spreadsheets leave of a code. The cheap tests keep
+// nearly every good code away from the regular expressions.
+func (s Subject) damage(text string) string {
+	switch {
+	case text[0] == '#' && cellError.MatchString(text):
+		return fmt.Sprintf("%s is a spreadsheet's error, not a %s; mend the cell", text, s)
+	case !isDigit(text[len(text)-1]) || !isDigit(text[0]) && text[0] != '-' || !strings.ContainsAny(text, ".,+"):
+		return ""
+	case scientific.MatchString(text):
+		return fmt.Sprintf("a spreadsheet turned the %s into scientific notation (%s) and its digits are lost; %s", s, text, formatAsText)
+	case floated.MatchString(text):
+		return fmt.Sprintf("the %s was stored as a floating-point number (%s) and may have lost digits; %s", s, text, formatAsText)
+	}
+	return ""
+}
+
+func isVisibleASCII(c byte) bool { return '!' <= c && c <= '~' }
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func isASCII(text string) bool {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}
+
+func hasDigit(text string) bool {
+	for i := range len(text) {
+		if isDigit(text[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func allDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+
+func hasLower(text string) bool { return strings.ContainsFunc(text, unicode.IsLower) }
+
+func hasSpace(text string) bool { return strings.Contains(text, " ") }
