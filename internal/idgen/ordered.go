@@ -36,26 +36,26 @@ type ordered struct {
 	db        *pgxpool.Pool
 	namespace string
 	span      span
+	last      int64 // a new slot can lie in the old window, below this id
 }
 
 // issue returns count rising ids, above after and above all that it has issued.
+// A call that fails changes nothing here, so a refused after costs no ids.
 func (o *ordered) issue(ctx context.Context, slot fleet.Slot, count int, after int64) ([]int64, error) {
 	ids := make([]int64, 0, count)
-	s := o.span // a copy, so that a refused after costs no ids
-	s.skipPast(after)
+	s, last := o.span, max(o.last, after)
 	for len(ids) < count {
-		if s.next < s.end {
-			ids = append(ids, s.next)
-			s.next += s.stride
+		if s.skipPast(last); s.next < s.end {
+			last, s.next = s.next, s.next+s.stride
+			ids = append(ids, last)
 			continue
 		}
 		var err error
 		if s, err = o.reserveSpan(ctx, slot, after); err != nil {
 			return nil, err
 		}
-		s.skipPast(after)
 	}
-	o.span = s
+	o.span, o.last = s, last
 	return ids, nil
 }
 

@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	exchangeEvery   = 100 * time.Millisecond
-	exchangeTimeout = time.Second
-	reportsPerCall  = 128 // keeps a call, for which every claim waits, under a millisecond
-	digestBytes     = 12  // of a key's digest, in its Redis name
+	exchangeEvery  = 100 * time.Millisecond
+	callTimeout    = time.Second
+	reportsPerCall = 128 // keeps a call, for which every claim waits, under a millisecond
+	digestBytes    = 12  // of a key's digest, in its Redis name
 )
 
 var exchangeScript = lua.Script("ratelimit_exchange")
@@ -55,8 +55,6 @@ func (e *exchange) run(ctx context.Context) {
 // pass reports the keys that are busy now. What it fails to send is dropped:
 // sent after an outage, it would lock callers out for what is long past.
 func (e *exchange) pass(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
-	defer cancel()
 	for reports := range slices.Chunk(e.table.takeReports(), reportsPerCall) {
 		if err := e.send(ctx, reports); err != nil {
 			return err
@@ -66,6 +64,8 @@ func (e *exchange) pass(ctx context.Context) error {
 }
 
 func (e *exchange) send(ctx context.Context, reports []report) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	e.calls++
 	now := clock()
 	keys, args := []string{e.sender}, []any{e.calls}

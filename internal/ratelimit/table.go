@@ -43,7 +43,7 @@ func newTable() *table {
 // id never returns zero. Debts of different periods do not compare, so each
 // period has a bucket of its own.
 func (t *table) id(key string, rate Rate) uint64 {
-	return (maphash.String(t.seed, key) + uint64(rate.Per)) | 1<<63 //nolint:gosec // Per is positive
+	return (maphash.String(t.seed, key) + uint64(rate.Per)) | 1<<63
 }
 
 func (t *table) lock(id uint64) *set {
