@@ -14,31 +14,29 @@ import (
 var ErrInUse = errors.New("in use by another process")
 
 // Lock takes the folder dir for as long as the returned file, or a child's copy
-// of it, stays open. The kernel lets go after a crash, so no lock goes stale.
-func Lock(dir string) (*os.File, error) {
+// of it, stays open. It waits for another holder until ctx ends. The kernel lets
+// go after a crash, so no lock goes stale.
+func Lock(ctx context.Context, dir string) (*os.File, error) {
 	folder, err := os.Open(dir)
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	if err := awaitLock(ctx, folder); err != nil {
 		folder.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, fmt.Errorf("%s is %w", dir, ErrInUse)
-		}
 		return nil, fmt.Errorf("lock %s: %w", dir, err)
 	}
 	return folder, nil
 }
 
-func awaitLock(ctx context.Context, dir string) (*os.File, error) {
+func awaitLock(ctx context.Context, folder *os.File) error {
 	for {
-		folder, err := Lock(dir)
-		if !errors.Is(err, ErrInUse) {
-			return folder, err
+		err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
 		}
 		select {
 		case <-ctx.Done():
-			return nil, err
+			return ErrInUse
 		case <-time.After(pollInterval):
 		}
 	}

@@ -85,7 +85,7 @@ func (p *Process) LogTail() string {
 func (p *Process) spawn(ctx context.Context) error {
 	// The server inherits the lock, so the next one waits until the last of
 	// this one's processes has gone, even if they outlive their parent.
-	folder, err := awaitLock(ctx, p.dir)
+	folder, err := Lock(ctx, p.dir)
 	if err != nil {
 		return err
 	}

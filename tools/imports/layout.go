@@ -9,8 +9,8 @@ programs:   cmd/api cmd/worker cmd/doorbuster tools > bench e2e > cli > rehearse
 edge:       http > http/rest http/web
 use cases:  claim admin audit discover > reconcile order gate
 records:    ledger > coupon points audience notify > oplog > stock
-mechanisms: idgen > fleet > lock feed auth ratelimit codefile
-ground:     testbed > store localstack metrics > problem lua migrations > crashpoint buildinfo loop
+mechanisms: idgen > fleet > lock feed auth ratelimit codefile export
+ground:     testbed > store localstack metrics > problem lua migrations > crashpoint buildinfo loop gather wire
 `
 
 // bans keep packages from imports that the order alone would allow.
