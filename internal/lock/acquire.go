@@ -53,7 +53,7 @@ func (m *Mutex) newRequest(ctx context.Context, mode Mode, waits bool) (*request
 		r.owner = rand.Text()
 	}
 	if waits {
-		r.patience = min(m.locker.config.Lease, missedPolls*maxPoll)
+		r.patience = m.locker.patience
 	}
 	return r, nil
 }
@@ -145,7 +145,7 @@ func (w *waiter) sleep(ctx context.Context, vote tally) error {
 	}
 	if vote.count(granted) > 0 {
 		// Rivals who split a quorum would wake each other in step for ever.
-		wake, nap = nil, mathrand.N(maxSplitNap) //nolint:gosec // jitter
+		wake, nap = nil, mathrand.N(maxSplitNap)
 	}
 	select {
 	case <-wake:

@@ -23,8 +23,8 @@ type holdKey struct{ name string }
 type Hold struct {
 	*attempt
 	token  int64
-	parent context.Context //nolint:containedctx // what ctx was made from
-	ctx    context.Context //nolint:containedctx // the hold's lifetime
+	parent context.Context // what ctx was made from
+	ctx    context.Context // the hold's lifetime
 	cancel context.CancelCauseFunc
 	unlock func() error
 

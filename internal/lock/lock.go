@@ -69,10 +69,11 @@ func (c Config) validate() error {
 
 // Locker makes locks. One serves a whole process.
 type Locker struct {
-	config  Config
-	servers []*server
-	closing chan struct{}
-	tasks   sync.WaitGroup
+	config   Config
+	servers  []*server
+	patience time.Duration // how long a waiter keeps its place without asking again
+	closing  chan struct{}
+	tasks    sync.WaitGroup
 
 	mu    sync.Mutex
 	holds map[*Hold]struct{} // nil once closed
@@ -89,7 +90,12 @@ func New(config Config) (*Locker, error) {
 	if len(clients) == 0 {
 		clients = []*store.Redis{config.Redis}
 	}
-	l := &Locker{config: config, closing: make(chan struct{}), holds: make(map[*Hold]struct{})}
+	l := &Locker{
+		config:   config,
+		patience: min(config.Lease, missedPolls*maxPoll),
+		closing:  make(chan struct{}),
+		holds:    make(map[*Hold]struct{}),
+	}
 	for _, client := range clients {
 		s, err := openServer(client, config)
 		if err != nil {
