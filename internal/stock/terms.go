@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"doorbuster/internal/wire"
 )
@@ -24,11 +25,21 @@ type Terms struct {
 	HoldSeconds int64 `json:"hold_seconds,omitzero"`
 
 	// The gate's rules, which the script does not read.
-	PerIPLimit  int    `json:"per_ip_limit,omitzero"`
-	MaxRate     int    `json:"max_rate,omitzero"`
-	ServiceOnly bool   `json:"service_only,omitzero"`
-	Audience    string `json:"audience,omitzero"` // names the set of users who may claim
+	PerIPLimit  int       `json:"per_ip_limit,omitzero"`
+	MaxRate     int       `json:"max_rate,omitzero"`
+	ServiceOnly bool      `json:"service_only,omitzero"`
+	Audience    *Audience `json:"audience,omitzero"`
 }
+
+// Audience says who may claim, by naming lists of users. An empty part restricts nothing.
+type Audience struct {
+	AnyOf  []string `json:"any_of,omitzero" doc:"The user is in at least one of these lists."`
+	AllOf  []string `json:"all_of,omitzero" doc:"The user is in every one of these lists."`
+	NoneOf []string `json:"none_of,omitzero" doc:"The user is in none of these lists."`
+}
+
+// Lists returns every list that the audience names.
+func (a Audience) Lists() []string { return slices.Concat(a.AnyOf, a.AllOf, a.NoneOf) }
 
 // showsCode reports whether a winner sees a code before the ledger has the claim.
 func (t Terms) showsCode() bool { return !t.Counted && !t.Confirmed }

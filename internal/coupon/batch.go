@@ -1,0 +1,167 @@
+package coupon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/oplog"
+	"doorbuster/internal/page"
+	"doorbuster/internal/problem"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+// Batch is stock added in one go. It owns a range of the coupon's units.
+type Batch struct {
+	ID        int64      `json:"id,string"`
+	Coupon    string     `json:"coupon_id"`
+	FirstUnit int64      `json:"-"`
+	Size      int64      `json:"size"`
+	Online    bool       `json:"online"`
+	Revision  int64      `json:"-"` // how often it went online or offline
+	CreatedAt time.Time  `json:"created_at"`
+	DeletedAt *time.Time `json:"-"`
+}
+
+// Span returns the batch's units.
+func (b Batch) Span() stock.Span { return stock.Span{First: b.FirstUnit, Count: b.Size} }
+
+const batchColumns = `id, coupon_id, first_unit, size, online, revision, created_at, deleted_at`
+
+// GetBatch returns one of a coupon's batches, unless it is deleted.
+func GetBatch(ctx context.Context, db store.Querier, coupon string, id int64) (Batch, error) {
+	b, err := queryBatch(ctx, db, `SELECT `+batchColumns+` FROM batches WHERE coupon_id = $1 AND id = $2 AND deleted_at IS NULL`, coupon, id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return b, problem.New(problem.NotFound, "coupon %q has no batch %d", coupon, id)
+	}
+	return b, err
+}
+
+// ListBatches returns a coupon's batches, oldest first.
+func ListBatches(ctx context.Context, db store.Querier, coupon string, req page.Request) (page.Page[Batch], error) {
+	after, err := page.After(req, int64(-1))
+	if err != nil {
+		return page.Page[Batch]{}, err
+	}
+	batches, err := queryBatches(ctx, db, `SELECT `+batchColumns+` FROM batches
+		WHERE coupon_id = $1 AND first_unit > $2 AND deleted_at IS NULL ORDER BY first_unit LIMIT $3`, coupon, after, req.Fetch())
+	return page.Of(req, batches, func(b Batch) int64 { return b.FirstUnit }), err
+}
+
+// OnlineBatches returns the batches that are on sale, oldest first.
+func OnlineBatches(ctx context.Context, db store.Querier, coupon string) ([]Batch, error) {
+	return queryBatches(ctx, db, `SELECT `+batchColumns+` FROM batches WHERE coupon_id = $1 AND online ORDER BY first_unit`, coupon)
+}
+
+// TakeOffline takes a batch off sale. Claims already made stand.
+func TakeOffline(ctx context.Context, tx pgx.Tx, coupon string, id int64) (Batch, error) {
+	ops, err := oplog.Lock(ctx, tx, coupon)
+	if err != nil {
+		return Batch{}, err
+	}
+	b, err := GetBatch(ctx, tx, coupon, id)
+	if err != nil || !b.Online {
+		return b, err
+	}
+	if b, err = setOnline(ctx, tx, id, false); err != nil {
+		return b, err
+	}
+	ops.Remove(b.Span())
+	return b, ops.Flush(ctx)
+}
+
+// FreeUnits returns the units of batches that no claim in the ledger holds.
+type FreeUnits func(ctx context.Context, db store.Querier, batches []Batch) ([]stock.Span, error)
+
+// PutOnline puts the free units of a batch on sale. Since the batch was seen,
+// its removal from Redis must have been applied and the queues settled: only
+// then does the ledger know all its claims.
+func PutOnline(ctx context.Context, tx pgx.Tx, seen Batch, free FreeUnits) (Batch, error) {
+	ops, c, err := lockActive(ctx, tx, seen.Coupon)
+	if err != nil {
+		return Batch{}, err
+	}
+	b, err := GetBatch(ctx, tx, seen.Coupon, seen.ID)
+	if err != nil || b.Online {
+		return b, err
+	}
+	if b.Revision != seen.Revision {
+		return b, errBatchMoved
+	}
+	spans, err := free(ctx, tx, []Batch{b})
+	if err != nil {
+		return b, err
+	}
+	if b, err = setOnline(ctx, tx, b.ID, true); err != nil {
+		return b, err
+	}
+	ops.Add(spans, c.Kind == Counted)
+	return b, ops.Flush(ctx)
+}
+
+var errBatchMoved = problem.New(problem.Busy, "someone else changed this batch meanwhile; look at it and try again")
+
+// DeleteBatch removes the free codes of an offline batch, on the same condition
+// as PutOnline. It returns how many units went.
+func DeleteBatch(ctx context.Context, tx pgx.Tx, seen Batch, free FreeUnits) (int64, error) {
+	if err := allowLongStatements(ctx, tx); err != nil {
+		return 0, err
+	}
+	// Deleting millions of codes takes a while, so the coupon's ops are locked
+	// only afterwards, for what claims have given back meanwhile.
+	if _, err := deleteFreeCodes(ctx, tx, seen, free); err != nil {
+		return 0, err
+	}
+	if _, err := oplog.Lock(ctx, tx, seen.Coupon); err != nil {
+		return 0, err
+	}
+	b, err := GetBatch(ctx, tx, seen.Coupon, seen.ID)
+	if err != nil {
+		return 0, err
+	}
+	if b.Online || b.Revision != seen.Revision {
+		return 0, errBatchMoved
+	}
+	gone, err := deleteFreeCodes(ctx, tx, b, free)
+	if err != nil {
+		return 0, err
+	}
+	if _, err := tx.Exec(ctx, `UPDATE batches SET deleted_at = now(), kept = size - $2 WHERE id = $1`, b.ID, gone); err != nil {
+		return 0, fmt.Errorf("delete batch %d: %w", b.ID, err)
+	}
+	return gone, nil
+}
+
+func deleteFreeCodes(ctx context.Context, tx pgx.Tx, b Batch, free FreeUnits) (int64, error) {
+	spans, err := free(ctx, tx, []Batch{b})
+	if err != nil {
+		return 0, err
+	}
+	return stock.Units(spans), deleteCodes(ctx, tx, b.Coupon, spans)
+}
+
+func setOnline(ctx context.Context, tx pgx.Tx, id int64, online bool) (Batch, error) {
+	return queryBatch(ctx, tx, `UPDATE batches SET online = $2, revision = revision + 1 WHERE id = $1 RETURNING `+batchColumns, id, online)
+}
+
+func queryBatch(ctx context.Context, db store.Querier, sql string, args ...any) (Batch, error) {
+	rows, _ := db.Query(ctx, sql, args...)
+	b, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Batch])
+	if err != nil {
+		return b, fmt.Errorf("query a batch: %w", err)
+	}
+	return b, nil
+}
+
+func queryBatches(ctx context.Context, db store.Querier, sql string, args ...any) ([]Batch, error) {
+	rows, _ := db.Query(ctx, sql, args...)
+	batches, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Batch])
+	if err != nil {
+		return nil, fmt.Errorf("query batches: %w", err)
+	}
+	return batches, nil
+}

@@ -1,0 +1,123 @@
+package coupon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/oplog"
+	"doorbuster/internal/page"
+	"doorbuster/internal/problem"
+	"doorbuster/internal/store"
+)
+
+// Coupon is the offer that a shopper sees.
+type Coupon struct {
+	ID string `json:"id"`
+	Definition
+	Revision   int64      `json:"revision" doc:"Rises with each edit; the ETag holds it."`
+	CreatedAt  time.Time  `json:"created_at"`
+	UpdatedAt  time.Time  `json:"updated_at"`
+	ArchivedAt *time.Time `json:"archived_at" nullable:"true"`
+}
+
+// The columns are in the order of the fields.
+const (
+	definitionColumns = `name, description, metadata, kind, case_sensitive, starts_at, ends_at, paused, valid_until,
+		per_user_limit, reveal, shards, points_cost, hold_seconds, per_ip_limit, max_rate, audience, claim_via, listed, low_stock`
+	definitionValues = `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21`
+	columns          = `id, ` + definitionColumns + `, revision, created_at, updated_at, archived_at`
+)
+
+func (d *Definition) values(id string) []any {
+	return []any{
+		id, d.Name, d.Description, d.Metadata, d.Kind, d.CaseSensitive, d.StartsAt, d.EndsAt, d.Paused, d.ValidUntil,
+		d.PerUserLimit, d.Reveal, d.Shards, d.PointsCost, d.HoldSeconds, d.PerIPLimit, d.MaxRate, d.Audience, d.ClaimVia, d.Listed, d.LowStock,
+	}
+}
+
+// WantedShards is the number of shards that the coupon should have in Redis.
+func (c *Coupon) WantedShards() int {
+	if c.ArchivedAt != nil {
+		return 0
+	}
+	return c.Shards
+}
+
+// NotFound returns the refusal for a coupon that does not exist.
+func NotFound(id string) error { return problem.New(problem.NotFound, "there is no coupon %.80q", id) }
+
+// Get returns one coupon.
+func Get(ctx context.Context, db store.Querier, id string) (Coupon, error) {
+	if !ValidID(id) {
+		return Coupon{}, NotFound(id)
+	}
+	c, err := queryOne(ctx, db, `SELECT `+columns+` FROM coupons WHERE id = $1`, id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return c, NotFound(id)
+	}
+	return c, err
+}
+
+// GetAll returns those of the coupons that exist, in the order of their ids.
+func GetAll(ctx context.Context, db store.Querier, ids []string) ([]Coupon, error) {
+	return queryAll(ctx, db, `SELECT `+columns+` FROM coupons WHERE id = ANY($1) ORDER BY id`, ids)
+}
+
+// Filter narrows a list of coupons.
+type Filter struct {
+	Archived bool // archived ones instead of the others
+	Listed   bool // only those in the public list
+}
+
+// List returns coupons in the order of their ids.
+func List(ctx context.Context, db store.Querier, filter Filter, req page.Request) (page.Page[Coupon], error) {
+	after, err := page.After(req, "")
+	if err != nil || after != "" && !ValidID(after) {
+		return page.Page[Coupon]{}, problem.New(problem.Invalid, "cursor is not one that this list gave out")
+	}
+	coupons, err := queryAll(ctx, db, `SELECT `+columns+` FROM coupons
+		WHERE id > $1 AND (archived_at IS NOT NULL) = $2 AND (listed OR NOT $3) ORDER BY id LIMIT $4`,
+		after, filter.Archived, filter.Listed, req.Fetch())
+	return page.Of(req, coupons, func(c Coupon) string { return c.ID }), err
+}
+
+// Placement is a coupon's layout beside the number of shards that it should have.
+type Placement struct {
+	oplog.Layout
+	Wanted int
+}
+
+// Placements returns every coupon that is in Redis or should be.
+func Placements(ctx context.Context, db store.Querier) ([]Placement, error) {
+	rows, _ := db.Query(ctx, `
+		SELECT c.id, l.generation, l.shards, l.sold_out, l.suspect, CASE WHEN c.archived_at IS NULL THEN c.shards ELSE 0 END
+		FROM coupons c JOIN layouts l ON l.coupon_id = c.id
+		WHERE c.archived_at IS NULL OR l.shards > 0`)
+	placements, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Placement])
+	if err != nil {
+		return nil, fmt.Errorf("read placements: %w", err)
+	}
+	return placements, nil
+}
+
+func queryOne(ctx context.Context, db store.Querier, sql string, args ...any) (Coupon, error) {
+	rows, _ := db.Query(ctx, sql, args...)
+	c, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Coupon])
+	if err != nil {
+		return c, fmt.Errorf("query a coupon: %w", err)
+	}
+	return c, nil
+}
+
+func queryAll(ctx context.Context, db store.Querier, sql string, args ...any) ([]Coupon, error) {
+	rows, _ := db.Query(ctx, sql, args...)
+	coupons, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Coupon])
+	if err != nil {
+		return nil, fmt.Errorf("query coupons: %w", err)
+	}
+	return coupons, nil
+}

@@ -1,0 +1,170 @@
+// Package coupon owns what a shop offers: coupons with their terms, batches and
+// codes. Each change that touches live stock commits its shard ops with it.
+package coupon
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"doorbuster/internal/problem"
+	"doorbuster/internal/stock"
+)
+
+// The values of Kind, Reveal and ClaimVia.
+const (
+	Codes   = "codes"
+	Counted = "counted"
+
+	Instant   = "instant"
+	Confirmed = "confirmed"
+
+	ViaAny     = "any"
+	ViaService = "service"
+)
+
+const (
+	maxID          = 64
+	maxName        = 200
+	maxDescription = 10_000
+	maxMetadata    = 16 << 10
+	maxUserLimit   = 100
+	maxShards      = 64
+	maxHoldSeconds = 7 * 24 * 60 * 60
+	maxNumber      = 1_000_000_000
+	maxLists       = 16
+)
+
+// Definition is what a shop says about a coupon, and may edit.
+type Definition struct {
+	Name          string          `json:"name"`
+	Description   string          `json:"description"`
+	Metadata      json.RawMessage `json:"metadata" doc:"The shop's own JSON."`
+	Kind          string          `json:"kind" enum:"codes,counted" doc:"Fixed once there is a batch."`
+	CaseSensitive bool            `json:"case_sensitive" doc:"Whether a and A differ in codes. Fixed once there is a batch."`
+	StartsAt      *time.Time      `json:"starts_at" nullable:"true"`
+	EndsAt        *time.Time      `json:"ends_at" nullable:"true"`
+	Paused        bool            `json:"paused"`
+	ValidUntil    *time.Time      `json:"valid_until" nullable:"true" doc:"When its codes stop being redeemable."`
+	PerUserLimit  int             `json:"per_user_limit" doc:"From 1 to 100."`
+	Reveal        string          `json:"reveal" enum:"instant,confirmed" doc:"confirmed answers once the ledger has the claim."`
+	Shards        int             `json:"shards" doc:"From 1 to 64."`
+	PointsCost    int64           `json:"points_cost"`
+	HoldSeconds   int64           `json:"hold_seconds" doc:"How long a claim waits for payment."`
+	PerIPLimit    *int            `json:"per_ip_limit" doc:"The most winning claims from one address."`
+	MaxRate       *int            `json:"max_rate" doc:"The most claims let through each second."`
+	Audience      *stock.Audience `json:"audience"`
+	ClaimVia      string          `json:"claim_via" enum:"any,service"`
+	Listed        bool            `json:"listed" doc:"Shown in the public list."`
+	LowStock      *int64          `json:"low_stock" doc:"Stock counts as low at this many units; by default at a tenth of the total."`
+}
+
+// Defaults returns a definition that lacks only a name.
+func Defaults() Definition {
+	return Definition{Kind: Codes, PerUserLimit: 1, Reveal: Instant, Shards: 1, ClaimVia: ViaAny}
+}
+
+// ValidID reports whether id could name a coupon.
+func ValidID(id string) bool {
+	for i := range len(id) {
+		c := id[i]
+		if letter := c | 0x20; (letter < 'a' || letter > 'z') && (c < '0' || c > '9') && c != '-' && c != '_' {
+			return false
+		}
+	}
+	return id != "" && len(id) <= maxID
+}
+
+// Terms returns what the claim path needs to know.
+func (d *Definition) Terms() stock.Terms {
+	return stock.Terms{
+		Paused:      d.Paused,
+		StartsAt:    millis(d.StartsAt),
+		EndsAt:      millis(d.EndsAt),
+		Limit:       d.PerUserLimit,
+		Counted:     d.Kind == Counted,
+		Confirmed:   d.Reveal == Confirmed,
+		PointsCost:  d.PointsCost,
+		HoldSeconds: d.HoldSeconds,
+		PerIPLimit:  orZero(d.PerIPLimit),
+		MaxRate:     orZero(d.MaxRate),
+		ServiceOnly: d.ClaimVia == ViaService,
+		Audience:    d.Audience,
+	}
+}
+
+// settle fills in what follows from other fields, and checks the result.
+func (d *Definition) settle() error {
+	if d.PointsCost > 0 || d.HoldSeconds > 0 {
+		d.Reveal = Confirmed
+	}
+	if len(d.Metadata) == 0 || bytes.Equal(d.Metadata, []byte("null")) {
+		d.Metadata = json.RawMessage("{}")
+	}
+	if d.Audience != nil && len(d.Audience.Lists()) == 0 {
+		d.Audience = nil
+	}
+	return cmp.Or(
+		check(strings.TrimSpace(d.Name) != "", "name is required"),
+		checkText("name", d.Name, maxName),
+		checkText("description", d.Description, maxDescription),
+		check(len(d.Metadata) <= maxMetadata && utf8.Valid(d.Metadata), "metadata must be at most %d bytes of UTF-8 JSON", maxMetadata),
+		check(d.Kind == Codes || d.Kind == Counted, "kind must be codes or counted"),
+		check(d.Reveal == Instant || d.Reveal == Confirmed, "reveal must be instant or confirmed"),
+		check(d.ClaimVia == ViaAny || d.ClaimVia == ViaService, "claim_via must be any or service"),
+		checkRange("per_user_limit", &d.PerUserLimit, 1, maxUserLimit),
+		checkRange("shards", &d.Shards, 1, maxShards),
+		checkRange("points_cost", &d.PointsCost, 0, maxNumber),
+		checkRange("hold_seconds", &d.HoldSeconds, 0, maxHoldSeconds),
+		checkRange("per_ip_limit", d.PerIPLimit, 1, maxNumber),
+		checkRange("max_rate", d.MaxRate, 1, maxNumber),
+		checkRange("low_stock", d.LowStock, 0, maxNumber),
+		check(d.Audience == nil || len(d.Audience.Lists()) <= maxLists, "audience may name at most %d lists", maxLists),
+		checkTime("starts_at", d.StartsAt),
+		checkTime("ends_at", d.EndsAt),
+		checkTime("valid_until", d.ValidUntil),
+		check(inOrder(d.StartsAt, d.EndsAt), "ends_at must be later than starts_at"),
+		check(inOrder(d.StartsAt, d.ValidUntil), "valid_until must be later than starts_at"),
+	)
+}
+
+func check(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return problem.New(problem.Invalid, format, args...)
+}
+
+func checkText(field, text string, most int) error {
+	return check(utf8.ValidString(text) && !strings.Contains(text, "\x00") && utf8.RuneCountInString(text) <= most,
+		"%s must be at most %d characters of UTF-8, without NUL", field, most)
+}
+
+func checkRange[T int | int64](field string, v *T, least, most T) error {
+	return check(v == nil || least <= *v && *v <= most, "%s must be from %d to %d", field, least, most)
+}
+
+func checkTime(field string, t *time.Time) error {
+	return check(t == nil || t.UnixMilli() > 0 && t.UTC().Year() <= 9999, "%s must be between 1970 and 9999; null leaves it open", field)
+}
+
+func inOrder(first, second *time.Time) bool {
+	return first == nil || second == nil || first.Before(*second)
+}
+
+func millis(t *time.Time) int64 {
+	if t == nil {
+		return 0
+	}
+	return t.UnixMilli()
+}
+
+func orZero(n *int) int {
+	if n == nil {
+		return 0
+	}
+	return *n
+}

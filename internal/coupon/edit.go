@@ -1,0 +1,111 @@
+package coupon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/oplog"
+	"doorbuster/internal/problem"
+)
+
+// Create stores a new coupon. It reaches Redis with its first reconcile.
+func Create(ctx context.Context, tx pgx.Tx, id string, d Definition) (Coupon, error) {
+	if !ValidID(id) {
+		return Coupon{}, problem.New(problem.Invalid, "id must be 1 to %d of the characters A-Z a-z 0-9 - _", maxID)
+	}
+	if err := d.settle(); err != nil {
+		return Coupon{}, err
+	}
+	c, err := queryOne(ctx, tx, `INSERT INTO coupons (id, `+definitionColumns+`) VALUES ($1, `+definitionValues+`)
+		ON CONFLICT DO NOTHING RETURNING `+columns, d.values(id)...)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return c, problem.New(problem.AlreadyExists, "coupon %q exists already; edit it with PATCH, or choose another id", id)
+	}
+	if err != nil {
+		return c, err
+	}
+	return c, oplog.Create(ctx, tx, id)
+}
+
+// Edit lets change rewrite a coupon's definition, and gives its shards the new terms.
+func Edit(ctx context.Context, tx pgx.Tx, id string, change func(*Coupon) error) (Coupon, error) {
+	ops, c, err := lockActive(ctx, tx, id)
+	if err != nil {
+		return c, err
+	}
+	kind, caseSensitive := c.Kind, c.CaseSensitive
+	if err := change(&c); err != nil {
+		return c, err
+	}
+	if err := c.settle(); err != nil {
+		return c, err
+	}
+	if c.Kind != kind || c.CaseSensitive != caseSensitive {
+		if err := requireNoBatch(ctx, tx, id); err != nil {
+			return c, err
+		}
+	}
+	c, err = queryOne(ctx, tx, `UPDATE coupons SET (`+definitionColumns+`) = (`+definitionValues+`),
+		revision = revision + 1, updated_at = now() WHERE id = $1 RETURNING `+columns, c.values(id)...)
+	if err != nil {
+		return c, err
+	}
+	ops.SetTerms(c.Terms())
+	return c, ops.Flush(ctx)
+}
+
+// Archive ends a coupon for good. A reconcile then takes it out of Redis.
+func Archive(ctx context.Context, tx pgx.Tx, id string) error {
+	ops, err := oplog.Lock(ctx, tx, id)
+	if err != nil {
+		return err
+	}
+	c, err := queryOne(ctx, tx, `UPDATE coupons SET archived_at = now(), revision = revision + 1, updated_at = now()
+		WHERE id = $1 AND archived_at IS NULL RETURNING `+columns, id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	terms := c.Terms()
+	terms.EndsAt = 1 // in case the reconcile is long in coming
+	ops.SetTerms(terms)
+	return ops.Flush(ctx)
+}
+
+// lockActive takes the coupon's turn at its ops, and refuses an archived one.
+func lockActive(ctx context.Context, tx pgx.Tx, id string) (*oplog.Writer, Coupon, error) {
+	ops, err := oplog.Lock(ctx, tx, id)
+	if err != nil {
+		return nil, Coupon{}, err
+	}
+	c, err := Get(ctx, tx, id)
+	if err == nil {
+		err = c.RequireActive()
+	}
+	return ops, c, err
+}
+
+// RequireActive refuses an archived coupon.
+func (c *Coupon) RequireActive() error {
+	if c.ArchivedAt != nil {
+		return problem.New(problem.WrongState, "coupon %q is archived and cannot be changed; create a new one", c.ID)
+	}
+	return nil
+}
+
+func requireNoBatch(ctx context.Context, tx pgx.Tx, id string) error {
+	var exists bool
+	err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM batches WHERE coupon_id = $1 AND coalesce(kept, size) > 0)`, id).Scan(&exists)
+	if err != nil {
+		return fmt.Errorf("look for batches: %w", err)
+	}
+	if exists {
+		return problem.New(problem.WrongState, "kind and case_sensitive are fixed once a coupon has a batch; create a new coupon")
+	}
+	return nil
+}

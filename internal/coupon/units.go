@@ -1,0 +1,128 @@
+package coupon
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/oplog"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+// CodesOf returns the codes of spans, in their order.
+func CodesOf(ctx context.Context, db store.Querier, coupon string, spans []stock.Span) ([]string, error) {
+	firsts, lasts := bounds(spans)
+	var codes []string
+	err := db.QueryRow(ctx, `
+		SELECT array_agg(c.code ORDER BY s.n, c.unit)
+		FROM unnest($2::bigint[], $3::bigint[]) WITH ORDINALITY AS s (first, last, n),
+		LATERAL (SELECT unit, code FROM codes WHERE coupon_id = $1 AND unit BETWEEN s.first AND s.last OFFSET 0) c`,
+		coupon, firsts, lasts).Scan(&codes)
+	if err != nil {
+		return nil, fmt.Errorf("read codes of %s: %w", coupon, err)
+	}
+	if want := stock.Units(spans); int64(len(codes)) != want {
+		return nil, fmt.Errorf("read codes of %s: %d of %d are stored", coupon, len(codes), want)
+	}
+	return codes, nil
+}
+
+func deleteCodes(ctx context.Context, tx pgx.Tx, coupon string, spans []stock.Span) error {
+	firsts, lasts := bounds(spans)
+	_, err := tx.Exec(ctx, `
+		DELETE FROM codes WHERE ctid = ANY (ARRAY(
+			SELECT c.ctid FROM unnest($2::bigint[], $3::bigint[]) AS s (first, last),
+			LATERAL (SELECT ctid FROM codes WHERE coupon_id = $1 AND unit BETWEEN s.first AND s.last OFFSET 0) c))`,
+		coupon, firsts, lasts)
+	if err != nil {
+		return fmt.Errorf("delete codes of %s: %w", coupon, err)
+	}
+	return nil
+}
+
+// Restock puts units that have come loose back on sale, as far as their batches
+// are online. The others return when their batch next goes online, or go the
+// way of the rest if it is deleted. place says where they go.
+func Restock(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, spans []stock.Span, place func(spans []stock.Span, counted bool)) error {
+	firsts, _ := bounds(spans)
+	var online, deleted []stock.Span
+	var n int
+	var isOnline, isDeleted, counted bool
+	rows, _ := tx.Query(ctx, `
+		SELECT s.n - 1, b.online, b.deleted_at IS NOT NULL, (SELECT kind = 'counted' FROM coupons WHERE id = $1)
+		FROM unnest($2::bigint[]) WITH ORDINALITY AS s (first, n),
+		LATERAL (SELECT * FROM batches WHERE coupon_id = $1 AND first_unit <= s.first ORDER BY first_unit DESC LIMIT 1) b`,
+		ops.Coupon, firsts)
+	_, err := pgx.ForEachRow(rows, []any{&n, &isOnline, &isDeleted, &counted}, func() error {
+		if isOnline {
+			online = append(online, spans[n])
+		} else if isDeleted {
+			deleted = append(deleted, spans[n])
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("find the batches of units: %w", err)
+	}
+	place(online, counted)
+	return discard(ctx, tx, ops.Coupon, deleted)
+}
+
+// discard drops units that a deleted batch had kept for their claims.
+func discard(ctx context.Context, tx pgx.Tx, coupon string, spans []stock.Span) error {
+	if len(spans) == 0 {
+		return nil
+	}
+	firsts, lasts := bounds(spans)
+	_, err := tx.Exec(ctx, `
+		UPDATE batches b SET kept = kept - (
+			SELECT coalesce(sum(last - first + 1), 0) FROM unnest($2::bigint[], $3::bigint[]) AS s (first, last)
+			WHERE first >= b.first_unit AND first < b.first_unit + b.size)
+		WHERE coupon_id = $1 AND kept > 0`, coupon, firsts, lasts)
+	if err != nil {
+		return fmt.Errorf("discard units of %s: %w", coupon, err)
+	}
+	return deleteCodes(ctx, tx, coupon, spans)
+}
+
+// Supply is what a coupon's batches add up to.
+type Supply struct {
+	Coupon  string
+	Total   int64 // units, claimed or not
+	Offline int   // batches
+}
+
+// Supplies returns the supply of each coupon that has a batch.
+func Supplies(ctx context.Context, db store.Querier, coupons []string) (map[string]Supply, error) {
+	rows, _ := db.Query(ctx, `SELECT coupon_id, sum(coalesce(kept, size))::bigint, count(*) FILTER (WHERE NOT online AND deleted_at IS NULL)
+		FROM batches WHERE coupon_id = ANY($1) GROUP BY coupon_id`, coupons)
+	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Supply])
+	if err != nil {
+		return nil, fmt.Errorf("add up batches: %w", err)
+	}
+	supplies := make(map[string]Supply, len(list))
+	for _, s := range list {
+		supplies[s.Coupon] = s
+	}
+	return supplies, nil
+}
+
+func bounds(spans []stock.Span) (firsts, lasts []int64) {
+	firsts, lasts = make([]int64, len(spans)), make([]int64, len(spans))
+	for i, s := range spans {
+		firsts[i], lasts[i] = s.First, s.Last()
+	}
+	return firsts, lasts
+}
+
+// allowLongStatements lifts the limits of a transaction that handles millions
+// of codes. The limit on idling stays, so a frozen client still blocks nobody.
+func allowLongStatements(ctx context.Context, tx pgx.Tx) error {
+	_, err := tx.Exec(ctx, `SET LOCAL statement_timeout = '30min'; SET LOCAL lock_timeout = '30min'; SET LOCAL work_mem = '128MB'`)
+	if err != nil {
+		return fmt.Errorf("lift the statement limits: %w", err)
+	}
+	return nil
+}

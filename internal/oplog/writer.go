@@ -1,0 +1,190 @@
+package oplog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/stock"
+)
+
+// ErrRaised means that another reconcile raised the generation first.
+var ErrRaised = errors.New("the generation has moved")
+
+// Writer numbers one coupon's ops within a transaction. It holds the layout's
+// row lock, so whatever the transaction reads from then on (which batches are
+// online, which units are held) stays true until its ops are committed.
+//
+// Nothing is stored before Flush.
+type Writer struct {
+	Layout
+	tx       pgx.Tx
+	progress []Progress
+	ops      []numbered
+}
+
+type numbered struct {
+	Shard  int      `json:"shard"`
+	Number int64    `json:"number"`
+	Op     stock.Op `json:"op"`
+}
+
+// Lock waits for the turn to write a coupon's ops.
+func Lock(ctx context.Context, tx pgx.Tx, coupon string) (*Writer, error) {
+	layout, err := readOne(ctx, tx, coupon, "FOR NO KEY UPDATE")
+	if err != nil {
+		return nil, err
+	}
+	progress, err := ReadProgress(ctx, tx, coupon)
+	return &Writer{Layout: layout, tx: tx, progress: progress}, err
+}
+
+// Raise starts the generation after seen's, with that many empty shards. It
+// waits for the drains in flight; later ones reject what is left of the old.
+func Raise(ctx context.Context, tx pgx.Tx, seen Layout, shards int) (*Writer, error) {
+	layout, err := readOne(ctx, tx, seen.Coupon, "FOR UPDATE")
+	if err != nil {
+		return nil, err
+	}
+	if layout.Generation != seen.Generation {
+		return nil, ErrRaised
+	}
+	var batch pgx.Batch
+	batch.Queue(`DELETE FROM shard_ops WHERE coupon_id = $1`, seen.Coupon)
+	batch.Queue(`DELETE FROM shards WHERE coupon_id = $1`, seen.Coupon)
+	batch.Queue(`INSERT INTO shards (coupon_id, shard) SELECT $1, generate_series(0, $2::int - 1)`, seen.Coupon, shards)
+	batch.Queue(`UPDATE layouts SET generation = generation + 1, shards = $2 WHERE coupon_id = $1`, seen.Coupon, shards)
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return nil, fmt.Errorf("raise the generation of %s: %w", seen.Coupon, err)
+	}
+	next := Layout{Coupon: seen.Coupon, Generation: seen.Generation + 1, Shards: shards}
+	return &Writer{Layout: next, tx: tx, progress: make([]Progress, shards)}, nil
+}
+
+// SetTerms gives every shard new terms.
+func (w *Writer) SetTerms(terms stock.Terms) {
+	terms.Generation, terms.Shards = w.Generation, w.Shards
+	w.broadcast(stock.Op{Kind: stock.OpTerms, Terms: &terms})
+}
+
+// Open lets every shard serve claims.
+func (w *Writer) Open() { w.broadcast(stock.Op{Kind: stock.OpOpen}) }
+
+// Add puts spans on sale, in equal parts on all shards.
+func (w *Writer) Add(spans []stock.Span, counted bool) {
+	left := stock.Units(spans)
+	for shard := 0; shard < w.Shards && left > 0; shard++ {
+		var part []stock.Span
+		takers := int64(w.Shards - shard)
+		share := (left + takers - 1) / takers
+		part, spans = stock.Cut(spans, share)
+		left -= share
+		w.AddTo(shard, part, counted)
+	}
+}
+
+// AddTo puts spans on sale on one shard.
+func (w *Writer) AddTo(shard int, spans []stock.Span, counted bool) {
+	if w.SoldOut && len(spans) > 0 {
+		w.SoldOut = false
+		w.broadcast(stock.Op{Kind: stock.OpRestock})
+	}
+	for rest := range slices.Chunk(spans, stock.MaxOpSpans) {
+		for len(rest) > 0 {
+			op := stock.Op{Kind: stock.OpAdd, Counted: counted}
+			if counted {
+				op.Spans, rest = rest, nil
+			} else {
+				op.Spans, rest = stock.Cut(rest, stock.MaxOpCodes)
+			}
+			w.append(shard, op)
+		}
+	}
+}
+
+// Remove takes a whole batch off sale.
+func (w *Writer) Remove(batch stock.Span) {
+	w.broadcast(stock.Op{Kind: stock.OpRemove, Spans: []stock.Span{batch}})
+}
+
+// Free lets the users of those claims claim again.
+func (w *Writer) Free(claims []stock.Freed) {
+	if w.Shards == 0 {
+		return
+	}
+	byShard := make([][]stock.Freed, w.Shards)
+	for _, c := range claims {
+		shard := stock.ShardOf(w.Coupon, c.User, w.Shards).Index
+		byShard[shard] = append(byShard[shard], c)
+	}
+	for shard, frees := range byShard {
+		for step := range slices.Chunk(frees, stock.MaxOpFrees) {
+			w.append(shard, stock.Op{Kind: stock.OpFree, Frees: step})
+		}
+	}
+}
+
+// AcceptRelease reports whether a shard's release entry is new, and records it.
+func (w *Writer) AcceptRelease(shard int, sequence int64) bool {
+	if shard >= w.Shards || sequence <= w.progress[shard].Released {
+		return false
+	}
+	w.progress[shard].Released = sequence
+	return true
+}
+
+// DeclareSoldOut tells the shards that all are empty, if the states prove it:
+// each was seen empty with every op applied and no stock on its way elsewhere.
+// Only an op can add stock, so they are all still empty.
+func (w *Writer) DeclareSoldOut(seen []stock.State) bool {
+	if w.SoldOut || len(seen) != w.Shards {
+		return false
+	}
+	for i, s := range seen {
+		if !s.Open() || s.Generation != w.Generation || s.Available > 0 || w.progress[i] != (Progress{s.Op, s.Released}) {
+			return false
+		}
+	}
+	w.SoldOut = true
+	w.broadcast(stock.Op{Kind: stock.OpSoldOut})
+	return true
+}
+
+// Flush stores the ops, and any change of SoldOut or Suspect.
+func (w *Writer) Flush(ctx context.Context) error {
+	lastOps, released := make([]int64, w.Shards), make([]int64, w.Shards)
+	for i, p := range w.progress {
+		lastOps[i], released[i] = p.LastOp, p.Released
+	}
+	var batch pgx.Batch
+	if len(w.ops) > 0 {
+		batch.Queue(`INSERT INTO shard_ops (coupon_id, generation, shard, number, op)
+			SELECT $1, $2, shard, number, op FROM json_to_recordset($3) AS ops (shard int, number bigint, op json)`,
+			w.Coupon, w.Generation, w.ops)
+	}
+	batch.Queue(`UPDATE shards SET last_op = p.last_op, released = p.released
+		FROM unnest($2::bigint[], $3::bigint[]) WITH ORDINALITY AS p (last_op, released, n)
+		WHERE coupon_id = $1 AND shard = n - 1 AND (shards.last_op, shards.released) <> (p.last_op, p.released)`,
+		w.Coupon, lastOps, released)
+	batch.Queue(`UPDATE layouts SET sold_out = $2, suspect = $3 WHERE coupon_id = $1 AND (sold_out, suspect) <> ($2, $3)`,
+		w.Coupon, w.SoldOut, w.Suspect)
+	if err := w.tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("store the ops of %s: %w", w.Coupon, err)
+	}
+	w.ops = nil
+	return nil
+}
+
+func (w *Writer) broadcast(op stock.Op) {
+	for shard := range w.Shards {
+		w.append(shard, op)
+	}
+}
+
+func (w *Writer) append(shard int, op stock.Op) {
+	w.progress[shard].LastOp++
+	w.ops = append(w.ops, numbered{shard, w.progress[shard].LastOp, op})
+}
