@@ -68,7 +68,7 @@ linters:
         linters: [funlen, noctx, unparam]
 
 formatters:
-  enable: [gofumpt, goimports]
+  enable: [gofmt, goimports]
   settings:
     goimports:
       local-prefixes: [doorbuster]
