@@ -1,0 +1,88 @@
+# The stack of `make run`, in containers, for development. Only the API is
+# published, on loopback. The demo service prints commands to try.
+name: doorbuster
+
+x-settings: &settings
+  DOORBUSTER_DATABASE_URL: postgres://doorbuster:${DOORBUSTER_SERVER_PASSWORD:-development}@postgres/doorbuster?sslmode=disable
+  DOORBUSTER_REDIS_URL: redis://:${DOORBUSTER_SERVER_PASSWORD:-development}@redis:6379
+  DOORBUSTER_METRICS_ADDR: 127.0.0.1:9090
+  # Any of these that the shell leaves unset is made on first use, in the keys volume.
+  DOORBUSTER_ADMIN_KEY:
+  DOORBUSTER_SERVICE_KEY:
+  DOORBUSTER_JWT_SECRET:
+
+x-program: &program
+  build: .
+  environment: *settings
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  stop_grace_period: 40s
+  depends_on:
+    postgres: { condition: service_healthy }
+    redis: { condition: service_healthy }
+
+x-health: &health
+  interval: 2s
+  timeout: 3s
+  retries: 5
+  start_period: 60s
+
+services:
+  api:
+    <<: *program
+    command: [doorbuster, dev, exec, --data, /data, --, api]
+    environment:
+      <<: *settings
+      DOORBUSTER_DEMO: "true"
+    restart: unless-stopped
+    ports: ["127.0.0.1:${DOORBUSTER_PORT:-8080}:8080"]
+    volumes: ["keys:/data"]
+    tmpfs: [/tmp]
+    healthcheck:
+      <<: *health
+      test: [CMD, doorbuster, ready, "http://127.0.0.1:8080"]
+
+  worker:
+    <<: *program
+    command: [worker]
+    restart: unless-stopped
+    healthcheck:
+      <<: *health
+      test: [CMD, doorbuster, ready, "http://127.0.0.1:9090"]
+
+  demo:
+    <<: *program
+    command: [doorbuster, dev, seed, --data, /data, --public-url, "http://127.0.0.1:${DOORBUSTER_PORT:-8080}", "http://api:8080"]
+    volumes: ["keys:/data:ro"]
+    depends_on:
+      api: { condition: service_healthy }
+      worker: { condition: service_healthy }
+
+  postgres:
+    image: postgres:17-bookworm
+    environment:
+      POSTGRES_USER: doorbuster
+      POSTGRES_PASSWORD: ${DOORBUSTER_SERVER_PASSWORD:-development}
+    restart: unless-stopped
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      <<: *health
+      # Over TCP, since the server that sets up a new volume listens on a socket only.
+      test: [CMD, pg_isready, -q, -h, 127.0.0.1, -U, doorbuster]
+
+  redis:
+    image: redis:7.4-bookworm
+    command: [redis-server, --appendonly, "yes", --requirepass, "${DOORBUSTER_SERVER_PASSWORD:-development}"]
+    environment:
+      REDISCLI_AUTH: ${DOORBUSTER_SERVER_PASSWORD:-development}
+    restart: unless-stopped
+    volumes: ["redis:/data"]
+    healthcheck:
+      <<: *health
+      test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+
+volumes:
+  keys:
+  postgres:
+  redis:

@@ -1,0 +1,36 @@
+package cli_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"doorbuster/internal/store"
+	"doorbuster/internal/testbed"
+)
+
+func TestMigrateTakesADatabaseFromEmptyThroughAnInterruption(t *testing.T) {
+	db, latest := testbed.EmptyPostgres(t), store.LatestSchema()
+	t.Setenv("DOORBUSTER_DATABASE_URL", db.URL)
+	wantOutput(t, "schema 0;", "migrate", "version")
+	wantOutput(t, fmt.Sprintf("schema %d;", latest), "migrate", "up")
+
+	if _, err := db.Pool.Exec(t.Context(), "UPDATE schema_migrations SET dirty = true"); err != nil {
+		t.Fatal(err)
+	}
+	wantOutput(t, "unfinished", "migrate", "version")
+	wantError(t, "migrate force", "migrate")
+	wantError(t, "give a number from 0", "migrate", "force", "latest")
+	wantError(t, "give a number from 0", "migrate", "force", fmt.Sprint(latest+1))
+	wantOutput(t, fmt.Sprintf("schema %d;", latest), "migrate", "force", fmt.Sprint(latest))
+}
+
+func TestMigrateNamesItsVariableAndHidesThePassword(t *testing.T) {
+	for _, url := range []string{"", "postgres://user:hunter2@host:port/db"} {
+		t.Setenv("DOORBUSTER_DATABASE_URL", url)
+		_, err := run(t, "migrate")
+		if err == nil || !strings.Contains(err.Error(), "DOORBUSTER_DATABASE_URL") || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: got %v", url, err)
+		}
+	}
+}
