@@ -52,7 +52,8 @@ func (r *keyring) add(kind Kind, setting string, secrets []string) error {
 }
 
 func (r *keyring) find(credential string) (caller Caller, found bool) {
-	digest := sha256.Sum256([]byte(credential))
+	var stack [512]byte // spares most tokens an allocation
+	digest := sha256.Sum256(append(stack[:0], credential...))
 	for _, k := range *r {
 		if subtle.ConstantTimeCompare(digest[:], k.digest[:]) == 1 {
 			caller, found = k.caller, true

@@ -58,7 +58,7 @@ func (s Subject) flawedCharacter(text string) string {
 	for _, r := range text {
 		switch {
 		case r == utf8.RuneError:
-			return fmt.Sprintf("the %s has a character that is not UTF-8; save the file as CSV UTF-8 or xlsx", s)
+			return s.notUTF8()
 		case r == '\n':
 			return fmt.Sprintf("the %s holds a line break; put each in a cell of its own", s)
 		case unicode.IsControl(r):
@@ -68,6 +68,10 @@ func (s Subject) flawedCharacter(text string) string {
 		}
 	}
 	return ""
+}
+
+func (s Subject) notUTF8() string {
+	return fmt.Sprintf("the %s has a character that is not UTF-8; save the file as CSV UTF-8 or xlsx", s)
 }
 
 // damage recognises what spreadsheets leave of a code. The cheap tests keep

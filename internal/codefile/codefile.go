@@ -67,8 +67,16 @@ func ParseOptions(column, header string) (Options, error) {
 
 // position returns the index that Column gives, if it is a number.
 func (o Options) position() (int, bool) {
+	if !allDigits(o.Column) {
+		return 0, false
+	}
 	n, err := strconv.Atoi(o.Column)
 	return n - 1, err == nil
+}
+
+func (o Options) byName() bool {
+	_, byPosition := o.position()
+	return o.Column != "" && !byPosition
 }
 
 func (o Options) headerIs(want bool) bool { return o.Header != nil && *o.Header == want }

@@ -64,7 +64,7 @@ func (d *delimited) next() (row, error) {
 		if err := d.split(text); err != nil {
 			return row{}, err
 		}
-		if r := (row{at: at, cells: d.cells}); !r.blank() {
+		if r := (row{at: at, cells: d.cells, legacy: d.legacy}); !r.blank() {
 			return r, nil
 		}
 	}

@@ -16,7 +16,8 @@ const delimiters = "\t;|,"
 // A dialect is how one text file writes its cells.
 type dialect struct {
 	delimiter byte // 0 for a plain list
-	gbk       bool // bytes that are not UTF-8 are GBK rather than Windows-1252
+	legacy    bool // not UTF-8
+	gbk       bool // and GBK rather than Windows-1252
 }
 
 // sniffDialect judges by the start of a file, or by the whole of a short one.
@@ -24,7 +25,7 @@ func sniffDialect(start []byte, whole bool, opts Options) dialect {
 	if !whole {
 		start = start[:bytes.LastIndexAny(start, "\r\n")+1]
 	}
-	best := dialect{gbk: looksLikeGBK(start)}
+	best := dialect{legacy: !utf8.Valid(start), gbk: looksLikeGBK(start)}
 	_, first, _ := splitLines(start, true)
 	if delimiter, ok := declaredDelimiter(string(first)); ok {
 		best.delimiter = delimiter
@@ -32,7 +33,8 @@ func sniffDialect(start []byte, whole bool, opts Options) dialect {
 	}
 	bestFit := 0
 	for _, delimiter := range []byte(delimiters) {
-		candidate := dialect{delimiter: delimiter, gbk: best.gbk}
+		candidate := best
+		candidate.delimiter = delimiter
 		// A row that fails here only ends the sample; if it matters, it fails again.
 		head, _ := readHead(newDelimited(bytes.NewReader(start), candidate))
 		if fit := fitOf(head, opts); fit > bestFit {

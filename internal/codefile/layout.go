@@ -25,9 +25,9 @@ func findLayout(head []row, opts Options) (layout, error) {
 	switch {
 	case byPosition && !slices.Contains(filledColumns(head), position):
 		return layout{}, invalid("?column=%s is empty or missing. The columns, counted from 1, are %s.", opts.Column, candidates(topRow(head)))
-	case opts.Column != "" && !byPosition && opts.headerIs(false):
+	case opts.byName() && opts.headerIs(false):
 		return layout{}, invalid("With ?header=false, ?column= takes a position counted from 1.")
-	case opts.Column != "" && !byPosition && header < 0:
+	case opts.byName() && header < 0:
 		return layout{}, invalid("No column is named %s. Give ?column= one of %s.", quote(opts.Column), candidates(topRow(head)))
 	case header >= 0:
 		return layoutUnder(head, header, opts)
@@ -48,29 +48,32 @@ func findHeader(head []row, opts Options) int {
 	if opts.headerIs(false) {
 		return -1
 	}
-	_, byPosition := opts.position()
-	named := opts.Column != "" && !byPosition
 	found := -1
 	for i, r := range head {
-		switch {
-		case found >= 0 && len(head[found].filled()) > 1:
-			return found
-		case columnsNamed(r.cells, opts) == nil:
-		case found < 0 && (named || i == 0 || !followsData(head, i)):
+		columns := columnsNamed(r.cells, opts)
+		if columns == nil || !opts.byName() && isData(head, i, columns[0], opts.Subject) {
+			continue
+		}
+		if len(r.filled()) > 1 {
+			return i // any earlier match was a title, such as "Vouchers"
+		}
+		if found < 0 {
 			found = i
-		case found >= 0 && len(r.filled()) > 1 && !slices.ContainsFunc(r.cells, hasDigit):
-			return i // the earlier one was a title, such as "Vouchers"
 		}
 	}
 	return found
 }
 
-// followsData reports whether row i of a table with several columns comes after
-// one as full as itself: then a cell such as "voucher" is a value.
-func followsData(head []row, i int) bool {
-	n := len(head[i].filled())
-	above := head[i-1]
-	return n > 1 && len(above.filled()) >= n && above.at.number == head[i].at.number-1 && slices.ContainsFunc(head[i].cells, hasDigit)
+// isData reports whether a word such as "voucher" in row i of a table with
+// several columns is a value, as under "Type", rather than a header.
+func isData(head []row, i, column int, subject Subject) bool {
+	r, width := head[i], len(head[i].filled())
+	if width == 1 || !slices.ContainsFunc(r.cells, hasDigit) {
+		return false
+	}
+	afterPeer := i > 0 && len(head[i-1].filled()) >= width && head[i-1].at.number == r.at.number-1
+	repeated := i+1 < len(head) && head[i+1].cell(column) == r.cells[column]
+	return afterPeer || repeated || subject.rank(r.cells[column]) == likely
 }
 
 // layoutUnder picks the column under a recognised header.
@@ -84,7 +87,7 @@ func layoutUnder(head []row, header int, opts Options) (layout, error) {
 		return layout{}, whichColumn(head[header], columns, opts.Subject)
 	}
 	l.column = columns[0]
-	if _, byPosition := opts.position(); opts.Header != nil || l.chosen && !byPosition {
+	if opts.Header != nil || opts.byName() {
 		return l, nil
 	}
 	name, below := head[header].cell(l.column), values(head[header+1:], l.column)
@@ -122,12 +125,17 @@ func guessHeader(head []row, column int, opts Options) (int, error) {
 	switch {
 	case opts.Subject.rank(first) == generic && (hasLower(first) || standsOut(first, below)):
 		return top, nil
-	case !standsOut(first, below) && topIndex(head) <= top:
+	case topIndex(head) <= top && (!standsOut(first, below) || opts.Subject == Users && isLogin(first, below)):
 		return -1, nil
 	case wordsOnly || opts.Subject == Codes && strings.HasSuffix(strings.ToLower(first), " code"):
 		return top, nil
 	}
 	return 0, maybeHeader(head[top], column, opts.Subject)
+}
+
+// isLogin allows for user ids being less alike than codes: alice may head u1 and u2.
+func isLogin(first string, below []string) bool {
+	return first == strings.ToLower(first) && isASCII(first) && !hasSpace(first) && !allDigits(below[0])
 }
 
 // readsAsHeader tells "Promo code" from PROMOCODE, which may well be one.

@@ -104,7 +104,7 @@ func (s Subject) rank(name string) rank {
 // columnsNamed returns the columns that a header row offers for opts: one, or
 // several that are equally good, or none.
 func columnsNamed(header []string, opts Options) []int {
-	if _, byPosition := opts.position(); opts.Column != "" && !byPosition {
+	if opts.byName() {
 		if exact := indexes(header, func(name string) bool { return legible(name) == opts.Column }); exact != nil {
 			return exact
 		}
