@@ -148,7 +148,10 @@ local function decide(meta, stock, holders, arg)
     entries[#entries + 1] = pack('>Bc1I6I6', 1, 'c', sequence, now) .. ARGV[arg + 2] .. concat(claims)
   end
   return concat(reply), function()
-    if dry then call('PUBLISH', 'doorbuster:dry', '') end
+    if dry then
+      call('HSET', meta, 'wanting', 1)
+      call('PUBLISH', 'doorbuster:dry', '')
+    end
     if won == 0 then return end
     remove()
     call('HSET', holders, unpack(changed))

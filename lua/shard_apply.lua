@@ -38,6 +38,7 @@ function ops.add()
   if tonumber(ARGV[4]) > SMALL_ADD and memory_is_full() then return 'full' end
   if #ARGV > 4 then redis.call('ZADD', stock, unpack(ARGV, 5)) end
   redis.call('HINCRBY', meta, 'available', ARGV[4])
+  redis.call('HDEL', meta, 'wanting')
 end
 
 -- No run spans two batches, so a batch's range holds whole runs.

@@ -4,10 +4,10 @@
 -- KEYS  meta, backlog
 -- ARGV  the shard's backlog field
 -- returns phase ('missing', or 'foreign' if another server wrote it), generation,
---   op, available, claimed, released, sold_out, terms, queued claims
+--   op, available, claimed, released, sold_out, wanting, terms, queued claims
 
 local state = redis.call('HMGET', KEYS[1], 'phase', 'generation', 'op', 'available', 'claimed', 'released',
-  'sold_out', 'terms', 'replid')
+  'sold_out', 'wanting', 'terms', 'replid')
 local replid = table.remove(state)
 if not state[1] then
   state[1] = 'missing'

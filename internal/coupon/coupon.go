@@ -11,6 +11,7 @@ import (
 	"doorbuster/internal/oplog"
 	"doorbuster/internal/page"
 	"doorbuster/internal/problem"
+	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
 
@@ -45,6 +46,15 @@ func (c *Coupon) WantedShards() int {
 		return 0
 	}
 	return c.Shards
+}
+
+// Terms returns what the claim path needs to know.
+func (c *Coupon) Terms() stock.Terms {
+	terms := c.terms()
+	if c.ArchivedAt != nil {
+		terms.EndsAt = 1 // long ago, for as long as it is still in Redis
+	}
+	return terms
 }
 
 // NotFound returns the refusal for a coupon that does not exist.

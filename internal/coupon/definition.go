@@ -78,8 +78,7 @@ func ValidID(id string) bool {
 	return id != "" && len(id) <= maxID
 }
 
-// Terms returns what the claim path needs to know.
-func (d *Definition) Terms() stock.Terms {
+func (d *Definition) terms() stock.Terms {
 	return stock.Terms{
 		Paused:      d.Paused,
 		StartsAt:    millis(d.StartsAt),

@@ -71,9 +71,7 @@ func Archive(ctx context.Context, tx pgx.Tx, id string) error {
 	if err != nil {
 		return err
 	}
-	terms := c.Terms()
-	terms.EndsAt = 1 // in case the reconcile is long in coming
-	ops.SetTerms(terms)
+	ops.SetTerms(c.Terms())
 	return ops.Flush(ctx)
 }
 

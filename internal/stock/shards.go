@@ -38,6 +38,7 @@ type State struct {
 	Claimed    int64
 	Released   int64 // the sequence of the last release
 	SoldOut    bool
+	Wanting    bool // it was asked for a unit and had none
 	Queued     int64
 	terms      string
 }
@@ -68,7 +69,7 @@ func (s Shards) Inspect(ctx context.Context, shards []Shard) ([]State, error) {
 			}
 			states = append(states, State{
 				Phase: f[0], Generation: atoi(f[1]), Op: atoi(f[2]), Available: atoi(f[3]), Claimed: atoi(f[4]),
-				Released: atoi(f[5]), SoldOut: f[6] != "", terms: f[7], Queued: atoi(f[8]),
+				Released: atoi(f[5]), SoldOut: f[6] != "", Wanting: f[7] != "", terms: f[8], Queued: atoi(f[9]),
 			})
 		}
 	}

@@ -1,0 +1,48 @@
+package coupon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/codefile"
+	"doorbuster/internal/problem"
+	"doorbuster/internal/store"
+)
+
+// ErrNoCode is the refusal for a code that is not stored.
+var ErrNoCode = problem.New(problem.NotFound, "there is no such code")
+
+// Code is a stored code and where it belongs.
+type Code struct {
+	Code   string `json:"code"`
+	Coupon string `json:"coupon_id"`
+	Batch  int64  `json:"batch_id,string"`
+	Online bool   `json:"online" doc:"Whether its batch is on sale."`
+	Unit   int64  `json:"-"`
+}
+
+// FindCode looks a code up as somebody typed it: with stray spaces, and in any
+// letter case unless its coupon is case-sensitive.
+func FindCode(ctx context.Context, db store.Querier, typed string) (Code, error) {
+	typed = codefile.Clean(typed)
+	if !utf8.ValidString(typed) || strings.Contains(typed, "\x00") {
+		return Code{}, ErrNoCode
+	}
+	rows, _ := db.Query(ctx, `
+		SELECT c.code, c.coupon_id, b.id, b.online, c.unit FROM codes c,
+		LATERAL (SELECT id, online FROM batches WHERE coupon_id = c.coupon_id AND first_unit <= c.unit ORDER BY first_unit DESC LIMIT 1) b
+		WHERE c.lookup = $1 AND c.variant IN ('', $2)`, codefile.Fold(typed), typed)
+	code, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Code])
+	if errors.Is(err, pgx.ErrNoRows) {
+		return code, ErrNoCode
+	}
+	if err != nil {
+		return code, fmt.Errorf("look a code up: %w", err)
+	}
+	return code, nil
+}

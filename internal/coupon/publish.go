@@ -1,0 +1,145 @@
+package coupon
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/crashpoint"
+	"doorbuster/internal/problem"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+const (
+	publishAttempts = 5
+	topUpRounds     = 20
+)
+
+// Generated reports whether the codes were made here, not sent.
+func (u *Upload) Generated() bool { return u.generator != nil }
+
+// DryRun returns the report that Publish would give, and stores nothing.
+func (u *Upload) DryRun(ctx context.Context, online bool) (r Report, err error) {
+	err = u.transact(ctx, func(tx pgx.Tx) error {
+		r, err = u.examine(ctx, tx)
+		return err
+	})
+	r.DryRun, r.Online = true, online && r.Added > 0
+	return r, err
+}
+
+// Publish makes the new codes a batch, in one transaction. seal runs last in
+// that transaction, and can refuse it. If nothing is new, there is no batch.
+func (u *Upload) Publish(ctx context.Context, online bool, seal func(pgx.Tx, Report) error) (r Report, err error) {
+	for attempt := 1; ; attempt++ {
+		err = u.transact(ctx, func(tx pgx.Tx) error {
+			if r, err = u.publish(ctx, tx, online); err != nil {
+				return err
+			}
+			crashpoint.Reach("upload.publishing")
+			return seal(tx, r)
+		})
+		// An upload to another coupon stored one of these codes first: sift again.
+		if store.SQLState(err) != store.UniqueViolation || attempt == publishAttempts {
+			return r, err
+		}
+	}
+}
+
+func (u *Upload) transact(ctx context.Context, fn func(pgx.Tx) error) error {
+	staged := u.staged
+	return store.Tx(ctx, u.conn, func(tx pgx.Tx) error {
+		err := allowLongStatements(ctx, tx)
+		if err == nil {
+			err = fn(tx)
+		}
+		if err != nil {
+			u.staged = staged // codes generated in the transaction go with it
+		}
+		return err
+	})
+}
+
+func (u *Upload) publish(ctx context.Context, tx pgx.Tx, online bool) (Report, error) {
+	first, err := u.takeTurn(ctx, tx)
+	if err != nil {
+		return Report{}, err
+	}
+	r, err := u.examine(ctx, tx)
+	if err != nil || r.Added == 0 {
+		return r, err
+	}
+	_, err = tx.Exec(ctx, `
+		INSERT INTO codes (coupon_id, unit, code, lookup, variant)
+		SELECT $1, $2 + row_number() OVER (ORDER BY n) - 1, code, lookup, CASE WHEN $3 THEN code ELSE '' END
+		FROM staged s WHERE NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n)`, u.coupon.ID, first, u.coupon.CaseSensitive)
+	if err != nil {
+		return r, fmt.Errorf("store codes: %w", err)
+	}
+
+	// The slow part is over; only now is anything locked that a sale needs.
+	ops, now, err := lockActive(ctx, tx, u.coupon.ID)
+	if err != nil {
+		return r, err
+	}
+	if now.Kind != u.coupon.Kind || now.CaseSensitive != u.coupon.CaseSensitive {
+		return r, problem.New(problem.WrongState, "the coupon's kind or case_sensitive changed during the upload; send it again")
+	}
+	err = tx.QueryRow(ctx, `INSERT INTO batches (coupon_id, first_unit, size, online, revision)
+		VALUES ($1, $2, $3, $4, $4::bool::int) RETURNING id, online`, u.coupon.ID, first, r.Added, online).Scan(&r.ID, &r.Online)
+	if err != nil {
+		return r, fmt.Errorf("store a batch: %w", err)
+	}
+	if online {
+		ops.Add([]stock.Span{{First: first, Count: r.Added}}, now.Kind == Counted)
+	}
+	return r, ops.Flush(ctx)
+}
+
+// takeTurn waits for the coupon's other uploads, and returns its next unit.
+//
+// The unique index on codes cannot see that a case-sensitive code clashes with
+// one that is not, so a case-sensitive upload waits for those of all coupons.
+func (u *Upload) takeTurn(ctx context.Context, tx pgx.Tx) (first int64, err error) {
+	caseLock := `SELECT pg_advisory_xact_lock_shared($1, 0)`
+	if u.coupon.CaseSensitive {
+		caseLock = `SELECT pg_advisory_xact_lock($1, 0)`
+	}
+	var batch pgx.Batch
+	batch.Queue(`SELECT pg_advisory_xact_lock($1, hashtext($2))`, store.AdvisoryPublish, u.coupon.ID)
+	batch.Queue(caseLock, store.AdvisoryCase)
+	batch.Queue(`SELECT coalesce(max(first_unit + size), 0) FROM batches WHERE coupon_id = $1`, u.coupon.ID).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&first) })
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return 0, fmt.Errorf("wait for the turn to publish: %w", err)
+	}
+	return first, nil
+}
+
+// examine works out what is new. A generator draws again until that is as many
+// codes as were asked for.
+func (u *Upload) examine(ctx context.Context, tx pgx.Tx) (Report, error) {
+	r := Report{Column: u.column, Sample: []string{}, Skipped: []Skip{}, Warnings: append([]string{}, u.warnings...)}
+	if u.coupon.Kind == Counted {
+		r.Added = u.wanted
+		return r, nil
+	}
+	for range topUpRounds {
+		skipped, err := u.sift(ctx, tx)
+		if err != nil {
+			return r, err
+		}
+		if r.Added = u.staged - skipped; !u.Generated() {
+			r.Duplicates = skipped
+		}
+		if r.Added >= u.wanted {
+			return r, u.describe(ctx, tx, &r)
+		}
+		if err := u.generate(ctx, u.wanted-r.Added); err != nil {
+			return r, err
+		}
+	}
+	return r, problem.New(problem.Invalid, "too many codes of this pattern exist already; use a longer pattern")
+}

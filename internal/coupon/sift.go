@@ -1,0 +1,108 @@
+package coupon
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const (
+	maxSkipsListed = 100
+	sampleSize     = 3
+)
+
+// Report says what an upload added, or in a dry run would add.
+type Report struct {
+	ID         *int64   `json:"id,string" doc:"The new batch; null for a dry run and when nothing is new."`
+	Online     bool     `json:"online"`
+	DryRun     bool     `json:"dry_run"`
+	Added      int64    `json:"added"`
+	Duplicates int64    `json:"duplicates"`
+	Column     string   `json:"column,omitzero" doc:"The column that the codes were read from."`
+	Sample     []string `json:"sample" nullable:"false"`
+	Skipped    []Skip   `json:"skipped" nullable:"false" doc:"The first hundred duplicates."`
+	Warnings   []string `json:"warnings" nullable:"false"`
+}
+
+// Skip is a code that was left out.
+type Skip struct {
+	Line int    `json:"line"`
+	Code string `json:"code"`
+	Why  string `json:"why"`
+}
+
+// sift lists in `skipped` the staged codes that repeat an earlier line or a
+// stored code, and returns their number.
+func (u *Upload) sift(ctx context.Context, tx pgx.Tx) (int64, error) {
+	identity := "lookup"
+	if u.coupon.CaseSensitive {
+		identity = "code"
+	}
+	if _, err := tx.Exec(ctx, `TRUNCATE skipped; ANALYZE staged (n, lookup)`); err != nil {
+		return 0, fmt.Errorf("sift codes: %w", err)
+	}
+	repeats, err := tx.Exec(ctx, `
+		INSERT INTO skipped (n, line, code, other_code, other_line)
+		SELECT n, line, code, other_code, other_line FROM (
+			SELECT *, first_value(code) OVER same AS other_code, first_value(line) OVER same AS other_line, row_number() OVER same AS nth
+			FROM staged WHERE lookup IN (SELECT lookup FROM staged GROUP BY lookup HAVING count(*) > 1)
+			WINDOW same AS (PARTITION BY `+identity+` ORDER BY n)
+		) ranked WHERE nth > 1`)
+	if err != nil {
+		return 0, fmt.Errorf("find repeated codes: %w", err)
+	}
+	// Two codes may differ in case alone only if both their coupons are case-sensitive.
+	stored, err := tx.Exec(ctx, `
+		INSERT INTO skipped (n, line, code, other_code, other_coupon, other_unit)
+		SELECT DISTINCT ON (s.n) s.n, s.line, s.code, c.code, c.coupon_id, c.unit
+		FROM staged s JOIN codes c ON c.lookup = s.lookup AND (NOT $1 OR c.variant IN ('', s.code))
+		WHERE NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n)`, u.coupon.CaseSensitive)
+	if err != nil {
+		return 0, fmt.Errorf("find stored codes: %w", err)
+	}
+	if _, err := tx.Exec(ctx, `ANALYZE skipped (n)`); err != nil {
+		return 0, fmt.Errorf("sift codes: %w", err)
+	}
+	return repeats.RowsAffected() + stored.RowsAffected(), nil
+}
+
+// describe fills in the report's sample, skips and warnings.
+func (u *Upload) describe(ctx context.Context, tx pgx.Tx, r *Report) (err error) {
+	rows, _ := tx.Query(ctx, `SELECT code FROM staged s
+		WHERE n < $1 AND NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n) ORDER BY n LIMIT $2`,
+		u.staged-r.Added+sampleSize, sampleSize)
+	if r.Sample, err = pgx.CollectRows(rows, pgx.RowTo[string]); err != nil {
+		return fmt.Errorf("sample codes: %w", err)
+	}
+	if r.Duplicates == 0 {
+		return nil
+	}
+	rows, _ = tx.Query(ctx, `
+		SELECT line, code, CASE
+			WHEN other_coupon IS NULL THEN 'repeats line ' || other_line
+			ELSE 'already in batch ' || (SELECT id FROM batches WHERE coupon_id = other_coupon AND first_unit <= other_unit ORDER BY first_unit DESC LIMIT 1)
+				|| CASE WHEN other_coupon <> $1 THEN ' of coupon ' || other_coupon ELSE '' END
+		END || CASE WHEN other_code <> code THEN ', in another letter case' ELSE '' END
+		FROM (SELECT * FROM skipped ORDER BY n LIMIT $2) first ORDER BY n`, u.coupon.ID, maxSkipsListed)
+	if r.Skipped, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Skip]); err != nil {
+		return fmt.Errorf("list skipped codes: %w", err)
+	}
+	var byCase, elsewhere int64
+	err = tx.QueryRow(ctx, `SELECT count(*) FILTER (WHERE other_code <> code), count(*) FILTER (WHERE other_coupon <> $1) FROM skipped`,
+		u.coupon.ID).Scan(&byCase, &elsewhere)
+	if err != nil {
+		return fmt.Errorf("count skipped codes: %w", err)
+	}
+	r.warn(r.Duplicates, "Codes skipped as duplicates: %d.")
+	r.warn(byCase, "Codes skipped because they differ from another in letter case alone: %d. "+
+		"If case matters in these codes, upload them to a coupon with case_sensitive: true.")
+	r.warn(elsewhere, "Codes skipped because they belong to another coupon: %d. Check that this is the right file.")
+	return nil
+}
+
+func (r *Report) warn(count int64, format string) {
+	if count > 0 {
+		r.Warnings = append(r.Warnings, fmt.Sprintf(format, count))
+	}
+}

@@ -1,0 +1,87 @@
+package ledger
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/feed"
+	"doorbuster/internal/wire"
+)
+
+// Topic marks the feed's rows that hold changes of claims.
+const Topic = "claims"
+
+// Change is a claim's move from one status to another. It never holds the code.
+type Change struct {
+	ID        int64
+	Coupon    string
+	User      string
+	From      Status // Pending when the drain recorded it
+	Status    Status
+	Reason    string
+	ClaimedAt time.Time
+	ExpiresAt time.Time // zero unless it is held
+	OrderRef  string
+	Address   int64 // the hash that counts toward the coupon's cap, or zero
+}
+
+// statuses gives each status its byte in the feed. Add to it only at the end.
+var statuses = []Status{Pending, Held, Confirmed, Redeemed, Rejected, Expired, Cancelled}
+
+// announce writes changes to the feed, as one row.
+func announce(ctx context.Context, tx pgx.Tx, changes []Change) error {
+	const usualSize = 64
+	if len(changes) == 0 {
+		return nil
+	}
+	b := make([]byte, 0, usualSize*len(changes))
+	for i := range changes {
+		c := &changes[i]
+		b = wire.AppendInt(b, 8, c.ID)
+		b = wire.AppendString(b, 1, c.Coupon)
+		b = wire.AppendString(b, 1, c.User)
+		b = append(b, byte(slices.Index(statuses, c.From)), byte(slices.Index(statuses, c.Status)))
+		b = wire.AppendString(b, 1, c.Reason)
+		b = wire.AppendInt(b, 6, c.ClaimedAt.UnixMilli())
+		b = wire.AppendInt(b, 6, max(0, c.ExpiresAt.UnixMilli()))
+		b = wire.AppendString(b, 2, c.OrderRef)
+		b = wire.AppendInt(b, 8, c.Address)
+	}
+	return feed.Append(ctx, tx, Topic, b)
+}
+
+// Changes yields the changes in a row of the feed; none if it has another topic.
+func Changes(row feed.Row) iter.Seq[Change] {
+	return func(yield func(Change) bool) {
+		if row.Topic != Topic {
+			return
+		}
+		for r := wire.NewReader(string(row.Payload)); r.More(); {
+			c := Change{
+				ID: r.Int(8), Coupon: r.Text(1), User: r.Text(1), From: readStatus(r), Status: readStatus(r), Reason: r.Text(1),
+				ClaimedAt: readTime(r), ExpiresAt: readTime(r), OrderRef: r.Text(2), Address: r.Int(8),
+			}
+			if r.Err() != nil || !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+func readStatus(r *wire.Reader) Status {
+	if i := int(r.Byte()); i < len(statuses) {
+		return statuses[i]
+	}
+	return "" // one that a later release has added
+}
+
+func readTime(r *wire.Reader) time.Time {
+	if ms := r.Int(6); ms > 0 {
+		return time.UnixMilli(ms).UTC()
+	}
+	return time.Time{}
+}

@@ -1,0 +1,96 @@
+// Package ledger owns the claims in PostgreSQL, and the drain that brings them
+// there from the queues.
+//
+// Its constraints promise that no unit is in two claims and no user is over the
+// limit, whatever Redis does. Each queued claim is recorded exactly once, and
+// every other effect follows only from the rows really inserted.
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
+
+	"doorbuster/internal/problem"
+	"doorbuster/internal/store"
+)
+
+// Status is where a claim stands.
+type Status string
+
+// The statuses. A pending claim is still in the queue, so no row has that one.
+const (
+	Pending   Status = "pending"
+	Held      Status = "held"
+	Confirmed Status = "confirmed"
+	Redeemed  Status = "redeemed"
+	Rejected  Status = "rejected"
+	Expired   Status = "expired"
+	Cancelled Status = "cancelled"
+)
+
+// Over reports whether a claim with this status has ended.
+func (s Status) Over() bool { return s == Rejected || s == Expired || s == Cancelled }
+
+// Why the drain rejects a claim.
+const (
+	ReasonLost      = "lost"       // made under a generation that has been replaced
+	ReasonUnitTaken = "unit_taken" // another claim has its unit
+	ReasonSlotTaken = string(problem.LimitReached)
+	ReasonNoPoints  = string(problem.InsufficientPoints)
+)
+
+// Claim is one unit given to one user.
+type Claim struct {
+	ID          int64     `json:"id,string" doc:"Also the order number."`
+	Coupon      string    `json:"coupon_id"`
+	User        string    `json:"user_id"`
+	Code        string    `json:"code,omitzero" doc:"Absent until it may be shown, and for a counted coupon."`
+	Status      Status    `json:"status" enum:"pending,held,confirmed,redeemed,rejected,expired,cancelled"`
+	ClaimedAt   time.Time `json:"claimed_at"`
+	Reason      string    `json:"reason,omitzero" doc:"Why it is over."`
+	Points      int64     `json:"points,omitzero" doc:"What it cost."`
+	ExpiresAt   time.Time `json:"expires_at,omitzero" doc:"When a held claim runs out."`
+	ConfirmedAt time.Time `json:"confirmed_at,omitzero"`
+	RedeemedAt  time.Time `json:"redeemed_at,omitzero"`
+	EndedAt     time.Time `json:"ended_at,omitzero"`
+	OrderRef    string    `json:"order_ref,omitzero" doc:"The shop's order that paid for it or cancelled it."`
+	RedeemedFor string    `json:"redeemed_for,omitzero" doc:"The shop's order at whose checkout it was used."`
+
+	Unit  int64  `json:"-"`
+	Slot  int    `json:"-"`
+	Holds bool   `json:"-"` // it has its unit and its slot
+	Shown bool   `json:"-"` // its code may have been seen, so it holds for good
+	Key   []byte `json:"-"` // the digest of its idempotency key
+}
+
+// selectClaims reads claims c. It is the one place that decides when a code is visible.
+const selectClaims = `
+	SELECT c.id, c.coupon_id, c.user_id,
+		coalesce((SELECT code FROM codes WHERE c.shown AND c.holds AND coupon_id = c.coupon_id AND unit = c.unit), ''),
+		c.status, c.claimed_at, coalesce(c.reason, ''), coalesce(c.points, 0),
+		c.expires_at, c.confirmed_at, c.redeemed_at, c.ended_at, coalesce(c.order_ref, ''), coalesce(c.redeemed_for, ''),
+		c.unit, c.slot, c.holds, c.shown, c.idempotency_key
+	FROM claims c `
+
+func scanClaim(row pgx.CollectableRow) (c Claim, err error) {
+	err = row.Scan(&c.ID, &c.Coupon, &c.User, &c.Code, &c.Status, &c.ClaimedAt, &c.Reason, &c.Points,
+		orZero(&c.ExpiresAt), orZero(&c.ConfirmedAt), orZero(&c.RedeemedAt), orZero(&c.EndedAt), &c.OrderRef, &c.RedeemedFor,
+		&c.Unit, &c.Slot, &c.Holds, &c.Shown, &c.Key)
+	return c, err
+}
+
+// orZero scans NULL as the zero time.
+func orZero(t *time.Time) *zeronull.Timestamptz { return (*zeronull.Timestamptz)(t) }
+
+func queryClaims(ctx context.Context, db store.Querier, clauses string, args ...any) ([]Claim, error) {
+	rows, _ := db.Query(ctx, selectClaims+clauses, args...)
+	claims, err := pgx.CollectRows(rows, scanClaim)
+	if err != nil {
+		return nil, fmt.Errorf("read claims: %w", err)
+	}
+	return claims, nil
+}

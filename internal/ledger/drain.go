@@ -1,0 +1,169 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/crashpoint"
+	"doorbuster/internal/feed"
+	"doorbuster/internal/loop"
+	"doorbuster/internal/oplog"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+const (
+	// maxDrains bounds the lanes that one process drains at once, and so its share of the pool.
+	maxDrains    = 4
+	drainTimeout = 30 * time.Second
+	// busyRest is how long a worker leaves a lane to the one that is draining it.
+	busyRest = 25 * time.Millisecond
+)
+
+var errLaneBusy = errors.New("another process is draining the lane")
+
+var (
+	drained = promauto.NewCounterVec(prometheus.CounterOpts{
+		Name: "doorbuster_drained_claims_total", Help: "Claims recorded in the ledger, by their status or the reason for their rejection.",
+	}, []string{"result"})
+	drainSeconds = promauto.NewHistogram(prometheus.HistogramOpts{
+		Name: "doorbuster_drain_seconds", Help: "Time taken to record one run of queue entries.",
+	})
+)
+
+// Drainer moves queue entries into the ledger. Any number may run.
+type Drainer struct {
+	db     *pgxpool.Pool
+	rdb    *store.Redis
+	queues stock.Queues
+	ops    *oplog.Applier
+	log    *slog.Logger
+	turns  chan struct{}
+}
+
+// NewDrainer returns a drainer.
+func NewDrainer(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Drainer {
+	return &Drainer{
+		db: db, rdb: rdb, queues: stock.NewQueues(rdb), log: log,
+		ops:   oplog.NewApplier(db, stock.NewShards(rdb), coupon.CodesOf),
+		turns: make(chan struct{}, maxDrains),
+	}
+}
+
+// Pass drains one run of a lane's entries, and reports whether it found any.
+func (d *Drainer) Pass(ctx context.Context, lane stock.Lane) (more bool, err error) {
+	found, err := d.drain(ctx, lane)
+	if errors.Is(err, errLaneBusy) {
+		return loop.Sleep(ctx, busyRest), nil
+	}
+	return found, err
+}
+
+func (d *Drainer) drain(ctx context.Context, lane stock.Lane) (found bool, err error) {
+	select {
+	case d.turns <- struct{}{}:
+		defer func() { <-d.turns }()
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
+	defer cancel()
+
+	run, err := d.queues.Read(ctx, lane)
+	if err != nil || len(run) == 0 {
+		return false, err
+	}
+	entries := make([]stock.Entry, len(run))
+	for i, raw := range run {
+		entries[i], _ = stock.ParseEntry(raw) // an unreadable one names no coupon, and is buried for that
+	}
+	crashpoint.Reach("drain.read")
+	if err := d.commitOrSplit(ctx, lane, entries); err != nil {
+		return true, err
+	}
+	return true, d.queues.Remove(ctx, lane, entries)
+}
+
+// commitOrSplit records entries. If PostgreSQL refuses their values it halves
+// them, until the entry at fault stands alone and can be set aside.
+func (d *Drainer) commitOrSplit(ctx context.Context, lane stock.Lane, entries []stock.Entry) error {
+	err := d.commit(ctx, lane, entries)
+	if !store.IsBadData(err) {
+		return err
+	}
+	if half := len(entries) / 2; half > 0 {
+		if err := d.commitOrSplit(ctx, lane, entries[:half]); err != nil {
+			return err
+		}
+		return d.commitOrSplit(ctx, lane, entries[half:])
+	}
+	d.log.Error("a queue entry was set aside as a dead letter", "lane", int(lane), "error", err)
+	return bury(ctx, d.db, lane, entries[0].Raw, err.Error())
+}
+
+// commit records entries in one transaction, then passes on what follows from them.
+func (d *Drainer) commit(ctx context.Context, lane stock.Lane, entries []stock.Entry) error {
+	timer := prometheus.NewTimer(drainSeconds)
+	r, err := d.transact(ctx, lane, entries, false)
+	if store.SQLState(err) == store.UniqueViolation {
+		r, err = d.transact(ctx, lane, entries, true)
+	}
+	if err != nil {
+		return err
+	}
+	timer.ObserveDuration()
+	crashpoint.Reach("drain.committed")
+	if r.dead > 0 {
+		d.log.Error("queue entries were set aside as dead letters", "lane", int(lane), "entries", r.dead)
+	}
+	// Ops go first, so that whoever hears of a rejection can claim again at once.
+	for _, id := range r.touched() {
+		if err := d.ops.Apply(ctx, id); err != nil {
+			d.log.Debug("ops are left to the sweeper", "coupon", id, "error", err)
+		}
+	}
+	if len(r.arrivals) > 0 {
+		feed.Announce(ctx, d.rdb)
+		count(r.arrivals)
+	}
+	return nil
+}
+
+func (d *Drainer) transact(ctx context.Context, lane stock.Lane, entries []stock.Entry, careful bool) (r *recording, err error) {
+	err = store.Tx(ctx, d.db, func(tx pgx.Tx) error {
+		var ours bool
+		if err := tx.QueryRow(ctx, `SELECT pg_try_advisory_xact_lock($1, $2)`, store.AdvisoryLane, int(lane)).Scan(&ours); err != nil {
+			return fmt.Errorf("lock lane %d: %w", lane, err)
+		}
+		if !ours {
+			return errLaneBusy
+		}
+		r = &recording{tx: tx, lane: lane, careful: careful}
+		if err := r.record(ctx, entries); err != nil {
+			return err
+		}
+		crashpoint.Reach("drain.recorded")
+		return nil
+	})
+	return r, err
+}
+
+func count(arrivals []arrival) {
+	results := make(map[string]float64, 1)
+	for i := range arrivals {
+		results[cmp.Or(arrivals[i].reason, string(arrivals[i].status))]++
+	}
+	for result, n := range results {
+		drained.WithLabelValues(result).Add(n)
+	}
+}

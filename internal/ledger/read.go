@@ -1,0 +1,112 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+
+	"doorbuster/internal/page"
+	"doorbuster/internal/store"
+)
+
+// Find returns a claim for each id, in their order. One that the ledger lacks is zero.
+func Find(ctx context.Context, db store.Querier, ids []int64) ([]Claim, error) {
+	found, err := queryClaims(ctx, db, `WHERE c.id = ANY($1)`, ids)
+	byID := make(map[int64]Claim, len(found))
+	for _, c := range found {
+		byID[c.ID] = c
+	}
+	claims := make([]Claim, len(ids))
+	for i, id := range ids {
+		claims[i] = byID[id]
+	}
+	return claims, err
+}
+
+// Holding names the claims that one user holds of one coupon.
+type Holding struct{ Coupon, User string }
+
+// Holdings returns the claims of each holding, in their order.
+func Holdings(ctx context.Context, db store.Querier, holdings []Holding) ([][]Claim, error) {
+	coupons, users := make([]string, len(holdings)), make([]string, len(holdings))
+	for i, h := range holdings {
+		coupons[i], users[i] = h.Coupon, h.User
+	}
+	found, err := queryClaims(ctx, db, `WHERE c.holds AND (c.user_id, c.coupon_id) IN (SELECT * FROM unnest($1::text[], $2::text[]))
+		ORDER BY c.slot`, users, coupons)
+	byHolding := make(map[Holding][]Claim)
+	for _, c := range found {
+		h := Holding{c.Coupon, c.User}
+		byHolding[h] = append(byHolding[h], c)
+	}
+	claims := make([][]Claim, len(holdings))
+	for i, h := range holdings {
+		claims[i] = byHolding[h]
+	}
+	return claims, err
+}
+
+// OfUnit returns every claim that has had a unit, oldest first.
+func OfUnit(ctx context.Context, db store.Querier, coupon string, unit int64) ([]Claim, error) {
+	return queryClaims(ctx, db, `WHERE c.coupon_id = $1 AND c.unit = $2 AND `+eitherIndex+` ORDER BY c.claimed_at, c.id`, coupon, unit)
+}
+
+// eitherIndex is always true. It lets the planner combine the partial index of
+// claims that hold with that of claims that do not.
+const eitherIndex = `(c.holds OR NOT c.holds)`
+
+// Position is a claim's place in time order.
+type Position struct {
+	At time.Time
+	ID int64
+}
+
+// Latest comes after every claim.
+var Latest = Position{At: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC), ID: math.MaxInt64}
+
+// Position returns the claim's place in time order.
+func (c Claim) Position() Position { return Position{c.ClaimedAt, c.ID} }
+
+// Compare orders positions as the ledger does.
+func (p Position) Compare(q Position) int { return cmp.Or(p.At.Compare(q.At), cmp.Compare(p.ID, q.ID)) }
+
+// OfUser returns up to limit of a user's claims from before a position, newest first.
+func OfUser(ctx context.Context, db store.Querier, user string, before Position, limit int) ([]Claim, error) {
+	return queryClaims(ctx, db, `WHERE c.user_id = $1 AND `+eitherIndex+` AND (c.claimed_at, c.id) < ($2, $3)
+		ORDER BY c.claimed_at DESC, c.id DESC LIMIT $4`, user, before.At, before.ID, limit)
+}
+
+// Filter picks among one coupon's claims. A zero field picks all.
+type Filter struct {
+	Coupon string
+	User   string
+	Status Status
+	From   time.Time // inclusive
+	To     time.Time // exclusive
+}
+
+// List returns a page of claims, oldest first.
+func List(ctx context.Context, db store.Querier, f Filter, req page.Request) (page.Page[Claim], error) {
+	after, err := page.After(req, Position{})
+	if err != nil {
+		return page.Page[Claim]{}, err
+	}
+	claims, err := f.Read(ctx, db, after, req.Fetch())
+	return page.Of(req, claims, Claim.Position), err
+}
+
+// Read returns up to limit claims after a position, oldest first.
+func (f Filter) Read(ctx context.Context, db store.Querier, after Position, limit int) ([]Claim, error) {
+	if after.At.Before(f.From) {
+		after = Position{At: f.From, ID: math.MinInt64}
+	}
+	// A statement of its own for one user's claims, so that each has its own plan.
+	who := `$2 = ''`
+	if f.User != "" {
+		who = `c.user_id = $2 AND ` + eitherIndex
+	}
+	return queryClaims(ctx, db, `WHERE c.coupon_id = $1 AND `+who+` AND $3 IN ('', c.status)
+		AND (c.claimed_at, c.id) > ($4, $5) AND c.claimed_at < $6 ORDER BY c.claimed_at, c.id LIMIT $7`,
+		f.Coupon, f.User, f.Status, after.At, after.ID, cmp.Or(f.To, Latest.At), limit)
+}

@@ -1,0 +1,209 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/oplog"
+	"doorbuster/internal/points"
+	"doorbuster/internal/stock"
+)
+
+// recording is one transaction's work on a run of queue entries.
+type recording struct {
+	tx      pgx.Tx
+	lane    stock.Lane
+	careful bool // expect conflicts
+
+	now      time.Time
+	layouts  map[string]oplog.Layout
+	counted  map[string]bool
+	recorded map[int64]bool // the first claims of entries that are in the ledger already
+
+	arrivals []arrival
+	sequels  map[string]*sequel
+	dead     int
+}
+
+// sequel is what a run means for one coupon's live stock.
+type sequel struct {
+	releases  []*stock.Entry
+	unpaid    []Claim       // they give back their unit and their slot
+	conflicts []stock.Freed // Redis contradicted the ledger
+}
+
+func (r *recording) record(ctx context.Context, entries []stock.Entry) error {
+	if err := r.survey(ctx, entries); err != nil {
+		return err
+	}
+	r.sequels = make(map[string]*sequel)
+	for i := range entries {
+		if err := r.sort(ctx, &entries[i]); err != nil {
+			return err
+		}
+	}
+	if len(r.arrivals) > 0 {
+		if err := r.admit(ctx); err != nil {
+			return err
+		}
+	}
+	for _, id := range r.touched() {
+		if err := r.follow(ctx, id, r.sequels[id]); err != nil {
+			return err
+		}
+	}
+	changes := make([]Change, len(r.arrivals))
+	for i := range r.arrivals {
+		changes[i] = r.arrivals[i].change(r.now)
+	}
+	return announce(ctx, r.tx, changes)
+}
+
+// survey pins the coupons' generations and finds the entries that are replays.
+// An entry is recorded whole or not at all, so its first claim speaks for it.
+func (r *recording) survey(ctx context.Context, entries []stock.Entry) (err error) {
+	coupons, firsts := make([]string, 0, len(entries)), make([]int64, 0, len(entries))
+	for i := range entries {
+		coupons = append(coupons, entries[i].Shard.Coupon)
+		if claims := entries[i].Claims; len(claims) > 0 {
+			firsts = append(firsts, claims[0].ID)
+		}
+	}
+	slices.Sort(coupons)
+	coupons = slices.Compact(coupons)
+	if r.layouts, err = oplog.Pin(ctx, r.tx, coupons); err != nil {
+		return err
+	}
+	var counted []string
+	var recorded []int64
+	err = r.tx.QueryRow(ctx, `SELECT date_trunc('milliseconds', clock_timestamp()),
+		ARRAY(SELECT id FROM coupons WHERE id = ANY($1) AND kind = 'counted'),
+		ARRAY(SELECT (SELECT id FROM claims WHERE id = first) FROM unnest($2::bigint[]) AS first EXCEPT SELECT NULL)`,
+		coupons, firsts).Scan(&r.now, &counted, &recorded)
+	if err != nil {
+		return fmt.Errorf("look for replays: %w", err)
+	}
+	r.counted, r.recorded = setOf(counted), setOf(recorded)
+	return nil
+}
+
+func (r *recording) sort(ctx context.Context, e *stock.Entry) error {
+	if e.Kind == stock.Barrier {
+		return passBarrier(ctx, r.tx, e.Token)
+	}
+	layout, known := r.layouts[e.Shard.Coupon]
+	current := e.Generation == layout.Generation
+	switch {
+	case !known:
+		r.dead++
+		return bury(ctx, r.tx, r.lane, e.Raw, whyUnrecordable(e.Raw))
+	case e.Kind == stock.Release && current:
+		s := r.sequelOf(e.Shard.Coupon)
+		s.releases = append(s.releases, e)
+	case len(e.Claims) > 0 && !r.recorded[e.Claims[0].ID]:
+		a := arrival{entry: e, status: Confirmed}
+		if !current {
+			a.reject(ReasonLost)
+		} else if e.HoldSeconds > 0 {
+			a.status = Held
+		}
+		for i := range e.Claims {
+			a.QueuedClaim = &e.Claims[i]
+			r.arrivals = append(r.arrivals, a)
+		}
+	}
+	return nil
+}
+
+// admit inserts the arrivals and takes their points.
+func (r *recording) admit(ctx context.Context) error {
+	insert := r.copyArrivals
+	if r.careful {
+		insert = r.insertArrivals
+	}
+	if err := insert(ctx); err != nil {
+		return err
+	}
+	var charges []points.Charge
+	for _, a := range r.arrivals {
+		switch {
+		case a.reason == ReasonUnitTaken || a.reason == ReasonSlotTaken:
+			s := r.sequelOf(a.entry.Shard.Coupon)
+			s.conflicts = append(s.conflicts, stock.Freed{User: a.User, ID: a.ID})
+		case a.status != Rejected && a.entry.PointsCost > 0:
+			charges = append(charges, points.Charge{Claim: a.ID, User: a.User, Amount: a.entry.PointsCost})
+		}
+	}
+	unpaid, err := points.Collect(ctx, r.tx, charges)
+	if err != nil || len(unpaid) == 0 {
+		return err
+	}
+	return r.rejectUnpaid(ctx, unpaid)
+}
+
+// rejectUnpaid runs before the commit, so nobody ever sees these claims stand.
+func (r *recording) rejectUnpaid(ctx context.Context, ids []int64) error {
+	unpaid := setOf(ids)
+	for i := range r.arrivals {
+		if a := &r.arrivals[i]; unpaid[a.ID] {
+			a.reject(ReasonNoPoints)
+			s := r.sequelOf(a.entry.Shard.Coupon)
+			s.unpaid = append(s.unpaid, Claim{ID: a.ID, User: a.User, Unit: a.Unit})
+		}
+	}
+	_, err := r.tx.Exec(ctx, `UPDATE claims SET status = 'rejected', reason = $2, holds = false, shown = false,
+		points = NULL, confirmed_at = NULL, expires_at = NULL, ended_at = $3 WHERE id = ANY($1)`, ids, ReasonNoPoints, r.now)
+	if err != nil {
+		return fmt.Errorf("reject unpaid claims: %w", err)
+	}
+	return nil
+}
+
+// follow writes the shard ops that a run calls for.
+func (r *recording) follow(ctx context.Context, id string, s *sequel) error {
+	ops, err := oplog.Lock(ctx, r.tx, id)
+	if err != nil {
+		return err
+	}
+	for _, e := range s.releases {
+		if !ops.AcceptRelease(e.Shard.Index, e.Sequence) {
+			continue
+		}
+		toReceiver := func(spans []stock.Span, counted bool) { ops.AddTo(e.Receiver%ops.Shards, spans, counted) }
+		if err := coupon.Restock(ctx, r.tx, ops, e.Spans, toReceiver); err != nil {
+			return err
+		}
+	}
+	if len(s.unpaid) > 0 {
+		if err := giveBack(ctx, r.tx, ops, s.unpaid); err != nil {
+			return err
+		}
+	}
+	ops.Free(s.conflicts)
+	ops.Suspect = ops.Suspect || len(s.conflicts) > 0
+	return ops.Flush(ctx)
+}
+
+// touched returns the coupons that get ops, in the order in which to lock them.
+func (r *recording) touched() []string { return slices.Sorted(maps.Keys(r.sequels)) }
+
+func (r *recording) sequelOf(coupon string) *sequel {
+	if r.sequels[coupon] == nil {
+		r.sequels[coupon] = &sequel{}
+	}
+	return r.sequels[coupon]
+}
+
+func setOf[T comparable](members []T) map[T]bool {
+	set := make(map[T]bool, len(members))
+	for _, m := range members {
+		set[m] = true
+	}
+	return set
+}

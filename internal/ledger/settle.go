@@ -1,0 +1,78 @@
+package ledger
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/loop"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+const settleRest = 5 * time.Millisecond
+
+// Settle returns once every entry that was in the lanes of these shards is in
+// the ledger. It drains them itself, so it needs no worker.
+func (d *Drainer) Settle(ctx context.Context, shards []stock.Shard) error {
+	var settled [stock.Lanes]bool
+	for _, shard := range shards {
+		if lane := shard.Lane(); !settled[lane] {
+			if err := d.settle(ctx, lane); err != nil {
+				return fmt.Errorf("settle %s: %w", lane.Queue(), err)
+			}
+			settled[lane] = true
+		}
+	}
+	return nil
+}
+
+// SettleAll is Settle for every lane that has claims queued.
+func (d *Drainer) SettleAll(ctx context.Context) error {
+	shards, err := d.queues.Backlog(ctx)
+	if err != nil {
+		return err
+	}
+	return d.Settle(ctx, shards)
+}
+
+func (d *Drainer) settle(ctx context.Context, lane stock.Lane) error {
+	token := rand.Text()
+	for queued := false; ; {
+		// An empty queue without the barrier's row means that Redis has lost it.
+		if !queued {
+			if err := d.queues.PushBarrier(ctx, lane, token); err != nil {
+				return err
+			}
+		}
+		var err error
+		if queued, err = d.drain(ctx, lane); errors.Is(err, errLaneBusy) {
+			loop.Sleep(ctx, settleRest)
+		} else if err != nil {
+			return err
+		}
+		passed, err := d.db.Exec(ctx, `DELETE FROM barriers WHERE token = $1`, token)
+		if err != nil || passed.RowsAffected() > 0 {
+			return err
+		}
+	}
+}
+
+func passBarrier(ctx context.Context, tx pgx.Tx, token string) error {
+	if _, err := tx.Exec(ctx, `INSERT INTO barriers (token) VALUES ($1) ON CONFLICT DO NOTHING`, token); err != nil {
+		return fmt.Errorf("record a barrier: %w", err)
+	}
+	return nil
+}
+
+// PruneBarriers forgets the barriers whose waiters have gone.
+func PruneBarriers(ctx context.Context, db store.Querier) error {
+	if _, err := db.Exec(ctx, `DELETE FROM barriers WHERE created_at < now() - interval '1 hour'`); err != nil {
+		return fmt.Errorf("prune barriers: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/oplog"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+const holdersStep = 10_000
+
+// FreeUnits returns the units of one coupon's batches that no claim holds, in order.
+func FreeUnits(ctx context.Context, db store.Querier, batches []coupon.Batch) ([]stock.Span, error) {
+	if len(batches) == 0 {
+		return nil, nil
+	}
+	firsts, lasts := make([]int64, len(batches)), make([]int64, len(batches))
+	for i, b := range batches {
+		firsts[i], lasts[i] = b.FirstUnit, b.Span().Last()
+	}
+	// The gaps between held units, with a post just outside each end of the batch.
+	rows, _ := db.Query(ctx, `
+		SELECT unit + 1, next - unit - 1
+		FROM unnest($2::bigint[], $3::bigint[]) AS b (first, last), LATERAL (
+			SELECT unit, lead(unit, 1, b.last + 1) OVER (ORDER BY unit) AS next FROM (
+				SELECT b.first - 1 AS unit UNION ALL
+				SELECT unit FROM claims WHERE coupon_id = $1 AND holds AND unit BETWEEN b.first AND b.last
+			) posts
+		) gaps WHERE next > unit + 1 ORDER BY 1`, batches[0].Coupon, firsts, lasts)
+	spans, err := pgx.CollectRows(rows, pgx.RowToStructByPos[stock.Span])
+	if err != nil {
+		return nil, fmt.Errorf("find free units: %w", err)
+	}
+	return spans, nil
+}
+
+// Tally counts the claims of one coupon that hold a unit.
+type Tally struct {
+	Holding int64
+	Held    int64 // of those, the orders that await payment
+}
+
+// Count returns a coupon's tally. It reads an index entry for each claim.
+func Count(ctx context.Context, db store.Querier, coupon string) (t Tally, err error) {
+	err = db.QueryRow(ctx, `SELECT
+		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND holds),
+		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND status = 'held')`, coupon).Scan(&t.Holding, &t.Held)
+	if err != nil {
+		return t, fmt.Errorf("count claims: %w", err)
+	}
+	return t, nil
+}
+
+// CountHeld returns, for those coupons that have any, the orders that await payment.
+func CountHeld(ctx context.Context, db store.Querier, coupons []string) (map[string]int64, error) {
+	counts := make(map[string]int64)
+	var coupon string
+	var count int64
+	rows, _ := db.Query(ctx, `SELECT coupon_id, count(*) FROM claims WHERE status = 'held' AND coupon_id = ANY($1) GROUP BY 1`, coupons)
+	_, err := pgx.ForEachRow(rows, []any{&coupon, &count}, func() error {
+		counts[coupon] = count
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("count held claims: %w", err)
+	}
+	return counts, nil
+}
+
+// EachHolder calls fn for each user who holds claims of a coupon, with all of
+// them as of one moment. No transaction is open while fn runs.
+func EachHolder(ctx context.Context, pool *pgxpool.Pool, coupon string, fn func(user string, holders []stock.Holder) error) error {
+	pooled, err := pool.Acquire(ctx)
+	if err != nil {
+		return fmt.Errorf("read holders: %w", err)
+	}
+	conn := pooled.Hijack() // closing it is the one sure way to be rid of the cursor
+	defer conn.Close(context.WithoutCancel(ctx))
+	_, err = conn.Exec(ctx, `SET statement_timeout = '30min'; SET work_mem = '128MB'; SET cursor_tuple_fraction = 1;
+		DECLARE holders NO SCROLL CURSOR WITH HOLD FOR
+		SELECT c.user_id, c.id, c.unit, c.slot, c.shown, c.claimed_at, coalesce(c.idempotency_key, ''), coalesce(k.code, '')
+		FROM claims c LEFT JOIN codes k USING (coupon_id, unit)
+		WHERE coupon_id = $1 AND c.holds ORDER BY c.user_id, c.slot`, pgx.QueryExecModeSimpleProtocol, coupon)
+	if err != nil {
+		return fmt.Errorf("read holders: %w", err)
+	}
+	var user string
+	var holders []stock.Holder
+	for {
+		rows, _ := conn.Query(ctx, `FETCH `+strconv.Itoa(holdersStep)+` FROM holders`, pgx.QueryExecModeDescribeExec)
+		step, err := pgx.CollectRows(rows, scanHolder)
+		if err != nil {
+			return fmt.Errorf("read holders: %w", err)
+		}
+		if len(step) == 0 {
+			step = []userHolder{{}} // nobody, so that the last user is handed on
+		}
+		for _, h := range step {
+			if h.user != user && user != "" {
+				if err := fn(user, holders); err != nil {
+					return err
+				}
+				holders = holders[:0]
+			}
+			user, holders = h.user, append(holders, h.Holder)
+		}
+		if user == "" {
+			return nil
+		}
+	}
+}
+
+type userHolder struct {
+	user string
+	stock.Holder
+}
+
+func scanHolder(row pgx.CollectableRow) (h userHolder, err error) {
+	var key []byte
+	err = row.Scan(&h.user, &h.ID, &h.Unit, &h.Slot, &h.Shown, &h.ClaimedAt, &key, &h.Code)
+	h.Key = string(key)
+	return h, err
+}
+
+// giveBack frees the slots of claims that no longer hold, and puts their units
+// back on sale.
+func giveBack(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, claims []Claim) error {
+	freed := make([]stock.Freed, len(claims))
+	spans := make([]stock.Span, len(claims))
+	for i, c := range claims {
+		freed[i], spans[i] = stock.Freed{User: c.User, ID: c.ID}, stock.Span{First: c.Unit, Count: 1}
+	}
+	ops.Free(freed)
+	return coupon.Restock(ctx, tx, ops, spans, ops.Add)
+}
