@@ -28,7 +28,7 @@ func (b *body) Read(p []byte) (int, error) {
 	switch {
 	case b.read > MaxBytes || overLimit:
 		b.err = tooManyBytes()
-	case err == nil || err == io.EOF: //nolint:errorlint // a wrapped EOF, as from a multipart body, is a cut
+	case err == nil || err == io.EOF: // a wrapped EOF, as from a multipart body, is a cut
 		return n, err
 	case problem.ReasonOf(err) != "":
 		b.err = err

@@ -31,10 +31,14 @@ var (
 	// "12E34" is an ordinary code; a sign or a decimal mark is a spreadsheet's.
 	scientific = regexp.MustCompile(`^-?\d([.,]\d+[Ee][+-]?|[Ee]\+)\d{1,3}$`)
 	floated    = regexp.MustCompile(`^\d{6,}[.,]00?$`)
+	shortDate  = regexp.MustCompile(`^(\d\d?-` + month + `|` + month + `-\d\d)$`)
 	cellError  = regexp.MustCompile(`^#(N/A|REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!|SPILL!|ERROR!|#{4,})$`)
 )
 
-const formatAsText = "format the column as text and fill it again from the original"
+const (
+	month        = `(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)`
+	formatAsText = "format the column as text and fill it again from the original"
+)
 
 // flaw says why a cleaned, non-empty text cannot be an entry, or returns "".
 func (s Subject) flaw(text string) string {
@@ -88,6 +92,25 @@ func (s Subject) damage(text string) string {
 		return fmt.Sprintf("the %s was stored as a floating-point number (%s) and may have lost digits; %s", s, text, formatAsText)
 	}
 	return ""
+}
+
+// lostDigits reports whether codes are all long numbers that a float has rounded,
+// with more zeros between them than chance would give.
+func lostDigits(codes []string) bool {
+	const fewestCodes, fewestZeros = 3, 6
+	zeros := 0
+	for _, code := range codes {
+		if len(code) <= exactDigits || !allDigits(code) || code[0] == '0' || strings.Trim(code[exactDigits:], "0") != "" {
+			return false
+		}
+		zeros += len(code) - exactDigits
+	}
+	return len(codes) >= fewestCodes && zeros >= fewestZeros
+}
+
+// looksLikeDate recognises what Excel makes of the codes MAR27 and 1-3.
+func looksLikeDate(text string) bool {
+	return len(text) <= len("27-Mar") && strings.Contains(text, "-") && hasLower(text) && shortDate.MatchString(text)
 }
 
 func isVisibleASCII(c byte) bool { return '!' <= c && c <= '~' }

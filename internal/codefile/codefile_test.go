@@ -188,6 +188,12 @@ func TestHeaderAndColumn(t *testing.T) {
 		{name: "header affirmed", file: "Kennung\nA1B2\n", header: "true", codes: "A1B2", column: "Kennung"},
 		{name: "header denied", file: "code\nA1\ncode\n", header: "false", codes: "code / A1 / code"},
 		{name: "a word that may be a header", file: "COUPON\nHELLO\n", refusal: "?header="},
+		{name: "unknown header as long as the codes", file: "Kodlar\nKXQMWT\n", refusal: "?header="},
+		{name: "unknown header under a title", file: "May sale\nOur list\nA1\n", header: "true", codes: "A1", column: "Our list", warning: "above the header"},
+		{name: "codes side by side", file: "A1,B2,C3\n", refusal: "line of its own"},
+		{name: "joined without a line break", file: "code\nA1\nB2code\nC3\n", refusal: "line 3", names: "joined"},
+		{name: "a phrase before a repeated header", file: "Part 1\ncode\n$5 off\ncode\nB2\n", codes: "$5 off / B2", column: "code", warning: "repeated header"},
+		{name: "total", file: "code,n\nA1,5\nTotal,5\n", codes: "A1 / Total", column: "code", warning: "total"},
 		{name: "codes above a header", file: "A1\nB2\ncode\nC3\n", refusal: "line 3", names: "?header="},
 	})
 }
@@ -203,6 +209,10 @@ func TestCodesAreText(t *testing.T) {
 		{name: "scientific with a comma", file: "code;n\n4,51E+15;1\n", refusal: "scientific"},
 		{name: "scientific and round", file: "1E+12\n", refusal: "scientific"},
 		{name: "float", file: "code\n451200345.0\n", refusal: "floating-point"},
+		{name: "rounded", file: "code\n451200345671234000\n451200345671298000\n451200345671377000\n", refusal: "line 2", names: "15th digit"},
+		{name: "one round number", file: "451200345671234000\n451200345671298001\n", codes: "451200345671234000 / 451200345671298001"},
+		{name: "dates", file: "code\nMAR-27\nMar-27\n3-Jan\n", codes: "MAR-27 / Mar-27 / 3-Jan", column: "code", warning: "(line 3 and 1 more)"},
+		{name: "a file's name", file: "codes.csv", refusal: "@FILE"},
 		{name: "cell error", file: "code\n#REF!\n", refusal: "spreadsheet's error"},
 		{name: "control", file: "A1\nB\x002\n", refusal: "line 2", names: "U+0000"},
 		{name: "invisible", file: "A1\nB2\ufeffcode\n", refusal: "U+FEFF"},
@@ -242,7 +252,8 @@ func TestFoldJoinsCasesAndSparesUpperCase(t *testing.T) {
 			t.Errorf("%q and %q fold to %q and %q", a, b, Fold(a), Fold(b))
 		}
 	}
-	if n := testing.AllocsPerRun(10, func() { Fold(Clean(" SALE-7K2M\u00a0")) }); n != 0 {
-		t.Errorf("%v allocations for an upper-case code", n)
+	var key string
+	if n := testing.AllocsPerRun(10, func() { key = Fold(Clean(" SALE-7K2M\u00a0")) }); n != 0 || key != "SALE-7K2M" {
+		t.Errorf("%q took %v allocations", key, n)
 	}
 }

@@ -13,6 +13,8 @@ const (
 	skippedHeader = "A repeated header was left out"
 	skippedEmpty  = "A row with nothing in the chosen column was left out"
 	oddSpace      = "An entry has a space in it, unlike the first; check that it is not a note or a total"
+	oddTotal      = "An entry reads like the label of a total, and was kept"
+	oddDate       = "An entry looks like a date that a spreadsheet made of it, and was kept"
 	oddDelimiter  = "An entry has a comma, semicolon or bar in it and was kept whole"
 	oddApostrophe = "An entry starts with an apostrophe, which was kept; spreadsheets and CSV exports add one to mark text"
 )
@@ -128,6 +130,9 @@ func (c *column) code(r row) (Code, error) {
 	if c.first == "" {
 		c.first = text
 	}
+	if code, ok := strings.CutSuffix(text, c.name); ok && hasLower(c.name) && !hasLower(code) && !hasLower(c.first) {
+		return Code{}, r.at.refuse("%s ends in the header, as when two files are joined without a line break between them", quote(text))
+	}
 	if warning := c.oddity(text, r); warning != "" {
 		c.notes.at(r.at, warning)
 	}
@@ -135,8 +140,13 @@ func (c *column) code(r row) (Code, error) {
 }
 
 func (c *column) oddity(text string, r row) string {
-	if text[0] == '\'' {
+	switch {
+	case text[0] == '\'':
 		return oddApostrophe
+	case text == "Total" || text == "TOTAL" || text == "Sum" || text == "Summe" || text == "合计":
+		return oddTotal
+	case looksLikeDate(text):
+		return oddDate
 	}
 	for i := range len(text) {
 		switch text[i] {

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 )
 
 // maxCandidates bounds the columns that a refusal lists.
@@ -34,6 +32,9 @@ func findLayout(head []row, opts Options) (layout, error) {
 	}
 	if !byPosition {
 		columns := filledColumns(head)
+		if len(columns) > 1 && len(head) == 1 {
+			return layout{}, invalid("The file is one row, with %s. Put each %s on a line of its own, or choose with ?column=.", candidates(head[0]), opts.Subject)
+		}
 		if len(columns) > 1 {
 			return layout{}, whichColumn(topRow(head), topRow(head).filled(), opts.Subject)
 		}
@@ -109,65 +110,6 @@ func isTitle(r, next, header row, column int, below []string) bool {
 	text := r.cell(column)
 	return text == "" || hasSpace(text) || len(r.filled()) < len(header.filled()) ||
 		!hasDigit(text) && next.at.number > r.at.number+1 || standsOut(text, below) || strings.HasSuffix(text, ":")
-}
-
-// guessHeader decides whether a column without a known header has one at all.
-func guessHeader(head []row, column int, opts Options) (int, error) {
-	if opts.headerIs(false) {
-		return -1, nil
-	}
-	top := slices.IndexFunc(head, func(r row) bool { return r.cell(column) != "" })
-	if opts.headerIs(true) {
-		return max(top, topIndex(head)), nil
-	}
-	first, below := head[top].cell(column), values(head[top+1:], column)
-	wordsOnly := len(head[top].filled()) > 1 && !slices.ContainsFunc(head[top].cells, hasDigit)
-	switch {
-	case opts.Subject.rank(first) == generic && (hasLower(first) || standsOut(first, below)):
-		return top, nil
-	case topIndex(head) <= top && (!standsOut(first, below) || opts.Subject == Users && isLogin(first, below)):
-		return -1, nil
-	case wordsOnly || opts.Subject == Codes && strings.HasSuffix(strings.ToLower(first), " code"):
-		return top, nil
-	}
-	return 0, maybeHeader(head[top], column, opts.Subject)
-}
-
-// isLogin allows for user ids being less alike than codes: alice may head u1 and u2.
-func isLogin(first string, below []string) bool {
-	return first == strings.ToLower(first) && isASCII(first) && !hasSpace(first) && !allDigits(below[0])
-}
-
-// readsAsHeader tells "Promo code" from PROMOCODE, which may well be one.
-func readsAsHeader(text string) bool {
-	return hasLower(text) || hasSpace(text) || !isASCII(text) || text == "CODE" || strings.HasSuffix(text, "_CODE")
-}
-
-// standsOut reports whether first is more like words than like the values below
-// it. A random code may lack digits by chance, but then it has their length.
-func standsOut(first string, below []string) bool {
-	initial, _ := utf8.DecodeRuneInString(legible(first))
-	if len(below) == 0 || !unicode.IsLetter(initial) && initial != '#' {
-		return false
-	}
-	none := func(has func(string) bool) bool { return !slices.ContainsFunc(below, has) }
-	if hasSpace(first) && 2*len(indexes(below, hasSpace)) < len(below) {
-		return true
-	}
-	if hasDigit(first) {
-		return false
-	}
-	numbered := 2*len(indexes(below, hasDigit)) > len(below)
-	ownLength := none(func(v string) bool { return len(v) == len(first) })
-	uniform := len(below) >= 3 && none(func(v string) bool { return len(v) != len(below[0]) })
-	switch {
-	case !isASCII(first):
-		return none(func(v string) bool { return !isASCII(v) }) || numbered && ownLength
-	case hasLower(first) && none(hasLower):
-		return numbered || ownLength
-	default:
-		return numbered && ownLength && (uniform || hasLower(first))
-	}
 }
 
 func values(rows []row, column int) []string {

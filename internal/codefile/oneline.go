@@ -14,13 +14,19 @@ const dataBinary = "If you sent it with curl -d, which removes line breaks, use 
 // usualLength is more than nearly every real code has.
 const usualLength = 40
 
-var gluedHeader = regexp.MustCompile(`^(?:(?i:coupon|voucher|promo|discount)[ _]?)?[Cc]odes?[A-Z0-9][^a-z]{3,}$`)
+var (
+	fileName    = regexp.MustCompile(`(?i)\.(csv|tsv|txt|xlsx|jsonl?|gz)$`)
+	gluedHeader = regexp.MustCompile(`^(?:(?i:coupon|voucher|promo|discount)[ _]?)?[Cc]odes?[A-Z0-9][^a-z]{3,}$`)
+)
 
 // openOneLine reads a text without line breaks: a single code, or a whole file
 // that `curl -d` has run together.
 func (r *Reader) openOneLine(line string, whole bool) error {
 	if !whole {
 		return invalid("The file starts with one overlong line. %s", dataBinary)
+	}
+	if fileName.MatchString(line) {
+		return invalid("The upload is a file's name, %s, and not its content; with curl, write --data-binary @FILE.", quote(line))
 	}
 	if text := Clean(line); r.opts.Subject == Codes && (gluedHeader.MatchString(text) || isGlued(text)) {
 		return invalid("The file is one line that looks like several run together. %s If it is one code, end it with a line break.", dataBinary)

@@ -30,7 +30,7 @@ func (s *sheet) next() (row, error) {
 	for {
 		e, err := s.stream.nextElement()
 		switch {
-		case errors.Is(err, io.EOF) && s.number >= sheetRows && len(s.later) > 0:
+		case errors.Is(err, io.EOF) && s.row.at.number-s.before >= sheetRows && !s.row.blank() && len(s.later) > 0:
 			s.before, s.number = s.before+s.number, 0
 			s.stream, err = openXML(s.book.parts[s.later[0].part])
 			s.later = s.later[1:]

@@ -85,6 +85,9 @@ func (r *Reader) openTable(t table) error {
 	if err != nil {
 		return err
 	}
+	if lostDigits(values(head[l.header+1:], l.column)) {
+		return head[l.header+1].at.refuse("every %s is zeros after its 15th digit, as when a spreadsheet has rounded long numbers; %s, or send them as JSON if they are right", r.opts.Subject, formatAsText)
+	}
 	c := &column{layout: l, opts: r.opts, rest: t, ahead: head[l.header+1:], notes: &r.notes}
 	if l.header >= 0 {
 		c.names, c.titles = head[l.header].cells, head[:l.header]

@@ -25,7 +25,7 @@ type workbook struct {
 	formats []string // the number format of each cell style
 }
 
-type sheetRef struct{ name, part string }
+type sheetRef struct{ label, part string }
 
 func (r *Reader) openWorkbook(in io.Reader) error {
 	file, err := r.spools.hold(in)
@@ -44,7 +44,7 @@ func (r *Reader) openWorkbook(in io.Reader) error {
 		return err
 	}
 	if others {
-		r.notes.add("The workbook has several sheets, and %s was read", quote(book.sheets[chosen].name))
+		r.notes.add("The workbook has several sheets, and %s was read", book.sheets[chosen].label)
 	}
 	rows, err := book.openSheets(book.sheets[chosen:], &r.notes)
 	if err != nil {
@@ -102,7 +102,7 @@ func (b *workbook) readParts(files *spools) error {
 			stringsPart = target[1:]
 		case kind == "styles":
 			stylesPart = target[1:]
-		case kind == "worksheet" && len(targets) < maxSheets && b.parts[target[1:]] != nil:
+		case kind == "worksheet" && len(targets) < maxSheets && len(e.attr("Id")) <= maxNameBytes && b.parts[target[1:]] != nil:
 			targets[e.attr("Id")] = target[1:]
 		}
 		return nil
@@ -126,7 +126,7 @@ func (b *workbook) readSheetList(targets map[string]string) error {
 		part := targets[e.attr("id")]
 		if e.name() == "sheet" && part != "" && !listed[part] && cmp.Or(e.attr("state"), "visible") == "visible" {
 			listed[part] = true
-			b.sheets = append(b.sheets, sheetRef{name: e.attr("name"), part: part})
+			b.sheets = append(b.sheets, sheetRef{label: quote(e.attr("name")), part: part})
 		}
 		return nil
 	})

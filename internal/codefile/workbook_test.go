@@ -80,7 +80,7 @@ func TestWorkbooks(t *testing.T) {
 		{name: "rich text", file: cell(`<c t="s"><v>0</v></c>`), codes: "A1"},
 		{name: "formula's result", file: cell(`<c t="str"><f>"A"&amp;1</f><v>A_x005F_x0031_</v></c>`), codes: "A_x0031_"},
 		{name: "hidden row", file: rawBook(`<row hidden="1"><c><v>7</v></c></row>`), codes: "7", warning: "hidden"},
-		{name: "second sheet left", file: rawBook(textRow(1, "A1"), textRow(1, "B2")), codes: "A1", warning: "several sheets"},
+		{name: "second sheet left", file: rawBook(textRow(1, "A1")+textRow(sheetRows, ""), textRow(1, "B2")), codes: "A1", warning: "several sheets"},
 		{
 			name: "full sheet goes on", file: rawBook(textRow(1, "code")+textRow(sheetRows, "A1"), textRow(1, "code")+textRow(2, "B2")),
 			codes: "A1 / B2", lines: []int{sheetRows, sheetRows + 2}, column: "code", warning: "was full",
