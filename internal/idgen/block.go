@@ -27,7 +27,7 @@ type block struct {
 func newBlock(prefix int64) *block {
 	b := &block{prefix: prefix}
 	for i := range b.tables {
-		rand.Read(b.tables[i][:]) //nolint:errcheck // documented never to fail
+		rand.Read(b.tables[i][:]) // documented never to fail
 	}
 	return b
 }

@@ -104,8 +104,8 @@ func TestQuietCallersCostRedisNothing(t *testing.T) {
 	for _, key := range distinctKeys(10_000) {
 		flood(l.table, key, hourly, clock(), hourly.busyAt()-1)
 	}
-	for hours := range time.Duration(20) {
-		l.table.spend("regular", hourly, clock()+hours*time.Hour)
+	for at := clock(); at < 20*time.Hour; at += time.Hour {
+		l.table.spend("regular", hourly, at)
 	}
 	l.spendAndExchange(t, "u1", 1)
 	if keys, err := redis.DBSize(t.Context()).Result(); err != nil || keys != 0 {

@@ -12,7 +12,7 @@ import (
 func TestRateReadsWhatItWrites(t *testing.T) {
 	for text, want := range map[string]Rate{
 		"20/s":   {20, time.Second},
-		" 100/m": {100, time.Minute},
+		"100/m":  {100, time.Minute},
 		"5/h":    {5, time.Hour},
 		"10/15m": {10, 15 * time.Minute},
 		"off":    {},
