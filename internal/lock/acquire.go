@@ -28,6 +28,7 @@ type request struct {
 }
 
 func (m *Mutex) acquire(ctx context.Context, mode Mode, maxWait time.Duration) (*Hold, error) {
+	defer m.locker.begin()()
 	r, err := m.newRequest(ctx, mode, maxWait != 0)
 	var h *Hold
 	if err == nil {

@@ -32,7 +32,7 @@ type Hold struct {
 	deadline time.Time
 	ended    error
 	expiry   *time.Timer
-	watchdog *time.Timer // nil until a renewal is due
+	watchdog *time.Timer // nil for a fixed lease, until it is checked for
 }
 
 func newHold(ctx context.Context, a *attempt, token int64) (*Hold, error) {
@@ -44,14 +44,14 @@ func newHold(ctx context.Context, a *attempt, token int64) (*Hold, error) {
 	h.unlock = sync.OnceValue(h.giveBack)
 
 	h.mu.Lock()
-	h.expiry = time.AfterFunc(time.Until(h.deadline), func() { _ = h.err() })
-	h.mu.Unlock()
-	if !a.fixed {
-		h.renewIn(time.Until(a.sent.Add(a.lease / renewalsPerLease)))
-	}
+	defer h.mu.Unlock()
 	if !a.locker.track(h) {
-		h.end(ErrLost)
+		h.cancel(ErrClosed)
 		return nil, ErrClosed
+	}
+	h.expiry = time.AfterFunc(time.Until(h.deadline), h.expire)
+	if !a.fixed {
+		h.watchdog = time.AfterFunc(time.Until(a.sent.Add(a.lease/renewalsPerLease)), h.renew)
 	}
 	return h, nil
 }
@@ -71,6 +71,7 @@ func (h *Hold) Token() int64 { return h.token }
 func (h *Hold) Unlock() error { return h.unlock() }
 
 func (h *Hold) giveBack() error {
+	defer h.locker.begin()()
 	err := h.err()
 	h.end(errUnlocked)
 	switch vote := h.release(context.Background()); {
@@ -95,6 +96,9 @@ func (h *Hold) err() error {
 	}
 	return h.ended
 }
+
+// expire ends the hold unless a renewal has just moved its deadline.
+func (h *Hold) expire() { _ = h.err() }
 
 func (h *Hold) end(cause error) {
 	h.mu.Lock()

@@ -114,8 +114,12 @@ func (s *server) allHolds(ctx context.Context) (map[string]Info, error) {
 	}
 	all := make(map[string]Info)
 	keys := primary.Scan(ctx, 0, lockPrefix+"*", scanStep).Iterator()
-	for n := 0; n < maxListed && keys.Next(ctx); n++ {
-		holds, err := s.holdsOf(ctx, strings.TrimPrefix(keys.Val(), lockPrefix))
+	listed := 0
+	for key := range keys.Vals(ctx) {
+		if listed++; listed > maxListed {
+			break
+		}
+		holds, err := s.holdsOf(ctx, strings.TrimPrefix(key, lockPrefix))
 		if err != nil {
 			return nil, err
 		}

@@ -73,7 +73,7 @@ type Locker struct {
 	servers  []*server
 	patience time.Duration // how long a waiter keeps its place without asking again
 	closing  chan struct{}
-	tasks    sync.WaitGroup
+	tasks    sync.WaitGroup // what Close waits for before it hangs up
 
 	mu    sync.Mutex
 	holds map[*Hold]struct{} // nil once closed
@@ -126,12 +126,12 @@ func (l *Locker) Close() error {
 		unlocking.Go(func() { _ = h.Unlock() }) // its holder gets the error
 	}
 	unlocking.Wait()
+	l.tasks.Wait()
 
 	var err error
 	for _, s := range l.servers {
 		err = errors.Join(err, s.close())
 	}
-	l.tasks.Wait()
 	return err
 }
 
@@ -151,6 +151,17 @@ func (l *Locker) recheckOn(doubt <-chan struct{}) {
 			h.renewIn(0)
 		}
 	}
+}
+
+// begin makes Close wait for a call, unless it has started already.
+func (l *Locker) begin() (end func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.holds == nil {
+		return func() {}
+	}
+	l.tasks.Add(1)
+	return l.tasks.Done
 }
 
 // track reports false if the locker is closed.
