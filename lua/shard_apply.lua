@@ -1,17 +1,18 @@
 #!lua flags=allow-oom
 -- Applies one numbered op to a shard, if it is the next of this generation.
 --
--- KEYS  meta, stock, holders
+-- KEYS  meta, stock, holders, places, reserved
 -- ARGV  generation, number, kind, then by kind
 --         terms     the terms, their version
 --         add       units, then per run: its first unit, the run
 --         remove    first unit, last unit
 --         free      per claim: its user, its id c8
+--         keep, drop  places under the cap per address
 --         open, sold_out, restock
 -- returns 'applied' (now or earlier), 'more' (call again to go on),
 --   'full' (no memory for this stock) or 'unsound' (reconcile)
 
-local meta, stock, holders = KEYS[1], KEYS[2], KEYS[3]
+local meta, stock, holders, places, reserved = unpack(KEYS)
 local number, kind = tonumber(ARGV[2]), ARGV[3]
 local REMOVE_STEP, SMALL_ADD = 128, 64
 
@@ -79,6 +80,20 @@ function ops.free()
   end
   if #emptied > 0 then redis.call('HDEL', holders, unpack(emptied)) end
   redis.call('HINCRBY', meta, 'claimed', -freed)
+end
+
+local function end_reservations()
+  for i = 4, #ARGV do redis.call('ZREMRANGEBYLEX', reserved, '[' .. ARGV[i], '[' .. ARGV[i] .. '\255') end
+end
+
+function ops.keep()
+  end_reservations()
+  for i = 4, #ARGV do redis.call('ZADD', places, 0, ARGV[i]) end
+end
+
+function ops.drop()
+  end_reservations()
+  redis.call('ZREM', places, unpack(ARGV, 4))
 end
 
 local unfinished = ops[kind]()

@@ -4,14 +4,14 @@
 -- The shard belongs to whoever closed it last, on this server: every later step
 -- of an overtaken reconciler is refused. Each step is safe to repeat.
 --
--- KEYS  meta, stock, holders
+-- KEYS  meta, stock, holders, places, reserved
 -- ARGV  the reconciler's token, the step, then by step
 --         close, drop, reset
 --         load    per user: the user, all their holders
 --         begin   generation, the number of holders loaded
 -- returns 'done' or 'overtaken'
 
-local meta, stock, holders = KEYS[1], KEYS[2], KEYS[3]
+local meta, holders = KEYS[1], KEYS[3]
 local token, step = ARGV[1], ARGV[2]
 
 local state = redis.call('HMGET', meta, 'phase', 'token', 'replid')
@@ -26,9 +26,9 @@ if step == 'drop' and not phase then return 'done' end
 if state[2] ~= token or state[3] ~= replid then return 'overtaken' end
 
 if step == 'drop' and phase == 'closed' then
-  redis.call('UNLINK', meta, stock, holders)
+  redis.call('UNLINK', unpack(KEYS))
 elseif step == 'reset' and phase == 'closed' then
-  redis.call('UNLINK', stock, holders)
+  redis.call('UNLINK', unpack(KEYS, 2))
   redis.call('HSET', meta, 'phase', 'loading')
 elseif step == 'load' and phase == 'loading' then
   redis.call('HSET', holders, unpack(ARGV, 3))

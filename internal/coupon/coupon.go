@@ -77,6 +77,14 @@ func GetAll(ctx context.Context, db store.Querier, ids []string) ([]Coupon, erro
 	return queryAll(ctx, db, `SELECT `+columns+` FROM coupons WHERE id = ANY($1) ORDER BY id`, ids)
 }
 
+// CreatedSince returns the ids of the coupons created after a time, and the database's clock.
+func CreatedSince(ctx context.Context, db store.Querier, since time.Time) (ids []string, now time.Time, err error) {
+	if err := db.QueryRow(ctx, `SELECT ARRAY(SELECT id FROM coupons WHERE created_at > $1), now()`, since).Scan(&ids, &now); err != nil {
+		return nil, now, fmt.Errorf("list new coupons: %w", err)
+	}
+	return ids, now, nil
+}
+
 // Filter narrows a list of coupons.
 type Filter struct {
 	Archived bool // archived ones instead of the others

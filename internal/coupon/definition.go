@@ -78,6 +78,11 @@ func ValidID(id string) bool {
 	return id != "" && len(id) <= maxID
 }
 
+// CheckID says why id cannot name a coupon.
+func CheckID(id string) error {
+	return check(ValidID(id), "id must be 1 to %d of the characters A-Z a-z 0-9 - _", maxID)
+}
+
 func (d *Definition) terms() stock.Terms {
 	return stock.Terms{
 		Paused:      d.Paused,

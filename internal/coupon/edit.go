@@ -1,6 +1,7 @@
 package coupon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,10 +14,7 @@ import (
 
 // Create stores a new coupon. It reaches Redis with its first reconcile.
 func Create(ctx context.Context, tx pgx.Tx, id string, d Definition) (Coupon, error) {
-	if !ValidID(id) {
-		return Coupon{}, problem.New(problem.Invalid, "id must be 1 to %d of the characters A-Z a-z 0-9 - _", maxID)
-	}
-	if err := d.settle(); err != nil {
+	if err := cmp.Or(CheckID(id), d.settle()); err != nil {
 		return Coupon{}, err
 	}
 	c, err := queryOne(ctx, tx, `INSERT INTO coupons (id, `+definitionColumns+`) VALUES ($1, `+definitionValues+`)

@@ -66,7 +66,7 @@ func (a *arrival) reject(reason string) { a.status, a.reason = Rejected, reason 
 func (a *arrival) change(now time.Time) Change {
 	return Change{
 		ID: a.ID, Coupon: a.entry.Shard.Coupon, User: a.User, From: Pending, Status: a.status, Reason: a.reason,
-		ClaimedAt: a.entry.At, ExpiresAt: a.expiresAt(now), Address: a.Address,
+		ClaimedAt: a.entry.At, ExpiresAt: a.expiresAt(now),
 	}
 }
 

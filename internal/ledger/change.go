@@ -26,7 +26,6 @@ type Change struct {
 	ClaimedAt time.Time
 	ExpiresAt time.Time // zero unless it is held
 	OrderRef  string
-	Address   int64 // the hash that counts toward the coupon's cap, or zero
 }
 
 // statuses gives each status its byte in the feed. Add to it only at the end.
@@ -49,7 +48,6 @@ func announce(ctx context.Context, tx pgx.Tx, changes []Change) error {
 		b = wire.AppendInt(b, 6, c.ClaimedAt.UnixMilli())
 		b = wire.AppendInt(b, 6, max(0, c.ExpiresAt.UnixMilli()))
 		b = wire.AppendString(b, 2, c.OrderRef)
-		b = wire.AppendInt(b, 8, c.Address)
 	}
 	return feed.Append(ctx, tx, Topic, b)
 }
@@ -63,7 +61,7 @@ func Changes(row feed.Row) iter.Seq[Change] {
 		for r := wire.NewReader(string(row.Payload)); r.More(); {
 			c := Change{
 				ID: r.Int(8), Coupon: r.Text(1), User: r.Text(1), From: readStatus(r), Status: readStatus(r), Reason: r.Text(1),
-				ClaimedAt: readTime(r), ExpiresAt: readTime(r), OrderRef: r.Text(2), Address: r.Int(8),
+				ClaimedAt: readTime(r), ExpiresAt: readTime(r), OrderRef: r.Text(2),
 			}
 			if r.Err() != nil || !yield(c) {
 				return

@@ -60,11 +60,12 @@ type Claim struct {
 	OrderRef    string    `json:"order_ref,omitzero" doc:"The shop's order that paid for it or cancelled it."`
 	RedeemedFor string    `json:"redeemed_for,omitzero" doc:"The shop's order at whose checkout it was used."`
 
-	Unit  int64  `json:"-"`
-	Slot  int    `json:"-"`
-	Holds bool   `json:"-"` // it has its unit and its slot
-	Shown bool   `json:"-"` // its code may have been seen, so it holds for good
-	Key   []byte `json:"-"` // the digest of its idempotency key
+	Unit    int64  `json:"-"`
+	Slot    int    `json:"-"`
+	Holds   bool   `json:"-"` // it has its unit and its slot
+	Shown   bool   `json:"-"` // its code may have been seen, so it holds for good
+	Key     []byte `json:"-"` // the digest of its idempotency key
+	Address int64  `json:"-"` // the hash that counts toward the coupon's cap, or zero
 }
 
 // selectClaims reads claims c. It is the one place that decides when a code is visible.
@@ -73,13 +74,13 @@ const selectClaims = `
 		coalesce((SELECT code FROM codes WHERE c.shown AND c.holds AND coupon_id = c.coupon_id AND unit = c.unit), ''),
 		c.status, c.claimed_at, coalesce(c.reason, ''), coalesce(c.points, 0),
 		c.expires_at, c.confirmed_at, c.redeemed_at, c.ended_at, coalesce(c.order_ref, ''), coalesce(c.redeemed_for, ''),
-		c.unit, c.slot, c.holds, c.shown, c.idempotency_key
+		c.unit, c.slot, c.holds, c.shown, c.idempotency_key, coalesce(c.address, 0)
 	FROM claims c `
 
 func scanClaim(row pgx.CollectableRow) (c Claim, err error) {
 	err = row.Scan(&c.ID, &c.Coupon, &c.User, &c.Code, &c.Status, &c.ClaimedAt, &c.Reason, &c.Points,
 		orZero(&c.ExpiresAt), orZero(&c.ConfirmedAt), orZero(&c.RedeemedAt), orZero(&c.EndedAt), &c.OrderRef, &c.RedeemedFor,
-		&c.Unit, &c.Slot, &c.Holds, &c.Shown, &c.Key)
+		&c.Unit, &c.Slot, &c.Holds, &c.Shown, &c.Key, &c.Address)
 	return c, err
 }
 

@@ -34,6 +34,7 @@ type recording struct {
 // sequel is what a run means for one coupon's live stock.
 type sequel struct {
 	releases  []*stock.Entry
+	places    []stock.Place // they count toward their addresses' caps
 	unpaid    []Claim       // they give back their unit and their slot
 	conflicts []stock.Freed // Redis contradicted the ledger
 }
@@ -132,6 +133,10 @@ func (r *recording) admit(ctx context.Context) error {
 	}
 	var charges []points.Charge
 	for _, a := range r.arrivals {
+		if a.Address != 0 && a.status != Rejected {
+			s := r.sequelOf(a.entry.Shard.Coupon)
+			s.places = append(s.places, stock.Place{Address: a.Address, Claim: a.ID})
+		}
 		switch {
 		case a.reason == ReasonUnitTaken || a.reason == ReasonSlotTaken:
 			s := r.sequelOf(a.entry.Shard.Coupon)
@@ -154,7 +159,7 @@ func (r *recording) rejectUnpaid(ctx context.Context, ids []int64) error {
 		if a := &r.arrivals[i]; unpaid[a.ID] {
 			a.reject(ReasonNoPoints)
 			s := r.sequelOf(a.entry.Shard.Coupon)
-			s.unpaid = append(s.unpaid, Claim{ID: a.ID, User: a.User, Unit: a.Unit})
+			s.unpaid = append(s.unpaid, Claim{ID: a.ID, User: a.User, Unit: a.Unit, Address: a.Address})
 		}
 	}
 	_, err := r.tx.Exec(ctx, `UPDATE claims SET status = 'rejected', reason = $2, holds = false, shown = false,
@@ -180,6 +185,7 @@ func (r *recording) follow(ctx context.Context, id string, s *sequel) error {
 			return err
 		}
 	}
+	ops.KeepPlaces(s.places)
 	if len(s.unpaid) > 0 {
 		if err := giveBack(ctx, r.tx, ops, s.unpaid); err != nil {
 			return err

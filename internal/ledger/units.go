@@ -41,29 +41,30 @@ func FreeUnits(ctx context.Context, db store.Querier, batches []coupon.Batch) ([
 	return spans, nil
 }
 
-// Tally counts the claims of one coupon that hold a unit.
-type Tally struct {
-	Holding int64
-	Held    int64 // of those, the orders that await payment
-}
-
-// Count returns a coupon's tally. It reads an index entry for each claim.
-func Count(ctx context.Context, db store.Querier, coupon string) (t Tally, err error) {
-	err = db.QueryRow(ctx, `SELECT
-		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND holds),
-		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND status = 'held')`, coupon).Scan(&t.Holding, &t.Held)
+// Places returns what a coupon's claims hold under its cap per address.
+func Places(ctx context.Context, db store.Querier, coupon string) ([]stock.Place, error) {
+	rows, _ := db.Query(ctx, `SELECT address, id FROM claims WHERE coupon_id = $1 AND address IS NOT NULL AND holds`, coupon)
+	places, err := pgx.CollectRows(rows, pgx.RowToStructByPos[stock.Place])
 	if err != nil {
-		return t, fmt.Errorf("count claims: %w", err)
+		return nil, fmt.Errorf("read the addresses of claims: %w", err)
 	}
-	return t, nil
+	return places, nil
 }
 
-// CountHeld returns, for those coupons that have any, the orders that await payment.
-func CountHeld(ctx context.Context, db store.Querier, coupons []string) (map[string]int64, error) {
+// CountHolding returns how many of a coupon's units are in claims.
+func CountHolding(ctx context.Context, db store.Querier, coupon string) (n int64, err error) {
+	if err := db.QueryRow(ctx, `SELECT count(*) FROM claims WHERE coupon_id = $1 AND holds`, coupon).Scan(&n); err != nil {
+		return 0, fmt.Errorf("count claims: %w", err)
+	}
+	return n, nil
+}
+
+// CountHeld returns, for each coupon that has any, the orders that await payment.
+func CountHeld(ctx context.Context, db store.Querier) (map[string]int64, error) {
 	counts := make(map[string]int64)
 	var coupon string
 	var count int64
-	rows, _ := db.Query(ctx, `SELECT coupon_id, count(*) FROM claims WHERE status = 'held' AND coupon_id = ANY($1) GROUP BY 1`, coupons)
+	rows, _ := db.Query(ctx, `SELECT coupon_id, count(*) FROM claims WHERE status = 'held' GROUP BY 1`)
 	_, err := pgx.ForEachRow(rows, []any{&coupon, &count}, func() error {
 		counts[coupon] = count
 		return nil
@@ -134,9 +135,14 @@ func scanHolder(row pgx.CollectableRow) (h userHolder, err error) {
 func giveBack(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, claims []Claim) error {
 	freed := make([]stock.Freed, len(claims))
 	spans := make([]stock.Span, len(claims))
+	var places []stock.Place
 	for i, c := range claims {
+		if c.Address != 0 {
+			places = append(places, stock.Place{Address: c.Address, Claim: c.ID})
+		}
 		freed[i], spans[i] = stock.Freed{User: c.User, ID: c.ID}, stock.Span{First: c.Unit, Count: 1}
 	}
 	ops.Free(freed)
+	ops.DropPlaces(places)
 	return coupon.Restock(ctx, tx, ops, spans, ops.Add)
 }

@@ -121,9 +121,24 @@ func (w *Writer) Free(claims []stock.Freed) {
 		byShard[shard] = append(byShard[shard], c)
 	}
 	for shard, frees := range byShard {
-		for step := range slices.Chunk(frees, stock.MaxOpFrees) {
+		for step := range slices.Chunk(frees, stock.MaxOpClaims) {
 			w.append(shard, stock.Op{Kind: stock.OpFree, Frees: step})
 		}
+	}
+}
+
+// KeepPlaces counts claims toward their addresses' caps.
+func (w *Writer) KeepPlaces(places []stock.Place) { w.appendPlaces(stock.OpKeep, places) }
+
+// DropPlaces stops counting claims toward their addresses' caps.
+func (w *Writer) DropPlaces(places []stock.Place) { w.appendPlaces(stock.OpDrop, places) }
+
+func (w *Writer) appendPlaces(kind stock.OpKind, places []stock.Place) {
+	if w.Shards == 0 {
+		return
+	}
+	for step := range slices.Chunk(places, stock.MaxOpClaims) {
+		w.append(0, stock.Op{Kind: kind, Places: step})
 	}
 }
 

@@ -213,7 +213,12 @@ func fill(ctx context.Context, tx pgx.Tx, ops *oplog.Writer) error {
 	if err != nil {
 		return err
 	}
+	places, err := ledger.Places(ctx, tx, c.ID)
+	if err != nil {
+		return err
+	}
 	ops.SetTerms(c.Terms())
+	ops.KeepPlaces(places)
 	ops.Add(free, c.Kind == coupon.Counted)
 	ops.Open()
 	return nil

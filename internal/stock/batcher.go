@@ -16,10 +16,10 @@ const (
 	DefaultQueueLimit = 1_000_000
 )
 
-var (
-	errCrowded = problem.New(problem.Overloaded, "too many claims are waiting; try again in a moment")
-	errUnknown = problem.New(problem.Unavailable, "the claim may or may not have been made; send the same request again")
-)
+// ErrUnknown means that a request was sent and not answered.
+var ErrUnknown = problem.New(problem.Unavailable, "the claim may or may not have been made; send the same request again")
+
+var errCrowded = problem.New(problem.Overloaded, "too many claims are waiting; try again in a moment")
 
 // Outcome is the script's answer to one request.
 type Outcome byte

@@ -95,7 +95,7 @@ func (c *caller) answer(err error) {
 	for _, g := range c.groups {
 		for _, w := range g.waiters {
 			if err != nil {
-				w.answer, w.err = Answer{}, errUnknown
+				w.answer, w.err = Answer{}, ErrUnknown
 			}
 			w.done <- struct{}{}
 		}
@@ -111,7 +111,7 @@ func (c *caller) turnAway(arrivals <-chan *waiter, cause error) {
 	}
 	for range len(arrivals) {
 		w := <-arrivals
-		w.err = errUnknown
+		w.err = ErrUnknown
 		w.done <- struct{}{}
 	}
 }

@@ -89,6 +89,11 @@ func (s Shard) key(part string) string { return s.Lane().Key(s.String() + ":" + 
 
 func (s Shard) keys() []string { return []string{s.Meta(), s.Stock(), s.Holders()} }
 
+func (s Shard) capKeys() []string { return []string{s.key("places"), s.key("reserved")} }
+
+// allKeys adds to keys those that the claim script leaves alone.
+func (s Shard) allKeys() []string { return append(s.keys(), s.capKeys()...) }
+
 // hash is FNV-1a with its high bits folded in. It is part of the stored format.
 func hash(s string) uint32 {
 	h := uint32(2166136261)

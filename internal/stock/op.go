@@ -12,9 +12,9 @@ import (
 
 // Bounds on one op, so that none stalls the claims behind it.
 const (
-	MaxOpCodes = 4096
-	MaxOpSpans = 512
-	MaxOpFrees = 256
+	MaxOpCodes  = 4096
+	MaxOpSpans  = 512
+	MaxOpClaims = 256
 )
 
 // ErrFull means that Redis has no memory for more stock.
@@ -32,6 +32,8 @@ const (
 	OpAdd     OpKind = "add"      // put spans on sale
 	OpRemove  OpKind = "remove"   // take one batch's span off sale
 	OpFree    OpKind = "free"     // forget claims, so that their users may claim again
+	OpKeep    OpKind = "keep"     // count claims toward their addresses' caps
+	OpDrop    OpKind = "drop"     // stop counting them
 	OpOpen    OpKind = "open"     // start serving claims
 	OpSoldOut OpKind = "sold_out" // every shard of the coupon is empty
 	OpRestock OpKind = "restock"  // that is no longer so
@@ -44,6 +46,7 @@ type Op struct {
 	Spans   []Span  `json:"spans,omitzero"`
 	Counted bool    `json:"counted,omitzero"`
 	Frees   []Freed `json:"frees,omitzero"`
+	Places  []Place `json:"places,omitzero"`
 }
 
 // Freed names a claim that no longer holds its slot.
@@ -60,7 +63,7 @@ func (s Shards) Apply(ctx context.Context, shard Shard, generation, number int64
 		return err
 	}
 	for {
-		result, err := shardApply.Run(ctx, s.rdb, shard.keys(), args...).Text()
+		result, err := shardApply.Run(ctx, s.rdb, shard.allKeys(), args...).Text()
 		switch {
 		case err != nil:
 			return fmt.Errorf("apply op %d to %s: %w", number, shard, err)
@@ -92,6 +95,10 @@ func (op Op) appendArgs(args []any, codes []string) ([]any, error) {
 	case OpFree:
 		for _, f := range op.Frees {
 			args = append(args, f.User, wire.AppendInt(nil, 8, f.ID))
+		}
+	case OpKeep, OpDrop:
+		for _, p := range op.Places {
+			args = append(args, p.encode())
 		}
 	case OpOpen, OpSoldOut, OpRestock:
 	}

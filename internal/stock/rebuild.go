@@ -90,7 +90,7 @@ func (r *Rebuild) each(ctx context.Context, shards []Shard, step string) error {
 }
 
 func (r *Rebuild) step(ctx context.Context, shard Shard, step string, args ...any) error {
-	result, err := shardReconcile.Run(ctx, r.shards.rdb, shard.keys(), append([]any{r.token, step}, args...)...).Text()
+	result, err := shardReconcile.Run(ctx, r.shards.rdb, shard.allKeys(), append([]any{r.token, step}, args...)...).Text()
 	if err != nil {
 		return fmt.Errorf("%s shard %s: %w", step, shard, err)
 	}

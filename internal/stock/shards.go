@@ -91,6 +91,22 @@ func isNoScript(err error) bool {
 	return errors.Is(err, redis.ErrNoScript) || redis.HasErrorPrefix(err, "NOSCRIPT")
 }
 
+// Exist reports for each coupon whether it has a first shard, sound or not.
+func (s Shards) Exist(ctx context.Context, coupons []string) ([]bool, error) {
+	pipe, counts := s.rdb.Pipeline(), make([]*redis.IntCmd, len(coupons))
+	for i, coupon := range coupons {
+		counts[i] = pipe.Exists(ctx, Shard{Coupon: coupon}.Meta())
+	}
+	if _, err := pipe.Exec(ctx); err != nil {
+		return nil, fmt.Errorf("look for coupons in Redis: %w", err)
+	}
+	exist := make([]bool, len(coupons))
+	for i, count := range counts {
+		exist[i] = count.Val() > 0
+	}
+	return exist, nil
+}
+
 // Offer returns a coupon's terms as its first shard has them, or ErrUnsound.
 func (s Shards) Offer(ctx context.Context, coupon string) (*Offer, error) {
 	states, err := s.Inspect(ctx, ShardsOf(coupon, 1))

@@ -1,0 +1,133 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/lock"
+	"doorbuster/internal/oplog"
+	"doorbuster/internal/page"
+	"doorbuster/internal/problem"
+)
+
+// Batches returns a page of a coupon's batches, oldest first.
+func (o *Operator) Batches(ctx context.Context, id string, req page.Request) (page.Page[coupon.Batch], error) {
+	if _, err := coupon.Get(ctx, o.DB, id); err != nil {
+		return page.Page[coupon.Batch]{}, err
+	}
+	return coupon.ListBatches(ctx, o.DB, id, req)
+}
+
+// SetOnline puts a batch on sale or takes it off.
+func (o *Operator) SetOnline(ctx context.Context, who Actor, id string, batch int64, online bool) (b coupon.Batch, err error) {
+	action, change := "batch.offline", operation.takeOffline
+	if online {
+		action, change = "batch.online", operation.putOnline
+	}
+	err = o.run(ctx, who.Does(action, id, ""), lock.Read, func(ctx context.Context, op operation) error {
+		if b, err = coupon.GetBatch(ctx, o.DB, id, batch); err != nil {
+			return err
+		}
+		if b.Online != online {
+			if b, err = change(op, ctx, b); err != nil {
+				return err
+			}
+		}
+		return op.enforce(ctx, o.Reconciler.Sync)
+	})
+	return b, err
+}
+
+// Deletion says what deleting a batch did.
+type Deletion struct {
+	ID      int64 `json:"id,string"`
+	Deleted int64 `json:"deleted" doc:"Unclaimed units that are gone."`
+	Kept    int64 `json:"kept" doc:"Units that stay, because claims hold them."`
+}
+
+// DeleteBatch takes a batch off sale and removes its unclaimed codes.
+func (o *Operator) DeleteBatch(ctx context.Context, who Actor, id string, batch int64) (d Deletion, err error) {
+	err = o.run(ctx, who.Does("batch.delete", id, ""), lock.Read, func(ctx context.Context, op operation) error {
+		b, err := coupon.GetBatch(ctx, o.DB, id, batch)
+		if err == nil && b.Online {
+			b, err = op.takeOffline(ctx, b)
+		}
+		if err != nil {
+			return err
+		}
+		if err := op.quiet(ctx, b); err != nil {
+			return err
+		}
+		return op.commit(ctx, func(tx pgx.Tx) (string, error) {
+			gone, err := coupon.DeleteBatch(ctx, tx, b, ledger.FreeUnits)
+			d = Deletion{ID: b.ID, Deleted: gone, Kept: b.Size - gone}
+			return fmt.Sprintf("batch %d: %d deleted, %d kept", d.ID, d.Deleted, d.Kept), err
+		})
+	})
+	return d, err
+}
+
+func (op operation) takeOffline(ctx context.Context, seen coupon.Batch) (b coupon.Batch, err error) {
+	err = op.commit(ctx, func(tx pgx.Tx) (string, error) {
+		b, err = coupon.TakeOffline(ctx, tx, seen.Coupon, seen.ID)
+		return fmt.Sprintf("batch %d is offline", seen.ID), err
+	})
+	return b, err
+}
+
+func (op operation) putOnline(ctx context.Context, seen coupon.Batch) (b coupon.Batch, err error) {
+	if err := op.quiet(ctx, seen); err != nil {
+		return seen, err
+	}
+	err = op.commit(ctx, func(tx pgx.Tx) (string, error) {
+		b, err = coupon.PutOnline(ctx, tx, seen, ledger.FreeUnits)
+		return fmt.Sprintf("batch %d is online", seen.ID), err
+	})
+	return b, err
+}
+
+// quiet returns once the ledger has every claim of an offline batch: its units
+// have left Redis, and what was queued until then is drained.
+func (op operation) quiet(ctx context.Context, b coupon.Batch) error {
+	if b.Revision == 0 {
+		return nil // it has never been on sale
+	}
+	if err := op.Reconciler.Sync(ctx, b.Coupon); err != nil {
+		return err
+	}
+	layout, err := oplog.Read(ctx, op.DB, b.Coupon)
+	if err != nil {
+		return err
+	}
+	return op.Drainer.Settle(ctx, layout.Live())
+}
+
+// History is a code with every claim that has had it.
+type History struct {
+	coupon.Code
+	Claims []ledger.Claim `json:"claims" nullable:"false"`
+}
+
+// FindCode looks a code up, with the claims that are still queued too.
+func (o *Operator) FindCode(ctx context.Context, typed string) (History, error) {
+	if typed == "" {
+		return History{}, problem.New(problem.Invalid, "say which code to look up")
+	}
+	code, err := coupon.FindCode(ctx, o.DB, typed)
+	if err != nil {
+		return History{}, err
+	}
+	layout, err := oplog.Read(ctx, o.DB, code.Coupon)
+	if err != nil {
+		return History{}, err
+	}
+	if err := o.Drainer.Settle(ctx, layout.Live()); err != nil {
+		return History{}, err
+	}
+	claims, err := ledger.OfUnit(ctx, o.DB, code.Coupon, code.Unit)
+	return History{Code: code, Claims: claims}, err
+}

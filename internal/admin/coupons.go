@@ -1,0 +1,117 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/lock"
+	"doorbuster/internal/problem"
+)
+
+// Create makes a coupon, ready to be claimed once it has stock.
+func (o *Operator) Create(ctx context.Context, who Actor, id string, d coupon.Definition) (View, error) {
+	if err := coupon.CheckID(id); err != nil {
+		return View{}, err
+	}
+	err := o.run(ctx, who.Does("coupon.create", id, ""), lock.Read, func(ctx context.Context, op operation) error {
+		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
+			c, err := coupon.Create(ctx, tx, id, d)
+			return fmt.Sprintf("named %q", c.Name), err
+		})
+		if err != nil {
+			return err
+		}
+		return op.enforce(ctx, o.Reconciler.Repair)
+	})
+	return o.viewAfter(ctx, id, err)
+}
+
+// Edit lets change rewrite a coupon; it may be called more than once. A
+// revision other than zero must be the coupon's present one.
+func (o *Operator) Edit(ctx context.Context, who Actor, id string, revision int64, change func(*coupon.Definition) error) (View, error) {
+	trial, err := coupon.Get(ctx, o.DB, id)
+	if err != nil {
+		return View{}, err
+	}
+	shards, mode, enforce := trial.Shards, lock.Read, o.Reconciler.Sync
+	if err := change(&trial.Definition); err != nil {
+		return View{}, err
+	}
+	if trial.Shards != shards {
+		mode, enforce = lock.Write, o.Reconciler.Repair
+	}
+	err = o.run(ctx, who.Does("coupon.edit", id, ""), mode, func(ctx context.Context, op operation) error {
+		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
+			var before map[string]json.RawMessage
+			after, err := coupon.Edit(ctx, tx, id, func(c *coupon.Coupon) error {
+				if revision != 0 && revision != c.Revision {
+					return problem.New(problem.Stale, "the coupon was edited since you read it; read it again and repeat your edit")
+				}
+				before = fieldsOf(c.Definition)
+				return change(&c.Definition)
+			})
+			return describeEdit(before, fieldsOf(after.Definition)), err
+		})
+		if err != nil {
+			return err
+		}
+		return op.enforce(ctx, enforce)
+	})
+	return o.viewAfter(ctx, id, err)
+}
+
+// Archive ends a coupon and frees its memory in Redis. Its claims stand.
+func (o *Operator) Archive(ctx context.Context, who Actor, id string) (View, error) {
+	err := o.runExclusive(ctx, who.Does("coupon.archive", id, ""), func(ctx context.Context, op operation) error {
+		err := op.commit(ctx, func(tx pgx.Tx) (string, error) { return "archived", coupon.Archive(ctx, tx, id) })
+		if err != nil {
+			return err
+		}
+		return op.enforce(ctx, o.Reconciler.Repair)
+	})
+	return o.viewAfter(ctx, id, err)
+}
+
+// Rebuild makes a coupon's live stock afresh from the ledger. Claims are turned
+// away for as long as that takes.
+func (o *Operator) Rebuild(ctx context.Context, who Actor, id string) (View, error) {
+	err := o.runExclusive(ctx, who.Does("coupon.rebuild", id, ""), func(ctx context.Context, op operation) error {
+		if err := op.commit(ctx, func(pgx.Tx) (string, error) { return "from the ledger", nil }); err != nil {
+			return err
+		}
+		// A caller who hangs up must not leave the coupon closed.
+		return o.Reconciler.Rebuild(context.WithoutCancel(ctx), id)
+	})
+	return o.viewAfter(ctx, id, err)
+}
+
+// runExclusive looks the coupon up first, so that a mistyped id leaves no fence behind.
+func (o *Operator) runExclusive(ctx context.Context, action Action, fn func(context.Context, operation) error) error {
+	if _, err := coupon.Get(ctx, o.DB, action.Coupon); err != nil {
+		return err
+	}
+	return o.run(ctx, action, lock.Write, fn)
+}
+
+func fieldsOf(d coupon.Definition) (fields map[string]json.RawMessage) {
+	encoded, _ := json.Marshal(d)        // it was read from JSON or from the database
+	_ = json.Unmarshal(encoded, &fields) // at worst the log says less
+	return fields
+}
+
+func describeEdit(before, after map[string]json.RawMessage) string {
+	var changes []string
+	for _, name := range slices.Sorted(maps.Keys(after)) {
+		if was, is := string(before[name]), string(after[name]); was != is {
+			changes = append(changes, fmt.Sprintf("%s from %.60s to %.60s", name, was, is))
+		}
+	}
+	return strings.Join(changes, "; ")
+}

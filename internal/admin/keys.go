@@ -1,0 +1,139 @@
+package admin
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/page"
+	"doorbuster/internal/problem"
+	"doorbuster/internal/store"
+)
+
+// KeyPrefix starts every issued key, so that no other credential costs a query.
+const KeyPrefix = "dbk_"
+
+const maxKeyName = 64
+
+// Role is what a key may do. Each may do all that the one before may.
+type Role string
+
+// The roles.
+const (
+	Viewer Role = "viewer" // sees reports
+	Editor Role = "editor" // runs sales
+	Owner  Role = "owner"  // the configured key: reads codes, and manages keys, webhooks and locks
+)
+
+// Covers reports whether r may do what needed may.
+func (r Role) Covers(needed Role) bool {
+	return r == Owner || r == needed || r == Editor && needed == Viewer
+}
+
+// Actor is whoever asks for an admin operation.
+type Actor struct {
+	Name string `json:"name"`
+	Role Role   `json:"role" enum:"viewer,editor,owner"`
+}
+
+// MayReadCodes reports whether stored codes may be shown to the actor.
+func (a Actor) MayReadCodes() bool { return a.Role == Owner }
+
+// Key is an issued key.
+type Key struct {
+	ID int64 `json:"id,string"`
+	Actor
+	CreatedAt time.Time  `json:"created_at"`
+	RevokedAt *time.Time `json:"revoked_at" nullable:"true"`
+	Secret    string     `json:"key,omitzero" db:"-" doc:"Shown once, when it is issued."`
+}
+
+const keyColumns = `id, name, role, created_at, revoked_at`
+
+// ErrNoKey is the refusal for a key that was never issued or has been revoked.
+var ErrNoKey = problem.New(problem.Unauthenticated, "this key is not valid; it may have been revoked")
+
+// IssueKey makes a named key.
+func (o *Operator) IssueKey(ctx context.Context, who, holder Actor) (key Key, err error) {
+	if name := holder.Name; strings.TrimSpace(name) == "" || len(name) > maxKeyName ||
+		strings.ContainsFunc(name, unicode.IsControl) || strings.HasPrefix(name, string(Owner)) {
+		return key, problem.New(problem.Invalid, "name must be 1 to %d bytes of printable text, and not start with %q", maxKeyName, Owner)
+	}
+	if holder.Role != Viewer && holder.Role != Editor {
+		return key, problem.New(problem.Invalid, "role must be viewer or editor")
+	}
+	secret := KeyPrefix + rand.Text()
+	err = store.Tx(ctx, o.DB, func(tx pgx.Tx) error {
+		key, err = queryKey(ctx, tx, problem.New(problem.AlreadyExists, "a key named %q exists already; revoke it or choose another name", holder.Name),
+			`INSERT INTO admin_keys (name, role, digest) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING `+keyColumns,
+			holder.Name, holder.Role, digest(secret))
+		if err != nil {
+			return err
+		}
+		return Record(ctx, tx, who.Does("key.issue", "", fmt.Sprintf("%s, as %s", key.Name, key.Role)))
+	})
+	key.Secret = secret
+	return key, err
+}
+
+// RevokeKey ends a key at once, on every instance.
+func (o *Operator) RevokeKey(ctx context.Context, who Actor, id int64) (key Key, err error) {
+	err = store.Tx(ctx, o.DB, func(tx pgx.Tx) error {
+		key, err = queryKey(ctx, tx, problem.New(problem.NotFound, "there is no key %d", id),
+			`UPDATE admin_keys SET revoked_at = coalesce(revoked_at, now()) WHERE id = $1 RETURNING `+keyColumns, id)
+		if err != nil {
+			return err
+		}
+		return Record(ctx, tx, who.Does("key.revoke", "", key.Name))
+	})
+	return key, err
+}
+
+// FindKey returns the valid key that secret is.
+func (o *Operator) FindKey(ctx context.Context, secret string) (Key, error) {
+	return queryKey(ctx, o.DB, ErrNoKey, `SELECT `+keyColumns+` FROM admin_keys WHERE digest = $1 AND revoked_at IS NULL`, digest(secret))
+}
+
+// ValidKey returns a key unless it has been revoked.
+func (o *Operator) ValidKey(ctx context.Context, id int64) (Key, error) {
+	return queryKey(ctx, o.DB, ErrNoKey, `SELECT `+keyColumns+` FROM admin_keys WHERE id = $1 AND revoked_at IS NULL`, id)
+}
+
+// Keys returns a page of the issued keys, oldest first.
+func (o *Operator) Keys(ctx context.Context, req page.Request) (none page.Page[Key], err error) {
+	after, err := page.After(req, int64(0))
+	if err != nil {
+		return none, err
+	}
+	rows, _ := o.DB.Query(ctx, `SELECT `+keyColumns+` FROM admin_keys WHERE id > $1 ORDER BY id LIMIT $2`, after, req.Fetch())
+	keys, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Key])
+	if err != nil {
+		return none, fmt.Errorf("read keys: %w", err)
+	}
+	return page.Of(req, keys, func(k Key) int64 { return k.ID }), nil
+}
+
+func queryKey(ctx context.Context, db store.Querier, missing error, sql string, args ...any) (Key, error) {
+	rows, _ := db.Query(ctx, sql, args...)
+	key, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Key])
+	if errors.Is(err, pgx.ErrNoRows) {
+		return key, missing
+	}
+	if err != nil {
+		return key, fmt.Errorf("query a key: %w", err)
+	}
+	return key, nil
+}
+
+// digest needs no salt or stretching: a key is 128 random bits.
+func digest(secret string) []byte {
+	sum := sha256.Sum256([]byte(secret))
+	return sum[:]
+}

@@ -1,0 +1,126 @@
+// Package admin carries out what a shop's staff ask for. Each operation on a
+// coupon holds that coupon's lock, commits together with its line in the action
+// log, and is in force on every API instance by the time it returns.
+package admin
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"doorbuster/internal/catalog"
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/crashpoint"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/lock"
+	"doorbuster/internal/problem"
+	"doorbuster/internal/reconcile"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+const (
+	defaultLockWait = 10 * time.Second
+	// maxUploads bounds the uploads that one process works on at once.
+	maxUploads = 4
+)
+
+// Config names what an Operator works with.
+type Config struct {
+	DB         *pgxpool.Pool
+	Locker     *lock.Locker
+	Drainer    *ledger.Drainer
+	Reconciler *reconcile.Reconciler
+	Catalog    *catalog.Catalog
+	Log        *slog.Logger
+	LockWait   time.Duration // after which an operation is refused as busy
+}
+
+// Operator runs admin operations.
+type Operator struct {
+	Config
+	uploads chan struct{}
+}
+
+// New returns an operator.
+func New(config Config) *Operator {
+	if config.LockWait == 0 {
+		config.LockWait = defaultLockWait
+	}
+	return &Operator{Config: config, uploads: make(chan struct{}, maxUploads)}
+}
+
+// operation is one admin operation on a coupon, while it holds the lock.
+type operation struct {
+	*Operator
+	action Action
+	hold   *lock.Hold
+}
+
+// run is the one way to change a coupon. Operations that can overlap share the
+// read lock. One that needs the coupon to itself takes the write lock, and
+// fences off whoever was paused while holding either.
+func (o *Operator) run(ctx context.Context, action Action, mode lock.Mode, fn func(context.Context, operation) error) error {
+	if !coupon.ValidID(action.Coupon) {
+		return coupon.NotFound(action.Coupon)
+	}
+	mutex := o.Locker.RWMutex("coupon:"+action.Coupon, lock.MaxWait(o.LockWait), lock.Label(action.Action+" by "+action.Actor))
+	acquire := mutex.RLock
+	if mode == lock.Write {
+		acquire = mutex.Lock
+	}
+	hold, err := acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer hold.Unlock() //nolint:errcheck // the guard has judged each commit, and a lease runs out by itself
+	defer o.Catalog.Forget(action.Coupon)
+
+	ctx = hold.Context()
+	if mode == lock.Write {
+		err = hold.Fence(ctx)
+	}
+	if err == nil {
+		err = fn(ctx, operation{o, action, hold})
+	}
+	if err != nil && problem.ReasonOf(err) == "" && errors.Is(context.Cause(ctx), lock.ErrLost) {
+		return lock.ErrLost
+	}
+	return err
+}
+
+// commit runs a change in a transaction. change returns the detail for the log,
+// or "" if there was nothing to do.
+func (op operation) commit(ctx context.Context, change func(pgx.Tx) (detail string, err error)) error {
+	return store.Tx(ctx, op.DB, func(tx pgx.Tx) error {
+		detail, err := change(tx)
+		if err != nil {
+			return err
+		}
+		return op.seal(ctx, tx, detail)
+	})
+}
+
+// seal ends a change's transaction: it checks the fence, and writes the log.
+func (op operation) seal(ctx context.Context, tx pgx.Tx, detail string) error {
+	if err := op.hold.Guard(ctx, tx); err != nil || detail == "" {
+		return err
+	}
+	op.action.Detail = detail
+	return Record(ctx, tx, op.action)
+}
+
+// enforce takes a committed change to Redis, by the reconciler's Sync or Repair.
+func (op operation) enforce(ctx context.Context, how func(context.Context, string) error) error {
+	crashpoint.Reach("admin.committed")
+	err := how(ctx, op.action.Coupon)
+	if err == nil || errors.Is(err, stock.ErrFull) {
+		return err
+	}
+	op.Log.Warn("a committed change is not in Redis yet", "coupon", op.action.Coupon, "error", err)
+	return problem.New(problem.Unavailable, "the change is saved but not in force yet; the worker will finish it, so look at the coupon before you repeat this")
+}

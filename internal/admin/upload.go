@@ -1,0 +1,103 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/codefile"
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/lock"
+	"doorbuster/internal/problem"
+)
+
+// uploadWait is how long an upload waits behind the others of this process.
+const uploadWait = time.Minute
+
+// Upload is the body of a batch, and what to do with it.
+type Upload struct {
+	Body    io.Reader
+	Reading codefile.Options
+	Online  bool
+	DryRun  bool
+}
+
+// Upload adds a batch: all its new codes, or none.
+func (o *Operator) Upload(ctx context.Context, who Actor, id string, u Upload) (report coupon.Report, err error) {
+	select {
+	case o.uploads <- struct{}{}:
+		defer func() { <-o.uploads }()
+	case <-time.After(uploadWait):
+		return report, problem.New(problem.Overloaded, "%d uploads are running already; try again when one has finished", maxUploads)
+	case <-ctx.Done():
+		return report, ctx.Err()
+	}
+	err = o.run(ctx, who.Does("batch.upload", id, ""), lock.Read, func(ctx context.Context, op operation) error {
+		report, err = op.upload(ctx, who, u)
+		return err
+	})
+	return report, err
+}
+
+func (op operation) upload(ctx context.Context, who Actor, u Upload) (report coupon.Report, err error) {
+	c, err := coupon.Get(ctx, op.DB, op.action.Coupon)
+	if err == nil {
+		err = c.RequireActive()
+	}
+	if err != nil {
+		return report, err
+	}
+	body, err := codefile.Open(u.Body, u.Reading)
+	if err != nil {
+		return report, err
+	}
+	defer body.Close()
+	staged, err := coupon.Stage(ctx, op.DB, c, body)
+	if err != nil {
+		return report, err
+	}
+	defer staged.Close()
+
+	if u.DryRun {
+		report, err = staged.DryRun(ctx, u.Online)
+	} else {
+		report, err = op.publish(ctx, staged, u.Online)
+	}
+	if staged.Generated() && !who.MayReadCodes() {
+		report.Sample = []string{}
+	}
+	report.Warnings = append(report.Warnings, uploadWarnings(&c, report)...)
+	return report, err
+}
+
+func (op operation) publish(ctx context.Context, staged *coupon.Upload, online bool) (coupon.Report, error) {
+	report, err := staged.Publish(ctx, online, func(tx pgx.Tx, r coupon.Report) error {
+		if r.ID == nil {
+			return nil
+		}
+		return op.seal(ctx, tx, fmt.Sprintf("batch %d: %d added, %d skipped, online %t", *r.ID, r.Added, r.Duplicates, r.Online))
+	})
+	if err != nil {
+		return report, err
+	}
+	// Also when nothing is new: this may repeat an upload whose answer was lost.
+	return report, op.enforce(ctx, op.Reconciler.Sync)
+}
+
+func uploadWarnings(c *coupon.Coupon, r coupon.Report) []string {
+	state := c.StateAt(time.Now(), r.Added)
+	switch {
+	case r.Added == 0:
+		return []string{"Every code is stored already, so there is no new batch."}
+	case !r.Online:
+		return []string{"The batch is offline. Nobody can claim from it until it is put online."}
+	case state == coupon.Open:
+		return []string{"This batch can be claimed right now. Set the coupon's starts_at, or pause it, if it should wait."}
+	case state == coupon.Ended:
+		return []string{"The sale has ended, so nobody can claim from this batch. Move the coupon's ends_at to reopen it."}
+	}
+	return nil
+}

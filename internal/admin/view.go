@@ -1,0 +1,80 @@
+package admin
+
+import (
+	"context"
+	"time"
+
+	"doorbuster/internal/catalog"
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/page"
+)
+
+// View is a coupon as its shop sees it.
+type View struct {
+	coupon.Coupon
+	State    coupon.State  `json:"state" enum:"upcoming,open,paused,sold_out,ended"`
+	Stock    catalog.Stock `json:"stock"`
+	Warnings []string      `json:"warnings" nullable:"false" doc:"What a marketer might regret."`
+}
+
+// View returns one coupon.
+func (o *Operator) View(ctx context.Context, id string) (View, error) {
+	c, err := coupon.Get(ctx, o.DB, id)
+	if err != nil {
+		return View{}, err
+	}
+	views, err := o.views(ctx, []coupon.Coupon{c})
+	if err != nil {
+		return View{}, err
+	}
+	return views[0], nil
+}
+
+// List returns a page of coupons.
+func (o *Operator) List(ctx context.Context, filter coupon.Filter, req page.Request) (page.Page[View], error) {
+	coupons, err := coupon.List(ctx, o.DB, filter, req)
+	if err != nil {
+		return page.Page[View]{}, err
+	}
+	views, err := o.views(ctx, coupons.Items)
+	return page.Page[View]{Items: views, Next: coupons.Next}, err
+}
+
+func (o *Operator) viewAfter(ctx context.Context, id string, err error) (View, error) {
+	if err != nil {
+		return View{}, err
+	}
+	return o.View(ctx, id)
+}
+
+func (o *Operator) views(ctx context.Context, coupons []coupon.Coupon) ([]View, error) {
+	stocks, err := o.Catalog.Stocks(ctx, coupons)
+	if err != nil {
+		return nil, err
+	}
+	views, now := make([]View, len(coupons)), time.Now()
+	for i, c := range coupons {
+		views[i] = View{Coupon: c, State: c.StateAt(now, stocks[i].Available), Stock: stocks[i]}
+		views[i].Warnings = views[i].warnings()
+	}
+	return views, nil
+}
+
+func (v *View) warnings() []string {
+	warnings := []string{}
+	switch {
+	case v.State == coupon.Ended:
+		return warnings
+	case v.State == coupon.Open && v.StartsAt == nil:
+		warnings = append(warnings, "This coupon can be claimed right now. Set starts_at, or pause it, if it should wait.")
+	case v.Stock.Available == 0 && v.Stock.Claimed == 0:
+		warnings = append(warnings, "No stock is online, so shoppers will find this coupon sold out. Upload a batch and put it online.")
+	}
+	if v.Stock.Offline > 0 {
+		warnings = append(warnings, "Some stock is offline. Nobody can claim it until its batch is put online.")
+	}
+	if v.ValidUntil != nil && (v.EndsAt == nil || v.EndsAt.After(*v.ValidUntil)) {
+		warnings = append(warnings, "This coupon can still be claimed after valid_until, when its codes no longer work. Set ends_at no later than that.")
+	}
+	return warnings
+}
