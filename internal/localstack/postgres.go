@@ -29,7 +29,7 @@ type Postgres struct {
 // StartPostgres starts a server, first creating its cluster if Dir holds none,
 // and waits until it takes connections.
 func StartPostgres(ctx context.Context, config Config) (*Postgres, error) {
-	program, err := PostgresProgram.Find()
+	bin, err := postgresBin()
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func StartPostgres(ctx context.Context, config Config) (*Postgres, error) {
 	}
 	addr := net.JoinHostPort(host, port)
 	link := PostgresURL(addr, config.Password, "postgres")
-	c := cluster{config: config, bin: filepath.Dir(program), Process: &Process{
+	c := cluster{config: config, bin: bin, Process: &Process{
 		name:        "PostgreSQL",
 		dir:         dir,
 		owner:       owner,
@@ -60,6 +60,17 @@ func StartPostgres(ctx context.Context, config Config) (*Postgres, error) {
 		return nil, err
 	}
 	return &Postgres{Process: c.Process, Addr: addr, URL: link}, nil
+}
+
+// postgresBin returns the folder of the server programs. PATH may hold a link to
+// only one of them.
+func postgresBin() (string, error) {
+	program, err := PostgresProgram.Find()
+	if err != nil {
+		return "", err
+	}
+	program, err = filepath.EvalSymlinks(program)
+	return filepath.Dir(program), err
 }
 
 // PostgresURL returns the superuser's URL for a database of the server at addr.
