@@ -106,7 +106,7 @@ func (h *history) add(to *[]porcupine.Operation, e event, from, until int64) {
 }
 
 // checkable leaves out the refusals that the model cannot judge: those of a
-// quorum, whose votes can split, and those that met a waiter or a failed call.
+// quorum, whose votes can split, and those that met a waiter or a slow call.
 func (h *history) checkable() []porcupine.Operation {
 	return slices.DeleteFunc(h.operations, func(op porcupine.Operation) bool {
 		overlaps := func(o porcupine.Operation) bool { return o.Call <= op.Return && op.Call <= o.Return }
@@ -205,7 +205,8 @@ func (c *historyClient) ask(ctx context.Context, e *event, lease time.Duration) 
 	answered := c.now()
 
 	tooSlow := errors.Is(err, ErrUnavailable) && lease == shortLease
-	if wait > 0 || tooSlow {
+	// In a call that outlasts its lease, a grant whose reply was lost can come and go unseen.
+	if wait > 0 || tooSlow || answered-asked >= int64(lease-clockSlack) {
 		c.add(&c.obscured, *e, asked, answered)
 	}
 	if e.refusal = err; err == nil {

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9/logging"
+
 	"doorbuster/internal/store"
 	"doorbuster/internal/testbed"
 )
@@ -23,6 +25,7 @@ func TestMain(m *testing.M) {
 	if len(os.Args) == 4 && os.Args[1] == holderCommand {
 		holdUntilKilled(os.Args[2], os.Args[3])
 	}
+	logging.Disable() // go-redis reports every dial of a server that a test has killed
 	testbed.Main(m)
 }
 
