@@ -10,12 +10,13 @@ import (
 	"doorbuster/internal/problem"
 )
 
-// A body is the upload as it arrives. It holds it to MaxBytes and remembers how
+// A body is the upload as it arrives. It bounds it and remembers how
 // it failed, since a parser above may take a broken end for a broken file.
 type body struct {
-	from io.Reader
-	read int64
-	err  error
+	from  io.Reader
+	limit int // bytes, as sent and once unpacked
+	read  int
+	err   error
 }
 
 func (b *body) Read(p []byte) (int, error) {
@@ -23,10 +24,10 @@ func (b *body) Read(p []byte) (int, error) {
 		return 0, b.err
 	}
 	n, err := b.from.Read(p)
-	b.read += int64(n)
+	b.read += n
 	_, overLimit := errors.AsType[*http.MaxBytesError](err)
 	switch {
-	case b.read > MaxBytes || overLimit:
+	case b.read > b.limit || overLimit:
 		b.err = tooManyBytes()
 	case err == nil || err == io.EOF: // a wrapped EOF, as from a multipart body, is a cut
 		return n, err

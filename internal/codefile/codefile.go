@@ -109,10 +109,14 @@ type Reader struct {
 // Open reads enough of r to know its form and column. The caller closes the
 // Reader, and must keep nothing from it unless Next ends with io.EOF.
 func Open(r io.Reader, opts Options) (*Reader, error) {
-	reader := &Reader{opts: opts, body: &body{from: r}}
-	if err := reader.open(reader.body); err != nil {
+	return openBody(&body{from: r, limit: MaxBytes}, opts)
+}
+
+func openBody(b *body, opts Options) (*Reader, error) {
+	reader := &Reader{opts: opts, body: b}
+	if err := reader.open(b); err != nil {
 		reader.Close()
-		return nil, reader.body.blame(err)
+		return nil, b.blame(err)
 	}
 	return reader, nil
 }

@@ -14,7 +14,7 @@ func (r *Reader) openGzip(in io.Reader) error {
 	if err != nil {
 		return err
 	}
-	separators, err := measure(packed)
+	separators, err := measure(packed, r.body.limit)
 	if err != nil {
 		return err
 	}
@@ -42,9 +42,9 @@ func unpack(packed *io.SectionReader) (io.Reader, error) {
 	return unpacked, nil
 }
 
-// measure holds the content to MaxBytes and returns the count of its commonest
+// measure holds the content to limit bytes and returns the count of its commonest
 // separator of entries, which their number exceeds by one at most.
-func measure(packed *io.SectionReader) (int, error) {
+func measure(packed *io.SectionReader, limit int) (int, error) {
 	unpacked, err := unpack(packed)
 	if err != nil {
 		return 0, err
@@ -58,7 +58,7 @@ func measure(packed *io.SectionReader) (int, error) {
 		returns += bytes.Count(chunk[:n], []byte("\r"))
 		commas += bytes.Count(chunk[:n], []byte(","))
 		switch {
-		case size > MaxBytes:
+		case size > limit:
 			return 0, tooManyBytes()
 		case errors.Is(err, io.EOF):
 			return max(feeds, returns, commas), nil

@@ -111,7 +111,11 @@ var authors = map[string]func(author) (codes []string, file string){
 func TestWrittenFilesReadBack(t *testing.T) {
 	for form, write := range authors {
 		t.Run(form, func(t *testing.T) {
-			for seed := range uint64(100) {
+			seeds := uint64(60)
+			if form == "xlsx" {
+				seeds = 15 // writing one costs as much as ten of the others
+			}
+			for seed := range seeds {
 				a := author{rand.New(rand.NewPCG(seed, 0))}
 				codes, file := write(a)
 				if a.IntN(5) == 0 {

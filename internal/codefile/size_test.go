@@ -1,7 +1,6 @@
 package codefile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -90,16 +89,16 @@ func TestOneCodeTooManyIsTooLarge(t *testing.T) {
 
 func TestOneByteTooManyIsTooLarge(t *testing.T) {
 	for content, want := range map[string]problem.Reason{"A": "", "AB": problem.TooLarge} {
-		if _, err := io.ReadAll(&body{from: strings.NewReader(content), read: MaxBytes - 1}); problem.ReasonOf(err) != want {
+		if _, err := io.ReadAll(&body{from: strings.NewReader(content), limit: 1}); problem.ReasonOf(err) != want {
 			t.Errorf("%d bytes at the limit gave %v", len(content), err)
 		}
 	}
 }
 
 func TestGzipBombIsRefusedBeforeItsFirstCode(t *testing.T) {
-	const member = 1 << 20
-	bomb := bytes.Repeat([]byte(gzipped(strings.Repeat("A", member))), MaxBytes/member+1)
-	_, err := Open(io.MultiReader(strings.NewReader(gzipped("A1\n")), bytes.NewReader(bomb)), Options{})
+	const limit = 1 << 20
+	bomb := gzipped(strings.Repeat("A1\n", limit/3+1))
+	_, err := openBody(&body{from: strings.NewReader(bomb), limit: limit}, Options{})
 	wantRefusal(t, err, problem.TooLarge, "1 GiB")
 }
 
