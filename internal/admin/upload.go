@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -12,6 +13,7 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/problem"
+	"doorbuster/internal/stock"
 )
 
 // uploadWait is how long an upload waits behind the others of this process.
@@ -100,4 +102,25 @@ func uploadWarnings(c *coupon.Coupon, r coupon.Report) []string {
 		return []string{"The sale has ended, so nobody can claim from this batch. Move the coupon's ends_at to reopen it."}
 	}
 	return nil
+}
+
+// GenerateOnline puts that many new codes on sale and returns them, with their
+// batch. It makes the coupon if there is none.
+func (o *Operator) GenerateOnline(ctx context.Context, who Actor, id string, count int) (batch int64, codes []string, err error) {
+	definition := coupon.Defaults()
+	definition.Name = id
+	if _, err := o.Create(ctx, who, id, definition); err != nil && problem.ReasonOf(err) != problem.AlreadyExists {
+		return 0, nil, err
+	}
+	body := strings.NewReader(fmt.Sprintf(`{"generate": {"count": %d}}`, count))
+	report, err := o.Upload(ctx, who, id, Upload{Body: body, Online: true})
+	if err != nil {
+		return 0, nil, err
+	}
+	b, err := coupon.GetBatch(ctx, o.DB, id, *report.ID)
+	if err != nil {
+		return 0, nil, err
+	}
+	codes, err = coupon.CodesOf(ctx, o.DB, id, []stock.Span{b.Span()})
+	return b.ID, codes, err
 }

@@ -27,6 +27,9 @@ type Catalog struct {
 	coupons  *gather.Loader[string, *coupon.Coupon]
 	statuses *cache[Listing]
 	listed   *cache[[]Listing]
+
+	batches    sync.Map // coupon id to its []coupon.Batch
+	newBatches *gather.Loader[string, []coupon.Batch]
 }
 
 // New returns a catalog.
@@ -34,6 +37,7 @@ func New(db store.Querier, rdb *store.Redis) *Catalog {
 	c := &Catalog{db: db, shards: stock.NewShards(rdb)}
 	c.census, c.statuses, c.listed = newCache(c.takeCensus), newCache(c.loadListing), newCache(c.loadListed)
 	c.inRedis, c.coupons = gather.New(loadTimeout, c.findInRedis), gather.New(loadTimeout, c.loadCoupons)
+	c.newBatches = gather.New(loadTimeout/4, c.loadBatches)
 	return c
 }
 

@@ -52,6 +52,11 @@ func ListBatches(ctx context.Context, db store.Querier, coupon string, req page.
 	return page.Of(req, batches, func(b Batch) int64 { return b.FirstUnit }), err
 }
 
+// AllBatches returns a coupon's batches, deleted ones too, oldest first.
+func AllBatches(ctx context.Context, db store.Querier, coupon string) ([]Batch, error) {
+	return queryBatches(ctx, db, `SELECT `+batchColumns+` FROM batches WHERE coupon_id = $1 ORDER BY first_unit`, coupon)
+}
+
 // OnlineBatches returns the batches that are on sale, oldest first.
 func OnlineBatches(ctx context.Context, db store.Querier, coupon string) ([]Batch, error) {
 	return queryBatches(ctx, db, `SELECT `+batchColumns+` FROM batches WHERE coupon_id = $1 AND online ORDER BY first_unit`, coupon)

@@ -90,6 +90,9 @@ func (m *Member) ID() string { return m.self.ID }
 // is that of an instance on its own.
 func (m *Member) Slot() Slot { return *m.slot.Load() }
 
+// Peers returns the live instances, this one among them.
+func (m *Member) Peers(ctx context.Context) ([]Instance, error) { return List(ctx, m.config.Redis) }
+
 // Leave hands over the coordinator's job, if the instance has it, and takes the
 // instance off the list.
 func (m *Member) Leave() {

@@ -5,6 +5,8 @@ package page
 import (
 	"encoding/base64"
 	"encoding/json"
+	"slices"
+	"strings"
 
 	"doorbuster/internal/problem"
 )
@@ -54,4 +56,12 @@ func Of[T, K any](r Request, items []T, key func(T) K) Page[T] {
 	raw, _ := json.Marshal(key(items[len(items)-1])) //nolint:errchkjson // keys are made of strings, numbers and times
 	next := base64.RawURLEncoding.EncodeToString(raw)
 	return Page[T]{Items: items, Next: &next}
+}
+
+// Slice makes the page from a whole list, which it sorts by key.
+func Slice[T any](r Request, all []T, key func(T) string) (Page[T], error) {
+	after, err := After(r, "")
+	all = slices.DeleteFunc(all, func(item T) bool { return key(item) <= after })
+	slices.SortFunc(all, func(a, b T) int { return strings.Compare(key(a), key(b)) })
+	return Of(r, all, key), err
 }

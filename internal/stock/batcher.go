@@ -68,6 +68,8 @@ type BatcherConfig struct {
 // waits for nothing, and batches grow with load.
 type Batcher struct {
 	lanes   [Lanes]chan *waiter
+	open    sync.RWMutex
+	closed  bool
 	running sync.WaitGroup
 }
 
@@ -103,17 +105,32 @@ func (b *Batcher) Claim(r Request) (Answer, error) {
 	defer waiters.Put(w)
 	w.Request, w.answer, w.err = r, Answer{}, nil
 	w.shard = &r.Offer.shards[ShardOf(r.Offer.Coupon, r.User, r.Offer.Shards).Index]
-	select {
-	case b.lanes[w.shard.lane] <- w:
-	default:
+	if !b.enqueue(w) {
 		return Answer{}, errCrowded
 	}
 	<-w.done
 	return w.answer, w.err
 }
 
-// Close answers the requests that are waiting. No call of Claim may follow it.
+func (b *Batcher) enqueue(w *waiter) bool {
+	b.open.RLock()
+	defer b.open.RUnlock()
+	if b.closed {
+		return false
+	}
+	select {
+	case b.lanes[w.shard.lane] <- w:
+		return true
+	default:
+		return false
+	}
+}
+
+// Close answers the requests that are waiting, and refuses later ones.
 func (b *Batcher) Close() {
+	b.open.Lock()
+	b.closed = true
+	b.open.Unlock()
 	for _, lane := range b.lanes {
 		close(lane)
 	}

@@ -19,3 +19,12 @@ func SchemaVersion(ctx context.Context, db Querier) (version uint, dirty bool, e
 	}
 	return version, dirty, nil
 }
+
+// RequireSchema refuses a database that this build would still have to migrate.
+func RequireSchema(ctx context.Context, db Querier) error {
+	version, dirty, err := SchemaVersion(ctx, db)
+	if latest := LatestSchema(); err == nil && (version < latest || version == latest && dirty) {
+		return fmt.Errorf("the schema is at version %d and this build needs %d; run `doorbuster migrate up`", version, latest)
+	}
+	return err
+}

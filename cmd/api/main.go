@@ -1,0 +1,6 @@
+// Command api serves Doorbuster's HTTP API.
+package main
+
+import "doorbuster/internal/app"
+
+func main() { app.Main(app.RunAPI) }

@@ -1,0 +1,155 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"time"
+
+	"doorbuster/internal/admin"
+	"doorbuster/internal/auth"
+	"doorbuster/internal/buildinfo"
+	"doorbuster/internal/catalog"
+	"doorbuster/internal/claim"
+	"doorbuster/internal/feed"
+	"doorbuster/internal/fleet"
+	"doorbuster/internal/gate"
+	"doorbuster/internal/http"
+	"doorbuster/internal/http/rest"
+	"doorbuster/internal/idgen"
+	"doorbuster/internal/loop"
+	"doorbuster/internal/ratelimit"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+// feedPoll is the timer behind the feed's wake-ups.
+const feedPoll = 500 * time.Millisecond
+
+// RunAPI serves the API until ctx ends, and then finishes the requests in flight.
+func RunAPI(ctx context.Context, settings Settings, log *slog.Logger) error {
+	if err := settings.checkAPI(); err != nil {
+		return err
+	}
+	p := &process{settings: settings, log: log}
+	defer p.stop()
+	verifier, err := p.newVerifier() // before any wait for a server, so that a bad key is reported at once
+	if err != nil {
+		return err
+	}
+	if err := p.start(ctx, fleet.API, settings.HTTPAddr); err != nil {
+		return err
+	}
+	config, err := p.wireAPI(ctx, verifier)
+	if err != nil {
+		return err
+	}
+	router := http.NewRouter(config)
+	if err := p.serveMetrics(ctx, config.Ready); err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", settings.HTTPAddr)
+	if err != nil {
+		return blame("HTTP_ADDR", err)
+	}
+	log.Info("the API is listening", "addr", listener.Addr().String(), "version", buildinfo.Version())
+	return http.Serve(ctx, listener, router, settings.MaxConnections, log)
+}
+
+func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config http.Config, err error) {
+	r := rest.Config{
+		Catalog: catalog.New(p.db, p.rdb),
+		Wallet:  claim.NewWallet(p.db, p.rdb),
+		Issuer:  idgen.NewIssuer(p.db, p.member, p.log),
+		Member:  p.member,
+		Log:     p.log,
+	}
+	p.onStop(r.Issuer.Close)
+	r.Operator = admin.New(admin.Config{
+		DB: p.db, Locker: p.locker, Drainer: p.drainer, Reconciler: p.reconciler, Catalog: r.Catalog,
+		Log: p.log, LockWait: p.settings.LockWait,
+	})
+	r.Doorman = p.newDoorman(verifier, r.Operator)
+	if r.Claimer, err = p.newClaimer(ctx, r.Catalog); err != nil {
+		return config, err
+	}
+	if err := p.followFeed(ctx, r.Claimer.Waiters.Hear); err != nil {
+		return config, err
+	}
+	return http.Config{Rest: r, CORSOrigins: p.settings.CORSOrigins, Ready: p.canClaim(r.Claimer.IDs)}, nil
+}
+
+func (p *process) newVerifier() (*auth.Verifier, error) {
+	s := &p.settings
+	life, stop := context.WithCancel(context.Background())
+	p.onStop(stop)
+	return auth.New(life, auth.Config{
+		AdminKeys: s.AdminKey, ServiceKeys: s.ServiceKey, JWTSecret: s.JWTSecret, JWKSURL: s.JwksURL,
+		Issuer: s.JWTIssuer, Audience: s.JWTAudience, Logger: p.log,
+	})
+}
+
+func (p *process) newDoorman(verifier *auth.Verifier, operator *admin.Operator) *rest.Doorman {
+	s := &p.settings
+	d := &rest.Doorman{
+		Verifier: verifier, Operator: operator, MaxInFlight: s.MaxInFlight,
+		PerUser: p.newLimit("user", s.UserRate), PerAddress: p.newLimit("address", s.AddressRate), WrongKeys: p.newLimit("key", s.WrongKeyRate),
+	}
+	for _, proxy := range s.TrustedProxies {
+		d.TrustedProxies = append(d.TrustedProxies, proxy.Prefix)
+	}
+	return d
+}
+
+func (p *process) newLimit(name string, rate ratelimit.Rate) rest.Limit {
+	limiter := ratelimit.New(ratelimit.Config{Redis: p.rdb, Name: name, Log: p.log})
+	p.onStop(limiter.Close)
+	return rest.Limit{Rate: rate, Limiter: limiter}
+}
+
+func (p *process) newClaimer(ctx context.Context, coupons *catalog.Catalog) (*claim.Claimer, error) {
+	ids, err := idgen.NewShuffled(ctx, p.db, idgen.Claims, p.log)
+	if err != nil {
+		return nil, err
+	}
+	p.onStop(ids.Close)
+	// Connections of its own, so that no other route can keep claims waiting.
+	rdb, err := p.rdb.Dedicated()
+	if err != nil {
+		return nil, err
+	}
+	p.closeOnStop(rdb)
+	batcher := stock.NewBatcher(rdb, stock.BatcherConfig{
+		QueueLimit: p.settings.QueueLimit,
+		Durability: stock.Durability{Replicas: p.settings.WaitReplicas, Disk: p.settings.WaitAOF},
+	}, p.log)
+	p.onStop(batcher.Close)
+	rules := gate.New(p.db, p.rdb, p.log)
+	p.onStop(rules.Close)
+	return claim.New(claim.Config{
+		DB: p.db, Redis: p.rdb, Batcher: batcher, Gate: rules, IDs: ids, Catalog: coupons, Mender: p.mender, Waiters: new(claim.Waiters),
+	}), nil
+}
+
+func (p *process) followFeed(ctx context.Context, listeners ...func(feed.Row)) error {
+	tail, err := feed.NewTail(ctx, p.db, listeners...)
+	if err != nil {
+		return err
+	}
+	hub := store.NewHub(p.rdb, feed.Channel)
+	p.closeOnStop(hub)
+	p.repeat(loop.Loop{Name: "feed", Every: feedPoll, Wake: p.watch(hub, feed.Channel, ""), Pass: tail.Pass})
+	return nil
+}
+
+// canClaim leaves PostgreSQL out: a sale goes on without it while ids last.
+func (p *process) canClaim(ids *idgen.Shuffled) http.Ready {
+	return func(ctx context.Context) error {
+		if p.pingRedis(ctx) != nil {
+			return errors.New("no answer from Redis")
+		}
+		_, err := ids.Next()
+		return err
+	}
+}

@@ -1,0 +1,196 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"doorbuster/internal/buildinfo"
+	"doorbuster/internal/fleet"
+	"doorbuster/internal/http"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/lock"
+	"doorbuster/internal/loop"
+	"doorbuster/internal/reconcile"
+	"doorbuster/internal/store"
+)
+
+const maxMetricsConnections = 64
+
+var lockWaits = promauto.NewHistogram(prometheus.HistogramOpts{
+	Name: "doorbuster_lock_wait_seconds", Help: "Time spent waiting for a lock, granted or not.",
+	Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
+})
+
+// Main runs a program from the environment until a signal stops it, and exits.
+func Main(run func(context.Context, Settings, *slog.Logger) error) {
+	if len(os.Args) > 1 {
+		fmt.Fprintf(os.Stderr, "Doorbuster %s. This program takes no arguments: it reads %s_* variables, which docs/settings.md lists.\n",
+			buildinfo.Version(), envPrefix)
+		os.Exit(2)
+	}
+	settings, err := ReadSettings()
+	if err == nil {
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		context.AfterFunc(ctx, stop) // a second signal ends the process at once
+		slog.SetDefault(settings.Logger())
+		err = run(ctx, settings, slog.Default())
+	}
+	if err != nil && !errors.Is(err, context.Canceled) {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// process is what the API and the worker share. Whatever is started is stopped
+// in the opposite order.
+type process struct {
+	settings Settings
+	log      *slog.Logger
+	stops    []func()
+
+	db         *pgxpool.Pool
+	rdb        *store.Redis
+	locker     *lock.Locker
+	member     *fleet.Member
+	drainer    *ledger.Drainer
+	reconciler *reconcile.Reconciler
+	mender     *reconcile.Mender
+}
+
+func (p *process) onStop(stop func()) { p.stops = append(p.stops, stop) }
+
+func (p *process) closeOnStop(c interface{ Close() error }) {
+	p.onStop(func() { _ = c.Close() }) // nothing is left to do about a failure
+}
+
+func (p *process) stop() {
+	for _, stop := range slices.Backward(p.stops) {
+		stop()
+	}
+}
+
+// background runs fn until the process stops, and waits for it then.
+func (p *process) background(fn func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		fn(ctx)
+	}()
+	p.onStop(func() {
+		cancel()
+		<-done
+	})
+}
+
+// repeat runs loops until the process stops. They stop together.
+func (p *process) repeat(loops ...loop.Loop) {
+	p.background(func(ctx context.Context) {
+		var running sync.WaitGroup
+		for _, l := range loops {
+			running.Go(func() { l.Run(ctx, p.log) })
+		}
+		running.Wait()
+	})
+}
+
+func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err error) {
+	if err := p.connect(ctx); err != nil {
+		return err
+	}
+	if err := p.openLocker(); err != nil {
+		return err
+	}
+	p.member, err = fleet.Join(ctx, fleet.Config{
+		Redis: p.rdb, Locker: p.locker, DB: p.db, Role: role, Version: buildinfo.Version(), Addr: addr, Log: p.log,
+	})
+	if err != nil {
+		return err
+	}
+	p.onStop(p.member.Leave)
+	p.drainer = ledger.NewDrainer(p.db, p.rdb, p.log)
+	p.reconciler = reconcile.New(p.db, p.rdb, p.drainer, p.locker, p.log)
+	p.mender = reconcile.NewMender(p.reconciler)
+	p.onStop(p.mender.Close)
+	return nil
+}
+
+func (p *process) connect(ctx context.Context) (err error) {
+	if p.db, err = store.OpenPostgres(context.WithoutCancel(ctx), p.settings.DatabaseURL); err != nil {
+		return blame("DATABASE_URL", err)
+	}
+	p.onStop(p.db.Close)
+	if p.rdb, err = store.OpenRedis(store.RedisConfig{URL: p.settings.RedisURL, Mode: p.settings.RedisMode}); err != nil {
+		return blame("REDIS_URL", err)
+	}
+	p.closeOnStop(p.rdb)
+	if err := p.await(ctx, "DATABASE_URL", p.db.Ping); err != nil {
+		return err
+	}
+	if err := p.await(ctx, "REDIS_URL", p.pingRedis); err != nil {
+		return err
+	}
+	if err := p.rdb.EachPrimary(ctx, p.checkRedis); err != nil {
+		return err
+	}
+	if p.settings.Migrate {
+		return store.Migrate(p.db)
+	}
+	return blame("MIGRATE", store.RequireSchema(ctx, p.db))
+}
+
+func (p *process) openLocker() (err error) {
+	config := lock.Config{
+		Redis: p.rdb, DB: p.db, Lease: p.settings.LockLease, Replicas: p.settings.LockReplicas, Log: p.log,
+		OnWait: func(d time.Duration) { lockWaits.Observe(d.Seconds()) },
+	}
+	for _, url := range p.settings.LockRedisUrls {
+		server, err := store.OpenRedis(store.RedisConfig{URL: url})
+		if err != nil {
+			return blame("LOCK_REDIS_URLS", err)
+		}
+		p.closeOnStop(server)
+		config.Quorum = append(config.Quorum, server)
+	}
+	if p.locker, err = lock.New(config); err != nil {
+		return err
+	}
+	p.closeOnStop(p.locker)
+	return nil
+}
+
+// watch returns a channel that is signalled when message is published on channel.
+func (p *process) watch(hub *store.Hub, channel, message string) <-chan struct{} {
+	wake, stop := hub.Watch(channel, message)
+	p.onStop(stop)
+	return wake
+}
+
+func (p *process) serveMetrics(ctx context.Context, ready http.Ready) error {
+	if p.settings.MetricsAddr == "" {
+		return nil
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", p.settings.MetricsAddr)
+	if err != nil {
+		return blame("METRICS_ADDR", err)
+	}
+	p.background(func(ctx context.Context) {
+		if err := http.Serve(ctx, listener, http.NewMetricsRouter(ready), maxMetricsConnections, p.log); err != nil {
+			p.log.Error("metrics are no longer served", "error", err)
+		}
+	})
+	return nil
+}

@@ -1,0 +1,152 @@
+// Package app reads the settings, wires the packages into the API and the
+// worker, and starts and stops them in order.
+package app
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kelseyhightower/envconfig"
+
+	"doorbuster/internal/ratelimit"
+	"doorbuster/internal/store"
+)
+
+const envPrefix = "DOORBUSTER"
+
+// Settings come from variables named DOORBUSTER_ and the field's words.
+type Settings struct {
+	DatabaseURL string          `split_words:"true"`
+	RedisURL    string          `split_words:"true"`
+	RedisMode   store.RedisMode `split_words:"true" default:"standalone"`
+	Migrate     bool            `default:"true"`
+	StartupWait time.Duration   `split_words:"true" default:"1m"`
+	HTTPAddr    string          `split_words:"true" default:"127.0.0.1:8080"`
+	MetricsAddr string          `split_words:"true"`
+	LogLevel    slog.Level      `split_words:"true" default:"info"`
+	LogFormat   string          `split_words:"true" default:"text"`
+
+	AdminKey       []string `split_words:"true"`
+	ServiceKey     []string `split_words:"true"`
+	JWTSecret      string   `split_words:"true"`
+	JwksURL        string   `split_words:"true"`
+	JWTIssuer      string   `split_words:"true"`
+	JWTAudience    string   `split_words:"true"`
+	CORSOrigins    []string `split_words:"true"`
+	TrustedProxies []Proxy  `split_words:"true"`
+
+	UserRate       ratelimit.Rate `split_words:"true" default:"200/5s"`
+	AddressRate    ratelimit.Rate `split_words:"true" default:"30000/m"`
+	WrongKeyRate   ratelimit.Rate `split_words:"true" default:"100/m"`
+	MaxInFlight    int64          `split_words:"true" default:"4096"`
+	MaxConnections int            `split_words:"true" default:"30000"`
+
+	QueueLimit   int  `split_words:"true" default:"1000000"`
+	WaitReplicas int  `split_words:"true"`
+	WaitAOF      bool `split_words:"true"`
+
+	LockRedisUrls []string      `split_words:"true"` //nolint:revive,staticcheck // envconfig would split URLs in two
+	LockLease     time.Duration `split_words:"true" default:"30s"`
+	LockWait      time.Duration `split_words:"true" default:"10s"`
+	LockReplicas  int           `split_words:"true"`
+
+	// Demo offers a sign-in that anybody can use. No variable sets it.
+	Demo bool `ignored:"true"`
+}
+
+// Proxy is a range of addresses, or one address.
+type Proxy struct{ netip.Prefix }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Proxy) UnmarshalText(text []byte) error {
+	trimmed := strings.TrimSpace(string(text))
+	if addr, err := netip.ParseAddr(trimmed); err == nil {
+		p.Prefix = netip.PrefixFrom(addr, addr.BitLen())
+		return nil
+	}
+	if p.Prefix.UnmarshalText([]byte(trimmed)) != nil || !p.IsValid() {
+		return errors.New("write ranges like 10.0.0.0/8, with commas between them")
+	}
+	return nil
+}
+
+// ReadSettings reads the environment. An empty variable counts as unset.
+func ReadSettings() (s Settings, err error) {
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(name, envPrefix+"_") {
+			_ = os.Unsetenv(name) // the name came from the environment, so it is valid
+		}
+	}
+	err = envconfig.Process(envPrefix, &s)
+	// No secret has a type that can fail to parse, so the cause may be shown.
+	if bad, ok := errors.AsType[*envconfig.ParseError](err); ok {
+		return s, fmt.Errorf("%s: %w", bad.KeyName, bad.Err)
+	}
+	for _, list := range [][]string{s.AdminKey, s.ServiceKey, s.CORSOrigins, s.LockRedisUrls} {
+		for i := range list {
+			list[i] = strings.TrimSpace(list[i])
+		}
+	}
+	return s, err
+}
+
+// Logger returns the log that the settings ask for, on standard error.
+func (s *Settings) Logger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: s.LogLevel}
+	if s.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+func (s *Settings) checkShared() error {
+	return errors.Join(
+		require(s.DatabaseURL != "", "DATABASE_URL", "is not set; write it like postgres://user:password@host:5432/database"),
+		require(s.RedisURL != "", "REDIS_URL", "is not set; write it like redis://:password@host:6379/0"),
+		require(slices.Contains([]store.RedisMode{store.Standalone, store.Sentinel, store.Cluster}, s.RedisMode),
+			"REDIS_MODE", "must be standalone, sentinel or cluster"),
+		require(s.LogFormat == "text" || s.LogFormat == "json", "LOG_FORMAT", "must be text or json"),
+		require(s.StartupWait > 0, "STARTUP_WAIT", "must be more than zero"),
+		require(len(s.LockRedisUrls) == 0 || len(s.LockRedisUrls) >= 3, "LOCK_REDIS_URLS", "must name three servers or more"),
+		require(s.LockLease >= 300*time.Millisecond, "LOCK_LEASE", "must be 300ms or more"),
+		require(s.LockWait > 0, "LOCK_WAIT", "must be more than zero"),
+		require(s.LockReplicas >= 0, "LOCK_REPLICAS", "must not be negative"),
+	)
+}
+
+var originPattern = regexp.MustCompile(`^(\*|https?://[^/\s]+)$`)
+
+func (s *Settings) checkAPI() error {
+	return errors.Join(
+		s.checkShared(),
+		require(len(s.AdminKey) > 0, "ADMIN_KEY", "is not set; `openssl rand -hex 24` makes one"),
+		require(!slices.ContainsFunc(s.CORSOrigins, func(o string) bool { return !originPattern.MatchString(o) }),
+			"CORS_ORIGINS", "must list origins like https://shop.example, without a path or a final slash"),
+		require(s.MaxInFlight > 0, "MAX_IN_FLIGHT", "must be more than zero"),
+		require(s.MaxConnections > 0, "MAX_CONNECTIONS", "must be more than zero"),
+		require(s.QueueLimit > 0, "QUEUE_LIMIT", "must be more than zero"),
+		require(s.WaitReplicas >= 0, "WAIT_REPLICAS", "must not be negative"),
+	)
+}
+
+func require(ok bool, name, complaint string) error {
+	if ok {
+		return nil
+	}
+	return blame(name, errors.New(complaint))
+}
+
+// blame names the variable that an error is due to.
+func blame(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s_%s: %w", envPrefix, name, err)
+}

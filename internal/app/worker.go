@@ -1,0 +1,77 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"doorbuster/internal/buildinfo"
+	"doorbuster/internal/feed"
+	"doorbuster/internal/fleet"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/loop"
+	"doorbuster/internal/reconcile"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+// RunWorker drains the queues and looks after live stock until ctx ends, and
+// then finishes the passes in flight.
+func RunWorker(ctx context.Context, settings Settings, log *slog.Logger) error {
+	if err := settings.checkShared(); err != nil {
+		return err
+	}
+	p := &process{settings: settings, log: log}
+	defer p.stop()
+	if err := p.start(ctx, fleet.Worker, settings.MetricsAddr); err != nil {
+		return err
+	}
+	hub := store.NewHub(p.rdb, stock.QueueChannel, stock.DryChannel, feed.Channel)
+	p.closeOnStop(hub)
+	p.repeat(p.drainLoops(hub)...)
+	p.repeat(p.upkeepLoops(hub)...)
+	if err := p.serveMetrics(ctx, p.canDrain); err != nil {
+		return err
+	}
+	log.Info("the worker is running", "version", buildinfo.Version())
+	<-ctx.Done()
+	return nil
+}
+
+func (p *process) drainLoops(hub *store.Hub) (loops []loop.Loop) {
+	for lane := range stock.Lane(stock.Lanes) {
+		loops = append(loops, loop.Loop{
+			Name: "drain " + lane.Queue(), Every: time.Second, Wake: p.watch(hub, stock.QueueChannel, lane.Queue()),
+			Pass: func(ctx context.Context) (bool, error) { return p.drainer.Pass(ctx, lane) },
+		})
+	}
+	return loops
+}
+
+func (p *process) upkeepLoops(hub *store.Hub) []loop.Loop {
+	sweeper := reconcile.NewSweeper(p.mender)
+	return []loop.Loop{
+		{Name: "find unsound coupons", Every: time.Second, Pass: sweeper.FindUnsound},
+		{Name: "find stalled ops", Every: 500 * time.Millisecond, Pass: sweeper.FindStalled},
+		{Name: "balance shards", Every: time.Second, Wake: p.watch(hub, stock.DryChannel, ""), Pass: p.reconciler.Balance},
+		{Name: "prune", Every: time.Minute, Pass: p.prune},
+	}
+}
+
+func (p *process) prune(ctx context.Context) (more bool, err error) {
+	if err := ledger.PruneBarriers(ctx, p.db); err != nil {
+		return false, err
+	}
+	return feed.Prune(ctx, p.db)
+}
+
+func (p *process) canDrain(ctx context.Context) error {
+	if p.pingRedis(ctx) != nil {
+		return errors.New("no answer from Redis")
+	}
+	if p.db.Ping(ctx) != nil {
+		return errors.New("no answer from PostgreSQL")
+	}
+	return nil
+}

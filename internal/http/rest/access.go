@@ -1,0 +1,56 @@
+package rest
+
+import (
+	"github.com/danielgtaylor/huma/v2"
+
+	"doorbuster/internal/admin"
+	"doorbuster/internal/auth"
+	"doorbuster/internal/problem"
+)
+
+// access says who may call a route.
+type access struct {
+	open    bool       // anybody
+	user    bool       // a shopper, or the service for a user
+	service bool       // the shop's backend
+	role    admin.Role // staff with at least this role
+}
+
+var (
+	anybody = access{open: true}
+	user    = access{user: true, service: true}
+	service = access{service: true}
+	viewer  = access{role: admin.Viewer}
+	editor  = access{role: admin.Editor}
+	owner   = access{role: admin.Owner}
+)
+
+func (needs access) check(kind auth.Kind, role admin.Role) error {
+	switch {
+	case needs.role != "" && kind != auth.Admin:
+		return problem.New(problem.Forbidden, "this route takes an admin key")
+	case needs.role != "" && !role.Covers(needs.role):
+		return problem.New(problem.Forbidden, "this route is for the role %s, and this key's role is %s", needs.role, role)
+	case needs.user && kind == auth.Admin:
+		return problem.New(problem.Forbidden, "this route takes a shopper's token, or the service key with X-User-ID")
+	case needs == service && kind != auth.Service:
+		return problem.New(problem.Forbidden, "this route takes the service key")
+	}
+	return nil
+}
+
+func (needs access) document(o *huma.Operation) {
+	switch {
+	case needs.open:
+		o.Tags = []string{"public"}
+	case needs.user:
+		o.Tags, o.Security = []string{"shopper"}, []map[string][]string{{"shopper": {}}, {"service": {}}}
+		o.Parameters = append(o.Parameters,
+			textParam("header", userHeader, "With the service key: the user to act for.", false),
+			textParam("header", addressHeader, "With the service key: that user's address.", false))
+	case needs.service:
+		o.Tags, o.Security = []string{"service"}, []map[string][]string{{"service": {}}}
+	default:
+		o.Tags, o.Security = []string{"admin"}, []map[string][]string{{"admin": {string(needs.role)}}}
+	}
+}

@@ -1,0 +1,88 @@
+// Package rest is the JSON API. Handlers parse, call one use case and respond;
+// they hold no SQL and no Redis. The OpenAPI description is made from them.
+package rest
+
+import (
+	"log/slog"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/go-chi/chi/v5"
+
+	"doorbuster/internal/admin"
+	"doorbuster/internal/buildinfo"
+	"doorbuster/internal/catalog"
+	"doorbuster/internal/claim"
+	"doorbuster/internal/fleet"
+	"doorbuster/internal/idgen"
+)
+
+// Config names the use cases behind the routes.
+type Config struct {
+	Doorman  *Doorman
+	Claimer  *claim.Claimer
+	Wallet   *claim.Wallet
+	Catalog  *catalog.Catalog
+	Operator *admin.Operator
+	Issuer   *idgen.Issuer
+	Member   *fleet.Member
+	Log      *slog.Logger
+}
+
+type api struct {
+	Config
+	router chi.Router
+	huma   huma.API
+}
+
+// Mount adds every route of the API to router.
+func Mount(router chi.Router, config Config) {
+	a := &api{Config: config, router: router, huma: humachi.New(router, describe())}
+	a.claimRoutes()
+	a.statusRoutes()
+	a.walletRoutes()
+	a.couponRoutes()
+	a.batchRoutes()
+	a.ledgerRoutes()
+	a.upkeepRoutes()
+	a.keyRoutes()
+	a.idRoutes()
+	a.quanRoutes()
+}
+
+func describe() huma.Config {
+	config := huma.DefaultConfig("Doorbuster", buildinfo.Version())
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load from a CDN
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
+		"shopper": {Type: "http", Scheme: "bearer", BearerFormat: "JWT", Description: "The shop's own token; sub is the user."},
+		"service": {Type: "http", Scheme: "bearer", Description: "The service key."},
+		"admin":   {Type: "http", Scheme: "bearer", Description: "The admin key, or a key issued with it."},
+	}
+	return config
+}
+
+var qualifiedType = regexp.MustCompile(`(\w+)\.(\w+)`)
+
+// schemaName keeps types of one name apart by their package: coupon.Report is CouponReport.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Name() == "" {
+		return huma.DefaultSchemaNamer(t, hint)
+	}
+	var name strings.Builder
+	for _, m := range qualifiedType.FindAllStringSubmatch(t.String(), -1) {
+		if pkg := m[1]; pkg != "rest" && !strings.HasPrefix(strings.ToLower(m[2]), pkg) {
+			name.WriteString(capitalise(pkg))
+		}
+		name.WriteString(capitalise(m[2]))
+	}
+	return name.String()
+}
+
+func capitalise(word string) string { return strings.ToUpper(word[:1]) + word[1:] }

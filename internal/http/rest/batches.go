@@ -1,0 +1,92 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"doorbuster/internal/admin"
+	"doorbuster/internal/codefile"
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/page"
+)
+
+func (a *api) batchRoutes() {
+	upload := creating(op("upload-batch", "POST /v1/admin/coupons/{id}/batches", "Add a batch"))
+	upload.RequestBody = fileBody(`A code file, raw or multipart; or {"codes": […]}, {"generate": {"count": 1000, "pattern": "SALE-####-####"}}, ` +
+		`or for a counted coupon {"quantity": 500}.`)
+	upload.Responses = map[string]*huma.Response{"200": jsonResponse[coupon.Report](a, "A dry run, or nothing is new")}
+	route(a, editor, upload, a.uploadBatch)
+	route(a, viewer, op("list-batches", "GET /v1/admin/coupons/{id}/batches", "List a coupon's batches, oldest first"), a.listBatches)
+	route(a, editor, op("edit-batch", "PATCH /v1/admin/coupons/{id}/batches/{batch}", "Put a batch online or take it offline"), a.editBatch)
+	route(a, editor, op("delete-batch", "DELETE /v1/admin/coupons/{id}/batches/{batch}", "Remove a batch's unclaimed codes"), a.deleteBatch)
+}
+
+type uploadInput struct {
+	ID     string `path:"id" doc:"The coupon."`
+	Online bool   `query:"online" doc:"Put the batch on sale at once."`
+	DryRun bool   `query:"dry_run" doc:"Report, and store nothing."`
+	Column string `query:"column" doc:"The column with the codes: its header, or its position from 1."`
+	Header string `query:"header" doc:"true or false: whether the file has a header."`
+}
+
+type uploadOutput struct {
+	Status int
+	Body   coupon.Report
+}
+
+func (a *api) uploadBatch(ctx context.Context, in *uploadInput) (*uploadOutput, error) {
+	reading, err := codefile.ParseOptions(in.Column, in.Header)
+	if err != nil {
+		return nil, err
+	}
+	x := exchangeOf(ctx)
+	body, err := x.file()
+	if err != nil {
+		return nil, err
+	}
+	report, err := a.Operator.Upload(ctx, x.Actor, in.ID, admin.Upload{Body: body, Reading: reading, Online: in.Online, DryRun: in.DryRun})
+	if report.ID == nil {
+		return &uploadOutput{http.StatusOK, report}, err
+	}
+	return &uploadOutput{http.StatusCreated, report}, err
+}
+
+type listBatchesInput struct {
+	ID string `path:"id" doc:"The coupon."`
+	page.Request
+}
+
+func (a *api) listBatches(ctx context.Context, in *listBatchesInput) (*reply[page.Page[coupon.Batch]], error) {
+	return answer(a.Operator.Batches(ctx, in.ID, in.Request))
+}
+
+// BatchPath is the input of a route about one batch.
+type BatchPath struct {
+	ID    string `path:"id" doc:"The coupon."`
+	Batch string `path:"batch"`
+}
+
+type editBatchInput struct {
+	BatchPath
+	Body struct {
+		Online bool `json:"online"`
+	}
+}
+
+func (a *api) editBatch(ctx context.Context, in *editBatchInput) (*reply[coupon.Batch], error) {
+	batch, err := parseID("batch", in.Batch)
+	if err != nil {
+		return nil, err
+	}
+	return answer(a.Operator.SetOnline(ctx, exchangeOf(ctx).Actor, in.ID, batch, in.Body.Online))
+}
+
+func (a *api) deleteBatch(ctx context.Context, in *BatchPath) (*reply[admin.Deletion], error) {
+	batch, err := parseID("batch", in.Batch)
+	if err != nil {
+		return nil, err
+	}
+	return answer(a.Operator.DeleteBatch(ctx, exchangeOf(ctx).Actor, in.ID, batch))
+}

@@ -1,0 +1,123 @@
+package rest
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-chi/chi/v5"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"doorbuster/internal/claim"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/problem"
+)
+
+const maxIdempotencyKey = 255
+
+var (
+	claims = promauto.NewCounterVec(prometheus.CounterOpts{
+		Name: "doorbuster_claims_total", Help: "Requests for a claim, by outcome: won, repeated, unconfirmed, or the reason for the refusal.",
+	}, []string{"outcome"})
+	claimSeconds = promauto.NewHistogram(prometheus.HistogramOpts{
+		Name: "doorbuster_claim_seconds", Help: "Time taken to answer a request for a claim.",
+		Buckets: prometheus.ExponentialBuckets(0.0005, 2, 14),
+	})
+
+	jsonType = []string{"application/json"}
+)
+
+func (a *api) claimRoutes() {
+	o := op("claim", "POST /v1/coupons/{id}/claims", "Claim a unit of a coupon")
+	o.Parameters = []*huma.Param{
+		textParam("path", "id", "The coupon.", true),
+		textParam("header", "Idempotency-Key", "Marks a repeat, where the limit per user is above 1.", false),
+	}
+	o.Responses = map[string]*huma.Response{
+		"201": jsonResponse[ledger.Claim](a, "A new claim"),
+		"200": jsonResponse[ledger.Claim](a, "The same claim again"),
+		"202": jsonResponse[ledger.Claim](a, "Not confirmed in time: poll Location"),
+	}
+	a.plainRoute(user, o, a.claim)
+}
+
+// claim is a plain handler because it is the one that a crowd calls.
+func (a *api) claim(w http.ResponseWriter, r *http.Request) {
+	began := time.Now()
+	result, err := a.tryClaim(w, r)
+	countClaim(began, result, err)
+	if err != nil {
+		a.refuse(w, err)
+		return
+	}
+	status := http.StatusCreated
+	if result.Unanswered {
+		status = http.StatusAccepted
+		w.Header().Set("Location", "/v1/me/claims/"+strconv.FormatInt(result.ID, 10))
+	} else if result.Repeat {
+		status = http.StatusOK
+	}
+	w.Header()["Content-Type"] = jsonType
+	w.WriteHeader(status)
+	_, _ = w.Write(encodeClaim(&result.Claim)) // a caller who has gone can ask again
+}
+
+func (a *api) tryClaim(w http.ResponseWriter, r *http.Request) (claim.Result, error) {
+	who, err := a.Doorman.enter(w, r, user)
+	if err != nil {
+		return claim.Result{}, err
+	}
+	defer a.Doorman.leave(user)
+	key := r.Header.Get("Idempotency-Key")
+	if len(key) > maxIdempotencyKey {
+		return claim.Result{}, problem.New(problem.Invalid, "Idempotency-Key must be at most %d bytes", maxIdempotencyKey)
+	}
+	return a.Claimer.Claim(r.Context(), claim.Request{Visitor: who.Visitor, Coupon: chi.URLParam(r, "id"), Key: key})
+}
+
+func countClaim(began time.Time, result claim.Result, err error) {
+	outcome := "won"
+	switch {
+	case err != nil:
+		outcome = string(cmp.Or(problem.ReasonOf(err), problem.Unavailable))
+	case result.Unanswered:
+		outcome = "unconfirmed"
+	case result.Repeat:
+		outcome = "repeated"
+	}
+	claims.WithLabelValues(outcome).Inc()
+	claimSeconds.Observe(time.Since(began).Seconds())
+}
+
+// encodeClaim gives what encoding/json would, without reflection for a new claim.
+func encodeClaim(c *ledger.Claim) []byte {
+	const usualSize = 192
+	if c.Holds || c.Status == ledger.Held || !plainText(c.User) || !plainText(c.Code) {
+		encoded, _ := json.Marshal(*c) //nolint:errchkjson // its times come from clocks
+		return append(encoded, '\n')
+	}
+	b := append(make([]byte, 0, usualSize), `{"id":"`...)
+	b = strconv.AppendInt(b, c.ID, 10)
+	b = append(append(b, `","coupon_id":"`...), c.Coupon...)
+	b = append(append(b, `","user_id":"`...), c.User...)
+	if c.Code != "" {
+		b = append(append(b, `","code":"`...), c.Code...)
+	}
+	b = append(append(b, `","status":"`...), c.Status...)
+	b = c.ClaimedAt.AppendFormat(append(b, `","claimed_at":"`...), time.RFC3339Nano)
+	return append(b, "\"}\n"...)
+}
+
+// plainText reports whether JSON needs no escape in s.
+func plainText(s string) bool {
+	for i := range len(s) {
+		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,100 @@
+package rest
+
+import (
+	"context"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"doorbuster/internal/admin"
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/page"
+	"doorbuster/internal/problem"
+)
+
+// taggedView is a coupon with the ETag that an edit can be made to depend on.
+type taggedView struct {
+	ETag string `header:"ETag"`
+	Body admin.View
+}
+
+func tagged(view admin.View, err error) (*taggedView, error) {
+	return &taggedView{ETag: `"` + strconv.FormatInt(view.Revision, 10) + `"`, Body: view}, err
+}
+
+func (a *api) couponRoutes() {
+	create := creating(op("create-coupon", "POST /v1/admin/coupons", "Create a coupon"))
+	edit := op("edit-coupon", "PATCH /v1/admin/coupons/{id}", "Edit a coupon; null puts a field back to its default")
+	create.RequestBody, edit.RequestBody = a.definitionBody("id", "name"), a.definitionBody()
+	route(a, editor, create, a.createCoupon)
+	route(a, editor, edit, a.editCoupon)
+	route(a, viewer, op("list-coupons", "GET /v1/admin/coupons", "List coupons"), a.listCoupons)
+	route(a, viewer, op("get-coupon", "GET /v1/admin/coupons/{id}", "Read a coupon with its stock"), a.getCoupon)
+	route(a, editor, op("archive-coupon", "DELETE /v1/admin/coupons/{id}", "Archive a coupon; its claims stand"), a.archiveCoupon)
+	route(a, editor, op("rebuild-coupon", "POST /v1/admin/coupons/{id}/rebuild", "Rebuild live stock from the ledger"), a.rebuildCoupon)
+}
+
+func (a *api) createCoupon(ctx context.Context, _ *struct{}) (*taggedView, error) {
+	fields, err := readFields(exchangeOf(ctx))
+	if err != nil {
+		return nil, err
+	}
+	var id string
+	if json.Unmarshal(fields["id"], &id) != nil {
+		return nil, problem.New(problem.Invalid, `id is required, as a string: {"id": "spring", "name": "Spring sale"}`)
+	}
+	definition := coupon.Defaults()
+	if err := fields.without("id").applyTo(&definition); err != nil {
+		return nil, err
+	}
+	return tagged(a.Operator.Create(ctx, exchangeOf(ctx).Actor, id, definition))
+}
+
+type editInput struct {
+	ID      string `path:"id" doc:"The coupon."`
+	IfMatch string `header:"If-Match" doc:"The ETag of the coupon as it was read."`
+}
+
+func (a *api) editCoupon(ctx context.Context, in *editInput) (*taggedView, error) {
+	fields, err := readFields(exchangeOf(ctx))
+	if err != nil {
+		return nil, err
+	}
+	if id, named := fields["id"]; named && string(id) != `"`+in.ID+`"` {
+		return nil, problem.New(problem.Invalid, "id cannot be changed")
+	}
+	return tagged(a.Operator.Edit(ctx, exchangeOf(ctx).Actor, in.ID, revisionIn(in.IfMatch), fields.without("id").applyTo))
+}
+
+// revisionIn returns the revision that an If-Match asks for: zero for any, and
+// one that no coupon has if the tag is not ours. Proxies that compress weaken tags.
+func revisionIn(ifMatch string) int64 {
+	if ifMatch == "" || ifMatch == "*" {
+		return 0
+	}
+	if revision, _ := strconv.ParseInt(strings.Trim(strings.TrimPrefix(ifMatch, "W/"), `"`), 10, 64); revision > 0 {
+		return revision
+	}
+	return -1
+}
+
+type listCouponsInput struct {
+	page.Request
+	Archived bool `query:"archived" doc:"List the archived coupons instead of the others."`
+}
+
+func (a *api) listCoupons(ctx context.Context, in *listCouponsInput) (*reply[page.Page[admin.View]], error) {
+	return answer(a.Operator.List(ctx, coupon.Filter{Archived: in.Archived}, in.Request))
+}
+
+func (a *api) getCoupon(ctx context.Context, in *couponPath) (*taggedView, error) {
+	return tagged(a.Operator.View(ctx, in.ID))
+}
+
+func (a *api) archiveCoupon(ctx context.Context, in *couponPath) (*taggedView, error) {
+	return tagged(a.Operator.Archive(ctx, exchangeOf(ctx).Actor, in.ID))
+}
+
+func (a *api) rebuildCoupon(ctx context.Context, in *couponPath) (*taggedView, error) {
+	return tagged(a.Operator.Rebuild(ctx, exchangeOf(ctx).Actor, in.ID))
+}

@@ -1,0 +1,191 @@
+package rest
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"doorbuster/internal/admin"
+	"doorbuster/internal/auth"
+	"doorbuster/internal/gate"
+	"doorbuster/internal/problem"
+	"doorbuster/internal/ratelimit"
+)
+
+// In the form that net/http keeps them in, so that a look-up allocates nothing.
+const (
+	userHeader    = "X-User-Id"
+	addressHeader = "X-User-Ip"
+)
+
+var (
+	errOverloaded = problem.New(problem.Overloaded, "the server is at its limit; send the same request again in a moment")
+	errTooFast    = problem.New(problem.RateLimited, "too many requests; wait for Retry-After, then send the same request again")
+	errGuessing   = problem.New(problem.RateLimited, "too many wrong keys have come from your address; check the key and wait for Retry-After")
+
+	noStore = []string{"no-store"}
+)
+
+// Limit is a rate, and the limiter that counts against it.
+type Limit struct {
+	Rate    ratelimit.Rate
+	Limiter *ratelimit.Limiter
+}
+
+// Doorman finds out who is calling, and turns away early those who may not.
+type Doorman struct {
+	Verifier       *auth.Verifier
+	Operator       *admin.Operator
+	TrustedProxies []netip.Prefix
+	MaxInFlight    int64 // staff are not counted, so they get in during an overload
+	PerUser        Limit
+	PerAddress     Limit
+	WrongKeys      Limit // per address
+
+	inFlight atomic.Int64
+}
+
+// Identity is who a request comes from: a visitor, or on an admin route an actor.
+type Identity struct {
+	gate.Visitor
+	Actor admin.Actor
+}
+
+// enter admits a request. If it does, call leave when the request is answered.
+func (d *Doorman) enter(w http.ResponseWriter, r *http.Request, needs access) (who Identity, err error) {
+	if needs.role == "" && d.inFlight.Add(1) > d.MaxInFlight {
+		err = errOverloaded
+	} else if who, err = d.identify(w, r, needs); err == nil && needs.user {
+		err = d.throttle(w, who.Visitor)
+	}
+	if err != nil {
+		d.leave(needs)
+	}
+	return who, err
+}
+
+func (d *Doorman) leave(needs access) {
+	if needs.role == "" {
+		d.inFlight.Add(-1)
+	}
+}
+
+func (d *Doorman) identify(w http.ResponseWriter, r *http.Request, needs access) (Identity, error) {
+	if needs.open {
+		return Identity{Visitor: gate.Visitor{Address: d.Address(r)}}, nil
+	}
+	w.Header()["Cache-Control"] = noStore
+	caller, actor, err := d.Verify(r, r.Header.Get("Authorization"))
+	if err == nil {
+		err = needs.check(caller.Kind, actor.Role)
+	}
+	switch {
+	case err != nil:
+		return Identity{}, err
+	case caller.Kind == auth.Shopper:
+		return Identity{Visitor: gate.Visitor{User: caller.User, Address: d.Address(r)}}, nil
+	case needs.user:
+		visitor, err := onBehalf(r, r.Header.Get(userHeader))
+		return Identity{Visitor: visitor}, err
+	}
+	return Identity{Actor: actor}, nil
+}
+
+// Verify checks the credential in an Authorization value. Wrong keys are
+// throttled by address. A configured key always passes, since otherwise a
+// stranger behind the same proxy could lock the shop out.
+func (d *Doorman) Verify(r *http.Request, authorization string) (auth.Caller, admin.Actor, error) {
+	caller, err := d.Verifier.Verify(authorization)
+	if err == nil && caller.Kind == auth.Admin {
+		return caller, admin.Actor{Name: strings.Replace(caller.Name, "admin", string(admin.Owner), 1), Role: admin.Owner}, nil
+	}
+	_, secret, _ := strings.Cut(authorization, " ")
+	if err == nil || secret == "" || strings.Count(secret, ".") == 2 { // an expired token is no guess
+		return caller, admin.Actor{}, err
+	}
+	from := ratelimit.AddressKey(d.Address(r))
+	if decision := d.WrongKeys.Limiter.Peek(from, d.WrongKeys.Rate); !decision.Allowed {
+		return caller, admin.Actor{}, errGuessing.After(decision.RetryAfter)
+	}
+	if secret = strings.TrimSpace(secret); strings.HasPrefix(secret, admin.KeyPrefix) {
+		var key admin.Key
+		if key, err = d.Operator.FindKey(r.Context(), secret); problem.ReasonOf(err) != problem.Unauthenticated {
+			return auth.Caller{Kind: auth.Admin, Name: key.Name}, key.Actor, err
+		}
+	}
+	d.WrongKeys.Limiter.Allow(from, d.WrongKeys.Rate)
+	return caller, admin.Actor{}, err
+}
+
+// onBehalf returns the user that the shop's backend acts for. The backend's own
+// address counts for nothing.
+func onBehalf(r *http.Request, user string) (gate.Visitor, error) {
+	if user == "" {
+		return gate.Visitor{}, problem.New(problem.Invalid, "the service key acts for a user; name them in the header X-User-ID")
+	}
+	visitor := gate.Visitor{User: user, Service: true}
+	if text := r.Header.Get(addressHeader); text != "" {
+		addr, err := netip.ParseAddr(text)
+		if err != nil {
+			return visitor, problem.New(problem.Invalid, "X-User-IP must be one IPv4 or IPv6 address, without a port")
+		}
+		visitor.Address = addr.Unmap()
+	}
+	return visitor, auth.CheckUser(user)
+}
+
+// throttle asks about the user first, so that one who floods does not use up
+// the allowance of everybody at their address.
+func (d *Doorman) throttle(w http.ResponseWriter, v gate.Visitor) error {
+	if err := d.PerUser.spend(w, "user", v.User); err != nil || !v.Address.IsValid() {
+		return err
+	}
+	return d.PerAddress.spend(w, "address", ratelimit.AddressKey(v.Address))
+}
+
+// spend tells callers of their limit once they have used half of it.
+func (l Limit) spend(w http.ResponseWriter, name, key string) error {
+	d := l.Limiter.Allow(key, l.Rate)
+	if d.Remaining < (d.Limit+1)/2 {
+		w.Header().Set("RateLimit-Policy", fmt.Sprintf(`"%s";q=%d;w=%s`, name, d.Limit, wholeSeconds(l.Rate.Per)))
+		w.Header().Set("RateLimit", fmt.Sprintf(`"%s";r=%d;t=%s`, name, d.Remaining, wholeSeconds(d.Reset)))
+	}
+	if !d.Allowed {
+		return errTooFast.After(d.RetryAfter)
+	}
+	return nil
+}
+
+// Address returns where a request comes from. Each trusted proxy vouches for the
+// entry of X-Forwarded-For before it; what comes earlier, anybody could have written.
+func (d *Doorman) Address(r *http.Request) netip.Addr {
+	addr := parseAddress(r.RemoteAddr)
+	for _, header := range slices.Backward(r.Header["X-Forwarded-For"]) {
+		for header != "" && d.trusts(addr) {
+			comma := strings.LastIndexByte(header, ',')
+			previous := parseAddress(strings.TrimSpace(header[comma+1:]))
+			if !previous.IsValid() {
+				return addr
+			}
+			addr, header = previous, header[:max(comma, 0)]
+		}
+	}
+	return addr
+}
+
+func (d *Doorman) trusts(addr netip.Addr) bool {
+	return slices.ContainsFunc(d.TrustedProxies, func(p netip.Prefix) bool { return p.Contains(addr) })
+}
+
+// parseAddress reads an address with or without a port.
+func parseAddress(text string) netip.Addr {
+	if strings.HasPrefix(text, "[") || strings.Count(text, ":") == 1 {
+		withPort, _ := netip.ParseAddrPort(text)
+		return withPort.Addr().Unmap().WithZone("")
+	}
+	addr, _ := netip.ParseAddr(text)
+	return addr.Unmap().WithZone("")
+}

@@ -1,0 +1,117 @@
+package rest
+
+import (
+	"errors"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"doorbuster/internal/codefile"
+	"doorbuster/internal/problem"
+)
+
+// maxFileBody leaves room for the wrapping around the largest file.
+const maxFileBody = codefile.MaxBytes + 1<<20
+
+var (
+	errFileTooLarge = problem.New(problem.TooLarge, "a file may have 1 GiB at most; split it")
+	errCutOff       = problem.New(problem.Invalid, "the body was cut off or stalled, and nothing was stored; send it again")
+)
+
+func fileBody(description string) *huma.RequestBody {
+	file := &huma.Schema{Type: huma.TypeString, Format: "binary"}
+	return &huma.RequestBody{Description: description, Required: true, Content: map[string]*huma.MediaType{
+		"application/octet-stream": {Schema: file},
+		"multipart/form-data":      {Schema: &huma.Schema{Type: huma.TypeObject, Properties: map[string]*huma.Schema{"file": file}}},
+	}}
+}
+
+// file streams the file that a request carries: its body, or the one file of a form.
+func (x *exchange) file() (io.Reader, error) {
+	if x.r.ContentLength > maxFileBody {
+		return nil, errFileTooLarge
+	}
+	x.r.Body = &patientBody{ReadCloser: http.MaxBytesReader(x.w, x.r.Body, maxFileBody), control: http.NewResponseController(x.w)}
+	form, err := x.r.MultipartReader()
+	if err != nil {
+		return x.r.Body, nil //nolint:nilerr // it is no form, so the body is the file
+	}
+	part, err := nextFile(form)
+	if errors.Is(err, io.EOF) {
+		return nil, problem.New(problem.Invalid, "the form holds no file; send it like curl -F file=@codes.csv")
+	}
+	return &formFile{part: part, form: form}, err
+}
+
+// patientBody lets a transfer take as long as it keeps moving.
+type patientBody struct {
+	io.ReadCloser
+	control *http.ResponseController
+	ended   bool
+}
+
+func (b *patientBody) Read(p []byte) (int, error) {
+	if b.ended { // a deadline set now would cancel the request while it is being worked on
+		return 0, io.EOF
+	}
+	deadline := time.Now().Add(stallTimeout)
+	_ = b.control.SetReadDeadline(deadline)  // the server's own then applies
+	_ = b.control.SetWriteDeadline(deadline) // the first read may send 100 Continue
+	n, err := b.ReadCloser.Read(p)
+	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
+		return n, errFileTooLarge
+	}
+	if b.ended = errors.Is(err, io.EOF); err != nil && !b.ended {
+		return n, errCutOff
+	}
+	return n, err
+}
+
+// formFile ends with an error if another file follows it, which would be lost.
+type formFile struct {
+	part *multipart.Part
+	form *multipart.Reader
+	end  error
+}
+
+func (f *formFile) Read(p []byte) (n int, err error) {
+	if f.end != nil {
+		return 0, f.end
+	}
+	switch n, err = f.part.Read(p); {
+	case errors.Is(err, io.EOF):
+		if _, f.end = nextFile(f.form); f.end == nil {
+			f.end = problem.New(problem.Invalid, "the form holds several files; send one a request")
+		}
+	case err != nil:
+		f.end = formProblem(err)
+	}
+	return n, f.end
+}
+
+func nextFile(form *multipart.Reader) (*multipart.Part, error) {
+	for {
+		part, err := form.NextPart()
+		switch {
+		case err == io.EOF: //nolint:errorlint // a wrapped EOF means that the form was cut off
+			return nil, io.EOF
+		case err != nil:
+			return nil, formProblem(err)
+		case part.FileName() != "" || part.FormName() == "file" || part.FormName() == "codes":
+			return part, nil
+		case slices.Contains([]string{"online", "dry_run", "column", "header"}, part.FormName()):
+			return nil, problem.New(problem.Invalid, "%[1]s belongs in the URL, as ?%[1]s=, not in the form", part.FormName())
+		}
+	}
+}
+
+func formProblem(err error) error {
+	if problem.ReasonOf(err) != "" {
+		return err
+	}
+	return problem.New(problem.Invalid, "the multipart form is malformed or cut off, and nothing was stored")
+}

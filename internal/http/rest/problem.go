@@ -1,0 +1,138 @@
+package rest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"golang.org/x/time/rate"
+
+	"doorbuster/internal/problem"
+)
+
+const (
+	problemType = "application/problem+json"
+	timeExample = "write times with an offset, like 2027-03-01T10:00:00+01:00 or 2027-03-01T09:00:00Z"
+)
+
+// statuses maps each reason to its status. The rest are conflicts.
+var statuses = map[problem.Reason]int{
+	problem.Invalid:         http.StatusUnprocessableEntity,
+	problem.Unauthenticated: http.StatusUnauthorized,
+	problem.Forbidden:       http.StatusForbidden,
+	problem.NotEligible:     http.StatusForbidden,
+	problem.NotFound:        http.StatusNotFound,
+	problem.Stale:           http.StatusPreconditionFailed,
+	problem.TooLarge:        http.StatusRequestEntityTooLarge,
+	problem.RateLimited:     http.StatusTooManyRequests,
+	problem.Overloaded:      http.StatusServiceUnavailable,
+	problem.Unavailable:     http.StatusServiceUnavailable,
+}
+
+var errFault = problem.New(problem.Unavailable, "a server behind the API failed, and the outcome may be unknown; send the same request again")
+
+// faultLog keeps an outage in the middle of a rush from flooding the log.
+var faultLog = rate.Sometimes{First: 10, Interval: time.Second}
+
+// Problem is a refusal as RFC 9457 lays it out.
+type Problem struct {
+	Title  string         `json:"title"`
+	Status int            `json:"status"`
+	Reason problem.Reason `json:"reason" doc:"The stable cause, for programs."`
+	Detail string         `json:"detail" doc:"What went wrong and what to do, for people."`
+
+	retryAfter time.Duration
+}
+
+// NewProblem returns the answer for a refusal.
+func NewProblem(e *problem.Error) *Problem {
+	status := cmp.Or(statuses[e.Reason], http.StatusConflict)
+	return &Problem{Title: http.StatusText(status), Status: status, Reason: e.Reason, Detail: e.Detail, retryAfter: e.RetryAfter}
+}
+
+// WithStatus gives the problem another status than its reason's usual one.
+func (p *Problem) WithStatus(status int) *Problem {
+	p.Status, p.Title = status, http.StatusText(status)
+	return p
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// GetStatus implements huma.StatusError.
+func (p *Problem) GetStatus() int { return p.Status }
+
+// ContentType implements huma.ContentTypeFilter.
+func (p *Problem) ContentType(string) string { return problemType }
+
+// GetHeaders implements huma.HeadersError.
+func (p *Problem) GetHeaders() http.Header {
+	switch p.Status {
+	case http.StatusUnauthorized:
+		return http.Header{"Www-Authenticate": {"Bearer"}}
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		return http.Header{"Retry-After": {wholeSeconds(p.retryAfter)}}
+	}
+	return nil
+}
+
+// Write sends the problem as the answer.
+func (p *Problem) Write(w http.ResponseWriter) {
+	maps.Copy(w.Header(), p.GetHeaders())
+	w.Header().Set("Content-Type", problemType)
+	w.WriteHeader(p.Status)
+	_ = json.NewEncoder(w).Encode(p) // the caller has gone
+}
+
+func wholeSeconds(d time.Duration) string { return strconv.Itoa(max(1, int(math.Ceil(d.Seconds())))) }
+
+// explain turns any error into an answer. A fault's own text goes to the log only.
+func (a *api) explain(err error) *Problem {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p
+	}
+	if refusal, ok := errors.AsType[*problem.Error](err); ok {
+		return NewProblem(refusal)
+	}
+	if !errors.Is(err, context.Canceled) {
+		faultLog.Do(func() { a.Log.Error("a request failed", "error", err) })
+	}
+	return NewProblem(errFault)
+}
+
+func (a *api) refuse(w http.ResponseWriter, err error) { a.explain(err).Write(w) }
+
+func init() {
+	huma.NewError = inputProblem //nolint:reassign // huma's way to replace its error format
+}
+
+// inputProblem words what huma finds wrong with a request.
+func inputProblem(status int, message string, causes ...error) huma.StatusError {
+	var details []string
+	for _, cause := range causes {
+		if d, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
+			details = append(details, strings.TrimPrefix(d.Location, "body.")+": "+d.Message)
+		}
+	}
+	detail := cmp.Or(strings.Join(details, "; "), message)
+	detail = strings.ReplaceAll(detail, "unexpected property", "unknown field")
+	if strings.Contains(detail, "date/time") || strings.Contains(detail, "date-time") {
+		detail += "; " + timeExample + ", and in a URL write + as %2B"
+	}
+	switch {
+	case status == http.StatusRequestEntityTooLarge:
+		return NewProblem(problem.New(problem.TooLarge, "the body is longer than %d bytes", maxJSONBody))
+	case status == http.StatusUnprocessableEntity:
+		return NewProblem(problem.New(problem.Invalid, "%s", detail))
+	case status < http.StatusInternalServerError:
+		return NewProblem(problem.New(problem.Invalid, "%s", detail)).WithStatus(http.StatusBadRequest)
+	}
+	return NewProblem(errFault)
+}

@@ -1,0 +1,147 @@
+package rest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"doorbuster/internal/claim"
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/problem"
+)
+
+// maxQuanCount bounds a batch whose codes all come back in the answer.
+const maxQuanCount = 100_000
+
+// quanReply is the envelope of the quan protocol. Its callers compare Msg, so those strings are exact.
+type quanReply[T any] struct {
+	Errno int    `json:"errno"`
+	Msg   string `json:"msg"`
+	Data  T      `json:"data"`
+}
+
+type quanBatch struct {
+	BatchID   int64    `json:"batchId,string"`
+	BatchSize int      `json:"batchSize"`
+	Coupons   []string `json:"coupons"`
+}
+
+type quanClaim struct {
+	UID      string `json:"uid"`
+	QuanID   string `json:"quanId"`
+	BatchKey string `json:"batchKey"`
+	Coupon   string `json:"coupon"`
+}
+
+var (
+	quanHasOne  = quanReply[struct{}]{Errno: -1, Msg: "已经领取过"}
+	quanNothing = quanReply[struct{}]{Errno: -1, Msg: "优惠券已抢完"}
+	quanInvalid = quanReply[struct{}]{Errno: -1, Msg: "参数不合法"}
+	quanFault   = quanReply[struct{}]{Errno: 1, Msg: "服务端异常"}
+)
+
+func (a *api) quanRoutes() {
+	upload := op("quan-upload", "GET /quan/upload", "Generate an online batch, making the coupon if it is new")
+	upload.Parameters = []*huma.Param{textParam("query", "quanId", "The coupon.", true), textParam("query", "count", "Up to 100000.", true)}
+	upload.Responses = map[string]*huma.Response{"200": jsonResponse[quanReply[quanBatch]](a, "Any outcome; data is empty unless errno is 0")}
+	a.plainRoute(owner, upload, a.quanUpload)
+
+	fetch := op("quan-fetch", "GET /quan/fetch", "Claim a code for a user")
+	fetch.Parameters = []*huma.Param{textParam("query", "quanId", "The coupon.", true), textParam("query", "uid", "The user.", true)}
+	fetch.Responses = map[string]*huma.Response{"200": jsonResponse[quanReply[quanClaim]](a, "Any outcome; data is empty unless errno is 0")}
+	a.plainRoute(service, fetch, a.quanFetch)
+}
+
+func (a *api) quanUpload(w http.ResponseWriter, r *http.Request) {
+	who, err := a.Doorman.enter(w, r, owner)
+	if err != nil {
+		a.refuse(w, err)
+		return
+	}
+	defer a.Doorman.leave(owner)
+	query := r.URL.Query()
+	count, err := strconv.Atoi(query.Get("count"))
+	if err != nil || count < 1 || count > maxQuanCount {
+		quanInvalid.write(w)
+		return
+	}
+	batch, codes, err := a.Operator.GenerateOnline(r.Context(), who.Actor, query.Get("quanId"), count)
+	switch reason := problem.ReasonOf(err); {
+	case err == nil:
+		quanReply[quanBatch]{Msg: "生成成功", Data: quanBatch{batch, len(codes), codes}}.write(w)
+	case reason == problem.Invalid || reason == problem.WrongState:
+		quanInvalid.write(w)
+	default:
+		a.quanRefusal(err, quanFault).write(w)
+	}
+}
+
+func (a *api) quanFetch(w http.ResponseWriter, r *http.Request) {
+	if _, err := a.Doorman.enter(w, r, service); errors.Is(err, errOverloaded) {
+		quanFault.write(w)
+		return
+	} else if err != nil {
+		a.refuse(w, err)
+		return
+	}
+	defer a.Doorman.leave(service)
+	began := time.Now()
+	result, err := a.tryQuanClaim(w, r)
+	countClaim(began, result, err)
+	switch {
+	case err != nil:
+		a.quanRefusal(err, quanNothing).write(w)
+	case result.Unanswered:
+		quanFault.write(w)
+	case result.Repeat:
+		quanHasOne.write(w)
+	default:
+		quanReply[quanClaim]{Msg: "秒杀成功", Data: quanClaim{result.User, result.Coupon, a.batchKey(r.Context(), result), result.Code}}.write(w)
+	}
+}
+
+func (a *api) tryQuanClaim(w http.ResponseWriter, r *http.Request) (claim.Result, error) {
+	query := r.URL.Query()
+	id := query.Get("quanId")
+	visitor, err := onBehalf(r, query.Get("uid"))
+	if err := cmp.Or(err, coupon.CheckID(id)); err != nil {
+		return claim.Result{}, err
+	}
+	if err := a.Doorman.throttle(w, visitor); err != nil {
+		return claim.Result{}, err
+	}
+	return a.Claimer.Claim(r.Context(), claim.Request{Visitor: visitor, Coupon: id, Key: r.Header.Get("Idempotency-Key")})
+}
+
+// batchKey is empty if PostgreSQL cannot say: the winner must get their code all the same.
+func (a *api) batchKey(ctx context.Context, won claim.Result) string {
+	if batch, err := a.Catalog.BatchOf(ctx, won.Coupon, won.Unit); err == nil {
+		return strconv.FormatInt(batch, 10)
+	}
+	return ""
+}
+
+func (a *api) quanRefusal(err error, otherwise quanReply[struct{}]) quanReply[struct{}] {
+	switch a.explain(err).Reason {
+	case problem.Invalid:
+		return quanInvalid
+	case problem.LimitReached:
+		return quanHasOne
+	case problem.RateLimited, problem.Overloaded, problem.Unavailable:
+		return quanFault
+	default:
+		return otherwise
+	}
+}
+
+func (q quanReply[T]) write(w http.ResponseWriter) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(stallTimeout))
+	w.Header().Set("Content-Type", "application/json; charset=utf-8")
+	_ = json.NewEncoder(w).Encode(q) // the caller has gone
+}

@@ -1,0 +1,132 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"doorbuster/internal/problem"
+)
+
+const (
+	maxJSONBody = 256 << 10
+	// A shopper or a backend gets an answer within requestTimeout. Staff may start
+	// work on millions of codes.
+	requestTimeout = 10 * time.Second
+	adminTimeout   = time.Hour
+	// stallTimeout is how long a long transfer may make no progress.
+	stallTimeout = 30 * time.Second
+)
+
+var requestSeconds = promauto.NewHistogramVec(prometheus.HistogramOpts{
+	Name: "doorbuster_request_seconds", Help: "Time taken to answer, by operation. Claims have their own.",
+	Buckets: prometheus.ExponentialBuckets(0.001, 4, 8),
+}, []string{"operation"})
+
+// exchange is a request under way, for the handlers that need more than its parsed input.
+type exchange struct {
+	Identity
+	w http.ResponseWriter
+	r *http.Request
+}
+
+type exchangeKey struct{}
+
+func exchangeOf(ctx context.Context) *exchange {
+	return ctx.Value(exchangeKey{}).(*exchange) //nolint:forcetypeassert // route puts one in every context
+}
+
+// reply is an answer that is only a body.
+type reply[T any] struct{ Body T }
+
+func answer[T any](body T, err error) (*reply[T], error) { return &reply[T]{body}, err }
+
+// op describes an operation by a line such as "GET /v1/coupons".
+func op(id, line, summary string) huma.Operation {
+	method, path, _ := strings.Cut(line, " ")
+	return huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary}
+}
+
+func creating(o huma.Operation) huma.Operation {
+	o.DefaultStatus = http.StatusCreated
+	return o
+}
+
+// route adds an operation that only those with the given access may call.
+func route[I, O any](a *api, needs access, o huma.Operation, handle func(context.Context, *I) (*O, error)) {
+	needs.document(&o)
+	o.MaxBodyBytes = maxJSONBody
+	o.RejectUnknownQueryParameters = needs.role != "" // a misspelt ?online= must not pass unseen
+	o.Middlewares = huma.Middlewares{a.guard(needs, requestSeconds.WithLabelValues(o.OperationID))}
+	huma.Register(a.huma, o, func(ctx context.Context, in *I) (*O, error) {
+		out, err := handle(ctx, in)
+		_ = http.NewResponseController(exchangeOf(ctx).w).SetWriteDeadline(time.Now().Add(stallTimeout))
+		if err != nil {
+			return nil, a.explain(err)
+		}
+		return out, nil
+	})
+}
+
+func (a *api) guard(needs access, seconds prometheus.Observer) func(huma.Context, func(huma.Context)) {
+	timeout := requestTimeout
+	if needs.role != "" {
+		timeout = adminTimeout
+	}
+	return func(hc huma.Context, next func(huma.Context)) {
+		defer prometheus.NewTimer(seconds).ObserveDuration()
+		r, w := humachi.Unwrap(hc)
+		who, err := a.Doorman.enter(w, r, needs)
+		if err != nil {
+			a.refuse(w, err)
+			return
+		}
+		defer a.Doorman.leave(needs)
+		if !strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
+			r.Header.Set("Content-Type", "application/json") // whatever curl -d declares
+		}
+		ctx, cancel := context.WithTimeout(hc.Context(), timeout)
+		defer cancel()
+		next(huma.WithContext(hc, context.WithValue(ctx, exchangeKey{}, &exchange{who, w, r})))
+	}
+}
+
+// plainRoute adds a handler that reads and writes for itself, and must call the doorman.
+func (a *api) plainRoute(needs access, o huma.Operation, handler http.HandlerFunc) {
+	needs.document(&o)
+	o.Responses["default"] = &huma.Response{
+		Description: "A refusal",
+		Content:     map[string]*huma.MediaType{problemType: {Schema: schemaOf[Problem](a)}},
+	}
+	a.huma.OpenAPI().AddOperation(&o)
+	a.router.Method(o.Method, o.Path, handler)
+}
+
+func schemaOf[T any](a *api) *huma.Schema {
+	return a.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+}
+
+func jsonResponse[T any](a *api, description string) *huma.Response {
+	return &huma.Response{Description: description, Content: map[string]*huma.MediaType{"application/json": {Schema: schemaOf[T](a)}}}
+}
+
+func textParam(in, name, description string, required bool) *huma.Param {
+	return &huma.Param{In: in, Name: name, Description: description, Required: required, Schema: &huma.Schema{Type: huma.TypeString}}
+}
+
+// parseID reads a numeric id. Anything else names nothing.
+func parseID(what, text string) (int64, error) {
+	id, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || id <= 0 {
+		return 0, problem.New(problem.NotFound, "there is no %s %.40q", what, text)
+	}
+	return id, nil
+}

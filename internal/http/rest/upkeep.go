@@ -1,0 +1,67 @@
+package rest
+
+import (
+	"context"
+
+	"doorbuster/internal/fleet"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/lock"
+	"doorbuster/internal/page"
+)
+
+func (a *api) upkeepRoutes() {
+	route(a, viewer, op("list-instances", "GET /v1/admin/instances", "List the live APIs and workers"), a.listInstances)
+	route(a, owner, op("list-locks", "GET /v1/admin/locks", "List the holds of locks"), a.listLocks)
+	route(a, owner, op("force-lock", "DELETE /v1/admin/locks/{name}", "Force a lock open"), a.forceLock)
+	route(a, viewer, op("list-dead-letters", "GET /v1/admin/dead-letters", "List the queue entries that could not be recorded"), a.listDeadLetters)
+	route(a, owner, op("replay-dead-letter", "POST /v1/admin/dead-letters/{letter}/replay", "Record a dead letter after all"), a.replayDeadLetter)
+	route(a, owner, op("discard-dead-letter", "DELETE /v1/admin/dead-letters/{letter}", "Give up on a dead letter"), a.discardDeadLetter)
+}
+
+func (a *api) listInstances(ctx context.Context, in *page.Request) (*reply[page.Page[fleet.Instance]], error) {
+	instances, err := a.Member.Peers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return answer(page.Slice(*in, instances, func(i fleet.Instance) string { return i.ID }))
+}
+
+func (a *api) listLocks(ctx context.Context, in *page.Request) (*reply[page.Page[lock.Info]], error) {
+	holds, err := a.Operator.Locker.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return answer(page.Slice(*in, holds, func(h lock.Info) string { return h.Name + " " + h.Owner + " " + string(h.Mode) }))
+}
+
+type lockPath struct {
+	Name string `path:"name" doc:"The lock's name, such as coupon:spring."`
+}
+
+func (a *api) forceLock(ctx context.Context, in *lockPath) (*struct{}, error) {
+	return &struct{}{}, a.Operator.ForceUnlock(ctx, exchangeOf(ctx).Actor, in.Name)
+}
+
+func (a *api) listDeadLetters(ctx context.Context, in *page.Request) (*reply[page.Page[ledger.DeadLetter]], error) {
+	return answer(a.Operator.DeadLetters(ctx, *in))
+}
+
+type letterPath struct {
+	Letter string `path:"letter"`
+}
+
+func (a *api) replayDeadLetter(ctx context.Context, in *letterPath) (*struct{}, error) {
+	id, err := parseID("dead letter", in.Letter)
+	if err != nil {
+		return nil, err
+	}
+	return &struct{}{}, a.Operator.ReplayDeadLetter(ctx, exchangeOf(ctx).Actor, id)
+}
+
+func (a *api) discardDeadLetter(ctx context.Context, in *letterPath) (*struct{}, error) {
+	id, err := parseID("dead letter", in.Letter)
+	if err != nil {
+		return nil, err
+	}
+	return &struct{}{}, a.Operator.DiscardDeadLetter(ctx, exchangeOf(ctx).Actor, id)
+}

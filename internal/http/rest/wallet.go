@@ -1,0 +1,30 @@
+package rest
+
+import (
+	"context"
+
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/page"
+)
+
+// claimPath is the input of a route about one claim.
+type claimPath struct {
+	Claim string `path:"claim" doc:"The claim's id."`
+}
+
+func (a *api) walletRoutes() {
+	route(a, user, op("list-my-claims", "GET /v1/me/claims", "List the user's claims, newest first"), a.listMyClaims)
+	route(a, user, op("get-my-claim", "GET /v1/me/claims/{claim}", "Read one of the user's claims"), a.getMyClaim)
+}
+
+func (a *api) listMyClaims(ctx context.Context, in *page.Request) (*reply[page.Page[ledger.Claim]], error) {
+	return answer(a.Wallet.List(ctx, exchangeOf(ctx).User, *in))
+}
+
+func (a *api) getMyClaim(ctx context.Context, in *claimPath) (*reply[ledger.Claim], error) {
+	id, err := parseID("claim", in.Claim)
+	if err != nil {
+		return nil, err
+	}
+	return answer(a.Wallet.Get(ctx, exchangeOf(ctx).User, id))
+}

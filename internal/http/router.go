@@ -1,0 +1,133 @@
+// Package http serves Doorbuster over HTTP: the listener with its bounds, and
+// what every route shares. The routes are in rest and web.
+package http
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/pprof"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/cors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"doorbuster/internal/http/rest"
+	"doorbuster/internal/problem"
+)
+
+const (
+	readyTimeout    = 2 * time.Second
+	preflightMaxAge = 7200 // seconds; the most that browsers honour
+)
+
+// Ready reports why a process cannot do its work, or nil.
+type Ready func(context.Context) error
+
+// Config says what the API serves.
+type Config struct {
+	Rest        rest.Config
+	CORSOrigins []string
+	Ready       Ready
+}
+
+// NewRouter returns the API's routes.
+func NewRouter(config Config) chi.Router {
+	router := chi.NewRouter()
+	router.Use(recoverer(config.Rest.Log))
+	if len(config.CORSOrigins) > 0 {
+		router.Use(crossOrigin(config.CORSOrigins))
+	}
+	router.NotFound(notFound)
+	router.MethodNotAllowed(methodNotAllowed(router))
+	mountHealth(router, config.Ready)
+	rest.Mount(router, config.Rest)
+	return router
+}
+
+// NewMetricsRouter returns the routes for an operator's own network.
+func NewMetricsRouter(ready Ready) chi.Router {
+	router := chi.NewRouter()
+	mountHealth(router, ready)
+	router.Handle("/metrics", promhttp.Handler())
+	router.HandleFunc("/debug/pprof/*", pprof.Index)
+	router.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	router.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	return router
+}
+
+func mountHealth(router chi.Router, ready Ready) {
+	fine := func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"status":"ok"}`+"\n") // the caller has gone
+	}
+	router.Get("/healthz", fine)
+	router.Get("/readyz", func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+		defer cancel()
+		if err := ready(ctx); err != nil {
+			rest.NewProblem(problem.New(problem.Unavailable, "%v", err)).Write(w)
+			return
+		}
+		fine(w, r)
+	})
+}
+
+// crossOrigin lets the shop's pages call the API, but not its admin routes.
+func crossOrigin(origins []string) func(http.Handler) http.Handler {
+	allow := cors.Handler(cors.Options{
+		AllowedOrigins: origins,
+		AllowedMethods: []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete},
+		AllowedHeaders: []string{"Authorization", "Content-Type", "Idempotency-Key", "If-None-Match", "Last-Event-ID"},
+		ExposedHeaders: []string{"Location", "Retry-After", "ETag", "RateLimit", "RateLimit-Policy"},
+		MaxAge:         preflightMaxAge,
+	})
+	return func(next http.Handler) http.Handler {
+		allowing := allow(next)
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasPrefix(r.URL.Path, "/v1/admin") || strings.HasPrefix(r.URL.Path, "/admin") {
+				next.ServeHTTP(w, r)
+			} else {
+				allowing.ServeHTTP(w, r)
+			}
+		})
+	}
+}
+
+func recoverer(log *slog.Logger) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			defer func() {
+				if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // a panic value, never wrapped
+					panic(cause)
+				} else if cause != nil {
+					log.Error("a handler panicked", "cause", cause, "stack", string(debug.Stack()))
+					rest.NewProblem(problem.New(problem.Unavailable, "the server failed, and the outcome may be unknown")).Write(w)
+				}
+			}()
+			next.ServeHTTP(w, r)
+		})
+	}
+}
+
+func notFound(w http.ResponseWriter, _ *http.Request) {
+	rest.NewProblem(problem.New(problem.NotFound, "there is no such route; /openapi.json lists them")).Write(w)
+}
+
+func methodNotAllowed(router chi.Routes) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var allowed []string
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+			if router.Match(chi.NewRouteContext(), method, r.URL.EscapedPath()) {
+				allowed = append(allowed, method)
+			}
+		}
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		refusal := problem.New(problem.Invalid, "this route takes %s", strings.Join(allowed, " or "))
+		rest.NewProblem(refusal).WithStatus(http.StatusMethodNotAllowed).Write(w)
+	}
+}
