@@ -8,7 +8,7 @@ PKG := ./...
 
 run:
 	go build -o bin/doorbuster ./cmd/doorbuster
-	exec bin/doorbuster dev
+	exec bin/doorbuster dev --stop-with-parent
 
 test:
 	go run ./tools/test -race $(PKG)

@@ -32,9 +32,6 @@ services:
   api:
     <<: *program
     command: [doorbuster, dev, exec, --data, /data, --, api]
-    environment:
-      <<: *settings
-      DOORBUSTER_DEMO: "true"
     restart: unless-stopped
     ports: ["127.0.0.1:${DOORBUSTER_PORT:-8080}:8080"]
     volumes: ["keys:/data"]

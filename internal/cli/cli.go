@@ -24,7 +24,9 @@ func New() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		devCommand(),
 		migrateCommand(),
+		readyCommand(),
 		versionCommand(),
 	)
 	return root
