@@ -66,6 +66,9 @@ func route[I, O any](a *api, needs access, o huma.Operation, handle func(context
 	o.MaxBodyBytes = maxJSONBody
 	o.RejectUnknownQueryParameters = needs.role != "" // a misspelt ?online= must not pass unseen
 	o.Middlewares = huma.Middlewares{a.guard(needs, requestSeconds.WithLabelValues(o.OperationID))}
+	// A body that the operation describes itself is the handler's to read. huma would read it first.
+	ownBody := o.RequestBody
+	o.RequestBody = nil
 	huma.Register(a.huma, o, func(ctx context.Context, in *I) (*O, error) {
 		out, err := handle(ctx, in)
 		_ = http.NewResponseController(exchangeOf(ctx).w).SetWriteDeadline(time.Now().Add(stallTimeout))
@@ -74,6 +77,18 @@ func route[I, O any](a *api, needs access, o huma.Operation, handle func(context
 		}
 		return out, nil
 	})
+	if ownBody != nil {
+		a.describeBody(&o, ownBody)
+	}
+}
+
+// describeBody puts a copy of a registered operation, with its body, into the description.
+func (a *api) describeBody(o *huma.Operation, body *huma.RequestBody) {
+	item := a.huma.OpenAPI().Paths[o.Path]
+	slot := map[string]**huma.Operation{http.MethodPost: &item.Post, http.MethodPut: &item.Put, http.MethodPatch: &item.Patch}[o.Method]
+	described := **slot
+	described.RequestBody = body
+	*slot = &described
 }
 
 func (a *api) guard(needs access, seconds prometheus.Observer) func(huma.Context, func(huma.Context)) {

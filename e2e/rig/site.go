@@ -1,0 +1,86 @@
+// Package rig sets up whole installations for tests, and calls them as their
+// users would.
+package rig
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"testing"
+
+	"doorbuster/internal/app"
+	"doorbuster/internal/testbed"
+)
+
+// The credentials of every site.
+const (
+	AdminKey   = "admin-key-of-the-test-rig"
+	ServiceKey = "service-key-of-the-test-rig"
+	JWTSecret  = "secret-that-signs-the-tokens-of-the-test-rig"
+)
+
+// Site is a Redis and a database, with no program running yet.
+type Site struct {
+	t     testing.TB
+	Redis *testbed.RedisServer
+	DB    *testbed.Database
+	// Env is given to every program that is started as a process, as NAME=value.
+	Env []string
+}
+
+// New returns a site with a Redis and a database of its own.
+func New(t testing.TB) *Site {
+	t.Helper()
+	s := &Site{t: t, Redis: testbed.Redis(t), DB: testbed.Postgres(t)}
+	s.Env = []string{"DOORBUSTER_REDIS_URL=" + s.Redis.URL, "DOORBUSTER_DATABASE_URL=" + s.DB.URL}
+	return s
+}
+
+// On returns a site on servers that the test has set up and names in env.
+func On(t testing.TB, env ...string) *Site { return &Site{t: t, Env: env} }
+
+// Serve runs an API inside the test's process, where the race detector sees it.
+func (s *Site) Serve(adjust ...func(*app.Settings)) *API {
+	s.t.Helper()
+	settings := s.settings(adjust)
+	s.run(app.RunAPI, settings)
+	api := newAPI(s.t, "http://"+settings.HTTPAddr)
+	testbed.Eventually(s.t, "the API is ready", func() bool { return api.Anybody().Get("/readyz").Status == http.StatusOK })
+	return api
+}
+
+// Work runs a worker inside the test's process, until stop is called or the test ends.
+func (s *Site) Work(adjust ...func(*app.Settings)) (stop func()) {
+	return s.run(app.RunWorker, s.settings(adjust))
+}
+
+func (s *Site) settings(adjust []func(*app.Settings)) app.Settings {
+	settings, err := app.ReadSettings()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	settings.DatabaseURL, settings.RedisURL, settings.HTTPAddr = s.DB.URL, s.Redis.URL, testbed.FreeAddr(s.t)
+	settings.AdminKey, settings.ServiceKey, settings.JWTSecret = []string{AdminKey}, []string{ServiceKey}, JWTSecret
+	for _, change := range adjust {
+		change(&settings)
+	}
+	return settings
+}
+
+func (s *Site) run(program func(context.Context, app.Settings, *slog.Logger) error, settings app.Settings) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := program(ctx, settings, testbed.Logger(s.t)); err != nil && !errors.Is(err, context.Canceled) && ctx.Err() == nil {
+			s.t.Errorf("a program failed: %v", err)
+		}
+	}()
+	stop = func() {
+		cancel()
+		<-done
+	}
+	s.t.Cleanup(stop)
+	return stop
+}
