@@ -21,7 +21,6 @@ import (
 	"doorbuster/internal/loop"
 	"doorbuster/internal/ratelimit"
 	"doorbuster/internal/stock"
-	"doorbuster/internal/store"
 )
 
 // feedPoll is the timer behind the feed's wake-ups.
@@ -57,6 +56,12 @@ func RunAPI(ctx context.Context, settings Settings, log *slog.Logger) error {
 	return http.Serve(ctx, listener, router, settings.MaxConnections, log)
 }
 
+// wiring is the API while its features add themselves to it.
+type wiring struct {
+	http.Config
+	listeners []func(feed.Row)
+}
+
 func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config http.Config, err error) {
 	r := rest.Config{
 		Catalog: catalog.New(p.db, p.rdb),
@@ -74,10 +79,18 @@ func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config 
 	if r.Claimer, err = p.newClaimer(ctx, r.Catalog); err != nil {
 		return config, err
 	}
-	if err := p.followFeed(ctx, r.Claimer.Waiters.Hear); err != nil {
-		return config, err
+	w := &wiring{
+		Config:    http.Config{Rest: r, CORSOrigins: p.settings.CORSOrigins, Ready: p.canClaim(r.Claimer.IDs)},
+		listeners: []func(feed.Row){r.Claimer.Waiters.Hear},
 	}
-	return http.Config{Rest: r, CORSOrigins: p.settings.CORSOrigins, Ready: p.canClaim(r.Claimer.IDs)}, nil
+	for _, serve := range []func(context.Context, *wiring) error{
+		p.serveOrders, p.serveNotices, p.serveAudits, p.serveRecords, p.serveDiscovery, p.serveWeb,
+	} {
+		if err := serve(ctx, w); err != nil {
+			return config, err
+		}
+	}
+	return w.Config, p.followFeed(ctx, w.listeners...)
 }
 
 func (p *process) newVerifier() (*auth.Verifier, error) {
@@ -137,9 +150,8 @@ func (p *process) followFeed(ctx context.Context, listeners ...func(feed.Row)) e
 	if err != nil {
 		return err
 	}
-	hub := store.NewHub(p.rdb, feed.Channel)
-	p.closeOnStop(hub)
-	p.repeat(loop.Loop{Name: "feed", Every: feedPoll, Wake: p.watch(hub, feed.Channel, ""), Pass: tail.Pass})
+	p.listen(feed.Channel)
+	p.repeat(loop.Loop{Name: "feed", Every: feedPoll, Wake: p.watch(feed.Channel, ""), Pass: tail.Pass})
 	return nil
 }
 

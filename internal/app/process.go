@@ -63,6 +63,7 @@ type process struct {
 
 	db         *pgxpool.Pool
 	rdb        *store.Redis
+	hub        *store.Hub
 	locker     *lock.Locker
 	member     *fleet.Member
 	drainer    *ledger.Drainer
@@ -172,9 +173,15 @@ func (p *process) openLocker() (err error) {
 	return nil
 }
 
+// listen opens the process's connection for hints.
+func (p *process) listen(channels ...string) {
+	p.hub = store.NewHub(p.rdb, channels...)
+	p.closeOnStop(p.hub)
+}
+
 // watch returns a channel that is signalled when message is published on channel.
-func (p *process) watch(hub *store.Hub, channel, message string) <-chan struct{} {
-	wake, stop := hub.Watch(channel, message)
+func (p *process) watch(channel, message string) <-chan struct{} {
+	wake, stop := p.hub.Watch(channel, message)
 	p.onStop(stop)
 	return wake
 }

@@ -57,6 +57,9 @@ type Settings struct {
 	LockWait      time.Duration `split_words:"true" default:"10s"`
 	LockReplicas  int           `split_words:"true"`
 
+	NoticeSettings
+	DiscoverySettings
+
 	// Demo offers a sign-in that anybody can use. No variable sets it.
 	Demo bool `ignored:"true"`
 }

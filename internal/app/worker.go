@@ -13,7 +13,6 @@ import (
 	"doorbuster/internal/loop"
 	"doorbuster/internal/reconcile"
 	"doorbuster/internal/stock"
-	"doorbuster/internal/store"
 )
 
 // RunWorker drains the queues and looks after live stock until ctx ends, and
@@ -27,10 +26,14 @@ func RunWorker(ctx context.Context, settings Settings, log *slog.Logger) error {
 	if err := p.start(ctx, fleet.Worker, settings.MetricsAddr); err != nil {
 		return err
 	}
-	hub := store.NewHub(p.rdb, stock.QueueChannel, stock.DryChannel, feed.Channel)
-	p.closeOnStop(hub)
-	p.repeat(p.drainLoops(hub)...)
-	p.repeat(p.upkeepLoops(hub)...)
+	p.listen(stock.QueueChannel, stock.DryChannel, feed.Channel)
+	p.repeat(p.drainLoops()...)
+	p.repeat(p.upkeepLoops()...)
+	for _, work := range []func(context.Context) error{p.workOrders, p.workNotices, p.workAudits, p.workRecords, p.workDiscovery} {
+		if err := work(ctx); err != nil {
+			return err
+		}
+	}
 	if err := p.serveMetrics(ctx, p.canDrain); err != nil {
 		return err
 	}
@@ -39,22 +42,22 @@ func RunWorker(ctx context.Context, settings Settings, log *slog.Logger) error {
 	return nil
 }
 
-func (p *process) drainLoops(hub *store.Hub) (loops []loop.Loop) {
+func (p *process) drainLoops() (loops []loop.Loop) {
 	for lane := range stock.Lane(stock.Lanes) {
 		loops = append(loops, loop.Loop{
-			Name: "drain " + lane.Queue(), Every: time.Second, Wake: p.watch(hub, stock.QueueChannel, lane.Queue()),
+			Name: "drain " + lane.Queue(), Every: time.Second, Wake: p.watch(stock.QueueChannel, lane.Queue()),
 			Pass: func(ctx context.Context) (bool, error) { return p.drainer.Pass(ctx, lane) },
 		})
 	}
 	return loops
 }
 
-func (p *process) upkeepLoops(hub *store.Hub) []loop.Loop {
+func (p *process) upkeepLoops() []loop.Loop {
 	sweeper := reconcile.NewSweeper(p.mender)
 	return []loop.Loop{
 		{Name: "find unsound coupons", Every: time.Second, Pass: sweeper.FindUnsound},
 		{Name: "find stalled ops", Every: 500 * time.Millisecond, Pass: sweeper.FindStalled},
-		{Name: "balance shards", Every: time.Second, Wake: p.watch(hub, stock.DryChannel, ""), Pass: p.reconciler.Balance},
+		{Name: "balance shards", Every: time.Second, Wake: p.watch(stock.DryChannel, ""), Pass: p.reconciler.Balance},
 		{Name: "prune", Every: time.Minute, Pass: p.prune},
 	}
 }

@@ -30,6 +30,12 @@ type Config struct {
 	Issuer   *idgen.Issuer
 	Member   *fleet.Member
 	Log      *slog.Logger
+
+	Orders    Orders
+	Notices   Notices
+	Audits    Audits
+	Records   Records
+	Discovery Discovery
 }
 
 type api struct {
@@ -51,6 +57,11 @@ func Mount(router chi.Router, config Config) {
 	a.keyRoutes()
 	a.idRoutes()
 	a.quanRoutes()
+	a.orderRoutes()
+	a.noticeRoutes()
+	a.auditRoutes()
+	a.recordRoutes()
+	a.discoverRoutes()
 }
 
 func describe() huma.Config {

@@ -1,0 +1,5 @@
+package app
+
+import "context"
+
+func (p *process) serveWeb(_ context.Context, _ *wiring) error { return nil }

@@ -1,0 +1,6 @@
+package rest
+
+// Discovery names the use cases behind what helps shoppers find sales.
+type Discovery struct{}
+
+func (a *api) discoverRoutes() {}
