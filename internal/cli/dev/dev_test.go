@@ -98,7 +98,7 @@ func (s *stack) shell(script string) string {
 
 // paste runs the printed curl line that contains fragment.
 func (s *stack) paste(fragment string) string {
-	return s.shell(regexp.MustCompile(`curl .*` + fragment + `.*`).FindString(s.printed()))
+	return s.shell(regexp.MustCompile(`(?m)curl .*` + fragment + `.*`).FindString(s.printed()))
 }
 
 // addr returns the host and port of a URL in the stack's env file.
@@ -140,7 +140,7 @@ func TestPrintedClaimWorksAndOutlivesEveryKindOfStop(t *testing.T) {
 	if answer := third.paste(ownKey); !strings.Contains(answer, code) {
 		t.Errorf("asking again gave %s, want %s", answer, code)
 	}
-	testbed.Eventually(t, "999 codes to remain", func() bool { return strings.Contains(third.paste(`demo\n`), `"remaining":999`) })
+	testbed.Eventually(t, "999 codes to remain", func() bool { return strings.Contains(third.paste("demo$"), `"remaining":999`) })
 }
 
 func TestStackKeepsItsFolderAndStopsWhenAServerDoes(t *testing.T) {
