@@ -1,5 +1,22 @@
 package app
 
-import "context"
+import (
+	"context"
+	"time"
 
-func (p *process) serveWeb(_ context.Context, _ *wiring) error { return nil }
+	"doorbuster/internal/auth"
+	"doorbuster/internal/http/web"
+	"doorbuster/internal/session"
+)
+
+const demoTokenLife = 12 * time.Hour
+
+func (p *process) serveWeb(_ context.Context, w *wiring) error {
+	w.Pages = &web.Pages{Sessions: session.NewKeeper(p.rdb), Verify: w.Rest.Doorman.Verify, Log: p.log}
+	if s := &p.settings; s.Demo && s.JWTSecret != "" {
+		w.Pages.DemoToken = func(user string) (string, error) {
+			return auth.SignToken(s.JWTSecret, user, demoTokenLife, s.JWTIssuer, s.JWTAudience)
+		}
+	}
+	return nil
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"doorbuster/internal/http/rest"
+	"doorbuster/internal/http/web"
 	"doorbuster/internal/problem"
 )
 
@@ -31,6 +32,7 @@ type Ready func(context.Context) error
 // Config says what the API serves.
 type Config struct {
 	Rest        rest.Config
+	Pages       *web.Pages
 	CORSOrigins []string
 	Ready       Ready
 }
@@ -42,10 +44,12 @@ func NewRouter(config Config) chi.Router {
 	if len(config.CORSOrigins) > 0 {
 		router.Use(crossOrigin(config.CORSOrigins))
 	}
+	router.Use(consoleSessions(config.Pages))
 	router.NotFound(notFound)
 	router.MethodNotAllowed(methodNotAllowed(router))
 	mountHealth(router, config.Ready)
 	rest.Mount(router, config.Rest)
+	config.Pages.Mount(router)
 	return router
 }
 
@@ -94,6 +98,21 @@ func crossOrigin(origins []string) func(http.Handler) http.Handler {
 			} else {
 				allowing.ServeHTTP(w, r)
 			}
+		})
+	}
+}
+
+// consoleSessions lets the console call the admin routes, and no others.
+func consoleSessions(pages *web.Pages) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasPrefix(r.URL.Path, "/v1/admin/") {
+				if refusal := pages.Authorize(r); refusal != nil {
+					rest.NewProblem(refusal).Write(w)
+					return
+				}
+			}
+			next.ServeHTTP(w, r)
 		})
 	}
 }

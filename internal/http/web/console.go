@@ -1,0 +1,141 @@
+package web
+
+import (
+	"errors"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"doorbuster/internal/admin"
+	"doorbuster/internal/auth"
+	"doorbuster/internal/problem"
+	"doorbuster/internal/session"
+)
+
+const (
+	sessionCookie = "doorbuster_session"
+	csrfHeader    = "X-CSRF-Token"
+)
+
+var errForged = problem.New(problem.Forbidden, "this page belongs to another session; reload it and try again")
+
+// consolePath matches the places that a sign-in may lead to.
+var consolePath = regexp.MustCompile(`^/admin(/[\w-]+)*$`)
+
+type consolePage struct {
+	admin.Actor
+	CSRF string
+}
+
+type signInPage struct{ Next, Error string }
+
+// Authorize lets a session stand for its key: it gives a request to an admin
+// route the Authorization header that its cookie unlocks. A request that brings
+// its own, or no cookie, is left as it is.
+func (p *Pages) Authorize(r *http.Request) *problem.Error {
+	token := tokenOf(r)
+	if token == "" || r.Header.Get("Authorization") != "" {
+		return nil
+	}
+	// An export is a plain link, which can carry no header. No GET changes anything.
+	if r.Method != http.MethodGet && !token.Proves(r.Header.Get(csrfHeader)) {
+		return errForged
+	}
+	key, err := p.Sessions.Key(r.Context(), token)
+	if errors.Is(err, session.ErrEnded) {
+		return session.ErrEnded
+	}
+	if err != nil {
+		_, words := p.explain(err)
+		return problem.New(problem.Unavailable, "%s", words)
+	}
+	r.Header.Set("Authorization", "Bearer "+key)
+	return nil
+}
+
+func (p *Pages) console(w http.ResponseWriter, r *http.Request) {
+	actor, err := p.signedIn(r)
+	switch {
+	case err == nil:
+		p.render(w, http.StatusOK, "console.html", consolePage{actor, tokenOf(r).CSRF()})
+	case errors.Is(err, http.ErrNoCookie):
+		p.render(w, http.StatusOK, "sign-in.html", signInPage{Next: r.URL.Path})
+	case problem.ReasonOf(err) == problem.Unauthenticated:
+		clearCookie(w)
+		p.render(w, http.StatusOK, "sign-in.html", signInPage{Next: r.URL.Path, Error: "Your session has ended. Sign in again."})
+	default:
+		p.refuse(w, r.URL.Path, err)
+	}
+}
+
+func (p *Pages) signedIn(r *http.Request) (admin.Actor, error) {
+	token := tokenOf(r)
+	if token == "" {
+		return admin.Actor{}, http.ErrNoCookie
+	}
+	key, err := p.Sessions.Key(r.Context(), token)
+	if err != nil {
+		return admin.Actor{}, err
+	}
+	return p.holderOf(r, key)
+}
+
+func (p *Pages) holderOf(r *http.Request, key string) (admin.Actor, error) {
+	caller, actor, err := p.Verify(r, "Bearer "+key)
+	if err == nil && caller.Kind != auth.Admin {
+		err = admin.ErrNoKey
+	}
+	return actor, err
+}
+
+func (p *Pages) signIn(w http.ResponseWriter, r *http.Request) {
+	key, next := strings.TrimSpace(r.PostFormValue("key")), r.PostFormValue("next")
+	if !consolePath.MatchString(next) {
+		next = "/admin"
+	}
+	if _, err := p.holderOf(r, key); err != nil {
+		p.refuse(w, next, err)
+		return
+	}
+	token, err := p.Sessions.Start(r.Context(), key)
+	if err != nil {
+		p.refuse(w, next, err)
+		return
+	}
+	http.SetCookie(w, &http.Cookie{
+		Name: sessionCookie, Value: string(token), Path: "/", MaxAge: int(session.Lifetime.Seconds()),
+		HttpOnly: true, SameSite: http.SameSiteStrictMode,
+		Secure: strings.HasPrefix(r.Header.Get("Origin"), "https:"), // a proxy ends TLS, so only the browser knows
+	})
+	http.Redirect(w, r, next, http.StatusSeeOther)
+}
+
+func (p *Pages) signOut(w http.ResponseWriter, r *http.Request) {
+	// A stale page leads to a fresh one, whose button works.
+	if token := tokenOf(r); token.Proves(r.PostFormValue("csrf")) {
+		if err := p.Sessions.End(r.Context(), token); err != nil {
+			status, words := p.explain(err)
+			http.Error(w, "You are still signed in. "+words, status)
+			return
+		}
+		clearCookie(w)
+	}
+	http.Redirect(w, r, "/admin", http.StatusSeeOther)
+}
+
+func (p *Pages) refuse(w http.ResponseWriter, next string, err error) {
+	status, words := p.explain(err)
+	p.render(w, status, "sign-in.html", signInPage{Next: next, Error: words})
+}
+
+func tokenOf(r *http.Request) session.Token {
+	cookie, err := r.Cookie(sessionCookie)
+	if err != nil {
+		return ""
+	}
+	return session.Token(cookie.Value)
+}
+
+func clearCookie(w http.ResponseWriter) {
+	http.SetCookie(w, &http.Cookie{Name: sessionCookie, Path: "/", MaxAge: -1})
+}

@@ -1,0 +1,94 @@
+// Package web serves the console and the shopper page. Both are shells whose
+// scripts call the JSON API, so they can do nothing that curl could not do with
+// the same credential. Everything that they load is embedded.
+package web
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"html/template"
+	"log/slog"
+	"net/http"
+
+	"github.com/go-chi/chi/v5"
+
+	"doorbuster/internal/admin"
+	"doorbuster/internal/auth"
+	"doorbuster/internal/problem"
+	"doorbuster/internal/session"
+)
+
+const (
+	maxFormBody = 16 << 10
+
+	// Trusted types make it an error for a script to turn any text into markup.
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+)
+
+//go:embed templates
+var templateFiles embed.FS
+
+var templates = template.Must(template.New("").Funcs(template.FuncMap{"asset": assetURL}).ParseFS(templateFiles, "templates/*.html"))
+
+// Pages serves the console at /admin and the shopper page at /shop.
+type Pages struct {
+	Sessions *session.Keeper
+	// Verify checks an Authorization value as the API does.
+	Verify func(r *http.Request, authorization string) (auth.Caller, admin.Actor, error)
+	// DemoToken, if set, lets anybody sign in to the shopper page as any user.
+	DemoToken func(user string) (string, error)
+	Log       *slog.Logger
+}
+
+// Mount adds the pages to router.
+func (p *Pages) Mount(router chi.Router) {
+	router.Get(assetPrefix+"{version}/*", serveAsset)
+	router.Get("/admin", p.console)
+	router.Get("/admin/*", p.console)
+	router.Get("/shop", p.shop)
+
+	forms := router.With(http.NewCrossOriginProtection().Handler, limitBody)
+	forms.Post("/admin/sign-in", p.signIn)
+	forms.Post("/admin/sign-out", p.signOut)
+	if p.DemoToken != nil {
+		forms.Post("/shop/demo-sign-in", p.demoSignIn)
+	}
+}
+
+func limitBody(next http.Handler) http.Handler { return http.MaxBytesHandler(next, maxFormBody) }
+
+func (p *Pages) render(w http.ResponseWriter, status int, name string, data any) {
+	var page bytes.Buffer
+	if err := templates.ExecuteTemplate(&page, name, data); err != nil {
+		p.Log.Error("a page could not be made", "page", name, "error", err)
+		http.Error(w, "This page could not be made.", http.StatusInternalServerError)
+		return
+	}
+	header := w.Header()
+	header.Set("Content-Type", "text/html; charset=utf-8")
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = page.WriteTo(w) // the browser has gone
+}
+
+// explain words an error for a page. A fault's own text goes to the log only.
+func (p *Pages) explain(err error) (status int, words string) {
+	switch problem.ReasonOf(err) {
+	case problem.Unauthenticated:
+		return http.StatusUnauthorized, "That is not a valid admin key. Check it, or ask the owner for a new one."
+	case problem.RateLimited:
+		return http.StatusTooManyRequests, "Too many wrong keys have come from your address. Wait a minute, then try again."
+	case problem.Invalid:
+		return http.StatusUnprocessableEntity, err.Error()
+	}
+	if !errors.Is(err, context.Canceled) {
+		p.Log.Error("a page failed", "error", err)
+	}
+	return http.StatusServiceUnavailable, "A server behind Doorbuster is not answering. Try again in a moment."
+}
