@@ -29,6 +29,8 @@ func New() *cobra.Command {
 		readyCommand(),
 		versionCommand(),
 	)
+	root.AddCommand(clientCommands()...)
+	root.AddCommand(upkeepCommands()...)
 	return root
 }
 

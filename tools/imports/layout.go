@@ -7,10 +7,10 @@ package main
 const layout = `
 programs:   cmd/api cmd/worker cmd/doorbuster tools > bench e2e > cli > rehearse > app client
 edge:       http > http/rest http/web
-use cases:  claim admin audit discover > reconcile order gate > catalog
-records:    ledger > coupon points audience notify > oplog > stock
+use cases:  doctor > discover report webhook session > claim admin audit notify > order > reconcile gate > catalog
+records:    ledger > coupon points audience > oplog > stock
 mechanisms: idgen > fleet > lock feed auth ratelimit codefile export
-ground:     testbed > store localstack metrics gather page > problem lua migrations > crashpoint buildinfo loop wire
+ground:     testbed > store localstack gather page > problem lua migrations > crashpoint buildinfo loop wire
 `
 
 // bans keep packages from imports that the order alone would allow.
