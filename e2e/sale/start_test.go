@@ -1,0 +1,68 @@
+package sale
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"doorbuster/e2e/rig"
+	"doorbuster/internal/testbed"
+)
+
+func TestBadSettingsAreNamedAndSecretsAreNot(t *testing.T) {
+	t.Parallel()
+	site := rig.New(t)
+	for _, c := range []struct{ setting, says string }{
+		{"DOORBUSTER_ADMIN_KEY=", "DOORBUSTER_ADMIN_KEY: is not set"},
+		{"DOORBUSTER_ADMIN_KEY=hunter2", "DOORBUSTER_ADMIN_KEY"},
+		{"DOORBUSTER_DATABASE_URL=", "DOORBUSTER_DATABASE_URL"},
+		{"DOORBUSTER_DATABASE_URL=postgres://u:hunter2@[bad", "DOORBUSTER_DATABASE_URL"},
+		{"DOORBUSTER_REDIS_URL=ftp://:hunter2@127.0.0.1", "DOORBUSTER_REDIS_URL"},
+		{"DOORBUSTER_REDIS_MODE=ring", "DOORBUSTER_REDIS_MODE"},
+		{"DOORBUSTER_JWKS_URL=keys.json", "DOORBUSTER_JWKS_URL"},
+		{"DOORBUSTER_CORS_ORIGINS=https://shop.example/", "DOORBUSTER_CORS_ORIGINS"},
+		{"DOORBUSTER_TRUSTED_PROXIES=10.0.0.0/33", "DOORBUSTER_TRUSTED_PROXIES"},
+		{"DOORBUSTER_LOCK_REDIS_URLS=redis://:hunter2@127.0.0.1", "DOORBUSTER_LOCK_REDIS_URLS"},
+		{"DOORBUSTER_USER_RATE=fast", "DOORBUSTER_USER_RATE"},
+		{"DOORBUSTER_HTTP_ADDR=127.0.0.1", "DOORBUSTER_HTTP_ADDR"},
+	} {
+		p := site.Launch("api", c.setting)
+		if code := p.Wait(); code != 1 || !strings.Contains(p.Output(), c.says) || strings.Contains(p.Output(), "hunter2") {
+			t.Errorf("%s: exit code %d, and it said:\n%s", c.setting, code, p.Output())
+		}
+	}
+}
+
+func TestRedisThatCanEvictIsRefused(t *testing.T) {
+	t.Parallel()
+	evicting := testbed.Redis(t, "--maxmemory-policy", "allkeys-lru")
+	p := rig.New(t).Launch("worker", "DOORBUSTER_REDIS_URL="+evicting.URL)
+	if p.Wait() != 1 || !strings.Contains(p.Output(), "noeviction") {
+		t.Errorf("it said:\n%s", p.Output())
+	}
+}
+
+func TestProgramsWaitForAServerThatIsStillStarting(t *testing.T) {
+	t.Parallel()
+	site := rig.New(t)
+	site.Redis.Kill()
+	p := site.Launch("worker")
+	testbed.Eventually(t, "the worker waits", func() bool { return strings.Contains(p.Output(), "waiting for a server") })
+	site.Redis.Start()
+	testbed.Eventually(t, "the worker is ready", func() bool { return p.Metrics.Anybody().Get("/readyz").Status == http.StatusOK })
+
+	site.Redis.Kill()
+	p.Metrics.Anybody().Get("/readyz").Refused(http.StatusServiceUnavailable, "unavailable")
+	p.Metrics.Anybody().Get("/healthz").Want(http.StatusOK)
+}
+
+func TestAdminOperationsWorkOverAQuorumOfLockServers(t *testing.T) {
+	t.Parallel()
+	servers := []*testbed.RedisServer{testbed.Redis(t), testbed.Redis(t), testbed.Redis(t)}
+	api := rig.New(t).StartAPI("DOORBUSTER_LOCK_REDIS_URLS=" + servers[0].URL + "," + servers[1].URL + "," + servers[2].URL)
+	servers[0].Kill()
+	api.Sale("quorum", "", 1)
+	servers[1].Kill()
+	api.Admin().Patch("/v1/admin/coupons/quorum", `{"paused": true}`).Refused(http.StatusServiceUnavailable, "unavailable")
+	api.For("ann").Claim("quorum").Want(http.StatusCreated)
+}
