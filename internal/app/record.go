@@ -1,7 +1,14 @@
 package app
 
-import "context"
+import (
+	"context"
 
-func (p *process) serveRecords(_ context.Context, _ *wiring) error { return nil }
+	"doorbuster/internal/report"
+)
+
+func (p *process) serveRecords(_ context.Context, w *wiring) error {
+	w.Rest.Records.Reporter = report.New(p.db, p.drainer)
+	return nil
+}
 
 func (p *process) workRecords(_ context.Context) error { return nil }

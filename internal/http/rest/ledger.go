@@ -4,13 +4,17 @@ import (
 	"context"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"doorbuster/internal/admin"
+	"doorbuster/internal/export"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/page"
 )
 
 func (a *api) ledgerRoutes() {
-	route(a, viewer, op("list-claims", "GET /v1/admin/coupons/{id}/claims", "List a coupon's ledger, oldest first"), a.listClaims)
+	claims := op("list-claims", "GET /v1/admin/coupons/{id}/claims", "List or export a coupon's ledger, oldest first")
+	route(a, viewer, withFiles(claims, jsonResponse[page.Page[ledger.Claim]](a, "A page, or with format all the claims")), a.listClaims)
 	route(a, editor, op("find-code", "POST /v1/admin/codes/lookup", "Look a code up, with its history"), a.findCode)
 	route(a, viewer, op("list-actions", "GET /v1/admin/actions", "Read the action log, newest first"), a.listActions)
 }
@@ -21,12 +25,29 @@ type listClaimsInput struct {
 	Status string    `query:"status" enum:"held,confirmed,redeemed,rejected,expired,cancelled"`
 	From   time.Time `query:"from" doc:"Claimed at this time or later."`
 	To     time.Time `query:"to" doc:"Claimed before this time."`
+	Format string    `query:"format" doc:"csv, xlsx or jsonl: export all the claims, whatever limit and cursor say."`
 	page.Request
 }
 
-func (a *api) listClaims(ctx context.Context, in *listClaimsInput) (*reply[page.Page[ledger.Claim]], error) {
+func (a *api) listClaims(ctx context.Context, in *listClaimsInput) (*huma.StreamResponse, error) {
 	filter := ledger.Filter{Coupon: in.ID, User: in.User, Status: ledger.Status(in.Status), From: in.From, To: in.To}
-	return answer(a.Operator.Claims(ctx, exchangeOf(ctx).Actor, filter, in.Request))
+	if in.Format != "" {
+		return a.exportClaims(ctx, filter, in.Format)
+	}
+	claims, err := a.Operator.Claims(ctx, exchangeOf(ctx).Actor, filter, in.Request)
+	return &huma.StreamResponse{Body: func(hc huma.Context) {
+		hc.SetHeader("Content-Type", "application/json")
+		_ = a.huma.Marshal(hc.BodyWriter(), "application/json", claims) // the caller has gone
+	}}, err
+}
+
+func (a *api) exportClaims(ctx context.Context, filter ledger.Filter, formatName string) (*huma.StreamResponse, error) {
+	format, err := export.ParseFormat(formatName)
+	if err != nil {
+		return nil, err
+	}
+	table, err := a.Records.Reporter.Claims(ctx, exchangeOf(ctx).Actor, filter, format)
+	return a.download(ctx, table), err
 }
 
 // findCodeInput has the code in the body, since URLs end up in logs.

@@ -1,6 +1,49 @@
 package rest
 
-// Records names the use cases behind reports, exports and audiences.
-type Records struct{}
+import (
+	"context"
 
-func (a *api) recordRoutes() {}
+	"github.com/danielgtaylor/huma/v2"
+
+	"doorbuster/internal/export"
+	"doorbuster/internal/report"
+)
+
+// Records names the use cases behind reports, exports and audiences.
+type Records struct {
+	Reporter *report.Reporter
+}
+
+func (a *api) recordRoutes() {
+	codes := op("export-codes", "GET /v1/admin/coupons/{id}/batches/{batch}/codes", "Export a batch's codes")
+	route(a, owner, withFiles(codes, &huma.Response{Description: "The codes", Content: map[string]*huma.MediaType{}}), a.exportCodes)
+	route(a, viewer, op("get-report", "GET /v1/admin/coupons/{id}/report", "Count a coupon's claims by batch, status and day"), a.getReport)
+}
+
+type reportInput struct {
+	ID       string `path:"id" doc:"The coupon."`
+	TimeZone string `query:"tz" default:"UTC" doc:"The time zone of the days, such as Europe/Berlin."`
+}
+
+func (a *api) getReport(ctx context.Context, in *reportInput) (*reply[report.Totals], error) {
+	return answer(a.Records.Reporter.Totals(ctx, in.ID, in.TimeZone))
+}
+
+type exportCodesInput struct {
+	BatchPath
+	Format    string `query:"format" default:"csv" doc:"csv, xlsx or jsonl."`
+	Unclaimed bool   `query:"unclaimed" doc:"Only the codes that no claim holds."`
+}
+
+func (a *api) exportCodes(ctx context.Context, in *exportCodesInput) (*huma.StreamResponse, error) {
+	format, err := export.ParseFormat(in.Format)
+	if err != nil {
+		return nil, err
+	}
+	batch, err := parseID("batch", in.Batch)
+	if err != nil {
+		return nil, err
+	}
+	table, err := a.Records.Reporter.Codes(ctx, exchangeOf(ctx).Actor, report.Codes{Coupon: in.ID, Batch: batch, Unclaimed: in.Unclaimed}, format)
+	return a.download(ctx, table), err
+}

@@ -1,0 +1,56 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"doorbuster/internal/export"
+	"doorbuster/internal/report"
+)
+
+// withFiles describes an answer that may be an export.
+func withFiles(o huma.Operation, response *huma.Response) huma.Operation {
+	for _, format := range []export.Format{export.CSV, export.XLSX, export.JSONL} {
+		response.Content[format.ContentType()] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}
+	}
+	o.Responses = map[string]*huma.Response{"200": response}
+	return o
+}
+
+// download answers with a table. If that fails midway it breaks the connection,
+// which is the only way left to say that the file is not whole.
+func (a *api) download(ctx context.Context, table *report.Table) *huma.StreamResponse {
+	return &huma.StreamResponse{Body: func(huma.Context) {
+		file := &attachment{w: exchangeOf(ctx).w, table: table}
+		err := table.Write(ctx, file)
+		switch {
+		case err == nil:
+			_, _ = file.Write(nil) // an empty file needs its headers too, and any file time for its end
+		case !file.begun:
+			a.refuse(file.w, err)
+		default:
+			a.Log.Warn("an export was cut off", "file", table.Name, "error", err)
+			panic(http.ErrAbortHandler)
+		}
+	}}
+}
+
+// attachment lets a download take as long as it keeps moving.
+type attachment struct {
+	w     http.ResponseWriter
+	table *report.Table
+	begun bool
+}
+
+func (f *attachment) Write(p []byte) (int, error) {
+	if !f.begun {
+		f.begun = true
+		f.w.Header().Set("Content-Type", f.table.Format.ContentType())
+		f.w.Header().Set("Content-Disposition", `attachment; filename="`+f.table.Name+`"`)
+	}
+	_ = http.NewResponseController(f.w).SetWriteDeadline(time.Now().Add(stallTimeout)) // the server's own then applies
+	return f.w.Write(p)
+}
