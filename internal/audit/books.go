@@ -1,0 +1,111 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// windowUnits is how many units are compared at a time. It bounds the audit's
+// memory, and each command that reads stock.
+const windowUnits = 4096
+
+// books is a window of units as PostgreSQL has them.
+type books struct {
+	first    int64
+	units    [windowUnits]record
+	releases int64 // grows whenever stock on its way to another shard is drained
+}
+
+// record is one unit in the books.
+type record struct {
+	history
+	user   string
+	slot   int
+	rivals int // further claims that hold it
+	code   string
+}
+
+// history changes with everything that can happen to a unit in the ledger, and
+// never changes back.
+type history struct {
+	batch batch
+	claim int64 // the one that holds it, or zero
+	ended int   // claims that have let go of it, or never had it
+}
+
+type batch struct {
+	id       int64 // zero if no batch has the unit
+	revision int64
+	online   bool
+	deleted  bool
+}
+
+// readBooks needs no snapshot: only what two readings agree on is ever used as proof.
+func (in *inspection) readBooks(ctx context.Context, first int64) (*books, error) {
+	b, end := &books{first: first}, first+windowUnits
+	var queries pgx.Batch
+	queries.Queue(`SELECT coalesce(sum(released), 0)::bigint FROM shards WHERE coupon_id = $1`, in.id).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&b.releases) })
+	queries.Queue(`SELECT greatest(first_unit, $2), least(first_unit + size, $3), id, revision, online, deleted_at IS NOT NULL
+		FROM batches WHERE coupon_id = $1 AND first_unit < $3 AND first_unit + size > $2`, in.id, first, end).Query(b.scanBatches)
+	queries.Queue(`
+		SELECT unit, id, user_id, slot, 0 FROM claims WHERE coupon_id = $1 AND holds AND unit >= $2 AND unit < $3 UNION ALL
+		SELECT unit, 0, '', 0, count(*) FROM claims WHERE coupon_id = $1 AND NOT holds AND unit >= $2 AND unit < $3 GROUP BY unit`,
+		in.id, first, end).Query(b.scanClaims)
+	queries.Queue(`SELECT unit, code FROM codes WHERE coupon_id = $1 AND unit >= $2 AND unit < $3`, in.id, first, end).Query(b.scanCodes)
+	if err := in.db.SendBatch(ctx, &queries).Close(); err != nil {
+		return nil, fmt.Errorf("read the ledger from unit %d: %w", first, err)
+	}
+	return b, nil
+}
+
+func (b *books) scanBatches(rows pgx.Rows) error {
+	var from, to int64
+	var its batch
+	_, err := pgx.ForEachRow(rows, []any{&from, &to, &its.id, &its.revision, &its.online, &its.deleted}, func() error {
+		for unit := from; unit < to; unit++ {
+			b.units[unit-b.first].batch = its
+		}
+		return nil
+	})
+	return err
+}
+
+func (b *books) scanClaims(rows pgx.Rows) error {
+	var unit, claim int64
+	var user string
+	var slot, ended int
+	_, err := pgx.ForEachRow(rows, []any{&unit, &claim, &user, &slot, &ended}, func() error {
+		switch r := &b.units[unit-b.first]; {
+		case ended > 0:
+			r.ended = ended
+		case r.claim != 0:
+			r.rivals++
+		default:
+			r.claim, r.user, r.slot = claim, user, slot
+		}
+		return nil
+	})
+	return err
+}
+
+func (b *books) scanCodes(rows pgx.Rows) error {
+	var unit int64
+	var code string
+	_, err := pgx.ForEachRow(rows, []any{&unit, &code}, func() error {
+		b.units[unit-b.first].code = code
+		return nil
+	})
+	return err
+}
+
+// rested reports whether the unit at index i stayed where it was until later.
+// The ledger does not say which units a release carried, so any release may
+// have moved any unit that is on sale.
+func (b *books) rested(i int, later *books) bool {
+	r := &b.units[i]
+	onSale := r.batch.online && r.claim == 0
+	return r.history == later.units[i].history && (!onSale || b.releases == later.releases)
+}

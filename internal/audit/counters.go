@@ -1,0 +1,145 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/redis/go-redis/v9"
+
+	"doorbuster/internal/stock"
+)
+
+// runsStep bounds the runs in one command that counts stock.
+const runsStep = 128
+
+func (in *inspection) checkCounters(ctx context.Context) error {
+	if err := in.checkClaimed(ctx); err != nil {
+		return err
+	}
+	for _, shard := range in.shards {
+		if err := in.checkAvailable(ctx, shard); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tally counts a coupon in the ledger.
+type tally struct{ units, holding, ended int64 }
+
+func (in *inspection) readTally(ctx context.Context) (t tally, err error) {
+	err = in.db.QueryRow(ctx, `SELECT
+		(SELECT coalesce(sum(coalesce(kept, size)), 0)::bigint FROM batches WHERE coupon_id = $1),
+		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND holds),
+		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND NOT holds)`, in.id).Scan(&t.units, &t.holding, &t.ended)
+	if err != nil {
+		return t, fmt.Errorf("count claims: %w", err)
+	}
+	return t, nil
+}
+
+// checkClaimed allows for the claims that began or ended while it looked, and
+// so is exact when there were none.
+func (in *inspection) checkClaimed(ctx context.Context) error {
+	earlier, err := in.readTally(ctx)
+	if in.report.Units, in.report.Claimed = earlier.units, earlier.holding; err != nil || len(in.shards) == 0 {
+		return err
+	}
+	if err := in.catchUp(ctx); err != nil {
+		return err
+	}
+	var claimed int64
+	for _, shard := range in.shards {
+		m, err := in.readMeta(ctx, shard)
+		if err != nil {
+			return err
+		}
+		claimed += m.Claimed
+		in.report.Available += m.Available
+	}
+	if err := in.settle(ctx); err != nil {
+		return err
+	}
+	later, err := in.readTally(ctx)
+	if err != nil {
+		return err
+	}
+	if ended := later.ended - earlier.ended; claimed < earlier.holding-ended || claimed > later.holding+ended {
+		in.report.addf(WrongCounter, "the shards count %d claimed units, and the ledger has %d", claimed, later.holding)
+	}
+	return nil
+}
+
+func (in *inspection) checkAvailable(ctx context.Context, shard stock.Shard) error {
+	for range maxLooks {
+		if err := in.catchUp(ctx); err != nil {
+			return err
+		}
+		count, err := in.countStock(ctx, shard)
+		if err != nil {
+			return err
+		}
+		now, err := readLayout(ctx, in.db, in.id)
+		if err != nil {
+			return err
+		}
+		if now.generation != in.layout.generation {
+			return errRebuilt
+		}
+		// An op can add or remove stock anywhere, and part of one does so before it is counted.
+		noOps := count.firstOp == now.lastOps[shard.Index]
+		if count.SoldOut && (count.Available > 0 || noOps && !now.soldOut) {
+			in.report.addf(WrongCounter, "shard %d says sold out, and the coupon is not", shard.Index)
+			return nil
+		}
+		if count.units == count.Available {
+			return nil
+		}
+		if count.steps == 1 || noOps && !count.overtaken {
+			in.report.addf(WrongCounter, "shard %d counts %d available units, and has %d", shard.Index, count.Available, count.units)
+			return nil
+		}
+	}
+	in.report.leaveUnchecked("the count of available units in shard %d", shard.Index)
+	return nil
+}
+
+// stockCount is a shard's stock added up, beside its meta as of the last step.
+type stockCount struct {
+	meta
+	units     int64
+	steps     int
+	firstOp   int64 // the shard's op at the first step
+	overtaken bool  // claims may have reached runs that were counted already
+}
+
+// countStock works down from the highest unit. Claims and releases take the
+// lowest, so what was counted is still there as long as anything lies below it.
+func (in *inspection) countStock(ctx context.Context, shard stock.Shard) (c stockCount, err error) {
+	for below := "+inf"; ; {
+		pipe := in.rdb.TxPipeline()
+		state := pipe.HMGet(ctx, shard.Meta(), metaFields...)
+		step := pipe.ZRevRangeByScoreWithScores(ctx, shard.Stock(), &redis.ZRangeBy{Min: "-inf", Max: below, Count: runsStep})
+		var m meta
+		if _, err = pipe.Exec(ctx); err == nil {
+			err = state.Scan(&m)
+		}
+		if err != nil {
+			return c, fmt.Errorf("count the stock of %s: %w", shard, err)
+		}
+		if c.steps++; c.steps == 1 {
+			c.firstOp = m.Op
+		}
+		runs := step.Val()
+		c.meta, c.overtaken = m, len(runs) == 0 && m.Sequence != c.Sequence
+		for _, member := range runs {
+			if run, ok := readRun(member); ok {
+				c.units += run.Count
+			}
+		}
+		if len(runs) < runsStep {
+			return c, nil
+		}
+		below = fmt.Sprintf("(%g", runs[runsStep-1].Score)
+	}
+}

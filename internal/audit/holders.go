@@ -1,0 +1,140 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/stock"
+)
+
+// holdersStep is about how many holders are looked up in the ledger at a time.
+const holdersStep = 8192
+
+// holding is one holder in Redis.
+type holding struct {
+	user  string
+	claim int64
+	unit  int64
+}
+
+// checkHolders finds the holders that no claim stands behind. The opposite is
+// found with each claim's unit.
+func (in *inspection) checkHolders(ctx context.Context) error {
+	for _, shard := range in.shards {
+		for cursor, more := uint64(0), true; more && !in.report.Truncated; more = cursor != 0 {
+			seen, next, err := in.scanHolders(ctx, shard, cursor)
+			if err != nil {
+				return err
+			}
+			if err := in.checkHoldings(ctx, shard, seen); err != nil {
+				return err
+			}
+			cursor = next
+		}
+	}
+	return nil
+}
+
+func (in *inspection) scanHolders(ctx context.Context, shard stock.Shard, cursor uint64) (seen []holding, next uint64, err error) {
+	for more := true; more && len(seen) < holdersStep; more = cursor != 0 {
+		var pairs []string
+		if pairs, cursor, err = in.rdb.HScan(ctx, shard.Holders(), cursor, "", usersStep).Result(); err != nil {
+			return nil, 0, fmt.Errorf("scan the holders of %s: %w", shard, err)
+		}
+		for pair := range slices.Chunk(pairs, 2) {
+			seen = in.appendHoldings(seen, shard, pair[0], pair[1])
+		}
+	}
+	return seen, cursor, nil
+}
+
+// appendHoldings reports at once what no moment of a sale can explain.
+func (in *inspection) appendHoldings(seen []holding, shard stock.Shard, user, value string) []holding {
+	holders, err := stock.ParseHolders(value)
+	if err != nil {
+		in.report.add(Finding{Kind: Unreadable, User: user, Detail: fmt.Sprintf("shard %d has damaged holders for the user", shard.Index)})
+	}
+	for i, h := range holders {
+		switch held := (holding{user, h.ID, h.Unit}); {
+		case stock.ShardOf(in.id, user, len(in.shards)) != shard:
+			in.report.add(held.finding(fmt.Sprintf("it is in shard %d, which does not serve the user", shard.Index)))
+		case find(holders[:i], h.ID) != nil:
+			in.report.add(held.finding("the user has the same claim twice"))
+		default:
+			seen = append(seen, held)
+		}
+	}
+	return seen
+}
+
+func (h holding) finding(detail string) Finding {
+	return Finding{Kind: HolderWithoutClaim, Unit: &h.unit, User: h.user, Claim: h.claim, Detail: detail}
+}
+
+// checkHoldings follows a holder's one-way life: it appears, its claim reaches
+// the ledger, the claim ends, an op frees it. One whose claim does not stand
+// after a barrier must therefore be gone after the ops.
+func (in *inspection) checkHoldings(ctx context.Context, shard stock.Shard, seen []holding) error {
+	suspects, err := in.withoutClaims(ctx, seen)
+	if err != nil || len(suspects) == 0 {
+		return err
+	}
+	if err := in.drainer.Settle(ctx, []stock.Shard{shard}); err != nil {
+		return err
+	}
+	if suspects, err = in.withoutClaims(ctx, suspects); err != nil {
+		return err
+	}
+	if err := in.catchUp(ctx); err != nil {
+		return err
+	}
+	for step := range slices.Chunk(suspects, usersStep) {
+		users, _ := columns(step)
+		held, err := in.holdersOf(ctx, shard, users)
+		if err != nil {
+			return err
+		}
+		for i, h := range step {
+			if find(held[i], h.claim) != nil {
+				in.report.add(h.finding("Redis counts it toward the user's limit, but no such claim stands in the ledger"))
+			}
+		}
+	}
+	return nil
+}
+
+func (in *inspection) withoutClaims(ctx context.Context, seen []holding) ([]holding, error) {
+	users, claims := columns(seen)
+	rows, _ := in.db.Query(ctx, `
+		SELECT n - 1 FROM unnest($2::bytea[], $3::bigint[]) WITH ORDINALITY AS h (user_id, id, n)
+		WHERE (SELECT holds AND coupon_id = $1 AND convert_to(user_id, 'UTF8') = h.user_id FROM claims WHERE id = h.id) IS NOT TRUE`,
+		in.id, asBytes(users), claims)
+	without, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (holding, error) {
+		i, err := pgx.RowTo[int](row)
+		return seen[i], err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("look up the claims of holders: %w", err)
+	}
+	return without, nil
+}
+
+func columns(holdings []holding) (users []string, claims []int64) {
+	users, claims = make([]string, len(holdings)), make([]int64, len(holdings))
+	for i, h := range holdings {
+		users[i], claims[i] = h.user, h.claim
+	}
+	return users, claims
+}
+
+// asBytes lets a damaged user id, which PostgreSQL would refuse as text, be a finding.
+func asBytes(texts []string) [][]byte {
+	all := make([][]byte, len(texts))
+	for i, text := range texts {
+		all[i] = []byte(text)
+	}
+	return all
+}
