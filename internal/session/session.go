@@ -40,7 +40,7 @@ func (t Token) CSRF() string { return hex.EncodeToString(t.derive("csrf")) }
 // Proves reports whether csrf belongs to the token.
 func (t Token) Proves(csrf string) bool { return hmac.Equal([]byte(csrf), []byte(t.CSRF())) }
 
-func (t Token) redisKey() string { return "session:" + hex.EncodeToString(t.derive("name")) }
+func (t Token) redisKey() string { return "doorbuster:session:" + hex.EncodeToString(t.derive("name")) }
 
 func (t Token) seal() (cipher.AEAD, error) {
 	block, err := aes.NewCipher(t.derive("seal"))

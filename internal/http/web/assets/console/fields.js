@@ -1,0 +1,60 @@
+// What the coupon form asks for: each field's words, and how it is read and written.
+
+import { zone } from "../lib/format.js";
+import { Refusal } from "../lib/http.js";
+import { fromLocal, toLocal } from "./form.js";
+
+const text = { show: (value) => value ?? "", read: (input) => input.value };
+const flag = { attributes: { type: "checkbox" }, show: Boolean, read: (input) => input.checked };
+const moment = { attributes: { type: "datetime-local" }, show: toLocal, read: (input) => fromLocal(input.value) };
+const whole = { attributes: { type: "number", min: 0 }, show: (value) => value ?? "", read: (input) => (input.value ? Number(input.value) : null) };
+const names = { show: (value) => value?.join(", ") ?? "", read: (input) => input.value.split(/[\s,]+/).filter(Boolean) };
+const json = {
+  show: (value) => (value && Object.keys(value).length ? JSON.stringify(value, null, 2) : ""),
+  read(input) {
+    try {
+      return input.value.trim() ? JSON.parse(input.value) : null;
+    } catch (error) {
+      throw new Refusal(422, { detail: `“${input.labels[0].textContent}” is not valid JSON: ${error.message}` });
+    }
+  },
+};
+
+// These three make up the coupon's audience.
+export const audienceRules = ["any_of", "all_of", "none_of"];
+
+// A field is [name, label, type, options]. One that is "fixed" cannot change once there is stock.
+export const sections = [
+  ["The offer", "What shoppers see.", [
+    ["name", "Name", text, { required: true, placeholder: "Spring sale: 20% off" }],
+    ["id", "Id", text, { required: true, pattern: "[\\w\\-]{1,64}", hint: "Letters, digits, - and _. It is part of links, and cannot change." }],
+    ["description", "Description", text, { rows: 2, wide: true }],
+    ["listed", "Show it in the public list", flag, { hint: "Otherwise only its link leads to it." }],
+  ]],
+  ["Schedule", `Times are in your zone, ${zone}.`, [
+    ["starts_at", "Opens", moment, { hint: "Empty: as soon as stock is online." }],
+    ["ends_at", "Ends", moment, { hint: "Empty: when it sells out." }],
+    ["valid_until", "Codes work until", moment, { hint: "Empty: they never expire." }],
+  ]],
+  ["Claiming", "What a shopper gets, and at what price.", [
+    ["kind", "Each claim gets", text, { fixed: true, options: { codes: "A code of its own", counted: "No code, only a unit" } }],
+    ["per_user_limit", "Claims for each shopper", whole, { min: 1, max: 100, placeholder: "1" }],
+    ["reveal", "Show the code", text, { options: { instant: "At once", confirmed: "Once it is recorded" }, hint: "Choose “Once it is recorded” for codes worth money." }],
+    ["points_cost", "Price in points", whole, { placeholder: "0" }],
+    ["hold_seconds", "Seconds to pay", whole, { placeholder: "0", hint: "Above 0, a claim is an order that your shop must mark as paid." }],
+  ]],
+  ["Who may claim", "Name audiences with commas between them. Leave all empty for everybody.", [
+    ["any_of", "In any of these audiences", names],
+    ["all_of", "In all of these", names],
+    ["none_of", "In none of these", names],
+    ["per_ip_limit", "Claims from one address", whole, { min: 1, placeholder: "No limit" }],
+    ["claim_via", "Claims come from", text, { options: { any: "Shoppers or your backend", service: "Your backend only" } }],
+  ]],
+  ["Advanced", "The defaults suit most sales.", [
+    ["max_rate", "Claims let through each second", whole, { min: 1, placeholder: "No limit" }],
+    ["shards", "Shards", whole, { min: 1, max: 64, placeholder: "1", hint: "More spread a sale over a Redis Cluster." }],
+    ["low_stock", "Stock is low at", whole, { placeholder: "A tenth of the total" }],
+    ["case_sensitive", "Letter case matters in codes", flag, { fixed: true }],
+    ["metadata", "Metadata", json, { rows: 2, wide: true, hint: "JSON for your checkout, such as {\"percent_off\": 20}." }],
+  ]],
+];

@@ -1,0 +1,83 @@
+// Shows the page that the address names.
+
+import { fill, h } from "../lib/dom.js";
+import { button, empty, explain } from "../lib/widgets.js";
+import { actionsPage } from "./actions.js";
+import { may } from "./api.js";
+import { audiencesPage } from "./audiences.js";
+import { couponPage } from "./coupon.js";
+import { couponsPage } from "./coupons.js";
+import { findPage } from "./find.js";
+import { keysPage } from "./keys.js";
+import { navigate, page, redraw } from "./layout.js";
+import { newCouponPage } from "./settings.js";
+import { systemPage } from "./system.js";
+import { webhooksPage } from "./webhooks.js";
+
+// A view gets the pattern's groups, and a signal that aborts when the page is left.
+const routes = [
+  [/^(\/coupons)?$/, "viewer", couponsPage],
+  [/^\/new$/, "editor", newCouponPage],
+  [/^\/coupons\/(?<id>[\w-]+)(\/(?<tab>\w+))?$/, "viewer", couponPage],
+  [/^\/find$/, "viewer", findPage],
+  [/^\/audiences$/, "viewer", audiencesPage],
+  [/^\/actions$/, "viewer", actionsPage],
+  [/^\/system$/, "viewer", systemPage],
+  [/^\/webhooks(\/(?<id>\w+))?$/, "owner", webhooksPage],
+  [/^\/keys$/, "owner", keysPage],
+];
+
+const main = document.getElementById("main");
+let visit = new AbortController();
+
+function deadEnd(title, symbol, heading, text) {
+  return page({ title }, h("div.card", empty(symbol, heading, text, h("a.button", { href: "/admin" }, "Go to the coupons"))));
+}
+
+async function viewOf(place, signal) {
+  const [pattern, role, view] = routes.find(([candidate]) => candidate.test(place)) ?? [];
+  if (!view) return deadEnd("Not found", "search", "There is no such page", "Check the address.");
+  if (!may(role)) return deadEnd("Not allowed", "lock", `This page is for the role ${role}`, "Ask the owner for another key if you need it.");
+  try {
+    return await view({ ...place.match(pattern).groups, signal });
+  } catch (error) {
+    if (error.status === 404) return deadEnd("Not found", "search", "There is nothing here", error.message);
+    return page({ title: "This page could not be loaded" }, explain(error), h("div", button("Try again", redraw)));
+  }
+}
+
+function markSection(place) {
+  const section = place.split("/")[1];
+  const current = `/admin/${!section || section === "new" ? "coupons" : section}`;
+  for (const link of document.querySelectorAll(".sidebar nav a")) link.ariaCurrent = link.pathname === current ? "page" : null;
+  document.querySelector(".sidebar [aria-current]")?.scrollIntoView({ block: "nearest" });
+}
+
+async function show() {
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  const place = location.pathname.replace(/^\/admin|\/$/g, "");
+  main.ariaBusy = "true";
+  const view = await viewOf(place, signal);
+  if (signal.aborted) return;
+  const first = main.dataset.place === undefined;
+  if (main.dataset.place !== place) {
+    markSection(place);
+    scrollTo(0, 0);
+  }
+  fill(main, view);
+  main.dataset.place = place;
+  main.ariaBusy = null;
+  document.title = `${main.querySelector("h1").textContent} · Doorbuster`;
+  if (!first) main.focus({ preventScroll: true });
+}
+
+addEventListener("popstate", show);
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='/admin'], a.skip");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (link.matches(".skip")) main.focus();
+  else navigate(link.href);
+});
+show();

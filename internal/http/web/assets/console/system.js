@@ -1,0 +1,67 @@
+// What is running, what is locked, and what could not be recorded.
+
+import { h } from "../lib/dom.js";
+import { number, words } from "../lib/format.js";
+import { path } from "../lib/http.js";
+import { badge, button, card, empty, notice, time, toast } from "../lib/widgets.js";
+import { get, may, post, remove } from "./api.js";
+import { askButton } from "./form.js";
+import { page, redraw } from "./layout.js";
+import { actions, column, list, numeric, table } from "./table.js";
+
+const mostInstances = 1000;
+
+const instanceColumns = [
+  column("Instance", (i) => h("div", h("strong", i.role === "api" ? "API" : "Worker"), " ", i.coordinator && badge("coordinator"), h("small", i.id))),
+  column("Host", (i) => h("div", i.host, h("small", i.addr))),
+  column("Version", (i) => h("code", i.version)),
+  column("Started", (i) => time(i.started_at)),
+  column("Clock skew", (i) => `${number(i.clock_skew_ms)} ms`),
+  numeric("Database connections", (i) => i.db_connections),
+];
+
+function forceButton({ name }) {
+  const text = "Do this only if its holder is stuck. Whatever the holder has not committed is refused.";
+  return askButton({ title: `Force ${name} open?`, text, verb: "Force open" }, async () => {
+    await remove(path`/locks/${name}`);
+    return "The lock is open.";
+  });
+}
+
+const lockColumns = [
+  column("Lock", (l) => h("code", l.name)),
+  column("Mode", (l) => words(l.mode)),
+  column("Held by", (l) => h("div", l.label, h("small", l.owner))),
+  column("Lease ends", (l) => time(l.expires_at)),
+  actions(forceButton),
+];
+
+function letterButtons({ id }) {
+  const replay = async () => {
+    await post(`/dead-letters/${id}/replay`);
+    toast("The entry is recorded.");
+    redraw();
+  };
+  const question = { title: `Discard dead letter ${id}?`, text: "Any claims in it are never recorded.", verb: "Discard" };
+  return [button("Replay", replay, ".small"), askButton(question, () => remove(`/dead-letters/${id}`).then(() => "The entry is discarded."))];
+}
+
+const letterColumns = [
+  column("Letter", (l) => h("strong", l.id)),
+  column("Cause", (l) => l.cause),
+  column("Set aside", (l) => time(l.created_at)),
+  may("owner") && actions(letterButtons),
+];
+
+export async function systemPage() {
+  const [{ items: instances }, locks, letters] = await Promise.all([
+    get("/instances", { limit: mostInstances }),
+    may("owner") && list("/locks", lockColumns, empty("lock", "No lock is held", "Uploads, rebuilds and edits hold one while they run.")),
+    list("/dead-letters", letterColumns, empty("check", "No dead letters", "Everything that was queued could be recorded.")),
+  ]);
+  return page({ title: "System", hint: "The processes behind the sales.", actions: button("Refresh", redraw) },
+    !instances.some((i) => i.role === "worker") && notice("bad", "No worker is running. Claims wait in the queue until one starts."),
+    card("Instances", "APIs and workers with a recent heartbeat.", table(instanceColumns, instances)),
+    locks && card("Locks", "Claims never wait for these.", locks),
+    card("Dead letters", "Queue entries that could not be recorded.", letters));
+}

@@ -1,0 +1,26 @@
+// Numbers and times as the reader's browser writes them.
+
+const whole = new Intl.NumberFormat(undefined, { maximumFractionDigits: 0 });
+const short = new Intl.NumberFormat(undefined, { notation: "compact" });
+const share = new Intl.NumberFormat(undefined, { style: "percent" });
+const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const day = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone: "UTC" });
+
+export const zone = moment.resolvedOptions().timeZone;
+
+export const number = (n) => whole.format(n);
+export const compact = (n) => short.format(n);
+export const percent = (part, all) => share.format(all ? part / all : 0);
+export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const dateTime = (time) => moment.format(new Date(time));
+export const calendarDay = (date) => day.format(new Date(date));
+
+// words turns a name from the API, such as sold_out, into "Sold out".
+export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll(/[_.]/g, " ");
+
+export function countdown(milliseconds) {
+  const seconds = Math.max(0, Math.ceil(milliseconds / 1000));
+  const days = Math.floor(seconds / 86400);
+  const clock = new Date(seconds * 1000).toISOString().slice(11, 19);
+  return days ? `${count(days, "day")}, ${clock}` : clock;
+}
