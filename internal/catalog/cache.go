@@ -36,6 +36,12 @@ func newCache[V any](load func(context.Context, string, V) (V, error)) *cache[V]
 	return &cache[V]{load: load, entries: make(map[string]*entry[V])}
 }
 
+// Cached returns load behind the cache that the catalog's own reads have.
+func Cached[V any](load func(context.Context) (V, error)) func(context.Context) (V, error) {
+	c := newCache(func(ctx context.Context, _ string, _ V) (V, error) { return load(ctx) })
+	return func(ctx context.Context) (V, error) { return c.get(ctx, "") }
+}
+
 func (c *cache[V]) get(ctx context.Context, key string) (V, error) {
 	e := c.current(key)
 	select {

@@ -23,6 +23,7 @@ type Status struct {
 	State       coupon.State `json:"state" enum:"upcoming,open,paused,sold_out,ended"`
 	Remaining   int64        `json:"remaining"`
 	Held        int64        `json:"held" doc:"Units in unpaid orders, which may come back on sale."`
+	Wishes      int64        `json:"wishes" doc:"How many have it on their wish list."`
 	PointsCost  int64        `json:"points_cost"`
 	Limit       int          `json:"per_user_limit"`
 	StartsAt    *time.Time   `json:"starts_at" nullable:"true"`

@@ -50,6 +50,7 @@ func (a *api) claim(w http.ResponseWriter, r *http.Request) {
 	began := time.Now()
 	result, err := a.tryClaim(w, r)
 	countClaim(began, result, err)
+	a.Discovery.Counter.Attempt(chi.URLParam(r, "id"), err)
 	if err != nil {
 		a.refuse(w, err)
 		return

@@ -1,6 +1,141 @@
 package rest
 
-// Discovery names the use cases behind what helps shoppers find sales.
-type Discovery struct{}
+import (
+	"context"
+	"net/http"
 
-func (a *api) discoverRoutes() {}
+	"doorbuster/internal/auth"
+	"doorbuster/internal/discover"
+	"doorbuster/internal/page"
+)
+
+// Discovery names the use cases behind what helps shoppers find sales.
+type Discovery struct {
+	Counter  *discover.Counter
+	Traffic  discover.Traffic
+	Trending *discover.Trending
+	Stores   discover.Stores
+	Nearby   *discover.Nearby
+	Wishes   *discover.Wishes
+	CheckIns discover.CheckIns
+}
+
+func (a *api) discoverRoutes() {
+	route(a, anybody, op("count-view", "POST /v1/coupons/{id}/views", "Count a view, from a page behind a CDN"), a.countView)
+	route(a, viewer, op("get-funnel", "GET /v1/admin/coupons/{id}/funnel", "Read visitors, attempts, claims and redemptions by day"), a.getFunnel)
+	route(a, anybody, op("get-trending", "GET /v1/trending", "List the coupons most claimed today, this week and this month"), a.getTrending)
+	route(a, viewer, op("get-stores", "GET /v1/admin/coupons/{id}/stores", "Read a coupon's stores"), a.getStores)
+	route(a, editor, op("put-stores", "PUT /v1/admin/coupons/{id}/stores", "Replace a coupon's stores"), a.putStores)
+	route(a, user, op("list-my-wishes", "GET /v1/me/wishes", "List the coupons that the user has saved"), a.listWishes)
+	route(a, user, creating(op("add-wish", "PUT /v1/me/wishes/{id}", "Save an upcoming coupon; 200 for a repeat")), a.addWish)
+	route(a, user, op("remove-wish", "DELETE /v1/me/wishes/{id}", "Take a coupon off the wish list"), a.removeWish)
+	route(a, user, creating(op("check-in", "POST /v1/me/check-ins", "Check in for today; 200 for a repeat")), a.checkIn)
+	route(a, user, op("get-my-check-ins", "GET /v1/me/check-ins", "Read a month of check-ins, and the streak"), a.getCheckIns)
+}
+
+// madeOnce is the answer to a request that is safe to repeat.
+type madeOnce[T any] struct {
+	Status int
+	Body   T
+}
+
+func answerOnce[T any](body T, first bool, err error) (*madeOnce[T], error) {
+	if first {
+		return &madeOnce[T]{http.StatusCreated, body}, err
+	}
+	return &madeOnce[T]{http.StatusOK, body}, err
+}
+
+// anonymousVisitor tells apart, roughly, people who have not signed in.
+func anonymousVisitor(e *exchange) string { return e.Address.String() + "\n" + e.r.UserAgent() }
+
+func (a *api) countView(ctx context.Context, in *couponPath) (*struct{}, error) {
+	if err := a.Catalog.Screen(ctx, in.ID); err != nil {
+		return nil, err
+	}
+	e := exchangeOf(ctx)
+	visitor := anonymousVisitor(e)
+	// Credentials are optional here, and a view with bad ones is still a view.
+	if caller, _, err := a.Doorman.Verify(e.r, e.r.Header.Get("Authorization")); err == nil && caller.Kind == auth.Shopper {
+		visitor = caller.User
+	} else if named := e.r.Header.Get(userHeader); err == nil && caller.Kind == auth.Service && named != "" {
+		visitor = named
+	}
+	a.Discovery.Counter.View(in.ID, visitor)
+	return &struct{}{}, nil
+}
+
+type funnelInput struct {
+	ID   string `path:"id" doc:"The coupon."`
+	Days int    `query:"days" minimum:"1" maximum:"366" default:"30" doc:"How many days, up to today."`
+}
+
+func (a *api) getFunnel(ctx context.Context, in *funnelInput) (*reply[discover.Funnel], error) {
+	return answer(a.Discovery.Traffic.Funnel(ctx, in.ID, in.Days))
+}
+
+type trendingInput struct {
+	Limit int `query:"limit" minimum:"1" maximum:"100" default:"10" doc:"The most coupons for each period."`
+}
+
+func (a *api) getTrending(ctx context.Context, in *trendingInput) (*cached[discover.Trends], error) {
+	trends, err := a.Discovery.Trending.Top(ctx, in.Limit)
+	timeless := [][]discover.Trend{trends.Today, trends.Week, trends.Month}
+	for period, chart := range timeless {
+		timeless[period] = make([]discover.Trend, len(chart))
+		for i := range chart {
+			chart[i].Wishes = a.Discovery.Wishes.Count(chart[i].ID)
+			timeless[period][i] = discover.Trend{Status: withoutClock(chart[i].Status), Claims: chart[i].Claims}
+		}
+	}
+	return cacheable(ctx, trends, timeless), err
+}
+
+// storeList is all of a coupon's stores.
+type storeList struct {
+	Stores []discover.Store `json:"stores" nullable:"false"`
+}
+
+func (a *api) getStores(ctx context.Context, in *couponPath) (*reply[storeList], error) {
+	stores, err := a.Discovery.Stores.Of(ctx, in.ID)
+	return answer(storeList{stores}, err)
+}
+
+type putStoresInput struct {
+	ID   string `path:"id" doc:"The coupon."`
+	Body storeList
+}
+
+func (a *api) putStores(ctx context.Context, in *putStoresInput) (*reply[storeList], error) {
+	return answer(in.Body, a.Discovery.Stores.Replace(ctx, exchangeOf(ctx).Actor, in.ID, in.Body.Stores))
+}
+
+func (a *api) listWishes(ctx context.Context, in *page.Request) (*reply[page.Page[discover.Wish]], error) {
+	wishes, err := a.Discovery.Wishes.List(ctx, exchangeOf(ctx).User, *in)
+	for i := range wishes.Items {
+		wishes.Items[i].Wishes = a.Discovery.Wishes.Count(wishes.Items[i].ID)
+	}
+	return answer(wishes, err)
+}
+
+func (a *api) addWish(ctx context.Context, in *couponPath) (*madeOnce[discover.Wish], error) {
+	wish, added, err := a.Discovery.Wishes.Add(ctx, exchangeOf(ctx).User, in.ID)
+	wish.Wishes = a.Discovery.Wishes.Count(in.ID)
+	return answerOnce(wish, added, err)
+}
+
+func (a *api) removeWish(ctx context.Context, in *couponPath) (*struct{}, error) {
+	return &struct{}{}, a.Discovery.Wishes.Remove(ctx, exchangeOf(ctx).User, in.ID)
+}
+
+func (a *api) checkIn(ctx context.Context, _ *struct{}) (*madeOnce[discover.Card], error) {
+	return answerOnce(a.Discovery.CheckIns.CheckIn(ctx, exchangeOf(ctx).User))
+}
+
+type checkInsInput struct {
+	Month string `query:"month" example:"2027-03" doc:"This month, if left out."`
+}
+
+func (a *api) getCheckIns(ctx context.Context, in *checkInsInput) (*reply[discover.Card], error) {
+	return answer(a.Discovery.CheckIns.Card(ctx, exchangeOf(ctx).User, in.Month))
+}

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"hash/fnv"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"doorbuster/internal/catalog"
+	"doorbuster/internal/discover"
 	"doorbuster/internal/page"
+	"doorbuster/internal/problem"
 )
 
 // couponPath is the input of a route about one coupon.
@@ -31,23 +34,63 @@ func (a *api) statusRoutes() {
 	route(a, anybody, op("get-status", "GET /v1/coupons/{id}", "See how a sale stands"), a.getStatus)
 }
 
-func (a *api) listStatuses(ctx context.Context, in *page.Request) (*cached[page.Page[catalog.Status]], error) {
-	statuses, err := a.Catalog.List(ctx, *in)
-	return cacheable(ctx, statuses, statuses.Items...), err
+type listStatusesInput struct {
+	page.Request
+	Near     string  `query:"near" example:"52.52,13.405" doc:"A latitude and a longitude: list only open coupons with a store in reach, nearest first."`
+	RadiusKM float64 `query:"radius_km" maximum:"20040" default:"10" doc:"With near: how far to look."`
+}
+
+func (a *api) listStatuses(ctx context.Context, in *listStatusesInput) (*cached[page.Page[discover.Found]], error) {
+	found, err := a.findCoupons(ctx, in)
+	timeless := slices.Clone(found.Items)
+	for i := range found.Items {
+		found.Items[i].Wishes = a.Discovery.Wishes.Count(found.Items[i].ID)
+		timeless[i].Status = withoutClock(found.Items[i].Status)
+	}
+	return cacheable(ctx, found, timeless), err
+}
+
+func (a *api) findCoupons(ctx context.Context, in *listStatusesInput) (found page.Page[discover.Found], err error) {
+	if in.Near != "" {
+		from, err := discover.ParsePoint(in.Near)
+		if err != nil {
+			return found, err
+		}
+		return a.Discovery.Nearby.Search(ctx, from, in.RadiusKM, in.Request)
+	}
+	if exchangeOf(ctx).r.URL.Query().Has("radius_km") {
+		return found, problem.New(problem.Invalid, "radius_km needs a place to measure from, like near=52.52,13.405")
+	}
+	statuses, err := a.Catalog.List(ctx, in.Request)
+	found.Items, found.Next = make([]discover.Found, len(statuses.Items)), statuses.Next
+	for i, status := range statuses.Items {
+		found.Items[i].Status = status
+	}
+	return found, err
 }
 
 func (a *api) getStatus(ctx context.Context, in *couponPath) (*cached[catalog.Status], error) {
 	status, err := a.Catalog.Status(ctx, in.ID)
-	return cacheable(ctx, status, status), err
+	if err != nil {
+		return nil, err
+	}
+	// A page that polls sends its tag back, and is no new view.
+	if e := exchangeOf(ctx); e.r.Header.Get("If-None-Match") == "" {
+		a.Discovery.Counter.View(in.ID, anonymousVisitor(e))
+	}
+	status.Wishes = a.Discovery.Wishes.Count(in.ID)
+	return cacheable(ctx, status, withoutClock(status)), nil
 }
 
-// cacheable tags body by the statuses in it. The tag is weak: it leaves out the clock.
-func cacheable[T any](ctx context.Context, body T, statuses ...catalog.Status) *cached[T] {
+func withoutClock(status catalog.Status) catalog.Status {
+	status.Now = time.Time{}
+	return status
+}
+
+// cacheable tags body by its gist. The tag is weak, since the gist leaves out the clock.
+func cacheable[T, G any](ctx context.Context, body T, gist G) *cached[T] {
 	sum := fnv.New64a()
-	for _, s := range statuses {
-		s.Now = time.Time{}
-		_ = json.NewEncoder(sum).Encode(s) // a hash takes any bytes
-	}
+	_ = json.NewEncoder(sum).Encode(gist) // a hash takes any bytes
 	tag := fmt.Sprintf(`"%016x"`, sum.Sum64())
 	out := &cached[T]{Status: http.StatusOK, ETag: "W/" + tag, CacheControl: "public, max-age=1", Body: body}
 	if strings.Contains(exchangeOf(ctx).r.Header.Get("If-None-Match"), tag) {

@@ -1,0 +1,63 @@
+package discover
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/feed"
+	"doorbuster/internal/notify"
+	"doorbuster/internal/store"
+)
+
+const (
+	openedKind = "coupon.opened"
+	remindStep = 1000
+)
+
+// Reminder tells users that a coupon they wished for has opened.
+//
+// Each wish is its own delayed job. It is due by the coupon's present terms, so
+// it follows every edit, and is marked done in the transaction of its notice.
+type Reminder struct {
+	DB       store.Beginner
+	Redis    *store.Redis
+	Calendar Calendar
+}
+
+// Pass sends some of the notices that are due.
+func (r Reminder) Pass(ctx context.Context) (more bool, err error) {
+	var notices []notify.Notice
+	err = store.Tx(ctx, r.DB, func(tx pgx.Tx) error {
+		if notices, err = r.takeDue(ctx, tx); err != nil {
+			return err
+		}
+		return notify.Send(ctx, tx, notices)
+	})
+	if err != nil {
+		return false, fmt.Errorf("send the notices of wishes: %w", err)
+	}
+	if len(notices) > 0 {
+		feed.Announce(ctx, r.Redis)
+	}
+	return len(notices) == remindStep, nil
+}
+
+func (r Reminder) takeDue(ctx context.Context, tx pgx.Tx) ([]notify.Notice, error) {
+	// From coupons to wishes, so that the wishes that are not due cost nothing.
+	rows, _ := tx.Query(ctx, `
+		WITH due AS (
+			SELECT w.user_id, c.id, c.name FROM coupons c, LATERAL (
+				SELECT user_id FROM wishes WHERE coupon_id = c.id AND NOT notified LIMIT $2 FOR UPDATE SKIP LOCKED) w
+			WHERE c.archived_at IS NULL AND NOT c.paused AND tstzrange(c.starts_at, c.ends_at) @> $1::timestamptz LIMIT $2)
+		UPDATE wishes w SET notified = true FROM due WHERE w.user_id = due.user_id AND w.coupon_id = due.id
+		RETURNING due.user_id, due.id, due.name`, r.Calendar.Now(), remindStep)
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (notify.Notice, error) {
+		notice := notify.Notice{Kind: openedKind}
+		var name string
+		err := row.Scan(&notice.User, &notice.Coupon, &name)
+		notice.Text = name + ", which is on your wish list, has opened."
+		return notice, err
+	})
+}
