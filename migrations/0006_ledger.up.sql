@@ -16,6 +16,7 @@ CREATE TABLE claims (
     idempotency_key bytea,
     address         bigint,
     expires_at      timestamptz,
+    extended_from   timestamptz, -- its first expires_at, once that was extended
     redeemed_at     timestamptz,
     ended_at        timestamptz,
     order_ref       text, -- the shop's order that paid for or cancelled it

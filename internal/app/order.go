@@ -1,7 +1,20 @@
 package app
 
-import "context"
+import (
+	"context"
 
-func (p *process) serveOrders(_ context.Context, _ *wiring) error { return nil }
+	"doorbuster/internal/http/rest"
+	"doorbuster/internal/loop"
+	"doorbuster/internal/order"
+	"doorbuster/internal/points"
+)
 
-func (p *process) workOrders(_ context.Context) error { return nil }
+func (p *process) serveOrders(_ context.Context, w *wiring) error {
+	w.Rest.Orders = rest.Orders{Desk: order.NewDesk(p.db, p.rdb, p.drainer, p.log), Bank: points.NewBank(p.db)}
+	return nil
+}
+
+func (p *process) workOrders(context.Context) error {
+	p.repeat(loop.Loop{Name: "expire holds", Every: order.ExpireEvery, Pass: order.NewExpirer(p.db, p.rdb, p.log).Pass})
+	return nil
+}

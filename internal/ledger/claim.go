@@ -66,6 +66,8 @@ type Claim struct {
 	Shown   bool   `json:"-"` // its code may have been seen, so it holds for good
 	Key     []byte `json:"-"` // the digest of its idempotency key
 	Address int64  `json:"-"` // the hash that counts toward the coupon's cap, or zero
+
+	ExtendedFrom time.Time `json:"-"` // its first ExpiresAt, once that was extended
 }
 
 // selectClaims reads claims c. It is the one place that decides when a code is visible.
@@ -74,13 +76,13 @@ const selectClaims = `
 		coalesce((SELECT code FROM codes WHERE c.shown AND c.holds AND coupon_id = c.coupon_id AND unit = c.unit), ''),
 		c.status, c.claimed_at, coalesce(c.reason, ''), coalesce(c.points, 0),
 		c.expires_at, c.confirmed_at, c.redeemed_at, c.ended_at, coalesce(c.order_ref, ''), coalesce(c.redeemed_for, ''),
-		c.unit, c.slot, c.holds, c.shown, c.idempotency_key, coalesce(c.address, 0)
+		c.unit, c.slot, c.holds, c.shown, c.idempotency_key, coalesce(c.address, 0), c.extended_from
 	FROM claims c `
 
 func scanClaim(row pgx.CollectableRow) (c Claim, err error) {
 	err = row.Scan(&c.ID, &c.Coupon, &c.User, &c.Code, &c.Status, &c.ClaimedAt, &c.Reason, &c.Points,
 		orZero(&c.ExpiresAt), orZero(&c.ConfirmedAt), orZero(&c.RedeemedAt), orZero(&c.EndedAt), &c.OrderRef, &c.RedeemedFor,
-		&c.Unit, &c.Slot, &c.Holds, &c.Shown, &c.Key, &c.Address)
+		&c.Unit, &c.Slot, &c.Holds, &c.Shown, &c.Key, &c.Address, orZero(&c.ExtendedFrom))
 	return c, err
 }
 

@@ -25,11 +25,7 @@ func Collect(ctx context.Context, tx pgx.Tx, charges []Charge) (unpaid []int64, 
 	if len(charges) == 0 {
 		return nil, nil
 	}
-	users := make([]string, len(charges))
-	for i, c := range charges {
-		users[i] = c.User
-	}
-	balances, err := readBalances(ctx, tx, users, "ORDER BY user_id FOR NO KEY UPDATE")
+	balances, err := lockBalances(ctx, tx, charges)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +43,22 @@ func Collect(ctx context.Context, tx pgx.Tx, charges []Charge) (unpaid []int64, 
 
 // Refund gives back what claims have paid. A claim is refunded once.
 func Refund(ctx context.Context, tx pgx.Tx, charges []Charge) error {
+	if len(charges) == 0 {
+		return nil
+	}
+	if _, err := lockBalances(ctx, tx, charges); err != nil {
+		return err
+	}
 	return post(ctx, tx, "refund", +1, charges)
+}
+
+// lockBalances locks in the order of the users, so that batches cannot deadlock.
+func lockBalances(ctx context.Context, tx pgx.Tx, charges []Charge) (map[string]int64, error) {
+	users := make([]string, len(charges))
+	for i, c := range charges {
+		users[i] = c.User
+	}
+	return readBalances(ctx, tx, users, "ORDER BY user_id FOR NO KEY UPDATE")
 }
 
 // Balances returns the balance of each user, in their order.

@@ -1,0 +1,36 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/codefile"
+	"doorbuster/internal/store"
+)
+
+// Bearer says whose a code is.
+type Bearer struct {
+	Coupon string // empty if there is no such code
+	Claim  int64  // the claim that was shown the code, and so has it for good; or zero
+}
+
+// Bearers returns the bearer of each code, in their order. The codes must be
+// cleaned, and be UTF-8 without NUL.
+func Bearers(ctx context.Context, db store.Querier, codes []string) ([]Bearer, error) {
+	lookups := make([]string, len(codes))
+	for i, code := range codes {
+		lookups[i] = codefile.Fold(code)
+	}
+	rows, _ := db.Query(ctx, `
+		SELECT coalesce(k.coupon_id, ''), coalesce((SELECT id FROM claims WHERE coupon_id = k.coupon_id AND unit = k.unit AND holds AND shown), 0)
+		FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS typed (code, lookup, n)
+		LEFT JOIN LATERAL (SELECT coupon_id, unit FROM codes WHERE lookup = typed.lookup AND variant IN ('', typed.code) LIMIT 1) k ON true
+		ORDER BY n`, codes, lookups)
+	bearers, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Bearer])
+	if err != nil {
+		return nil, fmt.Errorf("look codes up: %w", err)
+	}
+	return bearers, nil
+}

@@ -1,0 +1,198 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
+
+	"doorbuster/internal/oplog"
+	"doorbuster/internal/points"
+	"doorbuster/internal/problem"
+	"doorbuster/internal/store"
+)
+
+// Why a claim that stood is over.
+const (
+	ReasonNotPaid = "not_paid" // its hold ran out
+	ReasonByShop  = "by_shop"  // the shop cancelled it
+)
+
+// Move is what should become of a claim. The zero Move leaves it as it is.
+type Move struct {
+	To       Status
+	OrderRef string    // the shop's order on whose behalf it moves
+	Until    time.Time // the new end of a hold
+}
+
+// Rule decides the move of a claim that is locked, by the database's clock.
+type Rule func(c Claim, now time.Time) (Move, error)
+
+// Effect is what a committed transition leaves for Redis.
+type Effect struct {
+	Moved     int      // claims, each with a change in the feed
+	Restocked []string // the coupons that have new ops
+}
+
+// NotFound returns the refusal for a claim that does not exist.
+func NotFound(id int64) error { return problem.New(problem.NotFound, "there is no claim %d", id) }
+
+// Transition moves one claim by a rule. A hold that has run out expires first,
+// so no rule can revive it; that is committed even if the rule then refuses.
+func Transition(ctx context.Context, db store.Beginner, id int64, rule Rule) (claim Claim, effect Effect, err error) {
+	var refusal error
+	effect, err = transact(ctx, db, func(t *transition) error {
+		locked, err := t.lock(ctx, `WHERE c.id = $1 FOR NO KEY UPDATE`, id)
+		if err != nil || len(locked) == 0 {
+			return cmp.Or(err, NotFound(id))
+		}
+		if claim = locked[0]; claim.Status == Held && !t.now.Before(claim.ExpiresAt) {
+			t.move(&claim, Move{To: Expired})
+		}
+		var move Move
+		if move, refusal = rule(claim, t.now); refusal != nil || move.To == "" {
+			return nil //nolint:nilerr // an expiry must still be committed
+		}
+		if claim.Status == Held && move.To == Confirmed {
+			if err := t.reveal(ctx, &claim); err != nil {
+				return err
+			}
+		}
+		t.move(&claim, move)
+		return nil
+	})
+	return claim, effect, cmp.Or(err, refusal)
+}
+
+// ExpireDue expires up to limit holds that have run out. It passes over those
+// that another transaction has locked, so any number may run.
+func ExpireDue(ctx context.Context, db store.Beginner, limit int) (Effect, error) {
+	return transact(ctx, db, func(t *transition) error {
+		due, err := t.lock(ctx, `WHERE c.status = 'held' AND c.expires_at <= now()
+			ORDER BY c.expires_at LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED`, limit)
+		for i := range due {
+			t.move(&due[i], Move{To: Expired})
+		}
+		return err
+	})
+}
+
+// transition is one transaction's moves. It locks claims, then balances, then
+// layouts, as the drain does.
+type transition struct {
+	tx      pgx.Tx
+	now     time.Time
+	updates pgx.Batch
+	changes []Change
+	refunds []points.Charge
+	loose   map[string][]Claim // by coupon: they give back their unit and their slot
+}
+
+func transact(ctx context.Context, db store.Beginner, decide func(*transition) error) (Effect, error) {
+	var t *transition
+	err := store.Tx(ctx, db, func(tx pgx.Tx) error {
+		t = &transition{tx: tx, loose: make(map[string][]Claim)}
+		if err := decide(t); err != nil || len(t.changes) == 0 {
+			return err
+		}
+		return t.store(ctx)
+	})
+	if err != nil {
+		return Effect{}, err
+	}
+	return Effect{Moved: len(t.changes), Restocked: t.restocked()}, nil
+}
+
+// lock reads the clock after the claims, since it may have waited for them.
+func (t *transition) lock(ctx context.Context, clauses string, args ...any) ([]Claim, error) {
+	claims, err := queryClaims(ctx, t.tx, clauses, args...)
+	if err != nil || len(claims) == 0 {
+		return nil, err
+	}
+	if err := t.tx.QueryRow(ctx, `SELECT date_trunc('milliseconds', clock_timestamp())`).Scan(&t.now); err != nil {
+		return nil, fmt.Errorf("read the clock: %w", err)
+	}
+	return claims, nil
+}
+
+// reveal gives a claim its code, unless its coupon is counted.
+func (t *transition) reveal(ctx context.Context, c *Claim) error {
+	err := t.tx.QueryRow(ctx, `SELECT coalesce((SELECT code FROM codes WHERE coupon_id = $1 AND unit = $2), '')`, c.Coupon, c.Unit).Scan(&c.Code)
+	if err != nil {
+		return fmt.Errorf("read the code of claim %d: %w", c.ID, err)
+	}
+	c.Shown = c.Code != ""
+	return nil
+}
+
+// move changes c, and notes all that follows from that.
+func (t *transition) move(c *Claim, m Move) {
+	from := c.Status
+	c.apply(m, t.now)
+	t.updates.Queue(`UPDATE claims SET status = $2, holds = $3, shown = $4, reason = nullif($5, ''),
+		order_ref = nullif($6, ''), redeemed_for = nullif($7, ''),
+		expires_at = $8, extended_from = $9, confirmed_at = $10, redeemed_at = $11, ended_at = $12 WHERE id = $1`,
+		c.ID, string(c.Status), c.Holds, c.Shown, c.Reason, c.OrderRef, c.RedeemedFor,
+		orNull(c.ExpiresAt), orNull(c.ExtendedFrom), orNull(c.ConfirmedAt), orNull(c.RedeemedAt), orNull(c.EndedAt))
+	t.changes = append(t.changes, Change{
+		ID: c.ID, Coupon: c.Coupon, User: c.User, From: from, Status: c.Status, Reason: c.Reason,
+		ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, OrderRef: cmp.Or(m.OrderRef, c.OrderRef),
+	})
+	if c.Status.Over() && c.Points > 0 {
+		t.refunds = append(t.refunds, points.Charge{Claim: c.ID, User: c.User, Amount: c.Points})
+	}
+	if !c.Holds {
+		t.loose[c.Coupon] = append(t.loose[c.Coupon], *c)
+	}
+}
+
+func (c *Claim) apply(m Move, now time.Time) {
+	switch {
+	case m.To == Held:
+		c.ExtendedFrom = cmp.Or(c.ExtendedFrom, c.ExpiresAt)
+	case m.To == Confirmed && c.Status == Redeemed:
+		c.RedeemedAt, c.RedeemedFor = time.Time{}, ""
+	case m.To == Confirmed:
+		c.ConfirmedAt, c.OrderRef = now, m.OrderRef
+	case m.To == Redeemed:
+		c.RedeemedAt, c.RedeemedFor = now, m.OrderRef
+	case m.To == Cancelled:
+		c.EndedAt, c.Reason, c.Holds, c.OrderRef = now, ReasonByShop, c.Shown, cmp.Or(c.OrderRef, m.OrderRef)
+	case m.To == Expired:
+		c.EndedAt, c.Reason, c.Holds = now, ReasonNotPaid, false
+	}
+	c.Status, c.ExpiresAt = m.To, m.Until
+}
+
+func (t *transition) store(ctx context.Context) error {
+	if err := t.tx.SendBatch(ctx, &t.updates).Close(); err != nil {
+		return fmt.Errorf("update claims: %w", err)
+	}
+	if err := points.Refund(ctx, t.tx, t.refunds); err != nil {
+		return err
+	}
+	for _, id := range t.restocked() {
+		ops, err := oplog.Lock(ctx, t.tx, id)
+		if err != nil {
+			return err
+		}
+		if err := giveBack(ctx, t.tx, ops, t.loose[id]); err != nil {
+			return err
+		}
+		if err := ops.Flush(ctx); err != nil {
+			return err
+		}
+	}
+	return announce(ctx, t.tx, t.changes)
+}
+
+// restocked returns the coupons that get ops, in the order in which to lock them.
+func (t *transition) restocked() []string { return slices.Sorted(maps.Keys(t.loose)) }
+
+// orNull stores the zero time as NULL.
+func orNull(t time.Time) zeronull.Timestamptz { return zeronull.Timestamptz(t) }

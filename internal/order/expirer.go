@@ -1,0 +1,44 @@
+package order
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/store"
+)
+
+const (
+	// ExpireEvery is the rest between an Expirer's passes.
+	ExpireEvery = 250 * time.Millisecond
+	expireStep  = 1000
+)
+
+var expired = promauto.NewCounter(prometheus.CounterOpts{
+	Name: "doorbuster_expired_holds_total", Help: "Holds that the worker ended because nobody paid in time.",
+})
+
+// Expirer ends the holds that have run out. It knows only what is in the
+// ledger, so no restart or loss of Redis can make it miss one. Any number may run.
+type Expirer struct {
+	db      *pgxpool.Pool
+	courier courier
+}
+
+// NewExpirer returns an expirer.
+func NewExpirer(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Expirer {
+	return &Expirer{db: db, courier: newCourier(db, rdb, log)}
+}
+
+// Pass expires one batch of holds, and reports whether more may be due.
+func (e *Expirer) Pass(ctx context.Context) (more bool, err error) {
+	effect, err := ledger.ExpireDue(ctx, e.db, expireStep)
+	expired.Add(float64(effect.Moved))
+	e.courier.deliver(ctx, effect)
+	return effect.Moved == expireStep, err
+}
