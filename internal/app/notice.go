@@ -1,10 +1,56 @@
 package app
 
-import "context"
+import (
+	"context"
+	"time"
 
-func (p *process) serveNotices(_ context.Context, _ *wiring) error { return nil }
+	"doorbuster/internal/feed"
+	"doorbuster/internal/http/rest"
+	"doorbuster/internal/loop"
+	"doorbuster/internal/notify"
+)
 
-func (p *process) workNotices(_ context.Context) error { return nil }
+// noticePause lets work gather between passes. A rush wakes the feed's readers
+// hundreds of times a second, and the claims need the CPU.
+const noticePause = 100 * time.Millisecond
 
 // NoticeSettings steer event streams and webhooks.
-type NoticeSettings struct{}
+type NoticeSettings struct {
+	MaxStreams int `split_words:"true" default:"10000"`
+}
+
+func (p *process) serveNotices(ctx context.Context, w *wiring) error {
+	if err := require(p.settings.MaxStreams > 0, "MAX_STREAMS", "must be more than zero"); err != nil {
+		return err
+	}
+	tickets, err := notify.LoadTickets(ctx, p.db)
+	if err != nil {
+		return err
+	}
+	streams, err := notify.NewStreams(ctx, p.db, p.settings.MaxStreams)
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(ctx, streams.Stop) // or the server would wait for them
+	w.listeners = append(w.listeners, streams.Hear)
+	w.Rest.Notices = rest.Notices{Inbox: notify.NewInbox(p.db), Streams: streams, Tickets: tickets}
+	return nil
+}
+
+func (p *process) workNotices(_ context.Context) error {
+	p.repeat(
+		loop.Loop{Name: "write notices", Every: time.Second, Wake: p.watch(feed.Channel, ""), Pass: unhurried(notify.NewHerald(p.db, p.rdb).Pass)},
+		loop.Loop{Name: "prune notices", Every: time.Hour, Pass: notify.NewInbox(p.db).Prune},
+	)
+	return nil
+}
+
+// unhurried adds a pause to each pass that has caught up.
+func unhurried(pass func(context.Context) (bool, error)) func(context.Context) (bool, error) {
+	return func(ctx context.Context) (more bool, err error) {
+		if more, err = pass(ctx); !more {
+			loop.Sleep(ctx, noticePause)
+		}
+		return more, err
+	}
+}

@@ -1,0 +1,128 @@
+package rest
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"doorbuster/internal/notify"
+)
+
+const (
+	eventStreamType = "text/event-stream"
+	// farewell is how long a write may still take once its stream is over.
+	farewell = time.Second
+)
+
+func (a *api) eventRoute() {
+	o := op("stream-my-events", "GET /v1/me/events", "Follow the user's claims and notices, as server-sent events")
+	o.Parameters = []*huma.Param{
+		textParam("query", "ticket", "In place of the Authorization header.", false),
+		textParam("header", "Last-Event-ID", "Resume after this event.", false),
+		textParam("query", "last_event_id", "In place of Last-Event-ID.", false),
+	}
+	o.Responses = map[string]*huma.Response{"200": {
+		Description: "Events named claim, notice and reset",
+		Content:     map[string]*huma.MediaType{eventStreamType: {Schema: &huma.Schema{Type: huma.TypeString}}},
+	}}
+	a.plainRoute(user, o, a.streamEvents)
+}
+
+func (a *api) streamEvents(w http.ResponseWriter, r *http.Request) {
+	stream, err := a.openStream(w, r)
+	if err != nil {
+		a.refuse(w, err)
+		return
+	}
+	defer stream.Close()
+	w.Header().Set("Content-Type", eventStreamType)
+	w.Header().Set("Cache-Control", "no-store, no-transform")
+	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
+	w.Header().Set("Connection", "close")     // no later request may inherit the deadline below
+	control := http.NewResponseController(w)
+	defer interruptAtEnd(stream, control)()
+	for {
+		_ = control.SetWriteDeadline(time.Now().Add(2 * stallTimeout)) // Next returns within a heartbeat
+		events, err := stream.Next()
+		if err != nil {
+			return // the reader reconnects, and resumes
+		}
+		if _, err := w.Write(frames(events)); err != nil || control.Flush() != nil {
+			return
+		}
+	}
+}
+
+// interruptAtEnd keeps a reader that has stopped reading from holding on to a
+// stream that is over. Call release before the handler returns.
+func interruptAtEnd(stream *notify.Stream, control *http.ResponseController) (release func()) {
+	hurry := func() { _ = control.SetWriteDeadline(time.Now().Add(farewell)) }
+	done := make(chan struct{})
+	stop := stream.OnEnd(func() {
+		hurry()
+		close(done)
+	})
+	return func() {
+		if !stop() {
+			<-done
+		}
+		hurry() // the server has yet to write the end of the body
+	}
+}
+
+// openStream counts as a request in flight only while it runs: streams have a bound of their own.
+func (a *api) openStream(w http.ResponseWriter, r *http.Request) (*notify.Stream, error) {
+	query := r.URL.Query()
+	needs := user
+	if query.Has("ticket") {
+		needs = anybody
+	}
+	who, err := a.Doorman.enter(w, r, needs)
+	if err != nil {
+		return nil, err
+	}
+	defer a.Doorman.leave(needs)
+	if needs == anybody {
+		if who.User, err = a.Notices.Tickets.Holder(query.Get("ticket")); err != nil {
+			return nil, err
+		}
+		if err := a.Doorman.throttle(w, who.Visitor); err != nil {
+			return nil, err
+		}
+	}
+	// A browser reconnects to the same URL, so its header is newer than the parameter.
+	from, err := notify.ParseCursor(cmp.Or(r.Header.Get("Last-Event-ID"), query.Get("last_event_id")))
+	if err != nil {
+		return nil, err
+	}
+	return a.Notices.Streams.Open(r.Context(), who.User, from)
+}
+
+// frames lays events out for an EventSource. One without data moves its last
+// event id and fires no listener.
+func frames(events []notify.Event) []byte {
+	var b bytes.Buffer
+	for _, e := range events {
+		fmt.Fprintf(&b, "id: %s\n", e.ID)
+		switch {
+		case e.Claim != nil:
+			frameData(&b, "claim", e.Claim)
+		case e.Notice != nil:
+			frameData(&b, "notice", e.Notice)
+		case e.Reset:
+			frameData(&b, "reset", struct{}{})
+		}
+		b.WriteByte('\n')
+	}
+	return b.Bytes()
+}
+
+func frameData[T any](b *bytes.Buffer, name string, data T) {
+	fmt.Fprintf(b, "event: %s\ndata: ", name)
+	_ = json.NewEncoder(b).Encode(data) // strings, numbers and times; it ends the line
+}

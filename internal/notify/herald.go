@@ -1,0 +1,72 @@
+package notify
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/feed"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/store"
+)
+
+// Herald leaves a notice for each claim that was rejected or has expired.
+type Herald struct {
+	db  store.Beginner
+	rdb *store.Redis
+}
+
+// NewHerald returns a herald.
+func NewHerald(db store.Beginner, rdb *store.Redis) *Herald { return &Herald{db: db, rdb: rdb} }
+
+// Pass reads the next page of the feed.
+func (h *Herald) Pass(ctx context.Context) (more bool, err error) {
+	var notices []Notice
+	more, err = feed.Consume(ctx, h.db, "inbox", func(tx pgx.Tx, rows []feed.Row) (err error) {
+		if notices, err = compose(ctx, tx, rows); err != nil {
+			return err
+		}
+		return Send(ctx, tx, notices)
+	})
+	if err == nil && len(notices) > 0 {
+		feed.Announce(ctx, h.rdb)
+	}
+	return more, err
+}
+
+func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []Notice, err error) {
+	names := make(map[string]string)
+	for _, row := range rows {
+		for c := range ledger.Changes(row) {
+			if c.Status != ledger.Rejected && c.Status != ledger.Expired {
+				continue
+			}
+			if names[c.Coupon] == "" {
+				of, err := coupon.Get(ctx, db, c.Coupon)
+				if err != nil {
+					return nil, err
+				}
+				names[c.Coupon] = of.Name
+			}
+			notices = append(notices, Notice{
+				User: c.User, Kind: "claim." + string(c.Status), Coupon: c.Coupon, Claim: c.ID, Text: explain(c, names[c.Coupon]),
+			})
+		}
+	}
+	return notices, nil
+}
+
+func explain(c ledger.Change, name string) string {
+	switch {
+	case c.Status == ledger.Expired:
+		return fmt.Sprintf("Your order of “%s” was not paid in time and has expired.", name)
+	case c.Reason == ledger.ReasonNoPoints:
+		return fmt.Sprintf("You did not get “%s”: you no longer had enough points.", name)
+	case c.Reason == ledger.ReasonSlotTaken:
+		return fmt.Sprintf("You did not get “%s” again: you have reached its limit.", name)
+	default:
+		return fmt.Sprintf("Your claim of “%s” could not be kept, through a fault on our side. Please claim it again.", name)
+	}
+}
