@@ -1,0 +1,131 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"net/http"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"doorbuster/e2e/rig"
+)
+
+const closingShoppers = 8
+
+// finish checks that the sale has recovered, sends the crowd home, and closes.
+func (s *sale) finish() (lost int) {
+	s.t.Helper()
+	s.flow()
+	s.sendCrowd()
+	s.awaitAll("every shopper has an answer", &s.crowd)
+	return s.close()
+}
+
+// close sells every coupon to its last unit and judges the history. It returns
+// the number of instant claims that were acknowledged and then lost with Redis.
+func (s *sale) close() (lost int) {
+	s.t.Helper()
+	s.awaitRest()
+	s.history.closing = time.Now()
+	for _, c := range s.coupons {
+		s.sellOut(c)
+	}
+	s.awaitRest()
+
+	acknowledged := 0
+	for _, c := range s.coupons {
+		v := s.judge(c)
+		lost, acknowledged = lost+len(v.lost), acknowledged+v.acknowledged
+		s.audit(c)
+	}
+	if n := s.count(`SELECT count(*) FROM dead_letters`); n > 0 {
+		s.t.Errorf("%d queue entries became dead letters", n)
+	}
+	s.t.Logf("%d answers, refusals %v; of %d instant claims acknowledged before Redis lost data, %d were lost",
+		len(s.history.answers), s.history.refused, acknowledged, lost)
+	return lost
+}
+
+// finishAfterLoss is finish for a fault that was meant to cost instant claims.
+func (s *sale) finishAfterLoss() {
+	s.t.Helper()
+	if s.finish() == 0 {
+		s.t.Error("no claim was lost, so the fault missed")
+	}
+}
+
+func (s *sale) awaitAll(what string, group *sync.WaitGroup) {
+	s.t.Helper()
+	var done atomic.Bool
+	go func() {
+		group.Wait()
+		done.Store(true)
+	}()
+	s.await(what, done.Load)
+}
+
+// awaitRest waits until nothing is on its way between Redis and the ledger.
+func (s *sale) awaitRest() {
+	s.t.Helper()
+	for _, c := range s.coupons {
+		s.await("the claims of "+c.id+" are drained", func() bool { return s.stockOf(c).Queued == 0 })
+	}
+	s.awaitOps()
+}
+
+func (s *sale) awaitOps() {
+	s.t.Helper()
+	s.await("every op is applied", func() bool { return s.count(`SELECT count(*) FROM shard_ops`) == 0 })
+}
+
+type stockView struct{ Total, Available, Claimed, Queued int }
+
+func (s *sale) stockOf(c *coupon) stockView {
+	s.t.Helper()
+	return rig.As[struct{ Stock stockView }](s.admin(http.MethodGet, c.path(), "")).Stock
+}
+
+// sellOut brings new users until they are refused. One round must do, unless
+// orders can expire and bring units back.
+func (s *sale) sellOut(c *coupon) {
+	s.t.Helper()
+	var users atomic.Int64
+	s.await(c.id+" is sold out", func() bool {
+		var round sync.WaitGroup
+		for range closingShoppers {
+			round.Go(func() {
+				for more := true; more; {
+					more = s.buy(c, c.user("last"+strconv.FormatInt(users.Add(1), 10)))
+				}
+			})
+		}
+		s.awaitAll("the last shoppers of "+c.id+" are refused", &round)
+		return c.hold == 0 || s.count(`SELECT count(*) FROM claims WHERE coupon_id = $1 AND status = 'confirmed'`, c.id) >= s.units(c)
+	})
+}
+
+// buy takes one unit for good, and reports whether there was one.
+func (s *sale) buy(c *coupon, user string) bool {
+	if c.cost > 0 {
+		s.grant(c, user, c.cost)
+	}
+	got := s.claim(c, user, 0)
+	if got.Status == "held" {
+		s.end(c, got, paying)
+	}
+	return got.ID != ""
+}
+
+func (s *sale) units(c *coupon) int {
+	s.t.Helper()
+	return s.count(`SELECT coalesce(sum(size), 0) FROM batches WHERE coupon_id = $1`, c.id)
+}
+
+func (s *sale) audit(c *coupon) {
+	s.t.Helper()
+	if a := s.admin(http.MethodGet, c.path()+"/audit", ""); !rig.As[struct{ OK bool }](a).OK {
+		s.t.Errorf("the audit has findings: %v", a)
+	}
+}

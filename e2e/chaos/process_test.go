@@ -1,0 +1,135 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"doorbuster/e2e/rig"
+)
+
+func crashAt(point string, nth int) string {
+	return fmt.Sprintf("DOORBUSTER_CRASH_AT=%s:%d", point, nth)
+}
+
+func freezeAt(point string) string { return "DOORBUSTER_FREEZE_AT=" + point }
+
+func TestAPIDiesBetweenTheScriptAndTheAnswer(t *testing.T) {
+	t.Parallel()
+	s, _ := usualSale(t)
+	random := dice("crashes")
+	for range 3 {
+		s.awaitCrash(s.startAPI(crashAt("claim.called", 5+random.IntN(20))), "claim.called")
+	}
+	s.finish()
+}
+
+func TestWorkerDiesAtEachStep(t *testing.T) {
+	t.Parallel()
+	s, _ := usualSale(t)
+	random := dice("crashes")
+	for _, point := range []string{"drain.read", "drain.recorded", "drain.committed", "op.applied", "balance.released"} {
+		s.stop(s.worker)
+		nth := 1
+		if point != "balance.released" { // which is rare
+			nth += random.IntN(8)
+		}
+		s.awaitCrash(s.site.StartWorker(crashAt(point, nth)), point)
+		s.worker = s.site.StartWorker()
+		s.flow()
+	}
+	s.finish()
+}
+
+func TestProcessesDieAtRandom(t *testing.T) {
+	t.Parallel()
+	s, _ := usualSale(t)
+	random := dice("crashes")
+	kill := func(p *rig.Process) {
+		time.Sleep(time.Duration(random.Int64N(int64(300 * time.Millisecond))))
+		if p.Exited() {
+			t.Fatalf("a process ended by itself:\n%s", p.Output())
+		}
+		p.Kill()
+	}
+	for range 4 {
+		kill(s.api)
+		s.api = s.startAPI()
+		kill(s.worker)
+		s.worker = s.site.StartWorker()
+	}
+	s.finish()
+}
+
+func TestTwoWorkersAndAnAuditAtOnce(t *testing.T) {
+	t.Parallel()
+	s, _ := usualSale(t)
+	s.startAPI()
+	second := s.site.StartWorker()
+	for _, c := range s.coupons {
+		s.audit(c)
+	}
+	for _, worker := range []*rig.Process{s.worker, second} {
+		before := drained(worker)
+		s.await("each worker drains", func() bool { return drained(worker) != before })
+	}
+	s.finish()
+}
+
+// The worker wakes with entries that Redis has lost and the reconcile never saw.
+func TestWorkerFrozenAcrossAWipe(t *testing.T) {
+	t.Parallel()
+	s, server := usualSale(t)
+	s.strand()
+	frozen := s.site.StartWorker(freezeAt("drain.read"))
+	s.await("the worker is frozen", frozen.Crashed)
+
+	s.flushAll(server)
+	s.site.StartWorker()
+	s.flow()
+	frozen.Signal(syscall.SIGCONT)
+	s.await("the late claims are rejected", func() bool {
+		return s.count(`SELECT count(*) FROM claims WHERE reason IN ('lost', 'unit_taken', 'limit_reached')`) > 0
+	})
+	s.finishAfterLoss()
+}
+
+// At drain.recorded the worker sleeps inside its transaction, with the lane and
+// the generation locked, until PostgreSQL ends that session.
+func TestWorkerFrozenAcrossARebuild(t *testing.T) {
+	t.Parallel()
+	for _, point := range []string{"drain.recorded", "drain.committed", "op.applied"} {
+		t.Run(point, func(t *testing.T) {
+			t.Parallel()
+			s, _ := usualSale(t)
+			s.stop(s.worker)
+			frozen := s.site.StartWorker(freezeAt(point))
+			s.await("the worker is frozen", frozen.Crashed)
+
+			s.site.StartWorker()
+			for _, c := range s.coupons {
+				generation := s.generation(c.id)
+				s.admin(http.MethodPost, c.path()+"/rebuild", "")
+				s.await(c.id+" is rebuilt", func() bool { return s.generation(c.id) > generation })
+			}
+			s.flow()
+			frozen.Signal(syscall.SIGCONT)
+			s.finish()
+		})
+	}
+}
+
+// drained returns a worker's counters of the claims that it has recorded.
+func drained(worker *rig.Process) (counters string) {
+	for line := range strings.Lines(string(worker.Metrics.Anybody().Get("/metrics").Want(http.StatusOK).Body)) {
+		if strings.HasPrefix(line, "doorbuster_drained_claims_total") {
+			counters += line
+		}
+	}
+	return counters
+}

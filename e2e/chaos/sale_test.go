@@ -1,0 +1,183 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"doorbuster/e2e/rig"
+	"doorbuster/internal/testbed"
+)
+
+// sale is an installation with coupons on sale and a crowd claiming them.
+type sale struct {
+	t       *testing.T
+	site    *rig.Site
+	db      *pgxpool.Pool
+	coupons []*coupon
+	api     *rig.Process // the first API
+	worker  *rig.Process // the first worker
+	history history
+
+	mu   sync.Mutex
+	apis []*rig.Process // those behind the front door
+
+	crowd     sync.WaitGroup
+	sendCrowd context.CancelFunc // home, once each shopper has an answer
+}
+
+// setup says how a sale differs from the usual one.
+type setup struct {
+	db      *testbed.Database // a new one, if nil
+	env     []string          // names Redis, and overrides the rest
+	coupons []terms           // every kind, if nil
+}
+
+// usualSale opens a sale on one Redis that is started with args.
+func usualSale(t *testing.T, args ...string) (*sale, *testbed.RedisServer) {
+	t.Helper()
+	server := testbed.Redis(t, args...)
+	return open(t, setup{env: []string{"DOORBUSTER_REDIS_URL=" + server.URL}}), server
+}
+
+// open returns once every coupon is selling.
+func open(t *testing.T, with setup) *sale {
+	t.Helper()
+	s := install(t, with)
+	s.letCrowdIn()
+	s.flow()
+	return s
+}
+
+// install starts the programs and makes the coupons, without stock or crowd.
+func install(t *testing.T, with setup) *sale {
+	t.Helper()
+	t.Logf("seed %d", *seed)
+	if with.db == nil {
+		with.db = testbed.Postgres(t)
+	}
+	if with.coupons == nil {
+		with.coupons = everyKind
+	}
+	env := append([]string{"DOORBUSTER_DATABASE_URL=" + with.db.URL, "DOORBUSTER_LOCK_LEASE=2s"}, with.env...)
+	s := &sale{t: t, site: rig.On(t, env...), db: with.db.Pool}
+	s.api, s.worker = s.startAPI(), s.site.StartWorker()
+	for _, terms := range with.coupons {
+		c := newCoupon(terms)
+		s.api.Sale(c.id, c.fields(), 0)
+		s.coupons = append(s.coupons, c)
+	}
+	return s
+}
+
+// startAPI starts an API behind the front door.
+func (s *sale) startAPI(env ...string) *rig.Process {
+	s.t.Helper()
+	p := s.site.StartAPI(env...)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.apis = append(s.apis, p)
+	return p
+}
+
+// door picks an API that is running, as a load balancer would, or nil.
+func (s *sale) door() *rig.API {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.apis = slices.DeleteFunc(s.apis, (*rig.Process).Exited); len(s.apis) == 0 {
+		return nil
+	}
+	return s.apis[rand.N(len(s.apis))].API
+}
+
+func (s *sale) coupon(id string) *coupon {
+	return s.coupons[slices.IndexFunc(s.coupons, func(c *coupon) bool { return c.id == id })]
+}
+
+// flow waits until the named coupons, or all, have each given out a few more units.
+func (s *sale) flow(ids ...string) {
+	s.t.Helper()
+	const few = 6
+	marks := make(map[*coupon]int64)
+	for _, c := range s.coupons {
+		if len(ids) == 0 || slices.Contains(ids, c.id) {
+			marks[c] = c.served.Load() + few
+		}
+	}
+	for c, mark := range marks {
+		s.await(c.id+" is selling", func() bool { return c.served.Load() >= mark })
+	}
+}
+
+func (s *sale) await(what string, done func() bool) {
+	s.t.Helper()
+	testbed.Eventually(s.t, what, done)
+}
+
+// awaitRefusal waits until the crowd is refused for that reason once more.
+func (s *sale) awaitRefusal(reason string) {
+	s.t.Helper()
+	before := s.history.refusals(reason)
+	s.await("a shopper is refused as "+reason, func() bool { return s.history.refusals(reason) > before })
+}
+
+// awaitCrash proves that a process has died at its crash point.
+func (s *sale) awaitCrash(p *rig.Process, point string) {
+	s.t.Helper()
+	s.await("the crash at "+point, func() bool { return p.Crashed() && p.Exited() })
+}
+
+// stop ends a process in good order.
+func (s *sale) stop(p *rig.Process) {
+	s.t.Helper()
+	p.Signal(syscall.SIGTERM)
+	s.await("the process has stopped", p.Exited)
+}
+
+// admin sends an admin's request until it gets an answer, which must be a success.
+func (s *sale) admin(method, path, body string) (a rig.Answer) {
+	s.t.Helper()
+	s.await(method+" "+path+" is answered", func() bool {
+		a = s.door().Admin().Do(method, path, body)
+		return !worthRetrying(a)
+	})
+	if a.Status != http.StatusOK {
+		a.Want(http.StatusCreated)
+	}
+	return a
+}
+
+// count returns the one number that a query yields.
+func (s *sale) count(query string, args ...any) (n int) {
+	s.t.Helper()
+	// After a restart of PostgreSQL the pool holds dead connections.
+	s.await("PostgreSQL answers "+query, func() bool { return s.db.QueryRow(s.t.Context(), query, args...).Scan(&n) == nil })
+	return n
+}
+
+func (s *sale) generation(id string) int {
+	s.t.Helper()
+	return s.count(`SELECT generation FROM layouts WHERE coupon_id = $1`, id)
+}
+
+// awaitReconcile proves that a coupon has left that generation behind, and sells again.
+func (s *sale) awaitReconcile(id string, generation int) {
+	s.t.Helper()
+	s.await(id+" is reconciled", func() bool { return s.generation(id) > generation })
+	s.flow()
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,114 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"doorbuster/e2e/rig"
+	"doorbuster/internal/store"
+	"doorbuster/internal/testbed"
+)
+
+// watched is a primary and a replica under one Sentinel.
+type watched struct {
+	primary, replica, sentinel *node
+	env                        []string
+}
+
+func newWatched(t *testing.T) watched {
+	t.Helper()
+	ca := newAuthority(t)
+	w := watched{primary: ca.dataNode(), replica: ca.dataNode(), sentinel: ca.start(sentinelPassword, "--sentinel")}
+	w.replica.do("replicaof", loopback, w.primary.port)
+	w.replica.await("master_link_status", "up")
+
+	w.sentinel.do("sentinel", "monitor", "shop", loopback, w.primary.port, 1)
+	w.sentinel.do("sentinel", "set", "shop", "auth-pass", dataPassword, "failover-timeout", 2000)
+	w.sentinel.await("master0", "name=shop,status=ok,address="+loopback+":"+w.primary.port+",slaves=1,sentinels=1")
+	w.env = ca.env(store.Sentinel, w.sentinel.url(sentinelPassword)+"?master_name=shop&password="+dataPassword)
+	return w
+}
+
+// failOver kills the primary and waits for the promotion. Sentinel is patient
+// until then, or a busy machine could start a failover of its own.
+func (w watched) failOver() {
+	w.primary.t.Helper()
+	w.primary.Kill()
+	w.sentinel.do("sentinel", "set", "shop", "down-after-milliseconds", 1500)
+	w.replica.await("role", "master")
+	w.sentinel.do("sentinel", "set", "shop", "down-after-milliseconds", 30000)
+}
+
+func TestSentinelPromotesAReplicaThatLags(t *testing.T) {
+	t.Parallel()
+	w := newWatched(t)
+	s := open(t, setup{env: w.env})
+	w.replica.lag()
+	s.flow()
+	s.strand()
+	w.failOver()
+	s.history.noteLoss()
+	s.site.StartWorker()
+	s.finishAfterLoss()
+}
+
+// The same failover as above costs nothing, because claims were refused while the replica lagged.
+func TestWaitingForAReplica(t *testing.T) {
+	t.Parallel()
+	w := newWatched(t)
+	s := open(t, setup{env: append(w.env, "DOORBUSTER_WAIT_REPLICAS=1")})
+	s.strand()
+	w.replica.lag()
+	s.awaitRefusal("unavailable")
+	w.failOver()
+
+	w.primary.Start()
+	w.primary.do("replicaof", loopback, w.replica.port)
+	s.site.StartWorker()
+	s.awaitReconcile("instant", 1)
+	s.finish()
+}
+
+// docs/guarantees.md quotes what this logs.
+func TestLossInAFailoverDuringARush(t *testing.T) {
+	t.Parallel()
+	for _, replica := range []string{"in step", "lagging"} {
+		t.Run(replica, func(t *testing.T) {
+			t.Parallel()
+			w := newWatched(t)
+			s := open(t, setup{env: w.env, coupons: []terms{{id: "instant", shoppers: 32, rushed: true, batch: 1000}}})
+			if replica == "lagging" {
+				w.replica.lag()
+			}
+			c := s.coupon("instant")
+			before, began := c.served.Load(), time.Now()
+			s.await("the rush is on", func() bool { return c.served.Load() > before+1500 })
+			t.Logf("%.0f claims a second", float64(c.served.Load()-before)/time.Since(began).Seconds())
+			w.failOver()
+			s.history.noteLoss()
+			s.awaitReconcile("instant", 1)
+			s.finish()
+		})
+	}
+}
+
+func TestOneServerWithTLSAndAPassword(t *testing.T) {
+	t.Parallel()
+	ca := newAuthority(t)
+	server, db := ca.dataNode(), testbed.Postgres(t)
+	site := rig.On(t, "DOORBUSTER_DATABASE_URL="+db.URL, "DOORBUSTER_STARTUP_WAIT=1s")
+	for complaint, env := range map[string][]string{
+		"WRONGPASS":   ca.env(store.Standalone, server.url("wrong")),
+		"certificate": newAuthority(t).env(store.Standalone, server.url(dataPassword)),
+	} {
+		worker := site.Launch("worker", env...)
+		testbed.Eventually(t, "the worker refuses to start", worker.Exited)
+		if output := worker.Output(); !strings.Contains(output, complaint) || strings.Contains(output, dataPassword) {
+			t.Errorf("want a complaint of %q, without the password; the worker wrote: %s", complaint, output)
+		}
+	}
+	open(t, setup{db: db, env: ca.env(store.Standalone, server.url(dataPassword))}).finish()
+}

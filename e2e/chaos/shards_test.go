@@ -1,0 +1,57 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"sync"
+	"testing"
+
+	"doorbuster/internal/testbed"
+)
+
+func TestShardsChangeDuringTheSale(t *testing.T) {
+	t.Parallel()
+	s, _ := usualSale(t)
+	s.startAPI() // this one learns of a change only from the script
+	for _, shards := range []int{8, 1, 3} {
+		for _, c := range s.coupons {
+			s.api.Admin().Patch(c.path(), fmt.Sprintf(`{"shards": %d}`, shards)).Want(http.StatusOK)
+			if n := s.count(`SELECT shards FROM layouts WHERE coupon_id = $1`, c.id); n != shards {
+				t.Fatalf("%s has %d shards; want %d", c.id, n, shards)
+			}
+		}
+		s.flow()
+	}
+	s.finish()
+}
+
+func TestUsersOfOneShardGetAllTheStock(t *testing.T) {
+	t.Parallel()
+	const users, atOnce = 1000, 20
+	s := install(t, setup{
+		env: []string{"DOORBUSTER_REDIS_URL=" + testbed.Redis(t).URL},
+		coupons: []terms{
+			{id: "instant", shards: 8, lopsided: true},
+			{id: "confirmed", shards: 8, lopsided: true, confirmed: true},
+		},
+	})
+	var crowd sync.WaitGroup
+	for _, c := range s.coupons {
+		s.admin(http.MethodPost, c.path()+"/batches?online=true", c.upload("all", users))
+		c.stocked.Store(users)
+		for first := range atOnce {
+			crowd.Go(func() {
+				for n := first; n < users; n += atOnce {
+					if user := c.user(strconv.Itoa(n)); s.claim(c, user, 0).Code == "" {
+						t.Errorf("%s got no code", user)
+					}
+				}
+			})
+		}
+	}
+	s.awaitAll("every user has an answer", &crowd)
+	s.close()
+}
