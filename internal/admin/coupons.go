@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/audience"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/problem"
@@ -23,7 +24,10 @@ func (o *Operator) Create(ctx context.Context, who Actor, id string, d coupon.De
 	err := o.run(ctx, who.Does("coupon.create", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
 			c, err := coupon.Create(ctx, tx, id, d)
-			return fmt.Sprintf("named %q", c.Name), err
+			if err != nil {
+				return "", err
+			}
+			return fmt.Sprintf("named %q", c.Name), useLists(ctx, tx, &c)
 		})
 		if err != nil {
 			return err
@@ -57,7 +61,10 @@ func (o *Operator) Edit(ctx context.Context, who Actor, id string, revision int6
 				before = fieldsOf(c.Definition)
 				return change(&c.Definition)
 			})
-			return describeEdit(before, fieldsOf(after.Definition)), err
+			if err != nil {
+				return "", err
+			}
+			return describeEdit(before, fieldsOf(after.Definition)), useLists(ctx, tx, &after)
 		})
 		if err != nil {
 			return err
@@ -70,7 +77,12 @@ func (o *Operator) Edit(ctx context.Context, who Actor, id string, revision int6
 // Archive ends a coupon and frees its memory in Redis. Its claims stand.
 func (o *Operator) Archive(ctx context.Context, who Actor, id string) (View, error) {
 	err := o.runExclusive(ctx, who.Does("coupon.archive", id, ""), func(ctx context.Context, op operation) error {
-		err := op.commit(ctx, func(tx pgx.Tx) (string, error) { return "archived", coupon.Archive(ctx, tx, id) })
+		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
+			if err := coupon.Archive(ctx, tx, id); err != nil {
+				return "", err
+			}
+			return "archived", audience.Use(ctx, tx, id, nil)
+		})
 		if err != nil {
 			return err
 		}

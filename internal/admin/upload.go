@@ -29,19 +29,27 @@ type Upload struct {
 
 // Upload adds a batch: all its new codes, or none.
 func (o *Operator) Upload(ctx context.Context, who Actor, id string, u Upload) (report coupon.Report, err error) {
-	select {
-	case o.uploads <- struct{}{}:
-		defer func() { <-o.uploads }()
-	case <-time.After(uploadWait):
-		return report, problem.New(problem.Overloaded, "%d uploads are running already; try again when one has finished", maxUploads)
-	case <-ctx.Done():
-		return report, ctx.Err()
+	done, err := o.awaitUploadTurn(ctx)
+	if err != nil {
+		return report, err
 	}
+	defer done()
 	err = o.run(ctx, who.Does("batch.upload", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		report, err = op.upload(ctx, who, u)
 		return err
 	})
 	return report, err
+}
+
+func (o *Operator) awaitUploadTurn(ctx context.Context) (done func(), err error) {
+	select {
+	case o.uploads <- struct{}{}:
+		return func() { <-o.uploads }, nil
+	case <-time.After(uploadWait):
+		return nil, problem.New(problem.Overloaded, "%d uploads are running already; try again when one has finished", maxUploads)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 func (op operation) upload(ctx context.Context, who Actor, u Upload) (report coupon.Report, err error) {

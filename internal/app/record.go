@@ -2,13 +2,25 @@ package app
 
 import (
 	"context"
+	"time"
 
+	"doorbuster/internal/audience"
+	"doorbuster/internal/loop"
 	"doorbuster/internal/report"
 )
 
+// serveRecords lets the API load a list that a claim finds missing, so that a
+// sale recovers without a worker.
 func (p *process) serveRecords(_ context.Context, w *wiring) error {
+	mirror := audience.NewMirror(p.db, p.rdb, p.locker)
 	w.Rest.Records.Reporter = report.New(p.db, p.drainer)
+	w.Rest.Records.Lists = w.Rest.Operator.Lists(mirror)
+	p.repeat(loop.Loop{Name: "load audiences", Every: time.Minute, Wake: w.Rest.Claimer.Gate.ListMissed(), Pass: mirror.Sweep})
 	return nil
 }
 
-func (p *process) workRecords(_ context.Context) error { return nil }
+func (p *process) workRecords(_ context.Context) error {
+	mirror := audience.NewMirror(p.db, p.rdb, p.locker)
+	p.repeat(loop.Loop{Name: "load audiences", Every: time.Second, Pass: mirror.Sweep})
+	return nil
+}

@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"time"
 
+	"doorbuster/internal/audience"
 	"doorbuster/internal/gather"
 	"doorbuster/internal/loop"
 	"doorbuster/internal/points"
@@ -46,6 +47,7 @@ type Visitor struct {
 type Gate struct {
 	rates    *ratelimit.Limiter
 	caps     *stock.Caps
+	lists    *audience.Checker
 	balances *gather.Loader[string, int64]
 }
 
@@ -54,6 +56,7 @@ func New(db store.Querier, rdb *store.Redis, log *slog.Logger) *Gate {
 	return &Gate{
 		rates: ratelimit.New(ratelimit.Config{Redis: rdb, Name: "coupon", Log: log}),
 		caps:  stock.NewCaps(rdb),
+		lists: audience.NewChecker(rdb),
 		balances: gather.New(balanceTimeout, func(ctx context.Context, users []string) ([]int64, error) {
 			return points.Balances(ctx, db, users)
 		}),
@@ -62,6 +65,9 @@ func New(db store.Querier, rdb *store.Redis, log *slog.Logger) *Gate {
 
 // Close stops the gate's background work.
 func (g *Gate) Close() { g.rates.Close() }
+
+// ListMissed is signalled when a claim finds that a list of users needs loading.
+func (g *Gate) ListMissed() <-chan struct{} { return g.lists.Missed() }
 
 // Pace refuses a request that exceeds the coupon's max_rate.
 func (g *Gate) Pace(offer *stock.Offer) error {
@@ -84,6 +90,11 @@ type Pass struct {
 func (g *Gate) Admit(ctx context.Context, offer *stock.Offer, v Visitor, id int64) Pass {
 	if offer.ServiceOnly && !v.Service {
 		return Pass{Refusal: errServiceOnly}
+	}
+	if offer.Audience != nil {
+		if err := g.lists.Check(ctx, offer.Audience, v.User); err != nil {
+			return Pass{Refusal: err}
+		}
 	}
 	if offer.PointsCost > 0 {
 		// The drain makes the real deduction, so an unknown balance may pass.

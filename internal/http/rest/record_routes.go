@@ -5,6 +5,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"doorbuster/internal/admin"
 	"doorbuster/internal/export"
 	"doorbuster/internal/report"
 )
@@ -12,12 +13,14 @@ import (
 // Records names the use cases behind reports, exports and audiences.
 type Records struct {
 	Reporter *report.Reporter
+	Lists    *admin.Lists
 }
 
 func (a *api) recordRoutes() {
 	codes := op("export-codes", "GET /v1/admin/coupons/{id}/batches/{batch}/codes", "Export a batch's codes")
 	route(a, owner, withFiles(codes, &huma.Response{Description: "The codes", Content: map[string]*huma.MediaType{}}), a.exportCodes)
 	route(a, viewer, op("get-report", "GET /v1/admin/coupons/{id}/report", "Count a coupon's claims by batch, status and day"), a.getReport)
+	a.audienceRoutes()
 }
 
 type reportInput struct {

@@ -1,0 +1,108 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/audience"
+	"doorbuster/internal/codefile"
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/page"
+	"doorbuster/internal/problem"
+	"doorbuster/internal/stock"
+)
+
+// maxCombined bounds the lists that one question may combine.
+const maxCombined = 16
+
+// Lists looks after the lists of users that audiences are made of.
+type Lists struct {
+	operator *Operator
+	mirror   *audience.Mirror
+}
+
+// Lists returns the operations on lists, which share the operator's bound on uploads.
+func (o *Operator) Lists(mirror *audience.Mirror) *Lists { return &Lists{o, mirror} }
+
+// ListUpload is a file of users, and what to do with it.
+type ListUpload struct {
+	Body    io.Reader
+	Reading codefile.Options
+	DryRun  bool
+}
+
+// Put makes a list, or replaces it whole.
+func (l *Lists) Put(ctx context.Context, who Actor, id string, u ListUpload) (report audience.Report, err error) {
+	if err := audience.CheckID(id); err != nil {
+		return report, err
+	}
+	done, err := l.operator.awaitUploadTurn(ctx)
+	if err != nil {
+		return report, err
+	}
+	defer done()
+	u.Reading.Subject = codefile.Users
+	file, err := codefile.Open(u.Body, u.Reading)
+	if err != nil {
+		return report, err
+	}
+	defer file.Close()
+	staged, err := audience.Stage(ctx, l.operator.DB, id, file)
+	if err != nil {
+		return report, err
+	}
+	defer staged.Close()
+	if u.DryRun {
+		return staged.DryRun(ctx)
+	}
+	report, err = staged.Store(ctx, func(tx pgx.Tx, r audience.Report) error {
+		return Record(ctx, tx, who.Does("audience.upload", "", fmt.Sprintf("list %s: %d users in place of %d", id, r.Size, r.Replaced)))
+	})
+	if err != nil {
+		return report, err
+	}
+	return report, l.enforce(ctx, id)
+}
+
+func (l *Lists) enforce(ctx context.Context, id string) error {
+	if err := l.mirror.Sync(ctx, id); err != nil {
+		l.operator.Log.Warn("a stored list is not in Redis yet", "list", id, "error", err)
+		return problem.New(problem.Unavailable, "the list is saved but not in force yet, as Redis is away or full; the worker will load it when it can")
+	}
+	return nil
+}
+
+// Get returns one list.
+func (l *Lists) Get(ctx context.Context, id string) (audience.List, error) {
+	return audience.Get(ctx, l.operator.DB, id)
+}
+
+// Page returns a page of the lists.
+func (l *Lists) Page(ctx context.Context, req page.Request) (page.Page[audience.List], error) {
+	return audience.Lists(ctx, l.operator.DB, req)
+}
+
+// Delete removes a list that no coupon names.
+func (l *Lists) Delete(ctx context.Context, who Actor, id string) error {
+	return l.mirror.Delete(ctx, id, func(tx pgx.Tx) error { return Record(ctx, tx, who.Does("audience.delete", "", "list "+id)) })
+}
+
+// Measure says how many users an audience would let in.
+func (l *Lists) Measure(ctx context.Context, a stock.Audience) (audience.Reach, error) {
+	if len(a.Lists()) > maxCombined {
+		return audience.Reach{}, problem.New(problem.Invalid, "an audience may name at most %d lists", maxCombined)
+	}
+	return audience.Measure(ctx, l.operator.DB, a)
+}
+
+// useLists ties a coupon to the lists that it names, and refuses an unknown one.
+func useLists(ctx context.Context, tx pgx.Tx, c *coupon.Coupon) error {
+	var lists []string
+	if c.Audience != nil {
+		lists = c.Audience.Lists()
+	}
+	return audience.Use(ctx, tx, c.ID, lists)
+}

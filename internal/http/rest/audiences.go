@@ -1,0 +1,86 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"doorbuster/internal/admin"
+	"doorbuster/internal/audience"
+	"doorbuster/internal/codefile"
+	"doorbuster/internal/page"
+	"doorbuster/internal/report"
+	"doorbuster/internal/stock"
+)
+
+func (a *api) audienceRoutes() {
+	put := creating(op("put-audience", "PUT /v1/admin/audiences/{list}", "Upload a list of users, or replace it"))
+	put.RequestBody = fileBody("A file of user ids, raw or multipart, in any form that a code file may have.")
+	put.Responses = map[string]*huma.Response{"200": jsonResponse[audience.Report](a, "A dry run, or a replacement")}
+	route(a, editor, put, a.putAudience)
+	route(a, viewer, op("list-audiences", "GET /v1/admin/audiences", "List the lists of users"), a.listAudiences)
+	route(a, viewer, op("get-audience", "GET /v1/admin/audiences/{list}", "Read a list's size and its coupons"), a.getAudience)
+	route(a, editor, op("delete-audience", "DELETE /v1/admin/audiences/{list}", "Delete a list that no coupon names"), a.deleteAudience)
+	route(a, viewer, op("measure-audience", "POST /v1/admin/audiences/size", "Count the users that a combination lets in"), a.measureAudience)
+	route(a, viewer, op("list-shared-users", "GET /v1/admin/audiences/shared/{id}/{other}", "List the users who hold both of two coupons"), a.listSharedUsers)
+}
+
+type putAudienceInput struct {
+	List   string `path:"list"`
+	DryRun bool   `query:"dry_run" doc:"Report, and store nothing."`
+	Column string `query:"column" doc:"The column with the user ids: its header, or its position from 1."`
+	Header string `query:"header" doc:"true or false: whether the file has a header."`
+}
+
+type putAudienceOutput struct {
+	Status int
+	Body   audience.Report
+}
+
+func (a *api) putAudience(ctx context.Context, in *putAudienceInput) (*putAudienceOutput, error) {
+	reading, err := codefile.ParseOptions(in.Column, in.Header)
+	if err != nil {
+		return nil, err
+	}
+	x := exchangeOf(ctx)
+	body, err := x.file()
+	if err != nil {
+		return nil, err
+	}
+	stored, err := a.Records.Lists.Put(ctx, x.Actor, in.List, admin.ListUpload{Body: body, Reading: reading, DryRun: in.DryRun})
+	if stored.DryRun || stored.Replaced > 0 {
+		return &putAudienceOutput{http.StatusOK, stored}, err
+	}
+	return &putAudienceOutput{http.StatusCreated, stored}, err
+}
+
+func (a *api) listAudiences(ctx context.Context, in *page.Request) (*reply[page.Page[audience.List]], error) {
+	return answer(a.Records.Lists.Page(ctx, *in))
+}
+
+type audiencePath struct {
+	List string `path:"list"`
+}
+
+func (a *api) getAudience(ctx context.Context, in *audiencePath) (*reply[audience.List], error) {
+	return answer(a.Records.Lists.Get(ctx, in.List))
+}
+
+func (a *api) deleteAudience(ctx context.Context, in *audiencePath) (*struct{}, error) {
+	return &struct{}{}, a.Records.Lists.Delete(ctx, exchangeOf(ctx).Actor, in.List)
+}
+
+func (a *api) measureAudience(ctx context.Context, in *struct{ Body stock.Audience }) (*reply[audience.Reach], error) {
+	return answer(a.Records.Lists.Measure(ctx, in.Body))
+}
+
+type sharedUsersInput struct {
+	ID    string `path:"id" doc:"One coupon."`
+	Other string `path:"other" doc:"The other coupon."`
+	page.Request
+}
+
+func (a *api) listSharedUsers(ctx context.Context, in *sharedUsersInput) (*reply[report.Overlap], error) {
+	return answer(a.Records.Reporter.Overlap(ctx, in.ID, in.Other, in.Request))
+}
