@@ -1,7 +1,7 @@
 // Labelled fields, forms that show their refusals, and dialogs.
 
 import { fill, h } from "../lib/dom.js";
-import { busy, button, toast } from "../lib/widgets.js";
+import { busy, button, copyable, toast } from "../lib/widgets.js";
 import { redraw } from "./layout.js";
 
 let fieldsMade = 0;
@@ -15,7 +15,7 @@ export function field(name, label, { hint, options, value, wide, ...attributes }
   const caption = h("label", { for: id }, label);
   const help = hint && h("small", { id: `${id}-hint` }, hint);
   if (attributes.type === "checkbox") {
-    control.checked = Boolean(value);
+    Object.assign(control, { checked: Boolean(value), value: "true" });
     return h("div.field.check", control, caption, help);
   }
   if (value !== undefined && value !== null) control.value = value;
@@ -38,12 +38,16 @@ export function form(style, submit, ...children) {
 }
 
 // modal shows content until a button with the class "close", or Escape, is pressed.
-export function modal(title, content) {
+function modal(title, content) {
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, h("div.stack", h("h2", title), content));
   dialog.querySelector(".close").addEventListener("click", () => dialog.close());
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
+}
+
+export function showOnce(title, secret) {
+  modal(title, [h("p.muted", "Copy it now. It is never shown again."), copyable(secret), h("div.row", h("button.primary.close", "Done"))]);
 }
 
 // ask gets consent, and any fields, for act. Then it redraws the page and says what act returned.

@@ -2,17 +2,13 @@
 
 import { h, icon } from "../lib/dom.js";
 import { words } from "../lib/format.js";
-import { badge, button, copyable, empty, time } from "../lib/widgets.js";
+import { badge, button, empty, time } from "../lib/widgets.js";
 import { post, remove } from "./api.js";
-import { ask, askButton, field, modal } from "./form.js";
+import { ask, askButton, field, showOnce } from "./form.js";
 import { page } from "./layout.js";
 import { actions, column, list } from "./table.js";
 
 const roles = { editor: "Editor: runs sales, but reads no codes back", viewer: "Viewer: sees reports" };
-
-export function showOnce(title, secret) {
-  modal(title, [h("p.muted", "Copy it now. It is never shown again."), copyable(secret), h("div.row", h("button.primary.close", "Done"))]);
-}
 
 function issue() {
   const fields = [field("name", "Who holds it", { required: true, maxlength: 64 }), field("role", "Role", { options: roles })];

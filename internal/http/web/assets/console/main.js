@@ -12,7 +12,7 @@ import { keysPage } from "./keys.js";
 import { navigate, page, redraw } from "./layout.js";
 import { newCouponPage } from "./settings.js";
 import { systemPage } from "./system.js";
-import { webhooksPage } from "./webhooks.js";
+import { webhookPage, webhooksPage } from "./webhooks.js";
 
 // A view gets the pattern's groups, and a signal that aborts when the page is left.
 const routes = [
@@ -23,7 +23,8 @@ const routes = [
   [/^\/audiences$/, "viewer", audiencesPage],
   [/^\/actions$/, "viewer", actionsPage],
   [/^\/system$/, "viewer", systemPage],
-  [/^\/webhooks(\/(?<id>\w+))?$/, "owner", webhooksPage],
+  [/^\/webhooks$/, "owner", webhooksPage],
+  [/^\/webhooks\/(?<id>\d+)$/, "owner", webhookPage],
   [/^\/keys$/, "owner", keysPage],
 ];
 

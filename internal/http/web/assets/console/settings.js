@@ -1,12 +1,14 @@
 // Creating, editing and archiving a coupon.
 
 import { h } from "../lib/dom.js";
+import { slug } from "../lib/format.js";
 import { Refusal, path } from "../lib/http.js";
 import { button, card, notice, toast } from "../lib/widgets.js";
 import { patch, post, remove } from "./api.js";
 import { audienceRules, sections } from "./fields.js";
 import { alertRegion, ask, field, form } from "./form.js";
 import { backToCoupons, navigate, page, redraw } from "./layout.js";
+import { storesCard } from "./stores.js";
 
 const allFields = sections.flatMap(([, , fields]) => fields);
 
@@ -41,8 +43,6 @@ function couponForm(coupon, verb, save) {
   return element;
 }
 
-const slug = (name) => name.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().match(/[a-z0-9]+/g)?.join("-").slice(0, 64) ?? "";
-
 export function newCouponPage() {
   const element = couponForm({ listed: true }, "Create the coupon", async (values) => {
     const { id } = await post("/coupons", { listed: true, ...values });
@@ -65,7 +65,7 @@ function archiveCard(coupon, url) {
   return card("Archive", "Ends the sale for good and frees its memory. Wallets and checkout go on working.", null, button("Archive the coupon", () => ask(question, archive), ".danger"));
 }
 
-export function settingsTab({ coupon, url, editable }) {
+export async function settingsTab({ coupon, url, editable }) {
   const save = async (values) => {
     await patch(url, values, { "If-Match": `"${coupon.revision}"` }).catch((error) => {
       if (error.reason !== "stale") throw error;
@@ -74,6 +74,7 @@ export function settingsTab({ coupon, url, editable }) {
     toast("Saved. The change applies to new claims.");
     redraw();
   };
-  if (editable) return [couponForm(coupon, "Save changes", save), archiveCard(coupon, url)];
-  return [notice("info", coupon.archived_at ? "An archived coupon cannot be changed." : "Your key may read these settings, but not change them."), couponForm(coupon)];
+  if (editable) return [couponForm(coupon, "Save changes", save), await storesCard(url, true), archiveCard(coupon, url)];
+  const why = coupon.archived_at ? "An archived coupon cannot be changed." : "Your key may read these settings, but not change them.";
+  return [notice("info", why), couponForm(coupon), await storesCard(url, false)];
 }

@@ -1,66 +1,76 @@
-// Adding a code file: choose it, read the report of a dry run, confirm.
+// Sending a file: choose it, read the report of a dry run, confirm.
 
-import { fill, h } from "../lib/dom.js";
-import { count, number } from "../lib/format.js";
+import { fill, h, icon } from "../lib/dom.js";
+import { percent } from "../lib/format.js";
 import { query } from "../lib/http.js";
-import { button, explain, notice, toast } from "../lib/widgets.js";
+import { button, explain, notice } from "../lib/widgets.js";
+import { send } from "./api.js";
 import { alertRegion, field, form } from "./form.js";
-import { redraw, stat } from "./layout.js";
-import { column, table } from "./table.js";
-import { dropZone, transfer } from "./transfer.js";
 
-const skipsShown = 10;
-
-const skipColumns = [column("Line", (s) => s.line), column("Code", (s) => h("code", s.code)), column("Why it is skipped", (s) => s.why)];
-
-export const onlineField = () => field("online", "Put it online at once", { type: "checkbox", hint: "Otherwise nobody can claim it until you say so." });
-
-export function announce(report) {
-  const outcome = `${number(report.added)} added. The batch is ${report.online ? "online" : "offline"}.`;
-  toast(report.added ? outcome : notice("warn", "Nothing in it was new, so no batch was made."));
-  redraw();
+function dropZone(title, chosen) {
+  const take = ([file]) => file && chosen(file);
+  const hover = (over) => (event) => {
+    event.preventDefault();
+    zone.classList.toggle("over", over);
+    if (event.type === "drop") take(event.dataTransfer.files);
+  };
+  const zone = h("label.drop.empty", { ondragover: hover(true), ondragleave: hover(false), ondrop: hover(false) },
+    icon("upload"), h("strong", title), h("small", "CSV, Excel, JSON or plain text. You see a report before anything is stored."),
+    h("input.visually-hidden", { type: "file", onchange: (event) => take(event.target.files) }));
+  return zone;
 }
 
-function findings(report) {
-  const unlisted = report.duplicates - skipsShown;
-  return [
-    h("dl.stats", stat("New codes", report.added, report.column && `From the column “${report.column}”`), stat("Duplicates", report.duplicates, "These are skipped")),
-    report.sample.length > 0 && h("div.row", h("span.muted", "It starts with"), report.sample.map((code) => h("code.chip", code))),
-    report.warnings.map((warning) => notice("warn", warning)),
-    report.skipped.length > 0 && h("div.card", table(skipColumns, report.skipped.slice(0, skipsShown)), unlisted > 0 && h("p.more.muted", `And ${number(unlisted)} more`)),
-  ];
+// transfer shows a progress bar in place. work names what the server does once it has the file.
+function transfer(place, method, url, file, work) {
+  const label = h("span", `Sending ${file.name}…`);
+  const bar = h("progress", { value: 0 });
+  fill(place, h("label.field", label, bar));
+  return send(method, url, file, (share) => {
+    fill(label, share < 1 ? `Sending ${file.name}: ${percent(share, 1)}` : `${work} ${file.name}…`);
+    if (share < 1) bar.value = share;
+    else bar.removeAttribute("value");
+  }).finally(() => fill(place));
 }
 
 function readingForm(reading, check) {
   return form(".inline", check,
-    field("column", "Column with the codes", { value: reading.column, placeholder: "Detect" }),
-    field("header", "The first line is", { value: reading.header, options: { "": "Detect", true: "A header", false: "A code" } }),
+    field("column", "Column to read", { value: reading.column, placeholder: "Detect" }),
+    field("header", "The first line is", { value: reading.header, options: { "": "Detect", true: "A header", false: "Not a header" } }),
     h("button", "Check again"));
 }
 
-export function uploader(url) {
+const sample = (report) => report.sample.length > 0 && h("div.row", h("span.muted", "It starts with"), report.sample.map((item) => h("code.chip", item)));
+
+// uploader takes the description of one kind of upload:
+//   title, method  the words of the drop zone, and the request's method
+//   dryRun         further parameters of the dry run
+//   url(file)      where it goes
+//   figures(report), details(report), choices()  what the report and its form show
+//   verb(report)   the label of the button, or false if there is nothing to store
+//   stored(report) is called at the end
+export function uploader(kind) {
   const view = h("div.stack", { tabindex: -1 });
-  const start = () => fill(view, dropZone("Drop a file of codes here, or choose one", "CSV, Excel, JSON or plain text. You see a report before anything is stored.", check));
+  const start = () => fill(view, dropZone(kind.title, check));
 
   async function check(file, reading = {}) {
-    // The dry run asks for an online batch, or it would warn of a choice that is still to be made.
-    const dryRun = transfer("POST", query(url, { ...reading, dry_run: true, online: true }), file, "Checking");
-    fill(view, dryRun.view);
-    const outcome = await dryRun.done.then((report) => [findings(report), report.added > 0 && confirmation(file, reading, report)], (error) => [explain(error)]);
-    fill(view,
+    const show = (findings, next) => fill(view,
       h("div.row.spread", h("div", h("h3", file.name), h("small", "Nothing is stored yet.")), button("Choose another file", start, ".small")),
-      outcome[0], readingForm(reading, (changed) => check(file, changed)), outcome[1]);
+      findings, readingForm(reading, (changed) => check(file, changed)), next);
+    try {
+      const report = await transfer(view, kind.method, query(kind.url(file), { ...reading, ...kind.dryRun, dry_run: true }), file, "Checking");
+      show([h("dl.stats", kind.figures(report)), sample(report), report.warnings.map((warning) => notice("warn", warning)), kind.details?.(report)],
+        kind.verb(report) && confirmation(file, reading, report));
+    } catch (error) {
+      show(explain(error));
+    }
     view.focus({ preventScroll: true });
   }
 
   function confirmation(file, reading, report) {
     const progress = h("div.live");
-    const store = async ({ online }) => {
-      const upload = transfer("POST", query(url, { ...reading, online: Boolean(online) }), file, "Storing");
-      fill(progress, upload.view);
-      announce(await upload.done.finally(() => fill(progress)));
-    };
-    return form(".stack", store, progress, alertRegion(), h("div.row.spread", onlineField(), h("button.primary", `Add ${count(report.added, "code")}`)));
+    const url = kind.url(file);
+    const store = async (choices) => kind.stored(await transfer(progress, kind.method, query(url, { ...reading, ...choices }), file, "Storing"));
+    return form(".stack", store, progress, alertRegion(), h("div.row.spread", h("div", kind.choices?.()), h("button.primary", kind.verb(report))));
   }
 
   return start();

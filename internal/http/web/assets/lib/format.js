@@ -24,3 +24,6 @@ export function countdown(milliseconds) {
   const clock = new Date(seconds * 1000).toISOString().slice(11, 19);
   return days ? `${count(days, "day")}, ${clock}` : clock;
 }
+
+// slug makes an id of a name. It is empty for a name without Latin letters or digits.
+export const slug = (name) => name.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().match(/[a-z0-9]+/g)?.join("-").slice(0, 64) ?? "";

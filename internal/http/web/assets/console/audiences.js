@@ -1,0 +1,47 @@
+// Lists of users, which a coupon can let in or keep out.
+
+import { h } from "../lib/dom.js";
+import { count, slug } from "../lib/format.js";
+import { path } from "../lib/http.js";
+import { card, empty, notice, time, toast } from "../lib/widgets.js";
+import { may, remove } from "./api.js";
+import { askButton, field } from "./form.js";
+import { couponLink, page, redraw, stat } from "./layout.js";
+import { actions, column, list, numeric } from "./table.js";
+import { uploader } from "./upload.js";
+
+function uploadCard() {
+  const name = field("name", "Name of the audience", { placeholder: "Taken from the file’s name", hint: "Letters, digits, - and _." });
+  const upload = uploader({
+    title: "Drop a file of user ids here, or choose one",
+    method: "PUT",
+    url: (file) => path`/audiences/${name.querySelector("input").value.trim() || slug(file.name.split(".")[0]) || "audience"}`,
+    figures: (r) => [stat("Users", r.size, r.column && `From the column “${r.column}”`), stat("Duplicates", r.duplicates, "These count once")],
+    details: (r) => r.replaced > 0 && notice("warn", `This replaces the ${count(r.replaced, "user")} in “${r.id}”.`),
+    verb: (r) => `Save as “${r.id}”`,
+    stored(report) {
+      toast(`“${report.id}” has ${count(report.size, "user")}.`);
+      redraw();
+    },
+  });
+  return card("Upload an audience", "A name that exists is replaced.", h("div.padded.stack", h("div.fields", name), upload));
+}
+
+function deleteButton({ id }) {
+  return askButton({ title: `Delete “${id}”?`, text: "You can upload it again later.", verb: "Delete" },
+    () => remove(path`/audiences/${id}`).then(() => "The audience is deleted."));
+}
+
+const columns = [
+  column("Audience", (a) => h("strong", a.id)),
+  numeric("Users", (a) => a.size),
+  column("Used by", (a) => (a.coupon_ids.length ? h("div.row", a.coupon_ids.map((id) => couponLink(id))) : h("span.muted", "No coupon"))),
+  column("Updated", (a) => time(a.updated_at)),
+  may("editor") && actions((a) => !a.coupon_ids.length && deleteButton(a)),
+];
+
+export async function audiencesPage() {
+  const none = empty("people", "No audiences yet", "Upload a list of users, then name it in a coupon’s settings.");
+  return page({ title: "Audiences", hint: "Lists of users that a coupon can let in or keep out." },
+    h("div.card", await list("/audiences", columns, none)), may("editor") && uploadCard());
+}

@@ -1,0 +1,47 @@
+// A coupon's ledger, with its filters and exports.
+
+import { fill, h } from "../lib/dom.js";
+import { words } from "../lib/format.js";
+import { path, query } from "../lib/http.js";
+import { badge, card, empty, time } from "../lib/widgets.js";
+import { href, may } from "./api.js";
+import { field, form, fromLocal } from "./form.js";
+import { couponLink } from "./layout.js";
+import { column, list } from "./table.js";
+
+export const statuses = ["held", "confirmed", "redeemed", "rejected", "expired", "cancelled"];
+
+const formats = { csv: "CSV", xlsx: "Excel", jsonl: "JSON Lines" };
+
+// claimColumns leaves out the column that a page has one value for.
+export function claimColumns(without) {
+  return [
+    column("Claim", (c) => h("code", c.id)),
+    column("Coupon", (c) => couponLink(c.coupon_id)),
+    column("User", (c) => h("a", { href: path`/admin/find?user=${c.user_id}` }, c.user_id)),
+    may("owner") && column("Code", (c) => c.code && h("code.chip", c.code)),
+    column("Status", (c) => h("div", badge(c.status), c.reason && h("small", words(c.reason)), c.redeemed_for && h("small", c.redeemed_for))),
+    column("Claimed", (c) => time(c.claimed_at)),
+  ].filter(({ title }) => title !== without);
+}
+
+export async function claimsTab({ url: couponURL }) {
+  const [results, exports] = [h("div"), h("div.row")];
+  async function show({ from, to, ...rest }) {
+    const url = query(`${couponURL}/claims`, { ...rest, from: fromLocal(from), to: fromLocal(to) });
+    const none = url.includes("?")
+      ? empty("search", "No claim matches", "Loosen the filters to see more.")
+      : empty("ticket", "No claims yet", "Each claim appears here a moment after a shopper makes it.");
+    fill(results, await list(url, claimColumns("Coupon"), none));
+    fill(exports, h("span.muted", "Export"), Object.entries(formats).map(([format, label]) =>
+      h("a.button.small", { href: href(query(url, { format })), download: true }, label)));
+  }
+  await show({});
+  const filters = form(".inline.filters", show,
+    field("user_id", "User", { placeholder: "Anybody" }),
+    field("status", "Status", { options: { "": "Any", ...Object.fromEntries(statuses.map((s) => [s, words(s)])) } }),
+    field("from", "From", { type: "datetime-local" }),
+    field("to", "Before", { type: "datetime-local" }),
+    h("button", "Filter"));
+  return card("Claims", "Oldest first. An export holds all that match the filters.", [filters, results], exports);
+}

@@ -1,0 +1,63 @@
+// A coupon's live figures. They come from its stock in Redis, so they cover every instance.
+
+import { h, update } from "../lib/dom.js";
+import { count, dateTime, number, percent } from "../lib/format.js";
+import { path } from "../lib/http.js";
+import { card } from "../lib/widgets.js";
+import { get } from "./api.js";
+import { chart } from "./chart.js";
+import { facts, stat } from "./layout.js";
+
+const funnelDays = 30;
+
+function figures({ total, available, offline, claimed, queued }) {
+  return [
+    stat("Claimed", claimed, `${percent(claimed, total)} of ${number(total)}`),
+    stat("Available", available, "Online and unclaimed"),
+    stat("Offline", offline, "Held back"),
+    stat("Backlog", queued, "Not recorded yet"),
+  ];
+}
+
+function charts(watch) {
+  const [rate, stock, backlog] = [chart("Claims per second", "info"), chart("Stock available", "good"), chart("Backlog", "warn")];
+  let last;
+  watch(({ stock: { claimed, available, queued } }) => {
+    const at = performance.now();
+    // Claims that expire lower the count, which is no negative rate.
+    rate.add(at, last ? (Math.max(0, claimed - last.claimed) * 1000) / (at - last.at) : 0);
+    stock.add(at, available);
+    backlog.add(at, queued);
+    last = { at, claimed };
+  });
+  return h("div.charts", rate.view, stock.view, backlog.view);
+}
+
+function funnel({ total }) {
+  const steps = { Visitors: total.visitors, Attempts: total.attempts, Claims: total.claims, Redemptions: total.redemptions };
+  const max = Math.max(1, ...Object.values(steps));
+  return h("ol.funnel.padded.stack", Object.entries(steps).map(([label, value]) =>
+    h("li", h("div.row.spread", label, h("strong", number(value))), h("progress", { value, max, "aria-hidden": "true" }))));
+}
+
+function terms(c) {
+  return facts({
+    Opens: c.starts_at ? dateTime(c.starts_at) : "When stock is online",
+    Ends: c.ends_at ? dateTime(c.ends_at) : "When it sells out",
+    "Codes work until": c.valid_until && dateTime(c.valid_until),
+    "For each shopper": count(c.per_user_limit, "claim"),
+    Price: c.points_cost ? count(c.points_cost, "point") : "Free",
+    "Time to pay": c.hold_seconds > 0 && count(c.hold_seconds, "second"),
+    "Public list": c.listed ? "Shown" : "Hidden",
+    "Link for shoppers": h("a", { href: path`/shop?coupon=${c.id}`, target: "_blank" }, `/shop?coupon=${c.id}`),
+  });
+}
+
+export async function overviewTab({ coupon, url, watch }) {
+  const traffic = await get(`${url}/funnel`, { days: funnelDays });
+  const stats = h("dl.stats");
+  watch((c) => update(stats, figures(c.stock)));
+  return [stats, charts(watch), h("div.columns",
+    card("Funnel", `The last ${funnelDays} days, with ${count(traffic.total.views, "view")}. Visitors are an estimate.`, funnel(traffic)),
+    card("Terms", "What applies to new claims.", terms(coupon)))];
+}

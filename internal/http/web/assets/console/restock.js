@@ -1,0 +1,62 @@
+// The ways to add a batch: a file, generated codes, or a quantity.
+
+import { h } from "../lib/dom.js";
+import { count, number } from "../lib/format.js";
+import { query } from "../lib/http.js";
+import { button, card, notice, toast } from "../lib/widgets.js";
+import { post } from "./api.js";
+import { alertRegion, ask, field, form } from "./form.js";
+import { redraw, stat } from "./layout.js";
+import { column, table } from "./table.js";
+import { uploader } from "./upload.js";
+
+const skipsShown = 10;
+
+const skipColumns = [column("Line", (s) => s.line), column("Code", (s) => h("code", s.code)), column("Why it is skipped", (s) => s.why)];
+
+const amountField = () => field("amount", "How many", { type: "number", min: 1, required: true });
+const onlineField = () => field("online", "Put it online at once", { type: "checkbox", hint: "Otherwise nobody can claim it until you say so." });
+
+function outcome({ added, online }) {
+  return added ? `${number(added)} added. The batch is ${online ? "online" : "offline"}.` : notice("warn", "Nothing was new, so no batch was made.");
+}
+
+function stored(report) {
+  toast(outcome(report));
+  redraw();
+}
+
+function skips({ skipped, duplicates }) {
+  const more = duplicates > skipsShown && h("p.more.muted", `And ${number(duplicates - skipsShown)} more`);
+  return skipped.length > 0 && h("div.card", table(skipColumns, skipped.slice(0, skipsShown)), more);
+}
+
+function codeUploader(url) {
+  return uploader({
+    title: "Drop a file of codes here, or choose one",
+    method: "POST",
+    url: () => url,
+    dryRun: { online: true }, // or it would warn of a choice that is still to be made
+    figures: (r) => [stat("New codes", r.added, r.column && `From the column “${r.column}”`), stat("Duplicates", r.duplicates, "These are skipped")],
+    details: skips,
+    choices: onlineField,
+    verb: (r) => r.added > 0 && `Add ${count(r.added, "code")}`,
+    stored,
+  });
+}
+
+function generate(url) {
+  const pattern = field("pattern", "Pattern", { value: "SALE-####-####", required: true, hint: "Each # becomes a random letter or digit." });
+  ask({ title: "Generate codes", text: "Doorbuster makes up the codes for you.", verb: "Generate", fields: [amountField(), pattern, onlineField()] },
+    async ({ amount, pattern, online }) => outcome(await post(query(url, { online }), { generate: { count: Number(amount), pattern } })));
+}
+
+function quantityForm(url) {
+  const add = async ({ amount, online }) => stored(await post(query(url, { online }), { quantity: Number(amount) }));
+  return form(".padded.stack", add, h("div.fields", amountField()), alertRegion(), h("div.row.spread", onlineField(), h("button.primary", "Add units")));
+}
+
+export function restockCard(coupon, url) {
+  if (coupon.kind === "counted") return card("Add stock", "This coupon has no codes, only a number of units.", quantityForm(url));
+  return card("Add codes", "Upload your own, or have them made.", h("div.padded", codeUploader(url)), button("Generate codes", () => generate(url)));
+}

@@ -1,0 +1,81 @@
+// Webhooks, and the deliveries of one.
+
+import { h, icon } from "../lib/dom.js";
+import { count, number } from "../lib/format.js";
+import { badge, button, card, empty, time, toast } from "../lib/widgets.js";
+import { get, patch, post, remove } from "./api.js";
+import { ask, askButton, field, showOnce } from "./form.js";
+import { page, redraw, stat } from "./layout.js";
+import { actions, column, list, numeric } from "./table.js";
+
+const stateBadge = (w) => (w.paused ? badge("paused") : w.failures ? badge("failed", "Failing") : badge("active"));
+
+function fields(webhook = {}) {
+  return [
+    field("url", "Address", { type: "url", required: true, value: webhook.url, placeholder: "https://shop.example/hooks/doorbuster" }),
+    field("description", "Description", { value: webhook.description }),
+    field("events", "Events", { value: webhook.events?.join(", "), placeholder: "All", hint: "With commas between them, such as claim.confirmed, stock.*" }),
+  ];
+}
+
+const bodyOf = ({ events, ...rest }) => ({ ...rest, events: events.match(/[^\s,]+/g) ?? ["claim.*", "stock.*"] });
+
+function add() {
+  ask({ title: "Add a webhook", text: "Doorbuster posts signed events to this address.", verb: "Add", fields: fields() },
+    async (values) => showOnce("Its signing secret", (await post("/webhooks", bodyOf(values))).secret));
+}
+
+const columns = [
+  column("Address", (w) => h("div", h("a", { href: `/admin/webhooks/${w.id}` }, w.url), h("small", w.description))),
+  column("State", stateBadge),
+  column("Events", (w) => w.events.join(", ") || "All"),
+  numeric("Waiting", (w) => w.pending),
+];
+
+export async function webhooksPage() {
+  const none = empty("send", "No webhooks yet", "Add one to tell your shop of claims and low stock as they happen.");
+  return page({ title: "Webhooks", hint: "Where events are sent.", actions: button([icon("plus"), "Add a webhook"], add, ".primary") },
+    h("div.card", await list("/webhooks", columns, none)));
+}
+
+function replayButton(label, url) {
+  return button(label, async () => {
+    toast(`${number((await post(`${url}/replay`)).deliveries)} to be sent again.`);
+    redraw();
+  }, ".small");
+}
+
+function webhookButtons(webhook, url) {
+  const edit = () => ask({ title: "Edit the webhook", text: "The change applies to what is sent from now on.", verb: "Save", fields: fields(webhook) },
+    (values) => patch(url, bodyOf(values)).then(() => "Saved."));
+  const renew = () => ask({ title: "Replace the secret?", text: "The old one stops signing at once.", verb: "Replace" },
+    async () => showOnce("The new signing secret", (await patch(url, { new_secret: true })).secret));
+  const drop = async () => {
+    await remove(url);
+    history.pushState(null, "", "/admin/webhooks");
+    return "The webhook is deleted.";
+  };
+  return h("div.row",
+    button(webhook.paused ? "Resume" : "Pause", () => patch(url, { paused: !webhook.paused }).then(redraw), ".small"),
+    button("Edit", edit, ".small"),
+    button("New secret", renew, ".small"),
+    askButton({ title: "Delete this webhook?", text: "Its deliveries go with it, sent or not.", verb: "Delete" }, drop));
+}
+
+export async function webhookPage({ id }) {
+  const url = `/webhooks/${id}`;
+  const webhook = await get(url);
+  const deliveryColumns = [
+    column("Recorded", (d) => time(d.created_at)),
+    column("State", (d) => badge(d.status)),
+    column("Holds", (d) => count(d.events, "event")),
+    numeric("Tries", (d) => d.attempts),
+    column("Last answer", (d) => d.last_error || d.last_status),
+    actions((d) => d.status !== "pending" && replayButton("Send again", `${url}/deliveries/${d.id}`)),
+  ];
+  const deliveries = await list(`${url}/deliveries`, deliveryColumns, empty("send", "Nothing sent yet", "Deliveries appear here as events happen."));
+  const crumb = h("a.crumb", { href: "/admin/webhooks" }, "← Webhooks");
+  return page({ title: webhook.description || "Webhook", crumb, hint: h("div.row", stateBadge(webhook), h("code.chip", webhook.url)), actions: webhookButtons(webhook, url) },
+    h("dl.stats", stat("Waiting", webhook.pending, "Deliveries"), stat("Failures", webhook.failures, "Tries in a row"), stat("Dropped", webhook.dropped, "Events never delivered")),
+    card("Deliveries", "Newest first.", deliveries, replayButton("Send the failed again", url)));
+}
