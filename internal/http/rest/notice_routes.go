@@ -6,13 +6,15 @@ import (
 
 	"doorbuster/internal/notify"
 	"doorbuster/internal/page"
+	"doorbuster/internal/webhook"
 )
 
 // Notices names the use cases behind event streams, the inbox and webhooks.
 type Notices struct {
-	Inbox   *notify.Inbox
-	Streams *notify.Streams
-	Tickets notify.Tickets
+	Inbox    *notify.Inbox
+	Streams  *notify.Streams
+	Tickets  notify.Tickets
+	Webhooks *webhook.Registry
 }
 
 func (a *api) noticeRoutes() {
@@ -20,6 +22,7 @@ func (a *api) noticeRoutes() {
 	route(a, user, op("mark-notices-read", "POST /v1/me/inbox/read", "Mark notices as read"), a.markNoticesRead)
 	route(a, user, creating(op("issue-ticket", "POST /v1/me/events/tickets", "Get a ticket with which a browser opens the event stream")), a.issueTicket)
 	a.eventRoute()
+	a.webhookRoutes()
 }
 
 func (a *api) listMyNotices(ctx context.Context, in *page.Request) (*reply[notify.InboxPage], error) {

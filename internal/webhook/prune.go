@@ -1,0 +1,48 @@
+package webhook
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// What one webhook may keep.
+const (
+	retention     = 7 * 24 * time.Hour
+	maxDeliveries = 100_000
+	maxBytes      = 1 << 30
+
+	pruneStep = 1000
+)
+
+// Prune removes some deliveries that are too old, or beyond their webhook's bounds:
+// first those that were delivered, and the oldest first. It reports whether more remain.
+func (s *Sender) Prune(ctx context.Context) (more bool, err error) {
+	return s.prune(ctx, maxDeliveries, maxBytes)
+}
+
+func (s *Sender) prune(ctx context.Context, deliveries, bytes int64) (more bool, err error) {
+	var removed, dropped int64
+	err = s.db.QueryRow(ctx, `
+		WITH ranked AS (
+			SELECT id, queued_at, count(*) OVER kept AS deliveries, sum(octet_length(body)) OVER kept AS bytes
+			FROM webhook_deliveries WINDOW kept AS (PARTITION BY webhook_id ORDER BY status = 'delivered', id DESC)
+		), removed AS (
+			DELETE FROM webhook_deliveries WHERE id IN (
+				SELECT id FROM ranked WHERE queued_at < now() - $1::interval OR deliveries > $2 OR bytes > $3 LIMIT $4)
+			RETURNING webhook_id, events, status
+		), lost AS (
+			SELECT webhook_id, sum(events) AS events FROM removed WHERE status <> 'delivered' GROUP BY 1
+		), counted AS (
+			UPDATE webhooks SET dropped = dropped + lost.events FROM lost WHERE id = webhook_id
+		)
+		SELECT (SELECT count(*) FROM removed), (SELECT coalesce(sum(events), 0) FROM lost)`,
+		retention, deliveries, bytes, pruneStep).Scan(&removed, &dropped)
+	if err != nil {
+		return false, fmt.Errorf("prune deliveries: %w", err)
+	}
+	if dropped > 0 {
+		s.log.Warn("events were removed without having been delivered", "events", dropped)
+	}
+	return removed == pruneStep, nil
+}
