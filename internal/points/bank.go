@@ -30,8 +30,8 @@ const (
 type Entry struct {
 	ID        int64     `json:"id,string"`
 	Amount    int64     `json:"amount" doc:"Negative for a debit."`
-	Kind      string    `json:"kind" enum:"shop,import,claim,refund"`
-	Ref       string    `json:"ref" doc:"The shop's reference, or the claim's id."`
+	Kind      string    `json:"kind" enum:"shop,import,claim,refund,check_in"`
+	Ref       string    `json:"ref" doc:"The shop's reference, the claim's id, or the day of a check-in."`
 	CreatedAt time.Time `json:"created_at"`
 }
 
