@@ -10,7 +10,9 @@ import (
 )
 
 func (p *process) serveOrders(_ context.Context, w *wiring) error {
-	w.Rest.Orders = rest.Orders{Desk: order.NewDesk(p.db, p.rdb, p.drainer, p.log), Bank: points.NewBank(p.db)}
+	sieve := order.NewSieve(p.db, p.rdb)
+	p.repeat(loop.Loop{Name: "sieve codes", Every: order.SieveEvery, Pass: sieve.Pass})
+	w.Rest.Orders = rest.Orders{Desk: order.NewDesk(p.db, p.rdb, p.drainer, sieve, p.log), Bank: points.NewBank(p.db)}
 	return nil
 }
 

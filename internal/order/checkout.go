@@ -85,17 +85,25 @@ func (d *Desk) checkFor(ctx context.Context, typed string, o Order) (Voucher, er
 
 // bearer returns the claim that was shown a code, or zero.
 func (d *Desk) bearer(ctx context.Context, code string) (claim int64, err error) {
-	// PostgreSQL would refuse such text, and with it the others' look-ups in its batch.
-	if !utf8.ValidString(code) || strings.Contains(code, "\x00") || utf8.RuneCountInString(code) > codefile.MaxLength {
+	if !storable(code) || d.sieve.stops(ctx, code) {
 		return 0, nil
 	}
 	b, err := d.bearers.Get(ctx, code)
-	if err != nil || b.Claim != 0 || b.Coupon == "" {
+	if err != nil || b.Claim != 0 {
 		return b.Claim, err
+	}
+	if b.Coupon == "" {
+		d.sieve.missed()
+		return 0, nil
 	}
 	if _, err := d.settled.Get(ctx, b.Coupon); err != nil {
 		return 0, err
 	}
 	b, err = d.bearers.Get(ctx, code)
 	return b.Claim, err
+}
+
+// storable keeps text that PostgreSQL would refuse from failing a whole batch of look-ups.
+func storable(code string) bool {
+	return utf8.ValidString(code) && !strings.Contains(code, "\x00") && utf8.RuneCountInString(code) <= codefile.MaxLength
 }

@@ -55,15 +55,16 @@ func (o Order) owns(c ledger.Claim) bool { return c.ID != 0 && cmp.Or(o.User, c.
 type Desk struct {
 	db      *pgxpool.Pool
 	courier courier
+	sieve   *Sieve
 	claims  *gather.Loader[int64, ledger.Claim]
 	bearers *gather.Loader[string, ledger.Bearer]
 	settled *gather.Loader[string, struct{}] // by coupon
 }
 
 // NewDesk returns a desk.
-func NewDesk(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, log *slog.Logger) *Desk {
+func NewDesk(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, sieve *Sieve, log *slog.Logger) *Desk {
 	return &Desk{
-		db: db, courier: newCourier(db, rdb, log),
+		db: db, courier: newCourier(db, rdb, log), sieve: sieve,
 		claims: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, db, ids)
 		}),

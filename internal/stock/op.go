@@ -59,6 +59,9 @@ type Freed struct {
 // applied before. codes are those of an OpAdd's spans.
 func (s Shards) Apply(ctx context.Context, shard Shard, generation, number int64, op Op, codes []string) error {
 	args, err := op.appendArgs([]any{generation, number, string(op.Kind)}, codes)
+	if err == nil && len(codes) > 0 {
+		err = s.breakStamp(ctx)
+	}
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package rest
 import (
 	"context"
 
+	"doorbuster/internal/auth"
+	"doorbuster/internal/ledger"
 	"doorbuster/internal/page"
 	"doorbuster/internal/points"
 )
@@ -11,6 +13,10 @@ func (a *api) userRoutes() {
 	route(a, service, op("adjust-points", "POST /v1/users/{user}/points", "Credit or debit a user's points"), a.adjustPoints)
 	route(a, user, op("get-my-points", "GET /v1/me/points", "Read the user's balance and its history, newest first"), a.getMyPoints)
 	route(a, viewer, op("get-user-points", "GET /v1/admin/users/{user}/points", "Read a user's balance and its history, newest first"), a.getUserPoints)
+	route(a, viewer, op("list-user-claims", "GET /v1/admin/users/{user}/claims", "List a user's claims, newest first"), a.listUserClaims)
+	importing := op("import-points", "POST /v1/admin/points/import", "Credit users with the balances that they have elsewhere")
+	importing.RequestBody = fileBody(`CSV with the columns user_id and balance, or JSON Lines like {"user_id": "u1", "balance": 50}.`)
+	route(a, editor, importing, a.importPoints)
 }
 
 type adjustInput struct {
@@ -36,4 +42,26 @@ type userListInput struct {
 
 func (a *api) getUserPoints(ctx context.Context, in *userListInput) (*reply[points.Statement], error) {
 	return answer(a.Orders.Bank.Statement(ctx, in.User, in.Request))
+}
+
+func (a *api) listUserClaims(ctx context.Context, in *userListInput) (*reply[page.Page[ledger.Claim]], error) {
+	if err := auth.CheckUser(in.User); err != nil {
+		return nil, err
+	}
+	claims, err := a.Wallet.List(ctx, in.User, in.Request)
+	exchangeOf(ctx).Actor.Censor(claims.Items)
+	return answer(claims, err)
+}
+
+type importInput struct {
+	Ref string `query:"ref" default:"opening" doc:"Names the import. Each user is credited once under it."`
+}
+
+func (a *api) importPoints(ctx context.Context, in *importInput) (*reply[points.Imported], error) {
+	x := exchangeOf(ctx)
+	file, err := x.file()
+	if err != nil {
+		return nil, err
+	}
+	return answer(a.Operator.ImportPoints(ctx, x.Actor, file, in.Ref))
 }

@@ -1,0 +1,28 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/points"
+	"doorbuster/internal/problem"
+)
+
+// ImportPoints credits the users in a file with their balances, once per ref.
+func (o *Operator) ImportPoints(ctx context.Context, who Actor, file io.Reader, ref string) (points.Imported, error) {
+	select {
+	case o.uploads <- struct{}{}:
+		defer func() { <-o.uploads }()
+	default:
+		return points.Imported{}, problem.New(problem.Overloaded, "%d uploads are running already; try again when one has finished", maxUploads)
+	}
+	return points.Import(ctx, o.DB, file, ref, func(tx pgx.Tx, done points.Imported) error {
+		if done.Users == 0 {
+			return nil
+		}
+		return Record(ctx, tx, who.Does("points.import", "", fmt.Sprintf("%d points for %d users, with ref %s", done.Points, done.Users, ref)))
+	})
+}
