@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"doorbuster/internal/admin"
+	"doorbuster/internal/client"
+)
+
+// couponFlags has a flag for each field of a coupon. The API judges the values.
+var couponFlags = []struct {
+	name, usage string
+	encode      func(string) json.RawMessage // nil for a switch
+}{
+	{"name", "what shoppers see", asText},
+	{"description", "the shop's own text", asText},
+	{"kind", "codes, or counted", asText},
+	{"case-sensitive", "a and A differ in its codes", nil},
+	{"starts-at", "when it opens, a `time` like 2027-03-01T10:00:00+01:00, or null", asTime},
+	{"ends-at", "the `time` when it closes, or null", asTime},
+	{"valid-until", "the `time` when its codes stop being redeemable, or null", asTime},
+	{"paused", "nobody can claim it", nil},
+	{"listed", "show it in the public list", nil},
+	{"reveal", "instant, or confirmed: answer once the ledger has the claim", asText},
+	{"claim-via", "any, or service: only the shop's backend may claim", asText},
+	{"per-user-limit", "the `number` of claims that one user may make", asJSON},
+	{"per-ip-limit", "the `number` of claims that one address may win, or null", asJSON},
+	{"max-rate", "the `number` of claims let through each second, or null", asJSON},
+	{"points-cost", "the `number` of points that a claim costs", asJSON},
+	{"hold-seconds", "the `number` of seconds that a claim waits for payment", asJSON},
+	{"low-stock", "the `number` of units at which stock is low, or null", asJSON},
+	{"shards", "the `number` of parts that its live stock has", asJSON},
+	{"audience", "who may claim, as `JSON` like {\"any_of\": [\"gold\"]}, or null", asJSON},
+	{"metadata", "the shop's own `JSON`", asJSON},
+}
+
+func asJSON(value string) json.RawMessage { return json.RawMessage(value) }
+
+func asText(value string) json.RawMessage {
+	encoded, _ := json.Marshal(value) // any string can be encoded
+	return encoded
+}
+
+func asTime(value string) json.RawMessage {
+	if value == "null" {
+		return asJSON(value)
+	}
+	return asText(value)
+}
+
+// fieldOf returns the API's name for a flag.
+func fieldOf(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
+
+func withCouponFlags(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().SortFlags = false
+	for _, f := range couponFlags {
+		if f.encode == nil {
+			cmd.Flags().Bool(f.name, false, f.usage)
+		} else {
+			cmd.Flags().String(f.name, "", f.usage)
+		}
+	}
+	return cmd
+}
+
+// couponFields returns the fields whose flags were given.
+func couponFields(cmd *cobra.Command) (map[string]json.RawMessage, error) {
+	fields := make(map[string]json.RawMessage)
+	for _, f := range couponFlags {
+		flag := cmd.Flag(f.name)
+		if !flag.Changed {
+			continue
+		}
+		value := asJSON(flag.Value.String())
+		if f.encode != nil {
+			value = f.encode(flag.Value.String())
+		}
+		if !json.Valid(value) {
+			return nil, fmt.Errorf("--%s takes %s", f.name, strings.ReplaceAll(f.usage, "`", ""))
+		}
+		fields[fieldOf(f.name)] = value
+	}
+	return fields, nil
+}
+
+func couponCommand() *cobra.Command {
+	group := commandGroup("coupon", "Create, edit and list coupons")
+	r := addRemote(group)
+	list := &cobra.Command{Use: "list", Short: "List coupons with their stock", Args: cobra.NoArgs, RunE: r.asAdmin(listCoupons)}
+	list.Flags().Bool("archived", false, "list the archived ones instead")
+	group.AddCommand(
+		withCouponFlags(&cobra.Command{Use: "create ID", Short: "Create a coupon", Args: cobra.ExactArgs(1), RunE: r.asAdmin(createCoupon)}),
+		withCouponFlags(&cobra.Command{Use: "edit ID", Short: "Change a coupon", Args: cobra.ExactArgs(1), RunE: r.asAdmin(editCoupon)}),
+		&cobra.Command{Use: "show ID", Short: "Show a coupon's state and stock", Args: cobra.ExactArgs(1), RunE: r.asAdmin(showCoupon)},
+		list,
+	)
+	return group
+}
+
+func createCoupon(ctx context.Context, c call, args []string) error {
+	fields, err := couponFields(c.cmd)
+	if err != nil {
+		return err
+	}
+	if fields["id"] = asText(args[0]); fields["name"] == nil {
+		fields["name"] = fields["id"]
+	}
+	return relay(ctx, c, request{http.MethodPost, "/v1/admin/coupons", fields}, c.writeCoupon)
+}
+
+func editCoupon(ctx context.Context, c call, args []string) error {
+	fields, err := couponFields(c.cmd)
+	if err != nil {
+		return err
+	}
+	if len(fields) == 0 {
+		return errors.New("say what to change, like --paused or --paused=false")
+	}
+	return relay(ctx, c, request{http.MethodPatch, couponURL(args[0]), fields}, c.writeCoupon)
+}
+
+func showCoupon(ctx context.Context, c call, args []string) error {
+	return relay(ctx, c, request{http.MethodGet, couponURL(args[0]), nil}, c.writeCoupon)
+}
+
+func listCoupons(ctx context.Context, c call, _ []string) error {
+	views, err := client.List[admin.View](ctx, c.Client, "/v1/admin/coupons?"+c.queryOf("archived").Encode())
+	if err != nil {
+		return err
+	}
+	return c.print(views, func(w io.Writer) { writeCoupons(w, views...) })
+}
+
+func (c call) writeCoupon(w io.Writer, view admin.View) {
+	writeCoupons(w, view)
+	c.warn(view.Warnings)
+}
+
+func writeCoupons(w io.Writer, views ...admin.View) {
+	fmt.Fprintln(w, "ID\tSTATE\tAVAILABLE\tOFFLINE\tCLAIMED\tNAME")
+	for _, v := range views {
+		// Quoted, so that a name cannot break the table or steer the terminal.
+		fmt.Fprintf(w, "%s\t%s\t%d\t%d\t%d\t%s\n", v.ID, v.State, v.Stock.Available, v.Stock.Offline, v.Stock.Claimed, strconv.Quote(v.Name))
+	}
+}
