@@ -195,7 +195,7 @@ func (p *process) serveMetrics(ctx context.Context, ready http.Ready) error {
 		return blame("METRICS_ADDR", err)
 	}
 	p.background(func(ctx context.Context) {
-		if err := http.Serve(ctx, listener, http.NewMetricsRouter(ready), maxMetricsConnections, p.log); err != nil {
+		if err := http.Serve(ctx, listener, http.NewMetricsRouter(ready, p.vitals()), maxMetricsConnections, p.log); err != nil {
 			p.log.Error("metrics are no longer served", "error", err)
 		}
 	})

@@ -8,11 +8,10 @@ import (
 )
 
 // A charge or a refund is committed with its claim's status, and a balance with
-// its entries, so one statement sees them agree at any moment of a sale. A
-// cancelled claim that keeps its code may or may not have been refunded.
+// its entries, so one statement sees them agree at any moment of a sale.
 const selectWrongPoints = `
 	WITH paid AS (
-		SELECT c.id, c.user_id, c.status, c.holds, coalesce(c.points, 0) AS price,
+		SELECT c.id, c.user_id, c.status, coalesce(c.points, 0) AS price,
 			coalesce((SELECT -amount FROM point_entries WHERE user_id = c.user_id AND kind = 'claim' AND ref = c.id::text), 0) AS charged,
 			coalesce((SELECT amount FROM point_entries WHERE user_id = c.user_id AND kind = 'refund' AND ref = c.id::text), 0) AS refunded
 		FROM claims c WHERE coupon_id = $1 AND (points IS NOT NULL OR status = 'rejected')
@@ -23,10 +22,7 @@ const selectWrongPoints = `
 		FROM (SELECT DISTINCT user_id FROM paid) p
 	)
 	SELECT user_id, id, format('the claim is %s and cost %s points; %s were charged and %s refunded', status, price, charged, refunded)
-	FROM paid WHERE charged <> price OR NOT CASE
-		WHEN NOT holds THEN refunded = price
-		WHEN status = 'cancelled' THEN refunded IN (0, price)
-		ELSE refunded = 0 END
+	FROM paid WHERE charged <> price OR refunded <> CASE WHEN status IN ('cancelled', 'expired') THEN price ELSE 0 END
 	UNION ALL
 	SELECT user_id, 0, format('the balance is %s points, and its entries add up to %s', balance, entries)
 	FROM accounts WHERE balance <> entries

@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/cors"
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"doorbuster/internal/http/rest"
@@ -53,11 +54,14 @@ func NewRouter(config Config) chi.Router {
 	return router
 }
 
-// NewMetricsRouter returns the routes for an operator's own network.
-func NewMetricsRouter(ready Ready) chi.Router {
+// NewMetricsRouter returns the routes for an operator's own network. vitals is
+// served beside the process's metrics, by this router alone.
+func NewMetricsRouter(ready Ready, vitals prometheus.Collector) chi.Router {
+	own := prometheus.NewRegistry()
+	own.MustRegister(vitals)
 	router := chi.NewRouter()
 	mountHealth(router, ready)
-	router.Handle("/metrics", promhttp.Handler())
+	router.Handle("/metrics", promhttp.HandlerFor(prometheus.Gatherers{prometheus.DefaultGatherer, own}, promhttp.HandlerOpts{}))
 	router.HandleFunc("/debug/pprof/*", pprof.Index)
 	router.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	router.HandleFunc("/debug/pprof/trace", pprof.Trace)

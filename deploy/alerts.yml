@@ -1,0 +1,88 @@
+# Prometheus alert rules. docs/operations.md says what to do about each.
+#
+# They take one scrape job for one installation, with its APIs and its workers.
+# Every process reports the installation's gauges, hence max and not sum.
+groups:
+  - name: doorbuster
+    rules:
+      - alert: DoorbusterSilent
+        expr: absent(doorbuster_server_up)
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: No API or worker is being scraped.
+
+      - alert: DoorbusterServerDown
+        expr: min by (job, server) (doorbuster_server_up) == 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: An API or a worker cannot read {{ $labels.server }}.
+
+      - alert: DoorbusterInstanceMissing
+        expr: max by (job, role) (doorbuster_instances) == 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: No {{ $labels.role }} is running.
+
+      - alert: DoorbusterQueueBehind
+        expr: max by (job) (doorbuster_queue_age_seconds) > 30
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: Claims wait more than 30 seconds for the ledger.
+
+      - alert: DoorbusterClaimsRefused
+        expr: >
+          sum by (job) (rate(doorbuster_claims_total{outcome=~"overloaded|unavailable|unconfirmed"}[2m]))
+          / sum by (job) (rate(doorbuster_claims_total[2m])) > 0.05
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: More than 5% of claims get 503 or 202.
+
+      - alert: DoorbusterClaimsSlow
+        expr: histogram_quantile(0.99, sum by (job, le) (rate(doorbuster_claim_seconds_bucket[2m]))) > 0.5
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: One claim in a hundred takes more than half a second.
+
+      - alert: DoorbusterRedisMemory
+        expr: max by (job) (doorbuster_redis_memory_bytes / doorbuster_redis_memory_limit_bytes) > 0.85
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: A Redis primary uses more than 85% of its memory.
+
+      - alert: DoorbusterOpsStalled
+        expr: max by (job) (doorbuster_outstanding_ops_age_seconds) > 60
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: A committed change to live stock has not reached Redis.
+
+      # A series starts with its first conflict, which increase alone would miss.
+      - alert: DoorbusterConflicts
+        expr: >
+          sum by (job) (
+            (doorbuster_drained_claims_total{result=~"lost|unit_taken|limit_reached"} unless doorbuster_drained_claims_total offset 10m)
+            or increase(doorbuster_drained_claims_total{result=~"lost|unit_taken|limit_reached"}[10m])
+          ) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: The ledger has rejected claims that Redis granted.
+
+      - alert: DoorbusterDeadLetters
+        expr: max by (job) (doorbuster_dead_letters) > 0
+        labels: { severity: page }
+        annotations:
+          summary: Queue entries could not be recorded.
+
+      - alert: DoorbusterLockWaits
+        expr: histogram_quantile(0.9, sum by (job, le) (rate(doorbuster_lock_wait_seconds_bucket[10m]))) > 5
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: Admin operations wait long for their locks.

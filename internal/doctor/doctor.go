@@ -1,0 +1,84 @@
+// Package doctor looks at a live installation: once, to say what to change, and
+// at every scrape, for the metrics that belong to no single process.
+//
+// It changes nothing, sends no command that could stall a sale, and needs no
+// more of Redis than INFO, TIME and SCAN: what else is blocked goes unjudged.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"doorbuster/internal/store"
+)
+
+const examineTimeout = time.Minute
+
+// Status is the verdict of a check.
+type Status string
+
+// The verdicts.
+const (
+	Pass    Status = "ok"
+	Warn    Status = "warning" // it works, at a risk
+	Fail    Status = "failure" // a sale would suffer now
+	Unknown Status = "unknown" // the server would not tell
+)
+
+// Check is one thing that was looked at.
+type Check struct {
+	Name   string `json:"name"`
+	Server string `json:"server,omitzero"` // a primary's address, on Cluster
+	Status Status `json:"status"`
+	Detail string `json:"detail"`
+	Advice string `json:"advice,omitzero"`
+}
+
+func verdict(status Status, format string, args ...any) Check {
+	return Check{Status: status, Detail: fmt.Sprintf(format, args...)}
+}
+
+func (c Check) advise(advice string) Check {
+	c.Advice = advice
+	return c
+}
+
+func (c Check) named(name string) Check {
+	c.Name = name
+	return c
+}
+
+// Report is the result of an examination.
+type Report struct {
+	OK     bool    `json:"ok"` // no check failed
+	Checks []Check `json:"checks"`
+}
+
+// Installation is what is examined.
+type Installation struct {
+	DB           *pgxpool.Pool
+	Redis        *store.Redis
+	Mode         store.RedisMode
+	WaitReplicas int // the most that a claim or a lock waits for
+}
+
+// Examine runs every check that the servers which answer allow.
+func (in Installation) Examine(ctx context.Context) Report {
+	ctx, cancel := context.WithTimeout(ctx, examineTimeout)
+	defer cancel()
+	checks, dbAnswers := in.examinePostgres(ctx)
+	primaries, err := readPrimaries(ctx, in.Redis)
+	if err != nil {
+		checks = append(checks, verdict(Fail, "%v", err).named("redis").advise("check DOORBUSTER_REDIS_URL and _MODE, and that Redis runs"))
+	} else {
+		checks = append(checks, in.examineRedis(ctx, primaries)...)
+		checks = append(checks, in.examineFleet(ctx, primaries, dbAnswers)...)
+	}
+	return Report{OK: !slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Fail }), Checks: checks}
+}
+
+func mebibytes(bytes int64) string { return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20)) }

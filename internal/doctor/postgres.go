@@ -1,0 +1,87 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/store"
+)
+
+func (in Installation) examinePostgres(ctx context.Context) (checks []Check, answers bool) {
+	var version, fsync, synchronous string
+	var standby bool
+	err := in.DB.QueryRow(ctx, `SELECT current_setting('server_version'), current_setting('fsync'),
+		current_setting('synchronous_commit'), pg_is_in_recovery()`).Scan(&version, &fsync, &synchronous, &standby)
+	server := verdict(Pass, "PostgreSQL %s", version)
+	switch {
+	case err != nil:
+		return []Check{verdict(Fail, "%v", err).named("postgres").advise("check DOORBUSTER_DATABASE_URL, and that PostgreSQL runs")}, false
+	case standby:
+		server = verdict(Fail, "this is a standby, which takes no writes").advise("point DOORBUSTER_DATABASE_URL at the primary")
+	case fsync == "off" || synchronous == "off":
+		server = verdict(Warn, "fsync is %s and synchronous_commit is %s, so a crash can lose confirmed claims", fsync, synchronous).
+			advise("turn both on")
+	}
+	checks = []Check{server.named("postgres"), in.checkSchema(ctx).named("schema")}
+	if checks[1].Status == Fail {
+		return checks, true
+	}
+	work, err := readUnfinished(ctx, in.DB)
+	if err != nil {
+		return append(checks, verdict(Fail, "%v", err).named("ops").advise("connect as the user that Doorbuster runs as")), true
+	}
+	return append(checks, work.checkOps().named("ops"), work.checkDeadLetters().named("dead_letters")), true
+}
+
+func (in Installation) checkSchema(ctx context.Context) Check {
+	version, dirty, err := store.SchemaVersion(ctx, in.DB)
+	switch latest := store.LatestSchema(); {
+	case err != nil:
+		return verdict(Fail, "%v", err).advise("connect as the user that Doorbuster runs as")
+	case dirty:
+		return verdict(Fail, "migration %d is unfinished", version).advise("if no program is migrating now, `doorbuster migrate` says how to go on")
+	case version < latest:
+		return verdict(Fail, "version %d, and this build needs %d", version, latest).advise("run `doorbuster migrate`")
+	case version > latest:
+		return verdict(Warn, "version %d is newer than this build's %d", version, latest).advise("finish the upgrade")
+	default:
+		return verdict(Pass, "version %d", version)
+	}
+}
+
+// unfinished is the work that waits in PostgreSQL.
+type unfinished struct {
+	ops         int64
+	opsAge      time.Duration // of the oldest
+	deadLetters int64
+}
+
+func readUnfinished(ctx context.Context, db store.Querier) (u unfinished, err error) {
+	err = db.QueryRow(ctx, `SELECT count(*), coalesce(clock_timestamp() - min(created_at), '0') FROM shard_ops`).Scan(&u.ops, &u.opsAge)
+	if err != nil {
+		return u, fmt.Errorf("count outstanding ops: %w", err)
+	}
+	u.deadLetters, err = ledger.CountDeadLetters(ctx, db)
+	return u, err
+}
+
+func (u unfinished) checkOps() Check {
+	if u.ops == 0 {
+		return verdict(Pass, "every change to live stock is in Redis")
+	}
+	c := verdict(lateness(u.opsAge), "changes to live stock not in Redis yet: %d, the oldest for %s", u.ops, u.opsAge.Round(time.Millisecond))
+	if c.Status != Pass {
+		c.Advice = "see that a worker runs and that Redis has memory; the worker's log names the coupon"
+	}
+	return c
+}
+
+func (u unfinished) checkDeadLetters() Check {
+	if u.deadLetters == 0 {
+		return verdict(Pass, "none")
+	}
+	return verdict(Warn, "queue entries that could not be recorded: %d", u.deadLetters).
+		advise("read their causes at /v1/admin/dead-letters, then replay or discard them")
+}
