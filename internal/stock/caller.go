@@ -80,10 +80,13 @@ func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {
 	}
 }
 
+// add compares offers by their version, since two requests may hold separate
+// copies of one. The script decides every group before it writes, so two groups
+// with a shard's current terms would both be given its next units.
 func (c *caller) add(w *waiter) {
 	c.size++
 	for i := range c.groups {
-		if g := &c.groups[i]; g.shard == w.shard {
+		if g := &c.groups[i]; g.shard.name == w.shard.name && g.waiters[0].Offer.version == w.Offer.version {
 			g.waiters = append(g.waiters, w)
 			return
 		}
@@ -127,6 +130,7 @@ func (c *caller) call() error {
 		reply, err = c.send(ctx, command)
 	}
 	if err != nil {
+		c.rdb.Rediscover(ctx) // the client would keep calling a primary that hangs for a minute
 		return err
 	}
 	return c.read(reply)

@@ -37,7 +37,6 @@ func (d Durability) run(ctx context.Context, rdb *store.Redis, key string, cmd *
 		disk = pipe.Do(ctx, "waitaof", 1, 0, waitMillis)
 	}
 	if _, err := pipe.Exec(ctx); err != nil {
-		rdb.Rediscover(ctx)
 		return "", err
 	}
 	if replicas != nil {

@@ -301,3 +301,16 @@ func TestPlacementIsFixed(t *testing.T) {
 		t.Errorf("the lanes cover only these sixteenths of the slots: %v", sixteenths)
 	}
 }
+
+func TestTwoCopiesOfAnOfferInOneCallShareNoUnit(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, BatcherConfig{})
+	offer := s.open("spring", 1, Span{First: 0, Count: 2})
+	twin, err := s.shards.Offer(t.Context(), "spring")
+	s.must(err)
+
+	answers := s.call(newCaller(s.server.Client, "spring"), Request{Offer: offer, User: "a", ID: 1}, Request{Offer: twin, User: "b", ID: 2})
+	if answers[0].Holder.Unit == answers[1].Holder.Unit || s.state("spring").Available != 0 {
+		t.Errorf("answers %+v leave %+v", answers, s.state("spring"))
+	}
+}
