@@ -2,46 +2,15 @@ package rig
 
 import (
 	"bytes"
-	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
-	"testing"
 
 	"doorbuster/internal/testbed"
 )
-
-// programs builds the commands, with their crash points, once per test binary.
-// They go to a folder of the checkout's, so that the linker can skip what has not changed.
-var programs = sync.OnceValues(func() (string, error) {
-	module, err := exec.Command("go", "env", "GOMOD").Output() //nolint:noctx // ends by itself
-	if err != nil {
-		return "", err
-	}
-	root := filepath.Dir(strings.TrimSpace(string(module)))
-	dir := filepath.Join(root, ".cache", "rig", filepath.Base(os.Args[0])) + string(filepath.Separator)
-	build := exec.Command("go", "build", "-buildvcs=false", "-tags", "chaos", "-o", dir, "./cmd/...") //nolint:noctx // ends by itself
-	build.Dir = root
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, output)
-	}
-	return dir, nil
-})
-
-// Program returns the path of api, worker or doorbuster, built from this checkout.
-func Program(t testing.TB, name string) string {
-	t.Helper()
-	dir, err := programs()
-	if err != nil {
-		t.Fatalf("build the programs: %v", err)
-	}
-	return filepath.Join(dir, name)
-}
 
 // Process is a program that runs as a process of its own. It is killed when the test ends.
 type Process struct {

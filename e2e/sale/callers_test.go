@@ -55,7 +55,7 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 	}
 
 	guarded := 0
-	err := chi.Walk(server.NewRouter(server.Config{Web: new(web.Pages)}), func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+	err := chi.Walk(server.NewRouter(server.Config{Pages: new(web.Pages)}), func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		allowed := callersOf(t, method+" "+route)
 		if allowed == nil {
 			return nil

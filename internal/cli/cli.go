@@ -24,6 +24,7 @@ func New() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		benchCommand(),
 		devCommand(),
 		migrateCommand(),
 		readyCommand(),

@@ -91,7 +91,15 @@ func (a *api) getCoupon(ctx context.Context, in *couponPath) (*taggedView, error
 	return tagged(a.Operator.View(ctx, in.ID))
 }
 
-func (a *api) archiveCoupon(ctx context.Context, in *couponPath) (*taggedView, error) {
+type archiveInput struct {
+	ID    string `path:"id" doc:"The coupon."`
+	Purge bool   `query:"purge" doc:"Also remove its codes and claims. Only for a rehearsal."`
+}
+
+func (a *api) archiveCoupon(ctx context.Context, in *archiveInput) (*taggedView, error) {
+	if in.Purge {
+		return tagged(a.Operator.Purge(ctx, exchangeOf(ctx).Actor, in.ID))
+	}
 	return tagged(a.Operator.Archive(ctx, exchangeOf(ctx).Actor, in.ID))
 }
 

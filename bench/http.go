@@ -1,0 +1,170 @@
+package main
+
+import (
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"doorbuster/internal/rehearse"
+)
+
+const (
+	connections = 256
+	httpClaims  = 60_000
+	sqlClaims   = 8_000
+)
+
+// load is a crowd's requests to one server. Every server gets the same ones.
+type load struct {
+	to          *server
+	coupon      string
+	shoppers    []shopper
+	service     bool // with the service key, not each user's token
+	connections int
+	rate        float64
+}
+
+type tally struct {
+	rehearse.Timing
+	statuses [600]atomic.Int64
+}
+
+func (s *site) send(l load) *tally {
+	t := new(tally)
+	t.Timing = must((&rehearse.Crowd{
+		URL: l.to.url, Connections: max(l.connections, connections), Requests: len(l.shoppers), Rate: l.rate,
+		Write: func(b []byte, i int) []byte {
+			who := &l.shoppers[i]
+			if l.service {
+				return rehearse.AppendClaim(b, l.to.url, l.coupon, serviceKey, "X-User-ID", who.id, "X-User-IP", who.address)
+			}
+			return rehearse.AppendClaim(b, l.to.url, l.coupon, who.token, "X-Forwarded-For", who.address)
+		},
+		Hear: func(_, status int, _ []byte) { t.statuses[status].Add(1) },
+	}).Run(s.ctx))
+	return t
+}
+
+func (t *tally) count(status int) int { return int(t.statuses[status].Load()) }
+
+// allWin sends n new users, and ends the run unless each of them wins.
+func (s *site) allWin(l load, n int) *tally {
+	l.shoppers = s.newShoppers(n)
+	s.profile(l.to, l.coupon)
+	t := s.send(l)
+	require(t.count(http.StatusCreated) == n, "%d of %d claims of %s won", t.count(http.StatusCreated), n, l.coupon)
+	return t
+}
+
+func (s *site) winRate(l load, n int) func() float64 {
+	return func() float64 { return rate(n, s.allWin(l, n).Elapsed) }
+}
+
+// recordedRate counts until the last claim is in the ledger.
+func (s *site) recordedRate(l load) func() float64 {
+	return func() float64 {
+		t := s.allWin(l, httpClaims)
+		s.awaitDrain()
+		return rate(httpClaims, time.Since(t.Began))
+	}
+}
+
+func measureHTTP(s *site) {
+	s.sale("sale", "", 2**rounds*httpClaims)
+	s.stockClassic("sale", *rounds*httpClaims)
+	s.rest()
+	ceiling := s.start("ceiling")
+	r := alternate(
+		s.winRate(load{to: s.api, coupon: "sale"}, httpClaims),
+		s.winRate(load{to: ceiling, coupon: "sale"}, httpClaims),
+		s.winRate(load{to: s.api, coupon: "sale", service: true}, httpClaims),
+		s.winRate(load{to: ceiling, coupon: "sale", service: true}, httpClaims),
+		s.winRate(load{to: s.start("classic"), coupon: "sale"}, httpClaims),
+	)
+	s.drain()
+	s.checkLedger("sale", 2**rounds*httpClaims)
+	compare("HTTP claims/s, 256 connections, worker stopped", r[0], "ceiling", r[1], atLeast(0.5))
+	compare("the same", r[0], "classic", r[4], atLeast(1.5))
+	compare("the same with the service key", r[2], "ceiling", r[3], atLeast(0.6))
+}
+
+func measureLedger(s *site) {
+	s.sale("sale", "", 2**rounds*httpClaims)
+	s.sale("sure", `, "reveal": "confirmed"`, *rounds*httpClaims)
+	s.rest()
+	s.start("worker")
+	ceiling, sql := s.start("ceiling"), s.winRate(load{to: s.start("sql"), coupon: "sale"}, sqlClaims)
+	r := alternate(
+		s.recordedRate(load{to: s.api, coupon: "sale"}),
+		s.winRate(load{to: ceiling, coupon: "sale"}, httpClaims),
+		s.recordedRate(load{to: s.api, coupon: "sale", service: true}),
+		s.winRate(load{to: ceiling, coupon: "sale", service: true}, httpClaims),
+		s.recordedRate(load{to: s.api, coupon: "sure", connections: 1024}),
+		func() float64 { s.stockSQLOnly(sqlClaims); return sql() },
+	)
+	s.checkLedger("s%", 3**rounds*httpClaims)
+	compare("HTTP claims/s until the last is in the ledger", r[0], "ceiling", r[1], atLeast(0.35))
+	compare("the same", r[0], "SQL only", r[5], atLeast(2.5))
+	compare("the same with the service key", r[2], "ceiling", r[3], atLeast(0.4))
+	compare("the same with `reveal: confirmed`, 1,024 connections", r[4], "instant", r[0], atLeast(0.7))
+
+	// A confirmed answer comes after the commit, so its latency bounds the time to the ledger.
+	s.sale("calm", `, "reveal": "confirmed"`, 40)
+	calm := s.allWin(load{to: s.api, coupon: "calm", rate: 20}, 40)
+	measure("slowest of 40 lone claims to reach the ledger, ms", calm.Percentile(100).Seconds()*1000, atMost(100))
+}
+
+func measureSoldOut(s *site) {
+	const winners = httpClaims / 100
+	s.sale("gone", "", winners)
+	s.start("worker")
+	early := load{to: s.api, coupon: "gone", shoppers: s.newShoppers(winners)}
+	s.send(early)
+	s.awaitDrain()
+	r := alternate(func() float64 {
+		late := load{to: s.api, coupon: "gone", shoppers: s.newShoppers(httpClaims)}
+		for i, winner := range early.shoppers {
+			late.shoppers[i*100] = winner
+		}
+		s.profile(s.api, "gone")
+		t := s.send(late)
+		require(t.count(http.StatusOK) == winners && t.count(http.StatusConflict) == httpClaims-winners, "wrong answers after the sell-out")
+		return rate(httpClaims, t.Elapsed)
+	}, s.winRate(load{to: s.start("ceiling"), coupon: "gone"}, httpClaims))
+	s.checkLedger("gone", winners)
+	compare("answers/s after the sell-out, 1% of them to winners", r[0], "ceiling", r[1], atLeast(0.7))
+}
+
+// measurePressure offers fixed rates below and above the peak, with the worker running.
+func measurePressure(s *site) {
+	const steadyClaims, crushClaims, crushConnections = 30_000, 150_000, 8192
+	s.sale("sale", "", *rounds*(httpClaims+steadyClaims+crushClaims))
+	s.rest()
+	s.start("worker")
+	peak := alternate(s.recordedRate(load{to: s.api, coupon: "sale"}))[0]
+	p99 := func(to *server) func() float64 {
+		return func() float64 {
+			return s.allWin(load{to: to, coupon: "sale", rate: peak / 2}, steadyClaims).Percentile(99).Seconds() * 1000
+		}
+	}
+	latencies := alternate(p99(s.api), p99(s.start("ceiling")))
+	compare("p99 at half of peak, at a fixed arrival rate, ms", latencies[0], "ceiling", latencies[1], atMost(3))
+
+	wins := *rounds * (httpClaims + steadyClaims)
+	var memory []float64
+	goodput := alternate(func() float64 {
+		crush := load{to: s.api, coupon: "sale", shoppers: s.newShoppers(crushClaims), rate: 3 * peak, connections: crushConnections}
+		samples := s.watchMemory(s.api)
+		t := s.send(crush)
+		memory = append(memory, slices.Max(samples()))
+		s.awaitDrain()
+		won := t.count(http.StatusCreated)
+		require(won+t.count(http.StatusServiceUnavailable) == crushClaims, "an overload got answers other than 201 and 503")
+		wins += won
+		return rate(won, time.Since(t.Began))
+	})[0]
+	s.checkLedger("sale", wins)
+	compare("claims/s when 3 × peak is offered on 8,192 connections", goodput, "peak", peak, atLeast(0.7))
+	compare("API memory in the last round of that, MB", memory[len(memory)-1], "first round", memory[0], atMost(1.2))
+}

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/redis/go-redis/v9"
+
+	"doorbuster/internal/client"
+	"doorbuster/internal/localstack"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+const (
+	adminKey   = "admin-key-of-the-benchmark"
+	serviceKey = "service-key-of-the-benchmark"
+	jwtSecret  = "secret-that-signs-the-tokens-of-the-benchmark"
+)
+
+var quiet = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+
+// site is a Redis with appendfsync everysec, a PostgreSQL with its default
+// settings (fsync and synchronous_commit on), and an API with its own.
+type site struct {
+	ctx   context.Context //nolint:containedctx // ends the whole run
+	dir   string
+	stops []func()
+
+	redis       store.RedisConfig
+	databaseURL string
+	rdb         *store.Redis
+	db          *pgxpool.Pool
+	api         *server
+	admin       *client.Client
+	users       int // made up so far; each request is a new one's
+}
+
+func withSite(ctx context.Context, run func(*site)) {
+	s := &site{ctx: ctx, dir: must(os.MkdirTemp("", "doorbuster-bench-"))}
+	defer s.close()
+	check(os.Chmod(s.dir, 0o755)) // PostgreSQL may run as another user
+	postgres := must(localstack.StartPostgres(ctx, localstack.Config{Dir: filepath.Join(s.dir, "postgres"), Durable: true}))
+	s.onClose(func() { _ = postgres.Kill() })
+	s.databaseURL, s.db = postgres.URL, must(pgxpool.New(ctx, postgres.URL))
+	s.onClose(s.db.Close)
+	s.useRedis(store.RedisConfig{URL: s.startRedis().URL, Mode: store.Standalone})
+	run(s)
+}
+
+func (s *site) startRedis(args ...string) *localstack.Redis {
+	server := must(localstack.StartRedis(s.ctx, localstack.Config{Dir: must(os.MkdirTemp(s.dir, "redis")), Durable: true, Args: args}))
+	s.onClose(func() { _ = server.Kill() })
+	return server
+}
+
+// useRedis starts an API on that Redis, in place of the last.
+func (s *site) useRedis(config store.RedisConfig) {
+	if s.api != nil {
+		s.api.stop()
+	}
+	rdb := must(store.OpenRedis(config))
+	s.onClose(func() { _ = rdb.Close() })
+	s.redis, s.rdb = config, rdb
+	s.api = s.start("api")
+	s.admin = client.New(s.api.url.String(), adminKey)
+}
+
+func (s *site) onClose(stop func()) { s.stops = append(s.stops, stop) }
+
+func (s *site) close() {
+	for _, stop := range slices.Backward(s.stops) {
+		stop()
+	}
+	_ = os.RemoveAll(s.dir)
+}
+
+func (s *site) call(method, path, body string, out any) {
+	check(s.admin.Do(s.ctx, method, "/v1/admin/coupons"+path, strings.NewReader(body), out))
+}
+
+// sale creates a coupon with further fields and puts that many codes online.
+func (s *site) sale(id, fields string, codes int) {
+	s.call(http.MethodPost, "", fmt.Sprintf(`{"id": %q, "name": %[1]q%s}`, id, fields), nil)
+	if codes > 0 {
+		s.upload(id, newCodes(codes))
+	}
+}
+
+func (s *site) upload(id string, codes []byte) {
+	check(s.admin.Do(s.ctx, http.MethodPost, "/v1/admin/coupons/"+id+"/batches?online=true", bytes.NewReader(codes), nil))
+}
+
+func (s *site) exec(sql string, args ...any) { must(s.db.Exec(s.ctx, sql, args...)) }
+
+// rest lets PostgreSQL finish what the set-up left it, so that no side pays for that.
+func (s *site) rest() {
+	s.exec(`VACUUM ANALYZE`)
+	s.exec(`CHECKPOINT`)
+}
+
+// awaitDrain returns once every queue is empty.
+func (s *site) awaitDrain() {
+	for queues := stock.NewQueues(s.rdb); ; time.Sleep(5 * time.Millisecond) {
+		if len(must(queues.Backlog(s.ctx))) == 0 {
+			return
+		}
+	}
+}
+
+// drain runs a worker until every queue is empty.
+func (s *site) drain() {
+	defer s.start("worker").stop()
+	s.awaitDrain()
+}
+
+// checkLedger ends the run unless a coupon's ledger has exactly that many confirmed claims.
+func (s *site) checkLedger(pattern string, wins int) {
+	var confirmed, others int
+	check(s.db.QueryRow(s.ctx, `SELECT count(*) FILTER (WHERE status = 'confirmed'), count(*) FILTER (WHERE status <> 'confirmed')
+		FROM claims WHERE coupon_id LIKE $1`, pattern).Scan(&confirmed, &others))
+	require(confirmed == wins && others == 0, "%s: %d wins, but %d confirmed and %d other claims", pattern, wins, confirmed, others)
+}
+
+// redisInfo adds up fields of INFO over all primaries.
+func (s *site) redisInfo(section string, fields ...string) float64 {
+	sums := make(chan float64, 16)
+	check(s.rdb.EachPrimary(s.ctx, func(ctx context.Context, primary *redis.Client) error {
+		info, err := store.Info(ctx, primary, section)
+		sum := 0.0
+		for i := 0; i < len(fields) && err == nil; i++ {
+			sum += must(strconv.ParseFloat(info[fields[i]], 64))
+		}
+		sums <- sum
+		return err
+	}))
+	total := 0.0
+	for range len(sums) {
+		total += <-sums
+	}
+	return total
+}

@@ -1,0 +1,25 @@
+package admin
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/problem"
+)
+
+// Purge archives a rehearsal, and removes its codes and claims.
+func (o *Operator) Purge(ctx context.Context, who Actor, id string) (View, error) {
+	if !coupon.IsRehearsal(id) {
+		return View{}, problem.New(problem.WrongState, "only a coupon whose id starts with %s can be purged; the ledger keeps real claims", coupon.RehearsalPrefix)
+	}
+	if _, err := o.Archive(ctx, who, id); err != nil {
+		return View{}, err
+	}
+	err := o.runExclusive(ctx, who.Does("coupon.purge", id, ""), func(ctx context.Context, op operation) error {
+		return op.commit(ctx, func(tx pgx.Tx) (string, error) { return "its codes and claims", ledger.Purge(ctx, tx, id) })
+	})
+	return o.viewAfter(ctx, id, err)
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/rehearse"
+)
+
+func benchCommand() *cobra.Command {
+	var sale rehearse.Sale
+	cmd := &cobra.Command{
+		Use:   "bench",
+		Short: "Rehearse a sale on this installation",
+		Long: "Rehearse a sale: make a throwaway coupon, rush it with made-up users, audit it, and remove its codes and\n" +
+			"claims. It needs the admin key and the service key, and loads the servers as a real sale would.",
+		Args: cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&sale.Codes, "codes", 50_000, "codes on sale")
+	flags.IntVar(&sale.Users, "users", 100_000, "users, who each claim once")
+	flags.IntVar(&sale.Connections, "connections", 256, "requests in flight")
+	flags.IntVar(&sale.Shards, "shards", 1, "the coupon's shards")
+	flags.StringVar(&sale.Reveal, "reveal", coupon.Instant, "instant or confirmed")
+	flags.Float64Var(&sale.Rate, "rate", 0, "requests a second; 0 for as many as the API takes")
+	cmd.RunE = addRemote(cmd).asAdmin(func(ctx context.Context, c call, _ []string) error { return c.rehearse(ctx, sale) })
+	return cmd
+}
+
+func (c call) rehearse(ctx context.Context, sale rehearse.Sale) error {
+	const mostUsers = 100_000_000
+	if sale.Users < 1 || sale.Users > mostUsers || sale.Connections < 1 || sale.Rate < 0 {
+		return fmt.Errorf("--users must be from 1 to %d, --connections 1 or more, and --rate 0 or more", mostUsers)
+	}
+	keys, err := c.secret("DOORBUSTER_SERVICE_KEY", "service")
+	if err != nil {
+		return err
+	}
+	key, _, _ := strings.Cut(keys, ",")
+	sale.Admin, sale.ServiceKey, sale.Progress = c.Client, strings.TrimSpace(key), showProgress(c.cmd.ErrOrStderr(), sale.Users)
+	outcome, err := sale.Run(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.print(outcome, func(w io.Writer) { describeRehearsal(w, outcome) }); err != nil {
+		return err
+	}
+	if !outcome.Sound() {
+		return errors.New("the ledger and the answers disagree")
+	}
+	if outcome.Recorded == 0 {
+		return errors.New("no claim won; the answers say why")
+	}
+	return nil
+}
+
+func showProgress(w io.Writer, users int) func(string, int) {
+	var bar *progressbar.ProgressBar
+	return func(stage string, answered int) {
+		if stage != "claiming" {
+			fmt.Fprintln(w, stage+"…")
+			return
+		}
+		if bar == nil {
+			bar = progressbar.NewOptions(users, progressbar.OptionSetWriter(w), progressbar.OptionSetDescription(stage),
+				progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionOnCompletion(func() { fmt.Fprintln(w) }))
+		}
+		_ = bar.Set(answered) // only a display
+	}
+}
+
+func describeRehearsal(w io.Writer, o rehearse.Outcome) {
+	fmt.Fprintf(w, "answers a second\t%.0f\n", o.PerSecond)
+	for _, answer := range slices.Sorted(maps.Keys(o.Answers)) {
+		fmt.Fprintf(w, "%s\t%d\n", answer, o.Answers[answer])
+	}
+	for _, percentile := range []string{"p50", "p90", "p99", "p99.9", "max"} {
+		fmt.Fprintf(w, "latency %s\t%.1f ms\n", percentile, o.LatencyMillis[percentile])
+	}
+	fmt.Fprintf(w, "in the ledger\t%d, %.0f ms after the last answer\n", o.Recorded, o.DrainMillis)
+	fmt.Fprintf(w, "audit\t%d findings\n", len(o.Findings))
+	for _, finding := range o.Findings {
+		fmt.Fprintf(w, "\t%s\n", finding)
+	}
+}

@@ -1,0 +1,22 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/coupon"
+)
+
+// Purge removes an archived rehearsal's claims, with its codes and batches.
+// Nothing else ever deletes from the ledger.
+func Purge(ctx context.Context, tx pgx.Tx, rehearsal string) error {
+	if err := coupon.Purge(ctx, tx, rehearsal); err != nil {
+		return err
+	}
+	if _, err := tx.Exec(ctx, `DELETE FROM claims WHERE coupon_id = $1`, rehearsal); err != nil {
+		return fmt.Errorf("purge the claims of %s: %w", rehearsal, err)
+	}
+	return nil
+}

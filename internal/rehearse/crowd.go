@@ -1,0 +1,170 @@
+// Package rehearse sends a crowd of claims at an API, and rehearses a whole sale
+// with it on a coupon that is thrown away afterwards.
+package rehearse
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	maxDials       = 64
+	requestTimeout = 30 * time.Second
+)
+
+// Crowd sends requests over connections that it keeps open, one at a time on
+// each. It writes them itself, since it often shares a machine with the server.
+type Crowd struct {
+	URL         *url.URL
+	Connections int
+	Requests    int
+	// Rate, if set, makes request i due i/Rate seconds after the start. Latency
+	// then counts from that moment, so a stall cannot hide the requests behind it.
+	Rate float64
+	// Write appends request i. Hear is told its answer; status is zero if there was none.
+	Write func(b []byte, i int) []byte
+	Hear  func(i, status int, body []byte)
+
+	next     atomic.Int64
+	answered atomic.Int64
+}
+
+// Timing is how long a crowd's requests took.
+type Timing struct {
+	Began     time.Time
+	Elapsed   time.Duration
+	latencies []time.Duration // sorted
+}
+
+// Percentile returns the latency within which that percentage was answered.
+func (t Timing) Percentile(p float64) time.Duration {
+	return t.latencies[min(len(t.latencies)-1, int(p/100*float64(len(t.latencies))))]
+}
+
+// Answered returns how many requests are done. It may be called during Run.
+func (c *Crowd) Answered() int { return int(c.answered.Load()) }
+
+// Run opens every connection, and then sends the requests.
+func (c *Crowd) Run(ctx context.Context) (Timing, error) {
+	lines := make([]*line, c.Connections)
+	var dials errgroup.Group
+	dials.SetLimit(maxDials)
+	for i := range lines {
+		lines[i] = &line{url: c.URL}
+		defer lines[i].hangUp()
+		dials.Go(func() error { return lines[i].dial(ctx) })
+	}
+	if err := dials.Wait(); err != nil {
+		return Timing{}, err
+	}
+
+	timing := Timing{Began: time.Now(), latencies: make([]time.Duration, c.Requests)}
+	var callers sync.WaitGroup
+	for _, l := range lines {
+		callers.Go(func() { c.call(ctx, l, timing) })
+	}
+	callers.Wait()
+	timing.Elapsed = time.Since(timing.Began)
+	slices.Sort(timing.latencies)
+	return timing, ctx.Err()
+}
+
+func (c *Crowd) call(ctx context.Context, l *line, timing Timing) {
+	var request []byte
+	for i := int(c.next.Add(1)) - 1; i < c.Requests && ctx.Err() == nil; i = int(c.next.Add(1)) - 1 {
+		request = c.Write(request[:0], i)
+		due := time.Now()
+		if c.Rate > 0 {
+			due = timing.Began.Add(time.Duration(float64(i) / c.Rate * float64(time.Second)))
+			time.Sleep(time.Until(due))
+		}
+		status, err := l.exchange(ctx, request)
+		if err != nil {
+			l.hangUp()
+		}
+		timing.latencies[i] = time.Since(due)
+		c.Hear(i, status, l.body.Bytes())
+		c.answered.Add(1)
+	}
+}
+
+// line is one connection, opened again whenever it breaks.
+type line struct {
+	url     *url.URL
+	conn    net.Conn
+	answers *bufio.Reader
+	body    bytes.Buffer
+}
+
+func (l *line) dial(ctx context.Context) (err error) {
+	dial, port := (&net.Dialer{Timeout: requestTimeout}).DialContext, "80"
+	if l.url.Scheme == "https" {
+		dial, port = (&tls.Dialer{NetDialer: &net.Dialer{Timeout: requestTimeout}}).DialContext, "443"
+	}
+	if l.conn, err = dial(ctx, "tcp", net.JoinHostPort(l.url.Hostname(), cmp.Or(l.url.Port(), port))); err != nil {
+		return fmt.Errorf("connect to the API: %w", err)
+	}
+	l.answers = bufio.NewReaderSize(l.conn, 1024)
+	return nil
+}
+
+func (l *line) hangUp() {
+	if l.conn != nil {
+		_ = l.conn.Close() // nothing is left to send
+		l.conn = nil
+	}
+}
+
+func (l *line) exchange(ctx context.Context, request []byte) (status int, err error) {
+	l.body.Reset()
+	if l.conn == nil {
+		if err := l.dial(ctx); err != nil {
+			return 0, err
+		}
+	}
+	if err := l.conn.SetDeadline(time.Now().Add(requestTimeout)); err != nil {
+		return 0, err
+	}
+	if _, err := l.conn.Write(request); err != nil {
+		return 0, err
+	}
+	response, err := http.ReadResponse(l.answers, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	if _, err := l.body.ReadFrom(response.Body); err != nil {
+		return 0, err
+	}
+	if response.Close {
+		l.hangUp()
+	}
+	return response.StatusCode, nil
+}
+
+// AppendClaim appends a request for a claim. headers are names and values in turn.
+func AppendClaim(b []byte, api *url.URL, coupon, credential string, headers ...string) []byte {
+	for _, part := range [...]string{
+		"POST ", api.Path, "/v1/coupons/", coupon, "/claims HTTP/1.1\r\nHost: ", api.Host,
+		"\r\nContent-Length: 0\r\nAuthorization: Bearer ", credential, "\r\n",
+	} {
+		b = append(b, part...)
+	}
+	for i := 0; i < len(headers); i += 2 {
+		b = append(append(append(append(b, headers[i]...), ": "...), headers[i+1]...), "\r\n"...)
+	}
+	return append(b, "\r\n"...)
+}
