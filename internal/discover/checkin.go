@@ -152,7 +152,7 @@ func (c CheckIns) mark(ctx context.Context, key string, bits marks) error {
 	}
 	pipe := c.Redis.TxPipeline()
 	pipe.BitField(ctx, key, sets...)
-	pipe.ExpireNX(ctx, key, copyLife)
+	pipe.Expire(ctx, key, copyLife)
 	if _, err := pipe.Exec(ctx); err != nil {
 		return fmt.Errorf("mark a check-in: %w", err)
 	}

@@ -100,10 +100,12 @@ func (n *Nearby) Search(ctx context.Context, from Point, radiusKM float64, req p
 	default:
 		return none, errSearching
 	}
-	query := &redis.GeoRadiusQuery{Radius: radiusKM, Unit: "km", WithDist: true, Sort: "ASC", Count: 1}
+	query := &redis.GeoSearchLocationQuery{WithDist: true, GeoSearchQuery: redis.GeoSearchQuery{
+		Latitude: from.Latitude, Longitude: min(from.Longitude, edgeLongitude), Radius: radiusKM, RadiusUnit: "km", Sort: "ASC", Count: 1,
+	}}
 	var found []Found
 	for some := range slices.Chunk(candidates, couponsPerPipeline) {
-		near, err := n.searchAmong(ctx, some, from, query)
+		near, err := n.searchAmong(ctx, some, query)
 		if err != nil {
 			return none, err
 		}
@@ -137,8 +139,8 @@ func (n *Nearby) readLists(ctx context.Context) ([]storeList, error) {
 	return lists, nil
 }
 
-func (n *Nearby) searchAmong(ctx context.Context, candidates []candidate, from Point, query *redis.GeoRadiusQuery) ([]Found, error) {
-	found, missing, err := n.ask(ctx, candidates, from, query)
+func (n *Nearby) searchAmong(ctx context.Context, candidates []candidate, query *redis.GeoSearchLocationQuery) ([]Found, error) {
+	found, missing, err := n.ask(ctx, candidates, query)
 	if err != nil || len(missing) == 0 {
 		return found, err
 	}
@@ -147,17 +149,17 @@ func (n *Nearby) searchAmong(ctx context.Context, candidates []candidate, from P
 			return nil, err
 		}
 	}
-	more, _, err := n.ask(ctx, missing, from, query)
+	more, _, err := n.ask(ctx, missing, query)
 	return append(found, more...), err
 }
 
 // ask finds each candidate's nearest store, and the candidates whose stores are not in Redis.
-func (n *Nearby) ask(ctx context.Context, candidates []candidate, from Point, query *redis.GeoRadiusQuery) (found []Found, missing []candidate, err error) {
+func (n *Nearby) ask(ctx context.Context, candidates []candidate, query *redis.GeoSearchLocationQuery) (found []Found, missing []candidate, err error) {
 	pipe := n.rdb.Pipeline()
-	exists, nearest := make([]*redis.IntCmd, len(candidates)), make([]*redis.GeoLocationCmd, len(candidates))
+	exists, nearest := make([]*redis.IntCmd, len(candidates)), make([]*redis.GeoSearchLocationCmd, len(candidates))
 	for i, c := range candidates {
 		exists[i] = pipe.Exists(ctx, c.key())
-		nearest[i] = pipe.GeoRadius(ctx, c.key(), min(from.Longitude, edgeLongitude), from.Latitude, query)
+		nearest[i] = pipe.GeoSearchLocation(ctx, c.key(), query)
 	}
 	if _, err := pipe.Exec(ctx); err != nil {
 		return nil, nil, fmt.Errorf("search stores: %w", err)
