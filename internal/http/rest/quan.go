@@ -94,6 +94,7 @@ func (a *api) quanFetch(w http.ResponseWriter, r *http.Request) {
 	began := time.Now()
 	result, err := a.tryQuanClaim(w, r)
 	countClaim(began, result, err)
+	a.Discovery.Counter.Attempt(r.URL.Query().Get("quanId"), err)
 	switch {
 	case err != nil:
 		a.quanRefusal(err, quanNothing).write(w)
