@@ -309,7 +309,7 @@ func TestTwoCopiesOfAnOfferInOneCallShareNoUnit(t *testing.T) {
 	twin, err := s.shards.Offer(t.Context(), "spring")
 	s.must(err)
 
-	answers := s.call(newCaller(s.server.Client, "spring"), Request{Offer: offer, User: "a", ID: 1}, Request{Offer: twin, User: "b", ID: 2})
+	answers := s.call(newCaller(s.server.Client, "spring"), Request{Offer: offer, User: "a"}, Request{Offer: twin, User: "b"})
 	if answers[0].Holder.Unit == answers[1].Holder.Unit || s.state("spring").Available != 0 {
 		t.Errorf("answers %+v leave %+v", answers, s.state("spring"))
 	}
