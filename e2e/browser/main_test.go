@@ -1,0 +1,54 @@
+// Package browser_test uses the console and the shopper page as people do, in
+// a real Chromium. With -shots DIR it saves a picture of every page.
+package browser_test
+
+import (
+	"context"
+	"flag"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"doorbuster/internal/testbed"
+)
+
+var shots = flag.String("shots", "", "a folder for screenshots")
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+// withBrowser starts the one Chromium that the subtests of t share.
+func withBrowser(t *testing.T) context.Context {
+	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
+		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("hide-scrollbars", true),
+	})
+	if os.Geteuid() == 0 { // Chromium refuses to run as root otherwise
+		options = append(options, chromedp.NoSandbox)
+	}
+	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	t.Cleanup(stop)
+	browser, closeBrowser := chromedp.NewContext(allocator)
+	t.Cleanup(closeBrowser)
+	if err := chromedp.Do(browser); err != nil {
+		t.Fatalf("start Chromium, which must be on PATH: %v", err)
+	}
+	return browser
+}
+
+func TestInChromium(t *testing.T) {
+	t.Parallel()
+	browser := withBrowser(t)
+	for name, test := range map[string]func(*testing.T, context.Context){
+		"a sale runs from an empty console to a wallet": runSale,
+		"a shopper checks in, wishes and claims":        checkInWishAndClaim,
+		"a claim whose answer is lost takes one unit":   retryLostClaim,
+		"the owner looks after keys, lists and hooks":   lookAfterInstallation,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, browser)
+		})
+	}
+}

@@ -1,0 +1,68 @@
+// What the tests ask of a page. A function returns null for "not yet".
+(() => {
+  const plain = (text) => text.replace(/\s+/g, " ").trim();
+  const settled = () => document.readyState === "complete" && !document.querySelector("main[aria-busy]");
+  const all = (selector) => [...([...document.querySelectorAll("dialog[open]")].at(-1) ?? document).querySelectorAll(selector)].filter((e) => e.checkVisibility());
+  const says = (text) => plain(document.body.innerText).includes(text);
+
+  function control(words) {
+    const usable = all("a, button, .check label").filter((e) => e.ariaDisabled !== "true" && e.ariaBusy !== "true");
+    const exact = usable.findLast((e) => plain(e.textContent) === words);
+    return settled() ? (exact ?? usable.find((e) => plain(e.textContent).startsWith(words))) : null;
+  }
+
+  return {
+    shows: (text) => (settled() && says(text)) || null,
+    lacks: (text) => (settled() && !says(text)) || null,
+    text: (selector) => document.querySelector(selector)?.textContent || null,
+    address: () => location.href,
+    height: () => document.documentElement.scrollHeight,
+
+    place(words) {
+      const element = control(words);
+      if (!element) return null;
+      element.scrollIntoView({ block: "center" });
+      const box = element.getBoundingClientRect();
+      return { X: box.x + Math.min(box.width / 2, 20), Y: box.y + box.height / 2 };
+    },
+
+    focus(words) {
+      const element = control(words);
+      element?.focus();
+      return element === document.activeElement || null;
+    },
+
+    fill(label, value) {
+      const input = all("label").find((e) => plain(e.textContent) === label)?.control;
+      if (!input || !settled()) return null;
+      input.value = value;
+      input.dispatchEvent(new Event("input", { bubbles: true }));
+      return true;
+    },
+
+    drop(name, content) {
+      const [zone] = all(".drop");
+      if (!zone || !settled()) return null;
+      const dataTransfer = new DataTransfer();
+      dataTransfer.items.add(new File([content], name));
+      zone.dispatchEvent(new DragEvent("drop", { dataTransfer }));
+      return true;
+    },
+
+    download(words) {
+      const request = new XMLHttpRequest();
+      request.open("GET", control(words).href, false);
+      request.send();
+      return request.responseText;
+    },
+
+    flaws() {
+      const nameless = all("a, button, input, select, textarea").filter((e) => !plain(e.labels?.[0]?.textContent ?? e.textContent));
+      return [
+        document.documentElement.scrollWidth > document.documentElement.clientWidth && "the page scrolls sideways",
+        document.body.innerText.match(/\b(undefined|null|NaN|false|Invalid Date)\b|\[object/)?.[0],
+        ...nameless.map((e) => `no name: ${e.outerHTML}`),
+      ].filter(Boolean);
+    },
+  };
+})()
