@@ -193,7 +193,11 @@ func TestHeaderAndColumn(t *testing.T) {
 		{name: "codes side by side", file: "A1,B2,C3\n", refusal: "line of its own"},
 		{name: "joined without a line break", file: "code\nA1\nB2code\nC3\n", refusal: "line 3", names: "joined"},
 		{name: "a phrase before a repeated header", file: "Part 1\ncode\n$5 off\ncode\nB2\n", codes: "$5 off / B2", column: "code", warning: "repeated header"},
-		{name: "total", file: "code,n\nA1,5\nTotal,5\n", codes: "A1 / Total", column: "code", warning: "total"},
+		{name: "total", file: "code,n\nA1,5\nTotal,5\n", codes: "A1", column: "code", warning: "total was left out"},
+		{name: "total among codes", file: "code\nA1\nTOTAL\nB2\n", codes: "A1 / TOTAL / B2", column: "code", warning: "was kept"},
+		{name: "total among words", file: "code\nSUMMER\nTOTAL\n", codes: "SUMMER / TOTAL", column: "code", warning: "was kept"},
+		{name: "fenced list", file: "```\nA1\nB2\n```\n", codes: "A1 / B2", lines: []int{2, 3}},
+		{name: "fenced table", file: "```csv\ncode,n\nA1,5\n```\n", codes: "A1", column: "code"},
 		{name: "codes above a header", file: "A1\nB2\ncode\nC3\n", refusal: "line 3", names: "?header="},
 	})
 }

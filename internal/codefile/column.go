@@ -12,6 +12,7 @@ const (
 	skippedTitle  = "Text above the header was left out"
 	skippedHeader = "A repeated header was left out"
 	skippedEmpty  = "A row with nothing in the chosen column was left out"
+	skippedTotal  = "A last row that reads like a total was left out"
 	oddSpace      = "An entry has a space in it, unlike the first; check that it is not a note or a total"
 	oddTotal      = "An entry reads like the label of a total, and was kept"
 	oddDate       = "An entry looks like a date that a spreadsheet made of it, and was kept"
@@ -48,6 +49,15 @@ func (c *column) next() (Code, error) {
 			} else if joined {
 				c.notes.at(r.at, skippedTitle)
 				continue
+			}
+		}
+		if isTotal(r.cell(c.column)) && hasDigit(c.first) {
+			r = r.clone()
+			if more, err := c.lookAhead(0); err != nil {
+				return Code{}, err
+			} else if !more {
+				c.notes.at(r.at, skippedTotal)
+				return Code{}, io.EOF
 			}
 		}
 		if r.cell(c.column) == "" {
@@ -103,20 +113,33 @@ func (c *column) headerColumn(r row) int {
 // one had titles, which makes the present row the title of a joined file.
 func (c *column) headerFollows() (bool, error) {
 	for i := range c.titles {
-		if i == len(c.ahead) {
-			r, err := c.rest.next()
-			if errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
-				return false, err
-			}
-			c.ahead = append(c.ahead, r.clone())
+		if more, err := c.lookAhead(i); err != nil || !more {
+			return false, err
 		}
 		if c.headerColumn(c.ahead[i]) >= 0 {
 			return true, nil
 		}
 	}
 	return false, nil
+}
+
+// lookAhead reports whether there is a row ahead[i], given those before it.
+func (c *column) lookAhead(i int) (bool, error) {
+	if i < len(c.ahead) {
+		return true, nil
+	}
+	r, err := c.rest.next()
+	if errors.Is(err, io.EOF) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	c.ahead = append(c.ahead, r.clone())
+	return true, nil
+}
+
+func isTotal(text string) bool {
+	return text == "Total" || text == "TOTAL" || text == "Sum" || text == "Summe" || text == "合计"
 }
 
 func (c *column) code(r row) (Code, error) {
@@ -143,7 +166,7 @@ func (c *column) oddity(text string, r row) string {
 	switch {
 	case text[0] == '\'':
 		return oddApostrophe
-	case text == "Total" || text == "TOTAL" || text == "Sum" || text == "Summe" || text == "合计":
+	case isTotal(text):
 		return oddTotal
 	case looksLikeDate(text):
 		return oddDate

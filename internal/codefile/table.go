@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // The bounds of a table's head: the rows that decide its layout.
@@ -73,8 +74,21 @@ func readHead(t table) ([]row, error) {
 	return head, nil
 }
 
+// unfenced leaves out the Markdown fences that come along when a list is copied from a chat.
+type unfenced struct{ table }
+
+func (u unfenced) next() (row, error) {
+	for {
+		r, err := u.table.next()
+		if err != nil || !strings.HasPrefix(r.cell(0), "```") || len(r.filled()) > 1 {
+			return r, err
+		}
+	}
+}
+
 func (r *Reader) openTable(t table) error {
-	head, err := readHead(t)
+	rows := unfenced{t}
+	head, err := readHead(rows)
 	if err != nil {
 		return err
 	}
@@ -88,7 +102,7 @@ func (r *Reader) openTable(t table) error {
 	if lostDigits(values(head[l.header+1:], l.column)) {
 		return head[l.header+1].at.refuse("every %s is zeros after its 15th digit, as when a spreadsheet has rounded long numbers; %s, or send them as JSON if they are right", r.opts.Subject, formatAsText)
 	}
-	c := &column{layout: l, opts: r.opts, rest: t, ahead: head[l.header+1:], notes: &r.notes}
+	c := &column{layout: l, opts: r.opts, rest: rows, ahead: head[l.header+1:], notes: &r.notes}
 	if l.header >= 0 {
 		c.names, c.titles = head[l.header].cells, head[:l.header]
 		c.name = head[l.header].cell(l.column)
