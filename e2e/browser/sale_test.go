@@ -108,7 +108,7 @@ func uploadCodes(console *tab, api *rig.API) {
 		console.t.Errorf("the dry run stored %d batches", len(batches))
 	}
 	console.click("Add 40 codes")
-	console.see("The batch is offline.")
+	console.see("40 added. The batch is offline.")
 	api.For("early").Claim("spring").Refused(http.StatusConflict, "sold_out")
 	console.click("Put online")
 	console.see("Take offline")

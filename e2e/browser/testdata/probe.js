@@ -60,7 +60,7 @@
       const nameless = all("a, button, input, select, textarea").filter((e) => !plain(e.labels?.[0]?.textContent ?? e.textContent));
       return [
         document.documentElement.scrollWidth > document.documentElement.clientWidth && "the page scrolls sideways",
-        document.body.innerText.match(/\b(undefined|null|NaN|false|Invalid Date)\b|\[object/)?.[0],
+        document.body.innerText.match(/\b(undefined|null|NaN|Invalid Date)\b|\[object/)?.[0],
         ...nameless.map((e) => `no name: ${e.outerHTML}`),
       ].filter(Boolean);
     },

@@ -7,7 +7,7 @@ import { get, may, patch } from "./api.js";
 import { batchesTab } from "./batches.js";
 import { claimsTab } from "./claims.js";
 import { schedule, stateBadge } from "./coupons.js";
-import { backToCoupons, page, redraw } from "./layout.js";
+import { backToCoupons, page, redraw, warning } from "./layout.js";
 import { overviewTab } from "./overview.js";
 import { reportTab } from "./report.js";
 import { settingsTab } from "./settings.js";
@@ -46,7 +46,7 @@ export async function couponPage({ id, tab, signal }) {
   watch((c) => {
     update(hint, stateBadge(c), h("code.chip", c.id), schedule(c));
     update(actions, editable && pauseButton(url, c));
-    update(warnings, c.warnings.map((warning) => notice("warn", warning)));
+    update(warnings, c.warnings.map(warning));
   });
   const body = await tabs[current][1]({ coupon, url, editable, watch, signal });
   poll(pollEvery, signal, async () => {

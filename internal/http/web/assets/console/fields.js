@@ -55,6 +55,6 @@ export const sections = [
     ["shards", "Shards", whole, { min: 1, max: 64, placeholder: "1", hint: "More spread a sale over a Redis Cluster." }],
     ["low_stock", "Stock is low at", whole, { placeholder: "A tenth of the total" }],
     ["case_sensitive", "Letter case matters in codes", flag, { fixed: true }],
-    ["metadata", "Metadata", json, { rows: 2, wide: true, hint: "JSON for your checkout, such as {\"percent_off\": 20}." }],
+    ["metadata", "Metadata", json, { rows: 4, wide: true, hint: "JSON for your checkout, such as {\"percent_off\": 20}." }],
   ]],
 ];

@@ -51,7 +51,6 @@ function markSection(place) {
   const section = place.split("/")[1];
   const current = `/admin/${!section || section === "new" ? "coupons" : section}`;
   for (const link of document.querySelectorAll(".sidebar nav a")) link.ariaCurrent = link.pathname === current ? "page" : null;
-  document.querySelector(".sidebar [aria-current]")?.scrollIntoView({ block: "nearest" });
 }
 
 async function show() {

@@ -2,18 +2,19 @@
 
 import { h, update } from "../lib/dom.js";
 import { count, dateTime, number, percent } from "../lib/format.js";
-import { path } from "../lib/http.js";
-import { card } from "../lib/widgets.js";
+import { path, poll } from "../lib/http.js";
+import { card, explain } from "../lib/widgets.js";
 import { get } from "./api.js";
 import { chart } from "./chart.js";
 import { facts, stat } from "./layout.js";
 
 const funnelDays = 30;
+const funnelEvery = 15000; // it counts the ledger, which costs more than reading the stock
 
 function figures({ total, available, offline, claimed, queued }) {
   return [
     stat("Claimed", claimed, `${percent(claimed, total)} of ${number(total)}`),
-    stat("Available", available, "Online and unclaimed"),
+    stat("Available", available, "On sale now"),
     stat("Offline", offline, "Held back"),
     stat("Backlog", queued, "Not recorded yet"),
   ];
@@ -53,11 +54,17 @@ function terms(c) {
   });
 }
 
-export async function overviewTab({ coupon, url, watch }) {
-  const traffic = await get(`${url}/funnel`, { days: funnelDays });
-  const stats = h("dl.stats");
+export async function overviewTab({ coupon, url, watch, signal }) {
+  const [stats, steps, views] = [h("dl.stats"), h("div"), h("span")];
+  const drawFunnel = async () => {
+    const traffic = await get(`${url}/funnel`, { days: funnelDays });
+    update(steps, funnel(traffic));
+    update(views, `The last ${funnelDays} days, with ${count(traffic.total.views, "view")}. Visitors are an estimate.`);
+  };
+  await drawFunnel().catch((error) => update(steps, h("div.padded", explain(error))));
+  poll(funnelEvery, signal, drawFunnel);
   watch((c) => update(stats, figures(c.stock)));
   return [stats, charts(watch), h("div.columns",
-    card("Funnel", `The last ${funnelDays} days, with ${count(traffic.total.views, "view")}. Visitors are an estimate.`, funnel(traffic)),
+    card("Funnel", views, steps),
     card("Terms", "What applies to new claims.", terms(coupon)))];
 }

@@ -36,7 +36,6 @@ function codeUploader(url) {
     title: "Drop a file of codes here, or choose one",
     method: "POST",
     url: () => url,
-    dryRun: { online: true }, // or it would warn of a choice that is still to be made
     figures: (r) => [stat("New codes", r.added, r.column && `From the column “${r.column}”`), stat("Duplicates", r.duplicates, "These are skipped")],
     details: skips,
     choices: onlineField,

@@ -3,9 +3,10 @@
 import { fill, h, icon } from "../lib/dom.js";
 import { percent } from "../lib/format.js";
 import { query } from "../lib/http.js";
-import { button, explain, notice } from "../lib/widgets.js";
+import { button, explain } from "../lib/widgets.js";
 import { send } from "./api.js";
 import { alertRegion, field, form } from "./form.js";
+import { warning } from "./layout.js";
 
 function dropZone(title, chosen) {
   const take = ([file]) => file && chosen(file);
@@ -43,7 +44,6 @@ const sample = (report) => report.sample.length > 0 && h("div.row", h("span.mute
 
 // uploader takes the description of one kind of upload:
 //   title, method  the words of the drop zone, and the request's method
-//   dryRun         further parameters of the dry run
 //   url(file)      where it goes
 //   figures(report), details(report), choices()  what the report and its form show
 //   verb(report)   the label of the button, or false if there is nothing to store
@@ -57,8 +57,8 @@ export function uploader(kind) {
       h("div.row.spread", h("div", h("h3", file.name), h("small", "Nothing is stored yet.")), button("Choose another file", start, ".small")),
       findings, readingForm(reading, (changed) => check(file, changed)), next);
     try {
-      const report = await transfer(view, kind.method, query(kind.url(file), { ...reading, ...kind.dryRun, dry_run: true }), file, "Checking");
-      show([h("dl.stats", kind.figures(report)), sample(report), report.warnings.map((warning) => notice("warn", warning)), kind.details?.(report)],
+      const report = await transfer(view, kind.method, query(kind.url(file), { ...reading, dry_run: true }), file, "Checking");
+      show([h("dl.stats", kind.figures(report)), sample(report), report.warnings.map(warning), kind.details?.(report)],
         kind.verb(report) && confirmation(file, reading, report));
     } catch (error) {
       show(explain(error));
