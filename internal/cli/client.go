@@ -3,11 +3,15 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"doorbuster/internal/problem"
 )
 
 // clientCommands are those with which a shop's staff run a sale.
@@ -36,13 +40,21 @@ type request struct {
 func relay[T any](ctx context.Context, c call, r request, text func(io.Writer, T)) error {
 	var answer json.RawMessage
 	if err := c.Do(ctx, r.method, r.path, r.body, &answer); err != nil {
-		return err
+		return inFlags(err)
 	}
 	var value T
 	if err := json.Unmarshal(answer, &value); err != nil {
 		return fmt.Errorf("read the answer of %s: %w", c.URL(), err)
 	}
 	return c.print(answer, func(w io.Writer) { text(w, value) })
+}
+
+// inFlags makes a refusal that names a query parameter name its flag.
+func inFlags(err error) error {
+	if refusal, ok := errors.AsType[*problem.Error](err); ok {
+		return problem.New(refusal.Reason, "%s", strings.NewReplacer("?column=", "--column=", "?header=", "--header=").Replace(refusal.Detail))
+	}
+	return err
 }
 
 func couponURL(id string) string { return "/v1/admin/coupons/" + url.PathEscape(id) }
