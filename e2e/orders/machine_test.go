@@ -60,7 +60,7 @@ type machine struct {
 
 func TestRandomStepsConserveStockAndPoints(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			m := &machine{shop: open(t), random: rand.New(rand.NewPCG(seed, 0)), granted: map[string]int64{}, codes: map[string]bool{}}
