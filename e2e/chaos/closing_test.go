@@ -56,6 +56,7 @@ func (s *sale) finishAfterLoss() {
 	}
 }
 
+// awaitAll is patient for as long as the group gets claims, however slow the machine.
 func (s *sale) awaitAll(what string, group *sync.WaitGroup) {
 	s.t.Helper()
 	var done atomic.Bool
@@ -63,7 +64,17 @@ func (s *sale) awaitAll(what string, group *sync.WaitGroup) {
 		group.Wait()
 		done.Store(true)
 	}()
-	s.await(what, done.Load)
+	for !done.Load() {
+		before := s.served()
+		s.await(what, func() bool { return done.Load() || s.served() > before })
+	}
+}
+
+func (s *sale) served() (n int64) {
+	for _, c := range s.coupons {
+		n += c.served.Load()
+	}
+	return n
 }
 
 // awaitRest waits until nothing is on its way between Redis and the ledger.

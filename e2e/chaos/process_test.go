@@ -86,7 +86,7 @@ func TestWorkerFrozenAcrossAWipe(t *testing.T) {
 	t.Parallel()
 	s, server := usualSale(t)
 	s.strand()
-	frozen := s.site.StartWorker(freezeAt("drain.read"))
+	frozen := s.site.Launch("worker", freezeAt("drain.read"))
 	s.await("the worker is frozen", frozen.Crashed)
 
 	s.flushAll(server)
@@ -108,7 +108,7 @@ func TestWorkerFrozenAcrossARebuild(t *testing.T) {
 			t.Parallel()
 			s, _ := usualSale(t)
 			s.stop(s.worker)
-			frozen := s.site.StartWorker(freezeAt(point))
+			frozen := s.site.Launch("worker", freezeAt(point))
 			s.await("the worker is frozen", frozen.Crashed)
 
 			s.site.StartWorker()

@@ -75,7 +75,22 @@ func install(t *testing.T, with setup) *sale {
 		s.api.Sale(c.id, c.fields(), 0)
 		s.coupons = append(s.coupons, c)
 	}
+	t.Cleanup(s.explainFailure)
 	return s
+}
+
+// explainFailure shows where each coupon's shoppers had got to.
+func (s *sale) explainFailure() {
+	const latest = 3
+	if !s.t.Failed() {
+		return
+	}
+	for _, c := range s.coupons {
+		answers := slices.DeleteFunc(s.history.of(c), func(a answer) bool { return a.status == 0 })
+		for _, a := range answers[max(0, len(answers)-latest):] {
+			s.t.Logf("%s, lately: %v", c.id, a)
+		}
+	}
 }
 
 // startAPI starts an API behind the front door.

@@ -32,11 +32,11 @@ func newWatched(t *testing.T) watched {
 	return w
 }
 
-// failOver kills the primary and waits for the promotion. Sentinel is patient
-// until then, or a busy machine could start a failover of its own.
-func (w watched) failOver() {
+// failOver strikes the primary down and waits for the promotion. Sentinel is
+// patient until then, or a busy machine could start a failover of its own.
+func (w watched) failOver(strike func()) {
 	w.primary.t.Helper()
-	w.primary.Kill()
+	strike()
 	w.sentinel.do("sentinel", "set", "shop", "down-after-milliseconds", 1500)
 	w.replica.await("role", "master")
 	w.sentinel.do("sentinel", "set", "shop", "down-after-milliseconds", 30000)
@@ -49,13 +49,25 @@ func TestSentinelPromotesAReplicaThatLags(t *testing.T) {
 	w.replica.lag()
 	s.flow()
 	s.strand()
-	w.failOver()
+	w.failOver(w.primary.Kill)
 	s.history.noteLoss()
 	s.site.StartWorker()
 	s.finishAfterLoss()
 }
 
-// The same failover as above costs nothing, because claims were refused while the replica lagged.
+// The primary wakes with calls in its sockets, and believes that it still leads.
+func TestSentinelReplacesAPrimaryThatHangs(t *testing.T) {
+	t.Parallel()
+	w := newWatched(t)
+	s := open(t, setup{env: w.env})
+	w.failOver(w.primary.Freeze)
+	s.history.noteLoss()
+	s.awaitReconcile("instant", 1)
+	w.primary.Thaw()
+	s.finish()
+}
+
+// Promoting a replica that lags costs nothing here, because claims were refused meanwhile.
 func TestWaitingForAReplica(t *testing.T) {
 	t.Parallel()
 	w := newWatched(t)
@@ -63,7 +75,7 @@ func TestWaitingForAReplica(t *testing.T) {
 	s.strand()
 	w.replica.lag()
 	s.awaitRefusal("unavailable")
-	w.failOver()
+	w.failOver(w.primary.Kill)
 
 	w.primary.Start()
 	w.primary.do("replicaof", loopback, w.replica.port)
@@ -87,7 +99,7 @@ func TestLossInAFailoverDuringARush(t *testing.T) {
 			before, began := c.served.Load(), time.Now()
 			s.await("the rush is on", func() bool { return c.served.Load() > before+1500 })
 			t.Logf("%.0f claims a second", float64(c.served.Load()-before)/time.Since(began).Seconds())
-			w.failOver()
+			w.failOver(w.primary.Kill)
 			s.history.noteLoss()
 			s.awaitReconcile("instant", 1)
 			s.finish()

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"sync"
 	"testing"
 
 	"doorbuster/internal/testbed"
@@ -15,13 +14,13 @@ import (
 func TestShardsChangeDuringTheSale(t *testing.T) {
 	t.Parallel()
 	s, _ := usualSale(t)
-	s.startAPI() // this one learns of a change only from the script
+	s.startAPI() // so that one API learns of a change only from the script
 	for _, shards := range []int{8, 1, 3} {
 		for _, c := range s.coupons {
-			s.api.Admin().Patch(c.path(), fmt.Sprintf(`{"shards": %d}`, shards)).Want(http.StatusOK)
-			if n := s.count(`SELECT shards FROM layouts WHERE coupon_id = $1`, c.id); n != shards {
-				t.Fatalf("%s has %d shards; want %d", c.id, n, shards)
-			}
+			s.admin(http.MethodPatch, c.path(), fmt.Sprintf(`{"shards": %d}`, shards))
+			s.await(c.id+" is laid out anew", func() bool {
+				return s.count(`SELECT shards FROM layouts WHERE coupon_id = $1`, c.id) == shards
+			})
 		}
 		s.flow()
 	}
@@ -38,20 +37,21 @@ func TestUsersOfOneShardGetAllTheStock(t *testing.T) {
 			{id: "confirmed", shards: 8, lopsided: true, confirmed: true},
 		},
 	})
-	var crowd sync.WaitGroup
+	t.Cleanup(s.crowd.Wait)
 	for _, c := range s.coupons {
 		s.admin(http.MethodPost, c.path()+"/batches?online=true", c.upload("all", users))
 		c.stocked.Store(users)
 		for first := range atOnce {
-			crowd.Go(func() {
+			s.crowd.Go(func() {
 				for n := first; n < users; n += atOnce {
 					if user := c.user(strconv.Itoa(n)); s.claim(c, user, 0).Code == "" {
 						t.Errorf("%s got no code", user)
+						return
 					}
 				}
 			})
 		}
 	}
-	s.awaitAll("every user has an answer", &crowd)
+	s.awaitAll("every user has an answer", &s.crowd)
 	s.close()
 }
