@@ -113,7 +113,7 @@ func TestAListStaysForAsLongAsACouponNamesIt(t *testing.T) {
 	api.Admin().Delete(coupons + "two").Want(200)
 	api.Admin().Delete(audiences + "gold").Want(204)
 	api.Admin().Get(audiences+"gold").Refused(404, "not_found")
-	equal(t, "keys left", site.Redis.Client.Keys(t.Context(), "audience:{*").Val(), []string{})
+	equal(t, "keys left", site.Redis.Client.Keys(t.Context(), "doorbuster:audience:{*").Val(), []string{})
 	equal(t, "the last action", actions(api, "")[0], "audience.delete")
 }
 
@@ -125,10 +125,10 @@ func TestNobodyGetsInByMistakeWhenRedisLosesAList(t *testing.T) {
 		"a restart from an old file": func(t *testing.T, site *rig.Site) {
 			site.Redis.Kill()
 			site.Redis.Start()
-			equal(t, "whether the old list is back", site.Redis.Client.Exists(t.Context(), "audience:{barred}:0").Val(), 1)
+			equal(t, "whether the old list is back", site.Redis.Client.Exists(t.Context(), "doorbuster:audience:{barred}:0").Val(), 1)
 		},
 		"evicted sets": func(t *testing.T, site *rig.Site) {
-			sets := site.Redis.Client.Keys(t.Context(), "audience:{barred}:[0-9]*").Val()
+			sets := site.Redis.Client.Keys(t.Context(), "doorbuster:audience:{barred}:[0-9]*").Val()
 			equal(t, "UNLINK", site.Redis.Client.Unlink(t.Context(), sets...).Err(), nil)
 		},
 	} {

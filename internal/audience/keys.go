@@ -11,13 +11,12 @@ const buckets = 128
 
 func bucketOf(user string) int { return int(crc32.ChecksumIEEE([]byte(user)) % buckets) }
 
-// The keys of a list share a hash tag, so that one script can reach them all.
-func metaKey(list string) string  { return "audience:{" + list + "}:meta" }
-func draftKey(list string) string { return "audience:{" + list + "}:draft" }
+// key gives all the keys of a list one hash tag, so that one script can reach them.
+func key(list, name string) string { return "doorbuster:audience:{" + list + "}:" + name }
 
-func bucketKey(list string, bucket int) string {
-	return "audience:{" + list + "}:" + strconv.Itoa(bucket)
-}
+func metaKey(list string) string               { return key(list, "meta") }
+func draftKey(list string) string              { return key(list, "draft") }
+func bucketKey(list string, bucket int) string { return key(list, strconv.Itoa(bucket)) }
 
 func allKeys(list string) []string {
 	keys := []string{metaKey(list), draftKey(list)}
