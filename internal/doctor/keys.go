@@ -26,7 +26,7 @@ const (
 // these, and not the others, also catches the key of a feature yet to come.
 var lasting = regexp.MustCompile(`^doorbuster:(` +
 	`\{\w+\}:(backlog|[\w-]+:\d+:(meta|stock|holders|places))|` +
-	`\{locks\}:tokens|stamp|` +
+	`\{locks\}:tokens|stamp|audience:.*|` +
 	`discover:\{trending\}:position)$`)
 
 // census is what a scan of one primary's keys found.
