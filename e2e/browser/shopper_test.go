@@ -89,7 +89,9 @@ func checkInWishAndClaim(t *testing.T, chromium context.Context) {
 	console.see("A free coffee")
 	console.inspect("coupons")
 	testbed.Eventually(t, "the visit is counted", func() bool {
-		funnel := rig.As[struct{ Total struct{ Visitors, Attempts int } }](api.Admin().Get("/v1/admin/coupons/shoes/funnel"))
+		funnel := rig.As[struct {
+			Total struct{ Visitors, Attempts int }
+		}](api.Admin().Get("/v1/admin/coupons/shoes/funnel"))
 		return funnel.Total.Visitors > 0 && funnel.Total.Attempts == 1
 	})
 	console.click("Half off")
