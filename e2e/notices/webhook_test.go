@@ -75,7 +75,7 @@ func TestInventorySystemCancelsWhatItCannotFill(t *testing.T) {
 	site := rig.New(t)
 	api := site.Serve(allowPrivate)
 	site.Work(allowPrivate)
-	api.Sale("tv", `"hold_seconds": 600`, 1)
+	api.Sale("tv", `"hold_seconds": 120`, 1)
 	inventory := receive(t, api, `"events": ["claim.*"]`)
 	inventory.handle(func(_ *http.Request, events []event) int {
 		for _, e := range events {
@@ -87,7 +87,7 @@ func TestInventorySystemCancelsWhatItCannotFill(t *testing.T) {
 	})
 	api.For("ann").Claim("tv")
 	order := claimSoon(t, api, "bob", "tv")
-	act(api, order, "extend", `{"seconds": 60}`)
+	act(api, order, "extend", `{"seconds": 300}`)
 	act(api, order, "pay", "")
 	for _, verb := range []string{"redeem", "rollback"} {
 		api.Service().Post("/v1/codes/"+verb, `{"code": "TV-0", "order_ref": "o1"}`).Want(http.StatusOK)
