@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,6 +26,9 @@ const (
 	redisIOTimeout   = 2 * time.Second
 	redisPoolSize    = 64
 	redisRetries     = 2
+	// slotsMaxAge bounds how long a Cluster client keeps calling a primary that has
+	// been replaced. Left to itself it does so for a minute.
+	slotsMaxAge = time.Second
 )
 
 // RedisConfig says where Redis is.
@@ -62,16 +66,33 @@ func (r *Redis) Primary(ctx context.Context, key string) (*redis.Client, error) 
 	return r.UniversalClient.(*redis.Client), nil //nolint:forcetypeassert // newRedisClient makes only these two
 }
 
-// EachPrimary calls fn for every primary; on Cluster, concurrently.
+// EachPrimary calls fn for every primary that serves keys; on Cluster, concurrently.
 func (r *Redis) EachPrimary(ctx context.Context, fn func(context.Context, *redis.Client) error) error {
 	if cluster, ok := r.UniversalClient.(*redis.ClusterClient); ok {
-		return cluster.ForEachMaster(ctx, fn)
+		return cluster.ForEachMaster(ctx, func(ctx context.Context, primary *redis.Client) error {
+			if !servesKeys(ctx, cluster, primary) {
+				return nil
+			}
+			return fn(ctx, primary)
+		})
 	}
 	primary, err := r.Primary(ctx, "")
 	if err != nil {
 		return err
 	}
 	return fn(ctx, primary)
+}
+
+// servesKeys is false for a dead primary that has been replaced, which Redis 7.0
+// goes on listing. The client tells only who has a key, so it is asked about many.
+func servesKeys(ctx context.Context, cluster *redis.ClusterClient, primary *redis.Client) bool {
+	const samples = 1 << 14
+	for key := range samples {
+		if owner, err := cluster.MasterForKey(ctx, strconv.Itoa(key)); err != nil || owner == primary {
+			return true
+		}
+	}
+	return false
 }
 
 // Rediscover makes a Cluster client look up the slots again. Call it after a
@@ -126,6 +147,7 @@ func newRedisClient(config RedisConfig) (redis.UniversalClient, error) {
 		}
 		o.ContextTimeoutEnabled, o.DialerRetries = true, 1
 		setLimits(&o.DialTimeout, &o.ReadTimeout, &o.WriteTimeout, &o.PoolTimeout, &o.PoolSize, &o.MaxRetries)
+		o.ClusterStateReloadInterval = slotsMaxAge
 		return redis.NewClusterClient(o), nil
 	default:
 		return nil, fmt.Errorf("unknown Redis mode %q; use standalone, sentinel or cluster", config.Mode)
