@@ -97,7 +97,9 @@ func TestLossInAFailoverDuringARush(t *testing.T) {
 			}
 			c := s.coupon("instant")
 			before, began := c.served.Load(), time.Now()
-			s.await("the rush is on", func() bool { return c.served.Load() > before+1500 })
+			for c.served.Load() < before+1500 {
+				s.flow()
+			}
 			t.Logf("%.0f claims a second", float64(c.served.Load()-before)/time.Since(began).Seconds())
 			w.failOver(w.primary.Kill)
 			s.history.noteLoss()
