@@ -22,10 +22,12 @@ if (state[1] ~= 'open' and state[1] ~= 'filling') or state[2] ~= replid or state
 if number <= tonumber(state[4]) then return 'applied' end
 if number > state[4] + 1 then return 'unsound' end
 
+-- New stock leaves a tenth of the memory to the claims of all coupons. Stock
+-- that a reconcile puts back has fitted before, and may use it all.
 local function memory_is_full()
   local info = redis.call('INFO', 'memory')
   local limit = tonumber(info:match('\nmaxmemory:(%d+)'))
-  return limit > 0 and tonumber(info:match('\nused_memory:(%d+)')) >= limit
+  return limit > 0 and tonumber(info:match('\nused_memory:(%d+)')) >= limit * (state[1] == 'open' and 0.9 or 1)
 end
 
 local ops = {}

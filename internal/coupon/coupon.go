@@ -107,12 +107,14 @@ func List(ctx context.Context, db store.Querier, filter Filter, req page.Request
 type Placement struct {
 	oplog.Layout
 	Wanted int
+	Ops    int64 // numbered so far, over all shards
 }
 
 // Placements returns every coupon that is in Redis or should be.
 func Placements(ctx context.Context, db store.Querier) ([]Placement, error) {
 	rows, _ := db.Query(ctx, `
-		SELECT c.id, l.generation, l.shards, l.sold_out, l.suspect, CASE WHEN c.archived_at IS NULL THEN c.shards ELSE 0 END
+		SELECT c.id, l.generation, l.shards, l.sold_out, l.suspect, CASE WHEN c.archived_at IS NULL THEN c.shards ELSE 0 END,
+			(SELECT coalesce(sum(last_op), 0)::bigint FROM shards WHERE coupon_id = c.id)
 		FROM coupons c JOIN layouts l ON l.coupon_id = c.id
 		WHERE c.archived_at IS NULL OR l.shards > 0`)
 	placements, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Placement])

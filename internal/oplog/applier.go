@@ -84,6 +84,15 @@ func (a *Applier) forget(ctx context.Context, coupon string, ops []pending) erro
 	return nil
 }
 
+// RemovalWaits reports whether a batch of the coupon is yet to leave Redis.
+func RemovalWaits(ctx context.Context, db store.Querier, coupon string) (waits bool, err error) {
+	err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM shard_ops WHERE coupon_id = $1 AND op ->> 'kind' = $2)`, coupon, stock.OpRemove).Scan(&waits)
+	if err != nil {
+		return false, fmt.Errorf("look for removals of %s: %w", coupon, err)
+	}
+	return waits, nil
+}
+
 // Outstanding marks where a coupon's unapplied ops start. While somebody is
 // applying them, the mark keeps changing.
 type Outstanding struct {

@@ -7,6 +7,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func New(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, locker *lo
 // Sync returns once all that was committed about a coupon is in force in Redis.
 func (r *Reconciler) Sync(ctx context.Context, id string) error {
 	err := r.ops.Apply(ctx, id)
-	if errors.Is(err, stock.ErrUnsound) {
+	if errors.Is(err, stock.ErrUnsound) || errors.Is(err, stock.ErrFull) {
 		return r.Repair(ctx, id)
 	}
 	return err
@@ -119,22 +120,42 @@ func sound(p coupon.Placement, states []stock.State) bool {
 }
 
 // finish applies a coupon's ops, and checks that its shards then have all that
-// were ever numbered.
+// were ever numbered, and no others.
 func (r *Reconciler) finish(ctx context.Context, layout oplog.Layout) error {
-	progress, err := oplog.ReadProgress(ctx, r.db, layout.Coupon)
+	before, err := oplog.ReadProgress(ctx, r.db, layout.Coupon)
 	if err != nil {
 		return err
 	}
 	if err := r.ops.Apply(ctx, layout.Coupon); err != nil {
+		return r.explainStall(ctx, layout.Coupon, err)
+	}
+	states, err := r.shards.Inspect(ctx, stock.ShardsOf(layout.Coupon, len(before)))
+	if err != nil {
 		return err
 	}
-	states, err := r.shards.Inspect(ctx, stock.ShardsOf(layout.Coupon, len(progress)))
+	after, err := oplog.ReadProgress(ctx, r.db, layout.Coupon)
+	if err != nil {
+		return err
+	}
 	for i, s := range states {
-		if !s.Open() || s.Op < progress[i].LastOp {
+		// A shard is ahead if PostgreSQL has gone back in time. It would take new ops for repeats.
+		if !s.Open() || len(after) != len(before) || s.Op < before[i].LastOp || s.Op > after[i].LastOp {
 			return stock.ErrUnsound
 		}
 	}
-	return err
+	return nil
+}
+
+// explainStall calls for a reconcile if the removal of a batch waits behind
+// stock that Redis has no room for: the next generation leaves that batch out.
+func (r *Reconciler) explainStall(ctx context.Context, id string, stall error) error {
+	if !errors.Is(stall, stock.ErrFull) {
+		return stall
+	}
+	if waits, err := oplog.RemovalWaits(ctx, r.db, id); err != nil || !waits {
+		return cmp.Or(err, stall)
+	}
+	return stock.ErrUnsound
 }
 
 func (r *Reconciler) reconcile(ctx context.Context, old oplog.Layout, wanted int) error {

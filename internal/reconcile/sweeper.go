@@ -33,7 +33,12 @@ func (s *Sweeper) FindUnsound(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	for _, p := range placements {
-		if !sound(p, states[:p.Shards]) {
+		var applied int64
+		for _, state := range states[:p.Shards] {
+			applied += state.Op
+		}
+		// More ops than PostgreSQL knows of are mostly just newer ones. The repair looks closer.
+		if !sound(p, states[:p.Shards]) || applied > p.Ops {
 			s.mender.Ask(p.Coupon)
 		}
 		states = states[p.Shards:]

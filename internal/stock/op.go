@@ -19,7 +19,7 @@ const (
 
 // ErrFull means that Redis has no memory for more stock.
 var ErrFull = problem.New(problem.Unavailable,
-	"Redis is out of memory; the change is saved and takes effect once there is room: raise maxmemory or archive old coupons")
+	"Redis is out of memory; the change is saved and takes effect once there is room: raise maxmemory, archive old coupons, or take the batch offline")
 
 var shardApply = lua.Script("shard_apply")
 

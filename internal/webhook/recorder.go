@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/catalog"
+	"doorbuster/internal/coupon"
 	"doorbuster/internal/feed"
 	"doorbuster/internal/ledger"
 )
@@ -50,6 +51,9 @@ func recordClaims(ctx context.Context, out *outbox, rows []feed.Row) error {
 	for _, row := range rows {
 		index := 0
 		for c := range ledger.Changes(row) {
+			if coupon.IsRehearsal(c.Coupon) {
+				continue
+			}
 			if err := add(ctx, out, row.Position, claimEvent(row, index, c)); err != nil {
 				return err
 			}
