@@ -88,7 +88,8 @@ func (op operation) publish(ctx context.Context, staged *coupon.Upload, online b
 		if r.ID == nil {
 			return nil
 		}
-		return op.seal(ctx, tx, fmt.Sprintf("batch %d: %d added, %d skipped, online %t", *r.ID, r.Added, r.Duplicates, r.Online))
+		state := map[bool]string{true: "online", false: "offline"}[r.Online]
+		return op.seal(ctx, tx, fmt.Sprintf("batch %d: %d added, %d skipped, %s", *r.ID, r.Added, r.Duplicates, state))
 	})
 	if err != nil {
 		return report, err

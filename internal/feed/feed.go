@@ -68,12 +68,14 @@ func Read(ctx context.Context, db store.Querier, after int64) ([]Row, error) {
 }
 
 // Prune removes some rows that nobody needs, and reports whether more remain.
+// The newest stays, for Head.
 func Prune(ctx context.Context, db store.Querier) (more bool, err error) {
 	tag, err := db.Exec(ctx, `
 		DELETE FROM feed WHERE id IN (
 			SELECT id FROM (
 				SELECT id, created_at FROM feed
 				WHERE position <= coalesce((SELECT min(position) FROM feed_cursors), position)
+					AND position < (SELECT max(position) FROM feed)
 				ORDER BY position LIMIT $1
 			) oldest WHERE created_at < now() - $2::interval)`, pruneStep, Retention)
 	if err != nil {

@@ -28,6 +28,10 @@ const (
 	drainTimeout = 30 * time.Second
 	// busyRest is how long a worker leaves a lane to the one that is draining it.
 	busyRest = 25 * time.Millisecond
+	// A transaction costs about as much as a hundred rows. So after a run of fewer
+	// than smallRun claims for which nobody was waiting, the next may gather a while.
+	smallRun   = 1000
+	gatherRest = 40 * time.Millisecond
 )
 
 var errLaneBusy = errors.New("another process is draining the lane")
@@ -62,26 +66,41 @@ func NewDrainer(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Drainer {
 
 // Pass drains one run of a lane's entries, and reports whether it found any.
 func (d *Drainer) Pass(ctx context.Context, lane stock.Lane) (more bool, err error) {
-	found, err := d.drain(ctx, lane)
+	run, err := d.drain(ctx, lane)
 	if errors.Is(err, errLaneBusy) {
 		return loop.Sleep(ctx, busyRest), nil
 	}
-	return found, err
+	if err == nil && unhurried(run) {
+		loop.Sleep(ctx, gatherRest)
+	}
+	return len(run) > 0, err
 }
 
-func (d *Drainer) drain(ctx context.Context, lane stock.Lane) (found bool, err error) {
+func unhurried(run []stock.Entry) bool {
+	claims := 0
+	for i := range run {
+		if !run[i].Shown {
+			return false
+		}
+		claims += len(run[i].Claims)
+	}
+	return 0 < claims && claims < smallRun
+}
+
+// drain returns the run of entries that it found.
+func (d *Drainer) drain(ctx context.Context, lane stock.Lane) ([]stock.Entry, error) {
 	select {
 	case d.turns <- struct{}{}:
 		defer func() { <-d.turns }()
 	case <-ctx.Done():
-		return false, ctx.Err()
+		return nil, ctx.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 
 	run, err := d.queues.Read(ctx, lane)
 	if err != nil || len(run) == 0 {
-		return false, err
+		return nil, err
 	}
 	entries := make([]stock.Entry, len(run))
 	for i, raw := range run {
@@ -89,9 +108,9 @@ func (d *Drainer) drain(ctx context.Context, lane stock.Lane) (found bool, err e
 	}
 	crashpoint.Reach("drain.read")
 	if err := d.commitOrSplit(ctx, lane, entries); err != nil {
-		return true, err
+		return entries, err
 	}
-	return true, d.queues.Remove(ctx, lane, entries)
+	return entries, d.queues.Remove(ctx, lane, entries)
 }
 
 // commitOrSplit records entries. If PostgreSQL refuses their values it halves

@@ -49,8 +49,8 @@ func (d *Drainer) settle(ctx context.Context, lane stock.Lane) error {
 				return err
 			}
 		}
-		var err error
-		if queued, err = d.drain(ctx, lane); errors.Is(err, errLaneBusy) {
+		run, err := d.drain(ctx, lane)
+		if queued = len(run) > 0; errors.Is(err, errLaneBusy) {
 			loop.Sleep(ctx, settleRest)
 		} else if err != nil {
 			return err

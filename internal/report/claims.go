@@ -37,7 +37,7 @@ func (r *Reporter) Claims(ctx context.Context, who admin.Actor, f ledger.Filter,
 	if _, err := r.settle(ctx, f.Coupon); err != nil {
 		return nil, err
 	}
-	detail := fmt.Sprintf("as %s, with codes %t%s", format, who.MayReadCodes(), describe(f))
+	detail := fmt.Sprintf("as %s, %s codes%s", format, map[bool]string{true: "with", false: "without"}[who.MayReadCodes()], describe(f))
 	if err := admin.Record(ctx, r.db, who.Does("claims.export", f.Coupon, detail)); err != nil {
 		return nil, err
 	}

@@ -114,6 +114,9 @@ See how many are left:
 Read the ledger:
   curl %[1]s/v1/admin/coupons/demo/claims -H %[3]s
 
+The console is at %[1]s/admin: sign in with the key in the line above.
+The shopper page is at %[1]s/shop.
+
 `, api, bearer(serviceKeyVar), bearer(adminKeyVar))
 }
 

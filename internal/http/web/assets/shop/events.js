@@ -26,6 +26,7 @@ async function listen() {
     refreshAll(); // whatever happened before now is in these
   };
   source.addEventListener("claim", () => refresh(loadWallet, loadPoints));
+  source.addEventListener("reset", () => refresh(loadWallet, loadPoints, loadInbox));
   source.addEventListener("notice", ({ data }) => {
     toast(notice("info", JSON.parse(data).text));
     refresh(loadInbox);
