@@ -21,8 +21,9 @@
 -- run:    first unit I6, count I6, then Hc0 per code unless it is counted
 
 local call, pack, parse, concat = redis.call, struct.pack, struct.unpack, table.concat
+local args, byte, sub, format = ARGV, string.byte, string.sub, string.format
 local queue, backlog, last_call = KEYS[1], KEYS[2], KEYS[3]
-local RUN_HEAD, RUN_CODES, CALL_TTL, NO_CODE = 12, 64, 600, '\0\0'
+local RUN_HEAD, RUN_CODES, CALL_TTL, NO_CODE = 12, 64, '600', '\0\0'
 
 -- The client resends a call whose reply was lost: it gets the same reply. A
 -- send that was overtaken takes nothing, since nobody is waiting for it.
@@ -42,40 +43,18 @@ local clock = call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 local room = tonumber(ARGV[2]) - (tonumber(call('HGET', backlog, '*')) or 0)
 
--- Returns take, which yields the next unit with its packed code, and remove,
--- which writes what was taken. At most `most` units will be asked for.
-local function open_stock(key, most)
-  local runs, used, unit, left, run, at = {}, 0, 0, 0, nil, 0
+-- Redis would format a number as a float, which is slow.
+local function digits(n) return format('%d', n) end
 
-  local function take()
-    if left == 0 then
-      if used == #runs then
-        -- Runs are mostly full; the second read allows for runs of one.
-        local count = used == 0 and math.ceil((most - 1) / RUN_CODES) + 1 or most
-        for _, more in ipairs(call('ZRANGE', key, used, used + count - 1)) do runs[#runs + 1] = more end
-        if used == #runs then return nil end
-      end
-      used = used + 1
-      run = runs[used]
-      unit, left, at = parse('>I6I6', run)
-    end
-    local code = NO_CODE
-    if #run > RUN_HEAD then
-      local high, low = run:byte(at, at + 1)
-      local after = at + 2 + high * 256 + low
-      code, at = run:sub(at, after - 1), after
-    end
-    unit, left = unit + 1, left - 1
-    return unit - 1, code
+-- Steps a reading of a shard's stock to its next run. Returns that run, or nil
+-- if there is none. At most `most` units will be asked for.
+local function next_run(key, runs, used, most)
+  if used == #runs then
+    -- Runs are mostly full; the second read allows for runs of one.
+    local count = used == 0 and math.ceil((most - 1) / RUN_CODES) + 1 or most
+    for _, run in ipairs(call('ZRANGE', key, digits(used), digits(used + count - 1))) do runs[#runs + 1] = run end
   end
-
-  local function remove()
-    -- The rest of the last run goes in first, so that the key is never touched after it has vanished.
-    if left > 0 then call('ZADD', key, unit, pack('>I6I6', unit, left) .. run:sub(at)) end
-    call('ZREMRANGEBYRANK', key, 0, used - 1)
-  end
-
-  return take, remove
+  return runs[used + 1]
 end
 
 -- Given a user's holders, returns the answer to a repeat, or nil and a free slot.
@@ -102,77 +81,88 @@ local function window(paused, starts, ends)
   if paused == 1 then return 'P' end
 end
 
-local entries, queued = {}, 0
+-- What is to be written: queue entries, and the commands that follow them.
+local entries, queued, writes = {}, 0, {}
 
--- Decides one shard's requests. Returns its reply, and its writes as a function.
+local function later(...) writes[#writes + 1] = { ... } end
+
+-- Decides one shard's requests, and returns its reply.
 local function decide(meta, stock, holders, arg)
   local state = call('HMGET', meta, 'phase', 'replid', 'version', 'available', 'claimed', 'sequence', 'sold_out')
   if state[1] ~= 'open' or state[2] ~= replid then return 'U' end
-  if state[3] ~= ARGV[arg] then
+  if state[3] ~= args[arg] then
     local terms = call('HGET', meta, 'terms')
     return pack('>c1I4c0', 'T', #terms, terms)
   end
 
-  local count, paused, starts, ends, limit, shown, shards = parse('>HBI6I6BBB', ARGV[arg + 3])
+  local count, paused, starts, ends, limit, shown, shards = parse('>HBI6I6BBB', args[arg + 3])
   local users, tickets = arg + 3, arg + 3 + count
-  local found = call('HMGET', holders, unpack(ARGV, users + 1, users + count))
+  local found = call('HMGET', holders, unpack(args, users + 1, users + count))
   local closed, available = window(paused, starts, ends), tonumber(state[4])
   local empty = (shards == 1 or state[7]) and 'S' or 'D'
-  local take, remove = open_stock(stock, count)
-  local reply, claims, changed, fresh, won, dry = { 'R' }, {}, {}, {}, 0, false
+  local reply, claims, set_holders, fresh, won, dry = { 'R' }, {}, { 'HSET', holders }, {}, 0, false
+  local runs, used, run, unit, left, at = {}, 0, nil, 0, 0, 0
 
   for i = 1, count do
-    local user, ticket = ARGV[users + i], ARGV[tickets + i]
-    local held, answer, slot = fresh[user] or found[i], nil, 0
+    local user, ticket = args[users + i], args[tickets + i]
+    local held, answer, slot, holder = fresh[user] or found[i], nil, 0, ''
     if held then answer, slot = look_up(held, ticket, limit) end
-    answer = answer or closed or (won == available and empty) or (ticket:byte() == 0 and 'K') or (won >= room and 'O')
+    answer = answer or closed or (won == available and empty) or (byte(ticket) == 0 and 'K') or (won >= room and 'O')
     if not answer then
-      local unit, code = take()
-      if not unit then
-        return 'U', function() call('HSET', meta, 'phase', 'broken') end
+      if left == 0 then
+        run, used = next_run(stock, runs, used, count), used + 1
+        if not run then
+          later('HSET', meta, 'phase', 'broken')
+          return 'U'
+        end
+        unit, left, at = parse('>I6I6', run)
       end
-      local holder = pack('>BBI6I6', slot, shown, unit, now) .. ticket:sub(10) .. code
-      held = held and held .. holder or holder
-      won = won + 1
-      fresh[user], changed[2 * won - 1], changed[2 * won] = held, user, held
+      local code = NO_CODE
+      if #run > RUN_HEAD then
+        local high, low = byte(run, at, at + 1)
+        local after = at + 2 + high * 256 + low
+        code, at = sub(run, at, after - 1), after
+      end
+      answer, holder = 'W', pack('>BBI6I6c0c0', slot, shown, unit, now, sub(ticket, 10), code)
+      held, won = held and held .. holder or holder, won + 1
+      fresh[user], set_holders[2 * won + 1], set_holders[2 * won + 2] = held, user, held
       claims[won] = pack('>BI6Bc0c0', slot, unit, #user, user, ticket)
-      answer = 'W' .. holder
+      unit, left = unit + 1, left - 1
     end
-    dry = dry or answer == 'D'
-    reply[i + 1] = answer
+    dry, reply[2 * i], reply[2 * i + 1] = dry or answer == 'D', answer, holder
   end
 
-  local sequence = state[6] + 1
   if won > 0 then
+    local sequence = state[6] + 1
     room, queued = room - won, queued + won
-    entries[#entries + 1] = pack('>Bc1I6I6', 1, 'c', sequence, now) .. ARGV[arg + 2] .. concat(claims)
+    entries[#entries + 1] = pack('>Bc1I6I6', 1, 'c', sequence, now) .. args[arg + 2] .. concat(claims)
+    -- The rest of the last run goes in first, so that the key is never touched after it has vanished.
+    if left > 0 then later('ZADD', stock, digits(unit), pack('>I6I6', unit, left) .. sub(run, at)) end
+    later('ZREMRANGEBYRANK', stock, '0', digits(used - 1))
+    writes[#writes + 1] = set_holders
+    later('HSET', meta, 'available', digits(available - won), 'claimed', digits(state[5] + won),
+      'sequence', digits(sequence))
+    later('HINCRBY', backlog, args[arg + 1], digits(won))
   end
-  return concat(reply), function()
-    if dry then
-      call('HSET', meta, 'wanting', 1)
-      call('PUBLISH', 'doorbuster:dry', '')
-    end
-    if won == 0 then return end
-    remove()
-    call('HSET', holders, unpack(changed))
-    call('HSET', meta, 'available', available - won, 'claimed', state[5] + won, 'sequence', sequence)
-    call('HINCRBY', backlog, ARGV[arg + 1], won)
+  if dry then
+    later('HSET', meta, 'wanting', '1')
+    later('PUBLISH', 'doorbuster:dry', '')
   end
+  return concat(reply)
 end
 
-local replies, writes, arg = {}, {}, 3
+local replies, arg = {}, 3
 for key = 4, #KEYS, 3 do
-  local reply, write = decide(KEYS[key], KEYS[key + 1], KEYS[key + 2], arg)
-  replies[#replies + 1], writes[#writes + 1] = reply, write
-  arg = arg + 4 + 2 * parse('>H', ARGV[arg + 3])
+  replies[#replies + 1] = decide(KEYS[key], KEYS[key + 1], KEYS[key + 2], arg)
+  arg = arg + 4 + 2 * parse('>H', args[arg + 3])
 end
 
 -- The queue comes first: if a later write fails, no claim is known to Redis alone.
 if queued > 0 then
   if call('RPUSH', queue, unpack(entries)) == #entries then call('PUBLISH', 'doorbuster:queue', queue) end
-  call('HINCRBY', backlog, '*', queued)
+  call('HINCRBY', backlog, '*', digits(queued))
 end
-for _, write in ipairs(writes) do write() end
+for _, write in ipairs(writes) do call(unpack(write)) end
 
 local reply = concat(replies)
 call('SET', last_call, pack('>I6', number) .. reply, 'EX', CALL_TTL)

@@ -20,7 +20,7 @@ import (
 
 // One call is bounded, so that it keeps Redis for about two milliseconds at most.
 const (
-	maxCallClaims = 512
+	maxCallClaims = 256
 	maxCallShards = 64
 	callTimeout   = 5 * time.Second
 	complainEvery = 10 * time.Second
@@ -73,8 +73,11 @@ func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {
 	c.groups, c.size = c.groups[:0], 0
 	c.add(first)
 	// The first request wakes this goroutine ahead of the handlers that are about
-	// to add theirs. Letting those run first costs an idle process nothing.
-	runtime.Gosched()
+	// to add theirs. Letting those run first costs an idle process nothing. With a
+	// good batch at hand it is better to keep Redis busy while they run.
+	if len(arrivals) < maxCallClaims/4 {
+		runtime.Gosched()
+	}
 	for len(arrivals) > 0 && c.size < maxCallClaims && len(c.groups) < maxCallShards {
 		c.add(<-arrivals)
 	}
