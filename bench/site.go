@@ -101,7 +101,7 @@ func (s *site) upload(id string, codes []byte) {
 	check(s.admin.Do(s.ctx, http.MethodPost, "/v1/admin/coupons/"+id+"/batches?online=true", bytes.NewReader(codes), nil))
 }
 
-func (s *site) exec(sql string, args ...any) { must(s.db.Exec(s.ctx, sql, args...)) }
+func (s *site) exec(sql string) { must(s.db.Exec(s.ctx, sql)) }
 
 // rest lets PostgreSQL finish what the set-up left it, so that no side pays for that.
 func (s *site) rest() {

@@ -48,8 +48,9 @@ end
 function ops.remove()
   local runs = redis.call('ZRANGE', stock, ARGV[4], ARGV[5], 'BYSCORE', 'LIMIT', 0, REMOVE_STEP)
   if #runs == 0 then return end
-  local units, first, count = 0, 0, nil
+  local units, first = 0, 0
   for _, run in ipairs(runs) do
+    local count
     first, count = struct.unpack('>I6I6', run)
     units = units + count
   end

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"doorbuster/e2e/rig"
+	"doorbuster/internal/testbed"
 )
 
 func crashAt(point string, nth int) string {
@@ -84,7 +85,9 @@ func TestTwoWorkersAndAnAuditAtOnce(t *testing.T) {
 // The worker wakes with entries that Redis has lost and the reconcile never saw.
 func TestWorkerFrozenAcrossAWipe(t *testing.T) {
 	t.Parallel()
-	s, server := usualSale(t)
+	// No orders here: paying one drains its lane, and what the worker holds must still be unrecorded.
+	server := testbed.Redis(t)
+	s := open(t, setup{env: []string{"DOORBUSTER_REDIS_URL=" + server.URL}, coupons: everyKind[:2]})
 	s.strand()
 	frozen := s.site.Launch("worker", freezeAt("drain.read"))
 	s.await("the worker is frozen", frozen.Crashed)

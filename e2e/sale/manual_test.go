@@ -37,7 +37,8 @@ func runExamples(t *testing.T, api *rig.API, page string, env ...string) string 
 		}
 	}
 	shell := exec.Command("bash", "-e", "-o", "pipefail", "-c", script.String())
-	shell.Env = append(env, "PATH="+os.Getenv("PATH"), "DOORBUSTER_URL="+api.URL,
+	shell.Env = env
+	shell.Env = append(shell.Env, "PATH="+os.Getenv("PATH"), "DOORBUSTER_URL="+api.URL,
 		"DOORBUSTER_ADMIN_KEY="+rig.AdminKey, "DOORBUSTER_SERVICE_KEY="+rig.ServiceKey, "DOORBUSTER_JWT_SECRET="+rig.JWTSecret)
 	output, err := shell.CombinedOutput()
 	if err != nil {

@@ -63,8 +63,8 @@ func TestSmallSale(t *testing.T) {
 	})
 
 	t.Run("a closed sale uses no unit", func(t *testing.T) {
-		hourFromNow := func(hours time.Duration) string {
-			return `"` + time.Now().Add(hours*time.Hour).Format(time.RFC3339) + `"`
+		hourFromNow := func(hours int) string {
+			return `"` + time.Now().Add(time.Duration(hours)*time.Hour).Format(time.RFC3339) + `"`
 		}
 		for reason, fields := range map[string]string{
 			"not_started": `"starts_at": ` + hourFromNow(1),

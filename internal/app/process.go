@@ -115,8 +115,12 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 	if err := p.openLocker(); err != nil {
 		return err
 	}
-	p.member, err = fleet.Join(ctx, fleet.Config{
-		Redis: p.rdb, Locker: p.locker, DB: p.db, Role: role, Version: buildinfo.Version(), Addr: addr, Log: p.log,
+	// This is the first write, which a Redis in the middle of a failover refuses.
+	err = p.await(ctx, "REDIS_URL", func(ctx context.Context) (err error) {
+		p.member, err = fleet.Join(ctx, fleet.Config{
+			Redis: p.rdb, Locker: p.locker, DB: p.db, Role: role, Version: buildinfo.Version(), Addr: addr, Log: p.log,
+		})
+		return err
 	})
 	if err != nil {
 		return err

@@ -1,7 +1,5 @@
 //go:build !chaos
 
-// Package crashpoint names the moments at which tests kill or freeze a
-// process. Unless the program is built with the tag "chaos" it does nothing.
 package crashpoint
 
 // Reach marks a moment at which a crash would be most awkward.

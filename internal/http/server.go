@@ -2,6 +2,7 @@ package http
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -47,6 +48,8 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, max
 		log.Warn("requests were cut off at shutdown", "after", shutdownGrace)
 		_ = server.Close() // Shutdown has closed the listener already
 	}
-	<-failed
+	if err := <-failed; !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve on %s: %w", listener.Addr(), err)
+	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
 
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/crashpoint"
@@ -26,12 +27,13 @@ const (
 	// maxDrains bounds the lanes that one process drains at once, and so its share of the pool.
 	maxDrains    = 4
 	drainTimeout = 30 * time.Second
+	stalledAfter = 5 * time.Second
 	// busyRest is how long a worker leaves a lane to the one that is draining it.
 	busyRest = 25 * time.Millisecond
 	// A transaction costs about as much as a hundred rows. So after a run of fewer
 	// than smallRun claims for which nobody was waiting, the next may gather a while.
 	smallRun   = 1000
-	gatherRest = 40 * time.Millisecond
+	gatherRest = 10 * time.Millisecond
 )
 
 var errLaneBusy = errors.New("another process is draining the lane")
@@ -53,6 +55,7 @@ type Drainer struct {
 	ops    *oplog.Applier
 	log    *slog.Logger
 	turns  chan struct{}
+	unjam  rate.Sometimes
 }
 
 // NewDrainer returns a drainer.
@@ -61,6 +64,7 @@ func NewDrainer(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Drainer {
 		db: db, rdb: rdb, queues: stock.NewQueues(rdb), log: log,
 		ops:   oplog.NewApplier(db, stock.NewShards(rdb), coupon.CodesOf),
 		turns: make(chan struct{}, maxDrains),
+		unjam: rate.Sometimes{Interval: time.Second},
 	}
 }
 
@@ -108,9 +112,24 @@ func (d *Drainer) drain(ctx context.Context, lane stock.Lane) ([]stock.Entry, er
 	}
 	crashpoint.Reach("drain.read")
 	if err := d.commitOrSplit(ctx, lane, entries); err != nil {
+		if errors.Is(err, errLaneBusy) {
+			d.unjam.Do(func() { d.endStalledDrain(ctx) })
+		}
 		return entries, err
 	}
 	return entries, d.queues.Remove(ctx, lane, entries)
+}
+
+// endStalledDrain ends the session of a process that froze in the middle of a
+// COPY, in whatever lane. No timeout of PostgreSQL's interrupts that wait.
+func (d *Drainer) endStalledDrain(ctx context.Context) {
+	ended, err := d.db.Exec(ctx, `
+		SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+		WHERE locktype = 'advisory' AND classid = $1 AND granted AND datname = current_database()
+			AND wait_event = 'ClientRead' AND state_change < now() - $2::interval`, store.AdvisoryLane, stalledAfter)
+	if err != nil || ended.RowsAffected() > 0 {
+		d.log.Warn("looked for stalled drains", "ended", ended.RowsAffected(), "error", err)
+	}
 }
 
 // commitOrSplit records entries. If PostgreSQL refuses their values it halves

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"doorbuster/internal/codefile"
 	"doorbuster/internal/coupon"
@@ -179,6 +180,24 @@ func TestDrainWaitsForARaiseThatIsUnderWay(t *testing.T) {
 	b.must(tx.Commit(t.Context()))
 	<-drained
 	b.want(allClaims, "1 rejected lost")
+}
+
+func TestProcessFrozenInTheMiddleOfACopyDoesNotKeepItsLane(t *testing.T) {
+	b := newBooks(t)
+	frozen, err := pgx.Connect(t.Context(), b.db.URL)
+	b.must(err)
+	defer frozen.Close(t.Context())
+	_, err = frozen.Exec(t.Context(), fmt.Sprintf(`BEGIN; SELECT pg_advisory_xact_lock(%d, %d)`, store.AdvisoryLane, lane))
+	b.must(err)
+	frozen.PgConn().Frontend().Send(&pgproto3.Query{String: `COPY claims FROM STDIN`})
+	b.must(frozen.PgConn().Frontend().Flush())
+
+	b.must(b.rdb.RPush(t.Context(), lane.Queue(), one(1, "ann", 0)).Err())
+	testbed.Eventually(t, "the lane is drained", func() bool {
+		more, err := b.drainer.Pass(t.Context(), lane)
+		return !more && err == nil
+	})
+	b.want(allClaims, "1 confirmed")
 }
 
 func TestReleaseBecomesTheReceiversOpOnce(t *testing.T) {

@@ -34,8 +34,7 @@ func Cut(spans []Span, n int64) (head, tail []Span) {
 			return spans[:i:i], spans[i:]
 		}
 		if s.Count > n {
-			head = append(spans[:i:i], Span{s.First, n})
-			return head, append([]Span{{s.First + n, s.Count - n}}, spans[i+1:]...)
+			return append(spans[:i:i], Span{s.First, n}), append([]Span{{s.First + n, s.Count - n}}, spans[i+1:]...)
 		}
 		n -= s.Count
 	}

@@ -97,7 +97,7 @@ func nextFile(form *multipart.Reader) (*multipart.Part, error) {
 	for {
 		part, err := form.NextPart()
 		switch {
-		case err == io.EOF: //nolint:errorlint // a wrapped EOF means that the form was cut off
+		case err == io.EOF: // a wrapped EOF means that the form was cut off
 			return nil, io.EOF
 		case err != nil:
 			return nil, formProblem(err)

@@ -43,7 +43,7 @@ var errFault = problem.New(problem.Unavailable, "a server behind the API failed,
 var faultLog = rate.Sometimes{First: 10, Interval: time.Second}
 
 // Problem is a refusal as RFC 9457 lays it out.
-type Problem struct {
+type Problem struct { //nolint:errname // named as the RFC names it
 	Title  string         `json:"title"`
 	Status int            `json:"status"`
 	Reason problem.Reason `json:"reason" doc:"The stable cause, for programs."`
@@ -110,7 +110,7 @@ func (a *api) explain(err error) *Problem {
 func (a *api) refuse(w http.ResponseWriter, err error) { a.explain(err).Write(w) }
 
 func init() {
-	huma.NewError = inputProblem //nolint:reassign // huma's way to replace its error format
+	huma.NewError = inputProblem // huma's way to replace its error format
 }
 
 // inputProblem words what huma finds wrong with a request.
