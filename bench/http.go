@@ -138,20 +138,26 @@ func measureSoldOut(s *site) {
 
 // measurePressure offers fixed rates below and above the peak, with the worker running.
 func measurePressure(s *site) {
-	const steadyClaims, crushClaims, crushConnections = 30_000, 150_000, 8192
-	s.sale("sale", "", *rounds*(httpClaims+steadyClaims+crushClaims))
+	const steadyClaims, crushClaims, crushConnections = 20_000, 120_000, 8192
+	s.sale("sale", "", *rounds*(httpClaims+2*steadyClaims+crushClaims))
 	s.rest()
-	s.start("worker")
+	worker := s.start("worker")
 	peak := alternate(s.recordedRate(load{to: s.api, coupon: "sale"}))[0]
 	p99 := func(to *server) func() float64 {
 		return func() float64 {
 			return s.allWin(load{to: to, coupon: "sale", rate: peak / 2}, steadyClaims).Percentile(99).Seconds() * 1000
 		}
 	}
-	latencies := alternate(p99(s.api), p99(s.start("ceiling")))
+	ceiling := s.start("ceiling")
+	latencies := alternate(p99(s.api), p99(ceiling))
 	compare("p99 at half of peak, at a fixed arrival rate, ms", latencies[0], "ceiling", latencies[1], atMost(3))
+	worker.stop()
+	latencies = alternate(p99(s.api), p99(ceiling))
+	compare("the same with the worker stopped", latencies[0], "ceiling", latencies[1], atMost(3))
+	s.start("worker")
+	s.awaitDrain()
 
-	wins := *rounds * (httpClaims + steadyClaims)
+	wins := *rounds * (httpClaims + 2*steadyClaims)
 	var memory []float64
 	goodput := alternate(func() float64 {
 		crush := load{to: s.api, coupon: "sale", shoppers: s.newShoppers(crushClaims), rate: 3 * peak, connections: crushConnections}

@@ -27,7 +27,7 @@ func (t target) judge(result float64) (text, met string) {
 // compare prints a row whose result is ours over the baseline's.
 func compare(what string, ours float64, baseline string, theirs float64, t target) {
 	bound, met := t.judge(ours / theirs)
-	fmt.Printf("| %s | %s | %s %s | %.2f × | %s × | %s |\n", what, figure(ours), baseline, figure(theirs), ours/theirs, bound, met)
+	fmt.Printf("| %s | %s | %s %s | %.3g × | %s × | %s |\n", what, figure(ours), baseline, figure(theirs), ours/theirs, bound, met)
 }
 
 // measure prints a row with no baseline.

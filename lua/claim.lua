@@ -81,8 +81,9 @@ local function window(paused, starts, ends)
   if paused == 1 then return 'P' end
 end
 
--- What is to be written: queue entries, and the commands that follow them.
-local entries, queued, writes = {}, 0, {}
+-- What is to be written: queue entries, the commands that follow them, and what
+-- each field of the backlog gains.
+local entries, writes, fields, gains = {}, {}, { '*' }, { 0 }
 
 local function later(...) writes[#writes + 1] = { ... } end
 
@@ -134,7 +135,7 @@ local function decide(meta, stock, holders, arg)
 
   if won > 0 then
     local sequence = state[6] + 1
-    room, queued = room - won, queued + won
+    room, gains[1] = room - won, gains[1] + won
     entries[#entries + 1] = pack('>Bc1I6I6', 1, 'c', sequence, now) .. args[arg + 2] .. concat(claims)
     -- The rest of the last run goes in first, so that the key is never touched after it has vanished.
     if left > 0 then later('ZADD', stock, digits(unit), pack('>I6I6', unit, left) .. sub(run, at)) end
@@ -142,7 +143,7 @@ local function decide(meta, stock, holders, arg)
     writes[#writes + 1] = set_holders
     later('HSET', meta, 'available', digits(available - won), 'claimed', digits(state[5] + won),
       'sequence', digits(sequence))
-    later('HINCRBY', backlog, args[arg + 1], digits(won))
+    fields[#fields + 1], gains[#gains + 1] = args[arg + 1], won
   end
   if dry then
     later('HSET', meta, 'wanting', '1')
@@ -158,9 +159,13 @@ for key = 4, #KEYS, 3 do
 end
 
 -- The queue comes first: if a later write fails, no claim is known to Redis alone.
-if queued > 0 then
+if #entries > 0 then
   if call('RPUSH', queue, unpack(entries)) == #entries then call('PUBLISH', 'doorbuster:queue', queue) end
-  call('HINCRBY', backlog, '*', digits(queued))
+  local counts = {}
+  for i, queued in ipairs(call('HMGET', backlog, unpack(fields))) do
+    counts[2 * i - 1], counts[2 * i] = fields[i], digits((queued or 0) + gains[i])
+  end
+  call('HSET', backlog, unpack(counts))
 end
 for _, write in ipairs(writes) do call(unpack(write)) end
 

@@ -20,12 +20,7 @@ import (
 // moved between shards, taken off sale and put back, and rebuilt.
 func TestASaleCausesNoFinding(t *testing.T) {
 	t.Parallel()
-	const (
-		shards       = 4
-		audits       = 25
-		minClaims    = 100
-		rebuildEvery = 10
-	)
+	const shards, minClaims = 4, 100
 	for name, fields := range map[string]string{"codes": `"per_user_limit": 3`, "counted": `"kind": "counted"`} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -65,22 +60,28 @@ func TestASaleCausesNoFinding(t *testing.T) {
 				api.Admin().Patch(s.path(fmt.Sprint("/batches/", batch.ID)), fmt.Sprintf(`{"online": %t}`, online))
 			})
 
-			for done, rebuilt := 0, false; done < audits || claims.Load() < minClaims || !rebuilt; {
-				answer := api.Admin().Get(s.path("/audit"))
-				if answer.Status == http.StatusServiceUnavailable {
-					loop.Sleep(t.Context(), 5*time.Millisecond)
-					continue
-				}
-				report := rig.As[audit.Report](answer.Want(http.StatusOK))
-				if !report.OK {
-					t.Fatalf("audit %d: %v", done, answer)
-				}
-				// Paced by the audits, so that a slow machine cannot starve them.
-				if done, rebuilt = done+1, report.Generation > 1; done%rebuildEvery == 0 {
-					running.Go(func() { api.Admin().Post(s.path("/rebuild"), "") })
-				}
-			}
+			auditOften(t, api, s.path(""), &running, func() bool { return claims.Load() >= minClaims })
 		})
+	}
+}
+
+// auditOften audits the coupon at path, with rebuilds in between, until there has been enough of a sale.
+func auditOften(t *testing.T, api *rig.API, path string, running *sync.WaitGroup, enough func() bool) {
+	const audits, rebuildEvery = 25, 10
+	for done, rebuilt := 0, false; done < audits || !enough() || !rebuilt; {
+		answer := api.Admin().Get(path + "/audit")
+		if answer.Status == http.StatusServiceUnavailable {
+			loop.Sleep(t.Context(), 5*time.Millisecond)
+			continue
+		}
+		report := rig.As[audit.Report](answer.Want(http.StatusOK))
+		if !report.OK {
+			t.Fatalf("audit %d: %v", done, answer)
+		}
+		// Paced by the audits, so that a slow machine cannot starve them.
+		if done, rebuilt = done+1, report.Generation > 1; done%rebuildEvery == 0 {
+			running.Go(func() { api.Admin().Post(path+"/rebuild", "") })
+		}
 	}
 }
 

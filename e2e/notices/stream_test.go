@@ -32,7 +32,7 @@ func open(t *testing.T, api *rig.API, query string, headers ...string) *stream {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	response, err := api.Client.Do(request)
+	response, err := api.Client.Do(request) //nolint:bodyclose // the stream's close does
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -52,7 +52,7 @@ func (a *api) claim(w http.ResponseWriter, r *http.Request) {
 	countClaim(began, result, err)
 	a.Discovery.Counter.Attempt(chi.URLParam(r, "id"), err)
 	if err != nil {
-		a.refuse(w, err)
+		a.refuse(w, r, err)
 		return
 	}
 	status := http.StatusCreated

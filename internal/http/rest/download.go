@@ -30,7 +30,7 @@ func (a *api) download(ctx context.Context, table *report.Table) *huma.StreamRes
 		case err == nil:
 			_, _ = file.Write(nil) // an empty file needs its headers too, and any file time for its end
 		case !file.begun:
-			a.refuse(file.w, err)
+			a.explain(err).Write(file.w)
 		default:
 			a.Log.Warn("an export was cut off", "file", table.Name, "error", err)
 			panic(http.ErrAbortHandler)

@@ -36,7 +36,7 @@ func (a *api) eventRoute() {
 func (a *api) streamEvents(w http.ResponseWriter, r *http.Request) {
 	stream, err := a.openStream(w, r)
 	if err != nil {
-		a.refuse(w, err)
+		a.refuse(w, r, err)
 		return
 	}
 	defer stream.Close()

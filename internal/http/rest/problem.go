@@ -15,12 +15,14 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"golang.org/x/time/rate"
 
+	"doorbuster/internal/loop"
 	"doorbuster/internal/problem"
 )
 
 const (
-	problemType = "application/problem+json"
-	timeExample = "write times with an offset, like 2027-03-01T10:00:00+01:00 or 2027-03-01T09:00:00Z"
+	overloadRest = time.Second
+	problemType  = "application/problem+json"
+	timeExample  = "write times with an offset, like 2027-03-01T10:00:00+01:00 or 2027-03-01T09:00:00Z"
 )
 
 // statuses maps each reason to its status. The rest are conflicts.
@@ -87,8 +89,10 @@ func (p *Problem) GetHeaders() http.Header {
 func (p *Problem) Write(w http.ResponseWriter) {
 	maps.Copy(w.Header(), p.GetHeaders())
 	w.Header().Set("Content-Type", problemType)
+	body, _ := json.Marshal(p)                                  //nolint:errchkjson // strings and a number
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)+1)) // so that it is whole once flushed
 	w.WriteHeader(p.Status)
-	_ = json.NewEncoder(w).Encode(p) // the caller has gone
+	_, _ = w.Write(append(body, '\n')) // the caller has gone
 }
 
 func wholeSeconds(d time.Duration) string { return strconv.Itoa(max(1, int(math.Ceil(d.Seconds())))) }
@@ -107,7 +111,15 @@ func (a *api) explain(err error) *Problem {
 	return NewProblem(errFault)
 }
 
-func (a *api) refuse(w http.ResponseWriter, err error) { a.explain(err).Write(w) }
+// refuse answers with err. After an overload it leaves the connection unread for
+// Retry-After: a refusal costs nearly as much as a claim, so clients that came
+// straight back would starve the requests that were let in.
+func (a *api) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	a.explain(err).Write(w)
+	if errors.Is(err, errOverloaded) && http.NewResponseController(w).Flush() == nil {
+		loop.Sleep(r.Context(), overloadRest)
+	}
+}
 
 func init() {
 	huma.NewError = inputProblem // huma's way to replace its error format

@@ -61,7 +61,7 @@ func (a *api) quanRoutes() {
 func (a *api) quanUpload(w http.ResponseWriter, r *http.Request) {
 	who, err := a.Doorman.enter(w, r, owner)
 	if err != nil {
-		a.refuse(w, err)
+		a.refuse(w, r, err)
 		return
 	}
 	defer a.Doorman.leave(owner)
@@ -87,7 +87,7 @@ func (a *api) quanFetch(w http.ResponseWriter, r *http.Request) {
 		quanFault.write(w)
 		return
 	} else if err != nil {
-		a.refuse(w, err)
+		a.refuse(w, r, err)
 		return
 	}
 	defer a.Doorman.leave(service)

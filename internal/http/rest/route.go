@@ -101,7 +101,7 @@ func (a *api) guard(needs access, seconds prometheus.Observer) func(huma.Context
 		r, w := humachi.Unwrap(hc)
 		who, err := a.Doorman.enter(w, r, needs)
 		if err != nil {
-			a.refuse(w, err)
+			a.refuse(w, r, err)
 			return
 		}
 		defer a.Doorman.leave(needs)
