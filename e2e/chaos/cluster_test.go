@@ -47,7 +47,10 @@ func newCluster(t *testing.T) *cluster {
 	c.replica.await("master_link_status", "up")
 	for _, n := range c.primaries {
 		n.awaitCluster("cluster_state:ok")
-		testbed.Eventually(t, "the replica is known", func() bool { return len(n.control.ClusterReplicas(t.Context(), followed).Val()) == 1 })
+		testbed.Eventually(t, "the replica is known", func() bool {
+			replicas, _ := n.control.Do(t.Context(), "cluster", "replicas", followed).StringSlice()
+			return len(replicas) == 1
+		})
 	}
 	c.env = ca.env(store.Cluster, nodes[0].url(dataPassword)+"?addr="+loopback+":"+nodes[1].port)
 	return c
