@@ -93,8 +93,9 @@ func TestWorkerFrozenAcrossAWipe(t *testing.T) {
 	s.await("the worker is frozen", frozen.Crashed)
 
 	s.flushAll(server)
-	s.site.StartWorker()
+	successor := s.site.StartWorker()
 	s.flow()
+	s.stop(successor) // a worker that finds its lane busy drops what it had read
 	frozen.Signal(syscall.SIGCONT)
 	s.await("the late claims are rejected", func() bool {
 		return s.count(`SELECT count(*) FROM claims WHERE reason IN ('lost', 'unit_taken', 'limit_reached')`) > 0
