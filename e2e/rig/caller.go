@@ -20,7 +20,10 @@ type API struct {
 }
 
 func newAPI(t testing.TB, url string) *API {
-	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 512}}
+	// The transport keeps spare connections that it has never used, and the server
+	// closes those after 5 s. A request sent on one just then would be lost.
+	transport := &http.Transport{MaxIdleConnsPerHost: 512, IdleConnTimeout: time.Second}
+	client := &http.Client{Timeout: time.Minute, Transport: transport}
 	t.Cleanup(client.CloseIdleConnections)
 	return &API{t: t, URL: url, Client: client}
 }

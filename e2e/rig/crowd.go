@@ -34,7 +34,7 @@ func Outcomes(answers []Answer) map[string]int {
 	for _, a := range answers {
 		switch {
 		case a.Err != nil:
-			counts["no answer"]++
+			counts[a.Err.Error()]++
 		case a.Status >= http.StatusBadRequest:
 			counts[a.Reason()]++
 		default:
