@@ -52,7 +52,7 @@ type Settings struct {
 	WaitReplicas int  `split_words:"true"`
 	WaitAOF      bool `split_words:"true"`
 
-	LockRedisUrls []string      `split_words:"true"` //nolint:staticcheck // envconfig would split URLs in two
+	LockRedisUrls []string      `split_words:"true"` // envconfig would split URLs in two
 	LockLease     time.Duration `split_words:"true" default:"30s"`
 	LockWait      time.Duration `split_words:"true" default:"10s"`
 	LockReplicas  int           `split_words:"true"`
