@@ -34,7 +34,7 @@ const batchColumns = `id, coupon_id, first_unit, size, online, revision, created
 
 // GetBatch returns one of a coupon's batches, unless it is deleted.
 func GetBatch(ctx context.Context, db store.Querier, coupon string, id int64) (Batch, error) {
-	b, err := queryBatch(ctx, db, `SELECT `+batchColumns+` FROM batches WHERE coupon_id = $1 AND id = $2 AND deleted_at IS NULL`, coupon, id)
+	b, err := queryOne[Batch](ctx, db, `SELECT `+batchColumns+` FROM batches WHERE coupon_id = $1 AND id = $2 AND deleted_at IS NULL`, coupon, id)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return b, problem.New(problem.NotFound, "coupon %q has no batch %d", coupon, id)
 	}
@@ -47,19 +47,19 @@ func ListBatches(ctx context.Context, db store.Querier, coupon string, req page.
 	if err != nil {
 		return page.Page[Batch]{}, err
 	}
-	batches, err := queryBatches(ctx, db, `SELECT `+batchColumns+` FROM batches
+	batches, err := queryAll[Batch](ctx, db, `SELECT `+batchColumns+` FROM batches
 		WHERE coupon_id = $1 AND first_unit > $2 AND deleted_at IS NULL ORDER BY first_unit LIMIT $3`, coupon, after, req.Fetch())
 	return page.Of(req, batches, func(b Batch) int64 { return b.FirstUnit }), err
 }
 
 // AllBatches returns a coupon's batches, deleted ones too, oldest first.
 func AllBatches(ctx context.Context, db store.Querier, coupon string) ([]Batch, error) {
-	return queryBatches(ctx, db, `SELECT `+batchColumns+` FROM batches WHERE coupon_id = $1 ORDER BY first_unit`, coupon)
+	return queryAll[Batch](ctx, db, `SELECT `+batchColumns+` FROM batches WHERE coupon_id = $1 ORDER BY first_unit`, coupon)
 }
 
 // OnlineBatches returns the batches that are on sale, oldest first.
 func OnlineBatches(ctx context.Context, db store.Querier, coupon string) ([]Batch, error) {
-	return queryBatches(ctx, db, `SELECT `+batchColumns+` FROM batches WHERE coupon_id = $1 AND online ORDER BY first_unit`, coupon)
+	return queryAll[Batch](ctx, db, `SELECT `+batchColumns+` FROM batches WHERE coupon_id = $1 AND online ORDER BY first_unit`, coupon)
 }
 
 // TakeOffline takes a batch off sale. Claims already made stand.
@@ -150,23 +150,5 @@ func deleteFreeCodes(ctx context.Context, tx pgx.Tx, b Batch, free FreeUnits) (i
 }
 
 func setOnline(ctx context.Context, tx pgx.Tx, id int64, online bool) (Batch, error) {
-	return queryBatch(ctx, tx, `UPDATE batches SET online = $2, revision = revision + 1 WHERE id = $1 RETURNING `+batchColumns, id, online)
-}
-
-func queryBatch(ctx context.Context, db store.Querier, sql string, args ...any) (Batch, error) {
-	rows, _ := db.Query(ctx, sql, args...)
-	b, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Batch])
-	if err != nil {
-		return b, fmt.Errorf("query a batch: %w", err)
-	}
-	return b, nil
-}
-
-func queryBatches(ctx context.Context, db store.Querier, sql string, args ...any) ([]Batch, error) {
-	rows, _ := db.Query(ctx, sql, args...)
-	batches, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Batch])
-	if err != nil {
-		return nil, fmt.Errorf("query batches: %w", err)
-	}
-	return batches, nil
+	return queryOne[Batch](ctx, tx, `UPDATE batches SET online = $2, revision = revision + 1 WHERE id = $1 RETURNING `+batchColumns, id, online)
 }

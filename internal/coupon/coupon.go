@@ -65,7 +65,7 @@ func Get(ctx context.Context, db store.Querier, id string) (Coupon, error) {
 	if !ValidID(id) {
 		return Coupon{}, NotFound(id)
 	}
-	c, err := queryOne(ctx, db, `SELECT `+columns+` FROM coupons WHERE id = $1`, id)
+	c, err := queryOne[Coupon](ctx, db, `SELECT `+columns+` FROM coupons WHERE id = $1`, id)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return c, NotFound(id)
 	}
@@ -74,7 +74,7 @@ func Get(ctx context.Context, db store.Querier, id string) (Coupon, error) {
 
 // GetAll returns those of the coupons that exist, in the order of their ids.
 func GetAll(ctx context.Context, db store.Querier, ids []string) ([]Coupon, error) {
-	return queryAll(ctx, db, `SELECT `+columns+` FROM coupons WHERE id = ANY($1) ORDER BY id`, ids)
+	return queryAll[Coupon](ctx, db, `SELECT `+columns+` FROM coupons WHERE id = ANY($1) ORDER BY id`, ids)
 }
 
 // CreatedSince returns the ids of the coupons created after a time, and the database's clock.
@@ -97,7 +97,7 @@ func List(ctx context.Context, db store.Querier, filter Filter, req page.Request
 	if err != nil || after != "" && !ValidID(after) {
 		return page.Page[Coupon]{}, problem.New(problem.Invalid, "cursor is not one that this list gave out")
 	}
-	coupons, err := queryAll(ctx, db, `SELECT `+columns+` FROM coupons
+	coupons, err := queryAll[Coupon](ctx, db, `SELECT `+columns+` FROM coupons
 		WHERE id > $1 AND (archived_at IS NOT NULL) = $2 AND (listed OR NOT $3) ORDER BY id LIMIT $4`,
 		after, filter.Archived, filter.Listed, req.Fetch())
 	return page.Of(req, coupons, func(c Coupon) string { return c.ID }), err
@@ -122,22 +122,4 @@ func Placements(ctx context.Context, db store.Querier) ([]Placement, error) {
 		return nil, fmt.Errorf("read placements: %w", err)
 	}
 	return placements, nil
-}
-
-func queryOne(ctx context.Context, db store.Querier, sql string, args ...any) (Coupon, error) {
-	rows, _ := db.Query(ctx, sql, args...)
-	c, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Coupon])
-	if err != nil {
-		return c, fmt.Errorf("query a coupon: %w", err)
-	}
-	return c, nil
-}
-
-func queryAll(ctx context.Context, db store.Querier, sql string, args ...any) ([]Coupon, error) {
-	rows, _ := db.Query(ctx, sql, args...)
-	coupons, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Coupon])
-	if err != nil {
-		return nil, fmt.Errorf("query coupons: %w", err)
-	}
-	return coupons, nil
 }

@@ -17,7 +17,7 @@ func Create(ctx context.Context, tx pgx.Tx, id string, d Definition) (Coupon, er
 	if err := cmp.Or(CheckID(id), d.settle()); err != nil {
 		return Coupon{}, err
 	}
-	c, err := queryOne(ctx, tx, `INSERT INTO coupons (id, `+definitionColumns+`) VALUES ($1, `+definitionValues+`)
+	c, err := queryOne[Coupon](ctx, tx, `INSERT INTO coupons (id, `+definitionColumns+`) VALUES ($1, `+definitionValues+`)
 		ON CONFLICT DO NOTHING RETURNING `+columns, d.values(id)...)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return c, problem.New(problem.AlreadyExists, "coupon %q exists already; edit it with PATCH, or choose another id", id)
@@ -46,7 +46,7 @@ func Edit(ctx context.Context, tx pgx.Tx, id string, change func(*Coupon) error)
 			return c, err
 		}
 	}
-	c, err = queryOne(ctx, tx, `UPDATE coupons SET (`+definitionColumns+`) = (`+definitionValues+`),
+	c, err = queryOne[Coupon](ctx, tx, `UPDATE coupons SET (`+definitionColumns+`) = (`+definitionValues+`),
 		revision = revision + 1, updated_at = now() WHERE id = $1 RETURNING `+columns, c.values(id)...)
 	if err != nil {
 		return c, err
@@ -61,7 +61,7 @@ func Archive(ctx context.Context, tx pgx.Tx, id string) error {
 	if err != nil {
 		return err
 	}
-	c, err := queryOne(ctx, tx, `UPDATE coupons SET archived_at = now(), revision = revision + 1, updated_at = now()
+	c, err := queryOne[Coupon](ctx, tx, `UPDATE coupons SET archived_at = now(), revision = revision + 1, updated_at = now()
 		WHERE id = $1 AND archived_at IS NULL RETURNING `+columns, id)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
