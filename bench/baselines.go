@@ -82,12 +82,12 @@ func classic(redisURL string) claimFunc {
 func (s *site) stockClassic(coupon string, codes int) {
 	key := "classic:codes:" + coupon
 	check(s.rdb.HSet(s.ctx, "classic:batches:"+coupon, "1", fmt.Sprintf(`{"key": %q, "online": true, "size": %d}`, key, codes)).Err())
-	members := make([]redis.Z, 0, codes)
+	pairs := make([]any, 0, 2*codes)
 	for code := range bytes.FieldsSeq(newCodes(codes)) {
-		members = append(members, redis.Z{Score: float64(len(members)), Member: code})
+		pairs = append(pairs, len(pairs)/2, code)
 	}
-	for step := range slices.Chunk(members, 5000) {
-		check(s.rdb.ZAdd(s.ctx, key, step...).Err())
+	for step := range slices.Chunk(pairs, 10000) {
+		check(s.rdb.Do(s.ctx, append([]any{"zadd", key}, step...)...).Err())
 	}
 }
 

@@ -102,7 +102,7 @@ func (s *site) startCluster(primaries int) store.RedisConfig {
 		nodes = append(nodes, node)
 	}
 	for _, node := range nodes {
-		for !strings.Contains(must(node.ClusterInfo(s.ctx).Result()), "cluster_state:ok") {
+		for !strings.Contains(must(node.Do(s.ctx, "cluster", "info").Text()), "cluster_state:ok") {
 			time.Sleep(100 * time.Millisecond)
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/redis/go-redis/v9"
 
 	"doorbuster/internal/client"
 	"doorbuster/internal/localstack"
@@ -135,7 +134,7 @@ func (s *site) checkLedger(pattern string, wins int) {
 // redisInfo adds up fields of INFO over all primaries.
 func (s *site) redisInfo(section string, fields ...string) float64 {
 	sums := make(chan float64, 16)
-	check(s.rdb.EachPrimary(s.ctx, func(ctx context.Context, primary *redis.Client) error {
+	check(s.rdb.EachPrimary(s.ctx, func(ctx context.Context, primary store.Primary) error {
 		info, err := store.Info(ctx, primary, section)
 		sum := 0.0
 		for i := 0; i < len(fields) && err == nil; i++ {

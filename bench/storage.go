@@ -96,8 +96,8 @@ func measureUpload(s *site) {
 // measureMillion follows one coupon of a million codes from its upload to its archiving.
 func measureMillion(s *site) {
 	const slowMicros = "5000"
-	check(s.rdb.ConfigSet(s.ctx, "slowlog-log-slower-than", slowMicros).Err())
-	check(s.rdb.ConfigSet(s.ctx, "slowlog-max-len", "100000").Err())
+	check(s.rdb.Do(s.ctx, "config", "set", "slowlog-log-slower-than", slowMicros).Err())
+	check(s.rdb.Do(s.ctx, "config", "set", "slowlog-max-len", "100000").Err())
 	dataset := func() float64 {
 		return s.redisInfo("memory", "used_memory") - s.redisInfo("memory", "mem_not_counted_for_evict")
 	}
@@ -128,7 +128,7 @@ func measureMillion(s *site) {
 
 // recovery wipes Redis and times the worker's putting a coupon back, unasked.
 func (s *site) recovery(coupon string) float64 {
-	check(s.rdb.FlushAllAsync(s.ctx).Err())
+	check(s.rdb.Do(s.ctx, "flushall", "async").Err())
 	began, shards := time.Now(), stock.NewShards(s.rdb)
 	for !must(shards.Inspect(s.ctx, stock.ShardsOf(coupon, 1)))[0].Open() {
 		time.Sleep(50 * time.Millisecond)

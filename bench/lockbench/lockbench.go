@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-redsync/redsync/v4"
 	"github.com/go-redsync/redsync/v4/redis/goredis/v9"
+	"github.com/redis/go-redis/v9"
 
 	"doorbuster/internal/lock"
 	"doorbuster/internal/store"
@@ -93,7 +94,7 @@ func doorbusterSide(locker *lock.Locker, name string) side {
 }
 
 func redsyncSide(client *store.Redis, name string) side {
-	locks := redsync.New(goredis.NewPool(client.UniversalClient))
+	locks := redsync.New(goredis.NewPool(client.Commands.(redis.UniversalClient))) //nolint:forcetypeassert // the same client for both sides
 	return func(ctx context.Context) (func() error, error) {
 		mutex := locks.NewMutex(name)
 		if err := mutex.LockContext(ctx); err != nil {

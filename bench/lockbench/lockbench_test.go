@@ -19,7 +19,7 @@ func TestBothSidesAreMeasuredAndLeaveNoLock(t *testing.T) {
 			t.Errorf("a figure is missing from %+v", result)
 		}
 	}
-	if keys, err := server.Client.Keys(t.Context(), "*lockbench*").Result(); err != nil || len(keys) > 0 {
+	if keys, err := server.Keys(t.Context(), "*lockbench*").Result(); err != nil || len(keys) > 0 {
 		t.Errorf("keys left: %v, %v", keys, err)
 	}
 }

@@ -156,7 +156,7 @@ func newCluster(t *testing.T, slots int) *testbed.RedisServer {
 	for i, bounds := range [][2]int{{0, slots - 1}, {slots, 16383}} {
 		bus = portOf(testbed.FreeAddr(t))
 		nodes[i] = testbed.Redis(t, "--cluster-enabled", "yes", "--cluster-port", bus)
-		if err := nodes[i].Client.ClusterAddSlotsRange(t.Context(), bounds[0], bounds[1]).Err(); err != nil {
+		if err := nodes[i].ClusterAddSlotsRange(t.Context(), bounds[0], bounds[1]).Err(); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -165,7 +165,7 @@ func newCluster(t *testing.T, slots int) *testbed.RedisServer {
 	}
 	for _, node := range nodes {
 		testbed.Eventually(t, "the cluster forms", func() bool {
-			return strings.Contains(node.Client.ClusterInfo(t.Context()).Val(), "cluster_state:ok")
+			return strings.Contains(node.ClusterInfo(t.Context()).Val(), "cluster_state:ok")
 		})
 	}
 	return nodes[0]

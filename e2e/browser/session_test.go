@@ -63,12 +63,12 @@ func TestSessionsEnd(t *testing.T) {
 	rotated := site.Serve(func(s *app.Settings) { s.AdminKey = []string{newKey} })
 
 	expiring := signIn(t, api, rig.AdminKey)
-	names := site.Redis.Client.Keys(t.Context(), "*session*").Val()
+	names := site.Redis.Keys(t.Context(), "*session*").Val()
 	if life := site.Redis.Client.TTL(t.Context(), names[0]).Val(); life < 11*time.Hour || life > 12*time.Hour {
 		t.Errorf("a session lasts %v", life)
 	}
 	expiring.at(api).Get(coupons).Want(http.StatusOK)
-	site.Redis.Client.PExpire(t.Context(), names[0], time.Millisecond)
+	site.Redis.PExpire(t.Context(), names[0], time.Millisecond)
 	testbed.Eventually(t, "the session expires", func() bool { return site.Redis.Client.Exists(t.Context(), names[0]).Val() == 0 })
 	expiring.wantEnded(t, api)
 

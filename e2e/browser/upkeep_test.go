@@ -68,7 +68,7 @@ func count(api *rig.API, path string) int {
 }
 
 func clearDeadLetter(owner *tab, site *rig.Site, api *rig.API) {
-	owner.must(site.Redis.Client.RPush(owner.t.Context(), stock.Lane(0).Queue(), "no entry").Err())
+	owner.must(site.Redis.RPush(owner.t.Context(), stock.Lane(0).Queue(), "no entry").Err())
 	testbed.Eventually(owner.t, "the entry is set aside", func() bool { return count(api, "/v1/admin/dead-letters") > 0 })
 	owner.click("System")
 	owner.see("Worker", "Replay")

@@ -19,7 +19,7 @@ func (s *sale) strand() {
 
 func (s *sale) flushAll(server *testbed.RedisServer) {
 	s.t.Helper()
-	must(s.t, server.Client.FlushAll(s.t.Context()).Err())
+	must(s.t, server.FlushAll(s.t.Context()).Err())
 	s.history.noteLoss()
 }
 
@@ -64,7 +64,7 @@ func TestRedisRestartsFromAnOlderSnapshot(t *testing.T) {
 	t.Parallel()
 	s, server := usualSale(t)
 	s.strand()
-	must(t, server.Client.Save(t.Context()).Err())
+	must(t, server.Save(t.Context()).Err())
 	s.worker = s.site.StartWorker()
 	s.flow()
 
@@ -72,7 +72,7 @@ func TestRedisRestartsFromAnOlderSnapshot(t *testing.T) {
 	server.Kill()
 	s.history.noteLoss()
 	server.Start()
-	if keys := server.Client.DBSize(t.Context()).Val(); keys < int64(2*len(s.coupons)) {
+	if keys := server.DBSize(t.Context()).Val(); keys < int64(2*len(s.coupons)) {
 		t.Fatalf("Redis came back with only %d keys", keys)
 	}
 	s.site.StartWorker()
@@ -83,7 +83,7 @@ func TestRedisRunsOutOfMemory(t *testing.T) {
 	t.Parallel()
 	s, server := usualSale(t)
 	s.strand()
-	must(t, server.Client.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	must(t, server.ConfigSet(t.Context(), "maxmemory", "1").Err())
 	s.awaitRefusal("unavailable")
 	s.await("Redis reports refusals", func() bool {
 		return strings.Contains(server.Client.Info(t.Context(), "errorstats").Val(), "errorstat_OOM")
@@ -93,7 +93,7 @@ func TestRedisRunsOutOfMemory(t *testing.T) {
 	for _, c := range s.coupons {
 		s.await("a full Redis is drained", func() bool { return s.stockOf(c).Queued == 0 })
 	}
-	must(t, server.Client.ConfigSet(t.Context(), "maxmemory", "0").Err())
+	must(t, server.ConfigSet(t.Context(), "maxmemory", "0").Err())
 	s.finish()
 }
 
@@ -111,9 +111,9 @@ func TestWaitingForTheAppendOnlyFile(t *testing.T) {
 	}
 	s := open(t, setup{env: env})
 	// While Redis does not sync the file, nothing may be acknowledged.
-	must(t, server.Client.ConfigSet(t.Context(), "appendfsync", "no").Err())
+	must(t, server.ConfigSet(t.Context(), "appendfsync", "no").Err())
 	s.awaitRefusal("unavailable")
-	must(t, server.Client.ConfigSet(t.Context(), "appendfsync", "always").Err())
+	must(t, server.ConfigSet(t.Context(), "appendfsync", "always").Err())
 	s.flow()
 
 	s.strand()

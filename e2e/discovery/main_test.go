@@ -17,7 +17,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 func wipe(t *testing.T, site *rig.Site) {
 	t.Helper()
-	if err := site.Redis.Client.FlushAll(t.Context()).Err(); err != nil {
+	if err := site.Redis.FlushAll(t.Context()).Err(); err != nil {
 		t.Fatal(err)
 	}
 }

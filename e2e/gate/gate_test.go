@@ -136,7 +136,7 @@ func TestRefusalsAndRepeatsLeaveTheCapAsItWas(t *testing.T) {
 	wantOutcomes(t, rig.Crowd(30, 30, func(i int) rig.Answer { return home(i, user(i)).Claim("capped") }), map[string]int{"Created": 2, "cap_reached": 28})
 
 	api.Ledger("capped")
-	site.Redis.Client.FlushAll(t.Context())
+	site.Redis.FlushAll(t.Context())
 	testbed.Eventually(t, "the coupon is back", func() bool { return home(0, "ann").Claim("capped").Status == http.StatusOK })
 	home(1, "after-the-wipe").Claim("capped").Refused(http.StatusConflict, "cap_reached")
 }

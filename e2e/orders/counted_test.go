@@ -14,7 +14,7 @@ func TestAMillionCountedUnitsTakeNextToNoMemory(t *testing.T) {
 	s.Sale("tv", `"kind": "counted", "shards": 4`, 1_000_000)
 	s.awaitStock("tv", 1_000_000, 0)
 	var bytes int64
-	for _, key := range s.Redis.Client.Keys(t.Context(), "*:tv:*").Val() {
+	for _, key := range s.Redis.Keys(t.Context(), "*:tv:*").Val() {
 		bytes += s.Redis.Client.MemoryUsage(t.Context(), key).Val()
 	}
 	if t.Logf("%d bytes", bytes); bytes == 0 || bytes > 8<<10 {

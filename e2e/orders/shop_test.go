@@ -127,7 +127,7 @@ func (s *shop) exec(sql string, args ...any) {
 
 func (s *shop) wipeRedis() {
 	s.t.Helper()
-	if err := s.Redis.Client.FlushAll(s.t.Context()).Err(); err != nil {
+	if err := s.Redis.FlushAll(s.t.Context()).Err(); err != nil {
 		s.t.Fatal(err)
 	}
 }

@@ -113,14 +113,14 @@ func TestAListStaysForAsLongAsACouponNamesIt(t *testing.T) {
 	api.Admin().Delete(coupons + "two").Want(200)
 	api.Admin().Delete(audiences + "gold").Want(204)
 	api.Admin().Get(audiences+"gold").Refused(404, "not_found")
-	equal(t, "keys left", site.Redis.Client.Keys(t.Context(), "doorbuster:audience:{*").Val(), []string{})
+	equal(t, "keys left", site.Redis.Keys(t.Context(), "doorbuster:audience:{*").Val(), []string{})
 	equal(t, "the last action", actions(api, "")[0], "audience.delete")
 }
 
 func TestNobodyGetsInByMistakeWhenRedisLosesAList(t *testing.T) {
 	for name, lose := range map[string]func(*testing.T, *rig.Site){
 		"a wipe": func(t *testing.T, site *rig.Site) {
-			equal(t, "FLUSHALL", site.Redis.Client.FlushAll(t.Context()).Err(), nil)
+			equal(t, "FLUSHALL", site.Redis.FlushAll(t.Context()).Err(), nil)
 		},
 		"a restart from an old file": func(t *testing.T, site *rig.Site) {
 			site.Redis.Kill()
@@ -128,7 +128,7 @@ func TestNobodyGetsInByMistakeWhenRedisLosesAList(t *testing.T) {
 			equal(t, "whether the old list is back", site.Redis.Client.Exists(t.Context(), "doorbuster:audience:{barred}:0").Val(), 1)
 		},
 		"evicted sets": func(t *testing.T, site *rig.Site) {
-			sets := site.Redis.Client.Keys(t.Context(), "doorbuster:audience:{barred}:[0-9]*").Val()
+			sets := site.Redis.Keys(t.Context(), "doorbuster:audience:{barred}:[0-9]*").Val()
 			equal(t, "UNLINK", site.Redis.Client.Unlink(t.Context(), sets...).Err(), nil)
 		},
 	} {
@@ -136,7 +136,7 @@ func TestNobodyGetsInByMistakeWhenRedisLosesAList(t *testing.T) {
 			site, api := serve(t)
 			putList(api, "barred", "ada").Want(201)
 			api.Sale("spring", `"audience": {"none_of": ["barred"]}`, 10)
-			equal(t, "SAVE", site.Redis.Client.Save(t.Context()).Err(), nil)
+			equal(t, "SAVE", site.Redis.Save(t.Context()).Err(), nil)
 			putList(api, "barred", "eve").Want(200)
 
 			lose(t, site)

@@ -56,7 +56,7 @@ func TestArchivingFreesRedisAndKeepsTheClaims(t *testing.T) {
 	site, api := serve(t)
 	api.Sale("spring", "", 5)
 	won := win(api, "spring", "ada")
-	keys := func() []string { return site.Redis.Client.Keys(t.Context(), "*spring*").Val() }
+	keys := func() []string { return site.Redis.Keys(t.Context(), "*spring*").Val() }
 	if len(keys()) == 0 {
 		t.Fatal("the coupon has no keys to free")
 	}

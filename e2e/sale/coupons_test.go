@@ -88,7 +88,7 @@ func TestAnEditIsInForceOnEveryInstanceOnceAnswered(t *testing.T) {
 	if again := serving.For("ann").Claim("edit").Want(http.StatusOK); rig.As[ledger.Claim](again).Code != rig.As[ledger.Claim](won).Code {
 		t.Errorf("after archiving: %v", again)
 	}
-	if keys := site.Redis.Client.Keys(t.Context(), "doorbuster:{*}:edit:*").Val(); len(keys) > 0 {
+	if keys := site.Redis.Keys(t.Context(), "doorbuster:{*}:edit:*").Val(); len(keys) > 0 {
 		t.Errorf("archiving left %q", keys)
 	}
 }

@@ -21,8 +21,8 @@ func TestBatchTooBigForRedisLeavesRoomForClaimsAndCanBeTakenOffline(t *testing.T
 	primary, _ := site.Redis.Client.Primary(t.Context(), "")
 	memory, _ := store.Info(t.Context(), primary, "memory")
 	used, _ := strconv.Atoi(memory["used_memory"])
-	site.Redis.Client.ConfigSet(t.Context(), "maxmemory", strconv.Itoa(used+8<<20))
-	site.Redis.Client.SetRange(t.Context(), "ballast", 7<<20-1024, "x")
+	site.Redis.ConfigSet(t.Context(), "maxmemory", strconv.Itoa(used+8<<20))
+	site.Redis.SetRange(t.Context(), "ballast", 7<<20-1024, "x")
 
 	const batches = "/v1/admin/coupons/big/batches"
 	api.Admin().Post(batches+"?online=true", `{"generate": {"count": 40000}}`).Refused(http.StatusServiceUnavailable, "unavailable")

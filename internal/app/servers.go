@@ -48,13 +48,13 @@ func (p *process) await(ctx context.Context, variable string, ping func(context.
 
 // pingRedis uses a key, which a server that is loading or a Cluster that is down refuses.
 func (p *process) pingRedis(ctx context.Context) error {
-	return p.rdb.EachPrimary(ctx, func(ctx context.Context, primary *redis.Client) error {
+	return p.rdb.EachPrimary(ctx, func(ctx context.Context, primary store.Primary) error {
 		return errors.Join(primary.Ping(ctx).Err(), p.rdb.Exists(ctx, "doorbuster:ping").Err())
 	})
 }
 
 // checkRedis reads INFO, since hosted Redis often blocks CONFIG.
-func (p *process) checkRedis(ctx context.Context, primary *redis.Client) error {
+func (p *process) checkRedis(ctx context.Context, primary store.Primary) error {
 	info, err := store.Info(ctx, primary, "default")
 	if err != nil {
 		return blame("REDIS_URL", err)

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
 )
 
 // holdersStep is about how many holders are looked up in the ledger at a time.
@@ -41,7 +42,7 @@ func (in *inspection) checkHolders(ctx context.Context) error {
 func (in *inspection) scanHolders(ctx context.Context, shard stock.Shard, cursor uint64) (seen []holding, next uint64, err error) {
 	for more := true; more && len(seen) < holdersStep; more = cursor != 0 {
 		var pairs []string
-		if pairs, cursor, err = in.rdb.HScan(ctx, shard.Holders(), cursor, "", usersStep).Result(); err != nil {
+		if pairs, cursor, err = store.ScanHash(ctx, in.rdb, shard.Holders(), cursor, usersStep).Result(); err != nil {
 			return nil, 0, fmt.Errorf("scan the holders of %s: %w", shard, err)
 		}
 		for pair := range slices.Chunk(pairs, 2) {

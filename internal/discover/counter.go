@@ -11,8 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/redis/go-redis/v9"
-
 	"doorbuster/internal/problem"
 	"doorbuster/internal/store"
 )
@@ -148,7 +146,7 @@ func (c *Counter) collect(at couponDay, from *tally) {
 	}
 }
 
-func (c *Counter) send(ctx context.Context, pipe redis.Pipeliner, at couponDay, t *total) {
+func (c *Counter) send(ctx context.Context, pipe store.Pipeline, at couponDay, t *total) {
 	for field, count := range map[string]int64{viewsField: t.views, attemptsField: t.attempts} {
 		if count > 0 {
 			pipe.HSet(ctx, at.countsKey(), field+":"+c.name, count)

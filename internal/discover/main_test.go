@@ -60,9 +60,11 @@ func (s *shop) count(sql string) (n int64) {
 	return n
 }
 
-func (s *shop) wipe() { s.check(s.rdb.FlushAll(s.t.Context()).Err()) }
+func (s *shop) wipe() { s.check(testbed.Meddle(s.rdb).FlushAll(s.t.Context()).Err()) }
 
-func (s *shop) keys() []string { return must(s.rdb.Keys(s.t.Context(), keyPrefix+"*").Result()) }
+func (s *shop) keys() []string {
+	return must(testbed.Meddle(s.rdb).Keys(s.t.Context(), keyPrefix+"*").Result())
+}
 
 func (s *shop) wantEveryKeyToExpire() {
 	s.t.Helper()

@@ -116,7 +116,7 @@ func readClock(ask func() (time.Time, error)) (reading, error) {
 func (in Installation) checkClocks(ctx context.Context, primaries []primary, instances []fleet.Instance, dbAnswers bool) Check {
 	clocks := make(map[string]func() (time.Time, error))
 	for _, p := range primaries[1:] {
-		clocks["Redis at "+p.addr()] = func() (time.Time, error) { return p.Time(ctx).Result() }
+		clocks["Redis at "+p.Addr] = func() (time.Time, error) { return p.Time(ctx).Result() }
 	}
 	if dbAnswers {
 		clocks["PostgreSQL"] = func() (now time.Time, err error) {

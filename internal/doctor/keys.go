@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"doorbuster/internal/store"
 )
 
 const (
@@ -47,7 +49,7 @@ type sizedKey struct {
 func (p primary) scanKeys(ctx context.Context) (c census) {
 	for cursor := uint64(0); ; {
 		var keys []string
-		if keys, cursor, c.scanError = p.Scan(ctx, cursor, "", scanStep).Result(); c.scanError != nil {
+		if keys, cursor, c.scanError = store.Scan(ctx, p, cursor, "*", scanStep).Result(); c.scanError != nil {
 			return c
 		}
 		pipe, sizes, lives := p.Pipeline(), make([]*redis.IntCmd, len(keys)), make([]*redis.DurationCmd, len(keys))

@@ -7,32 +7,28 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/redis/go-redis/v9"
-
 	"doorbuster/internal/store"
 )
 
 // primary is one Redis server that takes writes, with its INFO.
 type primary struct {
-	*redis.Client
+	store.Primary
 	info map[string]string
 }
 
 // readPrimaries returns the primaries in the order of their addresses.
 func readPrimaries(ctx context.Context, rdb *store.Redis) (primaries []primary, err error) {
 	var mu sync.Mutex
-	err = rdb.EachPrimary(ctx, func(ctx context.Context, client *redis.Client) error {
+	err = rdb.EachPrimary(ctx, func(ctx context.Context, client store.Primary) error {
 		info, err := store.Info(ctx, client, "default")
 		mu.Lock()
 		defer mu.Unlock()
 		primaries = append(primaries, primary{client, info})
 		return err
 	})
-	slices.SortFunc(primaries, func(a, b primary) int { return cmp.Compare(a.addr(), b.addr()) })
+	slices.SortFunc(primaries, func(a, b primary) int { return cmp.Compare(a.Addr, b.Addr) })
 	return primaries, err
 }
-
-func (p primary) addr() string { return p.Options().Addr }
 
 // number returns a field of INFO, or zero if the server leaves it out.
 func (p primary) number(field string) int64 {

@@ -43,7 +43,7 @@ func (in Installation) examineRedis(ctx context.Context, primaries []primary) (c
 			keys.checkExpiry().named("expiry"),
 		} {
 			if in.Mode == store.Cluster {
-				c.Server = p.addr()
+				c.Server = p.Addr
 			}
 			checks = append(checks, c)
 		}
@@ -174,7 +174,7 @@ func (in Installation) checkBalance(ctx context.Context, primaries []primary) Ch
 		if err != nil {
 			return verdict(Fail, "%s is not served: %v", lane.Queue(), err).advise("run `redis-cli --cluster check`")
 		}
-		lanes[client.Options().Addr]++
+		lanes[client.Addr]++
 	}
 	var memory int64
 	for _, p := range primaries {
@@ -183,8 +183,8 @@ func (in Installation) checkBalance(ctx context.Context, primaries []primary) Ch
 	c, others := Check{Status: Pass}, int64(len(primaries)-1)
 	parts := make([]string, len(primaries))
 	for i, p := range primaries {
-		used, its := p.number("used_memory"), lanes[p.addr()]
-		parts[i] = fmt.Sprintf("%s has %d lanes and %s", p.addr(), its, mebibytes(used))
+		used, its := p.number("used_memory"), lanes[p.Addr]
+		parts[i] = fmt.Sprintf("%s has %d lanes and %s", p.Addr, its, mebibytes(used))
 		if its == 0 || its*others > lopsided*(stock.Lanes-its) {
 			c.Status, c.Advice = Warn, "spread the slots evenly, with `redis-cli --cluster rebalance`; primaries beyond 16 get no lane"
 		} else if c.Status == Pass && used > idleMemory && used*others > lopsided*(memory-used) {

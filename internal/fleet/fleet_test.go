@@ -115,7 +115,7 @@ func TestDeadCoordinatorIsReplacedAndCanComeBack(t *testing.T) {
 	all[coordinator].link.Cut()
 	r.settle(slices.Delete(slices.Clone(all), coordinator, coordinator+1)...)
 	testbed.Eventually(t, "its record to be dropped", func() bool {
-		return !r.server.Client.HExists(t.Context(), recordsKey, all[coordinator].ID()).Val()
+		return !r.server.HExists(t.Context(), recordsKey, all[coordinator].ID()).Val()
 	})
 
 	all[coordinator].link.Mend()
@@ -131,7 +131,7 @@ func TestFleetFormsAgainAfterAWipe(t *testing.T) {
 	r.server.Start()
 	r.settle(a, b, r.start(API))
 	for _, key := range allKeys {
-		if ttl := r.server.Client.PTTL(t.Context(), key).Val(); ttl <= 0 {
+		if ttl := r.server.PTTL(t.Context(), key).Val(); ttl <= 0 {
 			t.Errorf("%s expires in %v", key, ttl)
 		}
 	}

@@ -30,7 +30,7 @@ func TestTenMillionIDsFromAChangingFleetHoldNoRepeat(t *testing.T) {
 		},
 		func() { live = append(live, r.start(), r.start()) },
 		func() { live[0].stop(); live = live[1:] },
-		func() { r.must(r.redis.Client.FlushAll(t.Context()).Err()) },
+		func() { r.must(r.redis.FlushAll(t.Context()).Err()) },
 	}
 
 	const phases, idsPerPhase = 10, 1_000_000

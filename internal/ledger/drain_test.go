@@ -98,7 +98,7 @@ func one(id int64, user string, unit int64) []byte {
 func (b *books) drain(entries ...[]byte) {
 	b.t.Helper()
 	for _, e := range entries {
-		b.must(b.rdb.RPush(b.t.Context(), lane.Queue(), e).Err())
+		b.must(testbed.Meddle(b.rdb).RPush(b.t.Context(), lane.Queue(), e).Err())
 	}
 	for more := true; more; {
 		var err error
@@ -192,7 +192,7 @@ func TestProcessFrozenInTheMiddleOfACopyDoesNotKeepItsLane(t *testing.T) {
 	frozen.PgConn().Frontend().Send(&pgproto3.Query{String: `COPY claims FROM STDIN`})
 	b.must(frozen.PgConn().Frontend().Flush())
 
-	b.must(b.rdb.RPush(t.Context(), lane.Queue(), one(1, "ann", 0)).Err())
+	b.must(testbed.Meddle(b.rdb).RPush(t.Context(), lane.Queue(), one(1, "ann", 0)).Err())
 	testbed.Eventually(t, "the lane is drained", func() bool {
 		more, err := b.drainer.Pass(t.Context(), lane)
 		return !more && err == nil

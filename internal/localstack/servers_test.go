@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/redis/go-redis/v9"
 
 	"doorbuster/internal/localstack"
+	"doorbuster/internal/store"
 	"doorbuster/internal/testbed"
 )
 
@@ -64,8 +64,12 @@ func startBoth(ctx context.Context, dir string) (*localstack.Redis, *localstack.
 	return cache, db, err
 }
 
-func redisClient(server *localstack.Redis) *redis.Client {
-	return redis.NewClient(&redis.Options{Addr: server.Addr, Password: password})
+func redisClient(server *localstack.Redis) *store.Redis {
+	client, err := store.OpenRedis(store.RedisConfig{URL: server.URL})
+	if err != nil {
+		panic(err)
+	}
+	return client
 }
 
 func execSQL(ctx context.Context, url, sql string) error {

@@ -29,11 +29,11 @@ func portOf(addr string) string { return addr[strings.LastIndexByte(addr, ':')+1
 
 func newReplica(t *testing.T, primary *testbed.RedisServer) *testbed.RedisServer {
 	t.Helper()
-	check(t, primary.Client.ConfigSet(t.Context(), "repl-diskless-sync-delay", "0").Err())
+	check(t, primary.ConfigSet(t.Context(), "repl-diskless-sync-delay", "0").Err())
 	replica := testbed.Redis(t, "--replicaof", "127.0.0.1", portOf(primary.Addr))
 	testbed.Eventually(t, "the replica confirms a write", func() bool {
 		pipe := primary.Client.Pipeline()
-		pipe.Incr(t.Context(), "probe")
+		pipe.Do(t.Context(), "incr", "probe")
 		wait := pipe.Do(t.Context(), "WAIT", 1, 100)
 		_, err := pipe.Exec(t.Context())
 		return err == nil && wait.Val() == int64(1)
@@ -58,12 +58,12 @@ func TestLocksWorkOnCluster(t *testing.T) {
 	for i := range nodes {
 		bus = portOf(testbed.FreeAddr(t))
 		nodes[i] = testbed.Redis(t, "--cluster-enabled", "yes", "--cluster-port", bus)
-		check(t, nodes[i].Client.ClusterAddSlotsRange(ctx, i*8192, i*8192+8191).Err())
+		check(t, nodes[i].ClusterAddSlotsRange(ctx, i*8192, i*8192+8191).Err())
 	}
 	check(t, nodes[0].Client.Do(ctx, "CLUSTER", "MEET", "127.0.0.1", portOf(nodes[1].Addr), bus).Err())
 	for _, node := range nodes {
 		testbed.Eventually(t, "the cluster forms", func() bool {
-			return strings.Contains(node.Client.ClusterInfo(ctx).Val(), "cluster_state:ok")
+			return strings.Contains(node.ClusterInfo(ctx).Val(), "cluster_state:ok")
 		})
 	}
 	client := connect(t, store.RedisConfig{URL: nodes[0].URL, Mode: store.Cluster})

@@ -16,7 +16,7 @@ func (r *rig) guard(h *Hold) error {
 
 // supplant takes the lock "a" from holders who are not told, as if they were paused.
 func (r *rig) supplant() *Hold {
-	check(r.t, r.redis.Client.FlushAll(r.t.Context()).Err())
+	check(r.t, r.redis.FlushAll(r.t.Context()).Err())
 	return take(r.t, r.t.Context(), r.Mutex("a").TryLock)
 }
 
@@ -86,10 +86,10 @@ func TestTokensGrowWhateverRedisLoses(t *testing.T) {
 		}
 		last = token
 	}
-	check(t, r.redis.Client.FlushAll(ctx).Err())
+	check(t, r.redis.FlushAll(ctx).Err())
 	grows("a wipe")
 
-	check(t, r.redis.Client.Save(ctx).Err())
+	check(t, r.redis.Save(ctx).Err())
 	grows("a snapshot")
 	r.redis.Kill()
 	r.redis.Start()
@@ -99,7 +99,7 @@ func TestTokensGrowWhateverRedisLoses(t *testing.T) {
 	for range 3 {
 		grows("the end of an epoch")
 	}
-	check(t, r.redis.Client.FlushAll(ctx).Err())
+	check(t, r.redis.FlushAll(ctx).Err())
 	grows("a wipe in the next epoch")
 }
 
@@ -107,13 +107,13 @@ func TestEpochDrawnBeforeAWipeIsNotUsedAfterIt(t *testing.T) {
 	t.Parallel()
 	r, ctx := newRig(t), t.Context()
 	slow, proxy := r.proxied("?read_timeout=1m")
-	check(t, r.redis.Client.FlushAll(ctx).Err())
+	check(t, r.redis.FlushAll(ctx).Err())
 	deliver := proxy.Stall(epochScript.Hash())
 	call := start(ctx, slow.Mutex("a").Lock)
 	testbed.Eventually(t, "the epoch stalls", func() bool { return proxy.Faults() == 1 })
 
 	overtaking := r.nextToken()
-	check(t, r.redis.Client.FlushAll(ctx).Err())
+	check(t, r.redis.FlushAll(ctx).Err())
 	deliver()
 	if token := call.granted(t).Token(); token <= overtaking {
 		t.Errorf("token %d followed %d", token, overtaking)

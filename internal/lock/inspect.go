@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"doorbuster/internal/problem"
+	"doorbuster/internal/store"
 )
 
 const (
@@ -113,22 +114,23 @@ func (s *server) allHolds(ctx context.Context) (map[string]Info, error) {
 		return nil, err
 	}
 	all := make(map[string]Info)
-	keys := primary.Scan(ctx, 0, lockPrefix+"*", scanStep).Iterator()
-	listed := 0
-	for key := range keys.Vals(ctx) {
-		if listed++; listed > maxListed {
-			break
+	var keys []string
+	for cursor, more := uint64(0), true; more && len(keys) < maxListed; more = cursor != 0 {
+		var page []string
+		if page, cursor, err = store.Scan(ctx, primary, cursor, lockPrefix+"*", scanStep).Result(); err != nil {
+			s.shared.Rediscover(ctx)
+			return nil, err
 		}
+		keys = append(keys, page...)
+	}
+	for _, key := range keys[:min(len(keys), maxListed)] {
 		holds, err := s.holdsOf(ctx, strings.TrimPrefix(key, lockPrefix))
 		if err != nil {
 			return nil, err
 		}
 		maps.Copy(all, holds)
 	}
-	if keys.Err() != nil {
-		s.shared.Rediscover(ctx)
-	}
-	return all, keys.Err()
+	return all, nil
 }
 
 func (s *server) holdsOf(ctx context.Context, name string) (map[string]Info, error) {

@@ -30,8 +30,8 @@ func TestRenewalDoesNotNeedTheSharedPool(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	client := connect(t, store.RedisConfig{URL: r.redis.URL + "?pool_size=1"})
 	h := take(t, ctx, r.open(Config{Redis: client}).Mutex("a", WatchedLease(brief)).Lock)
-	go client.BLPop(ctx, 0, "nothing")
-	testbed.Eventually(t, "the pool is used up", func() bool { return client.PoolStats().IdleConns == 0 })
+	go testbed.Meddle(client).BLPop(ctx, 0, "nothing")
+	testbed.Eventually(t, "the pool is used up", func() bool { return testbed.Meddle(client).PoolStats().IdleConns == 0 })
 	r.outlast(brief)
 	check(t, h.Unlock())
 }
@@ -74,7 +74,7 @@ func TestShorterReentryDoesNotCutALongerLease(t *testing.T) {
 	watched := take(t, outer.Context(), r.Mutex("a", WatchedLease(brief)).Lock)
 	awaitLoss(t, fixed)
 	check(t, watched.Unlock())
-	if left := r.redis.Client.PTTL(ctx, lockPrefix+"a").Val(); left < forever/2 {
+	if left := r.redis.PTTL(ctx, lockPrefix+"a").Val(); left < forever/2 {
 		t.Errorf("the lock has %v left", left)
 	}
 	check(t, outer.Unlock())

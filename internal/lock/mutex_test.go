@@ -87,7 +87,7 @@ func TestOddNamesAreDistinctAndLeaveNoKey(t *testing.T) {
 		}
 	}
 	check(t, r.Close())
-	if keys := r.redis.Client.Keys(ctx, "*").Val(); len(keys) != 1 || keys[0] != counterKey {
+	if keys := r.redis.Keys(ctx, "*").Val(); len(keys) != 1 || keys[0] != counterKey {
 		t.Errorf("keys left: %q, want only the counter", keys)
 	}
 }
@@ -211,6 +211,6 @@ func TestContendersTakeTurnsOnOneSubscription(t *testing.T) {
 		r.enqueue(t.Context(), r.Mutex("a").Lock)
 	}
 	testbed.Eventually(t, "there is one subscriber", func() bool {
-		return r.redis.Client.PubSubNumSub(t.Context(), wakeChannel).Val()[wakeChannel] == 1
+		return r.redis.PubSubNumSub(t.Context(), wakeChannel).Val()[wakeChannel] == 1
 	})
 }

@@ -27,7 +27,7 @@ func newQuorum(t *testing.T, size int) (*Locker, []*testbed.RedisServer) {
 func awaitHolds(t *testing.T, servers []*testbed.RedisServer, want int64) {
 	t.Helper()
 	for _, s := range servers {
-		testbed.Eventually(t, "every server agrees", func() bool { return s.Client.HLen(t.Context(), lockPrefix+"a").Val() == want })
+		testbed.Eventually(t, "every server agrees", func() bool { return s.HLen(t.Context(), lockPrefix+"a").Val() == want })
 	}
 }
 
@@ -86,7 +86,7 @@ func TestQuorumTokensGrowWhicheverMajorityGrants(t *testing.T) {
 	for round := range 2 * len(servers) {
 		absent := servers[round%len(servers)]
 		if round == 1 { // the server with the newest epoch is the next one to be left out
-			check(t, servers[2].Client.FlushAll(t.Context()).Err())
+			check(t, servers[2].FlushAll(t.Context()).Err())
 		}
 		check(t, absent.Client.HSet(t.Context(), lockPrefix+"a", "stray", "write 9999999999999 1 stranger ").Err())
 		h := take(t, t.Context(), l.Mutex("a").Lock)
@@ -95,7 +95,7 @@ func TestQuorumTokensGrowWhicheverMajorityGrants(t *testing.T) {
 		}
 		last = h.Token()
 		check(t, h.Unlock())
-		check(t, absent.Client.HDel(t.Context(), lockPrefix+"a", "stray").Err())
+		check(t, absent.HDel(t.Context(), lockPrefix+"a", "stray").Err())
 		awaitHolds(t, servers, 0)
 	}
 }

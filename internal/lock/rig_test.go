@@ -75,7 +75,7 @@ func connect(t *testing.T, config store.RedisConfig) *store.Redis {
 
 // entries counts a lock's entries whose kind starts with prefix.
 func (r *rig) entries(name, prefix string) int {
-	values, err := r.redis.Client.HVals(r.t.Context(), lockPrefix+name).Result()
+	values, err := r.redis.HVals(r.t.Context(), lockPrefix+name).Result()
 	check(r.t, err)
 	n := 0
 	for _, value := range values {

@@ -33,7 +33,7 @@ func TestMissedWakeUpDoesNotCostALease(t *testing.T) {
 	waiter := r.enqueue(ctx, polling.Mutex("a").Lock)
 	r.outlast(100 * time.Millisecond) // for the waiter to fall asleep
 
-	check(t, r.redis.Client.HDel(ctx, lockPrefix+"a", h.id).Err()) // publishes nothing
+	check(t, r.redis.HDel(ctx, lockPrefix+"a", h.id).Err()) // publishes nothing
 	waiter.granted(t)
 }
 

@@ -108,18 +108,18 @@ func TestQuietCallersCostRedisNothing(t *testing.T) {
 		l.table.spend("regular", hourly, at)
 	}
 	l.spendAndExchange(t, "u1", 1)
-	if keys, err := redis.DBSize(t.Context()).Result(); err != nil || keys != 0 {
+	if keys, err := testbed.Meddle(redis).DBSize(t.Context()).Result(); err != nil || keys != 0 {
 		t.Errorf("Redis has %d keys, %v", keys, err)
 	}
 }
 
 func TestExchangeIsBoundedAndItsKeysExpire(t *testing.T) {
 	redis := testbed.Redis(t, "--cluster-enabled", "yes").Client // refuses a call across slots
-	if err := redis.ClusterAddSlotsRange(t.Context(), 0, 16383).Err(); err != nil {
+	if err := testbed.Meddle(redis).ClusterAddSlotsRange(t.Context(), 0, 16383).Err(); err != nil {
 		t.Fatal(err)
 	}
 	testbed.Eventually(t, "the cluster to be up", func() bool {
-		return strings.Contains(redis.ClusterInfo(t.Context()).Val(), "cluster_state:ok")
+		return strings.Contains(testbed.Meddle(redis).ClusterInfo(t.Context()).Val(), "cluster_state:ok")
 	})
 	l, callers := manual(t, redis), distinctKeys(maxQueued+1)
 	for _, key := range callers {
@@ -128,12 +128,12 @@ func TestExchangeIsBoundedAndItsKeysExpire(t *testing.T) {
 	for _, want := range []int{maxQueued, maxQueued + 1} {
 		// The first refusal finds the queue full; the second is the last key's turn.
 		l.spendAndExchange(t, callers[maxQueued], 1)
-		if keys := redis.Keys(t.Context(), "doorbuster:*").Val(); len(keys) != want+1 {
+		if keys := testbed.Meddle(redis).Keys(t.Context(), "doorbuster:*").Val(); len(keys) != want+1 {
 			t.Fatalf("Redis has %d keys, want %d and the sender's", len(keys), want)
 		}
 	}
-	for _, key := range redis.Keys(t.Context(), "*").Val() {
-		if ttl := redis.PTTL(t.Context(), key).Val(); ttl <= 0 || ttl > hourly.Per+time.Minute {
+	for _, key := range testbed.Meddle(redis).Keys(t.Context(), "*").Val() {
+		if ttl := testbed.Meddle(redis).PTTL(t.Context(), key).Val(); ttl <= 0 || ttl > hourly.Per+time.Minute {
 			t.Fatalf("%s expires in %v", key, ttl)
 		}
 	}

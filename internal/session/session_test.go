@@ -31,7 +31,7 @@ func TestRedisHoldsNeitherTheKeyNorTheToken(t *testing.T) {
 	if got, err := keeper.Key(t.Context(), token); got != key {
 		t.Fatalf("the session opens to %q, %v", got, err)
 	}
-	name := server.Client.RandomKey(t.Context()).Val()
+	name := server.RandomKey(t.Context()).Val()
 	stored := name + server.Client.Get(t.Context(), name).Val()
 	for _, secret := range []string{key, string(token), token.CSRF()} {
 		if strings.Contains(stored, secret) {
@@ -43,7 +43,7 @@ func TestRedisHoldsNeitherTheKeyNorTheToken(t *testing.T) {
 func TestADamagedSessionHasEnded(t *testing.T) {
 	t.Parallel()
 	server, keeper, token := start(t)
-	server.Client.Append(t.Context(), server.Client.RandomKey(t.Context()).Val(), "x")
+	server.Append(t.Context(), server.RandomKey(t.Context()).Val(), "x")
 	if _, err := keeper.Key(t.Context(), token); !errors.Is(err, session.ErrEnded) {
 		t.Errorf("got %v", err)
 	}

@@ -96,15 +96,15 @@ func (q Queues) Backlog(ctx context.Context) ([]Shard, error) {
 		cursors[lane] = 0
 	}
 	for len(cursors) > 0 {
-		pipe, scans := q.rdb.Pipeline(), make(map[Lane]*redis.ScanCmd, len(cursors))
+		pipe, scans := q.rdb.Pipeline(), make(map[Lane]store.Page, len(cursors))
 		for lane, cursor := range cursors {
-			scans[lane] = pipe.HScan(ctx, lane.backlog(), cursor, "", scanStep)
+			scans[lane] = store.ScanHash(ctx, pipe, lane.backlog(), cursor, scanStep)
 		}
 		if _, err := pipe.Exec(ctx); err != nil {
 			return nil, fmt.Errorf("read the backlog: %w", err)
 		}
 		for lane, scan := range scans {
-			pairs, next := scan.Val()
+			pairs, next, _ := scan.Result() // Exec has reported any error
 			for i := 0; i < len(pairs); i += 2 {
 				if shard, ok := parseShard(pairs[i]); ok {
 					shards = append(shards, shard)
@@ -119,7 +119,7 @@ func (q Queues) Backlog(ctx context.Context) ([]Shard, error) {
 }
 
 // execAllowingNil runs a pipeline in which a missing value is no fault.
-func execAllowingNil(ctx context.Context, pipe redis.Pipeliner) error {
+func execAllowingNil(ctx context.Context, pipe store.Pipeline) error {
 	cmds, err := pipe.Exec(ctx)
 	if !errors.Is(err, redis.Nil) {
 		return err

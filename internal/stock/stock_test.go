@@ -129,7 +129,7 @@ func TestOneCallServesManyCouponsAndQueuesEachClaim(t *testing.T) {
 
 	queued := 0
 	for lane := range Lane(Lanes) {
-		for _, raw := range s.server.Client.LRange(t.Context(), lane.Queue(), 0, -1).Val() {
+		for _, raw := range s.server.LRange(t.Context(), lane.Queue(), 0, -1).Val() {
 			e, err := ParseEntry(raw)
 			s.must(err)
 			for _, c := range e.Claims {
@@ -195,7 +195,7 @@ func TestStaleTermsAreAnsweredWithTheNewOnes(t *testing.T) {
 	s := newShop(t, BatcherConfig{})
 	old := s.open("edit", 1, Span{0, 5})
 	s.apply("edit", Op{Kind: OpTerms, Terms: &Terms{Generation: 1, Shards: 1, Limit: 1, StartsAt: time.Now().Add(time.Hour).UnixMilli()}})
-	s.must(s.server.Client.ScriptFlush(t.Context()).Err())
+	s.must(s.server.ScriptFlush(t.Context()).Err())
 	stale := s.claim(old, "ann")
 	if stale.Outcome != Stale || s.claim(stale.Offer, "ann").Outcome != NotStarted {
 		t.Errorf("answered %+v", stale)
@@ -295,7 +295,7 @@ func TestPlacementIsFixed(t *testing.T) {
 	}
 	node, sixteenths := testbed.Redis(t, "--cluster-enabled", "yes"), make(map[int64]bool)
 	for lane := range Lane(Lanes) {
-		sixteenths[node.Client.ClusterKeySlot(t.Context(), lane.Queue()).Val()/1024] = true
+		sixteenths[node.ClusterKeySlot(t.Context(), lane.Queue()).Val()/1024] = true
 	}
 	if len(sixteenths) != Lanes {
 		t.Errorf("the lanes cover only these sixteenths of the slots: %v", sixteenths)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"io"
 	"sync"
 
 	"github.com/redis/go-redis/v9"
@@ -12,7 +13,7 @@ import (
 // A message is only a hint: pub/sub drops messages while it reconnects, and
 // stays with the old primary after a Sentinel failover. Keep a timer behind it.
 type Hub struct {
-	pubsub *redis.PubSub
+	pubsub io.Closer
 	done   chan struct{}
 
 	mu       sync.Mutex
@@ -23,12 +24,13 @@ type hubTopic struct{ channel, message string }
 
 // NewHub listens on the given channels until it is closed.
 func NewHub(r *Redis, channels ...string) *Hub {
+	pubsub := whole(r).Subscribe(context.Background(), channels...)
 	h := &Hub{
-		pubsub:   r.Subscribe(context.Background(), channels...),
+		pubsub:   pubsub,
 		done:     make(chan struct{}),
 		watchers: make(map[hubTopic]map[chan struct{}]struct{}),
 	}
-	go h.listen()
+	go func() { h.listen(pubsub.ChannelWithSubscriptions()) }()
 	return h
 }
 
@@ -59,9 +61,9 @@ func (h *Hub) Close() error {
 	return err
 }
 
-func (h *Hub) listen() {
+func (h *Hub) listen(events <-chan any) {
 	defer close(h.done)
-	for event := range h.pubsub.ChannelWithSubscriptions() {
+	for event := range events {
 		h.mu.Lock()
 		switch event := event.(type) {
 		case *redis.Message:

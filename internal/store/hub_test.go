@@ -58,6 +58,6 @@ func TestHubWakesEveryoneAfterAReconnect(t *testing.T) {
 	t.Parallel()
 	client := testbed.Redis(t).Client
 	wake, _ := openHub(t, client).Watch("news", "never published")
-	must(t, client.ClientKillByFilter(t.Context(), "TYPE", "pubsub").Err())
+	must(t, testbed.Meddle(client).ClientKillByFilter(t.Context(), "TYPE", "pubsub").Err())
 	testbed.Eventually(t, "a signal for what may have been missed", func() bool { return woken(wake) })
 }

@@ -40,8 +40,13 @@ type RedisConfig struct {
 // Redis is a client for any arrangement. It resends a command whose reply was
 // lost, so whatever writes must be safe to run twice.
 type Redis struct {
-	redis.UniversalClient
+	Commands
 	config RedisConfig
+}
+
+// whole is a function and not a method, to keep its result out of the type of Redis.
+func whole(r *Redis) redis.UniversalClient {
+	return r.Commands.(redis.UniversalClient) //nolint:forcetypeassert // only such clients are put there
 }
 
 // OpenRedis returns a client that connects on first use. Every wait is bounded
@@ -51,29 +56,61 @@ func OpenRedis(config RedisConfig) (*Redis, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Redis{UniversalClient: client, config: config}, nil
+	return &Redis{Commands: client, config: config}, nil
 }
 
 // Dedicated returns a second client for the same servers, whose connections no
 // other work can use up. The caller closes it.
 func (r *Redis) Dedicated() (*Redis, error) { return OpenRedis(r.config) }
 
-// Primary returns a client for the one server that holds key. WAIT needs that.
-func (r *Redis) Primary(ctx context.Context, key string) (*redis.Client, error) {
-	if cluster, ok := r.UniversalClient.(*redis.ClusterClient); ok {
-		return cluster.MasterForKey(ctx, key)
+// Close ends all connections.
+//
+//go:noinline
+func (r *Redis) Close() error { return whole(r).Close() }
+
+// Pipeline starts a pipeline.
+//
+//go:noinline
+func (r *Redis) Pipeline() Pipeline { return whole(r).Pipeline() }
+
+// TxPipeline starts a pipeline that runs as one transaction.
+//
+//go:noinline
+func (r *Redis) TxPipeline() Pipeline { return whole(r).TxPipeline() }
+
+// Primary is one server that takes writes. It borrows the connections of the
+// client that it came from, and follows no redirection.
+type Primary struct {
+	Commands
+	Addr string
+}
+
+func primaryOf(client *redis.Client) Primary { return Primary{client, client.Options().Addr} }
+
+// Pipeline starts a pipeline, all of which goes over one connection.
+func (p Primary) Pipeline() Pipeline { return (&Redis{Commands: p.Commands}).Pipeline() }
+
+// Primary returns the one server that holds key. WAIT needs that.
+func (r *Redis) Primary(ctx context.Context, key string) (Primary, error) {
+	cluster, ok := r.Commands.(*redis.ClusterClient)
+	if !ok {
+		return primaryOf(r.Commands.(*redis.Client)), nil //nolint:forcetypeassert // newRedisClient makes only these two
 	}
-	return r.UniversalClient.(*redis.Client), nil //nolint:forcetypeassert // newRedisClient makes only these two
+	client, err := cluster.MasterForKey(ctx, key)
+	if err != nil {
+		return Primary{}, err
+	}
+	return primaryOf(client), nil
 }
 
 // EachPrimary calls fn for every primary that serves keys; on Cluster, concurrently.
-func (r *Redis) EachPrimary(ctx context.Context, fn func(context.Context, *redis.Client) error) error {
-	if cluster, ok := r.UniversalClient.(*redis.ClusterClient); ok {
+func (r *Redis) EachPrimary(ctx context.Context, fn func(context.Context, Primary) error) error {
+	if cluster, ok := r.Commands.(*redis.ClusterClient); ok {
 		return cluster.ForEachMaster(ctx, func(ctx context.Context, primary *redis.Client) error {
 			if !servesKeys(ctx, cluster, primary) {
 				return nil
 			}
-			return fn(ctx, primary)
+			return fn(ctx, primaryOf(primary))
 		})
 	}
 	primary, err := r.Primary(ctx, "")
@@ -96,15 +133,17 @@ func servesKeys(ctx context.Context, cluster *redis.ClusterClient, primary *redi
 }
 
 // Rediscover makes a Cluster client look up the slots again. Call it after a
-// client from Primary failed, since that one follows no redirection.
+// command on a [Primary] failed.
+//
+//go:noinline
 func (r *Redis) Rediscover(ctx context.Context) {
-	if cluster, ok := r.UniversalClient.(*redis.ClusterClient); ok {
+	if cluster, ok := r.Commands.(*redis.ClusterClient); ok {
 		cluster.ReloadState(ctx)
 	}
 }
 
 // Info returns the fields of one section of a server's INFO.
-func Info(ctx context.Context, server *redis.Client, section string) (map[string]string, error) {
+func Info(ctx context.Context, server Commands, section string) (map[string]string, error) {
 	text, err := server.Info(ctx, section).Result()
 	if err != nil {
 		return nil, fmt.Errorf("read INFO %s: %w", section, err)

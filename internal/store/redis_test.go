@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"doorbuster/internal/store"
 	"doorbuster/internal/testbed"
 )
@@ -34,7 +32,7 @@ func TestCommandWhoseReplyIsLostRunsTwice(t *testing.T) {
 	proxy := testbed.Proxy(t, testbed.Redis(t).Addr)
 	client := openRedis(t, store.Standalone, "redis://"+proxy.Addr)
 	proxy.LoseReply("incr")
-	if n, err := client.Incr(t.Context(), "n").Result(); err != nil || n != 2 {
+	if n, err := testbed.Meddle(client).Incr(t.Context(), "n").Result(); err != nil || n != 2 {
 		t.Errorf("got %d, %v; want 2", n, err)
 	}
 }
@@ -58,11 +56,11 @@ func TestDedicatedClientWorksWhileThePoolIsFull(t *testing.T) {
 	must(t, err)
 	defer dedicated.Close()
 	popped := make(chan error)
-	go func() { popped <- client.BLPop(t.Context(), 0, "list").Err() }()
+	go func() { popped <- testbed.Meddle(client).BLPop(t.Context(), 0, "list").Err() }()
 	testbed.Eventually(t, "the only connection to block", func() bool {
 		return strings.Contains(server.Client.Info(t.Context(), "clients").Val(), "blocked_clients:1")
 	})
-	must(t, dedicated.LPush(t.Context(), "list", "x").Err())
+	must(t, testbed.Meddle(dedicated).LPush(t.Context(), "list", "x").Err())
 	must(t, <-popped)
 }
 
@@ -75,7 +73,7 @@ func TestPrimaryIsFoundInEveryMode(t *testing.T) {
 
 	_, busPort, _ := net.SplitHostPort(testbed.FreeAddr(t))
 	node := testbed.Redis(t, "--cluster-enabled", "yes", "--cluster-port", busPort, "--cluster-announce-ip", host)
-	must(t, node.Client.ClusterAddSlotsRange(t.Context(), 0, 16383).Err())
+	must(t, node.ClusterAddSlotsRange(t.Context(), 0, 16383).Err())
 
 	for _, c := range []struct {
 		mode    store.RedisMode
@@ -89,8 +87,8 @@ func TestPrimaryIsFoundInEveryMode(t *testing.T) {
 		client := openRedis(t, c.mode, c.url)
 		primary, err := client.Primary(t.Context(), "key")
 		must(t, err)
-		found := []*redis.Client{primary}
-		must(t, client.EachPrimary(t.Context(), func(_ context.Context, primary *redis.Client) error {
+		found := []store.Primary{primary}
+		must(t, client.EachPrimary(t.Context(), func(_ context.Context, primary store.Primary) error {
 			found = append(found, primary)
 			return nil
 		}))

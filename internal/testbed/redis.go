@@ -11,6 +11,7 @@ import (
 // RedisServer is a Redis that belongs to one test.
 type RedisServer struct {
 	controls
+	Meddler
 	Addr   string
 	URL    string
 	Dir    string // holds its files
@@ -30,7 +31,7 @@ func Redis(t testing.TB, args ...string) *RedisServer {
 	client, err := store.OpenRedis(store.RedisConfig{URL: url})
 	must(t, err)
 	t.Cleanup(func() { client.Close() })
-	return &RedisServer{controls: controls{t, server}, Addr: config.Addr, URL: url, Dir: config.Dir, Client: client}
+	return &RedisServer{controls: controls{t, server}, Meddler: Meddle(client), Addr: config.Addr, URL: url, Dir: config.Dir, Client: client}
 }
 
 // Freeze suspends the server and leaves its sockets open.

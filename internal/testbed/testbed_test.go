@@ -54,7 +54,7 @@ func TestRedisComesBackEmptyUnlessItKeepsAFile(t *testing.T) {
 		}
 		server.Kill()
 		server.Start()
-		if keys, err := server.Client.DBSize(t.Context()).Result(); err != nil || keys != want {
+		if keys, err := server.DBSize(t.Context()).Result(); err != nil || keys != want {
 			t.Errorf("appendonly %s: %d keys, %v; want %d", appendOnly, keys, err, want)
 		}
 	}
