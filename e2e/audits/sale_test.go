@@ -36,10 +36,13 @@ func TestASaleCausesNoFinding(t *testing.T) {
 			defer running.Wait()
 			defer over.Store(true)
 			var turns, claims atomic.Int64
+			// Each rests for longer than it works, or a busy machine would starve the audits.
 			repeat := func(rest time.Duration, step func(turn int64)) {
 				running.Go(func() {
-					for !over.Load() && loop.Sleep(t.Context(), rest) {
+					for took := time.Duration(0); !over.Load() && loop.Sleep(t.Context(), rest+2*took); {
+						began := time.Now()
 						step(turns.Add(1))
+						took = time.Since(began)
 					}
 				})
 			}

@@ -45,6 +45,7 @@ func TestInChromium(t *testing.T) {
 		"a shopper checks in, wishes and claims":        checkInWishAndClaim,
 		"a claim whose answer is lost takes one unit":   retryLostClaim,
 		"the owner looks after keys, lists and hooks":   lookAfterInstallation,
+		"stock is generated, counted and deleted":       restock,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

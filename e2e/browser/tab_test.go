@@ -23,7 +23,7 @@ import (
 
 const (
 	patience   = 30 * time.Second // only a failing test waits this long
-	pollPause  = 25 * time.Millisecond
+	pollPause  = 50 * time.Millisecond
 	wideWidth  = 1280
 	phoneWidth = 375
 	tabZone    = "Asia/Kolkata" // 5:30 from UTC all year

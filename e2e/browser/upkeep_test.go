@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 
 	"doorbuster/e2e/rig"
@@ -41,12 +42,14 @@ func lookAfterInstallation(t *testing.T, browser context.Context) {
 }
 
 func addWebhook(owner *tab, api *rig.API) {
-	shop := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	var received atomic.Int64
+	shop := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { received.Add(1) }))
 	owner.t.Cleanup(shop.Close)
 	owner.click("Webhooks")
 	owner.click("Add a webhook")
 	owner.fill("Address", shop.URL+"/hooks")
 	owner.fill("Description", "The shop's backend")
+	owner.fill("Events", "claim.confirmed")
 	owner.inspect("webhook-new")
 	owner.click("Add")
 	owner.see("whsec_")
@@ -58,6 +61,13 @@ func addWebhook(owner *tab, api *rig.API) {
 	owner.click(shop.URL)
 	owner.see("Delivered")
 	owner.inspect("webhook")
+	owner.click("Send again")
+	owner.see("1 to be sent again.")
+	testbed.Eventually(owner.t, "the claim is delivered again", func() bool { return received.Load() == 2 })
+	owner.click("Edit")
+	owner.fill("Description", "The warehouse")
+	owner.click("Save")
+	owner.see("Saved.", "The warehouse")
 	owner.click("Delete")
 	owner.click("Delete")
 	owner.see("No webhooks yet")
@@ -73,6 +83,9 @@ func clearDeadLetter(owner *tab, site *rig.Site, api *rig.API) {
 	owner.click("System")
 	owner.see("Worker", "Replay")
 	owner.inspect("system")
+	owner.expectRefusal(http.StatusConflict)
+	owner.click("Replay")
+	owner.see("still cannot be recorded")
 	owner.click("Discard")
 	owner.click("Discard")
 	owner.see("No dead letters")

@@ -52,7 +52,10 @@ func (s *Site) Serve(adjust ...func(*app.Settings)) *API {
 
 // Work runs a worker inside the test's process, until stop is called or the test ends.
 func (s *Site) Work(adjust ...func(*app.Settings)) (stop func()) {
-	return s.run(app.RunWorker, s.settings(adjust))
+	settings := s.settings(adjust)
+	// All its loops connect at once as it starts, which is most of a short test's work for PostgreSQL.
+	settings.DatabaseURL += "&pool_max_conns=4"
+	return s.run(app.RunWorker, settings)
 }
 
 func (s *Site) settings(adjust []func(*app.Settings)) app.Settings {

@@ -65,7 +65,7 @@ func (v *View) warnings() []string {
 	switch {
 	case v.State == coupon.Ended:
 		return warnings
-	case v.State == coupon.Open && v.StartsAt == nil:
+	case v.State == coupon.Open && v.StartsAt == nil && v.Stock.Claimed == 0:
 		warnings = append(warnings, "This coupon can be claimed right now. Set starts_at, or pause it, if it should wait.")
 	case v.Stock.Available == 0 && v.Stock.Claimed == 0:
 		warnings = append(warnings, "No stock is online, so shoppers will find this coupon sold out. Upload a batch and put it online.")

@@ -39,7 +39,7 @@ func startRedis(ctx context.Context, config localstack.Config) (server, error) {
 
 func startPostgres(ctx context.Context, config localstack.Config) (server, error) {
 	// There must be room for the pools of many parallel tests.
-	config.Args = []string{"-c", "max_connections=400", "-c", "shared_buffers=64MB"}
+	config.Args = []string{"-c", "max_connections=400", "-c", "shared_buffers=64MB", "-c", "autovacuum=off"}
 	if contained, err := needsContainer(localstack.PostgresProgram); err != nil {
 		return nil, err
 	} else if contained {

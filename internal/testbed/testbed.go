@@ -53,12 +53,12 @@ func awaitNoLeaks(options []goleak.Option) error {
 // Eventually waits until done reports true, and fails the test if it never does.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
-	for !done() {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !done(); {
+		waited := time.Since(began)
+		if waited > patience {
 			t.Fatalf("waited %s in vain for: %s", patience, what)
 		}
-		time.Sleep(pollInterval)
+		time.Sleep(pollInterval + waited/10) // asking takes CPU from what is awaited
 	}
 }
 

@@ -4,9 +4,11 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
+	"runtime"
 
 	"github.com/ory/dockertest/v3"
 
@@ -21,7 +23,8 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
-	argv := []string{"test"}
+	// Tests wait for their servers much of the time, so one more package keeps the cores busy. Vetting is part of make lint.
+	argv := []string{"test", "-vet=off", fmt.Sprint("-p=", runtime.NumCPU()+1)}
 	if err := localstack.Install(ctx, os.Stderr, localstack.RedisProgram, localstack.PostgresProgram); err != nil {
 		if !engineAnswers(ctx) {
 			return err
@@ -34,6 +37,7 @@ func run(ctx context.Context, args []string) error {
 		log.Printf("%v\nGoing on; the tests that need them will fail.", err)
 	}
 	cmd := exec.CommandContext(ctx, "go", append(argv, args...)...)
+	cmd.Env = append([]string{"GORACE=atexit_sleep_ms=0"}, os.Environ()...) // instead of a second for each package
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	return cmd.Run()
 }
