@@ -10,8 +10,10 @@ run:
 	go build -o bin/doorbuster ./cmd/doorbuster
 	exec bin/doorbuster dev --stop-with-parent
 
+# The bulk tests take millions of steps on one goroutine, where the race detector only costs time.
 test:
 	go run ./tools/test -race $(PKG)
+	go test -run '^TestBulk' ./internal/codefile ./internal/idgen ./internal/ratelimit
 
 lint: $(LINT)
 	go vet $(PKG)

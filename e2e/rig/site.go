@@ -20,6 +20,10 @@ const (
 	JWTSecret  = "secret-that-signs-the-tokens-of-the-test-rig"
 )
 
+// smallPool saves time: setting up connections is most of a short test's work for
+// PostgreSQL. The fault tests run with the default pool.
+const smallPool = "&pool_max_conns=4"
+
 // Site is a Redis and a database, with no program running yet.
 type Site struct {
 	t     testing.TB
@@ -33,6 +37,7 @@ type Site struct {
 func New(t testing.TB) *Site {
 	t.Helper()
 	s := &Site{t: t, Redis: testbed.Redis(t), DB: testbed.Postgres(t)}
+	s.DB.URL += smallPool
 	s.Env = []string{"DOORBUSTER_REDIS_URL=" + s.Redis.URL, "DOORBUSTER_DATABASE_URL=" + s.DB.URL}
 	return s
 }
@@ -52,10 +57,7 @@ func (s *Site) Serve(adjust ...func(*app.Settings)) *API {
 
 // Work runs a worker inside the test's process, until stop is called or the test ends.
 func (s *Site) Work(adjust ...func(*app.Settings)) (stop func()) {
-	settings := s.settings(adjust)
-	// All its loops connect at once as it starts, which is most of a short test's work for PostgreSQL.
-	settings.DatabaseURL += "&pool_max_conns=4"
-	return s.run(app.RunWorker, settings)
+	return s.run(app.RunWorker, s.settings(adjust))
 }
 
 func (s *Site) settings(adjust []func(*app.Settings)) app.Settings {

@@ -38,21 +38,6 @@ func mustNext(t *testing.T, s *Shuffled) int64 {
 // spendBlock uses up the current block, without the time that dealing it takes.
 func spendBlock(s *Shuffled) { s.current.Load().dealt.Store(blockSize) }
 
-func TestBlockDealsEachOfItsIDsOnce(t *testing.T) {
-	t.Parallel()
-	b, seen := newBlock(firstPrefix), make([]bool, blockSize)
-	for range blockSize {
-		id, ok := b.deal()
-		if !ok || id>>suffixBits != firstPrefix || seen[id%blockSize] {
-			t.Fatalf("dealt %d, %v: outside the block, or a repeat", id, ok)
-		}
-		seen[id%blockSize] = true
-	}
-	if id, ok := b.deal(); ok {
-		t.Errorf("a spent block dealt %d", id)
-	}
-}
-
 func TestSuffixSaysNothingOfItsNeighbours(t *testing.T) {
 	t.Parallel()
 	const deals = 20_000

@@ -118,8 +118,7 @@ func (s *sharedPostgres) copyOf(t testing.TB, template string) *Database {
 	t.Helper()
 	name := fmt.Sprintf("test_%d", s.databases.Add(1))
 	must(t, s.exec("CREATE DATABASE "+name+" TEMPLATE "+template))
-	t.Cleanup(func() { must(t, s.exec("DROP DATABASE "+name+" WITH (FORCE)")) })
-	return open(t, s.config.Addr, name)
+	return open(t, s.config.Addr, name) // it goes with the server; DROP would force a checkpoint
 }
 
 func (s *sharedPostgres) exec(sql string) error {

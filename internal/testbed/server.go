@@ -45,6 +45,9 @@ func startPostgres(ctx context.Context, config localstack.Config) (server, error
 	} else if contained {
 		return postgresContainer(ctx, config)
 	}
+	if err := copyNewCluster(ctx, config.Dir); err != nil {
+		return nil, err
+	}
 	local, err := localstack.StartPostgres(ctx, config)
 	if err != nil {
 		return nil, err
