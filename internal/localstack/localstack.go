@@ -18,17 +18,20 @@ type Config struct {
 	Args     []string // further arguments for the server program
 }
 
-// FreeAddr returns a loopback address on which nothing listens.
+// FreeAddr reserves a loopback address on which nothing listens.
+func FreeAddr(ctx context.Context) (string, error) { return Reserve(ctx, "127.0.0.1:0") }
+
+// Reserve fails unless addr is free, and returns it with its port filled in.
 //
 // It leaves a closed connection on the port. While that lingers, a server may
 // bind the port by number, but the kernel hands it to nobody else.
-func FreeAddr(ctx context.Context) (string, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+func Reserve(ctx context.Context, addr string) (string, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
 	if err != nil {
-		return "", fmt.Errorf("find a free port: %w", err)
+		return "", err
 	}
 	defer listener.Close()
-	addr := listener.Addr().String()
+	addr = listener.Addr().String()
 	client, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return "", fmt.Errorf("reserve %s: %w", addr, err)

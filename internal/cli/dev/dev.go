@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -85,12 +84,11 @@ func tryAddr(ctx context.Context) (netip.AddrPort, error) {
 	if err != nil {
 		return netip.AddrPort{}, err
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", settings.HTTPAddr)
+	addr, err := localstack.Reserve(ctx, settings.HTTPAddr)
 	if err != nil {
 		return netip.AddrPort{}, fmt.Errorf("%w; choose another address, like %s=127.0.0.1:8081", err, addrVar)
 	}
-	defer listener.Close()
-	return netip.ParseAddrPort(listener.Addr().String())
+	return netip.ParseAddrPort(addr)
 }
 
 // configure points the environment, and the file that mirrors it, at the stack.
