@@ -23,7 +23,7 @@
 local call, pack, parse, concat = redis.call, struct.pack, struct.unpack, table.concat
 local args, byte, sub, format = ARGV, string.byte, string.sub, string.format
 local queue, backlog, last_call = KEYS[1], KEYS[2], KEYS[3]
-local RUN_HEAD, RUN_CODES, CALL_TTL, NO_CODE = 12, 64, '600', '\0\0'
+local RUN_HEAD, RUN_CODES, SHORT_RUN, CALL_TTL, NO_CODE = 12, 64, 8, '600', '\0\0'
 
 -- The client resends a call whose reply was lost: it gets the same reply. A
 -- send that was overtaken takes nothing, since nobody is waiting for it.
@@ -46,15 +46,16 @@ local room = tonumber(ARGV[2]) - (tonumber(call('HGET', backlog, '*')) or 0)
 -- Redis would format a number as a float, which is slow.
 local function digits(n) return format('%d', n) end
 
--- Steps a reading of a shard's stock to its next run. Returns that run, or nil
--- if there is none. At most `most` units will be asked for.
-local function next_run(key, runs, used, most)
-  if used == #runs then
-    -- Runs are mostly full; the second read allows for runs of one.
-    local count = used == 0 and math.ceil((most - 1) / RUN_CODES) + 1 or most
-    for _, run in ipairs(call('ZRANGE', key, digits(used), digits(used + count - 1))) do runs[#runs + 1] = run end
-  end
-  return runs[used + 1]
+-- Reads a shard's next runs after the first `used`. At most `most` units will be asked for.
+local function read_runs(key, used, most)
+  -- Runs are mostly full. Where they are not, each read doubles what has been read.
+  local count = math.max(used, math.ceil((most - 1) / RUN_CODES) + 1)
+  return call('ZRANGE', key, digits(used), digits(used + count - 1))
+end
+
+local function after_code(run, at)
+  local high, low = byte(run, at, at + 1)
+  return at + 2 + high * 256 + low
 end
 
 -- Given a user's holders, returns the answer to a repeat, or nil and a free slot.
@@ -85,11 +86,24 @@ end
 -- each field of the backlog gains.
 local entries, writes, fields, gains = {}, {}, { '*' }, { 0 }
 
-local function later(...) writes[#writes + 1] = { ... } end
+local function later(command) writes[#writes + 1] = command end
+
+-- Puts back the `left` units of a run that start at byte `at`. A shard whose claims
+-- come one at a time gets a short run in front, so that the next few claims do not
+-- each copy, hash and log a whole one.
+local function put_back(stock, run, at, unit, left, lone)
+  if not lone or left <= SHORT_RUN or #run == RUN_HEAD then
+    return later { 'ZADD', stock, digits(unit), pack('>I6I6', unit, left) .. sub(run, at) }
+  end
+  local cut = at
+  for _ = 1, SHORT_RUN do cut = after_code(run, cut) end
+  later { 'ZADD', stock, digits(unit), pack('>I6I6', unit, SHORT_RUN) .. sub(run, at, cut - 1),
+    digits(unit + SHORT_RUN), pack('>I6I6', unit + SHORT_RUN, left - SHORT_RUN) .. sub(run, cut) }
+end
 
 -- Decides one shard's requests, and returns its reply.
 local function decide(meta, stock, holders, arg)
-  local state = call('HMGET', meta, 'phase', 'replid', 'version', 'available', 'claimed', 'sequence', 'sold_out')
+  local state = call('HMGET', meta, 'phase', 'replid', 'version', 'available', 'claimed', 'sequence')
   if state[1] ~= 'open' or state[2] ~= replid then return 'U' end
   if state[3] ~= args[arg] then
     local terms = call('HGET', meta, 'terms')
@@ -100,9 +114,11 @@ local function decide(meta, stock, holders, arg)
   local users, tickets = arg + 3, arg + 3 + count
   local found = call('HMGET', holders, unpack(args, users + 1, users + count))
   local closed, available = window(paused, starts, ends), tonumber(state[4])
-  local empty = (shards == 1 or state[7]) and 'S' or 'D'
-  local reply, claims, set_holders, fresh, won, dry = { 'R' }, {}, { 'HSET', holders }, {}, 0, false
-  local runs, used, run, unit, left, at = {}, 0, nil, 0, 0, 0
+  local empty = available < count and ((shards == 1 or call('HGET', meta, 'sold_out')) and 'S' or 'D')
+  -- The tables start with room for one claim: growing them is dear.
+  local reply, claims, set_holders = { 'R', '', '' }, { '' }, { 'HSET', holders, '', '' }
+  local fresh, won, dry = {}, 0, false
+  local runs, next_at, used, run, unit, left, at = nil, 1, 0, nil, 0, 0, 0
 
   for i = 1, count do
     local user, ticket = args[users + i], args[tickets + i]
@@ -111,17 +127,17 @@ local function decide(meta, stock, holders, arg)
     answer = answer or closed or (won == available and empty) or (byte(ticket) == 0 and 'K') or (won >= room and 'O')
     if not answer then
       if left == 0 then
-        run, used = next_run(stock, runs, used, count), used + 1
+        if not runs or next_at > #runs then runs, next_at = read_runs(stock, used, count), 1 end
+        run, next_at, used = runs[next_at], next_at + 1, used + 1
         if not run then
-          later('HSET', meta, 'phase', 'broken')
+          later { 'HSET', meta, 'phase', 'broken' }
           return 'U'
         end
         unit, left, at = parse('>I6I6', run)
       end
       local code = NO_CODE
       if #run > RUN_HEAD then
-        local high, low = byte(run, at, at + 1)
-        local after = at + 2 + high * 256 + low
+        local after = after_code(run, at)
         code, at = sub(run, at, after - 1), after
       end
       answer, holder = 'W', pack('>BBI6I6c0c0', slot, shown, unit, now, sub(ticket, 10), code)
@@ -138,16 +154,16 @@ local function decide(meta, stock, holders, arg)
     room, gains[1] = room - won, gains[1] + won
     entries[#entries + 1] = pack('>Bc1I6I6', 1, 'c', sequence, now) .. args[arg + 2] .. concat(claims)
     -- The rest of the last run goes in first, so that the key is never touched after it has vanished.
-    if left > 0 then later('ZADD', stock, digits(unit), pack('>I6I6', unit, left) .. sub(run, at)) end
-    later('ZREMRANGEBYRANK', stock, '0', digits(used - 1))
+    if left > 0 then put_back(stock, run, at, unit, left, count == 1) end
+    later { 'ZREMRANGEBYRANK', stock, '0', digits(used - 1) }
     writes[#writes + 1] = set_holders
-    later('HSET', meta, 'available', digits(available - won), 'claimed', digits(state[5] + won),
-      'sequence', digits(sequence))
+    later { 'HSET', meta, 'available', digits(available - won), 'claimed', digits(state[5] + won),
+      'sequence', digits(sequence) }
     fields[#fields + 1], gains[#gains + 1] = args[arg + 1], won
   end
   if dry then
-    later('HSET', meta, 'wanting', '1')
-    later('PUBLISH', 'doorbuster:dry', '')
+    later { 'HSET', meta, 'wanting', '1' }
+    later { 'PUBLISH', 'doorbuster:dry', '' }
   end
   return concat(reply)
 end

@@ -97,7 +97,7 @@ func (s sale) shelve(shard int, first, count int64, codes ...string) {
 
 // unshelve takes a run of count units out of the first shard's stock and its count.
 func (s sale) unshelve(first, count int64) {
-	s.redis("ZREMRANGEBYSCORE", s.shard.Stock(), first, first)
+	s.redis("ZREMRANGEBYSCORE", s.shard.Stock(), first, first+count-1)
 	s.redis("HINCRBY", s.shard.Meta(), "available", -count)
 }
 

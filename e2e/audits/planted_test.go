@@ -18,7 +18,7 @@ func TestAuditNamesEachPlantedFaultAndRebuildMendsIt(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
 	api := site.Serve()
-	// Ann has unit 0; the stock is the runs 1 to 63 and 64 to 65.
+	// Ann has unit 0; the stock is the runs 1 to 8, 9 to 63 and 64 to 65.
 	faults := map[string]struct {
 		plant func(s sale)
 		want  []string
@@ -34,7 +34,7 @@ func TestAuditNamesEachPlantedFaultAndRebuildMendsIt(t *testing.T) {
 		"available":   {func(s sale) { s.redis("HINCRBY", s.shard.Meta(), "available", -1) }, []string{"wrong_counter"}},
 		"claimed":     {func(s sale) { s.redis("HINCRBY", s.shard.Meta(), "claimed", 1) }, []string{"wrong_counter"}},
 		"sold-out":    {func(s sale) { s.redis("HSET", s.shard.Meta(), "sold_out", 1) }, []string{"wrong_counter"}},
-		"torn-run":    {func(s sale) { s.redis("ZADD", s.shard.Stock(), 9, "?") }, []string{"unreadable 9"}},
+		"torn-run":    {func(s sale) { s.redis("ZADD", s.shard.Stock(), 5, "?") }, []string{"unreadable 5"}},
 		"torn-holder": {func(s sale) { s.redis("HSET", s.shard.Holders(), "bob", "?") }, []string{"unreadable bob"}},
 		"holder-code": {
 			func(s sale) {

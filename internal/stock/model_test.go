@@ -27,8 +27,12 @@ func checkAgainstModel(s *shop, r *rand.Rand, coupon string) {
 	}
 	limit := 1 + r.IntN(3)
 	offer, c, held := s.open(coupon, limit, spans...), newCaller(s.server.Client, coupon), map[string][]Holder{}
-	for range 4 {
-		requests := make([]Request, oneOf(r, 1, 2, 64, 65, 200))
+	lone := r.IntN(70) // these cut the runs into short ones
+	for round := range lone + 4 {
+		requests := make([]Request, 1)
+		if round >= lone {
+			requests = make([]Request, oneOf(r, 1, 2, 64, 65, 200))
+		}
 		for i := range requests {
 			requests[i] = Request{
 				Offer: offer, User: fmt.Sprint(r.IntN(300)), LookOnly: r.IntN(10) == 0,
