@@ -136,18 +136,22 @@ func (s *site) recovery(coupon string) float64 {
 	return time.Since(began).Seconds()
 }
 
-// reportSlowCommands counts only scripts as the whole, since Redis does not tell
-// other commands apart from those that scripts run. The true share is higher.
+// reportSlowCommands counts as the whole only commands that no script runs, since
+// Redis's statistics mix the two. The true share is higher.
 func (s *site) reportSlowCommands() {
 	stats := must(store.Info(s.ctx, must(s.rdb.Primary(s.ctx, "")), "commandstats"))
-	var scripts, slow, longest float64
-	must(fmt.Sscanf(stats["cmdstat_evalsha"], "calls=%f", &scripts))
+	var sent, slow, longest float64
+	for _, name := range []string{"evalsha", "hscan", "zrevrangebyscore"} {
+		var calls float64
+		must(fmt.Sscanf(stats["cmdstat_"+name], "calls=%f", &calls))
+		sent += calls
+	}
 	for _, entry := range must(s.rdb.SlowLogGet(s.ctx, -1).Result()) {
 		if longest = max(longest, entry.Duration.Seconds()*1000); !strings.HasSuffix(entry.ClientAddr, ":0") && entry.ClientAddr != "" {
 			slow++ // not a command within a script, which is counted with it
 		}
 	}
-	measure("Redis commands under 5 ms in a million-code upload, sale, audit, rebuild and archive, %", 100*(1-slow/scripts), atLeast(99.9))
+	measure("Redis commands under 5 ms in a million-code upload, sale, audit, rebuild and archive, %", 100*(1-slow/sent), atLeast(99.9))
 	note("the longest of those above 5 ms, ms", longest)
 }
 

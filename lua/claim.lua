@@ -116,7 +116,7 @@ local function decide(meta, stock, holders, arg)
   local closed, available = window(paused, starts, ends), tonumber(state[4])
   local empty = available < count and ((shards == 1 or call('HGET', meta, 'sold_out')) and 'S' or 'D')
   -- The tables start with room for one claim: growing them is dear.
-  local reply, claims, set_holders = { 'R', '', '' }, { '' }, { 'HSET', holders, '', '' }
+  local reply, entry, set_holders = { 'R', '', '' }, { '', args[arg + 2], '' }, { 'HSET', holders, '', '' }
   local fresh, won, dry = {}, 0, false
   local runs, next_at, used, run, unit, left, at = nil, 1, 0, nil, 0, 0, 0
 
@@ -143,7 +143,7 @@ local function decide(meta, stock, holders, arg)
       answer, holder = 'W', pack('>BBI6I6c0c0', slot, shown, unit, now, sub(ticket, 10), code)
       held, won = held and held .. holder or holder, won + 1
       fresh[user], set_holders[2 * won + 1], set_holders[2 * won + 2] = held, user, held
-      claims[won] = pack('>BI6Bc0c0', slot, unit, #user, user, ticket)
+      entry[won + 2] = pack('>BI6Bc0c0', slot, unit, #user, user, ticket)
       unit, left = unit + 1, left - 1
     end
     dry, reply[2 * i], reply[2 * i + 1] = dry or answer == 'D', answer, holder
@@ -152,7 +152,8 @@ local function decide(meta, stock, holders, arg)
   if won > 0 then
     local sequence = state[6] + 1
     room, gains[1] = room - won, gains[1] + won
-    entries[#entries + 1] = pack('>Bc1I6I6', 1, 'c', sequence, now) .. args[arg + 2] .. concat(claims)
+    entry[1] = pack('>Bc1I6I6', 1, 'c', sequence, now)
+    entries[#entries + 1] = concat(entry)
     -- The rest of the last run goes in first, so that the key is never touched after it has vanished.
     if left > 0 then put_back(stock, run, at, unit, left, count == 1) end
     later { 'ZREMRANGEBYRANK', stock, '0', digits(used - 1) }
@@ -185,6 +186,6 @@ if #entries > 0 then
 end
 for _, write in ipairs(writes) do call(unpack(write)) end
 
-local reply = concat(replies)
+local reply = #replies == 1 and replies[1] or concat(replies) -- Lua hashes each new string whole
 call('SET', last_call, pack('>I6', number) .. reply, 'EX', CALL_TTL)
 return reply

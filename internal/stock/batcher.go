@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// maxWaiting bounds the requests behind one lane's call in flight.
+	// maxWaiting bounds the requests behind one lane's calls in flight.
 	maxWaiting = 8192
 	// DefaultQueueLimit is the most claims that wait in one lane for the ledger.
 	DefaultQueueLimit = 1_000_000
@@ -65,12 +65,19 @@ type BatcherConfig struct {
 
 // Batcher carries claims to the script. Each lane has one call in flight, and
 // what arrives meanwhile goes into the next. There is no timer: a lone claim
-// waits for nothing, and batches grow with load.
+// waits for nothing, and batches grow with load. Once a batch is full, it goes
+// out as a second call, just as one from another process would.
 type Batcher struct {
-	lanes   [Lanes]chan *waiter
+	lanes   [Lanes]line
 	open    sync.RWMutex
 	closed  bool
 	running sync.WaitGroup
+}
+
+// line is the requests that wait for one lane's callers.
+type line struct {
+	arrivals chan *waiter
+	crowded  chan struct{} // signals a full batch
 }
 
 // waiter is a request on its way through a lane.
@@ -84,16 +91,20 @@ type waiter struct {
 
 var waiters = sync.Pool{New: func() any { return &waiter{done: make(chan struct{}, 1)} }}
 
-// NewBatcher starts a goroutine for each lane.
+// NewBatcher starts two goroutines for each lane.
 func NewBatcher(rdb *store.Redis, config BatcherConfig, log *slog.Logger) *Batcher {
 	if config.QueueLimit == 0 {
 		config.QueueLimit = DefaultQueueLimit
 	}
-	b, instance := &Batcher{}, rand.Text()
+	b := &Batcher{}
 	for lane := range Lane(Lanes) {
-		b.lanes[lane] = make(chan *waiter, maxWaiting)
-		c := &caller{rdb: rdb, config: config, log: log, lane: lane, lastCall: lane.Key("call:" + instance)}
-		b.running.Go(func() { c.serve(b.lanes[lane]) })
+		newCaller := func() *caller {
+			return &caller{rdb: rdb, config: config, log: log, lane: lane, lastCall: lane.Key("call:" + rand.Text())}
+		}
+		l := line{make(chan *waiter, maxWaiting), make(chan struct{}, 1)}
+		b.lanes[lane] = l
+		b.running.Go(func() { newCaller().serve(l.arrivals) })
+		b.running.Go(func() { newCaller().relieve(l.arrivals, l.crowded) })
 	}
 	return b
 }
@@ -118,12 +129,19 @@ func (b *Batcher) enqueue(w *waiter) bool {
 	if b.closed {
 		return false
 	}
+	l := b.lanes[w.shard.lane]
 	select {
-	case b.lanes[w.shard.lane] <- w:
-		return true
+	case l.arrivals <- w:
 	default:
 		return false
 	}
+	if len(l.arrivals) >= maxCallClaims {
+		select {
+		case l.crowded <- struct{}{}:
+		default:
+		}
+	}
+	return true
 }
 
 // Close answers the requests that are waiting, and refuses later ones.
@@ -131,8 +149,9 @@ func (b *Batcher) Close() {
 	b.open.Lock()
 	b.closed = true
 	b.open.Unlock()
-	for _, lane := range b.lanes {
-		close(lane)
+	for _, l := range b.lanes {
+		close(l.arrivals)
+		close(l.crowded)
 	}
 	b.running.Wait()
 }

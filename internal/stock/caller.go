@@ -18,9 +18,9 @@ import (
 	"doorbuster/lua"
 )
 
-// One call is bounded, so that it keeps Redis for about two milliseconds at most.
+// One call is bounded, so that it keeps Redis for a millisecond or two.
 const (
-	maxCallClaims = 256
+	maxCallClaims = 128
 	maxCallShards = 64
 	callTimeout   = 5 * time.Second
 	complainEvery = 10 * time.Second
@@ -36,7 +36,7 @@ var (
 	})
 )
 
-// caller makes one lane's calls of the claim script, one at a time.
+// caller calls the claim script for one lane, one call at a time.
 type caller struct {
 	rdb      *store.Redis
 	config   BatcherConfig
@@ -56,16 +56,44 @@ type group struct {
 	waiters []*waiter
 }
 
+// serve carries whatever arrives.
 func (c *caller) serve(arrivals <-chan *waiter) {
 	for first := range arrivals {
-		c.gather(first, arrivals)
-		batchSize.Observe(float64(c.size))
-		err := c.call()
-		crashpoint.Reach("claim.called")
-		c.answer(err)
-		if err != nil {
-			c.turnAway(arrivals, err)
+		c.carry(first, arrivals)
+	}
+}
+
+// relieve carries full batches only. With a second call behind the first, Redis
+// does not idle while a reply is read and the next call is put together.
+func (c *caller) relieve(arrivals <-chan *waiter, crowded <-chan struct{}) {
+	for range crowded {
+		if len(arrivals) < maxCallClaims {
+			continue
 		}
+		if first := poll(arrivals); first != nil {
+			c.carry(first, arrivals)
+		}
+	}
+}
+
+// poll returns nil unless a request is waiting.
+func poll(arrivals <-chan *waiter) *waiter {
+	select {
+	case w := <-arrivals:
+		return w
+	default:
+		return nil
+	}
+}
+
+func (c *caller) carry(first *waiter, arrivals <-chan *waiter) {
+	c.gather(first, arrivals)
+	batchSize.Observe(float64(c.size))
+	err := c.call()
+	crashpoint.Reach("claim.called")
+	c.answer(err)
+	if err != nil {
+		c.turnAway(arrivals, err)
 	}
 }
 
@@ -75,11 +103,15 @@ func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {
 	// The first request wakes this goroutine ahead of the handlers that are about
 	// to add theirs. Letting those run first costs an idle process nothing. With a
 	// good batch at hand it is better to keep Redis busy while they run.
-	if len(arrivals) < maxCallClaims/4 {
+	if len(arrivals) < maxCallClaims/2 {
 		runtime.Gosched()
 	}
-	for len(arrivals) > 0 && c.size < maxCallClaims && len(c.groups) < maxCallShards {
-		c.add(<-arrivals)
+	for c.size < maxCallClaims && len(c.groups) < maxCallShards {
+		w := poll(arrivals)
+		if w == nil {
+			return
+		}
+		c.add(w)
 	}
 }
 
@@ -116,9 +148,10 @@ func (c *caller) turnAway(arrivals <-chan *waiter, cause error) {
 		c.log.Warn("the claim script failed", "lane", int(c.lane), "error", cause)
 	}
 	for range len(arrivals) {
-		w := <-arrivals
-		w.err = ErrUnknown
-		w.done <- struct{}{}
+		if w := poll(arrivals); w != nil {
+			w.err = ErrUnknown
+			w.done <- struct{}{}
+		}
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 // that Redis has restarted or failed over.
 var ErrOvertaken = errors.New("the reconcile was overtaken")
 
-const loadStep = 512 // users
+const loadStep = 256 // users
 
 var shardReconcile = lua.Script("shard_reconcile")
 
