@@ -103,6 +103,7 @@ func uploadCodes(console *tab, api *rig.API) {
 	console.click("Stock")
 	console.drop("codes.csv", file.String())
 	console.see("New codes 40", "Duplicates 2", "repeats line 2")
+	console.seeNo("The batch is offline", "skipped as duplicates")
 	console.inspect("stock-dry-run")
 	if batches := rig.As[struct{ Items []struct{} }](api.Admin().Get(couponURL + "/batches")).Items; len(batches) != 0 {
 		console.t.Errorf("the dry run stored %d batches", len(batches))

@@ -65,8 +65,8 @@ type BatcherConfig struct {
 
 // Batcher carries claims to the script. Each lane has one call in flight, and
 // what arrives meanwhile goes into the next. There is no timer: a lone claim
-// waits for nothing, and batches grow with load. Once a batch is full, it goes
-// out as a second call, just as one from another process would.
+// waits for nothing, and batches grow with load. When they fill up, a second
+// call joins in, just as one from another process would.
 type Batcher struct {
 	lanes   [Lanes]line
 	open    sync.RWMutex

@@ -63,8 +63,8 @@ func (c *caller) serve(arrivals <-chan *waiter) {
 	}
 }
 
-// relieve carries full batches only. With a second call behind the first, Redis
-// does not idle while a reply is read and the next call is put together.
+// relieve steps in when a request finds a full batch waiting. With a second call behind
+// the first, Redis does not idle while a reply is read and the next call is put together.
 func (c *caller) relieve(arrivals <-chan *waiter, crowded <-chan struct{}) {
 	for range crowded {
 		if len(arrivals) < maxCallClaims {

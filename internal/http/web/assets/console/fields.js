@@ -48,10 +48,10 @@ export const sections = [
     ["all_of", "In all of these", names],
     ["none_of", "In none of these", names],
     ["per_ip_limit", "Claims from one address", whole, { min: 1, placeholder: "No limit" }],
-    ["claim_via", "Claims come from", text, { options: { any: "Shoppers or your backend", service: "Your backend only" } }],
+    ["claim_via", "Claims come from", text, { options: { any: "Shoppers or backend", service: "Your backend only" } }],
   ]],
   ["Advanced", "The defaults suit most sales.", [
-    ["max_rate", "Claims let through each second", whole, { min: 1, placeholder: "No limit" }],
+    ["max_rate", "Most claims a second", whole, { min: 1, placeholder: "No limit" }],
     ["shards", "Shards", whole, { min: 1, max: 64, placeholder: "1", hint: "More spread a sale over a Redis Cluster." }],
     ["low_stock", "Stock is low at", whole, { placeholder: "A tenth of the total" }],
     ["case_sensitive", "Letter case matters in codes", flag, { fixed: true }],

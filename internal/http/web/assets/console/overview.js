@@ -13,7 +13,7 @@ const funnelEvery = 15000; // it counts the ledger, which costs more than readin
 
 function figures({ total, available, offline, claimed, queued }) {
   return [
-    stat("Claimed", claimed, `${percent(claimed, total)} of ${number(total)}`),
+    stat("Claimed", claimed, total ? `${percent(claimed, total)} of ${number(total)}` : "No stock yet"),
     stat("Available", available, "On sale now"),
     stat("Offline", offline, "Held back"),
     stat("Backlog", queued, "Not recorded yet"),

@@ -42,6 +42,9 @@ function readingForm(reading, check) {
 
 const sample = (report) => report.sample.length > 0 && h("div.row", h("span.muted", "It starts with"), report.sample.map((item) => h("code.chip", item)));
 
+// The report shows its duplicates anyway, and whether the batch goes online is still to be chosen.
+const isNews = (text) => !/^(Codes skipped as duplicates|The batch is offline)/.test(text);
+
 // uploader takes the description of one kind of upload:
 //   title, method  the words of the drop zone, and the request's method
 //   url(file)      where it goes
@@ -58,7 +61,7 @@ export function uploader(kind) {
       findings, readingForm(reading, (changed) => check(file, changed)), next);
     try {
       const report = await transfer(view, kind.method, query(kind.url(file), { ...reading, dry_run: true }), file, "Checking");
-      show([h("dl.stats", kind.figures(report)), sample(report), report.warnings.map(warning), kind.details?.(report)],
+      show([h("dl.stats", kind.figures(report)), sample(report), report.warnings.filter(isNews).map(warning), kind.details?.(report)],
         kind.verb(report) && confirmation(file, reading, report));
     } catch (error) {
       show(explain(error));

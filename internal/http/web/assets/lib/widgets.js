@@ -33,7 +33,7 @@ export function explain(error) {
 
 export function toast(message) {
   const shown = message instanceof Node ? message : notice("good", message);
-  document.getElementById("toasts").append(shown);
+  document.getElementById("toasts").replaceChildren(shown); // a pile would hide the page, and repeat what is no longer so
   setTimeout(() => shown.remove(), toastLife);
 }
 
