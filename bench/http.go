@@ -139,7 +139,7 @@ func measureSoldOut(s *site) {
 // measurePressure offers fixed rates below and above the peak, with the worker running.
 func measurePressure(s *site) {
 	const steadyClaims, crushClaims, crushConnections = 20_000, 120_000, 8192
-	s.sale("sale", "", *rounds*(httpClaims+2*steadyClaims+crushClaims))
+	s.sale("sale", "", *rounds*(2*httpClaims+2*steadyClaims+crushClaims))
 	s.rest()
 	worker := s.start("worker")
 	peak := alternate(s.recordedRate(load{to: s.api, coupon: "sale"}))[0]
@@ -157,11 +157,12 @@ func measurePressure(s *site) {
 	s.start("worker")
 	s.awaitDrain()
 
-	wins := *rounds * (httpClaims + 2*steadyClaims)
+	wins := *rounds * (2*httpClaims + 2*steadyClaims)
 	var memory []float64
-	goodput := alternate(func() float64 {
+	rates := alternate(s.recordedRate(load{to: s.api, coupon: "sale"}), func() float64 {
 		crush := load{to: s.api, coupon: "sale", shoppers: s.newShoppers(crushClaims), rate: 3 * peak, connections: crushConnections}
 		samples := s.watchMemory(s.api)
+		s.profile(s.api, "crush")
 		t := s.send(crush)
 		memory = append(memory, slices.Max(samples()))
 		s.awaitDrain()
@@ -169,8 +170,8 @@ func measurePressure(s *site) {
 		require(won+t.count(http.StatusServiceUnavailable) == crushClaims, "an overload got answers other than 201 and 503")
 		wins += won
 		return rate(won, time.Since(t.Began))
-	})[0]
+	})
 	s.checkLedger("sale", wins)
-	compare("claims/s when 3 × peak is offered on 8,192 connections", goodput, "peak", peak, atLeast(0.7))
+	compare("claims/s when 3 × peak is offered on 8,192 connections", rates[1], "peak", rates[0], atLeast(0.7))
 	compare("API memory in the last round of that, MB", memory[len(memory)-1], "first round", memory[0], atMost(1.2))
 }
