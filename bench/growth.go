@@ -43,17 +43,21 @@ func measureManyCodes(s *site) {
 	s.besideSmall("claims/s without HTTP with ten million codes")
 }
 
-// measureLargeLedger cannot alternate its sides, since the ledger only grows.
+// measureLargeLedger keeps two ledgers, which take turns under the table's name.
 func measureLargeLedger(s *site) {
 	s.sale("sale", "", 2**rounds*drainClaims)
-	s.rest()
-	queuer := &direct{site: s, claim: s.ours(), claims: drainClaims, coupons: []string{"sale"}}
-	small := alternate(func() float64 { return s.drainRate(queuer) })[0]
+	s.exec(`CREATE TABLE other (LIKE claims INCLUDING ALL)`)
 	s.fillLedger(10 * million)
 	s.rest()
-	large := alternate(func() float64 { return s.drainRate(queuer) })[0]
-	s.checkLedger("sale", 2**rounds*drainClaims)
-	compare("drain with ten million rows in the ledger, rows/s", large, "a new ledger", small, atLeast(0.7))
+	queuer, turns := &direct{site: s, claim: s.ours(), claims: drainClaims, coupons: []string{"sale"}}, 0
+	turn := func() float64 {
+		defer s.exec(`ALTER TABLE claims RENAME TO aside; ALTER TABLE other RENAME TO claims; ALTER TABLE aside RENAME TO other`)
+		defer s.checkLedger("sale", (turns/2+1)*drainClaims)
+		turns++
+		return s.drainRate(queuer)
+	}
+	r := alternate(turn, turn)
+	compare("drain with ten million rows in the ledger, rows/s", r[0], "a new ledger", r[1], atLeast(0.7))
 }
 
 // fillLedger adds the claims of ten earlier sales. Building the indexes afterwards is only quicker.
