@@ -179,8 +179,11 @@ func (d *Drainer) commit(ctx context.Context, lane stock.Lane, entries []stock.E
 
 func (d *Drainer) transact(ctx context.Context, lane stock.Lane, entries []stock.Entry, careful bool) (r *recording, err error) {
 	err = store.Tx(ctx, d.db, func(tx pgx.Tx) error {
+		// A rush outgrows the statistics. A plan made while the ledger was small would
+		// read all of it for every entry, until the next ANALYZE.
+		const begin = `SELECT pg_try_advisory_xact_lock($1, $2), set_config('enable_seqscan', 'off', true)`
 		var ours bool
-		if err := tx.QueryRow(ctx, `SELECT pg_try_advisory_xact_lock($1, $2)`, store.AdvisoryLane, int(lane)).Scan(&ours); err != nil {
+		if err := tx.QueryRow(ctx, begin, store.AdvisoryLane, int(lane)).Scan(&ours, nil); err != nil {
 			return fmt.Errorf("lock lane %d: %w", lane, err)
 		}
 		if !ours {
