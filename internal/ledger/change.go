@@ -33,10 +33,14 @@ var statuses = []Status{Pending, Held, Confirmed, Redeemed, Rejected, Expired, C
 
 // announce writes changes to the feed, as one row.
 func announce(ctx context.Context, tx pgx.Tx, changes []Change) error {
-	const usualSize = 64
 	if len(changes) == 0 {
 		return nil
 	}
+	return feed.Append(ctx, tx, Topic, packChanges(changes))
+}
+
+func packChanges(changes []Change) []byte {
+	const usualSize = 64
 	b := make([]byte, 0, usualSize*len(changes))
 	for i := range changes {
 		c := &changes[i]
@@ -49,7 +53,7 @@ func announce(ctx context.Context, tx pgx.Tx, changes []Change) error {
 		b = wire.AppendInt(b, 6, max(0, c.ExpiresAt.UnixMilli()))
 		b = wire.AppendString(b, 2, c.OrderRef)
 	}
-	return feed.Append(ctx, tx, Topic, b)
+	return b
 }
 
 // Changes yields the changes in a row of the feed; none if it has another topic.

@@ -67,7 +67,7 @@ func Raise(ctx context.Context, tx pgx.Tx, seen Layout, shards int) (*Writer, er
 // SetTerms gives every shard new terms.
 func (w *Writer) SetTerms(terms stock.Terms) {
 	terms.Generation, terms.Shards = w.Generation, w.Shards
-	w.broadcast(stock.Op{Kind: stock.OpTerms, Terms: &terms})
+	w.broadcast(stock.Op{Kind: stock.OpTerms, Terms: terms.Encode()})
 }
 
 // Open lets every shard serve claims.

@@ -41,12 +41,12 @@ const (
 
 // Op is a change to one shard. It is stored as JSON until it has been applied.
 type Op struct {
-	Kind    OpKind  `json:"kind"`
-	Terms   *Terms  `json:"terms,omitzero"`
-	Spans   []Span  `json:"spans,omitzero"`
-	Counted bool    `json:"counted,omitzero"`
-	Frees   []Freed `json:"frees,omitzero"`
-	Places  []Place `json:"places,omitzero"`
+	Kind    OpKind          `json:"kind"`
+	Terms   json.RawMessage `json:"terms,omitzero"` // never decoded on the way, so that terms of a later release arrive whole
+	Spans   []Span          `json:"spans,omitzero"`
+	Counted bool            `json:"counted,omitzero"`
+	Frees   []Freed         `json:"frees,omitzero"`
+	Places  []Place         `json:"places,omitzero"`
 }
 
 // Freed names a claim that no longer holds its slot.
@@ -83,17 +83,16 @@ func (s Shards) Apply(ctx context.Context, shard Shard, generation, number int64
 func (op Op) appendArgs(args []any, codes []string) ([]any, error) {
 	switch op.Kind {
 	case OpTerms:
-		encoded, err := json.Marshal(op.Terms)
-		if err != nil {
-			return nil, fmt.Errorf("encode terms: %w", err)
-		}
-		args = append(args, encoded, termsVersion(encoded))
+		args = append(args, []byte(op.Terms), termsVersion(op.Terms))
 	case OpAdd:
 		args = append(args, Units(op.Spans))
 		for _, run := range Runs(op.Spans, codes) {
 			args = append(args, run.First, run.encode())
 		}
 	case OpRemove:
+		if len(op.Spans) != 1 {
+			return nil, fmt.Errorf("a removal names %d spans", len(op.Spans))
+		}
 		args = append(args, op.Spans[0].First, op.Spans[0].Last())
 	case OpFree:
 		for _, f := range op.Frees {
@@ -104,6 +103,8 @@ func (op Op) appendArgs(args []any, codes []string) ([]any, error) {
 			args = append(args, p.encode())
 		}
 	case OpOpen, OpSoldOut, OpRestock:
+	default:
+		return nil, fmt.Errorf("unknown kind of op %q", op.Kind)
 	}
 	return args, nil
 }

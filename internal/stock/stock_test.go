@@ -49,7 +49,7 @@ func (s *shop) open(coupon string, limit int, spans ...Span) *Offer {
 	s.must(rebuild.Reset(s.t.Context(), first))
 	s.must(rebuild.Begin(s.t.Context(), first, 1))
 	s.lastOp[coupon] = 0
-	s.apply(coupon, Op{Kind: OpTerms, Terms: &Terms{Generation: 1, Shards: 1, Limit: limit}})
+	s.apply(coupon, Op{Kind: OpTerms, Terms: Terms{Generation: 1, Shards: 1, Limit: limit}.Encode()})
 	s.apply(coupon, Op{Kind: OpAdd, Spans: spans})
 	s.apply(coupon, Op{Kind: OpOpen})
 	offer, err := s.shards.Offer(s.t.Context(), coupon)
@@ -194,7 +194,7 @@ func TestStaleTermsAreAnsweredWithTheNewOnes(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, BatcherConfig{})
 	old := s.open("edit", 1, Span{0, 5})
-	s.apply("edit", Op{Kind: OpTerms, Terms: &Terms{Generation: 1, Shards: 1, Limit: 1, StartsAt: time.Now().Add(time.Hour).UnixMilli()}})
+	s.apply("edit", Op{Kind: OpTerms, Terms: Terms{Generation: 1, Shards: 1, Limit: 1, StartsAt: time.Now().Add(time.Hour).UnixMilli()}.Encode()})
 	s.must(s.server.ScriptFlush(t.Context()).Err())
 	stale := s.claim(old, "ann")
 	if stale.Outcome != Stale || s.claim(stale.Offer, "ann").Outcome != NotStarted {

@@ -31,6 +31,12 @@ type Terms struct {
 	Audience    *Audience `json:"audience,omitzero"`
 }
 
+// Encode returns the terms as they are stored.
+func (t Terms) Encode() json.RawMessage {
+	encoded, _ := json.Marshal(t) //nolint:errchkjson // numbers and strings
+	return encoded
+}
+
 // Audience says who may claim, by naming lists of users. An empty part restricts nothing.
 type Audience struct {
 	AnyOf  []string `json:"any_of,omitzero" doc:"The user is in at least one of these lists."`
