@@ -4,9 +4,6 @@ package rest
 
 import (
 	"log/slog"
-	"reflect"
-	"regexp"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
@@ -75,25 +72,3 @@ func describe() huma.Config {
 	}
 	return config
 }
-
-var qualifiedType = regexp.MustCompile(`(\w+)\.(\w+)`)
-
-// schemaName keeps types of one name apart by their package: coupon.Report is CouponReport.
-func schemaName(t reflect.Type, hint string) string {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	if t.Name() == "" {
-		return huma.DefaultSchemaNamer(t, hint)
-	}
-	var name strings.Builder
-	for _, m := range qualifiedType.FindAllStringSubmatch(t.String(), -1) {
-		if pkg := m[1]; pkg != "rest" && !strings.HasPrefix(strings.ToLower(m[2]), pkg) {
-			name.WriteString(capitalise(pkg))
-		}
-		name.WriteString(capitalise(m[2]))
-	}
-	return name.String()
-}
-
-func capitalise(word string) string { return strings.ToUpper(word[:1]) + word[1:] }

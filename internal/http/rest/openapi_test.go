@@ -1,0 +1,163 @@
+package rest
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-chi/chi/v5"
+)
+
+func servedDescription(t *testing.T) []byte {
+	t.Helper()
+	router, answer := chi.NewRouter(), httptest.NewRecorder()
+	Mount(router, Config{})
+	router.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/openapi.json", nil))
+	return answer.Body.Bytes()
+}
+
+func decode(t *testing.T, text []byte) (tree any) {
+	t.Helper()
+	if err := json.Unmarshal(text, &tree); err != nil {
+		t.Fatal(err)
+	}
+	return tree
+}
+
+// testdata holds the description of each release, as it was served.
+func TestDescriptionOnlyGrows(t *testing.T) {
+	releases, _ := filepath.Glob("testdata/openapi-*.json")
+	if len(releases) == 0 {
+		t.Fatal("there is no released description")
+	}
+	for _, name := range releases {
+		released, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, b := range breaks(decode(t, released), decode(t, servedDescription(t))) {
+			t.Errorf("%s: %s", name, b)
+		}
+	}
+}
+
+func TestBreaksAreFound(t *testing.T) {
+	const released = `{"paths": {"/a": {"post": {
+		"summary": "A", "parameters": [{"name": "x", "in": "query", "schema": {"enum": ["p", "q"]}}],
+		"requestBody": {"$ref": "#/components/schemas/In"}, "responses": {"200": {"$ref": "#/components/schemas/Out"}}}}},
+		"components": {"schemas": {
+			"In": {"properties": {"n": {"type": "integer"}}, "required": ["n"]},
+			"Out": {"properties": {"description": {"type": "string"}}, "required": ["description"]}}}}`
+	for _, c := range []struct {
+		name, from, to string
+		breaks         bool
+	}{
+		{"other words", `"A"`, `"B"`, false},
+		{"a new value", `"q"]`, `"q", "r"]`, false},
+		{"a new optional parameter", `"parameters": [`, `"parameters": [{"name": "y", "in": "query"}, `, false},
+		{"a new field of an answer", `["description"]`, `["description", "more"]`, false},
+		{"a lost route", `"/a"`, `"/b"`, true},
+		{"a lost value", `, "q"]`, `]`, true},
+		{"a lost field", `"description": {`, `"text": {`, true},
+		{"another type", `"integer"`, `"string"`, true},
+		{"a renamed schema", `Out`, `Result`, true},
+		{"a new required field of a request", `["n"]`, `["n", "m"]`, true},
+		{"a new required parameter", `"parameters": [`, `"parameters": [{"name": "y", "in": "query", "required": true}, `, true},
+		{"a parameter that became required", `"name": "x"`, `"name": "x", "required": true`, true},
+	} {
+		now := strings.ReplaceAll(released, c.from, c.to)
+		if got := breaks(decode(t, []byte(released)), decode(t, []byte(now))); (len(got) > 0) != c.breaks || now == released {
+			t.Errorf("%s: got %q", c.name, got)
+		}
+	}
+}
+
+// breaks lists what a program written against the released description would trip over.
+func breaks(released, now any) []string {
+	found := lost("", released, now)
+	asked := demands(released)
+	for demand := range demands(now) {
+		operation, _, _ := strings.Cut(demand, " needs ")
+		if asked[operation] && !asked[demand] {
+			found = append(found, demand)
+		}
+	}
+	return found
+}
+
+// lost lists what released says and now does not, prose aside. Lists count as sets.
+func lost(at string, released, now any) (found []string) {
+	switch was := released.(type) {
+	case map[string]any:
+		is, _ := now.(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(was)) {
+			_, isText := was[key].(string)
+			if !isText || !slices.Contains([]string{"description", "summary", "version"}, key) {
+				found = append(found, lost(at+"/"+key, was[key], is[key])...)
+			}
+		}
+	case []any:
+		is, _ := now.([]any)
+		for _, item := range was {
+			if !slices.ContainsFunc(is, func(other any) bool { return len(lost(at, item, other)) == 0 }) {
+				found = append(found, fmt.Sprintf("%s lacks %v", at, item))
+			}
+		}
+	default:
+		if !reflect.DeepEqual(released, now) {
+			found = append(found, fmt.Sprintf("%s was %v and is %v", at, released, now))
+		}
+	}
+	return found
+}
+
+// demands holds each operation, and each thing that a request for it must have.
+func demands(description any) map[string]bool {
+	all := make(map[string]bool)
+	var collect func(operation string, node any)
+	collect = func(operation string, node any) {
+		switch node := node.(type) {
+		case []any:
+			for _, item := range node {
+				collect(operation, item)
+			}
+		case map[string]any:
+			if ref, ok := node["$ref"].(string); ok {
+				collect(operation, member(description, strings.Split(ref, "/")[1:]...))
+			}
+			if node["required"] == true {
+				all[fmt.Sprint(operation, " needs ", node["in"], node["name"])] = true
+			}
+			fields, _ := node["required"].([]any)
+			for _, field := range fields {
+				all[fmt.Sprint(operation, " needs ", field)] = true
+			}
+			collect(operation, slices.Collect(maps.Values(node)))
+		}
+	}
+	paths, _ := member(description, "paths").(map[string]any)
+	for path, item := range paths {
+		methods, _ := item.(map[string]any)
+		for method, o := range methods {
+			all[method+" "+path] = true
+			collect(method+" "+path, []any{member(o, "parameters"), member(o, "requestBody")})
+		}
+	}
+	return all
+}
+
+func member(node any, path ...string) any {
+	for _, key := range path {
+		object, _ := node.(map[string]any)
+		node = object[key]
+	}
+	return node
+}

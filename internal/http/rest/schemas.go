@@ -1,0 +1,115 @@
+package rest
+
+import (
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"doorbuster/internal/admin"
+	"doorbuster/internal/audience"
+	"doorbuster/internal/audit"
+	"doorbuster/internal/catalog"
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/discover"
+	"doorbuster/internal/fleet"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/lock"
+	"doorbuster/internal/notify"
+	"doorbuster/internal/order"
+	"doorbuster/internal/page"
+	"doorbuster/internal/points"
+	"doorbuster/internal/report"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/webhook"
+)
+
+// schemaNames are the names of the bodies in the OpenAPI description. Generated
+// clients use them, so they stay as they are when a Go type is moved or renamed.
+var schemaNames = map[reflect.Type]string{
+	reflect.TypeFor[admin.Action]():                 "AdminAction",
+	reflect.TypeFor[admin.Deletion]():               "AdminDeletion",
+	reflect.TypeFor[admin.History]():                "AdminHistory",
+	reflect.TypeFor[admin.Key]():                    "AdminKey",
+	reflect.TypeFor[admin.View]():                   "AdminView",
+	reflect.TypeFor[audience.List]():                "AudienceList",
+	reflect.TypeFor[audience.Reach]():               "AudienceReach",
+	reflect.TypeFor[audience.Report]():              "AudienceReport",
+	reflect.TypeFor[audit.Finding]():                "AuditFinding",
+	reflect.TypeFor[audit.Report]():                 "AuditReport",
+	reflect.TypeFor[catalog.Status]():               "CatalogStatus",
+	reflect.TypeFor[catalog.Stock]():                "CatalogStock",
+	reflect.TypeFor[coupon.Batch]():                 "CouponBatch",
+	reflect.TypeFor[coupon.Report]():                "CouponReport",
+	reflect.TypeFor[coupon.Skip]():                  "CouponSkip",
+	reflect.TypeFor[discover.Card]():                "DiscoverCard",
+	reflect.TypeFor[discover.DayFigures]():          "DiscoverDayFigures",
+	reflect.TypeFor[discover.Figures]():             "DiscoverFigures",
+	reflect.TypeFor[discover.Found]():               "DiscoverFound",
+	reflect.TypeFor[discover.Funnel]():              "DiscoverFunnel",
+	reflect.TypeFor[discover.Store]():               "DiscoverStore",
+	reflect.TypeFor[discover.Trend]():               "DiscoverTrend",
+	reflect.TypeFor[discover.Trends]():              "DiscoverTrends",
+	reflect.TypeFor[discover.Wish]():                "DiscoverWish",
+	reflect.TypeFor[fleet.Instance]():               "FleetInstance",
+	reflect.TypeFor[fleet.Slot]():                   "FleetSlot",
+	reflect.TypeFor[issuedIDs]():                    "IssuedIDs",
+	reflect.TypeFor[ledger.Claim]():                 "LedgerClaim",
+	reflect.TypeFor[ledger.DeadLetter]():            "LedgerDeadLetter",
+	reflect.TypeFor[lock.Info]():                    "LockInfo",
+	reflect.TypeFor[notify.InboxPage]():             "NotifyInboxPage",
+	reflect.TypeFor[notify.Notice]():                "NotifyNotice",
+	reflect.TypeFor[notify.Tally]():                 "NotifyTally",
+	reflect.TypeFor[notify.Ticket]():                "NotifyTicket",
+	reflect.TypeFor[order.Offer]():                  "OrderOffer",
+	reflect.TypeFor[order.Voucher]():                "OrderVoucher",
+	reflect.TypeFor[page.Page[admin.Action]]():      "PageAdminAction",
+	reflect.TypeFor[page.Page[admin.Key]]():         "PageAdminKey",
+	reflect.TypeFor[page.Page[admin.View]]():        "PageAdminView",
+	reflect.TypeFor[page.Page[audience.List]]():     "PageAudienceList",
+	reflect.TypeFor[page.Page[coupon.Batch]]():      "PageCouponBatch",
+	reflect.TypeFor[page.Page[discover.Found]]():    "PageDiscoverFound",
+	reflect.TypeFor[page.Page[discover.Wish]]():     "PageDiscoverWish",
+	reflect.TypeFor[page.Page[fleet.Instance]]():    "PageFleetInstance",
+	reflect.TypeFor[page.Page[ledger.Claim]]():      "PageLedgerClaim",
+	reflect.TypeFor[page.Page[ledger.DeadLetter]](): "PageLedgerDeadLetter",
+	reflect.TypeFor[page.Page[lock.Info]]():         "PageLockInfo",
+	reflect.TypeFor[page.Page[webhook.Webhook]]():   "PageWebhook",
+	reflect.TypeFor[page.Page[webhook.Delivery]]():  "PageWebhookDelivery",
+	reflect.TypeFor[points.Account]():               "PointsAccount",
+	reflect.TypeFor[points.Entry]():                 "PointsEntry",
+	reflect.TypeFor[points.Imported]():              "PointsImported",
+	reflect.TypeFor[points.Statement]():             "PointsStatement",
+	reflect.TypeFor[Problem]():                      "Problem",
+	reflect.TypeFor[quanBatch]():                    "QuanBatch",
+	reflect.TypeFor[quanClaim]():                    "QuanClaim",
+	reflect.TypeFor[quanReply[quanBatch]]():         "QuanReplyQuanBatch",
+	reflect.TypeFor[quanReply[quanClaim]]():         "QuanReplyQuanClaim",
+	reflect.TypeFor[report.BatchTally]():            "ReportBatchTally",
+	reflect.TypeFor[report.DayTally]():              "ReportDayTally",
+	reflect.TypeFor[report.Overlap]():               "ReportOverlap",
+	reflect.TypeFor[report.Statuses]():              "ReportStatuses",
+	reflect.TypeFor[report.Totals]():                "ReportTotals",
+	reflect.TypeFor[stock.Audience]():               "StockAudience",
+	reflect.TypeFor[storeList]():                    "StoreList",
+	reflect.TypeFor[TypedCode]():                    "TypedCode",
+	reflect.TypeFor[webhook.Webhook]():              "Webhook",
+	reflect.TypeFor[webhook.Delivery]():             "WebhookDelivery",
+	reflect.TypeFor[webhook.Fields]():               "WebhookFields",
+	reflect.TypeFor[webhook.Replayed]():             "WebhookReplayed",
+}
+
+// schemaName panics on a body that has no name yet, so no API starts with one.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if name, listed := schemaNames[t]; listed {
+		return name
+	}
+	if t.Kind() == reflect.Struct && t.Name() != "" && t != reflect.TypeFor[time.Time]() {
+		panic(fmt.Sprintf("add %s to schemaNames", t))
+	}
+	return huma.DefaultSchemaNamer(t, hint)
+}
