@@ -35,11 +35,10 @@ func buildOnce(name string) func() (string, error) {
 
 // build puts the program where all test binaries look, so that only the first has to link it.
 func build(ctx context.Context, name string) (string, error) {
-	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+	root, err := moduleRoot(ctx)
 	if err != nil {
 		return "", err
 	}
-	root := filepath.Dir(strings.TrimSpace(string(module)))
 	// Other flags, such as an overlay, make another program.
 	dir := filepath.Join(root, ".cache", "rig", fmt.Sprintf("%s-%x", name, crc32.ChecksumIEEE([]byte(os.Getenv("GOFLAGS")))))
 	if err := os.MkdirAll(dir, 0o750); err != nil {
@@ -57,4 +56,12 @@ func build(ctx context.Context, name string) (string, error) {
 		return "", fmt.Errorf("%w: %s", err, output)
 	}
 	return path, nil
+}
+
+func moduleRoot(ctx context.Context) (string, error) {
+	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Dir(strings.TrimSpace(string(module))), nil
 }

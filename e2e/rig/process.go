@@ -61,7 +61,7 @@ func (s *Site) Launch(name string, env ...string) *Process {
 	s.t.Helper()
 	metrics := testbed.FreeAddr(s.t)
 	p := &Process{Metrics: newAPI(s.t, "http://"+metrics), exited: make(chan struct{})}
-	p.cmd = exec.Command(Program(s.t, name)) //nolint:noctx // the clean-up below ends it
+	p.cmd = exec.Command(s.program(name)) //nolint:noctx // the clean-up below ends it
 	p.cmd.Env = slices.Concat([]string{
 		"DOORBUSTER_ADMIN_KEY=" + AdminKey, "DOORBUSTER_SERVICE_KEY=" + ServiceKey, "DOORBUSTER_JWT_SECRET=" + JWTSecret,
 		"DOORBUSTER_METRICS_ADDR=" + metrics,
@@ -77,7 +77,7 @@ func (s *Site) Launch(name string, env ...string) *Process {
 	s.t.Cleanup(func() {
 		p.Kill()
 		if s.t.Failed() {
-			s.t.Logf("%s wrote:\n%s", name, p.Output())
+			s.t.Logf("%s wrote:\n%s", p.cmd.Path, p.Output())
 		}
 	})
 	return p

@@ -31,6 +31,8 @@ type Site struct {
 	DB    *testbed.Database
 	// Env is given to every program that is started as a process, as NAME=value.
 	Env []string
+
+	release string // the commit that processes are built from; empty for this checkout
 }
 
 // New returns a site with a Redis and a database of its own.
