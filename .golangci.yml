@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [chaos]
+  build-tags: [chaos, upgrade]
   allow-parallel-runners: true
 
 linters:

@@ -4,7 +4,7 @@ LINT := bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 # Narrows test and lint: make test PKG=./internal/store
 PKG := ./...
 
-.PHONY: run test lint bench chaos dist servers
+.PHONY: run test lint bench chaos upgrade dist servers
 
 run:
 	go build -o bin/doorbuster ./cmd/doorbuster
@@ -27,6 +27,9 @@ bench: servers
 
 chaos: servers
 	go test -count=1 -timeout=30m -tags chaos ./e2e/chaos/...
+
+upgrade: servers
+	go test -count=1 -tags upgrade ./e2e/upgrade/...
 
 dist:
 	go run ./tools/dist
