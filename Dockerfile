@@ -5,7 +5,7 @@ RUN go mod download
 COPY . .
 ARG VERSION
 RUN CGO_ENABLED=0 go build -trimpath -o /out/bin/ \
-        -ldflags "-s -w -X doorbuster/internal/buildinfo.version=${VERSION}" ./cmd/... \
+        -ldflags "-s -w -X doorbuster/internal/kit/buildinfo.version=${VERSION}" ./cmd/... \
     && mkdir /out/data
 
 FROM gcr.io/distroless/static-debian12:nonroot

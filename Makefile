@@ -13,7 +13,7 @@ run:
 # The bulk tests take millions of steps on one goroutine, where the race detector only costs time.
 test:
 	go run ./tools/test -race $(PKG)
-	go test -run '^TestBulk' ./internal/codefile ./internal/idgen ./internal/ratelimit
+	go test -run '^TestBulk' ./internal/coupon/codefile ./internal/fleet/idgen ./internal/auth/ratelimit
 
 lint: $(LINT)
 	go vet $(PKG)

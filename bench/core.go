@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"doorbuster/internal/catalog"
-	"doorbuster/internal/claim"
-	"doorbuster/internal/gate"
-	"doorbuster/internal/idgen"
+	"doorbuster/internal/fleet/idgen"
+	"doorbuster/internal/sale/catalog"
+	"doorbuster/internal/sale/claim"
+	"doorbuster/internal/sale/gate"
 	"doorbuster/internal/stock"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"doorbuster/internal/localstack"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/localstack"
 )
 
 // besideSmall compares the claim rate of the coupon "large" with that of an ordinary one.

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"doorbuster/internal/rehearse"
+	"doorbuster/internal/cli/rehearse"
 )
 
 const (

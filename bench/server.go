@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"doorbuster/internal/app"
-	"doorbuster/internal/client"
-	"doorbuster/internal/localstack"
+	"doorbuster/internal/cli/client"
+	"doorbuster/internal/store/localstack"
 )
 
 // roleVariable makes this program a server, so that each runs in a process of its own.

@@ -15,10 +15,10 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"doorbuster/internal/client"
-	"doorbuster/internal/localstack"
+	"doorbuster/internal/cli/client"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/localstack"
 )
 
 const (

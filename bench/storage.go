@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"doorbuster/bench/lockbench"
-	"doorbuster/internal/idgen"
+	"doorbuster/internal/fleet/idgen"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"

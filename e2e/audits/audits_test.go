@@ -11,10 +11,10 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/audit"
+	"doorbuster/internal/admin/audit"
+	"doorbuster/internal/kit/wire"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/testbed"
-	"doorbuster/internal/wire"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"doorbuster/e2e/rig"
+	"doorbuster/internal/admin/doctor"
 	"doorbuster/internal/cli"
-	"doorbuster/internal/doctor"
 	"doorbuster/internal/testbed"
 )
 

@@ -7,12 +7,12 @@ import (
 	"testing"
 
 	"doorbuster/e2e/rig"
+	"doorbuster/internal/admin/doctor"
 	"doorbuster/internal/app"
-	"doorbuster/internal/doctor"
+	"doorbuster/internal/kit/wire"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 	"doorbuster/internal/testbed"
-	"doorbuster/internal/wire"
 )
 
 func examine(t *testing.T, site *rig.Site, adjust ...func(*app.Settings)) doctor.Report {

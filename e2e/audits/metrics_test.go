@@ -11,7 +11,7 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/app"
-	"doorbuster/internal/localstack"
+	"doorbuster/internal/store/localstack"
 	"doorbuster/internal/testbed"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/audit"
+	"doorbuster/internal/admin/audit"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/testbed"
 )

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/audit"
+	"doorbuster/internal/admin/audit"
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/loop"
 	"doorbuster/internal/stock"
 )
 

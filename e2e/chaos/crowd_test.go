@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/loop"
+	"doorbuster/internal/kit/loop"
 )
 
 const (

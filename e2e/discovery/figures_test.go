@@ -9,9 +9,9 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/app"
-	"doorbuster/internal/catalog"
 	"doorbuster/internal/discover"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/testbed"
 )
 

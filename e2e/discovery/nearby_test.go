@@ -11,7 +11,7 @@ import (
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin"
 	"doorbuster/internal/discover"
-	"doorbuster/internal/page"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/testbed"
 )
 

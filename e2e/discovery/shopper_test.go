@@ -7,11 +7,11 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/app"
-	"doorbuster/internal/catalog"
 	"doorbuster/internal/discover"
+	"doorbuster/internal/kit/page"
+	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/notify"
-	"doorbuster/internal/page"
-	"doorbuster/internal/points"
+	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/testbed"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/app"
+	"doorbuster/internal/auth/ratelimit"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/ratelimit"
 	"doorbuster/internal/testbed"
 )
 

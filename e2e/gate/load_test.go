@@ -15,9 +15,9 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/app"
-	"doorbuster/internal/catalog"
-	"doorbuster/internal/page"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/page"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/testbed"
 )
 

@@ -15,10 +15,10 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/app"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/page"
+	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/testbed"
-	"doorbuster/internal/webhook"
 )
 
 const webhooksPath = "/v1/admin/webhooks"

@@ -10,9 +10,9 @@ import (
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin"
 	"doorbuster/internal/app"
-	"doorbuster/internal/page"
+	"doorbuster/internal/kit/page"
+	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/testbed"
-	"doorbuster/internal/webhook"
 )
 
 func TestEveryEventArrivesThroughADownReceiverAndAKilledWorker(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/order"
+	"doorbuster/internal/sale/order"
 )
 
 func TestAQueuedClaimCanBeRedeemedAndRolledBack(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/order"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/sale/order"
 	"doorbuster/internal/testbed"
 )
 

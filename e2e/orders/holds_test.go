@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/catalog"
-	"doorbuster/internal/feed"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/order"
+	"doorbuster/internal/ledger/feed"
+	"doorbuster/internal/sale/catalog"
+	"doorbuster/internal/sale/order"
 	"doorbuster/internal/testbed"
 )
 

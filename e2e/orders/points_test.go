@@ -7,7 +7,7 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/points"
+	"doorbuster/internal/ledger/points"
 )
 
 func TestAHundredPointsBuyOneOfThreeCoupons(t *testing.T) {

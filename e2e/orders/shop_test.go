@@ -11,10 +11,10 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/app"
-	"doorbuster/internal/catalog"
+	"doorbuster/internal/auth/ratelimit"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/points"
-	"doorbuster/internal/ratelimit"
+	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/testbed"
 )
 

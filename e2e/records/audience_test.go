@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/audience"
+	"doorbuster/internal/admin/report"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/page"
-	"doorbuster/internal/report"
+	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/testbed"
 )
 

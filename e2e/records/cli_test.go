@@ -13,7 +13,7 @@ import (
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin"
 	"doorbuster/internal/cli"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 )
 
 // shell runs commands against one API, with keys kept as doorbuster dev keeps them.

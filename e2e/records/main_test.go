@@ -16,8 +16,8 @@ import (
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin"
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/page"
 	"doorbuster/internal/testbed"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin"
-	"doorbuster/internal/catalog"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/sale/catalog"
 )
 
 func TestDeletingABatchKeepsTheCodesOfQueuedClaims(t *testing.T) {

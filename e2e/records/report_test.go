@@ -11,8 +11,8 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/client"
-	"doorbuster/internal/report"
+	"doorbuster/internal/admin/report"
+	"doorbuster/internal/cli/client"
 )
 
 // fillLedger records n claims of the coupon's first units, all made at one instant.

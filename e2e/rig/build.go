@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"doorbuster/internal/localstack"
+	"doorbuster/internal/store/localstack"
 )
 
 var programs = map[string]func() (string, error){

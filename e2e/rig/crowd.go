@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 
 	"doorbuster/internal/admin"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/page"
 	"doorbuster/internal/testbed"
 )
 

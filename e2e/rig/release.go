@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"doorbuster/internal/localstack"
+	"doorbuster/internal/store/localstack"
 )
 
 // Release returns a site on the same servers whose processes are the api and

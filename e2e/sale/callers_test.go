@@ -15,10 +15,10 @@ import (
 	"doorbuster/internal/admin"
 	"doorbuster/internal/app"
 	"doorbuster/internal/auth"
+	"doorbuster/internal/auth/ratelimit"
 	server "doorbuster/internal/http"
 	"doorbuster/internal/http/web"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/ratelimit"
 )
 
 // mayCall says who may call which routes. The first match decides, and a route

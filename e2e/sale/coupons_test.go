@@ -9,9 +9,9 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin"
-	"doorbuster/internal/catalog"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/page"
+	"doorbuster/internal/sale/catalog"
 )
 
 func claimPath(c ledger.Claim) string { return fmt.Sprintf("/v1/me/claims/%d", c.ID) }

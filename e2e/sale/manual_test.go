@@ -16,7 +16,7 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/app"
-	"doorbuster/internal/rehearse"
+	"doorbuster/internal/cli/rehearse"
 	"doorbuster/internal/testbed"
 )
 

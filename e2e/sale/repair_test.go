@@ -8,7 +8,7 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/page"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/store"
 	"doorbuster/internal/testbed"
 )

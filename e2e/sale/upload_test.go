@@ -10,9 +10,9 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
-	"doorbuster/internal/page"
 	"doorbuster/internal/testbed"
 )
 

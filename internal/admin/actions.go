@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/page"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/store"
 )
 

@@ -7,11 +7,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/audience"
-	"doorbuster/internal/codefile"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/page"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/kit/page"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/stock"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/audience"
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/lock"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/sale/audience"
 )
 
 // Create makes a coupon, ready to be claimed once it has stock.

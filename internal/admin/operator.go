@@ -12,13 +12,13 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"doorbuster/internal/catalog"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/crashpoint"
+	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
-	"doorbuster/internal/problem"
-	"doorbuster/internal/reconcile"
+	"doorbuster/internal/sale/catalog"
+	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/points"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger/points"
 )
 
 // ImportPoints credits the users in a file with their balances, once per ref.

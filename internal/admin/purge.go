@@ -6,8 +6,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/problem"
 )
 
 // Purge archives a rehearsal, and removes its codes and claims.

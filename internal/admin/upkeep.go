@@ -6,8 +6,8 @@ import (
 
 	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/page"
 )
 
 // Claims returns a page of a coupon's ledger, with codes only for those who may read them.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/codefile"
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/lock"
-	"doorbuster/internal/problem"
 	"doorbuster/internal/stock"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"doorbuster/internal/catalog"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/page"
+	"doorbuster/internal/kit/page"
+	"doorbuster/internal/sale/catalog"
 )
 
 // View is a coupon as its shop sees it.

@@ -3,8 +3,8 @@ package app
 import (
 	"context"
 
-	"doorbuster/internal/audit"
-	"doorbuster/internal/doctor"
+	"doorbuster/internal/admin/audit"
+	"doorbuster/internal/admin/doctor"
 	"doorbuster/internal/store"
 )
 

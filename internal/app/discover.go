@@ -7,7 +7,7 @@ import (
 
 	"doorbuster/internal/discover"
 	"doorbuster/internal/http/rest"
-	"doorbuster/internal/loop"
+	"doorbuster/internal/kit/loop"
 )
 
 const (

@@ -5,12 +5,12 @@ import (
 	"net"
 	"time"
 
-	"doorbuster/internal/catalog"
-	"doorbuster/internal/feed"
 	"doorbuster/internal/http/rest"
-	"doorbuster/internal/loop"
+	"doorbuster/internal/kit/loop"
+	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/notify"
-	"doorbuster/internal/webhook"
+	"doorbuster/internal/notify/webhook"
+	"doorbuster/internal/sale/catalog"
 )
 
 // noticePause lets work gather between passes. A rush wakes the feed's readers

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"doorbuster/internal/http/rest"
-	"doorbuster/internal/loop"
-	"doorbuster/internal/order"
-	"doorbuster/internal/points"
+	"doorbuster/internal/kit/loop"
+	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/sale/order"
 )
 
 func (p *process) serveOrders(_ context.Context, w *wiring) error {

@@ -17,13 +17,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"doorbuster/internal/buildinfo"
 	"doorbuster/internal/fleet"
 	"doorbuster/internal/http"
+	"doorbuster/internal/kit/buildinfo"
+	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
-	"doorbuster/internal/loop"
-	"doorbuster/internal/reconcile"
+	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/store"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"doorbuster/internal/audience"
-	"doorbuster/internal/loop"
-	"doorbuster/internal/report"
+	"doorbuster/internal/admin/report"
+	"doorbuster/internal/kit/loop"
+	"doorbuster/internal/sale/audience"
 )
 
 // serveRecords lets the API load a list that a claim finds missing, so that a

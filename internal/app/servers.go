@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"doorbuster/internal/loop"
+	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/store"
 )
 

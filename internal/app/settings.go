@@ -15,7 +15,7 @@ import (
 
 	"github.com/kelseyhightower/envconfig"
 
-	"doorbuster/internal/ratelimit"
+	"doorbuster/internal/auth/ratelimit"
 	"doorbuster/internal/store"
 )
 

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"doorbuster/internal/auth"
+	"doorbuster/internal/auth/session"
 	"doorbuster/internal/http/web"
-	"doorbuster/internal/session"
 )
 
 const demoTokenLife = 12 * time.Hour

@@ -6,12 +6,12 @@ import (
 	"log/slog"
 	"time"
 
-	"doorbuster/internal/buildinfo"
-	"doorbuster/internal/feed"
 	"doorbuster/internal/fleet"
+	"doorbuster/internal/kit/buildinfo"
+	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/loop"
-	"doorbuster/internal/reconcile"
+	"doorbuster/internal/ledger/feed"
+	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/stock"
 )
 

@@ -11,7 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 )
 
 // MaxUserBytes bounds a user id.

@@ -14,7 +14,7 @@ import (
 	"github.com/MicahParks/keyfunc/v3"
 	"github.com/golang-jwt/jwt/v5"
 
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 )
 
 const (

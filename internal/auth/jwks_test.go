@@ -21,7 +21,7 @@ import (
 	"github.com/MicahParks/jwkset"
 	"github.com/golang-jwt/jwt/v5"
 
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 )
 
 // A shop publishes a JWKS, and answers 500 while it has none.

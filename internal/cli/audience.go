@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"doorbuster/internal/audience"
-	"doorbuster/internal/client"
+	"doorbuster/internal/cli/client"
+	"doorbuster/internal/sale/audience"
 )
 
 const audiencesURL = "/v1/admin/audiences"

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"doorbuster/internal/admin"
-	"doorbuster/internal/client"
-	"doorbuster/internal/codefile"
+	"doorbuster/internal/cli/client"
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/coupon/codefile"
 )
 
 func batchCommand() *cobra.Command {

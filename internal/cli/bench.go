@@ -13,8 +13,8 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"doorbuster/internal/cli/rehearse"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/rehearse"
 )
 
 func benchCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"doorbuster/internal/buildinfo"
+	"doorbuster/internal/kit/buildinfo"
 )
 
 // New returns the root command.

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"doorbuster/internal/buildinfo"
 	"doorbuster/internal/cli"
+	"doorbuster/internal/kit/buildinfo"
 	"doorbuster/internal/testbed"
 )
 

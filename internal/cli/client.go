@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 )
 
 // clientCommands are those with which a shop's staff run a sale.

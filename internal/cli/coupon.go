@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"doorbuster/internal/admin"
-	"doorbuster/internal/client"
+	"doorbuster/internal/cli/client"
 )
 
 // couponFlags has a flag for each field of a coupon. The API judges the values.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"doorbuster/internal/admin/doctor"
 	"doorbuster/internal/app"
-	"doorbuster/internal/doctor"
 )
 
 func doctorCommand() *cobra.Command {

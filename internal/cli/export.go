@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"doorbuster/internal/export"
+	"doorbuster/internal/admin/export"
 )
 
 func exportCommand() *cobra.Command {

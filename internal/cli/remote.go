@@ -15,7 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"doorbuster/internal/client"
+	"doorbuster/internal/cli/client"
 )
 
 // remote holds the flags of a command that calls a running API. Keys have no

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"doorbuster/internal/report"
+	"doorbuster/internal/admin/report"
 )
 
 func reportCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"doorbuster/internal/admin"
-	"doorbuster/internal/audit"
+	"doorbuster/internal/admin/audit"
 )
 
 func upkeepCommands() []*cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"doorbuster/internal/buildinfo"
+	"doorbuster/internal/kit/buildinfo"
 	"doorbuster/internal/store"
 )
 

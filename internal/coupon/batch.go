@@ -8,10 +8,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/oplog"
-	"doorbuster/internal/page"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/page"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/codefile"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 )
 

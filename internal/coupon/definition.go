@@ -10,7 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/stock"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/oplog"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/stock/oplog"
 )
 
 // Create stores a new coupon. It reaches Redis with its first reconcile.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/crashpoint"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )

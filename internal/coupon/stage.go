@@ -10,9 +10,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"doorbuster/internal/codefile"
-	"doorbuster/internal/crashpoint"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/kit/problem"
 )
 
 const (

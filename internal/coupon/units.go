@@ -6,8 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/oplog"
 	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"doorbuster/internal/points"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/store"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/feed"
+	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/notify"
 	"doorbuster/internal/store"
 )

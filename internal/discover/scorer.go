@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"doorbuster/internal/feed"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/store"
 	"doorbuster/lua"
 )

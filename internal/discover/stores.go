@@ -13,7 +13,7 @@ import (
 
 	"doorbuster/internal/admin"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 )
 

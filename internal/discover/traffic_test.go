@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/testbed"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"doorbuster/internal/catalog"
+	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/store"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/catalog"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/page"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/page"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/store"
 	"doorbuster/lua"
 )

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"doorbuster/internal/catalog"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/testbed"
 )
 

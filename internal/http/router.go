@@ -19,7 +19,7 @@ import (
 
 	"doorbuster/internal/http/rest"
 	"doorbuster/internal/http/web"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 )
 
 const (

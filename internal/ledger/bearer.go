@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/codefile"
+	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/store"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/feed"
-	"doorbuster/internal/wire"
+	"doorbuster/internal/kit/wire"
+	"doorbuster/internal/ledger/feed"
 )
 
 // Topic marks the feed's rows that hold changes of claims.

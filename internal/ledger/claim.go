@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 )
 

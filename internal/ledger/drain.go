@@ -15,11 +15,11 @@ import (
 	"golang.org/x/time/rate"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/crashpoint"
-	"doorbuster/internal/feed"
-	"doorbuster/internal/loop"
-	"doorbuster/internal/oplog"
+	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/kit/loop"
+	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 )
 

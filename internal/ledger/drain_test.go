@@ -9,17 +9,17 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"doorbuster/internal/codefile"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/feed"
+	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/kit/page"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/kit/wire"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/oplog"
-	"doorbuster/internal/page"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 	"doorbuster/internal/testbed"
-	"doorbuster/internal/wire"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"doorbuster/internal/feed"
+	"doorbuster/internal/ledger/feed"
 )
 
 // goldenChanges is format 1, as docs/formats.md specifies it. Never edit it.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"doorbuster/internal/page"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/store"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/oplog"
-	"doorbuster/internal/points"
+	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
 )
 
 // recording is one transaction's work on a run of queue entries.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/loop"
+	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )

@@ -11,9 +11,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
-	"doorbuster/internal/oplog"
-	"doorbuster/internal/points"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 )
 

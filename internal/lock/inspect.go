@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 	"doorbuster/internal/testbed"
 )

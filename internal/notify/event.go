@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"doorbuster/internal/feed"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/ledger/feed"
 )
 
 // Cursor is a place in the feed: just before the entry with that index, in the

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"doorbuster/internal/feed"
+	"doorbuster/internal/ledger/feed"
 )
 
 // goldenNotice is format 1, as docs/formats.md specifies it. Never edit it.

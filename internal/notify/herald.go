@@ -7,8 +7,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/feed"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/store"
 )
 

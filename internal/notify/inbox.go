@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/page"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/store"
 )
 

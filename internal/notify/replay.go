@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"doorbuster/internal/feed"
+	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/store"
 )
 

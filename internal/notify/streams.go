@@ -9,10 +9,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"doorbuster/internal/feed"
-	"doorbuster/internal/gather"
+	"doorbuster/internal/kit/gather"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/store"
 )
 

@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"sync"
 
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 )
 

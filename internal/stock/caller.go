@@ -12,9 +12,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/redis/go-redis/v9"
 
-	"doorbuster/internal/crashpoint"
+	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/kit/wire"
 	"doorbuster/internal/store"
-	"doorbuster/internal/wire"
 	"doorbuster/lua"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"doorbuster/internal/gather"
+	"doorbuster/internal/kit/gather"
+	"doorbuster/internal/kit/wire"
 	"doorbuster/internal/store"
-	"doorbuster/internal/wire"
 	"doorbuster/lua"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"doorbuster/internal/wire"
+	"doorbuster/internal/kit/wire"
 )
 
 // A queue entry is packed as

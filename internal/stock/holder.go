@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"doorbuster/internal/wire"
+	"doorbuster/internal/kit/wire"
 )
 
 // Holder is what Redis remembers of a claim: enough to answer a repeat.

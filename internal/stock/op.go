@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"doorbuster/internal/problem"
-	"doorbuster/internal/wire"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/kit/wire"
 	"doorbuster/lua"
 )
 

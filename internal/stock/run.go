@@ -3,7 +3,7 @@ package stock
 import (
 	"fmt"
 
-	"doorbuster/internal/wire"
+	"doorbuster/internal/kit/wire"
 )
 
 // runCodes is the most codes in one member of a shard's stock. A member per

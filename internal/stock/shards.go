@@ -8,8 +8,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"doorbuster/internal/kit/wire"
 	"doorbuster/internal/store"
-	"doorbuster/internal/wire"
 	"doorbuster/lua"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"doorbuster/internal/wire"
+	"doorbuster/internal/kit/wire"
 )
 
 // Terms are all that the claim path knows of a coupon. Each shard keeps a copy,

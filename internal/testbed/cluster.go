@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"doorbuster/internal/localstack"
+	"doorbuster/internal/store/localstack"
 )
 
 // copyNewCluster fills dir with a PostgreSQL cluster that has never been used.

@@ -12,8 +12,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"doorbuster/internal/localstack"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/localstack"
 )
 
 // Database is a PostgreSQL database that belongs to one test.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"testing"
 
-	"doorbuster/internal/localstack"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/localstack"
 )
 
 // RedisServer is a Redis that belongs to one test.

@@ -7,7 +7,7 @@ import (
 	"os"
 	"testing"
 
-	"doorbuster/internal/localstack"
+	"doorbuster/internal/store/localstack"
 )
 
 // server is a child process or a container.

@@ -15,7 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"doorbuster/internal/localstack"
+	"doorbuster/internal/store/localstack"
 )
 
 const (

@@ -66,7 +66,7 @@ func build(ctx context.Context, p platform, version, name string) ([]byte, error
 	}
 	defer os.RemoveAll(bin)
 	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-o", bin,
-		"-ldflags", "-s -w -X doorbuster/internal/buildinfo.version="+version, "./cmd/...")
+		"-ldflags", "-s -w -X doorbuster/internal/kit/buildinfo.version="+version, "./cmd/...")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch)
 	cmd.Stderr = os.Stderr
 	if err := cmd.Run(); err != nil {

@@ -2,25 +2,20 @@ package main
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 )
 
 const module = "doorbuster"
 
-// ranks gives each listed package its depth in the layout.
+// ranks gives each top folder its depth in the layers.
 type ranks map[string]int
 
-func parseLayout(text string) ranks {
-	r, depth := make(ranks), 0
-	for line := range strings.Lines(text) {
-		_, tier, _ := strings.Cut(line, ":")
-		for group := range strings.SplitSeq(tier, ">") {
-			depth++
-			for name := range strings.FieldsSeq(group) {
-				r[name] = depth
-			}
+func parseLayers(text string) ranks {
+	r := make(ranks)
+	for depth, line := range strings.Split(text, "\n") {
+		for folder := range strings.FieldsSeq(line) {
+			r[folder] = depth
 		}
 	}
 	return r
@@ -28,13 +23,13 @@ func parseLayout(text string) ranks {
 
 // check returns what is wrong with the package at importPath.
 func (r ranks) check(importPath string, imports []string) []string {
-	from, known := r.entryFor(importPath)
+	from, known := r.folderOf(importPath)
 	if !known {
-		return []string{importPath + " is not in the layout"}
+		return []string{importPath + " is in no layer"}
 	}
 	var faults []string
 	for _, imported := range imports {
-		if to, ours := r.entryFor(imported); ours && to != from && r[to] <= r[from] {
+		if to, ours := r.folderOf(imported); ours && to != from && r[to] <= r[from] {
 			faults = append(faults, fmt.Sprintf("%s imports %s, which is not below it", importPath, imported))
 		}
 		for _, b := range bans {
@@ -46,18 +41,12 @@ func (r ranks) check(importPath string, imports []string) []string {
 	return faults
 }
 
-// entryFor returns the name under which the layout lists a package.
-func (r ranks) entryFor(importPath string) (name string, known bool) {
+// folderOf returns the top folder of one of this module's packages.
+func (r ranks) folderOf(importPath string) (folder string, known bool) {
 	name, ours := strings.CutPrefix(importPath, module+"/")
-	if !ours {
-		return "", false
-	}
-	for name = strings.TrimPrefix(name, "internal/"); name != "."; name = path.Dir(name) {
-		if _, known := r[name]; known {
-			return name, true
-		}
-	}
-	return "", false
+	folder, _, _ = strings.Cut(strings.TrimPrefix(name, "internal/"), "/")
+	_, listed := r[folder]
+	return folder, ours && listed
 }
 
 // ban forbids some imports. Each name also covers the packages under it.

@@ -1,16 +1,27 @@
 package main
 
-// layout lists every package, highest tier first. A package may import those on
-// later lines, and those to its right across a ">". Names are relative to
-// internal/, or else to the module. A subpackage that is not listed counts as
-// its parent, and may import its relatives.
-const layout = `
-programs:   cmd/api cmd/worker cmd/doorbuster tools > bench e2e > cli > rehearse > app client
-edge:       http > http/rest http/web
-use cases:  doctor > discover report webhook session > claim admin audit notify > order > reconcile gate > catalog
-records:    ledger > coupon points audience > oplog > stock
-mechanisms: idgen > fleet > lock feed auth ratelimit codefile export
-ground:     testbed > store localstack gather page > problem lua migrations > crashpoint buildinfo loop wire
+// layers are the top folders, highest first. A package may import its own folder's
+// packages, and those of any later line. Names are relative to internal/, or else
+// to the module.
+const layers = `
+cmd tools
+bench e2e
+cli
+app
+http
+discover
+notify
+admin
+sale
+ledger
+coupon
+stock
+fleet
+auth
+lock
+testbed
+store
+kit lua migrations
 `
 
 // bans keep packages from imports that the order alone would allow.

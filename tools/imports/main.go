@@ -1,5 +1,5 @@
 // Command imports checks that imports run down the table in layout.go, and that
-// the table knows every package. Test files may import anything.
+// the table knows every top folder. Test files may import anything.
 package main
 
 import (
@@ -13,13 +13,13 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	list := exec.CommandContext(context.Background(), "go", "list", "-tags=chaos", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
+	list := exec.CommandContext(context.Background(), "go", "list", "-tags=chaos,upgrade", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
 	list.Stderr = os.Stderr
 	listing, err := list.Output()
 	if err != nil {
 		log.Fatalf("go list: %v", err)
 	}
-	ranks := parseLayout(layout)
+	ranks := parseLayers(layers)
 	var packages, faults int
 	for line := range strings.Lines(string(listing)) {
 		paths := strings.Fields(line)
@@ -30,7 +30,7 @@ func main() {
 		}
 	}
 	if faults > 0 {
-		log.Fatal("the layout is in tools/imports/layout.go")
+		log.Fatal("the layers are in tools/imports/layout.go")
 	}
 	fmt.Printf("imports run downward in %d packages\n", packages)
 }

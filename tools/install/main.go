@@ -9,7 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"doorbuster/internal/localstack"
+	"doorbuster/internal/store/localstack"
 )
 
 var known = map[string]localstack.Program{

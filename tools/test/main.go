@@ -12,7 +12,7 @@ import (
 
 	"github.com/ory/dockertest/v3"
 
-	"doorbuster/internal/localstack"
+	"doorbuster/internal/store/localstack"
 )
 
 func main() {

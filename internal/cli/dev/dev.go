@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"doorbuster/internal/app"
-	"doorbuster/internal/localstack"
+	"doorbuster/internal/store/localstack"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"doorbuster/internal/localstack"
+	"doorbuster/internal/store/localstack"
 )
 
 // servers are the stack's own Redis and PostgreSQL.

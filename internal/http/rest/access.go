@@ -5,7 +5,7 @@ import (
 
 	"doorbuster/internal/admin"
 	"doorbuster/internal/auth"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 )
 
 // access says who may call a route.

@@ -10,11 +10,11 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"doorbuster/internal/admin"
-	"doorbuster/internal/buildinfo"
-	"doorbuster/internal/catalog"
-	"doorbuster/internal/claim"
 	"doorbuster/internal/fleet"
-	"doorbuster/internal/idgen"
+	"doorbuster/internal/fleet/idgen"
+	"doorbuster/internal/kit/buildinfo"
+	"doorbuster/internal/sale/catalog"
+	"doorbuster/internal/sale/claim"
 )
 
 // Config names the use cases behind the routes.

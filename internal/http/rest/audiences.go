@@ -7,10 +7,10 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"doorbuster/internal/admin"
-	"doorbuster/internal/audience"
-	"doorbuster/internal/codefile"
-	"doorbuster/internal/page"
-	"doorbuster/internal/report"
+	"doorbuster/internal/admin/report"
+	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/kit/page"
+	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/stock"
 )
 

@@ -3,7 +3,7 @@ package rest
 import (
 	"context"
 
-	"doorbuster/internal/audit"
+	"doorbuster/internal/admin/audit"
 )
 
 // Audits names the use case behind the audit.

@@ -7,9 +7,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"doorbuster/internal/admin"
-	"doorbuster/internal/codefile"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/page"
+	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/kit/page"
 )
 
 func (a *api) batchRoutes() {

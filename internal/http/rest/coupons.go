@@ -8,8 +8,8 @@ import (
 
 	"doorbuster/internal/admin"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/page"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/page"
+	"doorbuster/internal/kit/problem"
 )
 
 // taggedView is a coupon with the ETag that an edit can be made to depend on.

@@ -18,7 +18,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 )
 
 // fields is a coupon's definition, or the part of it that a request names. It

@@ -6,7 +6,7 @@ import (
 
 	"doorbuster/internal/auth"
 	"doorbuster/internal/discover"
-	"doorbuster/internal/page"
+	"doorbuster/internal/kit/page"
 )
 
 // Discovery names the use cases behind what helps shoppers find sales.

@@ -10,9 +10,9 @@ import (
 
 	"doorbuster/internal/admin"
 	"doorbuster/internal/auth"
-	"doorbuster/internal/gate"
-	"doorbuster/internal/problem"
-	"doorbuster/internal/ratelimit"
+	"doorbuster/internal/auth/ratelimit"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/sale/gate"
 )
 
 // In the form that net/http keeps them in, so that a look-up allocates nothing.

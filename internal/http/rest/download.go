@@ -7,8 +7,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"doorbuster/internal/export"
-	"doorbuster/internal/report"
+	"doorbuster/internal/admin/export"
+	"doorbuster/internal/admin/report"
 )
 
 // withFiles describes an answer that may be an export.

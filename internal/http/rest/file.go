@@ -10,8 +10,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"doorbuster/internal/codefile"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/kit/problem"
 )
 
 // maxFileBody leaves room for the wrapping around the largest file.

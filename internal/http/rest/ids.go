@@ -5,7 +5,7 @@ import (
 	"context"
 	"strconv"
 
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 )
 
 func (a *api) idRoutes() {

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"doorbuster/internal/admin"
-	"doorbuster/internal/page"
+	"doorbuster/internal/kit/page"
 )
 
 func (a *api) keyRoutes() {

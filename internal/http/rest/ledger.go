@@ -7,9 +7,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"doorbuster/internal/admin"
-	"doorbuster/internal/export"
+	"doorbuster/internal/admin/export"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/page"
 )
 
 func (a *api) ledgerRoutes() {

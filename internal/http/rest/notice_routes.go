@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/notify"
-	"doorbuster/internal/page"
-	"doorbuster/internal/webhook"
+	"doorbuster/internal/notify/webhook"
 )
 
 // Notices names the use cases behind event streams, the inbox and webhooks.

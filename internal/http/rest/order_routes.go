@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/order"
-	"doorbuster/internal/points"
+	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/sale/order"
 )
 
 // Orders names the use cases behind holds, redemption and points.

@@ -15,8 +15,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"golang.org/x/time/rate"
 
-	"doorbuster/internal/loop"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/loop"
+	"doorbuster/internal/kit/problem"
 )
 
 const (

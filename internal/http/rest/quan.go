@@ -11,9 +11,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"doorbuster/internal/claim"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/sale/claim"
 )
 
 // maxQuanCount bounds a batch whose codes all come back in the answer.

@@ -6,8 +6,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"doorbuster/internal/admin"
-	"doorbuster/internal/export"
-	"doorbuster/internal/report"
+	"doorbuster/internal/admin/export"
+	"doorbuster/internal/admin/report"
 )
 
 // Records names the use cases behind reports, exports and audiences.

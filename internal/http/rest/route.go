@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/problem"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"doorbuster/internal/catalog"
 	"doorbuster/internal/discover"
-	"doorbuster/internal/page"
-	"doorbuster/internal/problem"
+	"doorbuster/internal/kit/page"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/sale/catalog"
 )
 
 // couponPath is the input of a route about one coupon.

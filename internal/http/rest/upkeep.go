@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"doorbuster/internal/fleet"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
-	"doorbuster/internal/page"
 )
 
 func (a *api) upkeepRoutes() {

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"doorbuster/internal/auth"
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/page"
-	"doorbuster/internal/points"
+	"doorbuster/internal/ledger/points"
 )
 
 func (a *api) userRoutes() {

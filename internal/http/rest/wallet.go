@@ -3,8 +3,8 @@ package rest
 import (
 	"context"
 
+	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/page"
 )
 
 // claimPath is the input of a route about one claim.

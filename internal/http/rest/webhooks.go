@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"doorbuster/internal/page"
-	"doorbuster/internal/webhook"
+	"doorbuster/internal/kit/page"
+	"doorbuster/internal/notify/webhook"
 )
 
 func (a *api) webhookRoutes() {

@@ -8,8 +8,8 @@ import (
 
 	"doorbuster/internal/admin"
 	"doorbuster/internal/auth"
-	"doorbuster/internal/problem"
-	"doorbuster/internal/session"
+	"doorbuster/internal/auth/session"
+	"doorbuster/internal/kit/problem"
 )
 
 const (

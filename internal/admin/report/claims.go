@@ -1,0 +1,97 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"sort"
+	"time"
+
+	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/export"
+	"doorbuster/internal/auth"
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/ledger"
+)
+
+var claimColumns = []string{
+	"id", "coupon_id", "batch_id", "user_id", "code", "status", "reason", "points", "order_ref", "redeemed_for",
+	"claimed_at", "expires_at", "confirmed_at", "redeemed_at", "ended_at",
+}
+
+func claimCells(c *ledger.Claim, batch int64) []export.Cell {
+	return []export.Cell{
+		idCell(c.ID), textCell(c.Coupon), idCell(batch), textCell(c.User), textCell(c.Code), textCell(string(c.Status)),
+		textCell(c.Reason), export.Int(c.Points), textCell(c.OrderRef), textCell(c.RedeemedFor),
+		timeCell(c.ClaimedAt), timeCell(c.ExpiresAt), timeCell(c.ConfirmedAt), timeCell(c.RedeemedAt), timeCell(c.EndedAt),
+	}
+}
+
+// Claims exports the claims that a filter picks, oldest first, with codes only
+// for those who may read them.
+func (r *Reporter) Claims(ctx context.Context, who admin.Actor, f ledger.Filter, format export.Format) (*Table, error) {
+	if f.User != "" {
+		if err := auth.CheckUser(f.User); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := r.settle(ctx, f.Coupon); err != nil {
+		return nil, err
+	}
+	detail := fmt.Sprintf("as %s, %s codes%s", format, map[bool]string{true: "with", false: "without"}[who.MayReadCodes()], describe(f))
+	if err := admin.Record(ctx, r.db, who.Does("claims.export", f.Coupon, detail)); err != nil {
+		return nil, err
+	}
+	return &Table{
+		Name: fmt.Sprintf("%s-claims.%s", f.Coupon, format), Format: format, columns: claimColumns,
+		rows: func(ctx context.Context, out *export.Writer) error { return r.writeClaims(ctx, out, who, f) },
+	}, nil
+}
+
+func (r *Reporter) writeClaims(ctx context.Context, out *export.Writer, who admin.Actor, f ledger.Filter) error {
+	for after := (ledger.Position{}); ; {
+		claims, err := f.Read(ctx, r.db, after, step)
+		if err != nil {
+			return err
+		}
+		// Read after the claims, since a batch may be added during the export.
+		batches, err := coupon.AllBatches(ctx, r.db, f.Coupon)
+		if err != nil {
+			return err
+		}
+		who.Censor(claims)
+		for i := range claims {
+			if err := out.Row(claimCells(&claims[i], batchOf(batches, claims[i].Unit))...); err != nil {
+				return err
+			}
+		}
+		if len(claims) < step {
+			return nil
+		}
+		after = claims[step-1].Position()
+	}
+}
+
+// batchOf returns the id of the batch that has a unit, or zero. The batches are in order.
+func batchOf(batches []coupon.Batch, unit int64) int64 {
+	i := sort.Search(len(batches), func(i int) bool { return batches[i].Span().Last() >= unit })
+	if i == len(batches) {
+		return 0
+	}
+	return batches[i].ID
+}
+
+func describe(f ledger.Filter) (text string) {
+	if f.User != "" {
+		text += ", of one user"
+	}
+	if f.Status != "" {
+		text += ", status " + string(f.Status)
+	}
+	if !f.From.IsZero() {
+		text += ", from " + f.From.Format(time.RFC3339)
+	}
+	if !f.To.IsZero() {
+		text += ", to " + f.To.Format(time.RFC3339)
+	}
+	return text
+}

@@ -1,0 +1,178 @@
+package rehearse
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"doorbuster/internal/admin"
+	"doorbuster/internal/cli/client"
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/loop"
+)
+
+const (
+	progressEvery = 250 * time.Millisecond
+	drainPoll     = 10 * time.Millisecond
+	// drainPatience is how long the queue may stand still before the worker counts as missing.
+	drainPatience  = 10 * time.Second
+	cleanUpTimeout = 10 * time.Minute
+)
+
+// Sale is a rehearsal. Its users are made up, and it claims for them with the service key.
+type Sale struct {
+	Admin       *client.Client
+	ServiceKey  string
+	Codes       int
+	Users       int
+	Connections int
+	Shards      int
+	Reveal      string
+	Rate        float64 // requests a second; zero for as many as the API takes
+	// Progress is told the stage that has begun, and during the rush how many are answered.
+	Progress func(stage string, answered int)
+}
+
+// Outcome is what a rehearsal found.
+type Outcome struct {
+	Coupon        string             `json:"coupon_id"`
+	Answers       map[string]int     `json:"answers"` // by status, or by the reason for a refusal
+	PerSecond     float64            `json:"answers_per_second"`
+	LatencyMillis map[string]float64 `json:"latency_ms"`
+	DrainMillis   float64            `json:"drain_ms"` // from the last answer until all were in the ledger
+	Recorded      int64              `json:"recorded"`
+	Findings      []json.RawMessage  `json:"findings"` // the audit's
+}
+
+// The answers that carry a claim.
+const (
+	Won         = "won"
+	Unconfirmed = "unconfirmed"
+	NoAnswer    = "no_answer"
+)
+
+// Sound reports whether the audit found nothing and the ledger has every claim that was answered.
+func (o Outcome) Sound() bool {
+	told := int64(o.Answers[Won] + o.Answers[Unconfirmed])
+	unknown := int64(o.Answers[NoAnswer] + o.Answers["unavailable"])
+	return len(o.Findings) == 0 && told <= o.Recorded && o.Recorded <= told+unknown
+}
+
+// Run rehearses the sale, and removes its coupon even if it fails or is interrupted.
+func (s Sale) Run(ctx context.Context) (o Outcome, err error) {
+	o.Coupon = coupon.RehearsalPrefix + strings.ToLower(rand.Text()[:10])
+	path := "/v1/admin/coupons/" + o.Coupon
+	definition := fmt.Sprintf(`{"id": %q, "name": "Rehearsal", "claim_via": "service", "shards": %d, "reveal": %q}`, o.Coupon, s.Shards, s.Reveal)
+	if err := s.Admin.Do(ctx, http.MethodPost, "/v1/admin/coupons", json.RawMessage(definition), nil); err != nil {
+		return o, err
+	}
+	defer func() {
+		s.Progress("cleaning up", 0)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+		defer cancel()
+		err = errors.Join(err, s.Admin.Do(ctx, http.MethodDelete, path+"?purge=true", nil, nil))
+	}()
+
+	s.Progress("generating codes", 0)
+	batch := fmt.Sprintf(`{"generate": {"count": %d, "pattern": "TRY-############"}}`, s.Codes)
+	if err := s.Admin.Do(ctx, http.MethodPost, path+"/batches?online=true", json.RawMessage(batch), nil); err != nil {
+		return o, err
+	}
+	if err := s.rush(ctx, &o); err != nil {
+		return o, err
+	}
+	s.Progress("waiting for the ledger", 0)
+	if err := s.awaitLedger(ctx, path, &o); err != nil {
+		return o, err
+	}
+	s.Progress("auditing", 0)
+	audit := struct{ Findings *[]json.RawMessage }{&o.Findings}
+	err = s.Admin.Do(ctx, http.MethodGet, path+"/audit", nil, &audit)
+	return o, err
+}
+
+func (s Sale) rush(ctx context.Context, o *Outcome) error {
+	api, err := url.Parse(s.Admin.URL())
+	if err != nil {
+		return fmt.Errorf("read the API's URL: %w", err)
+	}
+	var mu sync.Mutex
+	o.Answers = make(map[string]int)
+	crowd := &Crowd{
+		URL: api, Connections: min(s.Connections, s.Users), Requests: s.Users, Rate: s.Rate,
+		Write: func(b []byte, i int) []byte {
+			return AppendClaim(b, api, o.Coupon, s.ServiceKey, "X-User-ID", o.Coupon+"-"+strconv.Itoa(i))
+		},
+		Hear: func(_, status int, body []byte) {
+			answer := classify(status, body)
+			mu.Lock()
+			defer mu.Unlock()
+			o.Answers[answer]++
+		},
+	}
+	watching, stop := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for more := true; more; s.Progress("claiming", crowd.Answered()) {
+			more = loop.Sleep(watching, progressEvery)
+		}
+	})
+	timing, err := crowd.Run(ctx)
+	stop()
+	watcher.Wait()
+	if err != nil {
+		return err
+	}
+	o.PerSecond = float64(s.Users) / timing.Elapsed.Seconds()
+	o.LatencyMillis = make(map[string]float64)
+	for name, p := range map[string]float64{"p50": 50, "p90": 90, "p99": 99, "p99.9": 99.9, "max": 100} {
+		o.LatencyMillis[name] = millis(timing.Percentile(p))
+	}
+	return nil
+}
+
+func classify(status int, body []byte) string {
+	switch status {
+	case 0:
+		return NoAnswer
+	case http.StatusCreated:
+		return Won
+	case http.StatusAccepted:
+		return Unconfirmed
+	}
+	var refusal struct{ Reason string }
+	if json.Unmarshal(body, &refusal) != nil || refusal.Reason == "" {
+		return "status_" + strconv.Itoa(status)
+	}
+	return refusal.Reason
+}
+
+func (s Sale) awaitLedger(ctx context.Context, path string, o *Outcome) error {
+	began := time.Now()
+	for moved, last := began, int64(-1); ; {
+		var view admin.View
+		if err := s.Admin.Do(ctx, http.MethodGet, path, nil, &view); err != nil {
+			return err
+		}
+		switch queued := view.Stock.Queued; {
+		case queued == 0:
+			o.Recorded, o.DrainMillis = view.Stock.Claimed, millis(time.Since(began))
+			return nil
+		case queued != last:
+			moved, last = time.Now(), queued
+		case time.Since(moved) > drainPatience:
+			return fmt.Errorf("%d claims have stayed in the queue for %s; check that a worker is running", queued, drainPatience)
+		}
+		loop.Sleep(ctx, drainPoll)
+	}
+}
+
+func millis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

@@ -1,0 +1,113 @@
+package codefile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"doorbuster/internal/kit/problem"
+)
+
+// longFiles lists n codes in each form.
+func longFiles(n int) map[string]string {
+	var plain, table, list, rows strings.Builder
+	for i := range n {
+		fmt.Fprintf(&plain, "SALE-%09d\n", i)
+		fmt.Fprintf(&table, "%d,SALE-%09[1]d,\"10,50\"\r\n", i)
+		fmt.Fprintf(&list, `,"SALE-%09d"`, i)
+		rows.WriteString(textRow(i+1, fmt.Sprintf("SALE-%09d", i)))
+	}
+	return map[string]string{
+		"plain": plain.String(),
+		"csv":   "n,code,value\r\n" + table.String(),
+		"gzip":  gzipped(plain.String()),
+		"json":  `{"codes":[` + list.String()[1:] + `]}`,
+		"xlsx":  rawBook(rows.String()),
+	}
+}
+
+func TestCutOffBodyIsNeverAWholeFile(t *testing.T) {
+	for form, file := range longFiles(6000) {
+		for _, size := range []int{0, 15, len(file) / 2, len(file) - 1, len(file)} {
+			for _, cause := range []error{io.ErrUnexpectedEOF, fmt.Errorf("multipart: %w", io.EOF)} {
+				got := readAll(io.MultiReader(strings.NewReader(file[:size]), iotest.ErrReader(cause)), Options{})
+				if problem.ReasonOf(got.err) != problem.Invalid || !strings.Contains(got.err.Error(), "cut off") {
+					t.Errorf("%s cut at %d by %v gave %v", form, size, cause, got.err)
+				}
+			}
+		}
+	}
+}
+
+func TestSpooledFilesHaveNoName(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	r := must(Open(strings.NewReader(gzipped(rawBook(textRow(1, "A1")))), Options{}))
+	defer r.Close()
+	if left := must(os.ReadDir(dir)); len(left) > 0 || len(r.spools.files) == 0 {
+		t.Errorf("of %d spooled files, a crash would leave %v", len(r.spools.files), left)
+	}
+}
+
+func TestOneCodeTooManyIsTooLarge(t *testing.T) {
+	r := must(Open(strings.NewReader("A1\nB2\n"), Options{}))
+	r.count = MaxCodes - 1
+	must(r.Next())
+	for range 2 {
+		_, err := r.Next()
+		wantRefusal(t, err, problem.TooLarge, "10000000 codes")
+	}
+}
+
+func TestOneByteTooManyIsTooLarge(t *testing.T) {
+	for content, want := range map[string]problem.Reason{"A": "", "AB": problem.TooLarge} {
+		if _, err := io.ReadAll(&body{from: strings.NewReader(content), limit: 1}); problem.ReasonOf(err) != want {
+			t.Errorf("%d bytes at the limit gave %v", len(content), err)
+		}
+	}
+}
+
+func TestGzipBombIsRefusedBeforeItsFirstCode(t *testing.T) {
+	const limit = 1 << 20
+	bomb := gzipped(strings.Repeat("A1\n", limit/3+1))
+	_, err := openBody(&body{from: strings.NewReader(bomb), limit: limit}, Options{})
+	wantRefusal(t, err, problem.TooLarge, "1 GiB")
+}
+
+func TestGzipWithRoomForTooManyCodesIsRehearsed(t *testing.T) {
+	// The fault lies past the head, so only a rehearsal lets Open see it.
+	file := strings.Repeat("A1\n", 2*headRows) + "1E+12\n" + strings.Repeat("\n", MaxCodes)
+	_, err := Open(strings.NewReader(gzipped(file)), Options{})
+	wantRefusal(t, err, problem.Invalid, "scientific")
+}
+
+func TestEndlessRowsAreRefused(t *testing.T) {
+	for mention, file := range map[string]string{
+		"longer than":    "A1\n" + strings.Repeat("a", maxRowBytes+1),
+		"does not close": "A1\n\"" + strings.Repeat("aaaaaaa\n", maxRowBytes/4),
+		"cells":          "code,n\nA1" + strings.Repeat(",", maxColumns),
+	} {
+		wantRefusal(t, readAll(strings.NewReader(file), Options{}).err, problem.Invalid, "line 2", mention)
+	}
+}
+
+func BenchmarkMillionCodes(b *testing.B) {
+	for form, file := range longFiles(1_000_000) {
+		b.Run(form, func(b *testing.B) {
+			for b.Loop() {
+				r := must(Open(strings.NewReader(file), Options{}))
+				var err error
+				for err == nil {
+					_, err = r.Next()
+				}
+				if r.Close(); !errors.Is(err, io.EOF) {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

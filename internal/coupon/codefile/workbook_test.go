@@ -1,0 +1,115 @@
+package codefile
+
+import (
+	"archive/zip"
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/xuri/excelize/v2"
+
+	"doorbuster/internal/kit/problem"
+)
+
+// saved returns a workbook as a spreadsheet library writes it, with shared strings.
+func saved(fill func(*excelize.File)) string {
+	book := excelize.NewFile()
+	fill(book)
+	return must(book.WriteToBuffer()).String()
+}
+
+// savedCell returns a workbook with one value below the header.
+func savedCell(value any, format string) string {
+	return saved(func(book *excelize.File) {
+		must(0, book.SetSheetCol("Sheet1", "C1", &[]any{"Code", value}))
+		if format != "" {
+			must(0, book.SetCellStyle("Sheet1", "C2", "C2", must(book.NewStyle(&excelize.Style{CustomNumFmt: &format}))))
+		}
+	})
+}
+
+func zipped(parts map[string]string) string {
+	var file bytes.Buffer
+	archive := zip.NewWriter(&file)
+	for name, content := range parts {
+		must(io.WriteString(must(archive.CreateHeader(&zip.FileHeader{Name: name})), content))
+	}
+	must(0, archive.Close())
+	return file.String()
+}
+
+// rawBook returns a workbook with these rows of XML in each sheet.
+func rawBook(sheets ...string) string {
+	parts := map[string]string{"xl/sharedStrings.xml": `<sst><si><r><t>A</t></r><r><t>1</t></r><rPh><t>エー</t></rPh></si></sst>`}
+	var list, relations strings.Builder
+	for i, rows := range sheets {
+		fmt.Fprintf(&list, `<sheet name="S%d" r:id="r%[1]d"/>`, i)
+		fmt.Fprintf(&relations, `<Relationship Id="r%d" Type="x/worksheet" Target="/xl/s%[1]d.xml"/>`, i)
+		parts[fmt.Sprintf("xl/s%d.xml", i)] = `<x:worksheet><x:sheetData>` + rows + `</x:sheetData></x:worksheet>`
+	}
+	parts["xl/workbook.xml"] = `<workbook><sheets>` + list.String() + `</sheets></workbook>`
+	parts["xl/_rels/workbook.xml.rels"] = `<Relationships>` + relations.String() + `</Relationships>`
+	return zipped(parts)
+}
+
+func textRow(number int, text string) string {
+	return fmt.Sprintf(`<row r="%d"><c t="inlineStr"><is><t>%s</t></is></c></row>`, number, text)
+}
+
+func TestWorkbooks(t *testing.T) {
+	threeSheets := saved(func(book *excelize.File) {
+		must(book.NewSheet("Old"))
+		must(book.NewSheet("May"))
+		must(0, book.SetCellStr("Sheet1", "A1", "Read me first"))
+		must(0, book.SetSheetCol("Old", "A1", &[]string{"Code", "Z9"}))
+		must(0, book.SetSheetVisible("Old", false))
+		must(0, book.SetSheetRow("May", "A2", &[]any{"Until", "Code"}))
+		must(0, book.SetSheetRow("May", "A4", &[]any{time.Unix(1_800_000_000, 0), "007"}))
+	})
+	cell := func(xml string) string { return rawBook(`<row>` + xml + `</row>`) }
+
+	runCases(t, Codes, []fileCase{
+		{name: "the visible sheet with a header", file: threeSheets, codes: "007", lines: []int{4}, column: "Code", warning: `"May" was read`},
+		{name: "gzipped", file: gzipped(savedCell("A1", "")), codes: "A1", column: "Code"},
+		{name: "number", file: savedCell(123456789012345, ""), codes: "123456789012345", column: "Code"},
+		{name: "number with shown zeros", file: savedCell(451, "00000"), codes: "00451", column: "Code"},
+		{name: "number written with an exponent", file: cell(`<c><v>4.51200345671E11</v></c>`), codes: "451200345671"},
+		{name: "rich text", file: cell(`<c t="s"><v>0</v></c>`), codes: "A1"},
+		{name: "formula's result", file: cell(`<c t="str"><f>"A"&amp;1</f><v>A_x005F_x0031_</v></c>`), codes: "A_x0031_"},
+		{name: "hidden row", file: rawBook(`<row hidden="1"><c><v>7</v></c></row>`), codes: "7", warning: "hidden"},
+		{name: "second sheet left", file: rawBook(textRow(1, "A1")+textRow(sheetRows, ""), textRow(1, "B2")), codes: "A1", warning: "several sheets"},
+		{
+			name: "full sheet goes on", file: rawBook(textRow(1, "code")+textRow(sheetRows, "A1"), textRow(1, "code")+textRow(2, "B2")),
+			codes: "A1 / B2", lines: []int{sheetRows, sheetRows + 2}, column: "code", warning: "was full",
+		},
+
+		{name: "sixteen digits", file: savedCell(1234567890123450, ""), refusal: "row 2", names: "lost digits"},
+		{name: "rounded in a CSV", file: cell(`<c><v>4.512E+12</v></c>`), refusal: "lost digits"},
+		{name: "fraction", file: savedCell(1.5, ""), refusal: "fraction"},
+		{name: "date", file: savedCell(46447, "d-mmm"), refusal: "date"},
+		{name: "built-in date", file: savedCell(time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC), ""), refusal: "date"},
+		{name: "truth value", file: savedCell(true, ""), refusal: "truth value"},
+		{name: "formula without a result", file: cell(`<c><f>B1</f></c>`), refusal: "formula"},
+		{name: "escaped control", file: rawBook(textRow(1, "A_x0007_1")), refusal: "U+0007"},
+		{name: "missing shared string", file: cell(`<c t="s"><v>1</v></c>`), refusal: "damaged"},
+		{name: "column past the last", file: cell(`<c r="ZZZZZZZZZZZZZZZ1"><v>1</v></c>`), refusal: "cells"},
+		{name: "huge cell", file: rawBook(textRow(1, strings.Repeat("a", 2*maxRowBytes))), refusal: "damaged"},
+		{name: "unclosed sheet", file: rawBook(textRow(1, "A1") + "<row>"), refusal: "damaged"},
+		{name: "changed in transit", file: strings.Replace(rawBook(textRow(1, "ABC1")), "ABC1", "ABC2", 1), refusal: "damaged"},
+		{name: "cut off", file: threeSheets[:len(threeSheets)/2], refusal: "cut off"},
+		{name: "no rows", file: rawBook(""), refusal: "holds no codes"},
+		{name: "another zip", file: zipped(map[string]string{"codes.csv": "A1"}), refusal: "not an xlsx"},
+	})
+}
+
+func TestWorkbookBombIsRefusedUnread(t *testing.T) {
+	var file bytes.Buffer
+	archive := zip.NewWriter(&file)
+	must(archive.CreateRaw(&zip.FileHeader{Name: "xl/workbook.xml", Method: zip.Deflate, UncompressedSize64: MaxBytes + 1}))
+	must(0, archive.Close())
+	_, err := Open(&file, Options{})
+	wantRefusal(t, err, problem.TooLarge)
+}

@@ -1,0 +1,99 @@
+// Package gather turns many concurrent look-ups into few batched ones. One
+// batch is in flight at a time and the next gathers meanwhile, so a lone
+// look-up waits for nothing and batches grow with load.
+package gather
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"doorbuster/internal/kit/problem"
+)
+
+const (
+	maxBatch   = 1024
+	maxBatches = 16 // waiting behind the one in flight
+)
+
+var errFull = problem.New(problem.Overloaded, "too many requests are waiting; try again in a moment")
+
+// Loader batches calls of one function. It holds no goroutine while it is idle.
+type Loader[K, V any] struct {
+	load    func(context.Context, []K) ([]V, error)
+	timeout time.Duration
+
+	mu      sync.Mutex
+	waiting []*batch[K, V]
+	running bool
+}
+
+type batch[K, V any] struct {
+	keys   []K
+	values []V
+	err    error
+	done   chan struct{}
+}
+
+// New returns a loader. load answers with one value per key, in their order,
+// and is given timeout to do it.
+func New[K, V any](timeout time.Duration, load func(context.Context, []K) ([]V, error)) *Loader[K, V] {
+	return &Loader[K, V]{load: load, timeout: timeout}
+}
+
+// Get returns the value for key, from a load that starts after Get was called.
+func (l *Loader[K, V]) Get(ctx context.Context, key K) (V, error) {
+	var none V
+	b, i := l.join(key)
+	if b == nil {
+		return none, errFull
+	}
+	select {
+	case <-ctx.Done():
+		return none, ctx.Err()
+	case <-b.done:
+	}
+	if b.err != nil {
+		return none, b.err
+	}
+	return b.values[i], nil
+}
+
+func (l *Loader[K, V]) join(key K) (*batch[K, V], int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if n := len(l.waiting); n == 0 || len(l.waiting[n-1].keys) == maxBatch {
+		if n == maxBatches {
+			return nil, 0
+		}
+		l.waiting = append(l.waiting, &batch[K, V]{done: make(chan struct{})})
+	}
+	b := l.waiting[len(l.waiting)-1]
+	b.keys = append(b.keys, key)
+	if !l.running {
+		l.running = true
+		go l.run()
+	}
+	return b, len(b.keys) - 1
+}
+
+func (l *Loader[K, V]) run() {
+	for b := l.next(); b != nil; b = l.next() {
+		ctx, cancel := context.WithTimeout(context.Background(), l.timeout)
+		b.values, b.err = l.load(ctx, b.keys)
+		cancel()
+		close(b.done)
+	}
+}
+
+func (l *Loader[K, V]) next() *batch[K, V] {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.waiting) == 0 {
+		l.waiting, l.running = nil, false
+		return nil
+	}
+	b := l.waiting[0]
+	l.waiting = l.waiting[1:]
+	return b
+}

@@ -1,0 +1,69 @@
+package points
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"doorbuster/internal/kit/problem"
+)
+
+func read(file io.Reader) (string, error) {
+	var openings []opening
+	err := readOpenings(file, func(o opening) error {
+		openings = append(openings, o)
+		return nil
+	})
+	return fmt.Sprint(openings), err
+}
+
+func TestFilesOfBalancesAreRead(t *testing.T) {
+	for name, c := range map[string]struct{ file, want string }{
+		"no header":           {"u1,50\n\nu2, 0", "[{1 u1 50} {3 u2 0}]"},
+		"from a spreadsheet":  {"\uFEFFBalance;Name;User_ID\r\n50;\"Doe; J\";007\r\n", "[{2 007 50}]"},
+		"tabs":                {"a,b\t50\n", "[{1 a,b 50}]"},
+		"a quoted user":       {`"a,""b""",50`, `[{1 a,"b" 50}]`},
+		"JSON Lines":          {`{"user_id": "u1", "balance": 50, "name": "J"}` + "\n" + `{"balance": "7", "user_id": "u2"}`, "[{1 u1 50} {2 u2 7}]"},
+		"a user named header": {"user_id,5", "[{1 user_id 5}]"},
+	} {
+		if got, err := read(strings.NewReader(c.file)); err != nil || got != c.want {
+			t.Errorf("%s: got %s, %v; want %s", name, got, err, c.want)
+		}
+	}
+}
+
+func TestBadLinesAreNamed(t *testing.T) {
+	for file, want := range map[string]string{
+		"u1,1\nu2,-1\nu3,1\nu4,1.5":            `not "-1"; line 4: balance must be a whole number`,
+		"u1,1000000000001":                     "line 1: balance must be",
+		"u1,1\nu2,1,000":                       "line 2: want 2 columns, not 3",
+		"id,name,points":                       "a header must name user_id and balance",
+		",5":                                   "line 1: The user id is empty",
+		"u1,1\n\"u2,1\nu3,1":                   "line 2: a quotation mark",
+		"\xff\xfeu\x00":                        "line 1: it is not UTF-8",
+		`[{"user_id": "u1", "balance": 1}]`:    "line 1: write one object a line",
+		`{"user_id": 7, "balance": 1}`:         "line 1: write one object a line",
+		`{"user_id": "u1"}`:                    "line 1: write one object a line",
+		`{"user_id": "\u0000", "balance": 1}`:  "control character",
+		"u1,1\n" + strings.Repeat("x", 20_000): "line 2: it is longer than",
+	} {
+		if _, err := read(strings.NewReader(file)); problem.ReasonOf(err) != problem.Invalid || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: got %v; want %q", file, err, want)
+		}
+	}
+}
+
+func TestReadingStopsAfterTenBadLines(t *testing.T) {
+	_, err := read(strings.NewReader(strings.Repeat("u1,x\n", 100)))
+	if n := strings.Count(fmt.Sprint(err), "line "); n != maxFlaws {
+		t.Errorf("%d lines are named: %v", n, err)
+	}
+}
+
+func TestAFileThatIsCutOffFails(t *testing.T) {
+	if _, err := read(io.MultiReader(strings.NewReader("u1,1\nu2,5"), iotest.ErrReader(io.ErrUnexpectedEOF))); err == nil {
+		t.Error("half a file was accepted")
+	}
+}

@@ -1,0 +1,93 @@
+package webhook
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/feed"
+)
+
+const (
+	claimExtended   = "claim.extended"
+	claimRolledBack = "claim.rolled_back"
+	stockLow        = "stock.low"
+	stockSoldOut    = "stock.sold_out"
+)
+
+// patterns are what a webhook can ask for.
+var patterns = []string{
+	"claim.*", "claim.held", claimExtended, "claim.confirmed", "claim.redeemed", claimRolledBack,
+	"claim.rejected", "claim.expired", "claim.cancelled",
+	"stock.*", stockLow, stockSoldOut,
+}
+
+func checkPatterns(asked []string) error {
+	if len(asked) == 0 {
+		return problem.New(problem.Invalid, "events must not be empty; leave it out to get all, or pause the webhook")
+	}
+	for _, pattern := range asked {
+		if !slices.Contains(patterns, pattern) {
+			return problem.New(problem.Invalid, "events: there is no %.40q; choose from %s", pattern, strings.Join(patterns, ", "))
+		}
+	}
+	return nil
+}
+
+func matches(pattern, kind string) bool {
+	family, wild := strings.CutSuffix(pattern, "*")
+	return pattern == kind || wild && strings.HasPrefix(kind, family)
+}
+
+// event is one item of a delivery.
+type event[T claimData | stockData] struct {
+	ID        string    `json:"id"`
+	Type      string    `json:"type"`
+	Timestamp time.Time `json:"timestamp"`
+	Data      T         `json:"data"`
+}
+
+// claimData has no field for the code, so none is ever stored or sent.
+type claimData struct {
+	ID        int64         `json:"id,string"`
+	Coupon    string        `json:"coupon_id"`
+	User      string        `json:"user_id"`
+	From      ledger.Status `json:"previous_status"`
+	Status    ledger.Status `json:"status"`
+	Reason    string        `json:"reason,omitzero"`
+	ClaimedAt time.Time     `json:"claimed_at"`
+	ExpiresAt time.Time     `json:"expires_at,omitzero"`
+	OrderRef  string        `json:"order_ref,omitzero"`
+}
+
+type stockData struct {
+	Coupon    string `json:"coupon_id"`
+	Available int64  `json:"available"`
+	Total     int64  `json:"total"`
+	LowStock  int64  `json:"low_stock"`
+}
+
+// claimEvent is named for its place in the feed, so every webhook knows it by one id.
+func claimEvent(row feed.Row, index int, c ledger.Change) event[claimData] {
+	return event[claimData]{
+		ID: fmt.Sprintf("evt_%d_%d_%d", c.ID, row.Position, index), Type: typeOf(c), Timestamp: row.CreatedAt,
+		Data: claimData{
+			ID: c.ID, Coupon: c.Coupon, User: c.User, From: c.From, Status: c.Status, Reason: c.Reason,
+			ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, OrderRef: c.OrderRef,
+		},
+	}
+}
+
+func typeOf(c ledger.Change) string {
+	switch {
+	case c.From == ledger.Held && c.Status == ledger.Held:
+		return claimExtended
+	case c.From == ledger.Redeemed && c.Status == ledger.Confirmed:
+		return claimRolledBack
+	default:
+		return "claim." + string(c.Status)
+	}
+}

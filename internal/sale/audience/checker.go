@@ -1,0 +1,144 @@
+package audience
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"doorbuster/internal/kit/gather"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+	"doorbuster/lua"
+)
+
+const checkTimeout = 2 * time.Second
+
+var (
+	checkScript = lua.Script("audience_check")
+
+	errNotEligible = problem.New(problem.NotEligible, "this coupon is not offered to you")
+	errLoading     = problem.New(problem.Unavailable, "the list of who may claim this coupon is being loaded; send the same request again in a moment")
+)
+
+// Checker tests users against audiences, in Redis alone. Those who ask at the
+// same time share one script call per list.
+type Checker struct {
+	rdb       *store.Redis
+	questions *gather.Loader[question, error]
+	missed    chan struct{}
+}
+
+type question struct {
+	audience *stock.Audience
+	user     string
+}
+
+// NewChecker returns a checker. It holds no goroutine while it is idle.
+func NewChecker(rdb *store.Redis) *Checker {
+	c := &Checker{rdb: rdb, missed: make(chan struct{}, 1)}
+	c.questions = gather.New(checkTimeout, c.answer)
+	return c
+}
+
+// Missed is signalled when a list was found to need loading.
+func (c *Checker) Missed() <-chan struct{} { return c.missed }
+
+// Check returns nil only if the user is known to be in the audience.
+func (c *Checker) Check(ctx context.Context, audience *stock.Audience, user string) error {
+	refusal, err := c.questions.Get(ctx, question{audience, user})
+	if err != nil {
+		return err
+	}
+	return refusal
+}
+
+func (c *Checker) answer(ctx context.Context, questions []question) ([]error, error) {
+	probes := make(map[string]*probe)
+	for _, q := range questions {
+		for _, list := range q.audience.Lists() {
+			if probes[list] == nil {
+				probes[list] = &probe{verdicts: make(map[string]verdict)}
+			}
+			probes[list].verdicts[q.user] = unknown
+		}
+	}
+	var calls sync.WaitGroup
+	for list, p := range probes {
+		calls.Go(func() { p.err = c.ask(ctx, list, p.verdicts) })
+	}
+	calls.Wait()
+
+	refusals := make([]error, len(questions))
+	for i, q := range questions {
+		refusals[i] = c.judge(q, probes)
+	}
+	return refusals, nil
+}
+
+// verdict is what the script says of one user and one list.
+type verdict byte
+
+const (
+	member  verdict = 'y'
+	unknown verdict = '?'
+)
+
+// probe is what a batch learns of one list.
+type probe struct {
+	verdicts map[string]verdict // by user
+	err      error
+}
+
+// ask fills in the verdict of each user.
+func (c *Checker) ask(ctx context.Context, list string, verdicts map[string]verdict) error {
+	byBucket := make(map[int][]string)
+	for user := range verdicts {
+		bucket := bucketOf(user)
+		byBucket[bucket] = append(byBucket[bucket], user)
+	}
+	keys, asked := []string{metaKey(list)}, make([]string, 0, len(verdicts))
+	args := make([]any, 0, len(byBucket)+len(verdicts))
+	for bucket, users := range byBucket {
+		keys, asked = append(keys, bucketKey(list, bucket)), append(asked, users...)
+		args = append(args, len(users))
+		for _, user := range users {
+			args = append(args, user)
+		}
+	}
+	reply, err := checkScript.Run(ctx, c.rdb, keys, args...).Text()
+	if err != nil {
+		return fmt.Errorf("test users against list %s: %w", list, err)
+	}
+	for i, user := range asked {
+		verdicts[user] = verdict(reply[i])
+	}
+	return nil
+}
+
+func (c *Checker) judge(q question, probes map[string]*probe) error {
+	for _, list := range q.audience.Lists() {
+		if p := probes[list]; p.err != nil {
+			return p.err
+		} else if p.verdicts[q.user] == unknown {
+			c.miss()
+			return errLoading
+		}
+	}
+	in := func(list string) bool { return probes[list].verdicts[q.user] == member }
+	out := func(list string) bool { return !in(list) }
+	a := q.audience
+	if len(a.AnyOf) > 0 && !slices.ContainsFunc(a.AnyOf, in) || slices.ContainsFunc(a.AllOf, out) || slices.ContainsFunc(a.NoneOf, in) {
+		return errNotEligible
+	}
+	return nil
+}
+
+func (c *Checker) miss() {
+	select {
+	case c.missed <- struct{}{}:
+	default:
+	}
+}

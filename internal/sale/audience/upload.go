@@ -1,0 +1,159 @@
+package audience
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/store"
+)
+
+const (
+	// stageStep is how many users are read before they are sent on, so that no
+	// statement waits for a slow sender.
+	stageStep    = 16_384
+	sampleSize   = 3
+	closeTimeout = time.Second
+)
+
+// Report says what an upload stored, or in a dry run would store.
+type Report struct {
+	ID         string   `json:"id"`
+	DryRun     bool     `json:"dry_run"`
+	Size       int64    `json:"size"`
+	Duplicates int64    `json:"duplicates"`
+	Replaced   int64    `json:"replaced" doc:"The size of the list before; 0 if it is new."`
+	Column     string   `json:"column,omitzero" doc:"The column that the users were read from."`
+	Sample     []string `json:"sample" nullable:"false"`
+	Warnings   []string `json:"warnings" nullable:"false"`
+}
+
+// Upload is a list that has been read and is not yet stored. Its users are in a
+// temporary table of a connection of its own, so nothing is left if the process dies.
+type Upload struct {
+	conn   *pgx.Conn
+	staged int64
+	report Report
+}
+
+// Stage reads the whole of a file of users. The caller closes the Upload.
+func Stage(ctx context.Context, pool *pgxpool.Pool, id string, file *codefile.Reader) (*Upload, error) {
+	if file.Generate() != nil || file.Quantity() > 0 {
+		return nil, problem.New(problem.Invalid, "a list is uploaded as a file of user ids")
+	}
+	pooled, err := pool.Acquire(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("connect for an upload: %w", err)
+	}
+	u := &Upload{conn: pooled.Hijack(), report: Report{ID: id, Column: file.Column()}}
+	if err := u.fill(ctx, file); err != nil {
+		u.Close()
+		return nil, err
+	}
+	u.report.Warnings = append([]string{}, file.Warnings()...)
+	return u, nil
+}
+
+// Close discards what was staged.
+func (u *Upload) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	_ = u.conn.Close(ctx) // the server drops the table however the connection ends
+}
+
+func (u *Upload) fill(ctx context.Context, file *codefile.Reader) error {
+	_, err := u.conn.Exec(ctx, `SET client_connection_check_interval = '1s'; CREATE TEMP TABLE staged (bucket smallint, user_id text COLLATE "C")`)
+	if err != nil {
+		return fmt.Errorf("prepare an upload: %w", err)
+	}
+	users := make([]string, 0, stageStep)
+	for {
+		user, err := file.Next()
+		if errors.Is(err, io.EOF) {
+			return u.send(ctx, users)
+		}
+		if err != nil {
+			return err
+		}
+		if len(u.report.Sample) < sampleSize {
+			u.report.Sample = append(u.report.Sample, user.Text)
+		}
+		if users = append(users, user.Text); len(users) == stageStep {
+			if err := u.send(ctx, users); err != nil {
+				return err
+			}
+			users = users[:0]
+		}
+	}
+}
+
+func (u *Upload) send(ctx context.Context, users []string) error {
+	sent, err := u.conn.CopyFrom(ctx, pgx.Identifier{"staged"}, []string{"bucket", "user_id"},
+		pgx.CopyFromSlice(len(users), func(i int) ([]any, error) { return []any{bucketOf(users[i]), users[i]}, nil }))
+	if err != nil {
+		return fmt.Errorf("stage users: %w", err)
+	}
+	u.staged += sent
+	return nil
+}
+
+// DryRun returns the report that Store would give, and stores nothing.
+func (u *Upload) DryRun(ctx context.Context) (Report, error) {
+	r := u.report
+	err := store.Tx(ctx, u.conn, func(tx pgx.Tx) error {
+		if err := allowLongStatements(ctx, tx); err != nil {
+			return err
+		}
+		return tx.QueryRow(ctx, `SELECT count(DISTINCT user_id), coalesce((SELECT size FROM audiences WHERE id = $1), 0) FROM staged`,
+			r.ID).Scan(&r.Size, &r.Replaced)
+	})
+	if err != nil {
+		return r, fmt.Errorf("count users: %w", err)
+	}
+	r.DryRun, r.Duplicates = true, u.staged-r.Size
+	return r, nil
+}
+
+// Store makes the staged users the list, in one transaction, in which seal runs
+// last. The list is in force once a Mirror has loaded it.
+func (u *Upload) Store(ctx context.Context, seal func(pgx.Tx, Report) error) (r Report, err error) {
+	err = store.Tx(ctx, u.conn, func(tx pgx.Tx) error {
+		if err := allowLongStatements(ctx, tx); err != nil {
+			return err
+		}
+		if r, err = u.replace(ctx, tx); err != nil {
+			return fmt.Errorf("store list %s: %w", r.ID, err)
+		}
+		return seal(tx, r)
+	})
+	return r, err
+}
+
+func (u *Upload) replace(ctx context.Context, tx pgx.Tx) (Report, error) {
+	r := u.report
+	// The row's lock makes uploads of one list take turns.
+	err := tx.QueryRow(ctx, `INSERT INTO audiences (id, version, size) VALUES ($1, $2, 0)
+		ON CONFLICT (id) DO UPDATE SET version = $2, updated_at = now() RETURNING size`, r.ID, rand.Text()).Scan(&r.Replaced)
+	if err != nil {
+		return r, err
+	}
+	if _, err := tx.Exec(ctx, `DELETE FROM audience_members WHERE audience_id = $1`, r.ID); err != nil {
+		return r, err
+	}
+	added, err := tx.Exec(ctx, `INSERT INTO audience_members (audience_id, bucket, user_id)
+		SELECT DISTINCT ON (bucket, user_id) $1::text, bucket, user_id FROM staged ORDER BY bucket, user_id`, r.ID)
+	if err != nil {
+		return r, err
+	}
+	r.Size, r.Duplicates = added.RowsAffected(), u.staged-added.RowsAffected()
+	_, err = tx.Exec(ctx, `UPDATE audiences SET size = $2 WHERE id = $1`, r.ID, r.Size)
+	return r, err
+}

@@ -1,0 +1,60 @@
+package claim
+
+import (
+	"cmp"
+	"context"
+
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/stock"
+)
+
+var errCancelled = problem.New(problem.LimitReached, "your claim was cancelled after its code had been shown, so it cannot be made again")
+
+// repeat answers a request that repeats a claim, with the status that it has now.
+func (c *Claimer) repeat(ctx context.Context, offer *stock.Offer, r Request, h stock.Holder) (Result, error) {
+	var wait *waiter
+	if !h.Shown && (offer.Confirmed || h.Code != "") {
+		wait = c.Waiters.expect(h.ID)
+		defer wait.cancel()
+	}
+	// With PostgreSQL down the claim looks as it did when it was made.
+	recorded, _ := c.recorded.Get(ctx, h.ID)
+	switch {
+	case recorded.ID == 0 && wait != nil:
+		result, err := await(ctx, wait, pending(r.Coupon, r.User, h), h)
+		result.Repeat = true
+		return result, err
+	case recorded.ID == 0:
+		return Result{Claim: pending(r.Coupon, r.User, h), Repeat: true}, nil
+	case !recorded.Holds:
+		return Result{}, errSoon // the op that frees its slot is on its way
+	default:
+		return repeatOf(recorded)
+	}
+}
+
+// repeatArchived answers for a coupon that has left Redis, by the script's rules.
+func (c *Claimer) repeatArchived(ctx context.Context, r Request) (Result, error) {
+	claims, err := c.holdings.Get(ctx, ledger.Holding{Coupon: r.Coupon, User: r.User})
+	if err != nil || len(claims) == 0 {
+		return Result{}, cmp.Or[error](err, errEnded)
+	}
+	for _, claim := range claims {
+		if r.Key != "" && string(claim.Key) == r.Key {
+			return repeatOf(claim)
+		}
+	}
+	archived, err := c.Catalog.Coupon(ctx, r.Coupon)
+	if err != nil || archived.PerUserLimit > 1 {
+		return Result{}, cmp.Or[error](err, errEnded)
+	}
+	return repeatOf(claims[0])
+}
+
+func repeatOf(claim ledger.Claim) (Result, error) {
+	if claim.Status.Over() {
+		return Result{}, errCancelled
+	}
+	return Result{Claim: claim, Repeat: true}, nil
+}

@@ -1,0 +1,92 @@
+package claim
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/feed"
+	"doorbuster/internal/stock"
+)
+
+// confirmWait is how long an answer waits for the ledger.
+const confirmWait = 2 * time.Second
+
+var rejections = map[string]error{
+	ledger.ReasonNoPoints:  problem.New(problem.InsufficientPoints, "you have too few points for this coupon"),
+	ledger.ReasonSlotTaken: errAtLimit,
+}
+
+var errLost = problem.New(problem.Unavailable, "the claim was lost before it was confirmed; send the same request again")
+
+// Waiters tells requests when their claims reach the ledger. It hears that from
+// the feed, so waiting costs no query per claim. The zero value is ready.
+type Waiters struct {
+	mu      sync.Mutex
+	waiting map[int64][]*waiter
+}
+
+type waiter struct {
+	of      *Waiters
+	id      int64
+	outcome chan ledger.Change
+}
+
+// Hear passes a row of the feed to those who wait for its claims.
+func (ws *Waiters) Hear(row feed.Row) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if len(ws.waiting) == 0 {
+		return
+	}
+	for change := range ledger.Changes(row) {
+		for _, w := range ws.waiting[change.ID] {
+			w.outcome <- change
+		}
+		delete(ws.waiting, change.ID)
+	}
+}
+
+func (ws *Waiters) expect(id int64) *waiter {
+	w := &waiter{of: ws, id: id, outcome: make(chan ledger.Change, 1)}
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if ws.waiting == nil {
+		ws.waiting = make(map[int64][]*waiter)
+	}
+	ws.waiting[id] = append(ws.waiting[id], w)
+	return w
+}
+
+func (w *waiter) cancel() {
+	w.of.mu.Lock()
+	defer w.of.mu.Unlock()
+	if rest := slices.DeleteFunc(w.of.waiting[w.id], func(other *waiter) bool { return other == w }); len(rest) > 0 {
+		w.of.waiting[w.id] = rest
+	} else {
+		delete(w.of.waiting, w.id)
+	}
+}
+
+// await returns the claim as the ledger has recorded it, or still pending and
+// without its code.
+func await(ctx context.Context, w *waiter, claim ledger.Claim, h stock.Holder) (Result, error) {
+	select {
+	case change := <-w.outcome:
+		if change.Status.Over() {
+			return Result{}, cmp.Or[error](rejections[change.Reason], errLost)
+		}
+		claim.Status, claim.ExpiresAt = change.Status, change.ExpiresAt
+		if change.Status != ledger.Held {
+			claim.Code = h.Code
+		}
+		return Result{Claim: claim}, nil
+	case <-time.After(confirmWait):
+	case <-ctx.Done():
+	}
+	return Result{Claim: claim, Unanswered: true}, nil
+}

@@ -1,0 +1,107 @@
+package order
+
+import (
+	"cmp"
+	"time"
+
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
+)
+
+// maxExtension is how far extensions can take a hold beyond its first end.
+const maxExtension = time.Hour
+
+var (
+	errRanOut        = problem.New(problem.Expired, "the hold ran out and its unit went back on sale; the user may claim again")
+	errOtherOrder    = problem.New(problem.WrongState, "another order paid for this claim; its order_ref says which")
+	errOtherCheckout = problem.New(problem.AlreadyRedeemed, "this code is redeemed for another order")
+	errNoLongerValid = problem.New(problem.Expired, "this code's coupon is past its valid_until")
+	errRollBackFirst = problem.New(problem.WrongState, "this claim's code is redeemed; roll that back before you cancel it")
+)
+
+// stay is the answer to a repeat.
+var stay ledger.Move
+
+func (o Order) pay(c ledger.Claim, _ time.Time) (ledger.Move, error) {
+	switch {
+	case c.Status == ledger.Held:
+		return ledger.Move{To: ledger.Confirmed, OrderRef: o.Ref}, nil
+	case c.Status.Over():
+		return stay, cannot("paid for", c)
+	case o.differs(c):
+		return stay, errOtherOrder
+	}
+	return stay, nil
+}
+
+func (o Order) cancel(c ledger.Claim, _ time.Time) (ledger.Move, error) {
+	switch {
+	case c.Status == ledger.Cancelled:
+		return stay, nil
+	case c.Status.Over():
+		return stay, cannot("cancelled", c)
+	case c.Status == ledger.Redeemed:
+		return stay, errRollBackFirst
+	case o.differs(c):
+		return stay, errOtherOrder
+	}
+	return ledger.Move{To: ledger.Cancelled, OrderRef: o.Ref}, nil
+}
+
+// differs reports whether the claim is known to be another order's.
+func (o Order) differs(c ledger.Claim) bool {
+	return o.Ref != "" && c.OrderRef != "" && o.Ref != c.OrderRef
+}
+
+// extend counts from now, not from the hold's end, so that repeats do not add up.
+func extend(by time.Duration) ledger.Rule {
+	return func(c ledger.Claim, now time.Time) (ledger.Move, error) {
+		until, latest := now.Add(by), cmp.Or(c.ExtendedFrom, c.ExpiresAt).Add(maxExtension)
+		switch {
+		case c.Status != ledger.Held:
+			return stay, cannot("extended", c)
+		case !until.After(c.ExpiresAt):
+			return stay, nil
+		case until.After(latest):
+			return stay, problem.New(problem.LimitReached, "this hold cannot last beyond %s; ask for fewer seconds", latest.Format(time.RFC3339))
+		}
+		return ledger.Move{To: ledger.Held, Until: until}, nil
+	}
+}
+
+func (o Order) redeem(validUntil *time.Time) ledger.Rule {
+	return func(c ledger.Claim, now time.Time) (ledger.Move, error) {
+		switch {
+		case c.Status == ledger.Redeemed && c.RedeemedFor == o.Ref:
+			return stay, nil
+		case c.Status == ledger.Redeemed:
+			return stay, errOtherCheckout
+		case c.Status != ledger.Confirmed:
+			return stay, cannot("redeemed", c)
+		case lapsed(validUntil, now):
+			return stay, errNoLongerValid
+		}
+		return ledger.Move{To: ledger.Redeemed, OrderRef: o.Ref}, nil
+	}
+}
+
+func (o Order) rollBack(c ledger.Claim, _ time.Time) (ledger.Move, error) {
+	switch {
+	case c.Status != ledger.Redeemed:
+		return stay, nil
+	case c.RedeemedFor != o.Ref:
+		return stay, errOtherCheckout
+	}
+	return ledger.Move{To: ledger.Confirmed, OrderRef: o.Ref}, nil
+}
+
+func lapsed(validUntil *time.Time, now time.Time) bool {
+	return validUntil != nil && !now.Before(*validUntil)
+}
+
+func cannot(what string, c ledger.Claim) error {
+	if c.Status == ledger.Expired {
+		return errRanOut
+	}
+	return problem.New(problem.WrongState, "a claim that is %s cannot be %s", c.Status, what)
+}

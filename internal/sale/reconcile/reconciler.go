@@ -1,0 +1,266 @@
+// Package reconcile keeps Redis in agreement with the ledger. It rebuilds a
+// coupon's shards after a loss, finishes the ops that a crash left, and moves
+// stock to the shards that run dry.
+//
+// Safety rests on the token in each shard and on the generation in PostgreSQL.
+// The lock only saves two processes from undoing each other's work.
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/lock"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
+	"doorbuster/internal/store"
+)
+
+const (
+	// lease is short, since a sale stands still while a dead reconciler holds the lock.
+	lease    = 3 * time.Second
+	maxWait  = 2 * time.Minute
+	attempts = 5
+)
+
+var reconciles = promauto.NewCounter(prometheus.CounterOpts{
+	Name: "doorbuster_reconciles_total", Help: "Times that a coupon's live stock was rebuilt from the ledger.",
+})
+
+// Reconciler rebuilds coupons' live stock from the ledger.
+type Reconciler struct {
+	db      *pgxpool.Pool
+	shards  stock.Shards
+	ops     *oplog.Applier
+	drainer *ledger.Drainer
+	locker  *lock.Locker
+	log     *slog.Logger
+}
+
+// New returns a reconciler.
+func New(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, locker *lock.Locker, log *slog.Logger) *Reconciler {
+	shards := stock.NewShards(rdb)
+	return &Reconciler{db: db, shards: shards, ops: oplog.NewApplier(db, shards, coupon.CodesOf), drainer: drainer, locker: locker, log: log}
+}
+
+// Sync returns once all that was committed about a coupon is in force in Redis.
+func (r *Reconciler) Sync(ctx context.Context, id string) error {
+	err := r.ops.Apply(ctx, id)
+	if errors.Is(err, stock.ErrUnsound) || errors.Is(err, stock.ErrFull) {
+		return r.Repair(ctx, id)
+	}
+	return err
+}
+
+// Repair reconciles a coupon if it needs that.
+func (r *Reconciler) Repair(ctx context.Context, id string) error { return r.locked(ctx, id, false) }
+
+// Rebuild reconciles a coupon even if it looks sound.
+func (r *Reconciler) Rebuild(ctx context.Context, id string) error { return r.locked(ctx, id, true) }
+
+func (r *Reconciler) locked(ctx context.Context, id string, force bool) error {
+	hold, err := r.locker.Mutex("reconcile:"+id, lock.WatchedLease(lease), lock.MaxWait(maxWait), lock.Label("reconcile")).Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer hold.Unlock() //nolint:errcheck // nothing depends on the lock having lasted
+	for attempt := 1; ; attempt++ {
+		err := r.attempt(ctx, id, force && attempt == 1)
+		overtaken := errors.Is(err, stock.ErrOvertaken) || errors.Is(err, oplog.ErrRaised) || errors.Is(err, stock.ErrUnsound)
+		// Without the lock, leave the coupon to whoever has it now.
+		if !overtaken || attempt == attempts || hold.Context().Err() != nil {
+			return err
+		}
+	}
+}
+
+func (r *Reconciler) attempt(ctx context.Context, id string, force bool) error {
+	c, err := coupon.Get(ctx, r.db, id)
+	if err != nil {
+		return err
+	}
+	layout, err := oplog.Read(ctx, r.db, id)
+	if err != nil {
+		return err
+	}
+	if placement := (coupon.Placement{Layout: layout, Wanted: c.WantedShards()}); !force {
+		states, err := r.shards.Inspect(ctx, layout.Live())
+		if err != nil {
+			return err
+		}
+		if sound(placement, states) {
+			if err := r.finish(ctx, layout); !errors.Is(err, stock.ErrUnsound) {
+				return err
+			}
+		}
+	}
+	return r.reconcile(ctx, layout, c.WantedShards())
+}
+
+// sound reports whether a coupon's shards need at most their outstanding ops.
+func sound(p coupon.Placement, states []stock.State) bool {
+	for _, s := range states {
+		if !s.TakesOps(p.Generation) {
+			return false
+		}
+	}
+	return p.Shards == p.Wanted && !p.Suspect
+}
+
+// finish applies a coupon's ops, and checks that its shards then have all that
+// were ever numbered, and no others.
+func (r *Reconciler) finish(ctx context.Context, layout oplog.Layout) error {
+	before, err := oplog.ReadProgress(ctx, r.db, layout.Coupon)
+	if err != nil {
+		return err
+	}
+	if err := r.ops.Apply(ctx, layout.Coupon); err != nil {
+		return r.explainStall(ctx, layout.Coupon, err)
+	}
+	states, err := r.shards.Inspect(ctx, stock.ShardsOf(layout.Coupon, len(before)))
+	if err != nil {
+		return err
+	}
+	after, err := oplog.ReadProgress(ctx, r.db, layout.Coupon)
+	if err != nil {
+		return err
+	}
+	for i, s := range states {
+		// A shard is ahead if PostgreSQL has gone back in time. It would take new ops for repeats.
+		if !s.Open() || len(after) != len(before) || s.Op < before[i].LastOp || s.Op > after[i].LastOp {
+			return stock.ErrUnsound
+		}
+	}
+	return nil
+}
+
+// explainStall calls for a reconcile if the removal of a batch waits behind
+// stock that Redis has no room for: the next generation leaves that batch out.
+func (r *Reconciler) explainStall(ctx context.Context, id string, stall error) error {
+	if !errors.Is(stall, stock.ErrFull) {
+		return stall
+	}
+	if waits, err := oplog.RemovalWaits(ctx, r.db, id); err != nil || !waits {
+		return cmp.Or(err, stall)
+	}
+	return stock.ErrUnsound
+}
+
+func (r *Reconciler) reconcile(ctx context.Context, old oplog.Layout, wanted int) error {
+	began, rebuild := time.Now(), r.shards.NewRebuild()
+	all := stock.ShardsOf(old.Coupon, max(old.Shards, wanted))
+	if err := rebuild.Close(ctx, all); err != nil {
+		return err
+	}
+	crashpoint.Reach("reconcile.closed")
+	if err := r.settle(ctx, all); err != nil {
+		return err
+	}
+	if err := rebuild.Drop(ctx, all[wanted:]); err != nil {
+		return err
+	}
+	next, err := r.raise(ctx, old, wanted)
+	if err != nil {
+		return err
+	}
+	crashpoint.Reach("reconcile.raised")
+	if err := r.load(ctx, rebuild, next); err != nil {
+		return err
+	}
+	crashpoint.Reach("reconcile.loaded")
+	if err := r.ops.Apply(ctx, old.Coupon); err != nil {
+		return err
+	}
+	reconciles.Inc()
+	r.log.Info("reconciled", "coupon", old.Coupon, "generation", next.Generation, "shards", wanted, "took", time.Since(began))
+	return nil
+}
+
+// settle brings what the closed shards have queued into the ledger. A lane that
+// has nothing of theirs is not waited for, however long its queue.
+func (r *Reconciler) settle(ctx context.Context, shards []stock.Shard) error {
+	states, err := r.shards.Inspect(ctx, shards)
+	if err != nil {
+		return err
+	}
+	var behind []stock.Shard
+	for i, s := range states {
+		if s.Queued > 0 {
+			behind = append(behind, shards[i])
+		}
+	}
+	return r.drainer.Settle(ctx, behind)
+}
+
+// raise starts a generation whose first ops give it terms and stock and open it.
+func (r *Reconciler) raise(ctx context.Context, old oplog.Layout, shards int) (next oplog.Layout, err error) {
+	err = store.Tx(ctx, r.db, func(tx pgx.Tx) error {
+		ops, err := oplog.Raise(ctx, tx, old, shards)
+		if err != nil {
+			return err
+		}
+		if next = ops.Layout; shards > 0 {
+			if err := fill(ctx, tx, ops); err != nil {
+				return err
+			}
+		}
+		return ops.Flush(ctx)
+	})
+	return next, err
+}
+
+func fill(ctx context.Context, tx pgx.Tx, ops *oplog.Writer) error {
+	c, err := coupon.Get(ctx, tx, ops.Coupon)
+	if err != nil {
+		return err
+	}
+	batches, err := coupon.OnlineBatches(ctx, tx, c.ID)
+	if err != nil {
+		return err
+	}
+	free, err := ledger.FreeUnits(ctx, tx, batches)
+	if err != nil {
+		return err
+	}
+	places, err := ledger.Places(ctx, tx, c.ID)
+	if err != nil {
+		return err
+	}
+	ops.SetTerms(c.Terms())
+	ops.KeepPlaces(places)
+	ops.Add(free, c.Kind == coupon.Counted)
+	ops.Open()
+	return nil
+}
+
+// load gives the shards their holders. A claim that ends meanwhile is put right
+// by its op, which waits until the load is over.
+func (r *Reconciler) load(ctx context.Context, rebuild *stock.Rebuild, layout oplog.Layout) error {
+	if layout.Shards == 0 {
+		return nil
+	}
+	if err := rebuild.Reset(ctx, layout.Live()); err != nil {
+		return err
+	}
+	if layout.Generation > 1 { // the first has no claims before it
+		err := ledger.EachHolder(ctx, r.db, layout.Coupon, func(user string, holders []stock.Holder) error {
+			return rebuild.Load(ctx, stock.ShardOf(layout.Coupon, user, layout.Shards), user, holders)
+		})
+		if err != nil {
+			return fmt.Errorf("load the holders of %s: %w", layout.Coupon, err)
+		}
+	}
+	return rebuild.Begin(ctx, layout.Live(), layout.Generation)
+}

@@ -1,0 +1,112 @@
+package oplog
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+const applyStep = 16
+
+// CodeSource returns the codes of spans, in their order. Ops name only units,
+// which keeps them small and keeps codes in one table.
+type CodeSource func(ctx context.Context, db store.Querier, coupon string, spans []stock.Span) ([]string, error)
+
+// Applier takes committed ops to Redis. Any number may work on one coupon.
+type Applier struct {
+	db     store.Querier
+	shards stock.Shards
+	codes  CodeSource
+}
+
+// NewApplier returns an applier.
+func NewApplier(db store.Querier, shards stock.Shards, codes CodeSource) *Applier {
+	return &Applier{db: db, shards: shards, codes: codes}
+}
+
+type pending struct {
+	Generation int64
+	Shard      int
+	Number     int64
+	Op         stock.Op
+}
+
+// Apply returns once every op of the coupon that was committed before the call
+// is in force. It fails with stock.ErrUnsound if a shard takes none.
+func (a *Applier) Apply(ctx context.Context, coupon string) error {
+	for {
+		rows, _ := a.db.Query(ctx, `SELECT generation, shard, number, op FROM shard_ops
+			WHERE coupon_id = $1 ORDER BY number, shard LIMIT $2`, coupon, applyStep)
+		ops, err := pgx.CollectRows(rows, pgx.RowToStructByPos[pending])
+		if err != nil {
+			return fmt.Errorf("read the ops of %s: %w", coupon, err)
+		}
+		if len(ops) == 0 {
+			return nil
+		}
+		for _, p := range ops {
+			if err := a.apply(ctx, coupon, p); err != nil {
+				return err
+			}
+			crashpoint.Reach("op.applied")
+		}
+		if err := a.forget(ctx, coupon, ops); err != nil || len(ops) < applyStep {
+			return err
+		}
+	}
+}
+
+func (a *Applier) apply(ctx context.Context, coupon string, p pending) (err error) {
+	var codes []string
+	if p.Op.Kind == stock.OpAdd && !p.Op.Counted {
+		if codes, err = a.codes(ctx, a.db, coupon, p.Op.Spans); err != nil {
+			return err
+		}
+	}
+	return a.shards.Apply(ctx, stock.Shard{Coupon: coupon, Index: p.Shard}, p.Generation, p.Number, p.Op, codes)
+}
+
+func (a *Applier) forget(ctx context.Context, coupon string, ops []pending) error {
+	shards, numbers := make([]int, len(ops)), make([]int64, len(ops))
+	for i, p := range ops {
+		shards[i], numbers[i] = p.Shard, p.Number
+	}
+	_, err := a.db.Exec(ctx, `DELETE FROM shard_ops WHERE coupon_id = $1 AND generation = $2
+		AND (shard, number) IN (SELECT * FROM unnest($3::int[], $4::bigint[]))`, coupon, ops[0].Generation, shards, numbers)
+	if err != nil {
+		return fmt.Errorf("forget applied ops of %s: %w", coupon, err)
+	}
+	return nil
+}
+
+// RemovalWaits reports whether a batch of the coupon is yet to leave Redis.
+func RemovalWaits(ctx context.Context, db store.Querier, coupon string) (waits bool, err error) {
+	err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM shard_ops WHERE coupon_id = $1 AND op ->> 'kind' = $2)`, coupon, stock.OpRemove).Scan(&waits)
+	if err != nil {
+		return false, fmt.Errorf("look for removals of %s: %w", coupon, err)
+	}
+	return waits, nil
+}
+
+// Outstanding marks where a coupon's unapplied ops start. While somebody is
+// applying them, the mark keeps changing.
+type Outstanding struct {
+	Coupon     string
+	Generation int64
+	First      int64
+}
+
+// ListOutstanding returns a mark for each coupon that has unapplied ops.
+func ListOutstanding(ctx context.Context, db store.Querier) ([]Outstanding, error) {
+	rows, _ := db.Query(ctx, `SELECT coupon_id, generation, min(number) FROM shard_ops GROUP BY 1, 2`)
+	marks, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Outstanding])
+	if err != nil {
+		return nil, fmt.Errorf("list outstanding ops: %w", err)
+	}
+	return marks, nil
+}

@@ -1,0 +1,105 @@
+// Package oplog carries changes from PostgreSQL to Redis. Each change to live
+// stock is committed as a numbered op for its shard, in the transaction that
+// causes it, and applied afterwards: once, in order, and by whoever gets there.
+package oplog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+// Layout is how a coupon is laid out in Redis.
+type Layout struct {
+	Coupon     string
+	Generation int64 // zero before the first reconcile
+	Shards     int   // zero when the coupon is not in Redis
+	SoldOut    bool  // its shards were told that all are empty
+	Suspect    bool  // Redis contradicted the ledger
+}
+
+// Live returns the coupon's shards.
+func (l Layout) Live() []stock.Shard { return stock.ShardsOf(l.Coupon, l.Shards) }
+
+const selectLayouts = `SELECT coupon_id, generation, shards, sold_out, suspect FROM layouts `
+
+// Create records that a new coupon is not in Redis yet.
+func Create(ctx context.Context, tx pgx.Tx, coupon string) error {
+	if _, err := tx.Exec(ctx, `INSERT INTO layouts (coupon_id) VALUES ($1)`, coupon); err != nil {
+		return fmt.Errorf("create the layout of %s: %w", coupon, err)
+	}
+	return nil
+}
+
+// Read returns a coupon's layout.
+func Read(ctx context.Context, db store.Querier, coupon string) (Layout, error) {
+	return readOne(ctx, db, coupon, "")
+}
+
+func readOne(ctx context.Context, db store.Querier, coupon, locking string) (Layout, error) {
+	rows, _ := db.Query(ctx, selectLayouts+`WHERE coupon_id = $1 `+locking, coupon)
+	layout, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Layout])
+	if errors.Is(err, pgx.ErrNoRows) {
+		return layout, problem.New(problem.NotFound, "there is no coupon %q", coupon)
+	}
+	if err != nil {
+		return layout, fmt.Errorf("read the layout of %s: %w", coupon, err)
+	}
+	return layout, nil
+}
+
+// ReadAll returns the layouts of those coupons that exist, by coupon.
+func ReadAll(ctx context.Context, db store.Querier, coupons []string) (map[string]Layout, error) {
+	return readMany(ctx, db, coupons, "")
+}
+
+// Pin is ReadAll, and keeps those generations from being raised until tx ends.
+// That is what stops a late drain from undoing a reconcile.
+func Pin(ctx context.Context, tx pgx.Tx, coupons []string) (map[string]Layout, error) {
+	return readMany(ctx, tx, coupons, "ORDER BY coupon_id FOR KEY SHARE")
+}
+
+func readMany(ctx context.Context, db store.Querier, coupons []string, locking string) (map[string]Layout, error) {
+	rows, _ := db.Query(ctx, selectLayouts+`WHERE coupon_id = ANY($1) `+locking, coupons)
+	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Layout])
+	if err != nil {
+		return nil, fmt.Errorf("read layouts: %w", err)
+	}
+	layouts := make(map[string]Layout, len(list))
+	for _, l := range list {
+		layouts[l.Coupon] = l
+	}
+	return layouts, nil
+}
+
+// Sharded returns the layouts with several shards that are not sold out.
+func Sharded(ctx context.Context, db store.Querier) ([]Layout, error) {
+	rows, _ := db.Query(ctx, selectLayouts+`WHERE shards > 1 AND NOT sold_out`)
+	layouts, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Layout])
+	if err != nil {
+		return nil, fmt.Errorf("read sharded layouts: %w", err)
+	}
+	return layouts, nil
+}
+
+// Progress is what PostgreSQL has recorded of one shard.
+type Progress struct {
+	LastOp   int64
+	Released int64
+}
+
+// ReadProgress returns the progress of a coupon's shards, in their order.
+func ReadProgress(ctx context.Context, db store.Querier, coupon string) ([]Progress, error) {
+	rows, _ := db.Query(ctx, `SELECT last_op, released FROM shards WHERE coupon_id = $1 ORDER BY shard`, coupon)
+	progress, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Progress])
+	if err != nil {
+		return nil, fmt.Errorf("read the shards of %s: %w", coupon, err)
+	}
+	return progress, nil
+}
