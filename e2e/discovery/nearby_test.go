@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/discover"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/testbed"
@@ -106,7 +106,7 @@ func TestStoresAreCheckedAndLogged(t *testing.T) {
 	if len(stores) != 2 || stores[1] != (discover.Store{Name: "Berlin", Point: discover.Point{Latitude: 52.52, Longitude: 13.405}}) {
 		t.Errorf("%+v", stores)
 	}
-	actions := rig.As[page.Page[admin.Action]](api.Admin().Get("/v1/admin/actions").Want(200)).Items
+	actions := rig.As[page.Page[actionlog.Action]](api.Admin().Get("/v1/admin/actions").Want(200)).Items
 	if len(actions) != 2 || actions[0].Action != "coupon.stores" {
 		t.Errorf("%+v", actions)
 	}

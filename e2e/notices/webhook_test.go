@@ -9,6 +9,7 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/app"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/notify/webhook"
@@ -191,7 +192,7 @@ func TestDeliveriesCanBeInspectedAndReplayed(t *testing.T) {
 	owner.Delete(shop.path).Want(http.StatusOK)
 	owner.Get(shop.path).Refused(http.StatusNotFound, "not_found")
 	var logged []string
-	for _, a := range rig.As[page.Page[admin.Action]](owner.Get("/v1/admin/actions").Want(http.StatusOK)).Items {
+	for _, a := range rig.As[page.Page[actionlog.Action]](owner.Get("/v1/admin/actions").Want(http.StatusOK)).Items {
 		if verb, ours := strings.CutPrefix(a.Action, "webhook."); ours && !strings.Contains(a.Detail, "hush") {
 			logged = append(logged, verb)
 		}

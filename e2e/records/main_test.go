@@ -15,6 +15,7 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
@@ -79,7 +80,7 @@ func staff(api *rig.API, role string) rig.Caller {
 
 // actions returns the names in the action log, newest first.
 func actions(api *rig.API, query string) (names []string) {
-	for _, a := range rig.As[page.Page[admin.Action]](api.Admin().Get("/v1/admin/actions" + query).Want(http.StatusOK)).Items {
+	for _, a := range rig.As[page.Page[actionlog.Action]](api.Admin().Get("/v1/admin/actions" + query).Want(http.StatusOK)).Items {
 		names = append(names, a.Action)
 	}
 	return names

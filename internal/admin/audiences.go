@@ -7,6 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/page"
@@ -35,7 +37,7 @@ type ListUpload struct {
 }
 
 // Put makes a list, or replaces it whole.
-func (l *Lists) Put(ctx context.Context, who Actor, id string, u ListUpload) (report audience.Report, err error) {
+func (l *Lists) Put(ctx context.Context, who auth.Actor, id string, u ListUpload) (report audience.Report, err error) {
 	if err := audience.CheckID(id); err != nil {
 		return report, err
 	}
@@ -59,7 +61,7 @@ func (l *Lists) Put(ctx context.Context, who Actor, id string, u ListUpload) (re
 		return staged.DryRun(ctx)
 	}
 	report, err = staged.Store(ctx, func(tx pgx.Tx, r audience.Report) error {
-		return Record(ctx, tx, who.Does("audience.upload", "", fmt.Sprintf("list %s: %d users in place of %d", id, r.Size, r.Replaced)))
+		return actionlog.Record(ctx, tx, actionlog.By(who, "audience.upload", "", fmt.Sprintf("list %s: %d users in place of %d", id, r.Size, r.Replaced)))
 	})
 	if err != nil {
 		return report, err
@@ -86,8 +88,10 @@ func (l *Lists) Page(ctx context.Context, req page.Request) (page.Page[audience.
 }
 
 // Delete removes a list that no coupon names.
-func (l *Lists) Delete(ctx context.Context, who Actor, id string) error {
-	return l.mirror.Delete(ctx, id, func(tx pgx.Tx) error { return Record(ctx, tx, who.Does("audience.delete", "", "list "+id)) })
+func (l *Lists) Delete(ctx context.Context, who auth.Actor, id string) error {
+	return l.mirror.Delete(ctx, id, func(tx pgx.Tx) error {
+		return actionlog.Record(ctx, tx, actionlog.By(who, "audience.delete", "", "list "+id))
+	})
 }
 
 // Measure says how many users an audience would let in.

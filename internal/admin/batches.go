@@ -6,6 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
@@ -23,12 +25,12 @@ func (o *Operator) Batches(ctx context.Context, id string, req page.Request) (pa
 }
 
 // SetOnline puts a batch on sale or takes it off.
-func (o *Operator) SetOnline(ctx context.Context, who Actor, id string, batch int64, online bool) (b coupon.Batch, err error) {
+func (o *Operator) SetOnline(ctx context.Context, who auth.Actor, id string, batch int64, online bool) (b coupon.Batch, err error) {
 	action, change := "batch.offline", operation.takeOffline
 	if online {
 		action, change = "batch.online", operation.putOnline
 	}
-	err = o.run(ctx, who.Does(action, id, ""), lock.Read, func(ctx context.Context, op operation) error {
+	err = o.run(ctx, actionlog.By(who, action, id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		if b, err = coupon.GetBatch(ctx, o.DB, id, batch); err != nil {
 			return err
 		}
@@ -50,8 +52,8 @@ type Deletion struct {
 }
 
 // DeleteBatch takes a batch off sale and removes its unclaimed codes.
-func (o *Operator) DeleteBatch(ctx context.Context, who Actor, id string, batch int64) (d Deletion, err error) {
-	err = o.run(ctx, who.Does("batch.delete", id, ""), lock.Read, func(ctx context.Context, op operation) error {
+func (o *Operator) DeleteBatch(ctx context.Context, who auth.Actor, id string, batch int64) (d Deletion, err error) {
+	err = o.run(ctx, actionlog.By(who, "batch.delete", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		b, err := coupon.GetBatch(ctx, o.DB, id, batch)
 		if err == nil && b.Online {
 			b, err = op.takeOffline(ctx, b)

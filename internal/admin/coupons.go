@@ -10,6 +10,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/lock"
@@ -17,11 +19,11 @@ import (
 )
 
 // Create makes a coupon, ready to be claimed once it has stock.
-func (o *Operator) Create(ctx context.Context, who Actor, id string, d coupon.Definition) (View, error) {
+func (o *Operator) Create(ctx context.Context, who auth.Actor, id string, d coupon.Definition) (View, error) {
 	if err := coupon.CheckID(id); err != nil {
 		return View{}, err
 	}
-	err := o.run(ctx, who.Does("coupon.create", id, ""), lock.Read, func(ctx context.Context, op operation) error {
+	err := o.run(ctx, actionlog.By(who, "coupon.create", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
 			c, err := coupon.Create(ctx, tx, id, d)
 			if err != nil {
@@ -39,7 +41,7 @@ func (o *Operator) Create(ctx context.Context, who Actor, id string, d coupon.De
 
 // Edit lets change rewrite a coupon; it may be called more than once. A
 // revision other than zero must be the coupon's present one.
-func (o *Operator) Edit(ctx context.Context, who Actor, id string, revision int64, change func(*coupon.Definition) error) (View, error) {
+func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision int64, change func(*coupon.Definition) error) (View, error) {
 	trial, err := coupon.Get(ctx, o.DB, id)
 	if err != nil {
 		return View{}, err
@@ -51,7 +53,7 @@ func (o *Operator) Edit(ctx context.Context, who Actor, id string, revision int6
 	if trial.Shards != shards {
 		mode, enforce = lock.Write, o.Reconciler.Repair
 	}
-	err = o.run(ctx, who.Does("coupon.edit", id, ""), mode, func(ctx context.Context, op operation) error {
+	err = o.run(ctx, actionlog.By(who, "coupon.edit", id, ""), mode, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
 			var before map[string]json.RawMessage
 			after, err := coupon.Edit(ctx, tx, id, func(c *coupon.Coupon) error {
@@ -75,8 +77,8 @@ func (o *Operator) Edit(ctx context.Context, who Actor, id string, revision int6
 }
 
 // Archive ends a coupon and frees its memory in Redis. Its claims stand.
-func (o *Operator) Archive(ctx context.Context, who Actor, id string) (View, error) {
-	err := o.runExclusive(ctx, who.Does("coupon.archive", id, ""), func(ctx context.Context, op operation) error {
+func (o *Operator) Archive(ctx context.Context, who auth.Actor, id string) (View, error) {
+	err := o.runExclusive(ctx, actionlog.By(who, "coupon.archive", id, ""), func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
 			if err := coupon.Archive(ctx, tx, id); err != nil {
 				return "", err
@@ -93,8 +95,8 @@ func (o *Operator) Archive(ctx context.Context, who Actor, id string) (View, err
 
 // Rebuild makes a coupon's live stock afresh from the ledger. Claims are turned
 // away for as long as that takes.
-func (o *Operator) Rebuild(ctx context.Context, who Actor, id string) (View, error) {
-	err := o.runExclusive(ctx, who.Does("coupon.rebuild", id, ""), func(ctx context.Context, op operation) error {
+func (o *Operator) Rebuild(ctx context.Context, who auth.Actor, id string) (View, error) {
+	err := o.runExclusive(ctx, actionlog.By(who, "coupon.rebuild", id, ""), func(ctx context.Context, op operation) error {
 		if err := op.commit(ctx, func(pgx.Tx) (string, error) { return "from the ledger", nil }); err != nil {
 			return err
 		}
@@ -105,7 +107,7 @@ func (o *Operator) Rebuild(ctx context.Context, who Actor, id string) (View, err
 }
 
 // runExclusive looks the coupon up first, so that a mistyped id leaves no fence behind.
-func (o *Operator) runExclusive(ctx context.Context, action Action, fn func(context.Context, operation) error) error {
+func (o *Operator) runExclusive(ctx context.Context, action actionlog.Action, fn func(context.Context, operation) error) error {
 	if _, err := coupon.Get(ctx, o.DB, action.Coupon); err != nil {
 		return err
 	}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
@@ -22,34 +24,10 @@ const KeyPrefix = "dbk_"
 
 const maxKeyName = 64
 
-// Role is what a key may do. Each may do all that the one before may.
-type Role string
-
-// The roles.
-const (
-	Viewer Role = "viewer" // sees reports
-	Editor Role = "editor" // runs sales
-	Owner  Role = "owner"  // the configured key: reads codes, and manages keys, webhooks and locks
-)
-
-// Covers reports whether r may do what needed may.
-func (r Role) Covers(needed Role) bool {
-	return r == Owner || r == needed || r == Editor && needed == Viewer
-}
-
-// Actor is whoever asks for an admin operation.
-type Actor struct {
-	Name string `json:"name"`
-	Role Role   `json:"role" enum:"viewer,editor,owner"`
-}
-
-// MayReadCodes reports whether stored codes may be shown to the actor.
-func (a Actor) MayReadCodes() bool { return a.Role == Owner }
-
 // Key is an issued key.
 type Key struct {
 	ID int64 `json:"id,string"`
-	Actor
+	auth.Actor
 	CreatedAt time.Time  `json:"created_at"`
 	RevokedAt *time.Time `json:"revoked_at" nullable:"true"`
 	Secret    string     `json:"key,omitzero" db:"-" doc:"Shown once, when it is issued."`
@@ -61,12 +39,12 @@ const keyColumns = `id, name, role, created_at, revoked_at`
 var ErrNoKey = problem.New(problem.Unauthenticated, "this key is not valid; it may have been revoked")
 
 // IssueKey makes a named key.
-func (o *Operator) IssueKey(ctx context.Context, who, holder Actor) (key Key, err error) {
+func (o *Operator) IssueKey(ctx context.Context, who, holder auth.Actor) (key Key, err error) {
 	if name := holder.Name; strings.TrimSpace(name) == "" || len(name) > maxKeyName ||
-		strings.ContainsFunc(name, unicode.IsControl) || strings.HasPrefix(name, string(Owner)) {
-		return key, problem.New(problem.Invalid, "name must be 1 to %d bytes of printable text, and not start with %q", maxKeyName, Owner)
+		strings.ContainsFunc(name, unicode.IsControl) || strings.HasPrefix(name, string(auth.Owner)) {
+		return key, problem.New(problem.Invalid, "name must be 1 to %d bytes of printable text, and not start with %q", maxKeyName, auth.Owner)
 	}
-	if holder.Role != Viewer && holder.Role != Editor {
+	if holder.Role != auth.Viewer && holder.Role != auth.Editor {
 		return key, problem.New(problem.Invalid, "role must be viewer or editor")
 	}
 	secret := KeyPrefix + rand.Text()
@@ -77,21 +55,21 @@ func (o *Operator) IssueKey(ctx context.Context, who, holder Actor) (key Key, er
 		if err != nil {
 			return err
 		}
-		return Record(ctx, tx, who.Does("key.issue", "", fmt.Sprintf("%s, as %s", key.Name, key.Role)))
+		return actionlog.Record(ctx, tx, actionlog.By(who, "key.issue", "", fmt.Sprintf("%s, as %s", key.Name, key.Role)))
 	})
 	key.Secret = secret
 	return key, err
 }
 
 // RevokeKey ends a key at once, on every instance.
-func (o *Operator) RevokeKey(ctx context.Context, who Actor, id int64) (key Key, err error) {
+func (o *Operator) RevokeKey(ctx context.Context, who auth.Actor, id int64) (key Key, err error) {
 	err = store.Tx(ctx, o.DB, func(tx pgx.Tx) error {
 		key, err = queryKey(ctx, tx, problem.New(problem.NotFound, "there is no key %d", id),
 			`UPDATE admin_keys SET revoked_at = coalesce(revoked_at, now()) WHERE id = $1 RETURNING `+keyColumns, id)
 		if err != nil {
 			return err
 		}
-		return Record(ctx, tx, who.Does("key.revoke", "", key.Name))
+		return actionlog.Record(ctx, tx, actionlog.By(who, "key.revoke", "", key.Name))
 	})
 	return key, err
 }
@@ -99,11 +77,6 @@ func (o *Operator) RevokeKey(ctx context.Context, who Actor, id int64) (key Key,
 // FindKey returns the valid key that secret is.
 func (o *Operator) FindKey(ctx context.Context, secret string) (Key, error) {
 	return queryKey(ctx, o.DB, ErrNoKey, `SELECT `+keyColumns+` FROM admin_keys WHERE digest = $1 AND revoked_at IS NULL`, digest(secret))
-}
-
-// ValidKey returns a key unless it has been revoked.
-func (o *Operator) ValidKey(ctx context.Context, id int64) (Key, error) {
-	return queryKey(ctx, o.DB, ErrNoKey, `SELECT `+keyColumns+` FROM admin_keys WHERE id = $1 AND revoked_at IS NULL`, id)
 }
 
 // Keys returns a page of the issued keys, oldest first.

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/problem"
@@ -57,14 +58,14 @@ func New(config Config) *Operator {
 // operation is one admin operation on a coupon, while it holds the lock.
 type operation struct {
 	*Operator
-	action Action
+	action actionlog.Action
 	hold   *lock.Hold
 }
 
 // run is the one way to change a coupon. Operations that can overlap share the
 // read lock. One that needs the coupon to itself takes the write lock, and
 // fences off whoever was paused while holding either.
-func (o *Operator) run(ctx context.Context, action Action, mode lock.Mode, fn func(context.Context, operation) error) error {
+func (o *Operator) run(ctx context.Context, action actionlog.Action, mode lock.Mode, fn func(context.Context, operation) error) error {
 	if !coupon.ValidID(action.Coupon) {
 		return coupon.NotFound(action.Coupon)
 	}
@@ -111,7 +112,7 @@ func (op operation) seal(ctx context.Context, tx pgx.Tx, detail string) error {
 		return err
 	}
 	op.action.Detail = detail
-	return Record(ctx, tx, op.action)
+	return actionlog.Record(ctx, tx, op.action)
 }
 
 // enforce takes a committed change to Redis, by the reconciler's Sync or Repair.

@@ -7,12 +7,14 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger/points"
 )
 
 // ImportPoints credits the users in a file with their balances, once per ref.
-func (o *Operator) ImportPoints(ctx context.Context, who Actor, file io.Reader, ref string) (points.Imported, error) {
+func (o *Operator) ImportPoints(ctx context.Context, who auth.Actor, file io.Reader, ref string) (points.Imported, error) {
 	select {
 	case o.uploads <- struct{}{}:
 		defer func() { <-o.uploads }()
@@ -23,6 +25,6 @@ func (o *Operator) ImportPoints(ctx context.Context, who Actor, file io.Reader, 
 		if done.Users == 0 {
 			return nil
 		}
-		return Record(ctx, tx, who.Does("points.import", "", fmt.Sprintf("%d points for %d users, with ref %s", done.Points, done.Users, ref)))
+		return actionlog.Record(ctx, tx, actionlog.By(who, "points.import", "", fmt.Sprintf("%d points for %d users, with ref %s", done.Points, done.Users, ref)))
 	})
 }

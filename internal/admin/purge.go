@@ -5,20 +5,22 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 )
 
 // Purge archives a rehearsal, and removes its codes and claims.
-func (o *Operator) Purge(ctx context.Context, who Actor, id string) (View, error) {
+func (o *Operator) Purge(ctx context.Context, who auth.Actor, id string) (View, error) {
 	if !coupon.IsRehearsal(id) {
 		return View{}, problem.New(problem.WrongState, "only a coupon whose id starts with %s can be purged; the ledger keeps real claims", coupon.RehearsalPrefix)
 	}
 	if _, err := o.Archive(ctx, who, id); err != nil {
 		return View{}, err
 	}
-	err := o.runExclusive(ctx, who.Does("coupon.purge", id, ""), func(ctx context.Context, op operation) error {
+	err := o.runExclusive(ctx, actionlog.By(who, "coupon.purge", id, ""), func(ctx context.Context, op operation) error {
 		return op.commit(ctx, func(tx pgx.Tx) (string, error) { return "its codes and claims", ledger.Purge(ctx, tx, id) })
 	})
 	return o.viewAfter(ctx, id, err)

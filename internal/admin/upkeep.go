@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/page"
@@ -11,7 +12,7 @@ import (
 )
 
 // Claims returns a page of a coupon's ledger, with codes only for those who may read them.
-func (o *Operator) Claims(ctx context.Context, who Actor, f ledger.Filter, req page.Request) (none page.Page[ledger.Claim], err error) {
+func (o *Operator) Claims(ctx context.Context, who auth.Actor, f ledger.Filter, req page.Request) (none page.Page[ledger.Claim], err error) {
 	if _, err := coupon.Get(ctx, o.DB, f.Coupon); err != nil {
 		return none, err
 	}
@@ -21,23 +22,21 @@ func (o *Operator) Claims(ctx context.Context, who Actor, f ledger.Filter, req p
 		}
 	}
 	claims, err := ledger.List(ctx, o.DB, f, req)
-	who.Censor(claims.Items)
+	ledger.HideCodes(claims.Items, who)
 	return claims, err
 }
 
-// Censor removes the codes from claims, unless the actor may read them.
-func (a Actor) Censor(claims []ledger.Claim) {
-	for i := 0; i < len(claims) && !a.MayReadCodes(); i++ {
-		claims[i].Code = ""
-	}
+// Actions returns a page of the action log, newest first: of one coupon, or of everything.
+func (o *Operator) Actions(ctx context.Context, couponID string, req page.Request) (page.Page[actionlog.Action], error) {
+	return actionlog.List(ctx, o.DB, couponID, req)
 }
 
 // ForceUnlock opens a lock, whoever holds it.
-func (o *Operator) ForceUnlock(ctx context.Context, who Actor, name string) error {
+func (o *Operator) ForceUnlock(ctx context.Context, who auth.Actor, name string) error {
 	if err := o.Locker.ForceUnlock(ctx, name); err != nil {
 		return err
 	}
-	return Record(ctx, o.DB, who.Does("lock.force", "", name))
+	return actionlog.Record(ctx, o.DB, actionlog.By(who, "lock.force", "", name))
 }
 
 // DeadLetters returns a page of the queue entries that could not be recorded.
@@ -46,17 +45,17 @@ func (o *Operator) DeadLetters(ctx context.Context, req page.Request) (page.Page
 }
 
 // ReplayDeadLetter records a dead letter after all.
-func (o *Operator) ReplayDeadLetter(ctx context.Context, who Actor, id int64) error {
+func (o *Operator) ReplayDeadLetter(ctx context.Context, who auth.Actor, id int64) error {
 	if err := o.Drainer.Replay(ctx, id); err != nil {
 		return err
 	}
-	return Record(ctx, o.DB, who.Does("dead_letter.replay", "", fmt.Sprintf("dead letter %d", id)))
+	return actionlog.Record(ctx, o.DB, actionlog.By(who, "dead_letter.replay", "", fmt.Sprintf("dead letter %d", id)))
 }
 
 // DiscardDeadLetter gives up on a dead letter.
-func (o *Operator) DiscardDeadLetter(ctx context.Context, who Actor, id int64) error {
+func (o *Operator) DiscardDeadLetter(ctx context.Context, who auth.Actor, id int64) error {
 	if err := ledger.DiscardDeadLetter(ctx, o.DB, id); err != nil {
 		return err
 	}
-	return Record(ctx, o.DB, who.Does("dead_letter.discard", "", fmt.Sprintf("dead letter %d", id)))
+	return actionlog.Record(ctx, o.DB, actionlog.By(who, "dead_letter.discard", "", fmt.Sprintf("dead letter %d", id)))
 }

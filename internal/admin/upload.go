@@ -9,6 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/problem"
@@ -28,13 +30,13 @@ type Upload struct {
 }
 
 // Upload adds a batch: all its new codes, or none.
-func (o *Operator) Upload(ctx context.Context, who Actor, id string, u Upload) (report coupon.Report, err error) {
+func (o *Operator) Upload(ctx context.Context, who auth.Actor, id string, u Upload) (report coupon.Report, err error) {
 	done, err := o.awaitUploadTurn(ctx)
 	if err != nil {
 		return report, err
 	}
 	defer done()
-	err = o.run(ctx, who.Does("batch.upload", id, ""), lock.Read, func(ctx context.Context, op operation) error {
+	err = o.run(ctx, actionlog.By(who, "batch.upload", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		report, err = op.upload(ctx, who, u)
 		return err
 	})
@@ -52,7 +54,7 @@ func (o *Operator) awaitUploadTurn(ctx context.Context) (done func(), err error)
 	}
 }
 
-func (op operation) upload(ctx context.Context, who Actor, u Upload) (report coupon.Report, err error) {
+func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (report coupon.Report, err error) {
 	c, err := coupon.Get(ctx, op.DB, op.action.Coupon)
 	if err == nil {
 		err = c.RequireActive()
@@ -115,7 +117,7 @@ func uploadWarnings(c *coupon.Coupon, r coupon.Report) []string {
 
 // GenerateOnline puts that many new codes on sale and returns them, with their
 // batch. It makes the coupon if there is none.
-func (o *Operator) GenerateOnline(ctx context.Context, who Actor, id string, count int) (batch int64, codes []string, err error) {
+func (o *Operator) GenerateOnline(ctx context.Context, who auth.Actor, id string, count int) (batch int64, codes []string, err error) {
 	definition := coupon.Defaults()
 	definition.Name = id
 	if _, err := o.Create(ctx, who, id, definition); err != nil && problem.ReasonOf(err) != problem.AlreadyExists {

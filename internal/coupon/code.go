@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 )
@@ -29,20 +27,20 @@ type Code struct {
 // FindCode looks a code up as somebody typed it: with stray spaces, and in any
 // letter case unless its coupon is case-sensitive.
 func FindCode(ctx context.Context, db store.Querier, typed string) (Code, error) {
-	typed = codefile.Clean(typed)
-	if !utf8.ValidString(typed) || strings.Contains(typed, "\x00") {
+	typed = code.Clean(typed)
+	if !code.Possible(typed) {
 		return Code{}, ErrNoCode
 	}
 	rows, _ := db.Query(ctx, `
 		SELECT c.code, c.coupon_id, b.id, b.online, c.unit FROM codes c,
 		LATERAL (SELECT id, online FROM batches WHERE coupon_id = c.coupon_id AND first_unit <= c.unit ORDER BY first_unit DESC LIMIT 1) b
-		WHERE c.lookup = $1 AND c.variant IN ('', $2)`, codefile.Fold(typed), typed)
-	code, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Code])
+		WHERE c.lookup = $1 AND c.variant IN ('', $2)`, code.Fold(typed), typed)
+	found, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Code])
 	if errors.Is(err, pgx.ErrNoRows) {
-		return code, ErrNoCode
+		return found, ErrNoCode
 	}
 	if err != nil {
-		return code, fmt.Errorf("look a code up: %w", err)
+		return found, fmt.Errorf("look a code up: %w", err)
 	}
-	return code, nil
+	return found, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/problem"
@@ -119,7 +120,7 @@ func (u *Upload) send(ctx context.Context, codes []codefile.Code) error {
 	row := make([]any, 4)
 	sent, err := u.conn.CopyFrom(ctx, pgx.Identifier{"staged"}, []string{"n", "line", "code", "lookup"},
 		pgx.CopyFromSlice(len(codes), func(i int) ([]any, error) {
-			row[0], row[1], row[2], row[3] = u.staged+int64(i), codes[i].Line, codes[i].Text, codefile.Fold(codes[i].Text)
+			row[0], row[1], row[2], row[3] = u.staged+int64(i), codes[i].Line, codes[i].Text, code.Fold(codes[i].Text)
 			return row, nil
 		}))
 	if err != nil {

@@ -11,7 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
@@ -76,7 +77,7 @@ func (s Stores) Of(ctx context.Context, id string) ([]Store, error) {
 }
 
 // Replace gives a coupon a new list of stores, which may be empty.
-func (s Stores) Replace(ctx context.Context, who admin.Actor, id string, stores []Store) error {
+func (s Stores) Replace(ctx context.Context, who auth.Actor, id string, stores []Store) error {
 	if err := checkStores(stores); err != nil {
 		return err
 	}
@@ -92,7 +93,7 @@ func (s Stores) Replace(ctx context.Context, who admin.Actor, id string, stores 
 		if err != nil || !changed {
 			return err
 		}
-		return admin.Record(ctx, tx, who.Does("coupon.stores", id, fmt.Sprintf("a list of %d", len(stores))))
+		return actionlog.Record(ctx, tx, actionlog.By(who, "coupon.stores", id, fmt.Sprintf("a list of %d", len(stores))))
 	})
 }
 

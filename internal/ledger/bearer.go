@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/store"
 )
 
@@ -20,8 +20,8 @@ type Bearer struct {
 // cleaned, and be UTF-8 without NUL.
 func Bearers(ctx context.Context, db store.Querier, codes []string) ([]Bearer, error) {
 	lookups := make([]string, len(codes))
-	for i, code := range codes {
-		lookups[i] = codefile.Fold(code)
+	for i, text := range codes {
+		lookups[i] = code.Fold(text)
 	}
 	rows, _ := db.Query(ctx, `
 		SELECT coalesce(k.coupon_id, ''), coalesce((SELECT id FROM claims WHERE coupon_id = k.coupon_id AND unit = k.unit AND holds AND shown), 0)

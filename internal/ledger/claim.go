@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
+	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 )
@@ -96,4 +97,14 @@ func queryClaims(ctx context.Context, db store.Querier, clauses string, args ...
 		return nil, fmt.Errorf("read claims: %w", err)
 	}
 	return claims, nil
+}
+
+// HideCodes removes the codes from claims, unless the reader may read them.
+func HideCodes(claims []Claim, reader auth.Actor) {
+	if reader.MayReadCodes() {
+		return
+	}
+	for i := range claims {
+		claims[i].Code = ""
+	}
 }

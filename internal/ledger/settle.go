@@ -31,15 +31,6 @@ func (d *Drainer) Settle(ctx context.Context, shards []stock.Shard) error {
 	return nil
 }
 
-// SettleAll is Settle for every lane that has claims queued.
-func (d *Drainer) SettleAll(ctx context.Context) error {
-	shards, err := d.queues.Backlog(ctx)
-	if err != nil {
-		return err
-	}
-	return d.Settle(ctx, shards)
-}
-
 func (d *Drainer) settle(ctx context.Context, lane stock.Lane) error {
 	token := rand.Text()
 	for queued := false; ; {

@@ -6,7 +6,7 @@ import (
 	"sort"
 	"time"
 
-	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/admin/export"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
@@ -28,7 +28,7 @@ func claimCells(c *ledger.Claim, batch int64) []export.Cell {
 
 // Claims exports the claims that a filter picks, oldest first, with codes only
 // for those who may read them.
-func (r *Reporter) Claims(ctx context.Context, who admin.Actor, f ledger.Filter, format export.Format) (*Table, error) {
+func (r *Reporter) Claims(ctx context.Context, who auth.Actor, f ledger.Filter, format export.Format) (*Table, error) {
 	if f.User != "" {
 		if err := auth.CheckUser(f.User); err != nil {
 			return nil, err
@@ -38,7 +38,7 @@ func (r *Reporter) Claims(ctx context.Context, who admin.Actor, f ledger.Filter,
 		return nil, err
 	}
 	detail := fmt.Sprintf("as %s, %s codes%s", format, map[bool]string{true: "with", false: "without"}[who.MayReadCodes()], describe(f))
-	if err := admin.Record(ctx, r.db, who.Does("claims.export", f.Coupon, detail)); err != nil {
+	if err := actionlog.Record(ctx, r.db, actionlog.By(who, "claims.export", f.Coupon, detail)); err != nil {
 		return nil, err
 	}
 	return &Table{
@@ -47,7 +47,7 @@ func (r *Reporter) Claims(ctx context.Context, who admin.Actor, f ledger.Filter,
 	}, nil
 }
 
-func (r *Reporter) writeClaims(ctx context.Context, out *export.Writer, who admin.Actor, f ledger.Filter) error {
+func (r *Reporter) writeClaims(ctx context.Context, out *export.Writer, who auth.Actor, f ledger.Filter) error {
 	for after := (ledger.Position{}); ; {
 		claims, err := f.Read(ctx, r.db, after, step)
 		if err != nil {
@@ -58,7 +58,7 @@ func (r *Reporter) writeClaims(ctx context.Context, out *export.Writer, who admi
 		if err != nil {
 			return err
 		}
-		who.Censor(claims)
+		ledger.HideCodes(claims, who)
 		for i := range claims {
 			if err := out.Row(claimCells(&claims[i], batchOf(batches, claims[i].Unit))...); err != nil {
 				return err

@@ -6,8 +6,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/admin/export"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 )
@@ -29,9 +30,9 @@ type codeRow struct {
 }
 
 // Codes exports a batch's codes in the order of their upload.
-func (r *Reporter) Codes(ctx context.Context, who admin.Actor, which Codes, format export.Format) (*Table, error) {
+func (r *Reporter) Codes(ctx context.Context, who auth.Actor, which Codes, format export.Format) (*Table, error) {
 	if !who.MayReadCodes() {
-		return nil, problem.New(problem.Forbidden, "only the role %s may read codes", admin.Owner)
+		return nil, problem.New(problem.Forbidden, "only the role %s may read codes", auth.Owner)
 	}
 	c, err := r.settle(ctx, which.Coupon)
 	if err != nil {
@@ -45,7 +46,7 @@ func (r *Reporter) Codes(ctx context.Context, who admin.Actor, which Codes, form
 		return nil, problem.New(problem.WrongState, "coupon %q is counted and has no codes; export its claims", c.ID)
 	}
 	detail := fmt.Sprintf("batch %d as %s, unclaimed only %t", batch.ID, format, which.Unclaimed)
-	if err := admin.Record(ctx, r.db, who.Does("codes.export", c.ID, detail)); err != nil {
+	if err := actionlog.Record(ctx, r.db, actionlog.By(who, "codes.export", c.ID, detail)); err != nil {
 		return nil, err
 	}
 	return &Table{

@@ -13,14 +13,15 @@ import (
 	"strconv"
 	"strings"
 
+	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/kit/problem"
 )
 
 // The bounds of one upload.
 const (
 	MaxCodes  = 10_000_000
-	MaxBytes  = 1 << 30 // after unpacking
-	MaxLength = 128     // characters of a code; bytes of a user id
+	MaxBytes  = 1 << 30        // after unpacking
+	MaxLength = code.MaxLength // characters of a code; bytes of a user id
 
 	maxRowBytes = 1 << 20      // one row, JSON item or XML token
 	maxLines    = 4 * MaxCodes // blank ones included
@@ -52,7 +53,7 @@ type Options struct {
 
 // ParseOptions reads the query parameters `column` and `header`.
 func ParseOptions(column, header string) (Options, error) {
-	opts := Options{Column: Clean(column)}
+	opts := Options{Column: code.Clean(column)}
 	switch strings.ToLower(header) {
 	case "":
 	case "true", "yes", "1":

@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/simplifiedchinese"
+
+	"doorbuster/internal/coupon/code"
 )
 
 // delimiters in the order that settles a tie: a comma beside any of the others
@@ -98,12 +100,12 @@ func (d dialect) cut(text string) (cell, rest string, found bool) {
 // from reading a number. Text in a legacy encoding stays as it is, so that it
 // is refused as a code: which encoding is only a guess.
 func (d dialect) tidy(cell string) string {
-	cell = Clean(cell)
+	cell = code.Clean(cell)
 	if cell == "" || isVisibleASCII(cell[0]) && cell[0] != '=' && isVisibleASCII(cell[len(cell)-1]) {
 		return cell
 	}
 	if inside, ok := strings.CutPrefix(cell, `="`); ok && inside != "" && strings.IndexByte(inside, '"') == len(inside)-1 {
-		return Clean(inside[:len(inside)-1])
+		return code.Clean(inside[:len(inside)-1])
 	}
 	if !utf8.ValidString(cell) {
 		const ideographicSpace, noBreakSpace = "\xa1\xa1", "\xa0" // in GBK, in Windows-1252
@@ -145,5 +147,5 @@ func legible(cell string) string {
 		decoder = simplifiedchinese.GB18030.NewDecoder()
 	}
 	text, _ := decoder.String(cell) // these decoders substitute and never fail
-	return Clean(text)
+	return code.Clean(text)
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"doorbuster/internal/coupon/code"
 )
 
 // What a GenerateRequest leaves out.
@@ -51,7 +53,7 @@ func NewGenerator(request GenerateRequest) (*Generator, error) {
 		return nil, invalid(`"count" must be from 1 to %d.`, MaxCodes)
 	case request.Count > MaxCodes:
 		return nil, tooMany(Codes)
-	case pattern != Clean(pattern):
+	case pattern != code.Clean(pattern):
 		return nil, invalid(`"pattern" must not start or end with a space.`)
 	}
 	if flaw := Codes.flaw(strings.ReplaceAll(pattern, string(placeholder), "X")); flaw != "" {
@@ -85,7 +87,7 @@ func checkAlphabet(alphabet []rune) error {
 
 // checkOdds counts a and A as one character, as look-ups do by default.
 func checkOdds(count int, pattern, alphabet string) error {
-	distinct := len(slices.Compact(slices.Sorted(slices.Values([]rune(Fold(alphabet))))))
+	distinct := len(slices.Compact(slices.Sorted(slices.Values([]rune(code.Fold(alphabet))))))
 	if distinct < 2 {
 		return invalid(`"alphabet" needs two or more characters that differ in more than case.`)
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"doorbuster/internal/coupon/code"
 )
 
 // guessHeader decides whether a column without a known header has one at all.
@@ -64,7 +66,7 @@ func standsOut(first string, below []string) bool {
 	case !isASCII(first):
 		return none(func(v string) bool { return !isASCII(v) }) || numbered && ownLength
 	case hasLower(first) && none(hasLower):
-		return numbered || ownLength || unicode.IsUpper(initial) && !slices.Contains(below, Fold(first))
+		return numbered || ownLength || unicode.IsUpper(initial) && !slices.Contains(below, code.Fold(first))
 	default:
 		return numbered && ownLength && (uniform || hasLower(first))
 	}

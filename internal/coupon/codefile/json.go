@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"doorbuster/internal/coupon/code"
 )
 
 // exactDigits is how many digits a float, and so a spreadsheet, always keeps.
@@ -181,7 +183,7 @@ func (l *jsonList) text(at place) (string, error) {
 	case !allDigits(text) || len(text) > exactDigits:
 		return "", at.refuse("the %s must be a string, not %.40s; a long number may already have lost digits", subject, text)
 	}
-	if text = Clean(text); text == "" {
+	if text = code.Clean(text); text == "" {
 		return "", at.refuse("the %s is empty", subject)
 	}
 	if flaw := subject.flaw(text); flaw != "" {

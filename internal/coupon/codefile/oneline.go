@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/kit/problem"
 )
 
@@ -28,7 +29,7 @@ func (r *Reader) openOneLine(line string, whole bool) error {
 	if fileName.MatchString(line) {
 		return invalid("The upload is a file's name, %s, and not its content; with curl, write --data-binary @FILE.", quote(line))
 	}
-	if text := Clean(line); r.opts.Subject == Codes && (gluedHeader.MatchString(text) || isGlued(text)) {
+	if text := code.Clean(line); r.opts.Subject == Codes && (gluedHeader.MatchString(text) || isGlued(text)) {
 		return invalid("The file is one line that looks like several run together. %s If it is one code, end it with a line break.", dataBinary)
 	}
 	if len(line) > usualLength {

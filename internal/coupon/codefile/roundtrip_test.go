@@ -14,6 +14,7 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
+	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/kit/problem"
 )
 
@@ -24,14 +25,14 @@ func oneOf[T any](a author, choices ...T) T { return choices[a.IntN(len(choices)
 
 // codes each hold a digit and none of the shapes that spreadsheets leave.
 func (a author) codes(characters string) []string {
-	runes := []rune(characters)
+	alphabet := []rune(characters)
 	codes := make([]string, oneOf(a, 1, 2, 5, headRows+10))
 	for i := range codes {
-		code := []rune{rune('0' + a.IntN(10))}
+		runes := []rune{rune('0' + a.IntN(10))}
 		for range a.IntN(12) {
-			code = slices.Insert(code, a.IntN(len(code)+1), oneOf(a, runes...))
+			runes = slices.Insert(runes, a.IntN(len(runes)+1), oneOf(a, alphabet...))
 		}
-		codes[i] = Clean(string(code))
+		codes[i] = code.Clean(string(runes))
 	}
 	return codes
 }

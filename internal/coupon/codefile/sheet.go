@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"strconv"
+
+	"doorbuster/internal/coupon/code"
 )
 
 const hiddenRow = "A row that is hidden or filtered out was read like the others"
@@ -74,7 +76,7 @@ func (s *sheet) readCell(e element) error {
 	if s.size += len(text); column >= maxColumns || s.size > maxRowBytes {
 		return s.row.at.refuse("the row has more than %d cells or %d bytes", maxColumns, maxRowBytes)
 	}
-	s.row.cells = append(append(s.row.cells, make([]string, column-len(s.row.cells))...), Clean(text))
+	s.row.cells = append(append(s.row.cells, make([]string, column-len(s.row.cells))...), code.Clean(text))
 	if flaw != "" {
 		if s.row.flaws == nil {
 			s.row.flaws = map[int]string{}

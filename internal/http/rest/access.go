@@ -3,29 +3,28 @@ package rest
 import (
 	"github.com/danielgtaylor/huma/v2"
 
-	"doorbuster/internal/admin"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/problem"
 )
 
 // access says who may call a route.
 type access struct {
-	open    bool       // anybody
-	user    bool       // a shopper, or the service for a user
-	service bool       // the shop's backend
-	role    admin.Role // staff with at least this role
+	open    bool      // anybody
+	user    bool      // a shopper, or the service for a user
+	service bool      // the shop's backend
+	role    auth.Role // staff with at least this role
 }
 
 var (
 	anybody = access{open: true}
 	user    = access{user: true, service: true}
 	service = access{service: true}
-	viewer  = access{role: admin.Viewer}
-	editor  = access{role: admin.Editor}
-	owner   = access{role: admin.Owner}
+	viewer  = access{role: auth.Viewer}
+	editor  = access{role: auth.Editor}
+	owner   = access{role: auth.Owner}
 )
 
-func (needs access) check(kind auth.Kind, role admin.Role) error {
+func (needs access) check(kind auth.Kind, role auth.Role) error {
 	switch {
 	case needs.role != "" && kind != auth.Admin:
 		return problem.New(problem.Forbidden, "this route takes an admin key")

@@ -51,7 +51,7 @@ type Doorman struct {
 // Identity is who a request comes from: a visitor, or on an admin route an actor.
 type Identity struct {
 	gate.Visitor
-	Actor admin.Actor
+	Actor auth.Actor
 }
 
 // enter admits a request. If it does, call leave when the request is answered.
@@ -97,18 +97,18 @@ func (d *Doorman) identify(w http.ResponseWriter, r *http.Request, needs access)
 // Verify checks the credential in an Authorization value. Wrong keys are
 // throttled by address. A configured key always passes, since otherwise a
 // stranger behind the same proxy could lock the shop out.
-func (d *Doorman) Verify(r *http.Request, authorization string) (auth.Caller, admin.Actor, error) {
+func (d *Doorman) Verify(r *http.Request, authorization string) (auth.Caller, auth.Actor, error) {
 	caller, err := d.Verifier.Verify(authorization)
 	if err == nil && caller.Kind == auth.Admin {
-		return caller, admin.Actor{Name: strings.Replace(caller.Name, "admin", string(admin.Owner), 1), Role: admin.Owner}, nil
+		return caller, auth.Actor{Name: strings.Replace(caller.Name, "admin", string(auth.Owner), 1), Role: auth.Owner}, nil
 	}
 	_, secret, _ := strings.Cut(authorization, " ")
 	if err == nil || secret == "" || strings.Count(secret, ".") == 2 { // an expired token is no guess
-		return caller, admin.Actor{}, err
+		return caller, auth.Actor{}, err
 	}
 	from := ratelimit.AddressKey(d.Address(r))
 	if decision := d.WrongKeys.Limiter.Peek(from, d.WrongKeys.Rate); !decision.Allowed {
-		return caller, admin.Actor{}, errGuessing.After(decision.RetryAfter)
+		return caller, auth.Actor{}, errGuessing.After(decision.RetryAfter)
 	}
 	if secret = strings.TrimSpace(secret); strings.HasPrefix(secret, admin.KeyPrefix) {
 		var key admin.Key
@@ -117,7 +117,7 @@ func (d *Doorman) Verify(r *http.Request, authorization string) (auth.Caller, ad
 		}
 	}
 	d.WrongKeys.Limiter.Allow(from, d.WrongKeys.Rate)
-	return caller, admin.Actor{}, err
+	return caller, auth.Actor{}, err
 }
 
 // onBehalf returns the user that the shop's backend acts for. The backend's own

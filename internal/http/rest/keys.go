@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"doorbuster/internal/admin"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/page"
 )
 
@@ -15,13 +16,13 @@ func (a *api) keyRoutes() {
 
 type issueKeyInput struct {
 	Body struct {
-		Name string     `json:"name" doc:"Who holds it; the action log shows this."`
-		Role admin.Role `json:"role" enum:"viewer,editor"`
+		Name string    `json:"name" doc:"Who holds it; the action log shows this."`
+		Role auth.Role `json:"role" enum:"viewer,editor"`
 	}
 }
 
 func (a *api) issueKey(ctx context.Context, in *issueKeyInput) (*reply[admin.Key], error) {
-	return answer(a.Operator.IssueKey(ctx, exchangeOf(ctx).Actor, admin.Actor{Name: in.Body.Name, Role: in.Body.Role}))
+	return answer(a.Operator.IssueKey(ctx, exchangeOf(ctx).Actor, auth.Actor{Name: in.Body.Name, Role: in.Body.Role}))
 }
 
 func (a *api) listKeys(ctx context.Context, in *page.Request) (*reply[page.Page[admin.Key]], error) {

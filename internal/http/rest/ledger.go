@@ -7,6 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/admin/export"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
@@ -66,6 +67,6 @@ type listActionsInput struct {
 	page.Request
 }
 
-func (a *api) listActions(ctx context.Context, in *listActionsInput) (*reply[page.Page[admin.Action]], error) {
+func (a *api) listActions(ctx context.Context, in *listActionsInput) (*reply[page.Page[actionlog.Action]], error) {
 	return answer(a.Operator.Actions(ctx, in.Coupon, in.Request))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/admin/audit"
 	"doorbuster/internal/admin/report"
 	"doorbuster/internal/coupon"
@@ -28,7 +29,7 @@ import (
 // schemaNames are the names of the bodies in the OpenAPI description. Generated
 // clients use them, so they stay as they are when a Go type is moved or renamed.
 var schemaNames = map[reflect.Type]string{
-	reflect.TypeFor[admin.Action]():                 "AdminAction",
+	reflect.TypeFor[actionlog.Action]():             "AdminAction",
 	reflect.TypeFor[admin.Deletion]():               "AdminDeletion",
 	reflect.TypeFor[admin.History]():                "AdminHistory",
 	reflect.TypeFor[admin.Key]():                    "AdminKey",
@@ -64,7 +65,7 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[notify.Ticket]():                "NotifyTicket",
 	reflect.TypeFor[order.Offer]():                  "OrderOffer",
 	reflect.TypeFor[order.Voucher]():                "OrderVoucher",
-	reflect.TypeFor[page.Page[admin.Action]]():      "PageAdminAction",
+	reflect.TypeFor[page.Page[actionlog.Action]]():  "PageAdminAction",
 	reflect.TypeFor[page.Page[admin.Key]]():         "PageAdminKey",
 	reflect.TypeFor[page.Page[admin.View]]():        "PageAdminView",
 	reflect.TypeFor[page.Page[audience.List]]():     "PageAudienceList",

@@ -49,7 +49,7 @@ func (a *api) listUserClaims(ctx context.Context, in *userListInput) (*reply[pag
 		return nil, err
 	}
 	claims, err := a.Wallet.List(ctx, in.User, in.Request)
-	exchangeOf(ctx).Actor.Censor(claims.Items)
+	ledger.HideCodes(claims.Items, exchangeOf(ctx).Actor)
 	return answer(claims, err)
 }
 

@@ -23,7 +23,7 @@ var errForged = problem.New(problem.Forbidden, "this page belongs to another ses
 var consolePath = regexp.MustCompile(`^/admin(/[\w-]+)*$`)
 
 type consolePage struct {
-	admin.Actor
+	auth.Actor
 	CSRF string
 }
 
@@ -68,19 +68,19 @@ func (p *Pages) console(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (p *Pages) signedIn(r *http.Request) (admin.Actor, error) {
+func (p *Pages) signedIn(r *http.Request) (auth.Actor, error) {
 	token := tokenOf(r)
 	if token == "" {
-		return admin.Actor{}, http.ErrNoCookie
+		return auth.Actor{}, http.ErrNoCookie
 	}
 	key, err := p.Sessions.Key(r.Context(), token)
 	if err != nil {
-		return admin.Actor{}, err
+		return auth.Actor{}, err
 	}
 	return p.holderOf(r, key)
 }
 
-func (p *Pages) holderOf(r *http.Request, key string) (admin.Actor, error) {
+func (p *Pages) holderOf(r *http.Request, key string) (auth.Actor, error) {
 	caller, actor, err := p.Verify(r, "Bearer "+key)
 	if err == nil && caller.Kind != auth.Admin {
 		err = admin.ErrNoKey

@@ -14,7 +14,6 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
-	"doorbuster/internal/admin"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/session"
 	"doorbuster/internal/kit/problem"
@@ -37,7 +36,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{"asset": a
 type Pages struct {
 	Sessions *session.Keeper
 	// Verify checks an Authorization value as the API does.
-	Verify func(r *http.Request, authorization string) (auth.Caller, admin.Actor, error)
+	Verify func(r *http.Request, authorization string) (auth.Caller, auth.Actor, error)
 	// DemoToken, if set, lets anybody sign in to the shopper page as any user.
 	DemoToken func(user string) (string, error)
 	Log       *slog.Logger

@@ -10,7 +10,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 )
@@ -74,7 +75,7 @@ type Replayed struct {
 }
 
 // Replay sends deliveries again, as they were, and ends the webhook's back-off.
-func (r *Registry) Replay(ctx context.Context, who admin.Actor, id int64, pick Selection) (replayed Replayed, err error) {
+func (r *Registry) Replay(ctx context.Context, who auth.Actor, id int64, pick Selection) (replayed Replayed, err error) {
 	where, args := `status = 'failed'`, []any{id}
 	if pick.Delivery != 0 {
 		where, args = `id = $2`, append(args, pick.Delivery)
@@ -93,7 +94,7 @@ func (r *Registry) Replay(ctx context.Context, who admin.Actor, id int64, pick S
 		if err := rouse(ctx, tx, id); err != nil {
 			return err
 		}
-		return admin.Record(ctx, tx, who.Does("webhook.replay", "", fmt.Sprintf("webhook %d, deliveries: %d", id, replayed.Deliveries)))
+		return actionlog.Record(ctx, tx, actionlog.By(who, "webhook.replay", "", fmt.Sprintf("webhook %d, deliveries: %d", id, replayed.Deliveries)))
 	})
 	return replayed, err
 }

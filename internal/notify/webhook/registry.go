@@ -9,7 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger/feed"
@@ -28,7 +29,7 @@ func NewRegistry(db *pgxpool.Pool, targets Targets) *Registry {
 }
 
 // Create adds a webhook. It hears of what happens from now on.
-func (r *Registry) Create(ctx context.Context, who admin.Actor, f Fields) (Webhook, error) {
+func (r *Registry) Create(ctx context.Context, who auth.Actor, f Fields) (Webhook, error) {
 	w := Webhook{Events: []string{"claim.*", "stock.*"}, BatchSize: defaultBatch, Secret: newSecret()}
 	if err := w.apply(f); err != nil {
 		return w, err
@@ -50,7 +51,7 @@ func (r *Registry) Create(ctx context.Context, who admin.Actor, f Fields) (Webho
 		if err != nil {
 			return fmt.Errorf("create a webhook: %w", err)
 		}
-		return admin.Record(ctx, tx, who.Does("webhook.create", "", w.summary()))
+		return actionlog.Record(ctx, tx, actionlog.By(who, "webhook.create", "", w.summary()))
 	})
 	return w, err
 }
@@ -71,7 +72,7 @@ func makeRoom(ctx context.Context, tx pgx.Tx) error {
 }
 
 // Edit changes a webhook. Deliveries that wait go to its new URL, and its back-off ends.
-func (r *Registry) Edit(ctx context.Context, who admin.Actor, id int64, f Fields) (Webhook, error) {
+func (r *Registry) Edit(ctx context.Context, who auth.Actor, id int64, f Fields) (Webhook, error) {
 	if f.URL != nil {
 		if err := r.targets.checkURL(ctx, *f.URL); err != nil {
 			return Webhook{}, err
@@ -93,17 +94,17 @@ func (r *Registry) Edit(ctx context.Context, who admin.Actor, id int64, f Fields
 		if f.NewSecret {
 			detail += ", with a new secret"
 		}
-		return admin.Record(ctx, tx, who.Does("webhook.edit", "", detail))
+		return actionlog.Record(ctx, tx, actionlog.By(who, "webhook.edit", "", detail))
 	})
 }
 
 // Delete removes a webhook with its deliveries.
-func (r *Registry) Delete(ctx context.Context, who admin.Actor, id int64) (Webhook, error) {
+func (r *Registry) Delete(ctx context.Context, who auth.Actor, id int64) (Webhook, error) {
 	return r.change(ctx, id, func(tx pgx.Tx, w *Webhook) error {
 		if _, err := tx.Exec(ctx, `DELETE FROM webhooks WHERE id = $1`, id); err != nil {
 			return fmt.Errorf("delete a webhook: %w", err)
 		}
-		return admin.Record(ctx, tx, who.Does("webhook.delete", "", w.summary()))
+		return actionlog.Record(ctx, tx, actionlog.By(who, "webhook.delete", "", w.summary()))
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"doorbuster/internal/admin"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/testbed"
@@ -39,7 +39,7 @@ func newFixture(t *testing.T) *fixture {
 	}))
 	t.Cleanup(server.Close)
 	var err error
-	f.hook, err = f.registry.Create(t.Context(), admin.Actor{}, Fields{URL: &server.URL})
+	f.hook, err = f.registry.Create(t.Context(), auth.Actor{}, Fields{URL: &server.URL})
 	f.must(err)
 	return f
 }
@@ -127,7 +127,7 @@ func TestWebhooksAreBounded(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	for n := 2; n <= maxWebhooks+1; n++ {
-		_, err := f.registry.Create(t.Context(), admin.Actor{}, Fields{URL: &f.hook.URL})
+		_, err := f.registry.Create(t.Context(), auth.Actor{}, Fields{URL: &f.hook.URL})
 		if refused := problem.ReasonOf(err) == problem.LimitReached; refused != (n > maxWebhooks) {
 			t.Fatalf("webhook %d: %v", n, err)
 		}

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/points"
@@ -43,7 +41,7 @@ func (d *Desk) Check(ctx context.Context, typed string, o Order) (Voucher, error
 	if err := o.check(); err != nil {
 		return Voucher{}, err
 	}
-	id, err := d.bearer(ctx, codefile.Clean(typed))
+	id, err := d.bearer(ctx, code.Clean(typed))
 	if err != nil || id == 0 {
 		return Voucher{}, cmp.Or[error](err, errNoCode)
 	}
@@ -84,11 +82,11 @@ func (d *Desk) checkFor(ctx context.Context, typed string, o Order) (Voucher, er
 }
 
 // bearer returns the claim that was shown a code, or zero.
-func (d *Desk) bearer(ctx context.Context, code string) (claim int64, err error) {
-	if !storable(code) || d.sieve.stops(ctx, code) {
+func (d *Desk) bearer(ctx context.Context, cleaned string) (claim int64, err error) {
+	if !code.Possible(cleaned) || d.sieve.stops(ctx, cleaned) {
 		return 0, nil
 	}
-	b, err := d.bearers.Get(ctx, code)
+	b, err := d.bearers.Get(ctx, cleaned)
 	if err != nil || b.Claim != 0 {
 		return b.Claim, err
 	}
@@ -99,11 +97,6 @@ func (d *Desk) bearer(ctx context.Context, code string) (claim int64, err error)
 	if _, err := d.settled.Get(ctx, b.Coupon); err != nil {
 		return 0, err
 	}
-	b, err = d.bearers.Get(ctx, code)
+	b, err = d.bearers.Get(ctx, cleaned)
 	return b.Claim, err
-}
-
-// storable keeps text that PostgreSQL would refuse from failing a whole batch of look-ups.
-func storable(code string) bool {
-	return utf8.ValidString(code) && !strings.Contains(code, "\x00") && utf8.RuneCountInString(code) <= codefile.MaxLength
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/bits-and-blooms/bloom/v3"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/kit/gather"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
@@ -65,9 +65,9 @@ func NewSieve(db store.Querier, rdb *store.Redis) *Sieve {
 }
 
 // stops reports whether nobody can have the code.
-func (s *Sieve) stops(ctx context.Context, code string) bool {
+func (s *Sieve) stops(ctx context.Context, cleaned string) bool {
 	s.mu.RLock()
-	absent, stamp := time.Now().Before(s.trusted) && !s.filter.TestString(codefile.Fold(code)), s.stamp
+	absent, stamp := time.Now().Before(s.trusted) && !s.filter.TestString(code.Fold(cleaned)), s.stamp
 	s.mu.RUnlock()
 	if !absent {
 		return false

@@ -1,4 +1,6 @@
-package admin
+// Package actionlog owns the record of who did what. A line is written in the
+// transaction of its change, so neither exists without the other.
+package actionlog
 
 import (
 	"context"
@@ -8,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/store"
@@ -23,9 +26,9 @@ type Action struct {
 	Detail string    `json:"detail"`
 }
 
-// Does starts a line of the log. coupon may be empty.
-func (a Actor) Does(action, coupon, detail string) Action {
-	return Action{Actor: a.Name, Action: action, Coupon: coupon, Detail: detail}
+// By starts a line of the log. coupon may be empty.
+func By(who auth.Actor, action, coupon, detail string) Action {
+	return Action{Actor: who.Name, Action: action, Coupon: coupon, Detail: detail}
 }
 
 // Record writes a line of the log.
@@ -38,8 +41,8 @@ func Record(ctx context.Context, db store.Querier, a Action) error {
 	return nil
 }
 
-// Actions returns a page of the log, newest first: of one coupon, or of everything.
-func (o *Operator) Actions(ctx context.Context, couponID string, req page.Request) (none page.Page[Action], err error) {
+// List returns a page of the log, newest first: of one coupon, or of everything.
+func List(ctx context.Context, db store.Querier, couponID string, req page.Request) (none page.Page[Action], err error) {
 	if couponID != "" && !coupon.ValidID(couponID) {
 		return none, coupon.NotFound(couponID)
 	}
@@ -47,7 +50,7 @@ func (o *Operator) Actions(ctx context.Context, couponID string, req page.Reques
 	if err != nil {
 		return none, err
 	}
-	rows, _ := o.DB.Query(ctx, `SELECT id, at, actor, action, coalesce(coupon_id, ''), detail FROM actions
+	rows, _ := db.Query(ctx, `SELECT id, at, actor, action, coalesce(coupon_id, ''), detail FROM actions
 		WHERE id < $1 AND ($2 = '' OR coupon_id = $2) ORDER BY id DESC LIMIT $3`, before, couponID, req.Fetch())
 	actions, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Action])
 	if err != nil {

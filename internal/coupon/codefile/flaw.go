@@ -8,25 +8,6 @@ import (
 	"unicode/utf8"
 )
 
-// Clean trims a code as an upload does: of spaces of every width, and of the
-// invisible marks that copying from a page or a joined file leaves behind.
-func Clean(code string) string {
-	if code == "" || isVisibleASCII(code[0]) && isVisibleASCII(code[len(code)-1]) {
-		return code
-	}
-	return strings.TrimFunc(code, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
-}
-
-// Fold returns the key under which codes that differ only in letter case are
-// equal. It allocates nothing for ASCII without lower-case letters.
-func Fold(code string) string {
-	if isASCII(code) {
-		return strings.ToUpper(code)
-	}
-	// Down and then up, since some letters have two capitals (K and the Kelvin sign).
-	return strings.ToUpper(strings.ToLower(code))
-}
-
 var (
 	// "12E34" is an ordinary code; a sign or a decimal mark is a spreadsheet's.
 	scientific = regexp.MustCompile(`^-?\d([.,]\d+[Ee][+-]?|[Ee]\+)\d{1,3}$`)

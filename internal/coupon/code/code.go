@@ -1,0 +1,39 @@
+// Package code says what a coupon code is: how long it may be, which characters
+// around it mean nothing, and when two spellings are the same code.
+package code
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// MaxLength is the most characters in a code.
+const MaxLength = 128
+
+// Clean trims a code of spaces of every width, and of the invisible marks that
+// copying from a page or a joined file leaves behind.
+func Clean(text string) string {
+	if text == "" || isVisibleASCII(text[0]) && isVisibleASCII(text[len(text)-1]) {
+		return text
+	}
+	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+}
+
+// Fold returns the key under which codes that differ only in letter case are
+// equal. It allocates nothing for ASCII without lower-case letters.
+func Fold(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return strings.ToUpper(text)
+	}
+	// Down and then up, since some letters have two capitals (K and the Kelvin sign).
+	return strings.ToUpper(strings.ToLower(text))
+}
+
+// Possible reports whether text could be a stored code. PostgreSQL would refuse
+// even to look for some that could not.
+func Possible(text string) bool {
+	return utf8.ValidString(text) && !strings.Contains(text, "\x00") && utf8.RuneCountInString(text) <= MaxLength
+}
+
+func isVisibleASCII(c byte) bool { return '!' <= c && c <= '~' }
