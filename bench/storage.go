@@ -109,7 +109,7 @@ func measureMillion(s *site) {
 	seller.round()
 	s.awaitDrain()
 	s.checkLedger("sale", million)
-	measure("Redis memory per settled claim, bytes", (dataset()-empty)/million, atMost(128))
+	measure("Redis memory per recorded claim, bytes", (dataset()-empty)/million, atMost(128))
 	began := time.Now()
 	var audit struct{ OK bool }
 	s.call(http.MethodGet, "/sale/audit", "", &audit)

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Reserves and settles places under one coupon's cap per address. Both sets are
+-- Reserves, keeps and drops places under one coupon's cap per address. Both sets are
 -- ordered by member, so an address's places are a range. Safe to run twice.
 --
 -- KEYS  kept (address c8, claim id c8), reserved (the same, and its expiry I6)

@@ -1,12 +1,12 @@
 #!lua flags=allow-oom
--- Grants a hold, or keeps its owner's place in the line. Safe to run twice.
+-- Grants a lock, or keeps its owner's place in the line. Safe to run twice.
 --
 -- KEYS[1]  the lock: a hash of id -> "kind expiry number owner label", where
---            read, write          is a hold, and number its token
+--            read, write          is a grant, and number its token
 --            toread, towrite      is a waiter, and number its ticket
---            void                 is a hold given up while a request for it may be under way
+--            void                 is a grant given up while a request for it may be under way
 -- KEYS[2]  the token counter
--- ARGV     hold id, owner, "read" or "write", lease in ms, label,
+-- ARGV     grant id, owner, "read" or "write", lease in ms, label,
 --          the token to re-enter with or "", ticket, ms to stay in line or 0
 -- Returns  {"granted", token}
 --          {"busy", ms until the first obstacle expires}
@@ -20,7 +20,7 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local reentry = token ~= ''
 
-local holds, waiters, last_expiry = 0, 0, 0
+local grants, waiters, last_expiry = 0, 0, 0
 local blocked_until, queued, resent, owned
 local stale = {}
 local entries = redis.call('HGETALL', lock)
@@ -38,9 +38,9 @@ for i = 1, #entries, 2 do
   elseif field == owner then
     queued = true
   elseif kind == 'read' or kind == 'write' then
-    holds = holds + 1
+    grants = grants + 1
     if whose == owner and owned ~= 'write' then owned = kind end
-    blocks = mode == 'write' or kind == 'write' or holds >= MAX_HOLDS
+    blocks = mode == 'write' or kind == 'write' or grants >= MAX_HOLDS
   elseif kind ~= 'void' then
     waiters = waiters + 1
     local ahead = tonumber(number) < tonumber(ticket) or number == ticket and whose < owner
@@ -64,7 +64,7 @@ if resent then
 elseif reentry then
   if not owned then return {'lost'} end
   if mode == 'write' and owned == 'read' then return {'upgrade'} end
-  if holds >= MAX_HOLDS then return {'busy', lease} end
+  if grants >= MAX_HOLDS then return {'busy', lease} end
 elseif blocked_until then
   if patience ~= '0' and (queued or waiters < MAX_WAITERS) then put(owner, 'to' .. mode, patience, ticket) end
   return {'busy', string.format('%d', blocked_until - now)}

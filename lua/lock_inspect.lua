@@ -1,8 +1,8 @@
 #!lua flags=no-writes
--- Reads the holds of a lock that are live by the server's clock.
+-- Reads the grants of a lock that are live by the server's clock.
 --
 -- KEYS[1]  the lock, as in lock_acquire
--- Returns  for each hold, in one flat list: id, mode, expiry in ms, token, owner, label
+-- Returns  for each grant, in one flat list: id, mode, expiry in ms, token, owner, label
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 

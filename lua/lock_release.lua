@@ -1,11 +1,11 @@
 #!lua flags=allow-oom
--- Removes one hold and one place in the line, and wakes whoever is left.
+-- Removes one grant and one place in the line, and wakes whoever is left.
 -- Safe to run twice, since no id is ever used again.
 --
 -- KEYS[1]  the lock, as in lock_acquire
--- ARGV     hold id, waiter's id or "", ms for which to bar the hold id or 0,
+-- ARGV     grant id, waiter's id or "", ms for which to bar the grant id or 0,
 --          wake-up channel, lock name
--- Returns  {"granted"} if the hold was there, or else {"lost"}
+-- Returns  {"granted"} if the grant was there, or else {"lost"}
 local lock = KEYS[1]
 local id, waiter, bar, channel, name = unpack(ARGV)
 local MAX_ENTRIES = 1024

@@ -1,9 +1,9 @@
 #!lua flags=allow-oom
--- Extends one hold, and no other; it never shortens one. It also records the
--- hold's token, which in a quorum may have come from another server.
+-- Extends one grant, and no other; it never shortens one. It also records the
+-- grant's token, which in a quorum may have come from another server.
 --
 -- KEYS     the lock and the token counter, as in lock_acquire
--- ARGV     hold id, lease in ms, token
+-- ARGV     grant id, lease in ms, token
 -- Returns  {"granted"} or {"lost"}
 local lock, counter = KEYS[1], KEYS[2]
 local id, lease, token = unpack(ARGV)

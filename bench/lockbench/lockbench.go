@@ -85,11 +85,11 @@ func run(ctx context.Context, redisURL, databaseURL string, e effort) (Result, e
 
 func doorbusterSide(locker *lock.Locker, name string) side {
 	return func(ctx context.Context) (func() error, error) {
-		hold, err := locker.Mutex(name).Lock(ctx)
+		grant, err := locker.Mutex(name).Lock(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return hold.Unlock, nil
+		return grant.Unlock, nil
 	}
 }
 

@@ -19,9 +19,9 @@ import (
 // countingDesk is the desk of another API instance. It counts its queries, and
 // its sieve makes a pass only when the test says so.
 type countingDesk struct {
-	*order.Desk
+	*order.Processor
 	t       *testing.T
-	sieve   *order.Sieve
+	sieve   *order.CodeFilter
 	queries atomic.Int64
 }
 
@@ -33,8 +33,8 @@ func (s *shop) countingDesk() *countingDesk {
 	equal(s.t, "open a pool", err, nil)
 	s.t.Cleanup(pool.Close)
 	rdb, log := s.Redis.Client, testbed.Logger(s.t)
-	d.sieve = order.NewSieve(pool, rdb)
-	d.Desk = order.NewDesk(pool, rdb, ledger.NewDrainer(pool, rdb, log), d.sieve, log)
+	d.sieve = order.NewCodeFilter(pool, rdb)
+	d.Processor = order.NewProcessor(pool, rdb, ledger.NewDrainer(pool, rdb, log), d.sieve, log)
 	return d
 }
 

@@ -59,7 +59,7 @@ func New(config Config) *Operator {
 type operation struct {
 	*Operator
 	action actionlog.Action
-	hold   *lock.Hold
+	grant  *lock.Grant
 }
 
 // run is the one way to change a coupon. Operations that can overlap share the
@@ -74,19 +74,19 @@ func (o *Operator) run(ctx context.Context, action actionlog.Action, mode lock.M
 	if mode == lock.Write {
 		acquire = mutex.Lock
 	}
-	hold, err := acquire(ctx)
+	grant, err := acquire(ctx)
 	if err != nil {
 		return err
 	}
-	defer hold.Unlock() //nolint:errcheck // the guard has judged each commit, and a lease runs out by itself
+	defer grant.Unlock() //nolint:errcheck // the guard has judged each commit, and a lease runs out by itself
 	defer o.Catalog.Forget(action.Coupon)
 
-	ctx = hold.Context()
+	ctx = grant.Context()
 	if mode == lock.Write {
-		err = hold.Fence(ctx)
+		err = grant.Fence(ctx)
 	}
 	if err == nil {
-		err = fn(ctx, operation{o, action, hold})
+		err = fn(ctx, operation{o, action, grant})
 	}
 	if err != nil && problem.ReasonOf(err) == "" && errors.Is(context.Cause(ctx), lock.ErrLost) {
 		return lock.ErrLost
@@ -108,7 +108,7 @@ func (op operation) commit(ctx context.Context, change func(pgx.Tx) (detail stri
 
 // seal ends a change's transaction: it checks the fence, and writes the log.
 func (op operation) seal(ctx context.Context, tx pgx.Tx, detail string) error {
-	if err := op.hold.Guard(ctx, tx); err != nil || detail == "" {
+	if err := op.grant.Guard(ctx, tx); err != nil || detail == "" {
 		return err
 	}
 	op.action.Detail = detail

@@ -75,7 +75,7 @@ func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config 
 		DB: p.db, Locker: p.locker, Drainer: p.drainer, Reconciler: p.reconciler, Catalog: r.Catalog,
 		Log: p.log, LockWait: p.settings.LockWait,
 	})
-	r.Doorman = p.newDoorman(verifier, r.Operator)
+	r.Guard = p.newGuard(verifier, r.Operator)
 	if r.Claimer, err = p.newClaimer(ctx, r.Catalog); err != nil {
 		return config, err
 	}
@@ -103,16 +103,16 @@ func (p *process) newVerifier() (*auth.Verifier, error) {
 	})
 }
 
-func (p *process) newDoorman(verifier *auth.Verifier, operator *admin.Operator) *rest.Doorman {
+func (p *process) newGuard(verifier *auth.Verifier, operator *admin.Operator) *rest.Guard {
 	s := &p.settings
-	d := &rest.Doorman{
+	guard := &rest.Guard{
 		Verifier: verifier, Operator: operator, MaxInFlight: s.MaxInFlight,
 		PerUser: p.newLimit("user", s.UserRate), PerAddress: p.newLimit("address", s.AddressRate), WrongKeys: p.newLimit("key", s.WrongKeyRate),
 	}
 	for _, proxy := range s.TrustedProxies {
-		d.TrustedProxies = append(d.TrustedProxies, proxy.Prefix)
+		guard.TrustedProxies = append(guard.TrustedProxies, proxy.Prefix)
 	}
-	return d
+	return guard
 }
 
 func (p *process) newLimit(name string, rate ratelimit.Rate) rest.Limit {
@@ -141,7 +141,7 @@ func (p *process) newClaimer(ctx context.Context, coupons *catalog.Catalog) (*cl
 	rules := gate.New(p.db, p.rdb, p.log)
 	p.onStop(rules.Close)
 	return claim.New(claim.Config{
-		DB: p.db, Redis: p.rdb, Batcher: batcher, Gate: rules, IDs: ids, Catalog: coupons, Mender: p.mender, Waiters: new(claim.Waiters),
+		DB: p.db, Redis: p.rdb, Batcher: batcher, Gate: rules, IDs: ids, Catalog: coupons, Repairer: p.repairer, Waiters: new(claim.Waiters),
 	}), nil
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 func (p *process) serveAudits(_ context.Context, w *wiring) error {
-	w.Rest.Audits.Auditor = audit.New(p.db, p.rdb, p.drainer, p.mender.Ask)
+	w.Rest.Audits.Auditor = audit.New(p.db, p.rdb, p.drainer, p.repairer.Ask)
 	return nil
 }
 

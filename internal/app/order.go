@@ -10,9 +10,9 @@ import (
 )
 
 func (p *process) serveOrders(_ context.Context, w *wiring) error {
-	sieve := order.NewSieve(p.db, p.rdb)
-	p.repeat(loop.Loop{Name: "sieve codes", Every: order.SieveEvery, Pass: sieve.Pass})
-	w.Rest.Orders = rest.Orders{Desk: order.NewDesk(p.db, p.rdb, p.drainer, sieve, p.log), Bank: points.NewBank(p.db)}
+	filter := order.NewCodeFilter(p.db, p.rdb)
+	p.repeat(loop.Loop{Name: "filter codes", Every: order.FilterEvery, Pass: filter.Pass})
+	w.Rest.Orders = rest.Orders{Processor: order.NewProcessor(p.db, p.rdb, p.drainer, filter, p.log), Bank: points.NewBank(p.db)}
 	return nil
 }
 

@@ -68,7 +68,7 @@ type process struct {
 	member     *fleet.Member
 	drainer    *ledger.Drainer
 	reconciler *reconcile.Reconciler
-	mender     *reconcile.Mender
+	repairer   *reconcile.Repairer
 }
 
 func (p *process) onStop(stop func()) { p.stops = append(p.stops, stop) }
@@ -128,8 +128,8 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 	p.onStop(p.member.Leave)
 	p.drainer = ledger.NewDrainer(p.db, p.rdb, p.log)
 	p.reconciler = reconcile.New(p.db, p.rdb, p.drainer, p.locker, p.log)
-	p.mender = reconcile.NewMender(p.reconciler)
-	p.onStop(p.mender.Close)
+	p.repairer = reconcile.NewRepairer(p.reconciler)
+	p.onStop(p.repairer.Close)
 	return nil
 }
 

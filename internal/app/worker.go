@@ -53,7 +53,7 @@ func (p *process) drainLoops() (loops []loop.Loop) {
 }
 
 func (p *process) upkeepLoops() []loop.Loop {
-	sweeper := reconcile.NewSweeper(p.mender)
+	sweeper := reconcile.NewSweeper(p.repairer)
 	return []loop.Loop{
 		{Name: "find unsound coupons", Every: time.Second, Pass: sweeper.FindUnsound},
 		{Name: "find stalled ops", Every: 500 * time.Millisecond, Pass: sweeper.FindStalled},

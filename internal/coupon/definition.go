@@ -100,8 +100,8 @@ func (d *Definition) terms() stock.Terms {
 	}
 }
 
-// settle fills in what follows from other fields, and checks the result.
-func (d *Definition) settle() error {
+// normalize fills in what follows from other fields, and checks the result.
+func (d *Definition) normalize() error {
 	if d.PointsCost > 0 || d.HoldSeconds > 0 {
 		d.Reveal = Confirmed
 	}

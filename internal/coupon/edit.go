@@ -14,7 +14,7 @@ import (
 
 // Create stores a new coupon. It reaches Redis with its first reconcile.
 func Create(ctx context.Context, tx pgx.Tx, id string, d Definition) (Coupon, error) {
-	if err := cmp.Or(CheckID(id), d.settle()); err != nil {
+	if err := cmp.Or(CheckID(id), d.normalize()); err != nil {
 		return Coupon{}, err
 	}
 	c, err := queryOne[Coupon](ctx, tx, `INSERT INTO coupons (id, `+definitionColumns+`) VALUES ($1, `+definitionValues+`)
@@ -38,7 +38,7 @@ func Edit(ctx context.Context, tx pgx.Tx, id string, change func(*Coupon) error)
 	if err := change(&c); err != nil {
 		return c, err
 	}
-	if err := c.settle(); err != nil {
+	if err := c.normalize(); err != nil {
 		return c, err
 	}
 	if c.Kind != kind || c.CaseSensitive != caseSensitive {

@@ -18,23 +18,23 @@ var assignScript = lua.Script("fleet_assign")
 func (m *Member) campaign(ctx context.Context) {
 	office := m.config.Locker.Mutex(coordinatorLock, lock.WatchedLease(m.lifetime()), lock.Label("coordinator "+m.self.ID))
 	m.repeat(ctx, "cannot stand for coordinator; retrying", func() error {
-		hold, err := office.TryLock(ctx)
+		grant, err := office.TryLock(ctx)
 		if errors.Is(err, lock.ErrBusy) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		m.serve(hold)
+		m.serve(grant)
 		return nil
 	})
 }
 
-// serve keeps the plan current for as long as the hold lasts.
-func (m *Member) serve(hold *lock.Hold) {
-	term := hold.Context()
+// serve keeps the plan current for as long as the grant lasts.
+func (m *Member) serve(grant *lock.Grant) {
+	term := grant.Context()
 	m.repeat(term, "cannot give out slots; retrying", func() error { return m.coordinate(term) })
-	if err := hold.Unlock(); err != nil {
+	if err := grant.Unlock(); err != nil {
 		m.config.Log.Warn("lost the coordinator's lock", "error", err)
 	}
 }
@@ -48,7 +48,7 @@ func (m *Member) coordinate(ctx context.Context) error {
 	}
 	seated := seat(r.instances)
 	inOffice := slices.ContainsFunc(r.instances, func(i Instance) bool { return i.Coordinator && i.ID == m.self.ID })
-	if inOffice && isSettled(seated) {
+	if inOffice && allSeated(seated) {
 		return nil
 	}
 	return m.assign(ctx, r.version, seated)
@@ -86,8 +86,8 @@ func seat(instances []Instance) []Instance {
 	return seated
 }
 
-// isSettled reports whether every API has the slot that seat chose for it.
-func isSettled(seated []Instance) bool {
+// allSeated reports whether every API has the slot that seat chose for it.
+func allSeated(seated []Instance) bool {
 	for number, api := range seated {
 		if api.Slot == nil || *api.Slot != (Slot{Number: number, Stride: len(seated)}) {
 			return false

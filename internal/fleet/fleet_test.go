@@ -70,11 +70,11 @@ func (r rig) list() []Instance {
 	return instances
 }
 
-// settle waits until exactly these processes are listed, one of them
+// awaitFleet waits until exactly these processes are listed, one of them
 // coordinates, and the APIs know the slots that divide the stride among them.
-func (r rig) settle(processes ...process) (instances []Instance) {
+func (r rig) awaitFleet(processes ...process) (instances []Instance) {
 	r.Helper()
-	testbed.Eventually(r, "the fleet to settle", func() bool {
+	testbed.Eventually(r, "the fleet to agree", func() bool {
 		instances = r.list()
 		sameID := func(i Instance, p process) bool { return i.ID == p.ID() }
 		if !slices.EqualFunc(instances, processes, sameID) || !slices.ContainsFunc(instances, isCoordinator) {
@@ -85,7 +85,7 @@ func (r rig) settle(processes ...process) (instances []Instance) {
 		for number, api := range apis {
 			got[api.Slot()], want[Slot{number, len(apis)}] = true, true
 		}
-		return maps.Equal(got, want) && isSettled(seat(instances))
+		return maps.Equal(got, want) && allSeated(seat(instances))
 	})
 	return instances
 }
@@ -96,40 +96,40 @@ func TestStrideFollowsTheAPIs(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	worker, a, b, c := r.start(Worker), r.start(API), r.start(API), r.start(API)
-	if instances := r.settle(worker, a, b, c); instances[0].Slot != nil {
+	if instances := r.awaitFleet(worker, a, b, c); instances[0].Slot != nil {
 		t.Errorf("the worker has slot %+v", instances[0].Slot)
 	}
 	a.leave()
 	if slices.ContainsFunc(r.list(), func(i Instance) bool { return i.ID == a.ID() }) {
 		t.Error("an instance is listed after it has left")
 	}
-	r.settle(worker, b, c)
+	r.awaitFleet(worker, b, c)
 }
 
 func TestDeadCoordinatorIsReplacedAndCanComeBack(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	all := []process{r.start(API), r.start(API), r.start(API)}
-	coordinator := slices.IndexFunc(r.settle(all...), isCoordinator)
+	coordinator := slices.IndexFunc(r.awaitFleet(all...), isCoordinator)
 
 	all[coordinator].link.Cut()
-	r.settle(slices.Delete(slices.Clone(all), coordinator, coordinator+1)...)
+	r.awaitFleet(slices.Delete(slices.Clone(all), coordinator, coordinator+1)...)
 	testbed.Eventually(t, "its record to be dropped", func() bool {
 		return !r.server.HExists(t.Context(), recordsKey, all[coordinator].ID()).Val()
 	})
 
 	all[coordinator].link.Mend()
-	r.settle(all...)
+	r.awaitFleet(all...)
 }
 
 func TestFleetFormsAgainAfterAWipe(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	a, b := r.start(API), r.start(API)
-	r.settle(a, b)
+	r.awaitFleet(a, b)
 	r.server.Kill()
 	r.server.Start()
-	r.settle(a, b, r.start(API))
+	r.awaitFleet(a, b, r.start(API))
 	for _, key := range allKeys {
 		if ttl := r.server.PTTL(t.Context(), key).Val(); ttl <= 0 {
 			t.Errorf("%s expires in %v", key, ttl)
@@ -184,7 +184,7 @@ func TestListDescribesAnInstance(t *testing.T) {
 	if empty, _ := json.Marshal(r.list()); string(empty) != "[]" {
 		t.Errorf("no instances read %s", empty)
 	}
-	instance := r.settle(r.start(API))[0]
+	instance := r.awaitFleet(r.start(API))[0]
 	text, err := json.Marshal(instance)
 	r.must(err)
 	for _, want := range []string{

@@ -63,8 +63,8 @@ type Claim struct {
 
 	Unit    int64  `json:"-"`
 	Slot    int    `json:"-"`
-	Holds   bool   `json:"-"` // it has its unit and its slot
-	Shown   bool   `json:"-"` // its code may have been seen, so it holds for good
+	HasUnit bool   `json:"-"` // and its slot; the column is holds
+	Shown   bool   `json:"-"` // its code may have been seen, so it has its unit for good
 	Key     []byte `json:"-"` // the digest of its idempotency key
 	Address int64  `json:"-"` // the hash that counts toward the coupon's cap, or zero
 
@@ -83,7 +83,7 @@ const selectClaims = `
 func scanClaim(row pgx.CollectableRow) (c Claim, err error) {
 	err = row.Scan(&c.ID, &c.Coupon, &c.User, &c.Code, &c.Status, &c.ClaimedAt, &c.Reason, &c.Points,
 		orZero(&c.ExpiresAt), orZero(&c.ConfirmedAt), orZero(&c.RedeemedAt), orZero(&c.EndedAt), &c.OrderRef, &c.RedeemedFor,
-		&c.Unit, &c.Slot, &c.Holds, &c.Shown, &c.Key, &c.Address, orZero(&c.ExtendedFrom))
+		&c.Unit, &c.Slot, &c.HasUnit, &c.Shown, &c.Key, &c.Address, orZero(&c.ExtendedFrom))
 	return c, err
 }
 

@@ -24,25 +24,25 @@ func Find(ctx context.Context, db store.Querier, ids []int64) ([]Claim, error) {
 	return claims, err
 }
 
-// Holding names the claims that one user holds of one coupon.
-type Holding struct{ Coupon, User string }
+// UserCoupon names one user and one coupon.
+type UserCoupon struct{ Coupon, User string }
 
-// Holdings returns the claims of each holding, in their order.
-func Holdings(ctx context.Context, db store.Querier, holdings []Holding) ([][]Claim, error) {
-	coupons, users := make([]string, len(holdings)), make([]string, len(holdings))
-	for i, h := range holdings {
-		coupons[i], users[i] = h.Coupon, h.User
+// OfUserCoupons returns the claims that have a unit, for each pair, in their order.
+func OfUserCoupons(ctx context.Context, db store.Querier, pairs []UserCoupon) ([][]Claim, error) {
+	coupons, users := make([]string, len(pairs)), make([]string, len(pairs))
+	for i, pair := range pairs {
+		coupons[i], users[i] = pair.Coupon, pair.User
 	}
 	found, err := queryClaims(ctx, db, `WHERE c.holds AND (c.user_id, c.coupon_id) IN (SELECT * FROM unnest($1::text[], $2::text[]))
 		ORDER BY c.slot`, users, coupons)
-	byHolding := make(map[Holding][]Claim)
+	byPair := make(map[UserCoupon][]Claim)
 	for _, c := range found {
-		h := Holding{c.Coupon, c.User}
-		byHolding[h] = append(byHolding[h], c)
+		pair := UserCoupon{c.Coupon, c.User}
+		byPair[pair] = append(byPair[pair], c)
 	}
-	claims := make([][]Claim, len(holdings))
-	for i, h := range holdings {
-		claims[i] = byHolding[h]
+	claims := make([][]Claim, len(pairs))
+	for i, pair := range pairs {
+		claims[i] = byPair[pair]
 	}
 	return claims, err
 }

@@ -26,13 +26,13 @@ type recording struct {
 	counted  map[string]bool
 	recorded map[int64]bool // the first claims of entries that are in the ledger already
 
-	arrivals []arrival
-	sequels  map[string]*sequel
-	dead     int
+	arrivals     []arrival
+	stockChanges map[string]*stockChange
+	dead         int
 }
 
-// sequel is what a run means for one coupon's live stock.
-type sequel struct {
+// stockChange is what a run means for one coupon's live stock.
+type stockChange struct {
 	releases  []*stock.Entry
 	places    []stock.Place // they count toward their addresses' caps
 	unpaid    []Claim       // they give back their unit and their slot
@@ -43,7 +43,7 @@ func (r *recording) record(ctx context.Context, entries []stock.Entry) error {
 	if err := r.survey(ctx, entries); err != nil {
 		return err
 	}
-	r.sequels = make(map[string]*sequel)
+	r.stockChanges = make(map[string]*stockChange)
 	for i := range entries {
 		if err := r.sort(ctx, &entries[i]); err != nil {
 			return err
@@ -55,7 +55,7 @@ func (r *recording) record(ctx context.Context, entries []stock.Entry) error {
 		}
 	}
 	for _, id := range r.touched() {
-		if err := r.follow(ctx, id, r.sequels[id]); err != nil {
+		if err := r.follow(ctx, id, r.stockChanges[id]); err != nil {
 			return err
 		}
 	}
@@ -105,7 +105,7 @@ func (r *recording) sort(ctx context.Context, e *stock.Entry) error {
 		r.dead++
 		return bury(ctx, r.tx, r.lane, e.Raw, whyUnrecordable(e.Raw))
 	case e.Kind == stock.Release && current:
-		s := r.sequelOf(e.Shard.Coupon)
+		s := r.changesOf(e.Shard.Coupon)
 		s.releases = append(s.releases, e)
 	case len(e.Claims) > 0 && !r.recorded[e.Claims[0].ID]:
 		a := arrival{entry: e, status: Confirmed}
@@ -134,12 +134,12 @@ func (r *recording) admit(ctx context.Context) error {
 	var charges []points.Charge
 	for _, a := range r.arrivals {
 		if a.Address != 0 && a.status != Rejected {
-			s := r.sequelOf(a.entry.Shard.Coupon)
+			s := r.changesOf(a.entry.Shard.Coupon)
 			s.places = append(s.places, stock.Place{Address: a.Address, Claim: a.ID})
 		}
 		switch {
 		case a.reason == ReasonUnitTaken || a.reason == ReasonSlotTaken:
-			s := r.sequelOf(a.entry.Shard.Coupon)
+			s := r.changesOf(a.entry.Shard.Coupon)
 			s.conflicts = append(s.conflicts, stock.Freed{User: a.User, ID: a.ID})
 		case a.status != Rejected && a.entry.PointsCost > 0:
 			charges = append(charges, points.Charge{Claim: a.ID, User: a.User, Amount: a.entry.PointsCost})
@@ -158,7 +158,7 @@ func (r *recording) rejectUnpaid(ctx context.Context, ids []int64) error {
 	for i := range r.arrivals {
 		if a := &r.arrivals[i]; unpaid[a.ID] {
 			a.reject(ReasonNoPoints)
-			s := r.sequelOf(a.entry.Shard.Coupon)
+			s := r.changesOf(a.entry.Shard.Coupon)
 			s.unpaid = append(s.unpaid, Claim{ID: a.ID, User: a.User, Unit: a.Unit, Address: a.Address})
 		}
 	}
@@ -171,7 +171,7 @@ func (r *recording) rejectUnpaid(ctx context.Context, ids []int64) error {
 }
 
 // follow writes the shard ops that a run calls for.
-func (r *recording) follow(ctx context.Context, id string, s *sequel) error {
+func (r *recording) follow(ctx context.Context, id string, s *stockChange) error {
 	ops, err := oplog.Lock(ctx, r.tx, id)
 	if err != nil {
 		return err
@@ -197,13 +197,13 @@ func (r *recording) follow(ctx context.Context, id string, s *sequel) error {
 }
 
 // touched returns the coupons that get ops, in the order in which to lock them.
-func (r *recording) touched() []string { return slices.Sorted(maps.Keys(r.sequels)) }
+func (r *recording) touched() []string { return slices.Sorted(maps.Keys(r.stockChanges)) }
 
-func (r *recording) sequelOf(coupon string) *sequel {
-	if r.sequels[coupon] == nil {
-		r.sequels[coupon] = &sequel{}
+func (r *recording) changesOf(coupon string) *stockChange {
+	if r.stockChanges[coupon] == nil {
+		r.stockChanges[coupon] = &stockChange{}
 	}
-	return r.sequels[coupon]
+	return r.stockChanges[coupon]
 }
 
 func setOf[T comparable](members []T) map[T]bool {

@@ -137,7 +137,7 @@ func (t *transition) move(c *Claim, m Move) {
 	t.updates.Queue(`UPDATE claims SET status = $2, holds = $3, shown = $4, reason = nullif($5, ''),
 		order_ref = nullif($6, ''), redeemed_for = nullif($7, ''),
 		expires_at = $8, extended_from = $9, confirmed_at = $10, redeemed_at = $11, ended_at = $12 WHERE id = $1`,
-		c.ID, string(c.Status), c.Holds, c.Shown, c.Reason, c.OrderRef, c.RedeemedFor,
+		c.ID, string(c.Status), c.HasUnit, c.Shown, c.Reason, c.OrderRef, c.RedeemedFor,
 		orNull(c.ExpiresAt), orNull(c.ExtendedFrom), orNull(c.ConfirmedAt), orNull(c.RedeemedAt), orNull(c.EndedAt))
 	t.changes = append(t.changes, Change{
 		ID: c.ID, Coupon: c.Coupon, User: c.User, From: from, Status: c.Status, Reason: c.Reason,
@@ -146,7 +146,7 @@ func (t *transition) move(c *Claim, m Move) {
 	if c.Status.Over() && c.Points > 0 {
 		t.refunds = append(t.refunds, points.Charge{Claim: c.ID, User: c.User, Amount: c.Points})
 	}
-	if !c.Holds {
+	if !c.HasUnit {
 		t.loose[c.Coupon] = append(t.loose[c.Coupon], *c)
 	}
 }
@@ -162,9 +162,9 @@ func (c *Claim) apply(m Move, now time.Time) {
 	case m.To == Redeemed:
 		c.RedeemedAt, c.RedeemedFor = now, m.OrderRef
 	case m.To == Cancelled:
-		c.EndedAt, c.Reason, c.Holds, c.OrderRef = now, ReasonByShop, c.Shown, cmp.Or(c.OrderRef, m.OrderRef)
+		c.EndedAt, c.Reason, c.HasUnit, c.OrderRef = now, ReasonByShop, c.Shown, cmp.Or(c.OrderRef, m.OrderRef)
 	case m.To == Expired:
-		c.EndedAt, c.Reason, c.Holds = now, ReasonNotPaid, false
+		c.EndedAt, c.Reason, c.HasUnit = now, ReasonNotPaid, false
 	}
 	c.Status, c.ExpiresAt = m.To, m.Until
 }

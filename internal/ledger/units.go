@@ -51,8 +51,8 @@ func Places(ctx context.Context, db store.Querier, coupon string) ([]stock.Place
 	return places, nil
 }
 
-// CountHolding returns how many of a coupon's units are in claims.
-func CountHolding(ctx context.Context, db store.Querier, coupon string) (n int64, err error) {
+// CountClaimed returns how many of a coupon's units are in claims.
+func CountClaimed(ctx context.Context, db store.Querier, coupon string) (n int64, err error) {
 	if err := db.QueryRow(ctx, `SELECT count(*) FROM claims WHERE coupon_id = $1 AND holds`, coupon).Scan(&n); err != nil {
 		return 0, fmt.Errorf("count claims: %w", err)
 	}

@@ -22,22 +22,22 @@ type request struct {
 	*spec
 	mode     Mode
 	owner    string
-	outer    *Hold         // the hold that it re-enters, if any
+	outer    *Grant        // the grant that it re-enters, if any
 	ticket   int64         // its place in the line, the same on every server
 	patience time.Duration // how long that place is kept; zero takes none
 }
 
-func (m *Mutex) acquire(ctx context.Context, mode Mode, maxWait time.Duration) (*Hold, error) {
+func (m *Mutex) acquire(ctx context.Context, mode Mode, maxWait time.Duration) (*Grant, error) {
 	defer m.locker.begin()()
 	r, err := m.newRequest(ctx, mode, maxWait != 0)
-	var h *Hold
+	var g *Grant
 	if err == nil {
-		h, err = r.pursue(ctx, maxWait)
+		g, err = r.pursue(ctx, maxWait)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("lock %q: %w", m.name, err)
 	}
-	return h, nil
+	return g, nil
 }
 
 func (m *Mutex) newRequest(ctx context.Context, mode Mode, waits bool) (*request, error) {
@@ -48,7 +48,7 @@ func (m *Mutex) newRequest(ctx context.Context, mode Mode, waits bool) (*request
 		return nil, err
 	}
 	r := &request{spec: &m.spec, mode: mode, ticket: time.Now().UnixMicro()}
-	if outer, ok := ctx.Value(holdKey{m.name}).(*Hold); ok && !errors.Is(outer.err(), errUnlocked) {
+	if outer, ok := ctx.Value(grantKey{m.name}).(*Grant); ok && !errors.Is(outer.err(), errUnlocked) {
 		r.outer, r.owner = outer, outer.owner
 	} else {
 		r.owner = rand.Text()
@@ -60,15 +60,15 @@ func (m *Mutex) newRequest(ctx context.Context, mode Mode, waits bool) (*request
 }
 
 // pursue makes attempts until one is granted or there is a reason to stop.
-func (r *request) pursue(ctx context.Context, maxWait time.Duration) (*Hold, error) {
+func (r *request) pursue(ctx context.Context, maxWait time.Duration) (*Grant, error) {
 	w := waiter{request: r, maxWait: maxWait}
 	defer w.stop()
 	for {
 		a := newAttempt(r)
 		vote := a.send(ctx)
-		h, err := a.conclude(ctx, vote)
+		g, err := a.conclude(ctx, vote)
 		if err == nil {
-			return h, nil
+			return g, nil
 		}
 		if errors.Is(err, ErrBusy) && maxWait != 0 {
 			a.retract(ctx)
@@ -81,8 +81,8 @@ func (r *request) pursue(ctx context.Context, maxWait time.Duration) (*Hold, err
 	}
 }
 
-// conclude turns a vote into a hold, or into the reason why there is none.
-func (a *attempt) conclude(ctx context.Context, vote tally) (*Hold, error) {
+// conclude turns a vote into a grant, or into the reason why there is none.
+func (a *attempt) conclude(ctx context.Context, vote tally) (*Grant, error) {
 	switch {
 	case vote.won():
 	case !vote.heard():
@@ -104,7 +104,7 @@ func (a *attempt) conclude(ctx context.Context, vote tally) (*Hold, error) {
 	if err := a.locker.check(ctx); err != nil {
 		return nil, err
 	}
-	return newHold(ctx, a, token)
+	return newGrant(ctx, a, token)
 }
 
 // abandon removes all trace of a request, even though ctx may have ended.

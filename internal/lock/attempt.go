@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// attempt is one try for a hold on every server. Each has an id of its own, so
+// attempt is one try for a grant on every server. Each has an id of its own, so
 // that a late release of one cannot undo the next.
 type attempt struct {
 	*request
@@ -69,7 +69,7 @@ func (a *attempt) extend(ctx context.Context, lease time.Duration, token int64) 
 	})
 }
 
-// release removes the hold, and the owner's place in the line, from every server.
+// release removes the grant, and the owner's place in the line, from every server.
 func (a *attempt) release(ctx context.Context) tally {
 	return a.locker.poll(ctx, false, func(ctx context.Context, i int, s *server) reply {
 		answer := a.releaseOn(ctx, i, s, a.owner)

@@ -18,8 +18,8 @@ func exercise(t *testing.T, l *Locker) {
 	if renewal := h.extend(ctx, forever, h.Token()); !renewal.won() {
 		t.Errorf("renewal gave %+v", renewal)
 	}
-	if holds := list(t, l); len(holds) != 1 {
-		t.Errorf("listed %+v, want one hold", holds)
+	if grants := list(t, l); len(grants) != 1 {
+		t.Errorf("listed %+v, want one grant", grants)
 	}
 	check(t, l.ForceUnlock(ctx, "{odd}:name"))
 	awaitLoss(t, h)
@@ -96,7 +96,7 @@ func TestHoldOutlivesASentinelFailover(t *testing.T) {
 	l := openLocker(t, testbed.Postgres(t), Config{Redis: client})
 	exercise(t, l)
 	h := take(t, ctx, l.Mutex("a").Lock)
-	testbed.Eventually(t, "the replica has the hold", func() bool { return replica.Client.Exists(ctx, lockPrefix+"a").Val() == 1 })
+	testbed.Eventually(t, "the replica has the grant", func() bool { return replica.Client.Exists(ctx, lockPrefix+"a").Val() == 1 })
 
 	testbed.Eventually(t, "a failover starts", func() bool { return sentinel.Client.Do(ctx, "SENTINEL", "FAILOVER", "main").Err() == nil })
 	testbed.Eventually(t, "the replica is promoted", func() bool {

@@ -35,49 +35,49 @@ func (s *server) startEpoch(ctx context.Context, challenge string) error {
 // to end, and makes further ones fail. A writer calls it once, before it reads
 // or writes what the lock protects. It returns [ErrLost] if a later writer has
 // fenced already.
-func (h *Hold) Fence(ctx context.Context) error {
-	if h.mode != Write {
-		return fmt.Errorf("fence %q: only a write hold can fence", h.name)
+func (g *Grant) Fence(ctx context.Context) error {
+	if g.mode != Write {
+		return fmt.Errorf("fence %q: only a write grant can fence", g.name)
 	}
-	return h.checkFence(func() (fence int64, err error) {
-		err = h.locker.config.DB.QueryRow(ctx, `
+	return g.checkFence(func() (fence int64, err error) {
+		err = g.locker.config.DB.QueryRow(ctx, `
 			INSERT INTO lock_fences (name, token) VALUES ($1, $2)
 			ON CONFLICT (name) DO UPDATE SET token = greatest(lock_fences.token, excluded.token)
-			RETURNING token`, h.name, h.token).Scan(&fence)
+			RETURNING token`, g.name, g.token).Scan(&fence)
 		return fence, err
 	})
 }
 
-// Guard returns [ErrLost] if the hold has ended or a later writer has fenced.
+// Guard returns [ErrLost] if the grant has ended or a later writer has fenced.
 // Otherwise no writer can fence until tx ends. It makes no call to Redis.
-func (h *Hold) Guard(ctx context.Context, tx pgx.Tx) error {
+func (g *Grant) Guard(ctx context.Context, tx pgx.Tx) error {
 	const share = `SELECT token FROM lock_fences WHERE name = $1 FOR SHARE`
-	return h.checkFence(func() (fence int64, err error) {
-		if err = tx.QueryRow(ctx, share, h.name).Scan(&fence); !errors.Is(err, pgx.ErrNoRows) {
+	return g.checkFence(func() (fence int64, err error) {
+		if err = tx.QueryRow(ctx, share, g.name).Scan(&fence); !errors.Is(err, pgx.ErrNoRows) {
 			return fence, err
 		}
 		// Without a row there would be nothing for the first writer to wait on.
-		if _, err = tx.Exec(ctx, `INSERT INTO lock_fences (name, token) VALUES ($1, 0) ON CONFLICT DO NOTHING`, h.name); err != nil {
+		if _, err = tx.Exec(ctx, `INSERT INTO lock_fences (name, token) VALUES ($1, 0) ON CONFLICT DO NOTHING`, g.name); err != nil {
 			return 0, err
 		}
-		err = tx.QueryRow(ctx, share, h.name).Scan(&fence)
+		err = tx.QueryRow(ctx, share, g.name).Scan(&fence)
 		return fence, err
 	})
 }
 
-func (h *Hold) checkFence(read func() (int64, error)) error {
+func (g *Grant) checkFence(read func() (int64, error)) error {
 	var err error
-	if h.err() == nil {
+	if g.err() == nil {
 		var fence int64
-		if fence, err = read(); err == nil && fence > h.token {
-			h.end(ErrLost)
+		if fence, err = read(); err == nil && fence > g.token {
+			g.end(ErrLost)
 		}
 	}
-	if h.err() != nil {
+	if g.err() != nil {
 		err = ErrLost // also the real cause, if the query was cancelled by it
 	}
 	if err != nil {
-		return fmt.Errorf("fence of lock %q: %w", h.name, err)
+		return fmt.Errorf("fence of lock %q: %w", g.name, err)
 	}
 	return nil
 }

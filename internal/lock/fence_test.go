@@ -10,12 +10,12 @@ import (
 	"doorbuster/internal/testbed"
 )
 
-func (r *rig) guard(h *Hold) error {
-	return store.Tx(r.t.Context(), r.db.Pool, func(tx pgx.Tx) error { return h.Guard(r.t.Context(), tx) })
+func (r *rig) guard(g *Grant) error {
+	return store.Tx(r.t.Context(), r.db.Pool, func(tx pgx.Tx) error { return g.Guard(r.t.Context(), tx) })
 }
 
 // supplant takes the lock "a" from holders who are not told, as if they were paused.
-func (r *rig) supplant() *Hold {
+func (r *rig) supplant() *Grant {
 	check(r.t, r.redis.FlushAll(r.t.Context()).Err())
 	return take(r.t, r.t.Context(), r.Mutex("a").TryLock)
 }

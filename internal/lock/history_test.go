@@ -62,7 +62,7 @@ type history struct {
 
 	mu         sync.Mutex
 	operations []porcupine.Operation
-	obscured   []porcupine.Operation // when the lock may be busy with no hold to show for it
+	obscured   []porcupine.Operation // when the lock may be busy with no grant to show for it
 }
 
 // record runs the clients until enough of everything has happened.
@@ -151,22 +151,22 @@ func (c *historyClient) perhapsLoseReply(s script) {
 	}
 }
 
-// visit asks for a hold, perhaps re-enters, and then unlocks or walks away.
+// visit asks for a grant, perhaps re-enters, and then unlocks or walks away.
 func (c *historyClient) visit(ctx context.Context, owner, depth int) {
-	e := event{hold: modelHold{id: int(c.ids.Add(1)), owner: owner, mode: Write}, reentry: depth > 0}
+	e := event{grant: modelHold{id: int(c.ids.Add(1)), owner: owner, mode: Write}, reentry: depth > 0}
 	if depth == 0 {
-		e.hold.owner = e.hold.id
+		e.grant.owner = e.grant.id
 	}
 	if c.readers && c.oneIn(2) {
-		e.hold.mode = Read
+		e.grant.mode = Read
 	}
 	lease := forever
 	if c.oneIn(5) {
 		lease = shortLease
 	}
 	asked := c.now()
-	hold := c.ask(ctx, &e, lease)
-	if hold == nil {
+	grant := c.ask(ctx, &e, lease)
+	if grant == nil {
 		return
 	}
 	earliest, latest := asked+int64(lease-clockSlack), c.now()+int64(lease+clockSlack)
@@ -177,7 +177,7 @@ func (c *historyClient) visit(ctx context.Context, owner, depth int) {
 		if lease == shortLease && c.oneIn(3) {
 			time.Sleep(lease)
 		}
-		c.visit(context.WithoutCancel(hold.Context()), e.hold.owner, depth+1) // Redis must judge, not the context
+		c.visit(context.WithoutCancel(grant.Context()), e.grant.owner, depth+1) // Redis must judge, not the context
 	}
 	e.end = true
 	if lease == shortLease && !c.oneIn(4) {
@@ -187,13 +187,13 @@ func (c *historyClient) visit(ctx context.Context, owner, depth int) {
 	}
 	c.perhapsLoseReply(releaseScript)
 	unlocking := c.now()
-	if err := hold.Unlock(); err != nil && lease == forever {
-		c.t.Errorf("a hold that cannot expire gave %v", err)
+	if err := grant.Unlock(); err != nil && lease == forever {
+		c.t.Errorf("a grant that cannot expire gave %v", err)
 	}
 	c.add(&c.operations, e, min(earliest, unlocking), min(latest, c.now()))
 }
 
-func (c *historyClient) ask(ctx context.Context, e *event, lease time.Duration) *Hold {
+func (c *historyClient) ask(ctx context.Context, e *event, lease time.Duration) *Grant {
 	var wait time.Duration
 	if c.waits && c.oneIn(3) {
 		wait = 20 * time.Millisecond
@@ -201,7 +201,7 @@ func (c *historyClient) ask(ctx context.Context, e *event, lease time.Duration) 
 	rw := c.locker.RWMutex("a", FixedLease(lease), MaxWait(wait))
 	c.perhapsLoseReply(acquireScript)
 	asked := c.now()
-	hold, err := map[Mode]acquirer{Read: rw.RLock, Write: rw.Lock}[e.hold.mode](ctx)
+	grant, err := map[Mode]acquirer{Read: rw.RLock, Write: rw.Lock}[e.grant.mode](ctx)
 	answered := c.now()
 
 	tooSlow := errors.Is(err, ErrUnavailable) && lease == shortLease
@@ -210,7 +210,7 @@ func (c *historyClient) ask(ctx context.Context, e *event, lease time.Duration) 
 		c.add(&c.obscured, *e, asked, answered)
 	}
 	if e.refusal = err; err == nil {
-		e.hold.token = hold.Token()
+		e.grant.token = grant.Token()
 		if e.reentry {
 			c.reentries.Add(1)
 		}
@@ -218,5 +218,5 @@ func (c *historyClient) ask(ctx context.Context, e *event, lease time.Duration) 
 	if !tooSlow {
 		c.add(&c.operations, *e, asked, answered)
 	}
-	return hold
+	return grant
 }

@@ -31,13 +31,13 @@ type Info struct {
 	ExpiresAt time.Time `json:"expires_at" doc:"unless it is renewed"`
 }
 
-// List returns the current holds, ordered by name, of up to 1000 locks.
+// List returns the current grants, ordered by name, of up to 1000 locks.
 func (l *Locker) List(ctx context.Context) ([]Info, error) {
-	holds, err := l.survey(ctx, (*server).allHolds)
+	grants, err := l.survey(ctx, (*server).allHolds)
 	if err != nil {
 		return nil, fmt.Errorf("list locks: %w", err)
 	}
-	sorted := slices.SortedFunc(maps.Values(holds), func(a, b Info) int {
+	sorted := slices.SortedFunc(maps.Values(grants), func(a, b Info) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Owner, b.Owner),
 			cmp.Compare(a.Mode, b.Mode), b.ExpiresAt.Compare(a.ExpiresAt))
 	})
@@ -52,23 +52,23 @@ func (l *Locker) List(ctx context.Context) ([]Info, error) {
 	return list, nil
 }
 
-// ForceUnlock ends the current holds of a lock, whoever has them, and refuses
+// ForceUnlock ends the current grants of a lock, whoever has them, and refuses
 // with not_found if there are none. Their holders learn of it a moment after
 // the lock is free, so only the fence keeps their writes out.
 func (l *Locker) ForceUnlock(ctx context.Context, name string) error {
 	if err := validateName(name); err != nil {
 		return err
 	}
-	// Holds are removed by id, so that a resent command spares their successors.
-	holds, err := l.survey(ctx, func(s *server, ctx context.Context) (map[string]Info, error) { return s.holdsOf(ctx, name) })
+	// Grants are removed by id, so that a resent command spares their successors.
+	grants, err := l.survey(ctx, func(s *server, ctx context.Context) (map[string]Info, error) { return s.holdsOf(ctx, name) })
 	if err != nil {
 		return fmt.Errorf("force lock %q: %w", name, err)
 	}
-	if len(holds) == 0 {
+	if len(grants) == 0 {
 		return problem.New(problem.NotFound, "nobody holds the lock %q", name)
 	}
 	vote := l.poll(ctx, true, func(ctx context.Context, _ int, s *server) reply {
-		for id := range holds {
+		for id := range grants {
 			if answer := s.release(ctx, name, id, "", 0); answer.err != nil {
 				return answer
 			}
@@ -81,16 +81,16 @@ func (l *Locker) ForceUnlock(ctx context.Context, name string) error {
 	return nil
 }
 
-// survey merges the holds, by id, that a majority of the servers report. That
-// includes every hold that was granted, since majorities overlap.
+// survey merges the grants, by id, that a majority of the servers report. That
+// includes every grant that was made, since majorities overlap.
 func (l *Locker) survey(ctx context.Context, read func(*server, context.Context) (map[string]Info, error)) (map[string]Info, error) {
 	var mu sync.Mutex
 	merged := make(map[string]Info)
 	vote := l.poll(ctx, true, func(ctx context.Context, _ int, s *server) reply {
-		holds, err := read(s, ctx)
+		grants, err := read(s, ctx)
 		mu.Lock()
 		defer mu.Unlock()
-		maps.Copy(merged, holds)
+		maps.Copy(merged, grants)
 		return outcome(err)
 	})
 	if !vote.won() {
@@ -124,11 +124,11 @@ func (s *server) allHolds(ctx context.Context) (map[string]Info, error) {
 		keys = append(keys, page...)
 	}
 	for _, key := range keys[:min(len(keys), maxListed)] {
-		holds, err := s.holdsOf(ctx, strings.TrimPrefix(key, lockPrefix))
+		grants, err := s.holdsOf(ctx, strings.TrimPrefix(key, lockPrefix))
 		if err != nil {
 			return nil, err
 		}
-		maps.Copy(all, holds)
+		maps.Copy(all, grants)
 	}
 	return all, nil
 }
@@ -138,16 +138,16 @@ func (s *server) holdsOf(ctx context.Context, name string) (map[string]Info, err
 	if err != nil {
 		return nil, err
 	}
-	holds := make(map[string]Info)
+	grants := make(map[string]Info)
 	for row := range slices.Chunk(rows, 6) {
 		expiry, err := strconv.ParseInt(row[2], 10, 64)
 		if err != nil {
-			return nil, fmt.Errorf("read the expiry of a hold: %w", err)
+			return nil, fmt.Errorf("read the expiry of a grant: %w", err)
 		}
-		holds[row[0]] = Info{
+		grants[row[0]] = Info{
 			Name: name, Mode: Mode(row[1]), ExpiresAt: time.UnixMilli(expiry).UTC(),
 			Token: row[3], Owner: row[4], Label: row[5], Count: 1,
 		}
 	}
-	return holds, nil
+	return grants, nil
 }

@@ -90,7 +90,7 @@ func TestHolderLearnsThatRedisRestartedEmpty(t *testing.T) {
 	awaitLoss(t, h)
 }
 
-const holderCommand = "hold-until-killed"
+const holderCommand = "grant-until-killed"
 
 // holdUntilKilled is the child process of the next test.
 func holdUntilKilled(redisURL, databaseURL string) {

@@ -1,10 +1,10 @@
 // Package lock owns the distributed locks: a reentrant mutex and a read-write
 // lock, kept on one Redis deployment or on a quorum of independent servers.
 //
-// A hold is a lease. Its context is cancelled before the lease can run out, and
+// A grant is a lease. Its context is cancelled before the lease can run out, and
 // waiters are served in order of arrival. Since a process can be paused and
-// Redis can lose data, a lease alone protects nothing: every hold also has a
-// token that only grows, which [Hold.Fence] and [Hold.Guard] enforce in
+// Redis can lose data, a lease alone protects nothing: every grant also has a
+// token that only grows, which [Grant.Fence] and [Grant.Guard] enforce in
 // PostgreSQL.
 package lock
 
@@ -36,7 +36,7 @@ var (
 	ErrBusy        = problem.New(problem.Busy, "another operation holds the lock; try again when it has finished")
 	ErrLost        = problem.New(problem.Unavailable, "the lock was lost before the operation finished; try again")
 	ErrUnavailable = problem.New(problem.Unavailable, "too few lock servers answered; try again")
-	ErrUpgrade     = errors.New("a read hold cannot become a write hold; unlock it first")
+	ErrUpgrade     = errors.New("a read grant cannot become a write grant; unlock it first")
 	ErrClosed      = errors.New("the locker is closed")
 )
 
@@ -45,8 +45,8 @@ type Config struct {
 	Redis    *store.Redis
 	Quorum   []*store.Redis      // independent servers to use instead of Redis
 	DB       *pgxpool.Pool       // for fences and token epochs
-	Lease    time.Duration       // of a watched hold; default 30 s
-	Replicas int                 // how many of each server's replicas must confirm a hold
+	Lease    time.Duration       // of a watched grant; default 30 s
+	Replicas int                 // how many of each server's replicas must confirm a grant
 	Log      *slog.Logger        // default slog.Default()
 	OnWait   func(time.Duration) // told how long each Lock or RLock took, granted or not
 }
@@ -75,8 +75,8 @@ type Locker struct {
 	closing  chan struct{}
 	tasks    sync.WaitGroup // what Close waits for before it hangs up
 
-	mu    sync.Mutex
-	holds map[*Hold]struct{} // nil once closed
+	mu     sync.Mutex
+	grants map[*Grant]struct{} // nil once closed
 }
 
 // New returns a Locker. The servers need not be up yet.
@@ -94,7 +94,7 @@ func New(config Config) (*Locker, error) {
 		config:   config,
 		patience: min(config.Lease, missedPolls*maxPoll),
 		closing:  make(chan struct{}),
-		holds:    make(map[*Hold]struct{}),
+		grants:   make(map[*Grant]struct{}),
 	}
 	for _, client := range clients {
 		s, err := openServer(client, config)
@@ -108,22 +108,22 @@ func New(config Config) (*Locker, error) {
 	return l, nil
 }
 
-// Close turns waiters away, cancels the remaining holds with [ErrLost] and
+// Close turns waiters away, cancels the remaining grants with [ErrLost] and
 // gives them back. The clients in the Config stay open.
 func (l *Locker) Close() error {
 	l.mu.Lock()
-	holds := l.holds
-	l.holds = nil
+	grants := l.grants
+	l.grants = nil
 	l.mu.Unlock()
-	if holds == nil {
+	if grants == nil {
 		return nil
 	}
 	close(l.closing)
 
 	var unlocking sync.WaitGroup
-	for h := range holds {
-		h.end(ErrLost)
-		unlocking.Go(func() { _ = h.Unlock() }) // its holder gets the error
+	for g := range grants {
+		g.end(ErrLost)
+		unlocking.Go(func() { _ = g.Unlock() }) // its holder gets the error
 	}
 	unlocking.Wait()
 	l.tasks.Wait()
@@ -135,7 +135,7 @@ func (l *Locker) Close() error {
 	return err
 }
 
-// recheckOn verifies every hold whenever a lock was forced or the connection
+// recheckOn verifies every grant whenever a lock was forced or the connection
 // was broken, so that a holder need not wait for its next renewal to learn.
 func (l *Locker) recheckOn(doubt <-chan struct{}) {
 	for {
@@ -145,10 +145,10 @@ func (l *Locker) recheckOn(doubt <-chan struct{}) {
 		case <-doubt:
 		}
 		l.mu.Lock()
-		holds := slices.Collect(maps.Keys(l.holds))
+		grants := slices.Collect(maps.Keys(l.grants))
 		l.mu.Unlock()
-		for _, h := range holds {
-			h.renewIn(0)
+		for _, g := range grants {
+			g.renewIn(0)
 		}
 	}
 }
@@ -157,7 +157,7 @@ func (l *Locker) recheckOn(doubt <-chan struct{}) {
 func (l *Locker) begin() (end func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.holds == nil {
+	if l.grants == nil {
 		return func() {}
 	}
 	l.tasks.Add(1)
@@ -165,19 +165,19 @@ func (l *Locker) begin() (end func()) {
 }
 
 // track reports false if the locker is closed.
-func (l *Locker) track(h *Hold) bool {
+func (l *Locker) track(g *Grant) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.holds != nil {
-		l.holds[h] = struct{}{}
+	if l.grants != nil {
+		l.grants[g] = struct{}{}
 	}
-	return l.holds != nil
+	return l.grants != nil
 }
 
-func (l *Locker) forget(h *Hold) {
+func (l *Locker) forget(g *Grant) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.holds, h)
+	delete(l.grants, g)
 }
 
 // check says why no call should be made for ctx, if there is a reason.

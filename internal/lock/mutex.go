@@ -16,7 +16,7 @@ const (
 	maxLabelBytes = 256
 )
 
-// Mode is the side of a lock that a hold is on.
+// Mode is the side of a lock that a grant is on.
 type Mode string
 
 // The sides. A mutex has only Write.
@@ -40,24 +40,24 @@ type spec struct {
 }
 
 // RWMutex is a Mutex that readers can share. A writer may also read, and
-// downgrades by then unlocking its write hold. A reader that asks to write gets
+// downgrades by then unlocking its write grant. A reader that asks to write gets
 // [ErrUpgrade].
 type RWMutex struct{ Mutex }
 
-// Option adjusts the holds of a lock.
+// Option adjusts the grants of a lock.
 type Option func(*Mutex)
 
 // WatchedLease replaces the Locker's lease. It is renewed until Unlock.
 func WatchedLease(d time.Duration) Option { return func(m *Mutex) { m.lease, m.fixed = d, false } }
 
-// FixedLease makes a hold end after d at the latest.
+// FixedLease makes a grant end after d at the latest.
 func FixedLease(d time.Duration) Option { return func(m *Mutex) { m.lease, m.fixed = d, true } }
 
 // MaxWait makes Lock and RLock give up with [ErrBusy] after d. Unlike a
-// deadline on their context, it does not limit the hold.
+// deadline on their context, it does not limit the grant.
 func MaxWait(d time.Duration) Option { return func(m *Mutex) { m.maxWait = max(d, 0) } }
 
-// Label says what a hold is for, in [Locker.List]. A long one is cut short.
+// Label says what a grant is for, in [Locker.List]. A long one is cut short.
 func Label(text string) Option {
 	return func(m *Mutex) { m.label = strings.ToValidUTF8(text[:min(len(text), maxLabelBytes)], "") }
 }
@@ -76,20 +76,20 @@ func (l *Locker) RWMutex(name string, options ...Option) *RWMutex {
 	return &RWMutex{*l.Mutex(name, options...)}
 }
 
-// Lock waits for an exclusive hold. It re-enters if ctx comes from a hold of
+// Lock waits for an exclusive grant. It re-enters if ctx comes from a grant of
 // this lock. When time runs out, by [MaxWait] or by ctx, the error is [ErrBusy].
-func (m *Mutex) Lock(ctx context.Context) (*Hold, error) { return m.wait(ctx, Write) }
+func (m *Mutex) Lock(ctx context.Context) (*Grant, error) { return m.wait(ctx, Write) }
 
 // TryLock is Lock without waiting. It does not overtake those who wait.
-func (m *Mutex) TryLock(ctx context.Context) (*Hold, error) { return m.acquire(ctx, Write, 0) }
+func (m *Mutex) TryLock(ctx context.Context) (*Grant, error) { return m.acquire(ctx, Write, 0) }
 
-// RLock is Lock for a hold that is shared with other readers.
-func (m *RWMutex) RLock(ctx context.Context) (*Hold, error) { return m.wait(ctx, Read) }
+// RLock is Lock for a grant that is shared with other readers.
+func (m *RWMutex) RLock(ctx context.Context) (*Grant, error) { return m.wait(ctx, Read) }
 
 // TryRLock is RLock without waiting. It does not overtake a waiting writer.
-func (m *RWMutex) TryRLock(ctx context.Context) (*Hold, error) { return m.acquire(ctx, Read, 0) }
+func (m *RWMutex) TryRLock(ctx context.Context) (*Grant, error) { return m.acquire(ctx, Read, 0) }
 
-func (m *Mutex) wait(ctx context.Context, mode Mode) (*Hold, error) {
+func (m *Mutex) wait(ctx context.Context, mode Mode) (*Grant, error) {
 	if report := m.locker.config.OnWait; report != nil {
 		defer func(start time.Time) { report(time.Since(start)) }(time.Now())
 	}

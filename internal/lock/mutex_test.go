@@ -22,11 +22,11 @@ func TestReentryIsCountedAndKeepsItsToken(t *testing.T) {
 		t.Errorf("the token changed from %d to %d", outer.Token(), inner.Token())
 	}
 	if got := list(t, r.Locker); len(got) != 1 || got[0].Count != 2 || got[0].Mode != Write || got[0].Label != "archive spring" {
-		t.Errorf("listed %+v, want one writer with two holds", got)
+		t.Errorf("listed %+v, want one writer with two grants", got)
 	}
 
 	check(t, inner.Unlock())
-	check(t, inner.Unlock()) // must not count against the outer hold
+	check(t, inner.Unlock()) // must not count against the outer grant
 	refuse(t, ctx, m.TryLock, ErrBusy)
 	check(t, outer.Unlock())
 	wantErr(t, outer.Context().Err(), context.Canceled)
@@ -77,13 +77,13 @@ func TestOddNamesAreDistinctAndLeaveNoKey(t *testing.T) {
 	for _, name := range names {
 		take(t, ctx, r.Mutex(name, Label("a b\n"+name)).TryLock)
 	}
-	holds := list(t, r.Locker)
-	if len(holds) != len(names) {
-		t.Fatalf("listed %+v", holds)
+	grants := list(t, r.Locker)
+	if len(grants) != len(names) {
+		t.Fatalf("listed %+v", grants)
 	}
 	for i, name := range names {
-		if holds[i].Name != name || holds[i].Label != "a b\n"+name {
-			t.Errorf("%q is listed as %+v", name, holds[i])
+		if grants[i].Name != name || grants[i].Label != "a b\n"+name {
+			t.Errorf("%q is listed as %+v", name, grants[i])
 		}
 	}
 	check(t, r.Close())

@@ -64,8 +64,8 @@ func TestQuorumDoesNotWaitForItsSlowestServer(t *testing.T) {
 	servers[0].Freeze()
 	h := take(t, ctx, l.Mutex("a").Lock)
 	refuse(t, ctx, l.Mutex("a").TryLock, ErrBusy)
-	if holds := list(t, l); len(holds) != 1 || holds[0].Count != 1 {
-		t.Errorf("listed %+v, want one hold", holds)
+	if grants := list(t, l); len(grants) != 1 || grants[0].Count != 1 {
+		t.Errorf("listed %+v, want one grant", grants)
 	}
 
 	check(t, servers[1].Client.Del(ctx, lockPrefix+"a").Err())

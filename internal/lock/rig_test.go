@@ -102,11 +102,11 @@ func (r *rig) outlast(lease time.Duration) {
 	testbed.Eventually(r.t, "a lease passes", func() bool { return r.redis.Client.Exists(r.t.Context(), "hourglass").Val() == 0 })
 }
 
-type acquirer func(context.Context) (*Hold, error)
+type acquirer func(context.Context) (*Grant, error)
 
 type acquired struct {
-	hold *Hold
-	err  error
+	grant *Grant
+	err   error
 }
 
 type pending chan acquired
@@ -126,14 +126,14 @@ func (p pending) result(t *testing.T) acquired {
 	return <-p
 }
 
-func (p pending) granted(t *testing.T) *Hold {
+func (p pending) granted(t *testing.T) *Grant {
 	t.Helper()
 	result := p.result(t)
 	check(t, result.err)
-	return result.hold
+	return result.grant
 }
 
-func take(t *testing.T, ctx context.Context, acquire acquirer) *Hold {
+func take(t *testing.T, ctx context.Context, acquire acquirer) *Grant {
 	t.Helper()
 	return start(ctx, acquire).granted(t)
 }
@@ -143,17 +143,17 @@ func refuse(t *testing.T, ctx context.Context, acquire acquirer, want error) {
 	wantErr(t, start(ctx, acquire).result(t).err, want)
 }
 
-func awaitLoss(t *testing.T, h *Hold) {
+func awaitLoss(t *testing.T, h *Grant) {
 	t.Helper()
-	testbed.Eventually(t, "the hold's context ends", func() bool { return h.Context().Err() != nil })
+	testbed.Eventually(t, "the grant's context ends", func() bool { return h.Context().Err() != nil })
 	wantErr(t, context.Cause(h.Context()), ErrLost)
 }
 
 func list(t *testing.T, l *Locker) []Info {
 	t.Helper()
-	holds, err := l.List(t.Context())
+	grants, err := l.List(t.Context())
 	check(t, err)
-	return holds
+	return grants
 }
 
 func check(t *testing.T, err error) {

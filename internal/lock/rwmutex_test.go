@@ -90,7 +90,7 @@ func TestHoldsOfOneLockAreBounded(t *testing.T) {
 	t.Parallel()
 	const maxHolds = 256
 	r := newRig(t)
-	var last *Hold
+	var last *Grant
 	for range maxHolds {
 		var err error
 		last, err = r.RWMutex("a").TryRLock(t.Context())

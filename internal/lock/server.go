@@ -24,7 +24,7 @@ const (
 
 const (
 	replicaWait   = 500 * time.Millisecond
-	barTime       = time.Minute // how long a stray request for a hold is refused
+	barTime       = time.Minute // how long a stray request for a grant is refused
 	epochAttempts = 3
 )
 
@@ -119,11 +119,11 @@ func (s *server) renew(ctx context.Context, name, id string, lease time.Duration
 	return s.run(ctx, s.reserved, renewScript, []string{lockPrefix + name, counterKey}, id, lease.Milliseconds(), token)
 }
 
-// release removes the hold id and the waiter, and refuses id for the time bar.
+// release removes the grant id and the waiter, and refuses id for the time bar.
 func (s *server) release(ctx context.Context, name, id, waiter string, bar time.Duration) reply {
 	answer := s.run(ctx, s.reserved, releaseScript, []string{lockPrefix + name}, id, waiter, bar.Milliseconds(), wakeChannel, name)
 	if errors.Is(answer.err, errUnreplicated) {
-		return reply{verdict: granted} // at worst the hold returns with a failover, and expires
+		return reply{verdict: granted} // at worst the grant returns with a failover, and expires
 	}
 	return answer
 }

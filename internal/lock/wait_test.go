@@ -97,7 +97,7 @@ func TestAcquireCancelledInFlightIsGivenBack(t *testing.T) {
 	cancel()
 	deliver()
 	wantErr(t, call.result(t).err, context.Canceled)
-	take(t, t.Context(), r.Mutex("a").Lock) // a hold left behind would last for ever
+	take(t, t.Context(), r.Mutex("a").Lock) // a grant left behind would last for ever
 }
 
 func TestLostRepliesCountOnce(t *testing.T) {

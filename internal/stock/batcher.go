@@ -27,7 +27,7 @@ type Outcome byte
 // The outcomes.
 const (
 	Won        Outcome = 'W'
-	Holds      Outcome = 'H' // the request repeats a claim
+	Repeat     Outcome = 'H' // the request repeats a claim
 	AtLimit    Outcome = 'L'
 	Ended      Outcome = 'E'
 	NotStarted Outcome = 'N'
@@ -53,7 +53,7 @@ type Request struct {
 // Answer is the reply to a Request.
 type Answer struct {
 	Outcome Outcome
-	Holder  Holder // for Won and Holds
+	Holder  Holder // for Won and Repeat
 	Offer   *Offer // for Stale
 }
 

@@ -242,7 +242,7 @@ func (g group) read(r *wire.Reader) (err error) {
 		if w.answer = common; common.Outcome == Stale || common.Outcome == Unsound {
 			continue
 		}
-		if w.answer.Outcome = Outcome(r.Byte()); w.answer.Outcome == Won || w.answer.Outcome == Holds {
+		if w.answer.Outcome = Outcome(r.Byte()); w.answer.Outcome == Won || w.answer.Outcome == Repeat {
 			w.answer.Holder = readHolder(r)
 		}
 	}

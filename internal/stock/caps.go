@@ -66,9 +66,9 @@ func (c *Caps) Reserve(ctx context.Context, coupon string, place Place, limit in
 	return c.ask(ctx, capRequest{coupon, "r", place, limit})
 }
 
-// Settle keeps a reserved place or gives it back. If this fails the reservation
+// EndReservation keeps a reserved place or gives it back. If this fails the reservation
 // runs out, and the drain keeps the place of a claim that won.
-func (c *Caps) Settle(ctx context.Context, coupon string, place Place, keep bool) {
+func (c *Caps) EndReservation(ctx context.Context, coupon string, place Place, keep bool) {
 	verb := "d"
 	if keep {
 		verb = "k"

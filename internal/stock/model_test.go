@@ -57,7 +57,7 @@ func checkAgainstModel(s *shop, r *rand.Rand, coupon string) {
 
 func expect(r Request, held []Holder, free []int64) Answer {
 	if i := slices.IndexFunc(held, func(h Holder) bool { return r.Offer.Limit == 1 || r.Key != "" && h.Key == r.Key }); i >= 0 {
-		return Answer{Outcome: Holds, Holder: held[i]}
+		return Answer{Outcome: Repeat, Holder: held[i]}
 	}
 	switch {
 	case len(held) == r.Offer.Limit:

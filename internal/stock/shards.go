@@ -119,21 +119,21 @@ func (s Shards) Offer(ctx context.Context, coupon string) (*Offer, error) {
 	return parseOffer(coupon, states[0].terms)
 }
 
-// Holdings returns what a user holds in each of the shards.
-func (s Shards) Holdings(ctx context.Context, shards []Shard, user string) ([][]Holder, error) {
+// HoldersOf returns a user's holders in each of the shards.
+func (s Shards) HoldersOf(ctx context.Context, shards []Shard, user string) ([][]Holder, error) {
 	pipe, values := s.rdb.Pipeline(), make([]*redis.StringCmd, len(shards))
 	for i, shard := range shards {
 		values[i] = pipe.HGet(ctx, shard.Holders(), user)
 	}
 	err := execAllowingNil(ctx, pipe)
-	holdings := make([][]Holder, len(shards))
+	byShard := make([][]Holder, len(shards))
 	for i := 0; i < len(shards) && err == nil; i++ {
-		holdings[i], err = ParseHolders(values[i].Val())
+		byShard[i], err = ParseHolders(values[i].Val())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read a user's holdings: %w", err)
+		return nil, fmt.Errorf("read a user's holders: %w", err)
 	}
-	return holdings, nil
+	return byShard, nil
 }
 
 // Release sends up to units from donor to the shard numbered receiver, unless

@@ -24,7 +24,7 @@ func (l *link) run() {
 	l.forwardReplies()
 	l.close()
 	requests.Wait()
-	l.settle()
+	l.endFault()
 }
 
 func (l *link) close() {
@@ -75,7 +75,7 @@ func (l *link) forwardReplies() {
 		if err != nil {
 			return
 		}
-		if f := l.settle(); f != nil && f.release == nil {
+		if f := l.endFault(); f != nil && f.release == nil {
 			return
 		}
 		if _, err := l.client.Write(buffer[:n]); err != nil {
@@ -84,8 +84,8 @@ func (l *link) forwardReplies() {
 	}
 }
 
-// settle ends the wait for a faulted request's reply, and returns its fault.
-func (l *link) settle() *fault {
+// endFault ends the wait for a faulted request's reply, and returns its fault.
+func (l *link) endFault() *fault {
 	f := l.awaiting.Swap(nil)
 	if f != nil {
 		close(f.answered)

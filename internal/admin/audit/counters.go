@@ -25,13 +25,13 @@ func (in *inspection) checkCounters(ctx context.Context) error {
 }
 
 // tally counts a coupon in the ledger.
-type tally struct{ units, holding, ended int64 }
+type tally struct{ units, claimed, ended int64 }
 
 func (in *inspection) readTally(ctx context.Context) (t tally, err error) {
 	err = in.db.QueryRow(ctx, `SELECT
 		(SELECT coalesce(sum(coalesce(kept, size)), 0)::bigint FROM batches WHERE coupon_id = $1),
 		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND holds),
-		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND NOT holds)`, in.id).Scan(&t.units, &t.holding, &t.ended)
+		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND NOT holds)`, in.id).Scan(&t.units, &t.claimed, &t.ended)
 	if err != nil {
 		return t, fmt.Errorf("count claims: %w", err)
 	}
@@ -42,7 +42,7 @@ func (in *inspection) readTally(ctx context.Context) (t tally, err error) {
 // so is exact when there were none.
 func (in *inspection) checkClaimed(ctx context.Context) error {
 	earlier, err := in.readTally(ctx)
-	if in.report.Units, in.report.Claimed = earlier.units, earlier.holding; err != nil || len(in.shards) == 0 {
+	if in.report.Units, in.report.Claimed = earlier.units, earlier.claimed; err != nil || len(in.shards) == 0 {
 		return err
 	}
 	if err := in.catchUp(ctx); err != nil {
@@ -64,8 +64,8 @@ func (in *inspection) checkClaimed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if ended := later.ended - earlier.ended; claimed < earlier.holding-ended || claimed > later.holding+ended {
-		in.report.addf(WrongCounter, "the shards count %d claimed units, and the ledger has %d", claimed, later.holding)
+	if ended := later.ended - earlier.ended; claimed < earlier.claimed-ended || claimed > later.claimed+ended {
+		in.report.addf(WrongCounter, "the shards count %d claimed units, and the ledger has %d", claimed, later.claimed)
 	}
 	return nil
 }

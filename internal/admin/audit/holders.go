@@ -14,8 +14,8 @@ import (
 // holdersStep is about how many holders are looked up in the ledger at a time.
 const holdersStep = 8192
 
-// holding is one holder in Redis.
-type holding struct {
+// seenHolder is one holder in Redis.
+type seenHolder struct {
 	user  string
 	claim int64
 	unit  int64
@@ -30,7 +30,7 @@ func (in *inspection) checkHolders(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if err := in.checkHoldings(ctx, shard, seen); err != nil {
+			if err := in.checkSeen(ctx, shard, seen); err != nil {
 				return err
 			}
 			cursor = next
@@ -39,27 +39,27 @@ func (in *inspection) checkHolders(ctx context.Context) error {
 	return nil
 }
 
-func (in *inspection) scanHolders(ctx context.Context, shard stock.Shard, cursor uint64) (seen []holding, next uint64, err error) {
+func (in *inspection) scanHolders(ctx context.Context, shard stock.Shard, cursor uint64) (seen []seenHolder, next uint64, err error) {
 	for more := true; more && len(seen) < holdersStep; more = cursor != 0 {
 		var pairs []string
 		if pairs, cursor, err = store.ScanHash(ctx, in.rdb, shard.Holders(), cursor, usersStep).Result(); err != nil {
 			return nil, 0, fmt.Errorf("scan the holders of %s: %w", shard, err)
 		}
 		for pair := range slices.Chunk(pairs, 2) {
-			seen = in.appendHoldings(seen, shard, pair[0], pair[1])
+			seen = in.appendHolders(seen, shard, pair[0], pair[1])
 		}
 	}
 	return seen, cursor, nil
 }
 
-// appendHoldings reports at once what no moment of a sale can explain.
-func (in *inspection) appendHoldings(seen []holding, shard stock.Shard, user, value string) []holding {
+// appendHolders reports at once what no moment of a sale can explain.
+func (in *inspection) appendHolders(seen []seenHolder, shard stock.Shard, user, value string) []seenHolder {
 	holders, err := stock.ParseHolders(value)
 	if err != nil {
 		in.report.add(Finding{Kind: Unreadable, User: user, Detail: fmt.Sprintf("shard %d has damaged holders for the user", shard.Index)})
 	}
 	for i, h := range holders {
-		switch held := (holding{user, h.ID, h.Unit}); {
+		switch held := (seenHolder{user, h.ID, h.Unit}); {
 		case stock.ShardOf(in.id, user, len(in.shards)) != shard:
 			in.report.add(held.finding(fmt.Sprintf("it is in shard %d, which does not serve the user", shard.Index)))
 		case find(holders[:i], h.ID) != nil:
@@ -71,14 +71,14 @@ func (in *inspection) appendHoldings(seen []holding, shard stock.Shard, user, va
 	return seen
 }
 
-func (h holding) finding(detail string) Finding {
+func (h seenHolder) finding(detail string) Finding {
 	return Finding{Kind: HolderWithoutClaim, Unit: &h.unit, User: h.user, Claim: h.claim, Detail: detail}
 }
 
-// checkHoldings follows a holder's one-way life: it appears, its claim reaches
+// checkSeen follows a holder's one-way life: it appears, its claim reaches
 // the ledger, the claim ends, an op frees it. One whose claim does not stand
 // after a barrier must therefore be gone after the ops.
-func (in *inspection) checkHoldings(ctx context.Context, shard stock.Shard, seen []holding) error {
+func (in *inspection) checkSeen(ctx context.Context, shard stock.Shard, seen []seenHolder) error {
 	suspects, err := in.withoutClaims(ctx, seen)
 	if err != nil || len(suspects) == 0 {
 		return err
@@ -107,13 +107,13 @@ func (in *inspection) checkHoldings(ctx context.Context, shard stock.Shard, seen
 	return nil
 }
 
-func (in *inspection) withoutClaims(ctx context.Context, seen []holding) ([]holding, error) {
+func (in *inspection) withoutClaims(ctx context.Context, seen []seenHolder) ([]seenHolder, error) {
 	users, claims := columns(seen)
 	rows, _ := in.db.Query(ctx, `
 		SELECT n - 1 FROM unnest($2::bytea[], $3::bigint[]) WITH ORDINALITY AS h (user_id, id, n)
 		WHERE (SELECT holds AND coupon_id = $1 AND convert_to(user_id, 'UTF8') = h.user_id FROM claims WHERE id = h.id) IS NOT TRUE`,
 		in.id, asBytes(users), claims)
-	without, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (holding, error) {
+	without, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (seenHolder, error) {
 		i, err := pgx.RowTo[int](row)
 		return seen[i], err
 	})
@@ -123,9 +123,9 @@ func (in *inspection) withoutClaims(ctx context.Context, seen []holding) ([]hold
 	return without, nil
 }
 
-func columns(holdings []holding) (users []string, claims []int64) {
-	users, claims = make([]string, len(holdings)), make([]int64, len(holdings))
-	for i, h := range holdings {
+func columns(holders []seenHolder) (users []string, claims []int64) {
+	users, claims = make([]string, len(holders)), make([]int64, len(holders))
+	for i, h := range holders {
 		users[i], claims[i] = h.user, h.claim
 	}
 	return users, claims

@@ -14,11 +14,11 @@ import (
 
 // layout is what PostgreSQL expects of a coupon in Redis.
 type layout struct {
-	generation int64
-	counted    bool
-	soldOut    bool
-	due        bool    // a reconcile is
-	lastOps    []int64 // by shard
+	generation     int64
+	counted        bool
+	soldOut        bool
+	needsReconcile bool
+	lastOps        []int64 // by shard
 }
 
 func readLayout(ctx context.Context, db store.Querier, id string) (l layout, err error) {
@@ -27,7 +27,7 @@ func readLayout(ctx context.Context, db store.Querier, id string) (l layout, err
 			l.suspect OR l.shards <> CASE WHEN c.archived_at IS NULL THEN c.shards ELSE 0 END,
 			ARRAY(SELECT last_op FROM shards WHERE coupon_id = $1 ORDER BY shard)
 		FROM coupons c JOIN layouts l ON l.coupon_id = c.id WHERE c.id = $1`, id).
-		Scan(&l.generation, &l.counted, &l.soldOut, &l.due, &l.lastOps)
+		Scan(&l.generation, &l.counted, &l.soldOut, &l.needsReconcile, &l.lastOps)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return l, coupon.NotFound(id)
 	}
@@ -67,7 +67,7 @@ func (in *inspection) requireSound(ctx context.Context) error {
 		return err
 	case now.generation != in.layout.generation:
 		return errRebuilt
-	case now.due:
+	case now.needsReconcile:
 		return stock.ErrUnsound
 	}
 	if err := in.catchUp(ctx); err != nil {

@@ -33,13 +33,13 @@ func (in *inspection) checkUnits(ctx context.Context) error {
 	return nil
 }
 
-// checkWindow returns the books as it last read them.
+// checkWindow returns the ledger as it last read it.
 //
-// A unit is judged by what Redis holds after the ops of the earlier books and
-// before the barriers of the later ones. If those two agree on it, no claim, op
+// A unit is judged by what Redis holds after the ops of the earlier reading and
+// before the barriers of the later one. If those two agree on it, no claim, op
 // or release of it was under way in between, and Redis has no excuse.
-func (in *inspection) checkWindow(ctx context.Context, first int64) (*books, error) {
-	earlier, err := in.readBooks(ctx, first)
+func (in *inspection) checkWindow(ctx context.Context, first int64) (*ledgerWindow, error) {
+	earlier, err := in.readLedger(ctx, first)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func (in *inspection) checkWindow(ctx context.Context, first int64) (*books, err
 		if err := in.catchUp(ctx); err != nil {
 			return nil, err
 		}
-		s, err := in.readShelves(ctx, earlier)
+		s, err := in.readRedis(ctx, earlier)
 		if err != nil {
 			return nil, err
 		}
@@ -64,11 +64,11 @@ func (in *inspection) checkWindow(ctx context.Context, first int64) (*books, err
 		if err := in.settle(ctx); err != nil {
 			return nil, err
 		}
-		later, err := in.readBooks(ctx, first)
+		later, err := in.readLedger(ctx, first)
 		if err != nil {
 			return nil, err
 		}
-		if suspects, earlier = in.convict(suspects, earlier, s, later), later; len(suspects) == 0 {
+		if suspects, earlier = in.confirm(suspects, earlier, s, later), later; len(suspects) == 0 {
 			return later, nil
 		}
 	}
@@ -76,8 +76,8 @@ func (in *inspection) checkWindow(ctx context.Context, first int64) (*books, err
 	return earlier, nil
 }
 
-// convict reports the suspects that did not move, and returns the others.
-func (in *inspection) convict(suspects []int, earlier *books, s *shelves, later *books) (moved []int) {
+// confirm reports the suspects that did not move, and returns the others.
+func (in *inspection) confirm(suspects []int, earlier *ledgerWindow, s *redisWindow, later *ledgerWindow) (moved []int) {
 	for _, i := range suspects {
 		if earlier.rested(i, later) {
 			in.report.add(in.judge(earlier, s, i)...)
@@ -89,7 +89,7 @@ func (in *inspection) convict(suspects []int, earlier *books, s *shelves, later 
 }
 
 // judge returns what is wrong with the unit at index i, if it was at rest.
-func (in *inspection) judge(b *books, s *shelves, i int) (findings []Finding) {
+func (in *inspection) judge(b *ledgerWindow, s *redisWindow, i int) (findings []Finding) {
 	r, seen, unit := &b.units[i], &s.units[i], b.first+int64(i)
 	note := func(kind Kind, format string, args ...any) {
 		findings = append(findings, Finding{Kind: kind, Unit: new(unit), User: r.user, Claim: r.claim, Detail: fmt.Sprintf(format, args...)})

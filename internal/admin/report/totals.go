@@ -58,10 +58,10 @@ type DayTally struct {
 // group is the claims that share a batch, a status and a quarter of an hour.
 // Every time zone's day starts on a quarter.
 type group struct {
-	quarter                 time.Time
-	batch                   int // its place among the coupon's batches, from 1
-	status                  ledger.Status
-	claims, holding, points int64
+	quarter                  time.Time
+	batch                    int // its place among the coupon's batches, from 1
+	status                   ledger.Status
+	claims, withUnit, points int64
 }
 
 // Totals counts a coupon's claims. Days are those of tz, an IANA name; UTC if empty.
@@ -102,7 +102,7 @@ func (r *Reporter) eachGroup(ctx context.Context, batches []coupon.Batch, fn fun
 		FROM claims WHERE coupon_id = $1 AND unit BETWEEN $3 AND $4 GROUP BY 1, 2, 3 ORDER BY 1`,
 		batches[0].Coupon, firsts, firsts[0], batches[len(batches)-1].Span().Last())
 	var g group
-	_, err := pgx.ForEachRow(rows, []any{&g.quarter, &g.batch, &g.status, &g.claims, &g.holding, &g.points}, func() error {
+	_, err := pgx.ForEachRow(rows, []any{&g.quarter, &g.batch, &g.status, &g.claims, &g.withUnit, &g.points}, func() error {
 		fn(g)
 		return nil
 	})
@@ -118,7 +118,7 @@ func (t *Totals) add(g group, zone *time.Location) {
 	batch := &t.ByBatch[g.batch-1]
 	batch.add(g)
 	if !batch.Deleted {
-		batch.Unclaimed -= g.holding
+		batch.Unclaimed -= g.withUnit
 	}
 
 	day := g.quarter.In(zone).Format(time.DateOnly)

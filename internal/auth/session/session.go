@@ -57,28 +57,28 @@ func (t Token) derive(purpose string) []byte {
 	return mac.Sum(nil)
 }
 
-// Keeper starts, finds and ends sessions.
-type Keeper struct{ rdb *store.Redis }
+// Store starts, finds and ends sessions.
+type Store struct{ rdb *store.Redis }
 
-// NewKeeper returns a Keeper. All that share a Redis share their sessions.
-func NewKeeper(rdb *store.Redis) *Keeper { return &Keeper{rdb} }
+// NewStore returns a Store. All that share a Redis share their sessions.
+func NewStore(rdb *store.Redis) *Store { return &Store{rdb} }
 
 // Start begins a session for a key that the caller has checked.
-func (k *Keeper) Start(ctx context.Context, key string) (Token, error) {
+func (s *Store) Start(ctx context.Context, key string) (Token, error) {
 	token := Token(rand.Text())
 	aead, err := token.seal()
 	if err != nil {
 		return "", err
 	}
-	if err := k.rdb.Set(ctx, token.redisKey(), aead.Seal(nil, nil, []byte(key), nil), Lifetime).Err(); err != nil {
+	if err := s.rdb.Set(ctx, token.redisKey(), aead.Seal(nil, nil, []byte(key), nil), Lifetime).Err(); err != nil {
 		return "", fmt.Errorf("start a session: %w", err)
 	}
 	return token, nil
 }
 
 // Key returns the key that a session was started with. It may have been revoked since.
-func (k *Keeper) Key(ctx context.Context, token Token) (string, error) {
-	sealed, err := k.rdb.Get(ctx, token.redisKey()).Bytes()
+func (s *Store) Key(ctx context.Context, token Token) (string, error) {
+	sealed, err := s.rdb.Get(ctx, token.redisKey()).Bytes()
 	if errors.Is(err, redis.Nil) {
 		return "", ErrEnded
 	}
@@ -97,8 +97,8 @@ func (k *Keeper) Key(ctx context.Context, token Token) (string, error) {
 }
 
 // End ends a session. One that has ended already is no error.
-func (k *Keeper) End(ctx context.Context, token Token) error {
-	if err := k.rdb.Del(ctx, token.redisKey()).Err(); err != nil {
+func (s *Store) End(ctx context.Context, token Token) error {
+	if err := s.rdb.Del(ctx, token.redisKey()).Err(); err != nil {
 		return fmt.Errorf("end a session: %w", err)
 	}
 	return nil

@@ -14,21 +14,21 @@ const key = "a-key-that-must-stay-secret"
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-func start(t *testing.T) (*testbed.RedisServer, *session.Keeper, session.Token) {
+func start(t *testing.T) (*testbed.RedisServer, *session.Store, session.Token) {
 	t.Helper()
 	server := testbed.Redis(t)
-	keeper := session.NewKeeper(server.Client)
-	token, err := keeper.Start(t.Context(), key)
+	sessions := session.NewStore(server.Client)
+	token, err := sessions.Start(t.Context(), key)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return server, keeper, token
+	return server, sessions, token
 }
 
 func TestRedisHoldsNeitherTheKeyNorTheToken(t *testing.T) {
 	t.Parallel()
-	server, keeper, token := start(t)
-	if got, err := keeper.Key(t.Context(), token); got != key {
+	server, sessions, token := start(t)
+	if got, err := sessions.Key(t.Context(), token); got != key {
 		t.Fatalf("the session opens to %q, %v", got, err)
 	}
 	name := server.RandomKey(t.Context()).Val()
@@ -42,18 +42,18 @@ func TestRedisHoldsNeitherTheKeyNorTheToken(t *testing.T) {
 
 func TestADamagedSessionHasEnded(t *testing.T) {
 	t.Parallel()
-	server, keeper, token := start(t)
+	server, sessions, token := start(t)
 	server.Append(t.Context(), server.RandomKey(t.Context()).Val(), "x")
-	if _, err := keeper.Key(t.Context(), token); !errors.Is(err, session.ErrEnded) {
+	if _, err := sessions.Key(t.Context(), token); !errors.Is(err, session.ErrEnded) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestAnOutageSignsNobodyOut(t *testing.T) {
 	t.Parallel()
-	server, keeper, token := start(t)
+	server, sessions, token := start(t)
 	server.Kill()
-	if _, err := keeper.Key(t.Context(), token); err == nil || problem.ReasonOf(err) != "" {
+	if _, err := sessions.Key(t.Context(), token); err == nil || problem.ReasonOf(err) != "" {
 		t.Errorf("want a fault, got %v", err)
 	}
 }

@@ -83,8 +83,8 @@ func (s *spools) create() (*os.File, error) {
 	return file, nil
 }
 
-// hold copies the rest of r to a temporary file.
-func (s *spools) hold(r io.Reader) (*io.SectionReader, error) {
+// spool copies the rest of r to a temporary file.
+func (s *spools) spool(r io.Reader) (*io.SectionReader, error) {
 	file, err := s.create()
 	if err != nil {
 		return nil, err

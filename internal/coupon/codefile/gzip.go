@@ -10,7 +10,7 @@ import (
 // openGzip spools and measures the upload before reading any code from it, so
 // that a bomb or a damaged file is refused before the caller stores a row.
 func (r *Reader) openGzip(in io.Reader) error {
-	packed, err := r.spools.hold(in)
+	packed, err := r.spools.spool(in)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ type workbook struct {
 type sheetRef struct{ label, part string }
 
 func (r *Reader) openWorkbook(in io.Reader) error {
-	file, err := r.spools.hold(in)
+	file, err := r.spools.spool(in)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func TestTenMillionIDsFromAChangingFleetHoldNoRepeat(t *testing.T) {
 	changes := []func(){
 		func() { live = append(live, r.start()) },
 		func() {
-			coordinator := r.settle(live)
+			coordinator := r.awaitFleet(live)
 			coordinator.link.Cut()
 			cutOff = append(cutOff, coordinator)
 			live = slices.DeleteFunc(live, func(i *instance) bool { return i == coordinator })
@@ -44,7 +44,7 @@ func TestTenMillionIDsFromAChangingFleetHoldNoRepeat(t *testing.T) {
 		}
 		clients.Go(func() { highest = alternate(t, seen, issuing, highest) })
 		clients.Wait()
-		r.settle(live)
+		r.awaitFleet(live)
 	}
 	if seen.count < phases*idsPerPhase {
 		t.Errorf("only %d ids were checked", seen.count)
@@ -152,9 +152,9 @@ func (r rig) start() *instance {
 	return &instance{issuer, member, link, stop}
 }
 
-// settle waits until the live instances divide the stride among them, and
+// awaitFleet waits until the live instances divide the stride among them, and
 // returns the one that coordinates.
-func (r rig) settle(live []*instance) (coordinator *instance) {
+func (r rig) awaitFleet(live []*instance) (coordinator *instance) {
 	r.Helper()
 	testbed.Eventually(r, "a slot for each instance, and a coordinator", func() bool {
 		listed, err := fleet.List(r.Context(), r.redis.Client)

@@ -19,7 +19,7 @@ import (
 
 // Config names the use cases behind the routes.
 type Config struct {
-	Doorman  *Doorman
+	Guard    *Guard
 	Claimer  *claim.Claimer
 	Wallet   *claim.Wallet
 	Catalog  *catalog.Catalog

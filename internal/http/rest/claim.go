@@ -68,11 +68,11 @@ func (a *api) claim(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *api) tryClaim(w http.ResponseWriter, r *http.Request) (claim.Result, error) {
-	who, err := a.Doorman.enter(w, r, user)
+	who, err := a.Guard.enter(w, r, user)
 	if err != nil {
 		return claim.Result{}, err
 	}
-	defer a.Doorman.leave(user)
+	defer a.Guard.leave(user)
 	key := r.Header.Get("Idempotency-Key")
 	if len(key) > maxIdempotencyKey {
 		return claim.Result{}, problem.New(problem.Invalid, "Idempotency-Key must be at most %d bytes", maxIdempotencyKey)
@@ -97,7 +97,7 @@ func countClaim(began time.Time, result claim.Result, err error) {
 // encodeClaim gives what encoding/json would, without reflection for a new claim.
 func encodeClaim(c *ledger.Claim) []byte {
 	const usualSize = 192
-	if c.Holds || c.Status == ledger.Held || !plainText(c.User) || !plainText(c.Code) {
+	if c.HasUnit || c.Status == ledger.Held || !plainText(c.User) || !plainText(c.Code) {
 		encoded, _ := json.Marshal(*c) //nolint:errchkjson // its times come from clocks
 		return append(encoded, '\n')
 	}

@@ -56,7 +56,7 @@ func (a *api) countView(ctx context.Context, in *couponPath) (*struct{}, error) 
 	e := exchangeOf(ctx)
 	visitor := anonymousVisitor(e)
 	// Credentials are optional here, and a view with bad ones is still a view.
-	if caller, _, err := a.Doorman.Verify(e.r, e.r.Header.Get("Authorization")); err == nil && caller.Kind == auth.Shopper {
+	if caller, _, err := a.Guard.Verify(e.r, e.r.Header.Get("Authorization")); err == nil && caller.Kind == auth.Shopper {
 		visitor = caller.User
 	} else if named := e.r.Header.Get(userHeader); err == nil && caller.Kind == auth.Service && named != "" {
 		visitor = named

@@ -82,16 +82,16 @@ func (a *api) openStream(w http.ResponseWriter, r *http.Request) (*notify.Stream
 	if query.Has("ticket") {
 		needs = anybody
 	}
-	who, err := a.Doorman.enter(w, r, needs)
+	who, err := a.Guard.enter(w, r, needs)
 	if err != nil {
 		return nil, err
 	}
-	defer a.Doorman.leave(needs)
+	defer a.Guard.leave(needs)
 	if needs == anybody {
 		if who.User, err = a.Notices.Tickets.Holder(query.Get("ticket")); err != nil {
 			return nil, err
 		}
-		if err := a.Doorman.throttle(w, who.Visitor); err != nil {
+		if err := a.Guard.throttle(w, who.Visitor); err != nil {
 			return nil, err
 		}
 	}

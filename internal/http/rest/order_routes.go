@@ -10,8 +10,8 @@ import (
 
 // Orders names the use cases behind holds, redemption and points.
 type Orders struct {
-	Desk *order.Desk
-	Bank *points.Bank
+	Processor *order.Processor
+	Bank      *points.Bank
 }
 
 func (a *api) orderRoutes() {
@@ -30,7 +30,7 @@ func (a *api) getClaim(ctx context.Context, in *claimPath) (*reply[ledger.Claim]
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Orders.Desk.Get(ctx, id))
+	return answer(a.Orders.Processor.Get(ctx, id))
 }
 
 // orderInput is the input of a route that takes a claim and, optionally, a body.
@@ -55,11 +55,11 @@ func (in *orderInput) carryOut(ctx context.Context, change func(context.Context,
 }
 
 func (a *api) payClaim(ctx context.Context, in *orderInput) (*reply[ledger.Claim], error) {
-	return in.carryOut(ctx, a.Orders.Desk.Pay)
+	return in.carryOut(ctx, a.Orders.Processor.Pay)
 }
 
 func (a *api) cancelClaim(ctx context.Context, in *orderInput) (*reply[ledger.Claim], error) {
-	return in.carryOut(ctx, a.Orders.Desk.Cancel)
+	return in.carryOut(ctx, a.Orders.Processor.Cancel)
 }
 
 type extendInput struct {
@@ -75,7 +75,7 @@ func (a *api) extendClaim(ctx context.Context, in *extendInput) (*reply[ledger.C
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Orders.Desk.Extend(ctx, id, order.Order{User: in.Body.User}, in.Body.Seconds))
+	return answer(a.Orders.Processor.Extend(ctx, id, order.Order{User: in.Body.User}, in.Body.Seconds))
 }
 
 // TypedCode is in a body, since URLs end up in logs.
@@ -87,7 +87,7 @@ type TypedCode struct {
 type checkInput struct{ Body TypedCode }
 
 func (a *api) checkCode(ctx context.Context, in *checkInput) (*reply[order.Voucher], error) {
-	return answer(a.Orders.Desk.Check(ctx, in.Body.Code, order.Order{User: in.Body.User}))
+	return answer(a.Orders.Processor.Check(ctx, in.Body.Code, order.Order{User: in.Body.User}))
 }
 
 type checkoutInput struct {
@@ -98,9 +98,9 @@ type checkoutInput struct {
 }
 
 func (a *api) redeemCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
-	return answer(a.Orders.Desk.Redeem(ctx, in.Body.Code, order.Order{Ref: in.Body.Ref, User: in.Body.User}))
+	return answer(a.Orders.Processor.Redeem(ctx, in.Body.Code, order.Order{Ref: in.Body.Ref, User: in.Body.User}))
 }
 
 func (a *api) rollBackCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
-	return answer(a.Orders.Desk.RollBack(ctx, in.Body.Code, order.Order{Ref: in.Body.Ref, User: in.Body.User}))
+	return answer(a.Orders.Processor.RollBack(ctx, in.Body.Code, order.Order{Ref: in.Body.Ref, User: in.Body.User}))
 }

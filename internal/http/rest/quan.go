@@ -59,12 +59,12 @@ func (a *api) quanRoutes() {
 }
 
 func (a *api) quanUpload(w http.ResponseWriter, r *http.Request) {
-	who, err := a.Doorman.enter(w, r, owner)
+	who, err := a.Guard.enter(w, r, owner)
 	if err != nil {
 		a.refuse(w, r, err)
 		return
 	}
-	defer a.Doorman.leave(owner)
+	defer a.Guard.leave(owner)
 	query := r.URL.Query()
 	count, err := strconv.Atoi(query.Get("count"))
 	if err != nil || count < 1 || count > maxQuanCount {
@@ -83,14 +83,14 @@ func (a *api) quanUpload(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *api) quanFetch(w http.ResponseWriter, r *http.Request) {
-	if _, err := a.Doorman.enter(w, r, service); errors.Is(err, errOverloaded) {
+	if _, err := a.Guard.enter(w, r, service); errors.Is(err, errOverloaded) {
 		quanFault.write(w)
 		return
 	} else if err != nil {
 		a.refuse(w, r, err)
 		return
 	}
-	defer a.Doorman.leave(service)
+	defer a.Guard.leave(service)
 	began := time.Now()
 	result, err := a.tryQuanClaim(w, r)
 	countClaim(began, result, err)
@@ -114,7 +114,7 @@ func (a *api) tryQuanClaim(w http.ResponseWriter, r *http.Request) (claim.Result
 	if err := cmp.Or(err, coupon.CheckID(id)); err != nil {
 		return claim.Result{}, err
 	}
-	if err := a.Doorman.throttle(w, visitor); err != nil {
+	if err := a.Guard.throttle(w, visitor); err != nil {
 		return claim.Result{}, err
 	}
 	return a.Claimer.Claim(r.Context(), claim.Request{Visitor: visitor, Coupon: id, Key: r.Header.Get("Idempotency-Key")})

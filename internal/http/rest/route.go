@@ -65,7 +65,7 @@ func route[I, O any](a *api, needs access, o huma.Operation, handle func(context
 	needs.document(&o)
 	o.MaxBodyBytes = maxJSONBody
 	o.RejectUnknownQueryParameters = needs.role != "" // a misspelt ?online= must not pass unseen
-	o.Middlewares = huma.Middlewares{a.guard(needs, requestSeconds.WithLabelValues(o.OperationID))}
+	o.Middlewares = huma.Middlewares{a.guarded(needs, requestSeconds.WithLabelValues(o.OperationID))}
 	// A body that the operation describes itself is the handler's to read. huma would read it first.
 	ownBody := o.RequestBody
 	o.RequestBody = nil
@@ -91,7 +91,7 @@ func (a *api) describeBody(o *huma.Operation, body *huma.RequestBody) {
 	*slot = &described
 }
 
-func (a *api) guard(needs access, seconds prometheus.Observer) func(huma.Context, func(huma.Context)) {
+func (a *api) guarded(needs access, seconds prometheus.Observer) func(huma.Context, func(huma.Context)) {
 	timeout := requestTimeout
 	if needs.role != "" {
 		timeout = adminTimeout
@@ -99,12 +99,12 @@ func (a *api) guard(needs access, seconds prometheus.Observer) func(huma.Context
 	return func(hc huma.Context, next func(huma.Context)) {
 		defer prometheus.NewTimer(seconds).ObserveDuration()
 		r, w := humachi.Unwrap(hc)
-		who, err := a.Doorman.enter(w, r, needs)
+		who, err := a.Guard.enter(w, r, needs)
 		if err != nil {
 			a.refuse(w, r, err)
 			return
 		}
-		defer a.Doorman.leave(needs)
+		defer a.Guard.leave(needs)
 		if !strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
 			r.Header.Set("Content-Type", "application/json") // whatever curl -d declares
 		}
@@ -114,7 +114,7 @@ func (a *api) guard(needs access, seconds prometheus.Observer) func(huma.Context
 	}
 }
 
-// plainRoute adds a handler that reads and writes for itself, and must call the doorman.
+// plainRoute adds a handler that reads and writes for itself, and must call the guard.
 func (a *api) plainRoute(needs access, o huma.Operation, handler http.HandlerFunc) {
 	needs.document(&o)
 	o.Responses["default"] = &huma.Response{

@@ -11,7 +11,7 @@ import (
 
 func (a *api) upkeepRoutes() {
 	route(a, viewer, op("list-instances", "GET /v1/admin/instances", "List the live APIs and workers"), a.listInstances)
-	route(a, owner, op("list-locks", "GET /v1/admin/locks", "List the holds of locks"), a.listLocks)
+	route(a, owner, op("list-locks", "GET /v1/admin/locks", "List who has which lock"), a.listLocks)
 	route(a, owner, op("force-lock", "DELETE /v1/admin/locks/{name}", "Force a lock open"), a.forceLock)
 	route(a, viewer, op("list-dead-letters", "GET /v1/admin/dead-letters", "List the queue entries that could not be recorded"), a.listDeadLetters)
 	route(a, owner, op("replay-dead-letter", "POST /v1/admin/dead-letters/{letter}/replay", "Record a dead letter after all"), a.replayDeadLetter)
@@ -27,11 +27,11 @@ func (a *api) listInstances(ctx context.Context, in *page.Request) (*reply[page.
 }
 
 func (a *api) listLocks(ctx context.Context, in *page.Request) (*reply[page.Page[lock.Info]], error) {
-	holds, err := a.Operator.Locker.List(ctx)
+	grants, err := a.Operator.Locker.List(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return answer(page.Slice(*in, holds, func(h lock.Info) string { return h.Name + " " + h.Owner + " " + string(h.Mode) }))
+	return answer(page.Slice(*in, grants, func(h lock.Info) string { return h.Name + " " + h.Owner + " " + string(h.Mode) }))
 }
 
 type lockPath struct {

@@ -34,7 +34,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{"asset": a
 
 // Pages serves the console at /admin and the shopper page at /shop.
 type Pages struct {
-	Sessions *session.Keeper
+	Sessions *session.Store
 	// Verify checks an Authorization value as the API does.
 	Verify func(r *http.Request, authorization string) (auth.Caller, auth.Actor, error)
 	// DemoToken, if set, lets anybody sign in to the shopper page as any user.

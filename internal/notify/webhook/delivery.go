@@ -91,7 +91,7 @@ func (r *Registry) Replay(ctx context.Context, who auth.Actor, id int64, pick Se
 		if replayed.Deliveries = tag.RowsAffected(); replayed.Deliveries == 0 && pick.Delivery != 0 {
 			return errNoDelivery(id, pick.Delivery)
 		}
-		if err := rouse(ctx, tx, id); err != nil {
+		if err := endBackOff(ctx, tx, id); err != nil {
 			return err
 		}
 		return actionlog.Record(ctx, tx, actionlog.By(who, "webhook.replay", "", fmt.Sprintf("webhook %d, deliveries: %d", id, replayed.Deliveries)))

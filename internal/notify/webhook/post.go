@@ -48,7 +48,7 @@ func newClient(targets Targets, timeout time.Duration) *http.Client {
 }
 
 // post makes one attempt. status is zero if no answer came.
-func (s *Sender) post(ctx context.Context, to endpoint, p parcel) (status int, err error) {
+func (s *Sender) post(ctx context.Context, to endpoint, p outgoing) (status int, err error) {
 	request, err := signed(ctx, to, p)
 	if err != nil {
 		return 0, err
@@ -68,7 +68,7 @@ func (s *Sender) post(ctx context.Context, to endpoint, p parcel) (status int, e
 	return response.StatusCode, nil
 }
 
-func signed(ctx context.Context, to endpoint, p parcel) (*http.Request, error) {
+func signed(ctx context.Context, to endpoint, p outgoing) (*http.Request, error) {
 	signer, err := standardwebhooks.NewWebhook(to.Secret)
 	if err != nil {
 		return nil, err

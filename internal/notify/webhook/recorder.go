@@ -16,31 +16,31 @@ import (
 type Recorder struct {
 	db       *pgxpool.Pool
 	catalog  *catalog.Catalog
-	stirred  signal
+	stockDue signal
 	recorded signal
 }
 
 // NewRecorder returns a recorder that wakes sender when there is work for it.
 func NewRecorder(db *pgxpool.Pool, coupons *catalog.Catalog, sender *Sender) *Recorder {
-	return &Recorder{db: db, catalog: coupons, stirred: newSignal(), recorded: sender.due}
+	return &Recorder{db: db, catalog: coupons, stockDue: newSignal(), recorded: sender.due}
 }
 
-// Stirred is signalled when WatchStock has something new to look at.
-func (r *Recorder) Stirred() <-chan struct{} { return r.stirred }
+// StockDue is signalled when WatchStock has something new to look at.
+func (r *Recorder) StockDue() <-chan struct{} { return r.stockDue }
 
 // RecordClaims reads the next page of the feed.
 func (r *Recorder) RecordClaims(ctx context.Context) (more bool, err error) {
-	var heeded bool
+	var wanted bool
 	more, err = feed.Consume(ctx, r.db, "webhooks", func(tx pgx.Tx, rows []feed.Row) error {
 		out, err := openOutbox(ctx, tx)
 		if err != nil || len(out.batches) == 0 {
 			return err
 		}
-		heeded = true
+		wanted = true
 		return recordClaims(ctx, out, rows)
 	})
-	if heeded {
-		r.stirred.raise()
+	if wanted {
+		r.stockDue.raise()
 		r.recorded.raise()
 	}
 	return more, err
@@ -62,7 +62,7 @@ func recordClaims(ctx context.Context, out *outbox, rows []feed.Row) error {
 		}
 	}
 	if out.wants(stockLow) || out.wants(stockSoldOut) {
-		if err := stir(ctx, out.tx, coupons); err != nil {
+		if err := watchStockOf(ctx, out.tx, coupons); err != nil {
 			return err
 		}
 	}

@@ -87,7 +87,7 @@ func (r *Registry) Edit(ctx context.Context, who auth.Actor, id int64, f Fields)
 		if err != nil {
 			return fmt.Errorf("edit a webhook: %w", err)
 		}
-		if err := rouse(ctx, tx, id); err != nil {
+		if err := endBackOff(ctx, tx, id); err != nil {
 			return err
 		}
 		detail := w.summary()
@@ -147,9 +147,9 @@ func lock(ctx context.Context, tx pgx.Tx, id int64) error {
 	return nil
 }
 
-// rouse ends the back-off of a webhook and of its deliveries.
-func rouse(ctx context.Context, tx pgx.Tx, id int64) error {
-	_, err := tx.Exec(ctx, `WITH roused AS (UPDATE webhooks SET rests_until = now() WHERE id = $1 AND failures > 0)
+// endBackOff ends the back-off of a webhook and of its deliveries.
+func endBackOff(ctx context.Context, tx pgx.Tx, id int64) error {
+	_, err := tx.Exec(ctx, `WITH woken AS (UPDATE webhooks SET rests_until = now() WHERE id = $1 AND failures > 0)
 		UPDATE webhook_deliveries SET next_attempt_at = now() WHERE webhook_id = $1 AND status = 'pending' AND next_attempt_at > now()`, id)
 	if err != nil {
 		return fmt.Errorf("end a webhook's back-off: %w", err)

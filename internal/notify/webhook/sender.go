@@ -29,7 +29,7 @@ const (
 	maxDeliveryBackoff = 15 * time.Minute
 	giveUpAfter        = 72 * time.Hour
 
-	settleTimeout = 2 * time.Second
+	recordTimeout = 2 * time.Second
 	maxErrorText  = 300
 )
 
@@ -69,8 +69,8 @@ type endpoint struct {
 	Failures int
 }
 
-// parcel is a delivery during an attempt.
-type parcel struct {
+// outgoing is a delivery during an attempt.
+type outgoing struct {
 	ID        int64
 	Body      []byte
 	Attempts  int
@@ -87,7 +87,7 @@ func (s *Sender) Pass(ctx context.Context) (more bool, err error) {
 			SELECT id FROM webhooks w WHERE NOT paused AND rests_until <= now() AND EXISTS (
 				SELECT FROM webhook_deliveries WHERE webhook_id = w.id AND status = 'pending' AND next_attempt_at <= now())
 			FOR NO KEY UPDATE SKIP LOCKED)
-		RETURNING id, url, secret, failures`, s.client.Timeout+settleTimeout)
+		RETURNING id, url, secret, failures`, s.client.Timeout+recordTimeout)
 	leased, err := pgx.CollectRows(rows, pgx.RowToStructByPos[endpoint])
 	if err != nil {
 		return false, fmt.Errorf("lease webhooks: %w", err)
@@ -110,40 +110,40 @@ func (s *Sender) round(ctx context.Context, to endpoint) error {
 	}
 	rows, _ := s.db.Query(ctx, `SELECT id, body, attempts, created_at, queued_at < now() - $3::interval FROM webhook_deliveries
 		WHERE webhook_id = $1 AND status = 'pending' AND next_attempt_at <= now() ORDER BY next_attempt_at, id LIMIT $2`, to.ID, size, giveUpAfter)
-	parcels, err := pgx.CollectRows(rows, pgx.RowToStructByPos[parcel])
+	deliveries, err := pgx.CollectRows(rows, pgx.RowToStructByPos[outgoing])
 	if err != nil {
 		return err
 	}
 	var posts sync.WaitGroup
-	for i := range parcels {
-		p := &parcels[i]
+	for i := range deliveries {
+		p := &deliveries[i]
 		posts.Go(func() { p.status, p.err = s.post(ctx, to, *p) })
 	}
 	posts.Wait()
 
 	var rest time.Duration
-	if len(parcels) == 0 || slices.ContainsFunc(parcels, func(p parcel) bool { return p.err == nil }) {
+	if len(deliveries) == 0 || slices.ContainsFunc(deliveries, func(p outgoing) bool { return p.err == nil }) {
 		to.Failures = 0
 	} else {
 		rest = backoff(to.Failures, maxEndpointBackoff)
 		if to.Failures++; to.Failures == 1 && ctx.Err() == nil {
-			s.log.Warn("a webhook is failing and will be retried", "webhook", to.ID, "error", parcels[0].err)
+			s.log.Warn("a webhook is failing and will be retried", "webhook", to.ID, "error", deliveries[0].err)
 		}
 	}
-	return s.settle(ctx, to, rest, parcels)
+	return s.recordRound(ctx, to, rest, deliveries)
 }
 
-// settle records a round and ends its lease, also while the worker stops.
-func (s *Sender) settle(ctx context.Context, to endpoint, rest time.Duration, parcels []parcel) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
+// recordRound records a round and ends its lease, also while the worker stops.
+func (s *Sender) recordRound(ctx context.Context, to endpoint, rest time.Duration, deliveries []outgoing) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	for _, p := range parcels {
+	for _, p := range deliveries {
 		attempts.WithLabelValues(p.outcome()).Inc()
 	}
 	return store.Tx(ctx, s.db, func(tx pgx.Tx) error {
 		var b pgx.Batch
 		b.Queue(`UPDATE webhooks SET failures = $2, rests_until = now() + $3::interval WHERE id = $1`, to.ID, to.Failures, rest)
-		for _, p := range parcels {
+		for _, p := range deliveries {
 			b.Queue(`UPDATE webhook_deliveries SET status = $2, attempts = attempts + 1, last_attempt_at = now(), last_status = $3, last_error = $4,
 				next_attempt_at = CASE $2 WHEN 'pending' THEN now() + $5::interval END WHERE id = $1 AND status = 'pending'`,
 				p.ID, p.outcome(), p.status, p.errorText(), backoff(p.Attempts, maxDeliveryBackoff))
@@ -152,7 +152,7 @@ func (s *Sender) settle(ctx context.Context, to endpoint, rest time.Duration, pa
 	})
 }
 
-func (p parcel) outcome() string {
+func (p outgoing) outcome() string {
 	switch {
 	case p.err == nil:
 		return "delivered"
@@ -164,7 +164,7 @@ func (p parcel) outcome() string {
 }
 
 // errorText may quote the endpoint, whose bytes PostgreSQL need not accept.
-func (p parcel) errorText() string {
+func (p outgoing) errorText() string {
 	if p.err == nil {
 		return ""
 	}

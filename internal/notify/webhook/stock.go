@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// settling is how long a coupon is watched after a change of one of its claims.
+	// watchFor is how long a coupon is watched after a change of one of its claims.
 	// What the change does to live stock may reach Redis a little later.
-	settling   = 5 * time.Second
+	watchFor   = 5 * time.Second
 	maxWatched = 1000
 )
 
@@ -29,7 +29,7 @@ type mark struct {
 	LastClaim  int64 // the newest claim when it was last found sold out
 	Looks      int64
 	WatchUntil time.Time
-	Settled    bool // WatchUntil had passed before this look
+	Lapsed     bool // WatchUntil had passed before this look
 }
 
 // look is a coupon's stock as it is now.
@@ -52,10 +52,10 @@ func (m mark) crossings(now look) (kinds []string) {
 	return kinds
 }
 
-// stir has coupons watched for a while.
-func stir(ctx context.Context, tx pgx.Tx, coupons map[string]bool) error {
+// watchStockOf has coupons watched for a while.
+func watchStockOf(ctx context.Context, tx pgx.Tx, coupons map[string]bool) error {
 	_, err := tx.Exec(ctx, `INSERT INTO stock_marks (coupon_id, watch_until) SELECT unnest($1::text[]), now() + $2::interval
-		ON CONFLICT (coupon_id) DO UPDATE SET watch_until = excluded.watch_until`, slices.Sorted(maps.Keys(coupons)), settling)
+		ON CONFLICT (coupon_id) DO UPDATE SET watch_until = excluded.watch_until`, slices.Sorted(maps.Keys(coupons)), watchFor)
 	if err != nil {
 		return fmt.Errorf("mark coupons for watching: %w", err)
 	}
@@ -116,13 +116,13 @@ func (r *Recorder) look(ctx context.Context, c *coupon.Coupon, s catalog.Stock) 
 // moved the mark meanwhile, this look may be the older one, and counts for nothing.
 func (r *Recorder) advance(ctx context.Context, m mark, now look) error {
 	kinds := m.crossings(now)
-	if len(kinds) == 0 && now.Claimed == m.Claimed && !m.Settled {
+	if len(kinds) == 0 && now.Claimed == m.Claimed && !m.Lapsed {
 		return nil
 	}
 	err := store.Tx(ctx, r.db, func(tx pgx.Tx) error {
 		moved, err := tx.Exec(ctx, `UPDATE stock_marks SET looks = looks + 1, claimed = $3, last_claim = coalesce(nullif($4::bigint, 0), last_claim),
 			watch_until = CASE WHEN $5 AND watch_until = $6 THEN NULL ELSE watch_until END WHERE coupon_id = $1 AND looks = $2`,
-			m.Coupon, m.Looks, now.Claimed, now.LastClaim, m.Settled, m.WatchUntil)
+			m.Coupon, m.Looks, now.Claimed, now.LastClaim, m.Lapsed, m.WatchUntil)
 		if err != nil || moved.RowsAffected() == 0 || len(kinds) == 0 {
 			return err
 		}

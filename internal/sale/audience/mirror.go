@@ -100,12 +100,12 @@ func (m *Mirror) Delete(ctx context.Context, id string, seal func(pgx.Tx) error)
 // locked keeps processes from overtaking each other's loads for ever. Safety
 // does not rest on it.
 func (m *Mirror) locked(ctx context.Context, id string, fn func(context.Context) error) error {
-	hold, err := m.locker.Mutex("audience:"+id, lock.WatchedLease(loadLease)).Lock(ctx)
+	grant, err := m.locker.Mutex("audience:"+id, lock.WatchedLease(loadLease)).Lock(ctx)
 	if err != nil {
 		return err
 	}
-	defer hold.Unlock() //nolint:errcheck // a lease runs out by itself
-	return fn(hold.Context())
+	defer grant.Unlock() //nolint:errcheck // a lease runs out by itself
+	return fn(grant.Context())
 }
 
 // load reads PostgreSQL only after it has begun, so whoever begins last, however

@@ -22,7 +22,7 @@ type Catalog struct {
 	shards stock.Shards
 
 	ids      sync.Map // every coupon id seen so far
-	census   *cache[time.Time]
+	newIDs   *cache[time.Time]
 	inRedis  *gather.Loader[string, bool]
 	coupons  *gather.Loader[string, *coupon.Coupon]
 	statuses *cache[Listing]
@@ -35,7 +35,7 @@ type Catalog struct {
 // New returns a catalog.
 func New(db store.Querier, rdb *store.Redis) *Catalog {
 	c := &Catalog{db: db, shards: stock.NewShards(rdb)}
-	c.census, c.statuses, c.listed = newCache(c.takeCensus), newCache(c.loadListing), newCache(c.loadListed)
+	c.newIDs, c.statuses, c.listed = newCache(c.loadNewIDs), newCache(c.loadListing), newCache(c.loadListed)
 	c.inRedis, c.coupons = gather.New(loadTimeout, c.findInRedis), gather.New(loadTimeout, c.loadCoupons)
 	c.newBatches = gather.New(loadTimeout/4, c.loadBatches)
 	return c
@@ -60,7 +60,7 @@ func (c *Catalog) Coupon(ctx context.Context, id string) (*coupon.Coupon, error)
 }
 
 // Screen refuses an id that names no coupon, without a query of its own. A
-// coupon is either older than the last census, or was put into Redis before its
+// coupon is either older than the last look for new ids, or was put into Redis before its
 // creation was answered; so a new one is never hidden.
 func (c *Catalog) Screen(ctx context.Context, id string) error {
 	if !coupon.ValidID(id) {
@@ -74,7 +74,7 @@ func (c *Catalog) Screen(ctx context.Context, id string) error {
 		c.ids.Store(id, true)
 		return nil
 	}
-	_, err := c.census.get(ctx, "")
+	_, err := c.newIDs.get(ctx, "")
 	if _, known := c.ids.Load(id); known {
 		return nil
 	}
@@ -84,8 +84,8 @@ func (c *Catalog) Screen(ctx context.Context, id string) error {
 	return coupon.NotFound(id)
 }
 
-// takeCensus learns the ids of the coupons created since the last one.
-func (c *Catalog) takeCensus(ctx context.Context, _ string, last time.Time) (time.Time, error) {
+// loadNewIDs learns the ids of the coupons created since it last ran.
+func (c *Catalog) loadNewIDs(ctx context.Context, _ string, last time.Time) (time.Time, error) {
 	// A coupon's time is that of its transaction's start, some while before it can be seen.
 	const overlap = 2 * time.Minute
 	ids, now, err := coupon.CreatedSince(ctx, c.db, last.Add(-overlap))

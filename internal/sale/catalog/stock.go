@@ -86,7 +86,7 @@ func sum(states []stock.State) (s Stock) {
 }
 
 func (c *Catalog) recordedStock(ctx context.Context, of *coupon.Coupon) (s Stock, err error) {
-	if s.Claimed, err = ledger.CountHolding(ctx, c.db, of.ID); err != nil || of.ArchivedAt != nil {
+	if s.Claimed, err = ledger.CountClaimed(ctx, c.db, of.ID); err != nil || of.ArchivedAt != nil {
 		return s, err
 	}
 	online, err := coupon.OnlineBatches(ctx, c.db, of.ID)

@@ -66,14 +66,14 @@ type Result struct {
 
 // Config names what a Claimer works with.
 type Config struct {
-	DB      store.Querier
-	Redis   *store.Redis
-	Batcher *stock.Batcher
-	Gate    *gate.Gate
-	IDs     *idgen.Shuffled
-	Catalog *catalog.Catalog
-	Mender  *reconcile.Mender
-	Waiters *Waiters
+	DB       store.Querier
+	Redis    *store.Redis
+	Batcher  *stock.Batcher
+	Gate     *gate.Gate
+	IDs      *idgen.Shuffled
+	Catalog  *catalog.Catalog
+	Repairer *reconcile.Repairer
+	Waiters  *Waiters
 }
 
 // Claimer makes claims.
@@ -81,19 +81,19 @@ type Claimer struct {
 	Config
 	offers   offers
 	recorded *gather.Loader[int64, ledger.Claim]
-	holdings *gather.Loader[ledger.Holding, []ledger.Claim]
+	ofUser   *gather.Loader[ledger.UserCoupon, []ledger.Claim]
 }
 
 // New returns a claimer.
 func New(config Config) *Claimer {
 	return &Claimer{
 		Config: config,
-		offers: offers{shards: stock.NewShards(config.Redis), catalog: config.Catalog, mender: config.Mender},
+		offers: offers{shards: stock.NewShards(config.Redis), catalog: config.Catalog, repairer: config.Repairer},
 		recorded: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, config.DB, ids)
 		}),
-		holdings: gather.New(patience, func(ctx context.Context, holdings []ledger.Holding) ([][]ledger.Claim, error) {
-			return ledger.Holdings(ctx, config.DB, holdings)
+		ofUser: gather.New(patience, func(ctx context.Context, pairs []ledger.UserCoupon) ([][]ledger.Claim, error) {
+			return ledger.OfUserCoupons(ctx, config.DB, pairs)
 		}),
 	}
 }
@@ -142,7 +142,7 @@ func (c *Claimer) attempt(ctx context.Context, offer *stock.Offer, r Request) (R
 		Offer: offer, User: r.User, ID: id, Key: r.Key, Address: pass.Address, LookOnly: pass.Refusal != nil,
 	})
 	if !errors.Is(err, stock.ErrUnknown) {
-		c.Gate.Settle(ctx, offer, pass, id, answer.Outcome == stock.Won)
+		c.Gate.Finish(ctx, offer, pass, id, answer.Outcome == stock.Won)
 	}
 	if err != nil {
 		return Result{}, err
@@ -154,7 +154,7 @@ func (c *Claimer) attempt(ctx context.Context, offer *stock.Offer, r Request) (R
 			return await(ctx, wait, pending(r.Coupon, r.User, answer.Holder), answer.Holder)
 		}
 		return Result{Claim: pending(r.Coupon, r.User, answer.Holder)}, nil
-	case stock.Holds:
+	case stock.Repeat:
 		return c.repeat(ctx, offer, r, answer.Holder)
 	case stock.Stale:
 		c.offers.put(answer.Offer)

@@ -17,9 +17,9 @@ var errArchived = errors.New("the coupon is archived")
 // offers caches the terms of the coupons that are in Redis. An entry never
 // expires, because the script says when it is stale.
 type offers struct {
-	shards  stock.Shards
-	catalog *catalog.Catalog
-	mender  *reconcile.Mender
+	shards   stock.Shards
+	catalog  *catalog.Catalog
+	repairer *reconcile.Repairer
 
 	cached sync.Map // coupon id to *stock.Offer
 	loads  singleflight.Group
@@ -56,7 +56,7 @@ func (o *offers) load(ctx context.Context, id string) (*stock.Offer, error) {
 	if c.ArchivedAt != nil {
 		return nil, errArchived
 	}
-	o.mender.Ask(id)
+	o.repairer.Ask(id)
 	return nil, errChecking
 }
 
@@ -71,6 +71,6 @@ func (o *offers) doubt(ctx context.Context, offer *stock.Offer) error {
 	case err != nil:
 		return err
 	}
-	o.mender.Ask(offer.Coupon)
+	o.repairer.Ask(offer.Coupon)
 	return errChecking
 }

@@ -27,7 +27,7 @@ func (c *Claimer) repeat(ctx context.Context, offer *stock.Offer, r Request, h s
 		return result, err
 	case recorded.ID == 0:
 		return Result{Claim: pending(r.Coupon, r.User, h), Repeat: true}, nil
-	case !recorded.Holds:
+	case !recorded.HasUnit:
 		return Result{}, errSoon // the op that frees its slot is on its way
 	default:
 		return repeatOf(recorded)
@@ -36,7 +36,7 @@ func (c *Claimer) repeat(ctx context.Context, offer *stock.Offer, r Request, h s
 
 // repeatArchived answers for a coupon that has left Redis, by the script's rules.
 func (c *Claimer) repeatArchived(ctx context.Context, r Request) (Result, error) {
-	claims, err := c.holdings.Get(ctx, ledger.Holding{Coupon: r.Coupon, User: r.User})
+	claims, err := c.ofUser.Get(ctx, ledger.UserCoupon{Coupon: r.Coupon, User: r.User})
 	if err != nil || len(claims) == 0 {
 		return Result{}, cmp.Or[error](err, errEnded)
 	}

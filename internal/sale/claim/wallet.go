@@ -72,9 +72,9 @@ func (w *Wallet) maybeQueued(ctx context.Context, user string) ([]ledger.Claim, 
 	if err != nil {
 		return nil, err
 	}
-	holdings, err := w.shards.Holdings(ctx, shards, user)
+	byShard, err := w.shards.HoldersOf(ctx, shards, user)
 	var claims []ledger.Claim
-	for i, holders := range holdings {
+	for i, holders := range byShard {
 		for _, h := range holders {
 			if !slices.ContainsFunc(claims, func(c ledger.Claim) bool { return c.ID == h.ID }) { // a scan may name a shard twice
 				claims = append(claims, pending(shards[i].Coupon, user, h))

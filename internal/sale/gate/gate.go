@@ -86,7 +86,7 @@ type Pass struct {
 	Address int64 // the hash under which a place is reserved, or zero
 }
 
-// Admit judges an attempt that will use the claim id. Call Settle with its result.
+// Admit judges an attempt that will use the claim id. Call Finish with its result.
 func (g *Gate) Admit(ctx context.Context, offer *stock.Offer, v Visitor, id int64) Pass {
 	if offer.ServiceOnly && !v.Service {
 		return Pass{Refusal: errServiceOnly}
@@ -108,11 +108,11 @@ func (g *Gate) Admit(ctx context.Context, offer *stock.Offer, v Visitor, id int6
 	return Pass{}
 }
 
-// Settle keeps or gives back what Admit set aside. Leave it out if the attempt's
+// Finish keeps or gives back what Admit set aside. Leave it out if the attempt's
 // outcome is unknown: the drain or the clock then decides.
-func (g *Gate) Settle(ctx context.Context, offer *stock.Offer, pass Pass, id int64, won bool) {
+func (g *Gate) Finish(ctx context.Context, offer *stock.Offer, pass Pass, id int64, won bool) {
 	if pass.Address != 0 {
-		g.caps.Settle(ctx, offer.Coupon, stock.Place{Address: pass.Address, Claim: id}, won)
+		g.caps.EndReservation(ctx, offer.Coupon, stock.Place{Address: pass.Address, Claim: id}, won)
 	}
 }
 

@@ -71,16 +71,16 @@ func (r *Reconciler) Repair(ctx context.Context, id string) error { return r.loc
 func (r *Reconciler) Rebuild(ctx context.Context, id string) error { return r.locked(ctx, id, true) }
 
 func (r *Reconciler) locked(ctx context.Context, id string, force bool) error {
-	hold, err := r.locker.Mutex("reconcile:"+id, lock.WatchedLease(lease), lock.MaxWait(maxWait), lock.Label("reconcile")).Lock(ctx)
+	grant, err := r.locker.Mutex("reconcile:"+id, lock.WatchedLease(lease), lock.MaxWait(maxWait), lock.Label("reconcile")).Lock(ctx)
 	if err != nil {
 		return err
 	}
-	defer hold.Unlock() //nolint:errcheck // nothing depends on the lock having lasted
+	defer grant.Unlock() //nolint:errcheck // nothing depends on the lock having lasted
 	for attempt := 1; ; attempt++ {
 		err := r.attempt(ctx, id, force && attempt == 1)
 		overtaken := errors.Is(err, stock.ErrOvertaken) || errors.Is(err, oplog.ErrRaised) || errors.Is(err, stock.ErrUnsound)
 		// Without the lock, leave the coupon to whoever has it now.
-		if !overtaken || attempt == attempts || hold.Context().Err() != nil {
+		if !overtaken || attempt == attempts || grant.Context().Err() != nil {
 			return err
 		}
 	}

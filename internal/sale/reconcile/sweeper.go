@@ -10,16 +10,16 @@ import (
 
 // Sweeper finds the coupons that need repair although nobody has asked.
 type Sweeper struct {
-	mender *Mender
-	seen   map[oplog.Outstanding]bool
+	repairer *Repairer
+	seen     map[oplog.Outstanding]bool
 }
 
 // NewSweeper returns a sweeper.
-func NewSweeper(m *Mender) *Sweeper { return &Sweeper{mender: m} }
+func NewSweeper(r *Repairer) *Sweeper { return &Sweeper{repairer: r} }
 
 // FindUnsound asks for the repair of each coupon whose shards disagree with its layout.
 func (s *Sweeper) FindUnsound(ctx context.Context) (more bool, err error) {
-	r := s.mender.reconciler
+	r := s.repairer.reconciler
 	placements, err := coupon.Placements(ctx, r.db)
 	if err != nil {
 		return false, err
@@ -39,7 +39,7 @@ func (s *Sweeper) FindUnsound(ctx context.Context) (more bool, err error) {
 		}
 		// More ops than PostgreSQL knows of are mostly just newer ones. The repair looks closer.
 		if !sound(p, states[:p.Shards]) || applied > p.Ops {
-			s.mender.Ask(p.Coupon)
+			s.repairer.Ask(p.Coupon)
 		}
 		states = states[p.Shards:]
 	}
@@ -49,14 +49,14 @@ func (s *Sweeper) FindUnsound(ctx context.Context) (more bool, err error) {
 // FindStalled asks for the repair of each coupon whose ops have not moved since
 // the last pass: whoever committed them has died, or could not reach Redis.
 func (s *Sweeper) FindStalled(ctx context.Context) (more bool, err error) {
-	marks, err := oplog.ListOutstanding(ctx, s.mender.reconciler.db)
+	marks, err := oplog.ListOutstanding(ctx, s.repairer.reconciler.db)
 	if err != nil {
 		return false, err
 	}
 	seen := make(map[oplog.Outstanding]bool, len(marks))
 	for _, mark := range marks {
 		if seen[mark] = true; s.seen[mark] {
-			s.mender.Ask(mark.Coupon)
+			s.repairer.Ask(mark.Coupon)
 		}
 	}
 	s.seen = seen

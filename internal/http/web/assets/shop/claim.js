@@ -57,11 +57,11 @@ async function send(id, tell) {
     await sleep(waitBefore(attempt));
     claim = await patiently(() => get(answer.headers.get("Location")), crowded);
   }
-  return { claim, unsettled: answer.status === 202 && claim.status === "pending" };
+  return { claim, unconfirmed: answer.status === 202 && claim.status === "pending" };
 }
 
-function outcome({ claim, unsettled }) {
-  if (unsettled) return ["info", "This is taking a while. The result will appear in your wallet."];
+function outcome({ claim, unconfirmed }) {
+  if (unconfirmed) return ["info", "This is taking a while. The result will appear in your wallet."];
   if (!stands(claim)) return ["warn", endingOf(claim)];
   if (claim.status === "held") return ["good", "It is reserved for you. Pay at the shop to keep it."];
   return ["good", claim.code ? `It is yours! Your code is ${claim.code}.` : "It is yours!"];

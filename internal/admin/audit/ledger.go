@@ -11,14 +11,14 @@ import (
 // memory, and each command that reads stock.
 const windowUnits = 4096
 
-// books is a window of units as PostgreSQL has them.
-type books struct {
+// ledgerWindow is a window of units as PostgreSQL has them.
+type ledgerWindow struct {
 	first    int64
 	units    [windowUnits]record
 	releases int64 // grows whenever stock on its way to another shard is drained
 }
 
-// record is one unit in the books.
+// record is one unit in the ledger.
 type record struct {
 	history
 	user   string
@@ -42,9 +42,9 @@ type batch struct {
 	deleted  bool
 }
 
-// readBooks needs no snapshot: only what two readings agree on is ever used as proof.
-func (in *inspection) readBooks(ctx context.Context, first int64) (*books, error) {
-	b, end := &books{first: first}, first+windowUnits
+// readLedger needs no snapshot: only what two readings agree on is ever used as proof.
+func (in *inspection) readLedger(ctx context.Context, first int64) (*ledgerWindow, error) {
+	b, end := &ledgerWindow{first: first}, first+windowUnits
 	var queries pgx.Batch
 	queries.Queue(`SELECT coalesce(sum(released), 0)::bigint FROM shards WHERE coupon_id = $1`, in.id).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&b.releases) })
@@ -61,7 +61,7 @@ func (in *inspection) readBooks(ctx context.Context, first int64) (*books, error
 	return b, nil
 }
 
-func (b *books) scanBatches(rows pgx.Rows) error {
+func (b *ledgerWindow) scanBatches(rows pgx.Rows) error {
 	var from, to int64
 	var its batch
 	_, err := pgx.ForEachRow(rows, []any{&from, &to, &its.id, &its.revision, &its.online, &its.deleted}, func() error {
@@ -73,7 +73,7 @@ func (b *books) scanBatches(rows pgx.Rows) error {
 	return err
 }
 
-func (b *books) scanClaims(rows pgx.Rows) error {
+func (b *ledgerWindow) scanClaims(rows pgx.Rows) error {
 	var unit, claim int64
 	var user string
 	var slot, ended int
@@ -91,7 +91,7 @@ func (b *books) scanClaims(rows pgx.Rows) error {
 	return err
 }
 
-func (b *books) scanCodes(rows pgx.Rows) error {
+func (b *ledgerWindow) scanCodes(rows pgx.Rows) error {
 	var unit int64
 	var code string
 	_, err := pgx.ForEachRow(rows, []any{&unit, &code}, func() error {
@@ -104,7 +104,7 @@ func (b *books) scanCodes(rows pgx.Rows) error {
 // rested reports whether the unit at index i stayed where it was until later.
 // The ledger does not say which units a release carried, so any release may
 // have moved any unit that is on sale.
-func (b *books) rested(i int, later *books) bool {
+func (b *ledgerWindow) rested(i int, later *ledgerWindow) bool {
 	r := &b.units[i]
 	onSale := r.batch.online && r.claim == 0
 	return r.history == later.units[i].history && (!onSale || b.releases == later.releases)

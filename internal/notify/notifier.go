@@ -12,26 +12,26 @@ import (
 	"doorbuster/internal/store"
 )
 
-// Herald leaves a notice for each claim that was rejected or has expired.
-type Herald struct {
+// Notifier leaves a notice for each claim that was rejected or has expired.
+type Notifier struct {
 	db  store.Beginner
 	rdb *store.Redis
 }
 
-// NewHerald returns a herald.
-func NewHerald(db store.Beginner, rdb *store.Redis) *Herald { return &Herald{db: db, rdb: rdb} }
+// NewNotifier returns a notifier.
+func NewNotifier(db store.Beginner, rdb *store.Redis) *Notifier { return &Notifier{db: db, rdb: rdb} }
 
 // Pass reads the next page of the feed.
-func (h *Herald) Pass(ctx context.Context) (more bool, err error) {
+func (n *Notifier) Pass(ctx context.Context) (more bool, err error) {
 	var notices []Notice
-	more, err = feed.Consume(ctx, h.db, "inbox", func(tx pgx.Tx, rows []feed.Row) (err error) {
+	more, err = feed.Consume(ctx, n.db, "inbox", func(tx pgx.Tx, rows []feed.Row) (err error) {
 		if notices, err = compose(ctx, tx, rows); err != nil {
 			return err
 		}
 		return Send(ctx, tx, notices)
 	})
 	if err == nil && len(notices) > 0 {
-		feed.Announce(ctx, h.rdb)
+		feed.Announce(ctx, n.rdb)
 	}
 	return more, err
 }

@@ -18,23 +18,23 @@ const (
 	usersStep = 256
 )
 
-// shelves is a window of units as Redis has them.
-type shelves struct {
+// redisWindow is a window of units as Redis has them.
+type redisWindow struct {
 	first      int64
 	units      [windowUnits]sighting
 	unreadable []Finding
 }
 
-// sighting is one unit on the shelves.
+// sighting is one unit in Redis.
 type sighting struct {
 	copies int           // how often it is in stock
 	shard  int           // where it was last seen
 	code   string        // with which code
-	holder *stock.Holder // of the claim that the books name
+	holder *stock.Holder // of the claim that the ledger names
 }
 
-func (in *inspection) readShelves(ctx context.Context, b *books) (*shelves, error) {
-	s := &shelves{first: b.first}
+func (in *inspection) readRedis(ctx context.Context, b *ledgerWindow) (*redisWindow, error) {
+	s := &redisWindow{first: b.first}
 	if err := in.readStock(ctx, s); err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func (in *inspection) readShelves(ctx context.Context, b *books) (*shelves, erro
 
 // readStock sends each shard one command, so that a run which claims are eating
 // into is seen exactly once.
-func (in *inspection) readStock(ctx context.Context, s *shelves) error {
+func (in *inspection) readStock(ctx context.Context, s *redisWindow) error {
 	within := &redis.ZRangeBy{Min: score(s.first - runCodes), Max: score(s.first + windowUnits - 1), Count: windowUnits + 2*runCodes}
 	if in.layout.counted {
 		within.Min = "-inf" // its runs have any length
@@ -76,7 +76,7 @@ func readRun(member redis.Z) (run stock.Run, ok bool) {
 	return run, err == nil && whole && run.Count > 0 && float64(run.First) == member.Score
 }
 
-func (s *shelves) place(shard int, run stock.Run) {
+func (s *redisWindow) place(shard int, run stock.Run) {
 	for unit := max(run.First, s.first); unit <= run.Last() && unit < s.first+windowUnits; unit++ {
 		seen := &s.units[unit-s.first]
 		seen.copies, seen.shard, seen.code = seen.copies+1, shard, ""
@@ -86,8 +86,8 @@ func (s *shelves) place(shard int, run stock.Run) {
 	}
 }
 
-// readHolders looks for each claim of the books where the claim script would.
-func (in *inspection) readHolders(ctx context.Context, b *books, s *shelves) error {
+// readHolders looks for each claim of the ledger where the claim script would.
+func (in *inspection) readHolders(ctx context.Context, b *ledgerWindow, s *redisWindow) error {
 	byShard := make([][]int, len(in.shards))
 	for i := range b.units {
 		if r := &b.units[i]; r.claim != 0 && len(in.shards) > 0 {

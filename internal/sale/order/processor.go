@@ -51,25 +51,25 @@ func (o Order) check() error {
 
 func (o Order) owns(c ledger.Claim) bool { return c.ID != 0 && cmp.Or(o.User, c.User) == c.User }
 
-// Desk carries out what the shop's backend asks about claims and codes.
-type Desk struct {
+// Processor carries out what the shop's backend asks about claims and codes.
+type Processor struct {
 	db      *pgxpool.Pool
 	courier courier
-	sieve   *Sieve
+	filter  *CodeFilter
 	claims  *gather.Loader[int64, ledger.Claim]
-	bearers *gather.Loader[string, ledger.Bearer]
+	matches *gather.Loader[string, ledger.CodeMatch]
 	settled *gather.Loader[string, struct{}] // by coupon
 }
 
-// NewDesk returns a desk.
-func NewDesk(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, sieve *Sieve, log *slog.Logger) *Desk {
-	return &Desk{
-		db: db, courier: newCourier(db, rdb, log), sieve: sieve,
+// NewProcessor returns a processor.
+func NewProcessor(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, filter *CodeFilter, log *slog.Logger) *Processor {
+	return &Processor{
+		db: db, courier: newCourier(db, rdb, log), filter: filter,
 		claims: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, db, ids)
 		}),
-		bearers: gather.New(lookUpTimeout, func(ctx context.Context, codes []string) ([]ledger.Bearer, error) {
-			return ledger.Bearers(ctx, db, codes)
+		matches: gather.New(lookUpTimeout, func(ctx context.Context, codes []string) ([]ledger.CodeMatch, error) {
+			return ledger.LookUpCodes(ctx, db, codes)
 		}),
 		settled: gather.New(settleTimeout, func(ctx context.Context, coupons []string) ([]struct{}, error) {
 			return make([]struct{}, len(coupons)), settle(ctx, stock.NewQueues(rdb), drainer, coupons)
@@ -91,50 +91,50 @@ func settle(ctx context.Context, queues stock.Queues, drainer *ledger.Drainer, c
 }
 
 // Get returns a claim. One that is still queued is recorded first.
-func (d *Desk) Get(ctx context.Context, id int64) (ledger.Claim, error) {
-	c, err := d.claims.Get(ctx, id)
+func (p *Processor) Get(ctx context.Context, id int64) (ledger.Claim, error) {
+	c, err := p.claims.Get(ctx, id)
 	if err != nil || c.ID != 0 {
 		return c, err
 	}
-	if _, err := d.settled.Get(ctx, anyCoupon); err != nil {
+	if _, err := p.settled.Get(ctx, anyCoupon); err != nil {
 		return c, err
 	}
-	if c, err = d.claims.Get(ctx, id); err == nil && c.ID == 0 {
+	if c, err = p.claims.Get(ctx, id); err == nil && c.ID == 0 {
 		err = ledger.NotFound(id)
 	}
 	return c, err
 }
 
 // Pay confirms a held claim.
-func (d *Desk) Pay(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
-	return d.change(ctx, id, o, o.pay)
+func (p *Processor) Pay(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
+	return p.change(ctx, id, o, o.pay)
 }
 
 // Cancel ends a claim and refunds its points. Its unit goes back on sale, unless its code was shown.
-func (d *Desk) Cancel(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
-	return d.change(ctx, id, o, o.cancel)
+func (p *Processor) Cancel(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
+	return p.change(ctx, id, o, o.cancel)
 }
 
 // Extend makes a hold last for at least that many seconds from now.
-func (d *Desk) Extend(ctx context.Context, id int64, o Order, seconds int64) (ledger.Claim, error) {
+func (p *Processor) Extend(ctx context.Context, id int64, o Order, seconds int64) (ledger.Claim, error) {
 	if most := int64(maxExtension.Seconds()); seconds < 1 || seconds > most {
 		return ledger.Claim{}, problem.New(problem.Invalid, "seconds must be from 1 to %d", most)
 	}
-	return d.change(ctx, id, o, extend(time.Duration(seconds)*time.Second))
+	return p.change(ctx, id, o, extend(time.Duration(seconds)*time.Second))
 }
 
-func (d *Desk) change(ctx context.Context, id int64, o Order, rule ledger.Rule) (none ledger.Claim, err error) {
+func (p *Processor) change(ctx context.Context, id int64, o Order, rule ledger.Rule) (none ledger.Claim, err error) {
 	if err := o.check(); err != nil {
 		return none, err
 	}
-	if c, err := d.Get(ctx, id); err != nil || !o.owns(c) {
+	if c, err := p.Get(ctx, id); err != nil || !o.owns(c) {
 		return none, cmp.Or(err, ledger.NotFound(id))
 	}
-	return d.move(ctx, id, rule)
+	return p.move(ctx, id, rule)
 }
 
-func (d *Desk) move(ctx context.Context, id int64, rule ledger.Rule) (ledger.Claim, error) {
-	c, effect, err := ledger.Transition(ctx, d.db, id, rule)
-	d.courier.deliver(ctx, effect)
+func (p *Processor) move(ctx context.Context, id int64, rule ledger.Rule) (ledger.Claim, error) {
+	c, effect, err := ledger.Transition(ctx, p.db, id, rule)
+	p.courier.deliver(ctx, effect)
 	return c, err
 }

@@ -35,8 +35,8 @@ type Limit struct {
 	Limiter *ratelimit.Limiter
 }
 
-// Doorman finds out who is calling, and turns away early those who may not.
-type Doorman struct {
+// Guard finds out who is calling, and turns away early those who may not.
+type Guard struct {
 	Verifier       *auth.Verifier
 	Operator       *admin.Operator
 	TrustedProxies []netip.Prefix
@@ -55,30 +55,30 @@ type Identity struct {
 }
 
 // enter admits a request. If it does, call leave when the request is answered.
-func (d *Doorman) enter(w http.ResponseWriter, r *http.Request, needs access) (who Identity, err error) {
-	if needs.role == "" && d.inFlight.Add(1) > d.MaxInFlight {
+func (g *Guard) enter(w http.ResponseWriter, r *http.Request, needs access) (who Identity, err error) {
+	if needs.role == "" && g.inFlight.Add(1) > g.MaxInFlight {
 		err = errOverloaded
-	} else if who, err = d.identify(w, r, needs); err == nil && needs.user {
-		err = d.throttle(w, who.Visitor)
+	} else if who, err = g.identify(w, r, needs); err == nil && needs.user {
+		err = g.throttle(w, who.Visitor)
 	}
 	if err != nil {
-		d.leave(needs)
+		g.leave(needs)
 	}
 	return who, err
 }
 
-func (d *Doorman) leave(needs access) {
+func (g *Guard) leave(needs access) {
 	if needs.role == "" {
-		d.inFlight.Add(-1)
+		g.inFlight.Add(-1)
 	}
 }
 
-func (d *Doorman) identify(w http.ResponseWriter, r *http.Request, needs access) (Identity, error) {
+func (g *Guard) identify(w http.ResponseWriter, r *http.Request, needs access) (Identity, error) {
 	if needs.open {
-		return Identity{Visitor: gate.Visitor{Address: d.Address(r)}}, nil
+		return Identity{Visitor: gate.Visitor{Address: g.Address(r)}}, nil
 	}
 	w.Header()["Cache-Control"] = noStore
-	caller, actor, err := d.Verify(r, r.Header.Get("Authorization"))
+	caller, actor, err := g.Verify(r, r.Header.Get("Authorization"))
 	if err == nil {
 		err = needs.check(caller.Kind, actor.Role)
 	}
@@ -86,7 +86,7 @@ func (d *Doorman) identify(w http.ResponseWriter, r *http.Request, needs access)
 	case err != nil:
 		return Identity{}, err
 	case caller.Kind == auth.Shopper:
-		return Identity{Visitor: gate.Visitor{User: caller.User, Address: d.Address(r)}}, nil
+		return Identity{Visitor: gate.Visitor{User: caller.User, Address: g.Address(r)}}, nil
 	case needs.user:
 		visitor, err := onBehalf(r, r.Header.Get(userHeader))
 		return Identity{Visitor: visitor}, err
@@ -97,8 +97,8 @@ func (d *Doorman) identify(w http.ResponseWriter, r *http.Request, needs access)
 // Verify checks the credential in an Authorization value. Wrong keys are
 // throttled by address. A configured key always passes, since otherwise a
 // stranger behind the same proxy could lock the shop out.
-func (d *Doorman) Verify(r *http.Request, authorization string) (auth.Caller, auth.Actor, error) {
-	caller, err := d.Verifier.Verify(authorization)
+func (g *Guard) Verify(r *http.Request, authorization string) (auth.Caller, auth.Actor, error) {
+	caller, err := g.Verifier.Verify(authorization)
 	if err == nil && caller.Kind == auth.Admin {
 		return caller, auth.Actor{Name: strings.Replace(caller.Name, "admin", string(auth.Owner), 1), Role: auth.Owner}, nil
 	}
@@ -106,17 +106,17 @@ func (d *Doorman) Verify(r *http.Request, authorization string) (auth.Caller, au
 	if err == nil || secret == "" || strings.Count(secret, ".") == 2 { // an expired token is no guess
 		return caller, auth.Actor{}, err
 	}
-	from := ratelimit.AddressKey(d.Address(r))
-	if decision := d.WrongKeys.Limiter.Peek(from, d.WrongKeys.Rate); !decision.Allowed {
+	from := ratelimit.AddressKey(g.Address(r))
+	if decision := g.WrongKeys.Limiter.Peek(from, g.WrongKeys.Rate); !decision.Allowed {
 		return caller, auth.Actor{}, errGuessing.After(decision.RetryAfter)
 	}
 	if secret = strings.TrimSpace(secret); strings.HasPrefix(secret, admin.KeyPrefix) {
 		var key admin.Key
-		if key, err = d.Operator.FindKey(r.Context(), secret); problem.ReasonOf(err) != problem.Unauthenticated {
+		if key, err = g.Operator.FindKey(r.Context(), secret); problem.ReasonOf(err) != problem.Unauthenticated {
 			return auth.Caller{Kind: auth.Admin, Name: key.Name}, key.Actor, err
 		}
 	}
-	d.WrongKeys.Limiter.Allow(from, d.WrongKeys.Rate)
+	g.WrongKeys.Limiter.Allow(from, g.WrongKeys.Rate)
 	return caller, auth.Actor{}, err
 }
 
@@ -139,11 +139,11 @@ func onBehalf(r *http.Request, user string) (gate.Visitor, error) {
 
 // throttle asks about the user first, so that one who floods does not use up
 // the allowance of everybody at their address.
-func (d *Doorman) throttle(w http.ResponseWriter, v gate.Visitor) error {
-	if err := d.PerUser.spend(w, "user", v.User); err != nil || !v.Address.IsValid() {
+func (g *Guard) throttle(w http.ResponseWriter, v gate.Visitor) error {
+	if err := g.PerUser.spend(w, "user", v.User); err != nil || !v.Address.IsValid() {
 		return err
 	}
-	return d.PerAddress.spend(w, "address", ratelimit.AddressKey(v.Address))
+	return g.PerAddress.spend(w, "address", ratelimit.AddressKey(v.Address))
 }
 
 // spend tells callers of their limit once they have used half of it.
@@ -161,10 +161,10 @@ func (l Limit) spend(w http.ResponseWriter, name, key string) error {
 
 // Address returns where a request comes from. Each trusted proxy vouches for the
 // entry of X-Forwarded-For before it; what comes earlier, anybody could have written.
-func (d *Doorman) Address(r *http.Request) netip.Addr {
+func (g *Guard) Address(r *http.Request) netip.Addr {
 	addr := parseAddress(r.RemoteAddr)
 	for _, header := range slices.Backward(r.Header["X-Forwarded-For"]) {
-		for header != "" && d.trusts(addr) {
+		for header != "" && g.trusts(addr) {
 			comma := strings.LastIndexByte(header, ',')
 			previous := parseAddress(strings.TrimSpace(header[comma+1:]))
 			if !previous.IsValid() {
@@ -176,8 +176,8 @@ func (d *Doorman) Address(r *http.Request) netip.Addr {
 	return addr
 }
 
-func (d *Doorman) trusts(addr netip.Addr) bool {
-	return slices.ContainsFunc(d.TrustedProxies, func(p netip.Prefix) bool { return p.Contains(addr) })
+func (g *Guard) trusts(addr netip.Addr) bool {
+	return slices.ContainsFunc(g.TrustedProxies, func(p netip.Prefix) bool { return p.Contains(addr) })
 }
 
 // parseAddress reads an address with or without a port.

@@ -10,15 +10,15 @@ import (
 	"doorbuster/internal/store"
 )
 
-// Bearer says whose a code is.
-type Bearer struct {
+// CodeMatch says whose a code is.
+type CodeMatch struct {
 	Coupon string // empty if there is no such code
 	Claim  int64  // the claim that was shown the code, and so has it for good; or zero
 }
 
-// Bearers returns the bearer of each code, in their order. The codes must be
+// LookUpCodes returns the match for each code, in their order. The codes must be
 // cleaned, and be UTF-8 without NUL.
-func Bearers(ctx context.Context, db store.Querier, codes []string) ([]Bearer, error) {
+func LookUpCodes(ctx context.Context, db store.Querier, codes []string) ([]CodeMatch, error) {
 	lookups := make([]string, len(codes))
 	for i, text := range codes {
 		lookups[i] = code.Fold(text)
@@ -28,9 +28,9 @@ func Bearers(ctx context.Context, db store.Querier, codes []string) ([]Bearer, e
 		FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS typed (code, lookup, n)
 		LEFT JOIN LATERAL (SELECT coupon_id, unit FROM codes WHERE lookup = typed.lookup AND variant IN ('', typed.code) LIMIT 1) k ON true
 		ORDER BY n`, codes, lookups)
-	bearers, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Bearer])
+	matches, err := pgx.CollectRows(rows, pgx.RowToStructByPos[CodeMatch])
 	if err != nil {
 		return nil, fmt.Errorf("look codes up: %w", err)
 	}
-	return bearers, nil
+	return matches, nil
 }
