@@ -13,6 +13,7 @@ import (
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin/report"
 	"doorbuster/internal/cli/client"
+	"doorbuster/internal/ledger"
 )
 
 // fillLedger records n claims of the coupon's first units, all made at one instant.
@@ -40,17 +41,17 @@ func TestTheReportCountsByBatchStatusAndDay(t *testing.T) {
 	// Midnight in Kathmandu is 18:15 UTC.
 	execute(t, site, `UPDATE claims SET points = 10,
 		claimed_at = CASE user_id WHEN 'ada' THEN timestamptz '2027-03-01 18:14:59Z' ELSE '2027-03-01 18:15:00Z' END`)
-	all := report.Tally{Claims: 3, Points: 20, ByStatus: report.Statuses{Confirmed: 1, Redeemed: 1, Cancelled: 1}}
+	all := report.Tally{Claims: 3, Points: 20, ByStatus: statuses("confirmed", "redeemed", "cancelled")}
 	equal(t, "days in UTC", read("").ByDay, []report.DayTally{{Day: "2027-03-01", Tally: all}})
 	equal(t, "the report", read("?tz=Asia/Kathmandu"), report.Totals{
 		Coupon: "spring", TimeZone: "Asia/Kathmandu", Tally: all,
 		ByBatch: []report.BatchTally{
-			{ID: 1, Size: 2, Online: true, Unclaimed: 1, Tally: report.Tally{Claims: 2, Points: 10, ByStatus: report.Statuses{Redeemed: 1, Cancelled: 1}}},
-			{ID: 2, Size: 3, Online: true, Unclaimed: 2, Tally: report.Tally{Claims: 1, Points: 10, ByStatus: report.Statuses{Confirmed: 1}}},
+			{ID: 1, Size: 2, Online: true, Unclaimed: 1, Tally: report.Tally{Claims: 2, Points: 10, ByStatus: statuses("redeemed", "cancelled")}},
+			{ID: 2, Size: 3, Online: true, Unclaimed: 2, Tally: report.Tally{Claims: 1, Points: 10, ByStatus: statuses("confirmed")}},
 		},
 		ByDay: []report.DayTally{
-			{Day: "2027-03-01", Tally: report.Tally{Claims: 1, Points: 10, ByStatus: report.Statuses{Redeemed: 1}}},
-			{Day: "2027-03-02", Tally: report.Tally{Claims: 2, Points: 10, ByStatus: report.Statuses{Confirmed: 1, Cancelled: 1}}},
+			{Day: "2027-03-01", Tally: report.Tally{Claims: 1, Points: 10, ByStatus: statuses("redeemed")}},
+			{Day: "2027-03-02", Tally: report.Tally{Claims: 2, Points: 10, ByStatus: statuses("confirmed", "cancelled")}},
 		},
 	})
 	for _, zone := range []string{"Mars/Olympus", "Local", "%2B02:00"} {
@@ -149,4 +150,13 @@ func TestAnExportThatFailsNeverLooksWhole(t *testing.T) {
 	equal(t, "the end", err, io.ErrUnexpectedEOF)
 
 	api.Admin().Get(fmt.Sprintf("%sseats/claims?format=csv&user_id=u%d", coupons, size-1)).Refused(503, "unavailable")
+}
+
+// statuses counts one claim for each status named, and none for the rest.
+func statuses(named ...ledger.Status) report.Statuses {
+	counts := report.Statuses{"held": 0, "confirmed": 0, "redeemed": 0, "rejected": 0, "expired": 0, "cancelled": 0}
+	for _, status := range named {
+		counts[status]++
+	}
+	return counts
 }

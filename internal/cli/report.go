@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"doorbuster/internal/admin/report"
+	"doorbuster/internal/ledger"
 )
 
 func reportCommand() *cobra.Command {
@@ -22,11 +24,17 @@ func reportCommand() *cobra.Command {
 
 func writeTotals(w io.Writer, totals report.Totals) {
 	row := func(label string, t report.Tally) {
-		s := t.ByStatus
-		fmt.Fprintf(w, "%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%d\n",
-			label, t.Claims, s.Held, s.Confirmed, s.Redeemed, s.Rejected, s.Expired, s.Cancelled, t.Points)
+		fmt.Fprintf(w, "%s\t%d", label, t.Claims)
+		for _, status := range ledger.RecordedStatuses() {
+			fmt.Fprintf(w, "\t%d", t.ByStatus[status])
+		}
+		fmt.Fprintf(w, "\t%d\n", t.Points)
 	}
-	fmt.Fprintln(w, "\tCLAIMS\tHELD\tCONFIRMED\tREDEEMED\tREJECTED\tEXPIRED\tCANCELLED\tPOINTS")
+	fmt.Fprint(w, "\tCLAIMS")
+	for _, status := range ledger.RecordedStatuses() {
+		fmt.Fprint(w, "\t", strings.ToUpper(string(status)))
+	}
+	fmt.Fprintln(w, "\tPOINTS")
 	row("all", totals.Tally)
 	for _, b := range totals.ByBatch {
 		row(fmt.Sprintf("batch %d", b.ID), b.Tally)

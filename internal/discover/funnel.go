@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/ledger"
 )
 
 // Figures are the steps from a look at a coupon to its use.
@@ -94,18 +95,9 @@ func (t Traffic) addClaims(ctx context.Context, first couponDay, days []DayFigur
 	for i := range starts {
 		starts[i] = t.Calendar.startOf(first.day + day(i))
 	}
-	var i int
-	var claims, redemptions int64
-	rows, _ := t.DB.Query(ctx, `
-		SELECT width_bucket(claimed_at, $2::timestamptz[]) - 1, count(*), count(*) FILTER (WHERE status = 'redeemed') FROM claims
-		WHERE coupon_id = $1 AND claimed_at >= $3 AND claimed_at < $4 AND status IN ('held', 'confirmed', 'redeemed') GROUP BY 1`,
-		first.coupon, starts, starts[0], starts[len(days)])
-	_, err := pgx.ForEachRow(rows, []any{&i, &claims, &redemptions}, func() error {
-		days[i].Claims, days[i].Redemptions = claims, redemptions
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("count claims by day: %w", err)
+	periods, err := ledger.CountPeriods(ctx, t.DB, first.coupon, starts)
+	for i, p := range periods {
+		days[i].Claims, days[i].Redemptions = p.Claims, p.Redeemed
 	}
-	return nil
+	return err
 }

@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -28,9 +27,6 @@ type Change struct {
 	OrderRef  string
 }
 
-// statuses gives each status its byte in the feed. Add to it only at the end.
-var statuses = []Status{Pending, Held, Confirmed, Redeemed, Rejected, Expired, Cancelled}
-
 // announce writes changes to the feed, as one row.
 func announce(ctx context.Context, tx pgx.Tx, changes []Change) error {
 	if len(changes) == 0 {
@@ -47,7 +43,7 @@ func packChanges(changes []Change) []byte {
 		b = wire.AppendInt(b, 8, c.ID)
 		b = wire.AppendString(b, 1, c.Coupon)
 		b = wire.AppendString(b, 1, c.User)
-		b = append(b, byte(slices.Index(statuses, c.From)), byte(slices.Index(statuses, c.Status)))
+		b = append(b, byte(c.From.index()), byte(c.Status.index()))
 		b = wire.AppendString(b, 1, c.Reason)
 		b = wire.AppendInt(b, 6, c.ClaimedAt.UnixMilli())
 		b = wire.AppendInt(b, 6, max(0, c.ExpiresAt.UnixMilli()))
@@ -75,8 +71,8 @@ func Changes(row feed.Row) iter.Seq[Change] {
 }
 
 func readStatus(r *wire.Reader) Status {
-	if i := int(r.Byte()); i < len(statuses) {
-		return statuses[i]
+	if i := int(r.Byte()); i < len(Statuses) {
+		return Statuses[i].Status
 	}
 	return "" // one that a later release has added
 }

@@ -19,23 +19,6 @@ import (
 	"doorbuster/internal/store"
 )
 
-// Status is where a claim stands.
-type Status string
-
-// The statuses. A pending claim is still in the queue, so no row has that one.
-const (
-	Pending   Status = "pending"
-	Held      Status = "held"
-	Confirmed Status = "confirmed"
-	Redeemed  Status = "redeemed"
-	Rejected  Status = "rejected"
-	Expired   Status = "expired"
-	Cancelled Status = "cancelled"
-)
-
-// Over reports whether a claim with this status has ended.
-func (s Status) Over() bool { return s == Rejected || s == Expired || s == Cancelled }
-
 // Why the drain rejects a claim.
 const (
 	ReasonLost      = "lost"       // made under a generation that has been replaced
@@ -50,7 +33,7 @@ type Claim struct {
 	Coupon      string    `json:"coupon_id"`
 	User        string    `json:"user_id"`
 	Code        string    `json:"code,omitzero" doc:"Absent until it may be shown, and for a counted coupon."`
-	Status      Status    `json:"status" enum:"pending,held,confirmed,redeemed,rejected,expired,cancelled"`
+	Status      Status    `json:"status"`
 	ClaimedAt   time.Time `json:"claimed_at"`
 	Reason      string    `json:"reason,omitzero" doc:"Why it is over."`
 	Points      int64     `json:"points,omitzero" doc:"What it cost."`

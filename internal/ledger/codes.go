@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/coupon/code"
+	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
 
@@ -33,4 +34,27 @@ func LookUpCodes(ctx context.Context, db store.Querier, codes []string) ([]CodeM
 		return nil, fmt.Errorf("look codes up: %w", err)
 	}
 	return matches, nil
+}
+
+// CodeUse is a code, with the claim that has its unit if there is one.
+type CodeUse struct {
+	Code   string
+	Status Status
+	Claim  int64
+	User   string
+}
+
+// CodeUses returns the codes of a span of a coupon's units, in order.
+func CodeUses(ctx context.Context, db store.Querier, coupon string, span stock.Span) ([]CodeUse, error) {
+	// One look-up per code, whatever the statistics of a fresh sale say.
+	rows, _ := db.Query(ctx, `
+		SELECT k.code, coalesce(c.status, ''), coalesce(c.id, 0), coalesce(c.user_id, '')
+		FROM codes k LEFT JOIN LATERAL (
+			SELECT status, id, user_id FROM claims WHERE coupon_id = $1 AND unit = k.unit AND holds LIMIT 1) c ON true
+		WHERE k.coupon_id = $1 AND k.unit BETWEEN $2 AND $3 ORDER BY k.unit`, coupon, span.First, span.Last())
+	uses, err := pgx.CollectRows(rows, pgx.RowToStructByPos[CodeUse])
+	if err != nil {
+		return nil, fmt.Errorf("read the codes of %s: %w", coupon, err)
+	}
+	return uses, nil
 }

@@ -51,7 +51,7 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 				names[c.Coupon] = of.Name
 			}
 			notices = append(notices, Notice{
-				User: c.User, Kind: "claim." + string(c.Status), Coupon: c.Coupon, Claim: c.ID, Text: explain(c, names[c.Coupon]),
+				User: c.User, Kind: c.Status.EventType(), Coupon: c.Coupon, Claim: c.ID, Text: explain(c, names[c.Coupon]),
 			})
 		}
 	}

@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
-
-	"doorbuster/internal/ledger"
 )
 
 const (
@@ -92,7 +90,7 @@ func (s *Stream) take() (waiting []Event, upTo Cursor) {
 // reveal adds a claim's code, if the ledger says that it may be shown. The claim
 // may have moved on since, so the event's own status has to allow it too.
 func (s *Stream) reveal(e *Event) error {
-	if e.Claim == nil || e.Claim.Status != ledger.Confirmed && e.Claim.Status != ledger.Redeemed {
+	if e.Claim == nil || !e.Claim.Status.ShowsCode() {
 		return nil
 	}
 	recorded, err := s.all.claims.Get(s.life, e.Claim.ID)

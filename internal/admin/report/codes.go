@@ -1,16 +1,17 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-
-	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/admin/export"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/stock"
 )
 
 var codeColumns = []string{"code", "status", "claim_id", "user_id"}
@@ -20,13 +21,6 @@ type Codes struct {
 	Coupon    string
 	Batch     int64
 	Unclaimed bool // only those that no claim holds
-}
-
-// codeRow is a code, with the claim that holds it if there is one.
-type codeRow struct {
-	Code, Status string
-	Claim        int64
-	User         string
 }
 
 // Codes exports a batch's codes in the order of their upload.
@@ -59,19 +53,15 @@ func (r *Reporter) Codes(ctx context.Context, who auth.Actor, which Codes, forma
 
 func (r *Reporter) writeCodes(ctx context.Context, out *export.Writer, b coupon.Batch, unclaimed bool) error {
 	for first, last := b.FirstUnit, b.Span().Last(); first <= last; first += step {
-		// One look-up per code, whatever the statistics of a fresh sale say.
-		rows, _ := r.db.Query(ctx, `
-			SELECT k.code, coalesce(c.status, 'unclaimed'), coalesce(c.id, 0), coalesce(c.user_id, '')
-			FROM codes k LEFT JOIN LATERAL (
-				SELECT status, id, user_id FROM claims WHERE coupon_id = $1 AND unit = k.unit AND holds LIMIT 1) c ON true
-			WHERE k.coupon_id = $1 AND k.unit BETWEEN $2 AND $3 AND (c.id IS NULL OR NOT $4) ORDER BY k.unit`,
-			b.Coupon, first, min(first+step-1, last), unclaimed)
-		codes, err := pgx.CollectRows(rows, pgx.RowToStructByPos[codeRow])
+		uses, err := ledger.CodeUses(ctx, r.db, b.Coupon, stock.Span{First: first, Count: min(step, last-first+1)})
 		if err != nil {
-			return fmt.Errorf("read the codes of batch %d: %w", b.ID, err)
+			return err
 		}
-		for _, c := range codes {
-			if err := out.Row(textCell(c.Code), textCell(c.Status), idCell(c.Claim), textCell(c.User)); err != nil {
+		for _, c := range uses {
+			if unclaimed && c.Claim != 0 {
+				continue
+			}
+			if err := out.Row(textCell(c.Code), textCell(cmp.Or(string(c.Status), "unclaimed")), idCell(c.Claim), textCell(c.User)); err != nil {
 				return err
 			}
 		}

@@ -64,7 +64,7 @@ func Mount(router chi.Router, config Config) {
 func describe() huma.Config {
 	config := huma.DefaultConfig("Doorbuster", buildinfo.Version())
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load from a CDN
-	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	config.Components.Schemas = newSchemas()
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
 		"shopper": {Type: "http", Scheme: "bearer", BearerFormat: "JWT", Description: "The shop's own token; sub is the user."},
 		"service": {Type: "http", Scheme: "bearer", Description: "The service key."},

@@ -21,12 +21,12 @@ func (a *api) ledgerRoutes() {
 }
 
 type listClaimsInput struct {
-	ID     string    `path:"id" doc:"The coupon."`
-	User   string    `query:"user_id"`
-	Status string    `query:"status" enum:"held,confirmed,redeemed,rejected,expired,cancelled"`
-	From   time.Time `query:"from" doc:"Claimed at this time or later."`
-	To     time.Time `query:"to" doc:"Claimed before this time."`
-	Format string    `query:"format" doc:"csv, xlsx or jsonl: export all the claims, whatever limit and cursor say."`
+	ID     string         `path:"id" doc:"The coupon."`
+	User   string         `query:"user_id"`
+	Status recordedStatus `query:"status"`
+	From   time.Time      `query:"from" doc:"Claimed at this time or later."`
+	To     time.Time      `query:"to" doc:"Claimed before this time."`
+	Format string         `query:"format" doc:"csv, xlsx or jsonl: export all the claims, whatever limit and cursor say."`
 	page.Request
 }
 

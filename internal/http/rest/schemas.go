@@ -3,6 +3,7 @@ package rest
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -90,7 +91,7 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[report.BatchTally]():            "ReportBatchTally",
 	reflect.TypeFor[report.DayTally]():              "ReportDayTally",
 	reflect.TypeFor[report.Overlap]():               "ReportOverlap",
-	reflect.TypeFor[report.Statuses]():              "ReportStatuses",
+	statusCounts:                                    "ReportStatuses",
 	reflect.TypeFor[report.Totals]():                "ReportTotals",
 	reflect.TypeFor[stock.Audience]():               "StockAudience",
 	reflect.TypeFor[storeList]():                    "StoreList",
@@ -114,3 +115,43 @@ func schemaName(t reflect.Type, hint string) string {
 	}
 	return huma.DefaultSchemaNamer(t, hint)
 }
+
+func newSchemas() huma.Registry {
+	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
+	schemas.RegisterTypeAlias(reflect.TypeFor[ledger.Status](), reflect.TypeFor[anyStatus]())
+	schemas.RegisterTypeAlias(reflect.TypeFor[report.Statuses](), statusCounts)
+	return schemas
+}
+
+// These describe a claim's status from the ledger's table.
+type (
+	anyStatus      string
+	recordedStatus string
+)
+
+func (anyStatus) Schema(huma.Registry) *huma.Schema {
+	schema := &huma.Schema{Type: huma.TypeString}
+	for _, facts := range ledger.Statuses {
+		schema.Enum = append(schema.Enum, string(facts.Status))
+	}
+	return schema
+}
+
+func (recordedStatus) Schema(huma.Registry) *huma.Schema {
+	schema := &huma.Schema{Type: huma.TypeString}
+	for _, status := range ledger.RecordedStatuses() {
+		schema.Enum = append(schema.Enum, string(status))
+	}
+	return schema
+}
+
+// statusCounts is a struct with a number for each recorded status.
+var statusCounts = func() reflect.Type {
+	var fields []reflect.StructField
+	for _, status := range ledger.RecordedStatuses() {
+		fields = append(fields, reflect.StructField{
+			Name: strings.ToUpper(string(status)), Type: reflect.TypeFor[int64](), Tag: reflect.StructTag(`json:"` + status + `"`),
+		})
+	}
+	return reflect.StructOf(fields)
+}()

@@ -1,13 +1,20 @@
 package web
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
+	"fmt"
 	"io/fs"
 	"net/http"
+	"time"
+
+	"encoding/json"
 
 	"github.com/go-chi/chi/v5"
+
+	"doorbuster/internal/ledger"
 )
 
 const assetPrefix = "/assets/"
@@ -15,9 +22,18 @@ const assetPrefix = "/assets/"
 //go:embed assets
 var assetFiles embed.FS
 
+// statusesModule is the one asset that is no file: the ledger's table of statuses.
+const statusesModule = "assets/lib/statuses.js"
+
+var statusesScript = func() []byte {
+	table, _ := json.Marshal(ledger.Statuses) //nolint:errchkjson // strings and booleans
+	return fmt.Appendf(nil, "export const statuses = %s;\n", table)
+}()
+
 // assetVersion is in the URL of every asset, so that browsers and CDNs may keep them for good.
 var assetVersion = func() string {
 	sum := sha256.New()
+	sum.Write(statusesScript)
 	_ = fs.WalkDir(assetFiles, ".", func(name string, _ fs.DirEntry, _ error) error { // embedded files cannot fail
 		content, _ := assetFiles.ReadFile(name) // a folder has none
 		sum.Write([]byte(name))
@@ -33,7 +49,8 @@ func assetURL(name string) string { return assetPrefix + assetVersion + "/" + na
 // and its assets can come from different builds. That answer must not be kept.
 func serveAsset(w http.ResponseWriter, r *http.Request) {
 	name := "assets/" + chi.URLParam(r, "*")
-	if info, err := fs.Stat(assetFiles, name); err != nil || info.IsDir() {
+	content, err := readAsset(name)
+	if err != nil {
 		http.NotFound(w, r)
 		return
 	}
@@ -43,5 +60,12 @@ func serveAsset(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Cache-Control", caching)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	http.ServeFileFS(w, r, assetFiles, name)
+	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
+}
+
+func readAsset(name string) ([]byte, error) {
+	if name == statusesModule {
+		return statusesScript, nil
+	}
+	return assetFiles.ReadFile(name)
 }

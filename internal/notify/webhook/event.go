@@ -19,11 +19,13 @@ const (
 )
 
 // patterns are what a webhook can ask for.
-var patterns = []string{
-	"claim.*", "claim.held", claimExtended, "claim.confirmed", "claim.redeemed", claimRolledBack,
-	"claim.rejected", "claim.expired", "claim.cancelled",
-	"stock.*", stockLow, stockSoldOut,
-}
+var patterns = func() []string {
+	all := []string{"claim.*"}
+	for _, status := range ledger.RecordedStatuses() {
+		all = append(all, status.EventType())
+	}
+	return append(all, claimExtended, claimRolledBack, "stock.*", stockLow, stockSoldOut)
+}()
 
 func checkPatterns(asked []string) error {
 	if len(asked) == 0 {
@@ -88,6 +90,6 @@ func typeOf(c ledger.Change) string {
 	case c.From == ledger.Redeemed && c.Status == ledger.Confirmed:
 		return claimRolledBack
 	default:
-		return "claim." + string(c.Status)
+		return c.Status.EventType()
 	}
 }

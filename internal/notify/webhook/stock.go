@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/store"
 )
@@ -104,12 +105,9 @@ func (r *Recorder) look(ctx context.Context, c *coupon.Coupon, s catalog.Stock) 
 	if s.Available > 0 || s.Queued > 0 {
 		return now, nil
 	}
-	err := r.db.QueryRow(ctx, `SELECT coalesce((SELECT id FROM claims WHERE coupon_id = $1 AND status <> 'rejected'
-		ORDER BY claimed_at DESC, id DESC LIMIT 1), 0)`, c.ID).Scan(&now.LastClaim)
-	if err != nil {
-		return now, fmt.Errorf("find a coupon's last claim: %w", err)
-	}
-	return now, nil
+	last, err := ledger.LastWin(ctx, r.db, c.ID)
+	now.LastClaim = last
+	return now, err
 }
 
 // advance moves a mark and records its crossings together. If another worker has

@@ -81,7 +81,7 @@ func await(ctx context.Context, w *waiter, claim ledger.Claim, h stock.Holder) (
 			return Result{}, cmp.Or[error](rejections[change.Reason], errLost)
 		}
 		claim.Status, claim.ExpiresAt = change.Status, change.ExpiresAt
-		if change.Status != ledger.Held {
+		if change.Status.ShowsCode() {
 			claim.Code = h.Code
 		}
 		return Result{Claim: claim}, nil

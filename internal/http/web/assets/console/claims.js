@@ -3,13 +3,12 @@
 import { fill, h } from "../lib/dom.js";
 import { words } from "../lib/format.js";
 import { path, query } from "../lib/http.js";
+import { recordedStatuses } from "../lib/status.js";
 import { badge, card, empty, time } from "../lib/widgets.js";
 import { href, may } from "./api.js";
 import { field, form, fromLocal } from "./form.js";
 import { couponLink } from "./layout.js";
 import { column, list } from "./table.js";
-
-export const statuses = ["held", "confirmed", "redeemed", "rejected", "expired", "cancelled"];
 
 const formats = { csv: "CSV", xlsx: "Excel", jsonl: "JSON Lines" };
 
@@ -39,7 +38,7 @@ export async function claimsTab({ url: couponURL }) {
   await show({});
   const filters = form(".inline.filters", show,
     field("user_id", "User", { placeholder: "Anybody" }),
-    field("status", "Status", { options: { "": "Any", ...Object.fromEntries(statuses.map((s) => [s, words(s)])) } }),
+    field("status", "Status", { options: { "": "Any", ...Object.fromEntries(recordedStatuses.map((s) => [s, words(s)])) } }),
     field("from", "From", { type: "datetime-local" }),
     field("to", "Before", { type: "datetime-local" }),
     h("button", "Filter"));

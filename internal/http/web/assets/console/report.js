@@ -2,9 +2,9 @@
 
 import { fill, h } from "../lib/dom.js";
 import { calendarDay, count, number, percent, words, zone } from "../lib/format.js";
+import { recordedStatuses, stands } from "../lib/status.js";
 import { button, card, empty, notice } from "../lib/widgets.js";
 import { get, post } from "./api.js";
-import { statuses } from "./claims.js";
 import { ask } from "./form.js";
 import { stat } from "./layout.js";
 import { column, numeric, table } from "./table.js";
@@ -36,17 +36,19 @@ function auditCard(url, editable) {
 
 export async function reportTab({ url, editable }) {
   const report = await get(`${url}/report`, { tz: zone });
-  const { confirmed, redeemed, rejected, expired, cancelled } = report.by_status;
+  const { confirmed, redeemed } = report.by_status;
+  const over = recordedStatuses.filter((status) => !stands({ status }));
+  const fellThrough = over.reduce((sum, status) => sum + report.by_status[status], 0);
   const tallies = [
     numeric("Claims", (t) => t.claims),
-    ...statuses.filter((status) => report.by_status[status]).map((status) => numeric(words(status), (t) => t.by_status[status])),
+    ...recordedStatuses.filter((status) => report.by_status[status]).map((status) => numeric(words(status), (t) => t.by_status[status])),
   ];
   const batchColumns = [column("Batch", (b) => h("strong", b.id, b.deleted && " (deleted)")), numeric("Units", (b) => b.size), numeric("Unclaimed", (b) => b.unclaimed)];
   return [
     h("dl.stats",
       stat("Claims", report.claims, "Of any status"),
       stat("Redeemed", redeemed, `${percent(redeemed, confirmed + redeemed)} of the confirmed`),
-      stat("Fell through", rejected + expired + cancelled, "Rejected, expired, cancelled"),
+      stat("Fell through", fellThrough, words(over.join(", "))),
       stat("Points", report.points, "Spent by shoppers")),
     card("By day", `In your zone, ${zone}.`, report.claims
       ? table([column("Day", (d) => h("strong", calendarDay(d.day))), ...tallies], report.by_day)

@@ -3,18 +3,20 @@
 import { h, icon } from "./dom.js";
 import { dateTime, words } from "./format.js";
 import { Refusal } from "./http.js";
+import { factsOf } from "./status.js";
 
 const toastLife = 6000;
 
+// A claim's status, and any state of the same name, has its tone from the table of statuses.
 const tones = {
-  good: ["open", "online", "confirmed", "active", "delivered"],
-  info: ["upcoming", "pending", "redeemed", "coordinator"],
-  warn: ["paused", "held", "offline"],
-  bad: ["rejected", "revoked", "failed", "disabled"],
+  good: ["open", "online", "active", "delivered"],
+  info: ["upcoming", "coordinator"],
+  warn: ["paused", "offline"],
+  bad: ["revoked", "failed", "disabled"],
 };
 
 export function badge(state, label = words(state)) {
-  const tone = Object.keys(tones).find((name) => tones[name].includes(state)) ?? "plain";
+  const tone = factsOf(state)?.tone ?? Object.keys(tones).find((name) => tones[name].includes(state)) ?? "plain";
   return h(`span.badge.${tone}`, label);
 }
 

@@ -1,9 +1,10 @@
 // Claiming: the retries that the API asks for, and plain words for each outcome.
 
 import { Refusal, jitter, path, sleep } from "../lib/http.js";
+import { stands } from "../lib/status.js";
 import { sentence } from "../lib/widgets.js";
 import { call, get } from "./api.js";
-import { remember, stands } from "./state.js";
+import { remember } from "./state.js";
 
 const maxTries = 8;
 const firstWait = 500;

@@ -3,10 +3,11 @@
 import { fill, h, icon, update } from "../lib/dom.js";
 import { count, countdown, number } from "../lib/format.js";
 import { path } from "../lib/http.js";
+import { stands } from "../lib/status.js";
 import { badge, button, notice } from "../lib/widgets.js";
 import { call, signedIn, user } from "./api.js";
 import { claim } from "./claim.js";
-import { changed, serverNow, stands, state } from "./state.js";
+import { changed, serverNow, state } from "./state.js";
 
 const closedLabels = { upcoming: "Not open yet", paused: "Paused", sold_out: "Sold out", ended: "Ended" };
 

@@ -60,8 +60,6 @@ export const loadInbox = loader("inbox", `/v1/me/inbox?limit=${most}`);
 export const loadPoints = loader("points", "/v1/me/points?limit=1");
 export const loadCheckIns = loader("checkIns", "/v1/me/check-ins");
 
-export const stands = (claim) => !["rejected", "expired", "cancelled"].includes(claim.status);
-
 // remember puts a claim in the wallet at once, so that a winner never waits for another request.
 export function remember(claim) {
   state.wallet.items = [claim, ...state.wallet.items.filter((other) => other.id !== claim.id)];

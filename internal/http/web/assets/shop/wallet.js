@@ -2,11 +2,10 @@
 
 import { h, update } from "../lib/dom.js";
 import { countdown } from "../lib/format.js";
+import { factsOf, stands } from "../lib/status.js";
 import { badge, card, copyable, empty, time } from "../lib/widgets.js";
 import { endingOf } from "./claim.js";
-import { changed, onChange, readCoupon, serverNow, stands, state } from "./state.js";
-
-const labels = { pending: "Confirming", held: "To pay", confirmed: "Yours", redeemed: "Used", rejected: "Not granted" };
+import { changed, onChange, readCoupon, serverNow, state } from "./state.js";
 
 const asked = new Set();
 
@@ -27,7 +26,7 @@ function detail(claim) {
 }
 
 function entry(claim) {
-  return h("li", h("div.heading", h("div", h("h3", nameOf(claim.coupon_id)), h("small", time(claim.claimed_at))), badge(claim.status, labels[claim.status])), detail(claim));
+  return h("li", h("div.heading", h("div", h("h3", nameOf(claim.coupon_id)), h("small", time(claim.claimed_at))), badge(claim.status, factsOf(claim.status)?.label)), detail(claim));
 }
 
 export function walletCard() {
