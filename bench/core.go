@@ -25,7 +25,8 @@ func (s *site) ours() claimFunc {
 	ids := must(idgen.NewShuffled(s.ctx, s.db, idgen.Claims, quiet))
 	batcher, rules := stock.NewBatcher(s.rdb, stock.BatcherConfig{}, quiet), gate.New(s.db, s.rdb, quiet)
 	s.onClose(func() { batcher.Close(); rules.Close(); ids.Close() })
-	claimer := claim.New(claim.Config{DB: s.db, Redis: s.rdb, Batcher: batcher, Gate: rules, IDs: ids, Catalog: catalog.New(s.db, s.rdb)})
+	allocator := claim.NewAllocator(claim.Config{DB: s.db, Redis: s.rdb, Batcher: batcher, IDs: ids, Catalog: catalog.New(s.db, s.rdb)})
+	claimer := claim.Claimer{Gate: rules, Allocator: allocator}
 	return func(ctx context.Context, coupon, user string) (string, error) {
 		result, err := claimer.Claim(ctx, claim.Request{Coupon: coupon, Visitor: gate.Visitor{User: user}})
 		require(!result.Repeat, "a new user's claim was a repeat")

@@ -16,11 +16,15 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/audience"
+	"doorbuster/internal/stock"
 )
 
 // Create makes a coupon, ready to be claimed once it has stock.
 func (o *Operator) Create(ctx context.Context, who auth.Actor, id string, d coupon.Definition) (View, error) {
 	if err := coupon.CheckID(id); err != nil {
+		return View{}, err
+	}
+	if err := o.requireKnown(ctx, stock.Terms{}, (&coupon.Coupon{Definition: d}).Terms()); err != nil {
 		return View{}, err
 	}
 	err := o.run(ctx, actionlog.By(who, "coupon.create", id, ""), lock.Read, func(ctx context.Context, op operation) error {
@@ -46,10 +50,14 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 	if err != nil {
 		return View{}, err
 	}
-	shards, mode, enforce := trial.Shards, lock.Read, o.Reconciler.Sync
+	shards, terms := trial.Shards, trial.Terms()
 	if err := change(&trial.Definition); err != nil {
 		return View{}, err
 	}
+	if err := o.requireKnown(ctx, terms, trial.Terms()); err != nil {
+		return View{}, err
+	}
+	mode, enforce := lock.Read, o.Reconciler.Sync
 	if trial.Shards != shards {
 		mode, enforce = lock.Write, o.Reconciler.Repair
 	}

@@ -14,6 +14,7 @@ import (
 
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/fleet"
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
@@ -37,6 +38,7 @@ type Config struct {
 	Drainer    *ledger.Drainer
 	Reconciler *reconcile.Reconciler
 	Catalog    *catalog.Catalog
+	Member     *fleet.Member
 	Log        *slog.Logger
 	LockWait   time.Duration // after which an operation is refused as busy
 }

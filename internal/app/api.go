@@ -73,15 +73,15 @@ func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config 
 	p.onStop(r.Issuer.Close)
 	r.Operator = admin.New(admin.Config{
 		DB: p.db, Locker: p.locker, Drainer: p.drainer, Reconciler: p.reconciler, Catalog: r.Catalog,
-		Log: p.log, LockWait: p.settings.LockWait,
+		Member: p.member, Log: p.log, LockWait: p.settings.LockWait,
 	})
 	r.Guard = p.newGuard(verifier, r.Operator)
 	if r.Claimer, err = p.newClaimer(ctx, r.Catalog); err != nil {
 		return config, err
 	}
 	w := &wiring{
-		Config:    http.Config{Rest: r, CORSOrigins: p.settings.CORSOrigins, Ready: p.canClaim(r.Claimer.IDs)},
-		listeners: []func(feed.Row){r.Claimer.Waiters.Hear},
+		Config:    http.Config{Rest: r, CORSOrigins: p.settings.CORSOrigins, Ready: p.canClaim(r.Claimer.Allocator.IDs)},
+		listeners: []func(feed.Row){r.Claimer.Allocator.Waiters.Hear},
 	}
 	for _, serve := range []func(context.Context, *wiring) error{
 		p.serveOrders, p.serveNotices, p.serveAudits, p.serveRecords, p.serveDiscovery, p.serveWeb,
@@ -140,9 +140,10 @@ func (p *process) newClaimer(ctx context.Context, coupons *catalog.Catalog) (*cl
 	p.onStop(batcher.Close)
 	rules := gate.New(p.db, p.rdb, p.log)
 	p.onStop(rules.Close)
-	return claim.New(claim.Config{
-		DB: p.db, Redis: p.rdb, Batcher: batcher, Gate: rules, IDs: ids, Catalog: coupons, Repairer: p.repairer, Waiters: new(claim.Waiters),
-	}), nil
+	allocator := claim.NewAllocator(claim.Config{
+		DB: p.db, Redis: p.rdb, Batcher: batcher, IDs: ids, Catalog: coupons, Repairer: p.repairer, Waiters: new(claim.Waiters),
+	})
+	return &claim.Claimer{Gate: rules, Allocator: allocator}, nil
 }
 
 func (p *process) followFeed(ctx context.Context, listeners ...func(feed.Row)) error {

@@ -24,6 +24,7 @@ import (
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/reconcile"
+	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
 
@@ -118,7 +119,8 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 	// This is the first write, which a Redis in the middle of a failover refuses.
 	err = p.await(ctx, "REDIS_URL", func(ctx context.Context) (err error) {
 		p.member, err = fleet.Join(ctx, fleet.Config{
-			Redis: p.rdb, Locker: p.locker, DB: p.db, Role: role, Version: buildinfo.Version(), Addr: addr, Log: p.log,
+			Redis: p.rdb, Locker: p.locker, DB: p.db, Role: role, Version: buildinfo.Version(), Terms: stock.KnownTerms(),
+			Addr: addr, Log: p.log,
 		})
 		return err
 	})

@@ -18,7 +18,7 @@ import (
 // Batch is stock added in one go. It owns a range of the coupon's units.
 type Batch struct {
 	ID        int64      `json:"id,string"`
-	Coupon    string     `json:"coupon_id"`
+	Coupon    string     `json:"coupon_id" db:"coupon_id"`
 	FirstUnit int64      `json:"-"`
 	Size      int64      `json:"size"`
 	Online    bool       `json:"online"`

@@ -25,21 +25,6 @@ type Coupon struct {
 	ArchivedAt *time.Time `json:"archived_at" nullable:"true"`
 }
 
-// The columns are in the order of the fields.
-const (
-	definitionColumns = `name, description, metadata, kind, case_sensitive, starts_at, ends_at, paused, valid_until,
-		per_user_limit, reveal, shards, points_cost, hold_seconds, per_ip_limit, max_rate, audience, claim_via, listed, low_stock`
-	definitionValues = `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21`
-	columns          = `id, ` + definitionColumns + `, revision, created_at, updated_at, archived_at`
-)
-
-func (d *Definition) values(id string) []any {
-	return []any{
-		id, d.Name, d.Description, d.Metadata, d.Kind, d.CaseSensitive, d.StartsAt, d.EndsAt, d.Paused, d.ValidUntil,
-		d.PerUserLimit, d.Reveal, d.Shards, d.PointsCost, d.HoldSeconds, d.PerIPLimit, d.MaxRate, d.Audience, d.ClaimVia, d.Listed, d.LowStock,
-	}
-}
-
 // WantedShards is the number of shards that the coupon should have in Redis.
 func (c *Coupon) WantedShards() int {
 	if c.ArchivedAt != nil {
@@ -52,7 +37,7 @@ func (c *Coupon) WantedShards() int {
 func (c *Coupon) Terms() stock.Terms {
 	terms := c.terms()
 	if c.ArchivedAt != nil {
-		terms.EndsAt = 1 // long ago, for as long as it is still in Redis
+		terms.EndsAt = stock.Archived
 	}
 	return terms
 }

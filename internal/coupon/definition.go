@@ -14,16 +14,13 @@ import (
 	"doorbuster/internal/stock"
 )
 
-// The values of Kind, Reveal and ClaimVia.
+// The values of Kind and Reveal.
 const (
 	Codes   = "codes"
 	Counted = "counted"
 
 	Instant   = "instant"
 	Confirmed = "confirmed"
-
-	ViaAny     = "any"
-	ViaService = "service"
 )
 
 const (
@@ -52,19 +49,14 @@ type Definition struct {
 	PerUserLimit  int             `json:"per_user_limit" doc:"From 1 to 100."`
 	Reveal        string          `json:"reveal" enum:"instant,confirmed" doc:"confirmed answers once the ledger has the claim."`
 	Shards        int             `json:"shards" doc:"From 1 to 64."`
-	PointsCost    int64           `json:"points_cost"`
-	HoldSeconds   int64           `json:"hold_seconds" doc:"How long a claim waits for payment."`
-	PerIPLimit    *int            `json:"per_ip_limit" doc:"The most winning claims from one address."`
-	MaxRate       *int            `json:"max_rate" doc:"The most claims let through each second."`
-	Audience      *stock.Audience `json:"audience"`
-	ClaimVia      string          `json:"claim_via" enum:"any,service"`
-	Listed        bool            `json:"listed" doc:"Shown in the public list."`
-	LowStock      *int64          `json:"low_stock" doc:"Stock counts as low at this many units; by default at a tenth of the total."`
+	stock.Rules
+	Listed   bool   `json:"listed" doc:"Shown in the public list."`
+	LowStock *int64 `json:"low_stock" doc:"Stock counts as low at this many units; by default at a tenth of the total."`
 }
 
 // Defaults returns a definition that lacks only a name.
 func Defaults() Definition {
-	return Definition{Kind: Codes, PerUserLimit: 1, Reveal: Instant, Shards: 1, ClaimVia: ViaAny}
+	return Definition{Kind: Codes, PerUserLimit: 1, Reveal: Instant, Shards: 1, Rules: stock.Rules{ClaimVia: stock.ViaAny}}
 }
 
 // ValidID reports whether id could name a coupon.
@@ -85,18 +77,13 @@ func CheckID(id string) error {
 
 func (d *Definition) terms() stock.Terms {
 	return stock.Terms{
-		Paused:      d.Paused,
-		StartsAt:    millis(d.StartsAt),
-		EndsAt:      millis(d.EndsAt),
-		Limit:       d.PerUserLimit,
-		Counted:     d.Kind == Counted,
-		Confirmed:   d.Reveal == Confirmed,
-		PointsCost:  d.PointsCost,
-		HoldSeconds: d.HoldSeconds,
-		PerIPLimit:  orZero(d.PerIPLimit),
-		MaxRate:     orZero(d.MaxRate),
-		ServiceOnly: d.ClaimVia == ViaService,
-		Audience:    d.Audience,
+		Paused:    d.Paused,
+		StartsAt:  millis(d.StartsAt),
+		EndsAt:    millis(d.EndsAt),
+		Limit:     d.PerUserLimit,
+		Counted:   d.Kind == Counted,
+		Confirmed: d.Reveal == Confirmed,
+		Rules:     d.Rules,
 	}
 }
 
@@ -118,7 +105,7 @@ func (d *Definition) normalize() error {
 		check(len(d.Metadata) <= maxMetadata && utf8.Valid(d.Metadata), "metadata must be at most %d bytes of UTF-8 JSON", maxMetadata),
 		check(d.Kind == Codes || d.Kind == Counted, "kind must be codes or counted"),
 		check(d.Reveal == Instant || d.Reveal == Confirmed, "reveal must be instant or confirmed"),
-		check(d.ClaimVia == ViaAny || d.ClaimVia == ViaService, "claim_via must be any or service"),
+		check(d.ClaimVia == stock.ViaAny || d.ClaimVia == stock.ViaService, "claim_via must be any or service"),
 		checkRange("per_user_limit", &d.PerUserLimit, 1, maxUserLimit),
 		checkRange("shards", &d.Shards, 1, maxShards),
 		checkRange("points_cost", &d.PointsCost, 0, maxNumber),
@@ -164,11 +151,4 @@ func millis(t *time.Time) int64 {
 		return 0
 	}
 	return t.UnixMilli()
-}
-
-func orZero(n *int) int {
-	if n == nil {
-		return 0
-	}
-	return *n
 }

@@ -17,8 +17,8 @@ func Create(ctx context.Context, tx pgx.Tx, id string, d Definition) (Coupon, er
 	if err := cmp.Or(CheckID(id), d.normalize()); err != nil {
 		return Coupon{}, err
 	}
-	c, err := queryOne[Coupon](ctx, tx, `INSERT INTO coupons (id, `+definitionColumns+`) VALUES ($1, `+definitionValues+`)
-		ON CONFLICT DO NOTHING RETURNING `+columns, d.values(id)...)
+	c, err := queryOne[Coupon](ctx, tx, `INSERT INTO coupons (id, `+definitionColumns+`) VALUES (@id, `+definitionValues+`)
+		ON CONFLICT DO NOTHING RETURNING `+columns, d.namedArgs(id))
 	if errors.Is(err, pgx.ErrNoRows) {
 		return c, problem.New(problem.AlreadyExists, "coupon %q exists already; edit it with PATCH, or choose another id", id)
 	}
@@ -47,7 +47,7 @@ func Edit(ctx context.Context, tx pgx.Tx, id string, change func(*Coupon) error)
 		}
 	}
 	c, err = queryOne[Coupon](ctx, tx, `UPDATE coupons SET (`+definitionColumns+`) = (`+definitionValues+`),
-		revision = revision + 1, updated_at = now() WHERE id = $1 RETURNING `+columns, c.values(id)...)
+		revision = revision + 1, updated_at = now() WHERE id = @id RETURNING `+columns, c.namedArgs(id))
 	if err != nil {
 		return c, err
 	}

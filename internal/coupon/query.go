@@ -11,7 +11,7 @@ import (
 
 func queryOne[T Coupon | Batch](ctx context.Context, db store.Querier, sql string, args ...any) (T, error) {
 	rows, _ := db.Query(ctx, sql, args...)
-	found, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[T])
+	found, err := pgx.CollectOneRow(rows, pgx.RowToStructByName[T])
 	if err != nil {
 		return found, fmt.Errorf("query a %T: %w", found, err)
 	}
@@ -20,7 +20,7 @@ func queryOne[T Coupon | Batch](ctx context.Context, db store.Querier, sql strin
 
 func queryAll[T Coupon | Batch](ctx context.Context, db store.Querier, sql string, args ...any) ([]T, error) {
 	rows, _ := db.Query(ctx, sql, args...)
-	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[T])
+	found, err := pgx.CollectRows(rows, pgx.RowToStructByName[T])
 	if err != nil {
 		return nil, fmt.Errorf("query %T: %w", found, err)
 	}

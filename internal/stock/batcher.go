@@ -48,6 +48,7 @@ type Request struct {
 	Key      string // from DigestKey
 	Address  int64
 	LookOnly bool
+	Waive    Waiver
 }
 
 // Answer is the reply to a Request.
@@ -112,6 +113,9 @@ func NewBatcher(rdb *store.Redis, config BatcherConfig, log *slog.Logger) *Batch
 // Claim puts a request through the script. It takes no context: a request
 // cannot be called back once it is sent, and every wait on the way is bounded.
 func (b *Batcher) Claim(r Request) (Answer, error) {
+	if r.Waive != (Waiver{}) {
+		r.Offer = r.Offer.waiving(r.Waive)
+	}
 	w := waiters.Get().(*waiter) //nolint:forcetypeassert // the pool holds nothing else
 	defer waiters.Put(w)
 	w.Request, w.answer, w.err = r, Answer{}, nil

@@ -47,6 +47,7 @@ type caller struct {
 	number     int64
 	groups     []group
 	size       int
+	postponed  []*waiter // to the next call
 	complained time.Time
 }
 
@@ -88,7 +89,19 @@ func poll(arrivals <-chan *waiter) *waiter {
 
 func (c *caller) carry(first *waiter, arrivals <-chan *waiter) {
 	c.gather(first, arrivals)
-	batchSize.Observe(float64(c.size))
+	c.dispatch(arrivals)
+	for len(c.postponed) > 0 {
+		waiting := c.postponed
+		c.groups, c.size, c.postponed = c.groups[:0], 0, nil
+		for _, w := range waiting {
+			c.add(w)
+		}
+		c.dispatch(arrivals)
+	}
+}
+
+func (c *caller) dispatch(arrivals <-chan *waiter) {
+	batchSize.Observe(float64(c.size - len(c.postponed)))
 	err := c.call()
 	crashpoint.Reach("claim.called")
 	c.answer(err)
@@ -115,16 +128,22 @@ func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {
 	}
 }
 
-// add compares offers by their version, since two requests may hold separate
-// copies of one. The script decides every group before it writes, so two groups
-// with a shard's current terms would both be given its next units.
+// add keeps to one group for a shard's current terms: the script decides every
+// group before it writes, so two would both be given the shard's next units. It
+// compares offers by their version, since two requests may have separate copies.
 func (c *caller) add(w *waiter) {
 	c.size++
 	for i := range c.groups {
-		if g := &c.groups[i]; g.shard.name == w.shard.name && g.waiters[0].Offer.version == w.Offer.version {
-			g.waiters = append(g.waiters, w)
-			return
+		g := &c.groups[i]
+		if g.shard.name != w.shard.name || g.waiters[0].Offer.version != w.Offer.version {
+			continue
 		}
+		if g.waiters[0].Waive == w.Waive {
+			g.waiters = append(g.waiters, w)
+		} else {
+			c.postponed = append(c.postponed, w)
+		}
+		return
 	}
 	c.groups = append(c.groups, group{w.shard, []*waiter{w}})
 }

@@ -3,6 +3,7 @@ package stock
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 )
@@ -111,6 +112,13 @@ func TestGoldenTerms(t *testing.T) {
 		if written := string(offer.Terms.Encode()); written != golden {
 			t.Errorf("%s is written as %s", golden, written)
 		}
+	}
+}
+
+func TestGoldenTermsHaveEveryTermOfFormat1(t *testing.T) {
+	terms, err := decodeTerms(goldenTerms)
+	if err != nil || !slices.Equal(terms.InUse(), Format1Terms) {
+		t.Errorf("they have %v: %v", terms.InUse(), err)
 	}
 }
 

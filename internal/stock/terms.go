@@ -4,10 +4,13 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
-
-	"doorbuster/internal/kit/wire"
+	"strings"
 )
+
+// Archived is the EndsAt of a coupon that has ended for good, for as long as it is still in Redis.
+const Archived = 1
 
 // Terms are all that the claim path knows of a coupon. Each shard keeps a copy,
 // so that an API can learn them without PostgreSQL.
@@ -15,78 +18,87 @@ type Terms struct {
 	Generation int64 `json:"generation"`
 	Shards     int   `json:"shards"`
 
-	Paused      bool  `json:"paused,omitzero"`
-	StartsAt    int64 `json:"starts_at,omitzero"` // Unix milliseconds; zero is open
-	EndsAt      int64 `json:"ends_at,omitzero"`
-	Limit       int   `json:"limit"`
-	Counted     bool  `json:"counted,omitzero"`
-	Confirmed   bool  `json:"confirmed,omitzero"` // the answer waits for the ledger
-	PointsCost  int64 `json:"points_cost,omitzero"`
-	HoldSeconds int64 `json:"hold_seconds,omitzero"`
-
-	// The gate's rules, which the script does not read.
-	PerIPLimit  int       `json:"per_ip_limit,omitzero"`
-	MaxRate     int       `json:"max_rate,omitzero"`
-	ServiceOnly bool      `json:"service_only,omitzero"`
-	Audience    *Audience `json:"audience,omitzero"`
+	Paused    bool  `json:"paused"`
+	StartsAt  int64 `json:"starts_at"` // Unix milliseconds; zero is open
+	EndsAt    int64 `json:"ends_at"`
+	Limit     int   `json:"limit"`
+	Counted   bool  `json:"counted"`
+	Confirmed bool  `json:"confirmed"` // the answer waits for the ledger
+	Rules
 }
 
-// Encode returns the terms as they are stored.
+// Format1Terms are those known to a program that does not say which it knows.
+var Format1Terms = []string{
+	"generation", "shards", "paused", "starts_at", "ends_at", "limit", "counted", "confirmed",
+	"points_cost", "hold_seconds", "per_ip_limit", "max_rate", "service_only", "audience",
+}
+
+// KnownTerms returns the names of the terms that this build enforces.
+func KnownTerms() (names []string) {
+	for _, term := range (Terms{}).all() {
+		names = append(names, term.name)
+	}
+	return names
+}
+
+// InUse returns the names of the terms that are set.
+func (t Terms) InUse() (names []string) {
+	for _, term := range t.set() {
+		names = append(names, term.name)
+	}
+	return names
+}
+
+// Encode returns the terms as they are stored: those that are set, in the order of their fields.
 func (t Terms) Encode() json.RawMessage {
-	encoded, _ := json.Marshal(t) //nolint:errchkjson // numbers and strings
-	return encoded
+	var members []string
+	for _, term := range t.set() {
+		value, _ := json.Marshal(term.value.Interface()) //nolint:errchkjson // numbers and strings
+		members = append(members, fmt.Sprintf("%q:%s", term.name, value))
+	}
+	return json.RawMessage("{" + strings.Join(members, ",") + "}")
 }
 
-// Audience says who may claim, by naming lists of users. An empty part restricts nothing.
-type Audience struct {
-	AnyOf  []string `json:"any_of,omitzero" doc:"The user is in at least one of these lists."`
-	AllOf  []string `json:"all_of,omitzero" doc:"The user is in every one of these lists."`
-	NoneOf []string `json:"none_of,omitzero" doc:"The user is in none of these lists."`
+func decodeTerms(encoded string) (Terms, error) {
+	var stored struct {
+		Terms
+		ServiceOnly bool `json:"service_only"`
+	}
+	err := json.Unmarshal([]byte(encoded), &stored)
+	if stored.ServiceOnly {
+		stored.ClaimVia = ViaService
+	}
+	return stored.Terms, err
 }
 
-// Lists returns every list that the audience names.
-func (a Audience) Lists() []string { return slices.Concat(a.AnyOf, a.AllOf, a.NoneOf) }
+// term is one field of Terms, as it is stored.
+type term struct {
+	name  string
+	value reflect.Value
+}
+
+func (t Terms) all() (terms []term) {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[Terms]()) {
+		switch name := field.Tag.Get("json"); name {
+		case "": // Rules, whose own fields follow
+		case "claim_via":
+			terms = append(terms, term{"service_only", reflect.ValueOf(t.ClaimVia == ViaService)})
+		default:
+			terms = append(terms, term{name, reflect.ValueOf(t).FieldByIndex(field.Index)})
+		}
+	}
+	return terms
+}
+
+func (t Terms) set() []term {
+	return slices.DeleteFunc(t.all(), func(term term) bool { return term.value.IsZero() })
+}
 
 // showsCode reports whether a winner sees a code before the ledger has the claim.
 func (t Terms) showsCode() bool { return !t.Counted && !t.Confirmed }
-
-// Offer is one version of a coupon's terms, ready for the batcher.
-type Offer struct {
-	Terms
-	Coupon string
-
-	version string
-	rules   []byte
-	shards  []offerShard
-}
-
-// offerShard is what every call for one shard of an offer repeats.
-type offerShard struct {
-	lane      Lane
-	keys      []string
-	name      string
-	entryHead []byte
-}
 
 // termsVersion is a digest, so that it also tells generations apart and needs no counter.
 func termsVersion(encoded []byte) string {
 	sum := sha256.Sum256(encoded)
 	return string(sum[:8])
-}
-
-func parseOffer(coupon, encoded string) (*Offer, error) {
-	o := &Offer{Coupon: coupon, version: termsVersion([]byte(encoded))}
-	if err := json.Unmarshal([]byte(encoded), &o.Terms); err != nil {
-		return nil, fmt.Errorf("read the terms of %s: %w", coupon, err)
-	}
-	o.rules = wire.AppendBool(o.rules, o.Paused)
-	o.rules = wire.AppendInt(o.rules, 6, o.StartsAt)
-	o.rules = wire.AppendInt(o.rules, 6, o.EndsAt)
-	o.rules = wire.AppendInt(o.rules, 1, int64(o.Limit))
-	o.rules = wire.AppendBool(o.rules, o.showsCode())
-	o.rules = wire.AppendInt(o.rules, 1, int64(o.Shards))
-	for _, shard := range ShardsOf(coupon, o.Shards) {
-		o.shards = append(o.shards, offerShard{shard.Lane(), shard.keys(), shard.String(), claimsHead(shard, o.Terms)})
-	}
-	return o, nil
 }

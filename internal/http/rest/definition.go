@@ -52,29 +52,22 @@ func (f fields) without(name string) fields {
 
 // applyTo replaces each field that f names. null stands for its default.
 func (f fields) applyTo(d *coupon.Definition) error {
-	target, defaults := reflect.ValueOf(d).Elem(), reflect.ValueOf(coupon.Defaults())
+	defaults := coupon.Defaults()
 	for _, name := range slices.Sorted(maps.Keys(f)) {
-		i := slices.Index(definitionFields, name)
-		if i < 0 {
-			return problem.New(problem.Invalid, "unknown field %.80q; a coupon has %s", name, strings.Join(definitionFields, ", "))
+		field, found := d.Field(name)
+		if !found {
+			return problem.New(problem.Invalid, "unknown field %.80q; a coupon has %s", name, strings.Join(coupon.FieldNames(), ", "))
 		}
-		target.Field(i).Set(defaults.Field(i))
+		byDefault, _ := defaults.Field(name)
+		field.Set(byDefault)
 		decoder := json.NewDecoder(bytes.NewReader(f[name]))
 		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(target.Field(i).Addr().Interface()); err != nil {
-			return problem.New(problem.Invalid, "%s: %s", name, expectation(target.Field(i).Type(), err))
+		if err := decoder.Decode(field.Addr().Interface()); err != nil {
+			return problem.New(problem.Invalid, "%s: %s", name, expectation(field.Type(), err))
 		}
 	}
 	return nil
 }
-
-// definitionFields are the JSON names of a definition's fields, in their order.
-var definitionFields = func() (names []string) {
-	for field := range reflect.TypeFor[coupon.Definition]().Fields() {
-		names = append(names, field.Tag.Get("json"))
-	}
-	return names
-}()
 
 func expectation(t reflect.Type, err error) string {
 	if t == reflect.TypeFor[*time.Time]() {

@@ -12,14 +12,14 @@ import (
 var errCancelled = problem.New(problem.LimitReached, "your claim was cancelled after its code had been shown, so it cannot be made again")
 
 // repeat answers a request that repeats a claim, with the status that it has now.
-func (c *Claimer) repeat(ctx context.Context, offer *stock.Offer, r Request, h stock.Holder) (Result, error) {
+func (a *Allocator) repeat(ctx context.Context, offer *stock.Offer, r Allocation, h stock.Holder) (Result, error) {
 	var wait *waiter
 	if !h.Shown && (offer.Confirmed || h.Code != "") {
-		wait = c.Waiters.expect(h.ID)
+		wait = a.Waiters.expect(h.ID)
 		defer wait.cancel()
 	}
 	// With PostgreSQL down the claim looks as it did when it was made.
-	recorded, _ := c.recorded.Get(ctx, h.ID)
+	recorded, _ := a.recorded.Get(ctx, h.ID)
 	switch {
 	case recorded.ID == 0 && wait != nil:
 		result, err := await(ctx, wait, pending(r.Coupon, r.User, h), h)
@@ -35,8 +35,8 @@ func (c *Claimer) repeat(ctx context.Context, offer *stock.Offer, r Request, h s
 }
 
 // repeatArchived answers for a coupon that has left Redis, by the script's rules.
-func (c *Claimer) repeatArchived(ctx context.Context, r Request) (Result, error) {
-	claims, err := c.ofUser.Get(ctx, ledger.UserCoupon{Coupon: r.Coupon, User: r.User})
+func (a *Allocator) repeatArchived(ctx context.Context, r Allocation) (Result, error) {
+	claims, err := a.ofUser.Get(ctx, ledger.UserCoupon{Coupon: r.Coupon, User: r.User})
 	if err != nil || len(claims) == 0 {
 		return Result{}, cmp.Or[error](err, errEnded)
 	}
@@ -45,7 +45,7 @@ func (c *Claimer) repeatArchived(ctx context.Context, r Request) (Result, error)
 			return repeatOf(claim)
 		}
 	}
-	archived, err := c.Catalog.Coupon(ctx, r.Coupon)
+	archived, err := a.Catalog.Coupon(ctx, r.Coupon)
 	if err != nil || archived.PerUserLimit > 1 {
 		return Result{}, cmp.Or[error](err, errEnded)
 	}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"testing"
+
+	"doorbuster/internal/coupon"
+)
+
+// found returns what the pattern's first group matches in text.
+func found(text, pattern string) (matches []string) {
+	for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		matches = append(matches, m[1])
+	}
+	return matches
+}
+
+// The API and the SQL are made from the definition. The others are written by hand.
+func TestCouponFieldsAgreeEverywhere(t *testing.T) {
+	read := func(name string) string {
+		text, err := os.ReadFile("../../" + name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(text)
+	}
+
+	var flags []string
+	for _, flag := range couponFlags {
+		flags = append(flags, fieldOf(flag.name))
+	}
+
+	const console = "internal/http/web/assets/console/"
+	inputs := found(read(console+"fields.js"), `(?m)^ +\["(\w+)", "`)
+	inputs = append(inputs, found(read(console+"coupon.js"), `patch\(\w+, \{ (\w+)`)...) // pausing is a button
+	for i, name := range inputs {
+		if slices.Contains([]string{"any_of", "all_of", "none_of"}, name) {
+			inputs[i] = "audience"
+		}
+	}
+	inputs = slices.DeleteFunc(inputs, func(name string) bool { return name == "id" })
+
+	var documented []string
+	for _, table := range found(read("docs/api.md"), `(?s)\| field \| default \| meaning \|(.*?)\n\n`) {
+		for _, cell := range found(table, `(?m)^\| (.*?) \|`) {
+			documented = append(documented, found(cell, "`(\\w+)`")...)
+		}
+	}
+
+	want := slices.Sorted(slices.Values(coupon.FieldNames()))
+	for where, names := range map[string][]string{"the command line": flags, "the console": inputs, "docs/api.md": documented} {
+		slices.Sort(names)
+		if got := slices.Compact(names); !slices.Equal(got, want) {
+			t.Errorf("%s has\n%v, and a coupon has\n%v", where, got, want)
+		}
+	}
+}

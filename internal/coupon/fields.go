@@ -1,0 +1,44 @@
+package coupon
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// fields are those of a Definition, with its rules. A field's JSON name is also its column.
+var fields = slices.DeleteFunc(reflect.VisibleFields(reflect.TypeFor[Definition]()), func(f reflect.StructField) bool { return f.Anonymous })
+
+var (
+	definitionColumns = strings.Join(FieldNames(), ", ")
+	definitionValues  = "@" + strings.Join(FieldNames(), ", @")
+	columns           = "id, " + definitionColumns + ", revision, created_at, updated_at, archived_at"
+)
+
+// FieldNames returns the names of a definition's fields.
+func FieldNames() (names []string) {
+	for _, field := range fields {
+		names = append(names, field.Tag.Get("json"))
+	}
+	return names
+}
+
+// Field returns the field of that name, which can be set.
+func (d *Definition) Field(name string) (field reflect.Value, found bool) {
+	i := slices.Index(FieldNames(), name)
+	if i < 0 {
+		return field, false
+	}
+	return reflect.ValueOf(d).Elem().FieldByIndex(fields[i].Index), true
+}
+
+// namedArgs fills @id and definitionValues.
+func (d *Definition) namedArgs(id string) pgx.NamedArgs {
+	args := pgx.NamedArgs{"id": id}
+	for _, field := range fields {
+		args[field.Tag.Get("json")] = reflect.ValueOf(d).Elem().FieldByIndex(field.Index).Interface()
+	}
+	return args
+}

@@ -1,0 +1,20 @@
+package gate
+
+import (
+	"context"
+
+	"doorbuster/internal/stock"
+)
+
+// audienceRule enforces audience.
+func audienceRule(check func(context.Context, *stock.Audience, string) error) rule {
+	return func(ctx context.Context, a Attempt) error {
+		if a.Offer.Audience == nil {
+			return nil
+		}
+		return check(ctx, a.Offer.Audience, a.User)
+	}
+}
+
+// ListMissed is signalled when a claim finds that a list of users needs loading.
+func (g *Gate) ListMissed() <-chan struct{} { return g.lists.Missed() }

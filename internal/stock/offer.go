@@ -1,0 +1,71 @@
+package stock
+
+import (
+	"fmt"
+	"math"
+
+	"doorbuster/internal/kit/wire"
+)
+
+// Offer is one version of a coupon's terms, ready for the batcher.
+type Offer struct {
+	Terms
+	Coupon string
+
+	version string
+	rules   []byte
+	shards  []offerShard
+}
+
+// offerShard is what every call for one shard of an offer repeats.
+type offerShard struct {
+	lane      Lane
+	keys      []string
+	name      string
+	entryHead []byte
+}
+
+func parseOffer(coupon, encoded string) (*Offer, error) {
+	terms, err := decodeTerms(encoded)
+	if err != nil {
+		return nil, fmt.Errorf("read the terms of %s: %w", coupon, err)
+	}
+	return newOffer(coupon, termsVersion([]byte(encoded)), terms), nil
+}
+
+func newOffer(coupon, version string, terms Terms) *Offer {
+	o := &Offer{Terms: terms, Coupon: coupon, version: version}
+	o.rules = wire.AppendBool(o.rules, o.Paused)
+	o.rules = wire.AppendInt(o.rules, 6, o.StartsAt)
+	o.rules = wire.AppendInt(o.rules, 6, o.EndsAt)
+	o.rules = wire.AppendInt(o.rules, 1, int64(o.Limit))
+	o.rules = wire.AppendBool(o.rules, o.showsCode())
+	o.rules = wire.AppendInt(o.rules, 1, int64(o.Shards))
+	for _, shard := range ShardsOf(coupon, o.Shards) {
+		o.shards = append(o.shards, offerShard{shard.Lane(), shard.keys(), shard.String(), claimsHead(shard, terms)})
+	}
+	return o
+}
+
+// Waiver says which of a coupon's terms do not apply to one request. Nothing
+// waives the want of stock, or the end of an archived coupon.
+type Waiver struct {
+	Pause  bool
+	Window bool // starts_at and ends_at
+	Limit  bool // only an idempotency key then marks a repeat
+}
+
+// waiving keeps the version, by which the script knows that the rest is current.
+func (o *Offer) waiving(w Waiver) *Offer {
+	terms := o.Terms
+	if w.Pause {
+		terms.Paused = false
+	}
+	if w.Window && terms.EndsAt != Archived {
+		terms.StartsAt, terms.EndsAt = 0, 0
+	}
+	if w.Limit {
+		terms.Limit = math.MaxUint8 // the most that an entry can say
+	}
+	return newOffer(o.Coupon, o.version, terms)
+}
