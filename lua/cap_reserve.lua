@@ -37,9 +37,10 @@ for i = 2, #ARGV, 3 do
   local verb, place, answer = ARGV[i], ARGV[i + 1], 'Y'
   if verb == 'r' then
     answer = reserve(place, tonumber(ARGV[i + 2]))
-  elseif redis.call('ZREMRANGEBYLEX', reserved, '[' .. place, '[' .. place .. HIGHEST) > 0 and verb == 'k' then
+  else
+    local ended = redis.call('ZREMRANGEBYLEX', reserved, '[' .. place, '[' .. place .. HIGHEST)
     -- Without a reservation, the ledger has had its say already.
-    redis.call('ZADD', kept, 0, place)
+    if ended > 0 and verb == 'k' then redis.call('ZADD', kept, 0, place) end
   end
   answers[#answers + 1] = answer
 end

@@ -23,7 +23,8 @@
 local call, pack, parse, concat = redis.call, struct.pack, struct.unpack, table.concat
 local args, byte, sub, format = ARGV, string.byte, string.sub, string.format
 local queue, backlog, last_call = KEYS[1], KEYS[2], KEYS[3]
-local RUN_HEAD, RUN_CODES, SHORT_RUN, CALL_TTL, NO_CODE = 12, 64, 8, '600', '\0\0'
+local RUN_HEAD, RUN_CODES, SHORT_RUN = 12, 64, 8
+local CALL_TTL, NO_CODE, ONLY_LOOKS = '600', '\0\0', 0
 
 -- The client resends a call whose reply was lost: it gets the same reply. A
 -- send that was overtaken takes nothing, since nobody is waiting for it.
@@ -76,7 +77,8 @@ local function look_up(holders, ticket, limit)
   return nil, slot
 end
 
-local function window(paused, starts, ends)
+-- Returns why a sale is closed, or nil.
+local function closed_by(paused, starts, ends)
   if ends > 0 and now >= ends then return 'E' end
   if now < starts then return 'N' end
   if paused == 1 then return 'P' end
@@ -113,8 +115,11 @@ local function decide(meta, stock, holders, arg)
   local count, paused, starts, ends, limit, shown, shards = parse('>HBI6I6BBB', args[arg + 3])
   local users, tickets = arg + 3, arg + 3 + count
   local found = call('HMGET', holders, unpack(args, users + 1, users + count))
-  local closed, available = window(paused, starts, ends), tonumber(state[4])
-  local empty = available < count and ((shards == 1 or call('HGET', meta, 'sold_out')) and 'S' or 'D')
+  local closed = closed_by(paused, starts, ends)
+  local available = tonumber(state[4])
+  local empty = 'D'
+  if available < count and (shards == 1 or call('HGET', meta, 'sold_out')) then empty = 'S' end
+
   -- The tables start with room for one claim: growing them is dear.
   local reply, entry, set_holders = { 'R', '', '' }, { '', args[arg + 2], '' }, { 'HSET', holders, '', '' }
   local fresh, won, dry = {}, 0, false
@@ -122,13 +127,26 @@ local function decide(meta, stock, holders, arg)
 
   for i = 1, count do
     local user, ticket = args[users + i], args[tickets + i]
-    local held, answer, slot, holder = fresh[user] or found[i], nil, 0, ''
-    if held then answer, slot = look_up(held, ticket, limit) end
-    answer = answer or closed or (won == available and empty) or (byte(ticket) == 0 and 'K') or (won >= room and 'O')
-    if not answer then
+    local held = fresh[user] or found[i]
+    local known, slot = nil, 0
+    if held then known, slot = look_up(held, ticket, limit) end
+
+    local answer, holder = 'W', ''
+    if known then
+      answer = known -- a repeat, or the limit
+    elseif closed then
+      answer = closed
+    elseif won == available then
+      answer = empty
+    elseif byte(ticket) == ONLY_LOOKS then
+      answer = 'K'
+    elseif won >= room then
+      answer = 'O'
+    else
       if left == 0 then
         if not runs or next_at > #runs then runs, next_at = read_runs(stock, used, count), 1 end
-        run, next_at, used = runs[next_at], next_at + 1, used + 1
+        run = runs[next_at]
+        next_at, used = next_at + 1, used + 1
         if not run then
           later { 'HSET', meta, 'phase', 'broken' }
           return 'U'
@@ -140,13 +158,15 @@ local function decide(meta, stock, holders, arg)
         local after = after_code(run, at)
         code, at = sub(run, at, after - 1), after
       end
-      answer, holder = 'W', pack('>BBI6I6c0c0', slot, shown, unit, now, sub(ticket, 10), code)
-      held, won = held and held .. holder or holder, won + 1
-      fresh[user], set_holders[2 * won + 1], set_holders[2 * won + 2] = held, user, held
+      holder = pack('>BBI6I6c0c0', slot, shown, unit, now, sub(ticket, 10), code)
+      won = won + 1
+      fresh[user] = held and held .. holder or holder
+      set_holders[2 * won + 1], set_holders[2 * won + 2] = user, fresh[user]
       entry[won + 2] = pack('>BI6Bc0c0', slot, unit, #user, user, ticket)
       unit, left = unit + 1, left - 1
     end
-    dry, reply[2 * i], reply[2 * i + 1] = dry or answer == 'D', answer, holder
+    dry = dry or answer == 'D'
+    reply[2 * i], reply[2 * i + 1] = answer, holder
   end
 
   if won > 0 then
@@ -177,7 +197,8 @@ end
 
 -- The queue comes first: if a later write fails, no claim is known to Redis alone.
 if #entries > 0 then
-  if call('RPUSH', queue, unpack(entries)) == #entries then call('PUBLISH', 'doorbuster:queue', queue) end
+  local length = call('RPUSH', queue, unpack(entries))
+  if length == #entries then call('PUBLISH', 'doorbuster:queue', queue) end
   local counts = {}
   for i, queued in ipairs(call('HMGET', backlog, unpack(fields))) do
     counts[2 * i - 1], counts[2 * i] = fields[i], digits((queued or 0) + gains[i])

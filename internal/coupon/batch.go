@@ -113,7 +113,7 @@ var errBatchMoved = problem.New(problem.Busy, "someone else changed this batch m
 // DeleteBatch removes the free codes of an offline batch, on the same condition
 // as PutOnline. It returns how many units went.
 func DeleteBatch(ctx context.Context, tx pgx.Tx, seen Batch, free FreeUnits) (int64, error) {
-	if err := allowLongStatements(ctx, tx); err != nil {
+	if err := store.AllowLongStatements(ctx, tx); err != nil {
 		return 0, err
 	}
 	// Deleting millions of codes takes a while, so the coupon's ops are locked

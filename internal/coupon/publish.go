@@ -50,11 +50,8 @@ func (u *Upload) Publish(ctx context.Context, online bool, seal func(pgx.Tx, Rep
 
 func (u *Upload) transact(ctx context.Context, fn func(pgx.Tx) error) error {
 	staged := u.staged
-	return store.Tx(ctx, u.conn, func(tx pgx.Tx) error {
-		err := allowLongStatements(ctx, tx)
-		if err == nil {
-			err = fn(tx)
-		}
+	return u.staging.Tx(ctx, func(tx pgx.Tx) error {
+		err := fn(tx)
 		if err != nil {
 			u.staged = staged // codes generated in the transaction go with it
 		}

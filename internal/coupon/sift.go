@@ -39,7 +39,12 @@ func (u *Upload) sift(ctx context.Context, tx pgx.Tx) (int64, error) {
 	if u.coupon.CaseSensitive {
 		identity = "code"
 	}
-	if _, err := tx.Exec(ctx, `TRUNCATE skipped; ANALYZE staged (n, lookup)`); err != nil {
+	_, err := tx.Exec(ctx, `
+		CREATE TEMP TABLE IF NOT EXISTS skipped (
+			n bigint, line int, code text, other_code text, other_line int, other_coupon text COLLATE "C", other_unit bigint);
+		TRUNCATE skipped;
+		ANALYZE staged (n, lookup)`)
+	if err != nil {
 		return 0, fmt.Errorf("sift codes: %w", err)
 	}
 	repeats, err := tx.Exec(ctx, `

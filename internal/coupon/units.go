@@ -116,13 +116,3 @@ func bounds(spans []stock.Span) (firsts, lasts []int64) {
 	}
 	return firsts, lasts
 }
-
-// allowLongStatements lifts the limits of a transaction that handles millions
-// of codes. The limit on idling stays, so a frozen client still blocks nobody.
-func allowLongStatements(ctx context.Context, tx pgx.Tx) error {
-	_, err := tx.Exec(ctx, `SET LOCAL statement_timeout = '30min'; SET LOCAL lock_timeout = '30min'; SET LOCAL work_mem = '128MB'`)
-	if err != nil {
-		return fmt.Errorf("lift the statement limits: %w", err)
-	}
-	return nil
-}

@@ -14,12 +14,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 
-	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/loop"
-	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/stock"
-	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 )
 
@@ -49,22 +46,21 @@ var (
 
 // Drainer moves queue entries into the ledger. Any number may run.
 type Drainer struct {
-	db     *pgxpool.Pool
-	rdb    *store.Redis
-	queues stock.Queues
-	ops    *oplog.Applier
-	log    *slog.Logger
-	turns  chan struct{}
-	unjam  rate.Sometimes
+	db        *pgxpool.Pool
+	queues    stock.Queues
+	publisher *Publisher
+	log       *slog.Logger
+	turns     chan struct{}
+	unjam     rate.Sometimes
 }
 
 // NewDrainer returns a drainer.
 func NewDrainer(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Drainer {
 	return &Drainer{
-		db: db, rdb: rdb, queues: stock.NewQueues(rdb), log: log,
-		ops:   oplog.NewApplier(db, stock.NewShards(rdb), coupon.CodesOf),
-		turns: make(chan struct{}, maxDrains),
-		unjam: rate.Sometimes{Interval: time.Second},
+		db: db, queues: stock.NewQueues(rdb), log: log,
+		publisher: NewPublisher(db, rdb, log),
+		turns:     make(chan struct{}, maxDrains),
+		unjam:     rate.Sometimes{Interval: time.Second},
 	}
 }
 
@@ -164,16 +160,8 @@ func (d *Drainer) commit(ctx context.Context, lane stock.Lane, entries []stock.E
 	if r.dead > 0 {
 		d.log.Error("queue entries were set aside as dead letters", "lane", int(lane), "entries", r.dead)
 	}
-	// Ops go first, so that whoever hears of a rejection can claim again at once.
-	for _, id := range r.touched() {
-		if err := d.ops.Apply(ctx, id); err != nil {
-			d.log.Debug("ops are left to the sweeper", "coupon", id, "error", err)
-		}
-	}
-	if len(r.arrivals) > 0 {
-		feed.Announce(ctx, d.rdb)
-		count(r.arrivals)
-	}
+	d.publisher.Publish(ctx, Effect{Moved: len(r.arrivals), Restocked: r.touched()})
+	count(r.arrivals)
 	return nil
 }
 

@@ -33,12 +33,6 @@ type Move struct {
 // Rule decides the move of a claim that is locked, by the database's clock.
 type Rule func(c Claim, now time.Time) (Move, error)
 
-// Effect is what a committed transition leaves for Redis.
-type Effect struct {
-	Moved     int      // claims, each with a change in the feed
-	Restocked []string // the coupons that have new ops
-}
-
 // NotFound returns the refusal for a claim that does not exist.
 func NotFound(id int64) error { return problem.New(problem.NotFound, "there is no claim %d", id) }
 

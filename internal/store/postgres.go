@@ -87,6 +87,16 @@ func Tx(ctx context.Context, db Beginner, fn func(pgx.Tx) error) error {
 	}
 }
 
+// AllowLongStatements lifts the limits of a transaction that handles millions
+// of rows. The limit on idling stays, so a frozen client still blocks nobody.
+func AllowLongStatements(ctx context.Context, tx pgx.Tx) error {
+	_, err := tx.Exec(ctx, `SET LOCAL statement_timeout = '30min'; SET LOCAL lock_timeout = '30min'; SET LOCAL work_mem = '128MB'`)
+	if err != nil {
+		return fmt.Errorf("lift the statement limits: %w", err)
+	}
+	return nil
+}
+
 // SQLSTATE codes.
 const (
 	UniqueViolation      = "23505"

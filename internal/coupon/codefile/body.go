@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 
 	"doorbuster/internal/kit/problem"
@@ -25,9 +24,8 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 	n, err := b.from.Read(p)
 	b.read += n
-	_, overLimit := errors.AsType[*http.MaxBytesError](err)
 	switch {
-	case b.read > b.limit || overLimit:
+	case b.read > b.limit:
 		b.err = tooManyBytes()
 	case err == nil || err == io.EOF: // a wrapped EOF, as from a multipart body, is a cut
 		return n, err

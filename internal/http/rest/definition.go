@@ -26,9 +26,9 @@ import (
 type fields map[string]json.RawMessage
 
 func readFields(x *exchange) (f fields, err error) {
-	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, maxJSONBody))
-	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
-		return nil, problem.New(problem.TooLarge, "the body is longer than %d bytes", maxJSONBody)
+	body, err := io.ReadAll(x.limitedBody(jsonLimit))
+	if errors.Is(err, jsonLimit.refusal) {
+		return nil, err
 	}
 	if err == nil && !utf8.Valid(body) {
 		err = errors.New("it is not UTF-8")

@@ -10,17 +10,10 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/problem"
 )
 
-// maxFileBody leaves room for the wrapping around the largest file.
-const maxFileBody = codefile.MaxBytes + 1<<20
-
-var (
-	errFileTooLarge = problem.New(problem.TooLarge, "a file may have 1 GiB at most; split it")
-	errCutOff       = problem.New(problem.Invalid, "the body was cut off or stalled, and nothing was stored; send it again")
-)
+var errCutOff = problem.New(problem.Invalid, "the body was cut off or stalled, and nothing was stored; send it again")
 
 func fileBody(description string) *huma.RequestBody {
 	file := &huma.Schema{Type: huma.TypeString, Format: "binary"}
@@ -32,10 +25,10 @@ func fileBody(description string) *huma.RequestBody {
 
 // file streams the file that a request carries: its body, or the one file of a form.
 func (x *exchange) file() (io.Reader, error) {
-	if x.r.ContentLength > maxFileBody {
-		return nil, errFileTooLarge
+	if x.r.ContentLength > fileLimit.bytes {
+		return nil, fileLimit.refusal
 	}
-	x.r.Body = &patientBody{ReadCloser: http.MaxBytesReader(x.w, x.r.Body, maxFileBody), control: http.NewResponseController(x.w)}
+	x.r.Body = &patientBody{ReadCloser: x.limitedBody(fileLimit), control: http.NewResponseController(x.w)}
 	form, err := x.r.MultipartReader()
 	if err != nil {
 		return x.r.Body, nil //nolint:nilerr // it is no form, so the body is the file
@@ -62,10 +55,8 @@ func (b *patientBody) Read(p []byte) (int, error) {
 	_ = b.control.SetReadDeadline(deadline)  // the server's own then applies
 	_ = b.control.SetWriteDeadline(deadline) // the first read may send 100 Continue
 	n, err := b.ReadCloser.Read(p)
-	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
-		return n, errFileTooLarge
-	}
-	if b.ended = errors.Is(err, io.EOF); err != nil && !b.ended {
+	b.ended = errors.Is(err, io.EOF)
+	if err != nil && !b.ended && !errors.Is(err, fileLimit.refusal) {
 		return n, errCutOff
 	}
 	return n, err

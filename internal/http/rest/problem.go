@@ -140,7 +140,7 @@ func inputProblem(status int, message string, causes ...error) huma.StatusError 
 	}
 	switch {
 	case status == http.StatusRequestEntityTooLarge:
-		return NewProblem(problem.New(problem.TooLarge, "the body is longer than %d bytes", maxJSONBody))
+		return NewProblem(jsonLimit.refusal)
 	case status == http.StatusUnprocessableEntity:
 		return NewProblem(problem.New(problem.Invalid, "%s", detail))
 	case status < http.StatusInternalServerError:

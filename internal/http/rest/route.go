@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	maxJSONBody = 256 << 10
 	// A shopper or a backend gets an answer within requestTimeout. Staff may start
 	// work on millions of codes.
 	requestTimeout = 10 * time.Second
@@ -63,7 +62,7 @@ func creating(o huma.Operation) huma.Operation {
 // route adds an operation that only those with the given access may call.
 func route[I, O any](a *api, needs access, o huma.Operation, handle func(context.Context, *I) (*O, error)) {
 	needs.document(&o)
-	o.MaxBodyBytes = maxJSONBody
+	o.MaxBodyBytes = jsonLimit.bytes
 	o.RejectUnknownQueryParameters = needs.role != "" // a misspelt ?online= must not pass unseen
 	o.Middlewares = huma.Middlewares{a.guarded(needs, requestSeconds.WithLabelValues(o.OperationID))}
 	// A body that the operation describes itself is the handler's to read. huma would read it first.

@@ -4,20 +4,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
-)
-
-const (
-	// stageStep is how many lines are read before they are sent on, so that no
-	// statement waits for a slow sender.
-	stageStep    = 16_384
-	closeTimeout = time.Second
 )
 
 // Imported says what an import did.
@@ -33,25 +25,29 @@ func Import(ctx context.Context, pool *pgxpool.Pool, file io.Reader, ref string,
 	if err := CheckRef("ref", ref); err != nil {
 		return done, err
 	}
-	pooled, err := pool.Acquire(ctx)
-	if err != nil {
-		return done, fmt.Errorf("connect for an import: %w", err)
-	}
-	conn := pooled.Hijack() // its temporary table and its settings end with it
-	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
-		defer cancel()
-		_ = conn.Close(ctx) // the server cleans up however the connection ends
-	}()
-	lines, err := stage(ctx, conn, file)
+	staging, err := store.OpenStaging(ctx, pool, "line bigint", `user_id text COLLATE "C"`, "balance bigint")
 	if err != nil {
 		return done, err
 	}
-	if err := vet(ctx, conn, lines); err != nil {
+	defer staging.Close()
+
+	var lines int64
+	err = readOpenings(file, func(o opening) error {
+		lines++
+		return staging.Add(ctx, o.line, o.user, o.balance)
+	})
+	if err != nil {
 		return done, err
 	}
-	err = store.Tx(ctx, conn, func(tx pgx.Tx) error {
-		if done, err = credit(ctx, tx, ref); err != nil {
+	if err := staging.Flush(ctx); err != nil {
+		return done, err
+	}
+	err = staging.Tx(ctx, func(tx pgx.Tx) error {
+		if err := vet(ctx, tx, lines); err != nil {
+			return err
+		}
+		done, err = credit(ctx, tx, ref)
+		if err != nil {
 			return err
 		}
 		done.Unchanged = lines - done.Users
@@ -60,45 +56,17 @@ func Import(ctx context.Context, pool *pgxpool.Pool, file io.Reader, ref string,
 	return done, err
 }
 
-// stage copies a file into the temporary table `openings`.
-func stage(ctx context.Context, conn *pgx.Conn, file io.Reader) (lines int64, err error) {
-	_, err = conn.Exec(ctx, `SET statement_timeout = '30min'; SET work_mem = '128MB'; SET client_connection_check_interval = '1s';
-		CREATE TEMP TABLE openings (line bigint, user_id text COLLATE "C", balance bigint)`)
-	if err != nil {
-		return 0, fmt.Errorf("prepare an import: %w", err)
-	}
-	var step [][]any
-	send := func() error {
-		sent, err := conn.CopyFrom(ctx, pgx.Identifier{"openings"}, []string{"line", "user_id", "balance"}, pgx.CopyFromRows(step))
-		if err != nil {
-			return fmt.Errorf("stage balances: %w", err)
-		}
-		lines, step = lines+sent, step[:0]
-		return nil
-	}
-	err = readOpenings(file, func(o opening) error {
-		if step = append(step, []any{o.line, o.user, o.balance}); len(step) < stageStep {
-			return nil
-		}
-		return send()
-	})
-	if err == nil {
-		err = send()
-	}
-	return lines, err
-}
-
 // vet refuses a file that names nobody, or somebody twice.
-func vet(ctx context.Context, conn *pgx.Conn, lines int64) error {
+func vet(ctx context.Context, tx pgx.Tx, lines int64) error {
 	if lines == 0 {
 		return problem.New(problem.Invalid, "the file names no user; write lines like u1,50")
 	}
-	if _, err := conn.Exec(ctx, `ANALYZE openings`); err != nil {
+	if _, err := tx.Exec(ctx, `ANALYZE staged`); err != nil {
 		return fmt.Errorf("analyse balances: %w", err)
 	}
-	return refuseLines(ctx, conn, problem.Invalid, `
+	return refuseLines(ctx, tx, problem.Invalid, `
 		SELECT format('line %s: it repeats the user of line %s', line, first)
-		FROM (SELECT line, min(line) OVER (PARTITION BY user_id) AS first FROM openings) o
+		FROM (SELECT line, min(line) OVER (PARTITION BY user_id) AS first FROM staged) o
 		WHERE line > first ORDER BY line LIMIT $1`, maxFlaws)
 }
 
@@ -107,7 +75,7 @@ func credit(ctx context.Context, tx pgx.Tx, ref string) (done Imported, err erro
 	err = tx.QueryRow(ctx, `
 		WITH made AS (
 			INSERT INTO point_entries (user_id, amount, kind, ref)
-			SELECT user_id, balance, 'import', $1 FROM openings WHERE balance > 0 ORDER BY user_id
+			SELECT user_id, balance, 'import', $1 FROM staged WHERE balance > 0 ORDER BY user_id
 			ON CONFLICT DO NOTHING RETURNING user_id, amount
 		), credited AS (
 			INSERT INTO point_balances AS b SELECT user_id, amount FROM made ORDER BY user_id
@@ -119,8 +87,8 @@ func credit(ctx context.Context, tx pgx.Tx, ref string) (done Imported, err erro
 	// Only a line that made no entry can disagree with one.
 	return done, refuseLines(ctx, tx, problem.RefReused, `
 		SELECT format('line %s: this ref gave the user %s already, not %s', line, amount, balance)
-		FROM openings JOIN point_entries USING (user_id)
-		WHERE (SELECT count(*) FROM openings) > $1 AND kind = 'import' AND ref = $2 AND amount <> balance
+		FROM staged JOIN point_entries USING (user_id)
+		WHERE (SELECT count(*) FROM staged) > $1 AND kind = 'import' AND ref = $2 AND amount <> balance
 		ORDER BY line LIMIT $3`, done.Users, ref, maxFlaws)
 }
 

@@ -125,7 +125,7 @@ func requireUnused(ctx context.Context, db store.Querier, id string) error {
 }
 
 func deleteList(ctx context.Context, tx pgx.Tx, id string) error {
-	if err := allowLongStatements(ctx, tx); err != nil {
+	if err := store.AllowLongStatements(ctx, tx); err != nil {
 		return err
 	}
 	if _, err := tx.Exec(ctx, `SELECT FROM audiences WHERE id = $1 FOR UPDATE`, id); err != nil {
@@ -137,15 +137,6 @@ func deleteList(ctx context.Context, tx pgx.Tx, id string) error {
 	_, err := tx.Exec(ctx, `WITH members AS (DELETE FROM audience_members WHERE audience_id = $1) DELETE FROM audiences WHERE id = $1`, id)
 	if err != nil {
 		return fmt.Errorf("delete list %s: %w", id, err)
-	}
-	return nil
-}
-
-// allowLongStatements lifts the limits of a transaction that handles millions of users.
-func allowLongStatements(ctx context.Context, tx pgx.Tx) error {
-	_, err := tx.Exec(ctx, `SET LOCAL statement_timeout = '30min'; SET LOCAL lock_timeout = '30min'; SET LOCAL work_mem = '64MB'`)
-	if err != nil {
-		return fmt.Errorf("lift the statement limits: %w", err)
 	}
 	return nil
 }

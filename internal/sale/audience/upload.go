@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -16,13 +15,7 @@ import (
 	"doorbuster/internal/store"
 )
 
-const (
-	// stageStep is how many users are read before they are sent on, so that no
-	// statement waits for a slow sender.
-	stageStep    = 16_384
-	sampleSize   = 3
-	closeTimeout = time.Second
-)
+const sampleSize = 3
 
 // Report says what an upload stored, or in a dry run would store.
 type Report struct {
@@ -36,12 +29,11 @@ type Report struct {
 	Warnings   []string `json:"warnings" nullable:"false"`
 }
 
-// Upload is a list that has been read and is not yet stored. Its users are in a
-// temporary table of a connection of its own, so nothing is left if the process dies.
+// Upload is a list that has been staged and is not yet stored.
 type Upload struct {
-	conn   *pgx.Conn
-	staged int64
-	report Report
+	staging *store.Staging
+	staged  int64
+	report  Report
 }
 
 // Stage reads the whole of a file of users. The caller closes the Upload.
@@ -49,11 +41,11 @@ func Stage(ctx context.Context, pool *pgxpool.Pool, id string, file *codefile.Re
 	if file.Generate() != nil || file.Quantity() > 0 {
 		return nil, problem.New(problem.Invalid, "a list is uploaded as a file of user ids")
 	}
-	pooled, err := pool.Acquire(ctx)
+	staging, err := store.OpenStaging(ctx, pool, "bucket smallint", `user_id text COLLATE "C"`)
 	if err != nil {
-		return nil, fmt.Errorf("connect for an upload: %w", err)
+		return nil, err
 	}
-	u := &Upload{conn: pooled.Hijack(), report: Report{ID: id, Column: file.Column()}}
+	u := &Upload{staging: staging, report: Report{ID: id, Column: file.Column()}}
 	if err := u.fill(ctx, file); err != nil {
 		u.Close()
 		return nil, err
@@ -63,22 +55,13 @@ func Stage(ctx context.Context, pool *pgxpool.Pool, id string, file *codefile.Re
 }
 
 // Close discards what was staged.
-func (u *Upload) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-	defer cancel()
-	_ = u.conn.Close(ctx) // the server drops the table however the connection ends
-}
+func (u *Upload) Close() { u.staging.Close() }
 
 func (u *Upload) fill(ctx context.Context, file *codefile.Reader) error {
-	_, err := u.conn.Exec(ctx, `SET client_connection_check_interval = '1s'; CREATE TEMP TABLE staged (bucket smallint, user_id text COLLATE "C")`)
-	if err != nil {
-		return fmt.Errorf("prepare an upload: %w", err)
-	}
-	users := make([]string, 0, stageStep)
 	for {
 		user, err := file.Next()
 		if errors.Is(err, io.EOF) {
-			return u.send(ctx, users)
+			return u.staging.Flush(ctx)
 		}
 		if err != nil {
 			return err
@@ -86,32 +69,17 @@ func (u *Upload) fill(ctx context.Context, file *codefile.Reader) error {
 		if len(u.report.Sample) < sampleSize {
 			u.report.Sample = append(u.report.Sample, user.Text)
 		}
-		if users = append(users, user.Text); len(users) == stageStep {
-			if err := u.send(ctx, users); err != nil {
-				return err
-			}
-			users = users[:0]
+		if err := u.staging.Add(ctx, bucketOf(user.Text), user.Text); err != nil {
+			return err
 		}
+		u.staged++
 	}
-}
-
-func (u *Upload) send(ctx context.Context, users []string) error {
-	sent, err := u.conn.CopyFrom(ctx, pgx.Identifier{"staged"}, []string{"bucket", "user_id"},
-		pgx.CopyFromSlice(len(users), func(i int) ([]any, error) { return []any{bucketOf(users[i]), users[i]}, nil }))
-	if err != nil {
-		return fmt.Errorf("stage users: %w", err)
-	}
-	u.staged += sent
-	return nil
 }
 
 // DryRun returns the report that Store would give, and stores nothing.
 func (u *Upload) DryRun(ctx context.Context) (Report, error) {
 	r := u.report
-	err := store.Tx(ctx, u.conn, func(tx pgx.Tx) error {
-		if err := allowLongStatements(ctx, tx); err != nil {
-			return err
-		}
+	err := u.staging.Tx(ctx, func(tx pgx.Tx) error {
 		return tx.QueryRow(ctx, `SELECT count(DISTINCT user_id), coalesce((SELECT size FROM audiences WHERE id = $1), 0) FROM staged`,
 			r.ID).Scan(&r.Size, &r.Replaced)
 	})
@@ -125,10 +93,7 @@ func (u *Upload) DryRun(ctx context.Context) (Report, error) {
 // Store makes the staged users the list, in one transaction, in which seal runs
 // last. The list is in force once a Mirror has loaded it.
 func (u *Upload) Store(ctx context.Context, seal func(pgx.Tx, Report) error) (r Report, err error) {
-	err = store.Tx(ctx, u.conn, func(tx pgx.Tx) error {
-		if err := allowLongStatements(ctx, tx); err != nil {
-			return err
-		}
+	err = u.staging.Tx(ctx, func(tx pgx.Tx) error {
 		if r, err = u.replace(ctx, tx); err != nil {
 			return fmt.Errorf("store list %s: %w", r.ID, err)
 		}

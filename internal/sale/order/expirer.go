@@ -26,19 +26,19 @@ var expired = promauto.NewCounter(prometheus.CounterOpts{
 // Expirer ends the holds that have run out. It knows only what is in the
 // ledger, so no restart or loss of Redis can make it miss one. Any number may run.
 type Expirer struct {
-	db      *pgxpool.Pool
-	courier courier
+	db        *pgxpool.Pool
+	publisher *ledger.Publisher
 }
 
 // NewExpirer returns an expirer.
 func NewExpirer(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Expirer {
-	return &Expirer{db: db, courier: newCourier(db, rdb, log)}
+	return &Expirer{db: db, publisher: ledger.NewPublisher(db, rdb, log)}
 }
 
 // Pass expires one batch of holds, and reports whether more may be due.
 func (e *Expirer) Pass(ctx context.Context) (more bool, err error) {
 	effect, err := ledger.ExpireDue(ctx, e.db, expireStep)
 	expired.Add(float64(effect.Moved))
-	e.courier.deliver(ctx, effect)
+	publish(ctx, e.publisher, effect)
 	return effect.Moved == expireStep, err
 }

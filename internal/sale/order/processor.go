@@ -53,18 +53,18 @@ func (o Order) owns(c ledger.Claim) bool { return c.ID != 0 && cmp.Or(o.User, c.
 
 // Processor carries out what the shop's backend asks about claims and codes.
 type Processor struct {
-	db      *pgxpool.Pool
-	courier courier
-	filter  *CodeFilter
-	claims  *gather.Loader[int64, ledger.Claim]
-	matches *gather.Loader[string, ledger.CodeMatch]
-	settled *gather.Loader[string, struct{}] // by coupon
+	db        *pgxpool.Pool
+	publisher *ledger.Publisher
+	filter    *CodeFilter
+	claims    *gather.Loader[int64, ledger.Claim]
+	matches   *gather.Loader[string, ledger.CodeMatch]
+	settled   *gather.Loader[string, struct{}] // by coupon
 }
 
 // NewProcessor returns a processor.
 func NewProcessor(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, filter *CodeFilter, log *slog.Logger) *Processor {
 	return &Processor{
-		db: db, courier: newCourier(db, rdb, log), filter: filter,
+		db: db, publisher: ledger.NewPublisher(db, rdb, log), filter: filter,
 		claims: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, db, ids)
 		}),
@@ -135,6 +135,6 @@ func (p *Processor) change(ctx context.Context, id int64, o Order, rule ledger.R
 
 func (p *Processor) move(ctx context.Context, id int64, rule ledger.Rule) (ledger.Claim, error) {
 	c, effect, err := ledger.Transition(ctx, p.db, id, rule)
-	p.courier.deliver(ctx, effect)
+	publish(ctx, p.publisher, effect)
 	return c, err
 }

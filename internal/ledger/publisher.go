@@ -1,0 +1,44 @@
+package ledger
+
+import (
+	"context"
+	"log/slog"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/ledger/feed"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
+	"doorbuster/internal/store"
+)
+
+// Effect is what a committed transaction leaves for Redis.
+type Effect struct {
+	Moved     int      // claims, each with a change in the feed
+	Restocked []string // the coupons that have new ops
+}
+
+// Publisher takes effects to Redis. It cannot fail: the sweeper applies the ops
+// that it leaves, and the feed's readers also poll. Nor does it reconcile, which
+// can take longer than its callers may.
+type Publisher struct {
+	rdb *store.Redis
+	ops *oplog.Applier
+	log *slog.Logger
+}
+
+// NewPublisher returns a publisher.
+func NewPublisher(db store.Querier, rdb *store.Redis, log *slog.Logger) *Publisher {
+	return &Publisher{rdb: rdb, ops: oplog.NewApplier(db, stock.NewShards(rdb), coupon.CodesOf), log: log}
+}
+
+// Publish applies the ops first, so that whoever hears that a claim is over can claim again at once.
+func (p *Publisher) Publish(ctx context.Context, effect Effect) {
+	for _, id := range effect.Restocked {
+		if err := p.ops.Apply(ctx, id); err != nil {
+			p.log.Debug("ops are left to the sweeper", "coupon", id, "error", err)
+		}
+	}
+	if effect.Moved > 0 {
+		feed.Announce(ctx, p.rdb)
+	}
+}
