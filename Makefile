@@ -4,7 +4,7 @@ LINT := bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 # Narrows test and lint: make test PKG=./internal/store
 PKG := ./...
 
-.PHONY: run test lint bench chaos upgrade dist servers
+.PHONY: run test test-quick lint bench chaos upgrade dist servers
 
 run:
 	go build -o bin/doorbuster ./cmd/doorbuster
@@ -14,6 +14,9 @@ run:
 test:
 	go run ./tools/test -race $(PKG)
 	go test -run '^TestBulk' ./internal/coupon/codefile ./internal/fleet/idgen ./internal/auth/ratelimit
+
+test-quick:
+	go run ./tools/test -quick
 
 lint: $(LINT)
 	go vet $(PKG)

@@ -1,5 +1,6 @@
 // Command test installs what the tests need, then runs go test with its own
-// arguments. Where the servers cannot be installed, containers stand in.
+// arguments. Where the servers cannot be installed, containers stand in. With -quick
+// it runs only the tests that need no server and no browser.
 package main
 
 import (
@@ -9,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 
 	"github.com/ory/dockertest/v3"
 
@@ -17,7 +19,11 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	if err := run(context.Background(), os.Args[1:]); err != nil {
+	test := run
+	if slices.Equal(os.Args[1:], []string{"-quick"}) {
+		test = runQuick
+	}
+	if err := test(context.Background(), os.Args[1:]); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -36,7 +42,11 @@ func run(ctx context.Context, args []string) error {
 	if err != nil {
 		log.Printf("%v\nGoing on; the tests that need them will fail.", err)
 	}
-	cmd := exec.CommandContext(ctx, "go", append(argv, args...)...)
+	return goCommand(ctx, append(argv, args...)...)
+}
+
+func goCommand(ctx context.Context, args ...string) error {
+	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Env = append([]string{"GORACE=atexit_sleep_ms=0"}, os.Environ()...) // instead of a second for each package
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	return cmd.Run()
