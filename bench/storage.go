@@ -147,7 +147,8 @@ func (s *site) reportSlowCommands() {
 		sent += calls
 	}
 	for _, entry := range must(s.rdb.SlowLogGet(s.ctx, -1).Result()) {
-		if longest = max(longest, entry.Duration.Seconds()*1000); !strings.HasSuffix(entry.ClientAddr, ":0") && entry.ClientAddr != "" {
+		longest = max(longest, entry.Duration.Seconds()*1000)
+		if !strings.HasSuffix(entry.ClientAddr, ":0") && entry.ClientAddr != "" {
 			slow++ // not a command within a script, which is counted with it
 		}
 	}

@@ -172,7 +172,8 @@ func timeHandover(ctx context.Context, take side) (time.Duration, error) {
 	waited := make(chan error)
 	go func() {
 		unlock, err := take(ctx)
-		if taken = time.Now(); err == nil {
+		taken = time.Now()
+		if err == nil {
 			err = unlock()
 		}
 		waited <- err

@@ -82,7 +82,8 @@ func auditOften(t *testing.T, api *rig.API, path string, running *sync.WaitGroup
 			t.Fatalf("audit %d: %v", done, answer)
 		}
 		// Paced by the audits, so that a slow machine cannot starve them.
-		if done, rebuilt = done+1, report.Generation > 1; done%rebuildEvery == 0 {
+		done, rebuilt = done+1, report.Generation > 1
+		if done%rebuildEvery == 0 {
 			running.Go(func() { api.Admin().Post(path+"/rebuild", "") })
 		}
 	}

@@ -73,7 +73,8 @@ func (v *verdict) nothingIsOversold() {
 			v.complain("one unit is in two claims: %+v and %+v", r, other)
 		}
 		owners[r.Unit] = r
-		if held[r.User]++; held[r.User] > v.limit {
+		held[r.User]++
+		if held[r.User] > v.limit {
 			v.complain("%s is over the limit", r.User)
 		}
 	}

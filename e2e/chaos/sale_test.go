@@ -107,7 +107,8 @@ func (s *sale) startAPI(env ...string) *rig.Process {
 func (s *sale) door() *rig.API {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.apis = slices.DeleteFunc(s.apis, (*rig.Process).Exited); len(s.apis) == 0 {
+	s.apis = slices.DeleteFunc(s.apis, (*rig.Process).Exited)
+	if len(s.apis) == 0 {
 		return nil
 	}
 	return s.apis[rand.N(len(s.apis))].API

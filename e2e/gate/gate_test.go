@@ -76,7 +76,8 @@ func TestRateLimitsHoldAcrossInstancesAndSpareTheBackend(t *testing.T) {
 	passed := 0
 	testbed.Eventually(t, "the second instance refuses too", func() bool {
 		time.Sleep(50 * time.Millisecond) // so that asking does not use up the allowance by itself
-		if refusal = second.Shopper("flooder").Claim("busy"); refusal.Status == http.StatusOK {
+		refusal = second.Shopper("flooder").Claim("busy")
+		if refusal.Status == http.StatusOK {
 			passed++
 		}
 		return refusal.Status == http.StatusTooManyRequests

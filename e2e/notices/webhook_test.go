@@ -61,7 +61,8 @@ func TestEveryEventArrivesThroughADownReceiverAndAKilledWorker(t *testing.T) {
 	})
 	deliveries, recorded := shop.deliveries(""), 0
 	for _, d := range deliveries {
-		if recorded += d.Events; d.Events > batchSize {
+		recorded += d.Events
+		if d.Events > batchSize {
 			t.Errorf("a delivery holds %d events", d.Events)
 		}
 	}

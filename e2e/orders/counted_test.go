@@ -17,7 +17,8 @@ func TestAMillionCountedUnitsTakeNextToNoMemory(t *testing.T) {
 	for _, key := range s.Redis.Keys(t.Context(), "*:tv:*").Val() {
 		bytes += s.Redis.Client.MemoryUsage(t.Context(), key).Val()
 	}
-	if t.Logf("%d bytes", bytes); bytes == 0 || bytes > 8<<10 {
+	t.Logf("%d bytes", bytes)
+	if bytes == 0 || bytes > 8<<10 {
 		t.Errorf("the coupon takes %d bytes of Redis", bytes)
 	}
 }

@@ -186,7 +186,8 @@ func (m *machine) cancel(c *modelClaim) {
 }
 
 func (m *machine) expire(c *modelClaim) {
-	if m.runOut(c.id); c.status == ledger.Held {
+	m.runOut(c.id)
+	if c.status == ledger.Held {
 		c.status = ledger.Expired
 		m.awaitStatus(c.id, ledger.Expired)
 		m.awaitUnits(c.sale)

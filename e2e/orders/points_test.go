@@ -103,7 +103,8 @@ func TestAnImportIsAllOrNothingAndSafeToRepeat(t *testing.T) {
 	send := func(query, file string) rig.Answer { return s.Admin().Post("/v1/admin/points/import"+query, file) }
 	refused := func(a rig.Answer, status int, reason, detail string) {
 		t.Helper()
-		if a.Refused(status, reason); !strings.Contains(string(a.Body), detail) {
+		a.Refused(status, reason)
+		if !strings.Contains(string(a.Body), detail) {
 			t.Fatalf("want %q; %v", detail, a)
 		}
 	}

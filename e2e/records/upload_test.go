@@ -92,7 +92,8 @@ func TestTheGeneratorYieldsExactlyTheCount(t *testing.T) {
 	shape, distinct := regexp.MustCompile(`^SALE-[2-9A-HJKMNP-Z]{4}-[2-9A-HJKMNP-Z]{4}$`), make(map[any]bool)
 	codes := column(records(t, api.Admin().Get(batch+"/codes?format=jsonl").Want(200).Body), "code")
 	for _, code := range codes {
-		if distinct[code] = true; !shape.MatchString(fmt.Sprint(code)) {
+		distinct[code] = true
+		if !shape.MatchString(fmt.Sprint(code)) {
 			t.Fatalf("%v does not fit the pattern", code)
 		}
 	}

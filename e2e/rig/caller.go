@@ -94,16 +94,19 @@ func (c Caller) Do(method, path, body string) Answer {
 func (c Caller) Stream(method, path string, body io.Reader) Answer {
 	answer := Answer{t: c.api.t, request: method + " " + path}
 	request, err := http.NewRequestWithContext(c.api.t.Context(), method, c.api.URL+path, body)
-	if answer.Err = err; err != nil {
+	answer.Err = err
+	if err != nil {
 		return answer
 	}
 	request.Header = c.header.Clone()
 	response, err := c.api.Client.Do(request)
-	if answer.Err = err; err != nil {
+	answer.Err = err
+	if err != nil {
 		return answer
 	}
 	defer response.Body.Close()
-	if answer.Body, answer.Err = io.ReadAll(response.Body); answer.Err == nil {
+	answer.Body, answer.Err = io.ReadAll(response.Body)
+	if answer.Err == nil {
 		answer.Status, answer.Header = response.StatusCode, response.Header
 	}
 	return answer

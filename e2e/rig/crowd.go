@@ -57,7 +57,8 @@ func (a *API) Ledger(coupon string) (claims []ledger.Claim) {
 	for cursor := ""; ; {
 		path := "/v1/admin/coupons/" + coupon + "/claims?limit=1000&cursor=" + url.QueryEscape(cursor)
 		p := As[page.Page[ledger.Claim]](a.Admin().Get(path).Want(http.StatusOK))
-		if claims = append(claims, p.Items...); p.Next == nil {
+		claims = append(claims, p.Items...)
+		if p.Next == nil {
 			return claims
 		}
 		cursor = *p.Next

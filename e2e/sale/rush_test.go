@@ -175,7 +175,8 @@ func TestTerminatedAPIFinishesWhatIsInFlight(t *testing.T) {
 	testbed.Eventually(t, "the claim is confirmed", func() bool {
 		return rig.As[ledger.Claim](spare.For("ann").Get(accepted.Header.Get("Location"))).Code == "SLOW-0"
 	})
-	if worker.Signal(syscall.SIGTERM); worker.Wait() != 0 {
+	worker.Signal(syscall.SIGTERM)
+	if worker.Wait() != 0 {
 		t.Errorf("the worker did not end cleanly:\n%s", worker.Output())
 	}
 }

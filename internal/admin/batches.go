@@ -31,11 +31,13 @@ func (o *Operator) SetOnline(ctx context.Context, who auth.Actor, id string, bat
 		action, change = "batch.online", operation.putOnline
 	}
 	err = o.run(ctx, actionlog.By(who, action, id, ""), lock.Read, func(ctx context.Context, op operation) error {
-		if b, err = coupon.GetBatch(ctx, o.DB, id, batch); err != nil {
+		b, err = coupon.GetBatch(ctx, o.DB, id, batch)
+		if err != nil {
 			return err
 		}
 		if b.Online != online {
-			if b, err = change(op, ctx, b); err != nil {
+			b, err = change(op, ctx, b)
+			if err != nil {
 				return err
 			}
 		}

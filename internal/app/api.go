@@ -76,7 +76,8 @@ func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config 
 		Member: p.member, Log: p.log, LockWait: p.settings.LockWait,
 	})
 	r.Guard = p.newGuard(verifier, r.Operator)
-	if r.Claimer, err = p.newClaimer(ctx, r.Catalog); err != nil {
+	r.Claimer, err = p.newClaimer(ctx, r.Catalog)
+	if err != nil {
 		return config, err
 	}
 	w := &wiring{

@@ -70,7 +70,8 @@ func (p *process) workNotices(_ context.Context) error {
 // unhurried adds a pause to each pass that has caught up.
 func unhurried(pass func(context.Context) (bool, error)) func(context.Context) (bool, error) {
 	return func(ctx context.Context) (more bool, err error) {
-		if more, err = pass(ctx); !more {
+		more, err = pass(ctx)
+		if !more {
 			loop.Sleep(ctx, noticePause)
 		}
 		return more, err

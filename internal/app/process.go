@@ -136,11 +136,13 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 }
 
 func (p *process) connect(ctx context.Context) (err error) {
-	if p.db, err = store.OpenPostgres(context.WithoutCancel(ctx), p.settings.DatabaseURL); err != nil {
+	p.db, err = store.OpenPostgres(context.WithoutCancel(ctx), p.settings.DatabaseURL)
+	if err != nil {
 		return blame("DATABASE_URL", err)
 	}
 	p.onStop(p.db.Close)
-	if p.rdb, err = store.OpenRedis(store.RedisConfig{URL: p.settings.RedisURL, Mode: p.settings.RedisMode}); err != nil {
+	p.rdb, err = store.OpenRedis(store.RedisConfig{URL: p.settings.RedisURL, Mode: p.settings.RedisMode})
+	if err != nil {
 		return blame("REDIS_URL", err)
 	}
 	p.closeOnStop(p.rdb)
@@ -172,7 +174,8 @@ func (p *process) openLocker() (err error) {
 		p.closeOnStop(server)
 		config.Quorum = append(config.Quorum, server)
 	}
-	if p.locker, err = lock.New(config); err != nil {
+	p.locker, err = lock.New(config)
+	if err != nil {
 		return err
 	}
 	p.closeOnStop(p.locker)

@@ -111,7 +111,8 @@ func createCoupon(ctx context.Context, c call, args []string) error {
 	if err != nil {
 		return err
 	}
-	if fields["id"] = asText(args[0]); fields["name"] == nil {
+	fields["id"] = asText(args[0])
+	if fields["name"] == nil {
 		fields["name"] = fields["id"]
 	}
 	return relay(ctx, c, request{http.MethodPost, "/v1/admin/coupons", fields}, c.writeCoupon)

@@ -72,7 +72,8 @@ func TakeOffline(ctx context.Context, tx pgx.Tx, coupon string, id int64) (Batch
 	if err != nil || !b.Online {
 		return b, err
 	}
-	if b, err = setOnline(ctx, tx, id, false); err != nil {
+	b, err = setOnline(ctx, tx, id, false)
+	if err != nil {
 		return b, err
 	}
 	ops.Remove(b.Span())
@@ -101,7 +102,8 @@ func PutOnline(ctx context.Context, tx pgx.Tx, seen Batch, free FreeUnits) (Batc
 	if err != nil {
 		return b, err
 	}
-	if b, err = setOnline(ctx, tx, b.ID, true); err != nil {
+	b, err = setOnline(ctx, tx, b.ID, true)
+	if err != nil {
 		return b, err
 	}
 	ops.Add(spans, c.Kind == Counted)

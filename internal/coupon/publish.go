@@ -35,7 +35,8 @@ func (u *Upload) DryRun(ctx context.Context, online bool) (r Report, err error) 
 func (u *Upload) Publish(ctx context.Context, online bool, seal func(pgx.Tx, Report) error) (r Report, err error) {
 	for attempt := 1; ; attempt++ {
 		err = u.transact(ctx, func(tx pgx.Tx) error {
-			if r, err = u.publish(ctx, tx, online); err != nil {
+			r, err = u.publish(ctx, tx, online)
+			if err != nil {
 				return err
 			}
 			crashpoint.Reach("upload.publishing")
@@ -128,7 +129,8 @@ func (u *Upload) examine(ctx context.Context, tx pgx.Tx) (Report, error) {
 		if err != nil {
 			return r, err
 		}
-		if r.Added = u.staged - skipped; !u.Generated() {
+		r.Added = u.staged - skipped
+		if !u.Generated() {
 			r.Duplicates = skipped
 		}
 		if r.Added >= u.wanted {

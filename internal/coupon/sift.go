@@ -77,7 +77,8 @@ func (u *Upload) describe(ctx context.Context, tx pgx.Tx, r *Report) (err error)
 	rows, _ := tx.Query(ctx, `SELECT code FROM staged s
 		WHERE n < $1 AND NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n) ORDER BY n LIMIT $2`,
 		u.staged-r.Added+sampleSize, sampleSize)
-	if r.Sample, err = pgx.CollectRows(rows, pgx.RowTo[string]); err != nil {
+	r.Sample, err = pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
 		return fmt.Errorf("sample codes: %w", err)
 	}
 	if r.Duplicates == 0 {
@@ -90,7 +91,8 @@ func (u *Upload) describe(ctx context.Context, tx pgx.Tx, r *Report) (err error)
 				|| CASE WHEN other_coupon <> $1 THEN ' of coupon ' || other_coupon ELSE '' END
 		END || CASE WHEN other_code <> code THEN ', in another letter case' ELSE '' END
 		FROM (SELECT * FROM skipped ORDER BY n LIMIT $2) first ORDER BY n`, u.coupon.ID, maxSkipsListed)
-	if r.Skipped, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Skip]); err != nil {
+	r.Skipped, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Skip])
+	if err != nil {
 		return fmt.Errorf("list skipped codes: %w", err)
 	}
 	var byCase, elsewhere int64

@@ -69,7 +69,8 @@ func (u *Upload) fill(ctx context.Context, body *codefile.Reader) error {
 
 func (u *Upload) generate(ctx context.Context, count int64) error {
 	return u.stage(ctx, func() (codefile.Code, error) {
-		if count--; count < 0 {
+		count--
+		if count < 0 {
 			return codefile.Code{}, io.EOF
 		}
 		return codefile.Code{Text: u.generator.Next()}, nil

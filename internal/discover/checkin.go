@@ -54,7 +54,8 @@ func (c CheckIns) CheckIn(ctx context.Context, user string) (card Card, first bo
 	today := c.Calendar.today()
 	err = store.Tx(ctx, c.DB, func(tx pgx.Tx) error {
 		tag, err := tx.Exec(ctx, `INSERT INTO check_ins (user_id, day) VALUES ($1, $2) ON CONFLICT DO NOTHING`, user, today.date())
-		if first = tag.RowsAffected() > 0; err != nil || !first || c.Points == 0 {
+		first = tag.RowsAffected() > 0
+		if err != nil || !first || c.Points == 0 {
 			return err
 		}
 		return points.AwardCheckIn(ctx, tx, user, today.String(), c.Points)

@@ -112,7 +112,8 @@ func (c *Counter) Flush(ctx context.Context) (more bool, err error) {
 			c.send(ctx, pipe, at, t)
 		}
 	}
-	if _, err = pipe.Exec(ctx); err != nil {
+	_, err = pipe.Exec(ctx)
+	if err != nil {
 		maps.DeleteFunc(c.totals, func(at couponDay, _ *total) bool { return at.day < today-trafficDays })
 		return false, fmt.Errorf("flush traffic: %w", err)
 	}
@@ -154,7 +155,8 @@ func (c *Counter) send(ctx context.Context, pipe store.Pipeline, at couponDay, t
 	}
 	var visitors []any
 	for visitor := range t.visitors {
-		if visitors = append(visitors, visitor); len(visitors) == visitorsPerCommand {
+		visitors = append(visitors, visitor)
+		if len(visitors) == visitorsPerCommand {
 			pipe.PFAdd(ctx, at.visitorsKey(), visitors...)
 			visitors = nil
 		}

@@ -30,7 +30,8 @@ type Reminder struct {
 func (r Reminder) Pass(ctx context.Context) (more bool, err error) {
 	var notices []notify.Notice
 	err = store.Tx(ctx, r.DB, func(tx pgx.Tx) error {
-		if notices, err = r.takeDue(ctx, tx); err != nil {
+		notices, err = r.takeDue(ctx, tx)
+		if err != nil {
 			return err
 		}
 		return notify.Send(ctx, tx, notices)

@@ -95,7 +95,8 @@ func (s Scorer) score(ctx context.Context, after, last int64, changes map[coupon
 		keys = append(keys, c.key)
 		args = append(append(args, int64(c.life.Seconds()), len(pairs)/2), pairs...)
 	}
-	if reached, err = trendingScript.Run(ctx, s.Redis, keys, args...).Int64(); err != nil {
+	reached, err = trendingScript.Run(ctx, s.Redis, keys, args...).Int64()
+	if err != nil {
 		return 0, fmt.Errorf("score trending coupons: %w", err)
 	}
 	return reached, nil

@@ -111,7 +111,8 @@ func TestPastDaysMoveToPostgresAndOutliveAWipe(t *testing.T) {
 	view("a", "a", "b")
 	s.now = s.now.Add(time.Second)
 	view("a")
-	if s.movePast(); s.count(`SELECT count(*) FROM traffic`) != 0 {
+	s.movePast()
+	if s.count(`SELECT count(*) FROM traffic`) != 0 {
 		t.Error("a day was moved before every process could flush")
 	}
 

@@ -10,7 +10,8 @@ func (s *shop) scorer() Scorer { return Scorer{DB: s.db, Redis: s.rdb, Calendar:
 // scores returns the one coupon's claims today, this week and this month.
 func (s *shop) scores() (scores []float64) {
 	for _, chart := range must(NewTrending(s.rdb, nil, s.calendar).readCharts(s.t.Context())) {
-		if scores = append(scores, 0); len(chart) > 0 {
+		scores = append(scores, 0)
+		if len(chart) > 0 {
 			scores[len(scores)-1] = chart[0].Score
 		}
 	}

@@ -60,7 +60,8 @@ func wishesKey(user string) string { return keyPrefix + "wishes:" + user }
 
 // Add saves an upcoming coupon for a user. A repeat returns the same wish, also once the coupon has opened.
 func (w *Wishes) Add(ctx context.Context, user, id string) (wish Wish, added bool, err error) {
-	if wish.Status, err = w.Catalog.Status(ctx, id); err != nil {
+	wish.Status, err = w.Catalog.Status(ctx, id)
+	if err != nil {
 		return wish, false, err
 	}
 	if wish.State == coupon.Upcoming {
@@ -77,7 +78,8 @@ func (w *Wishes) Add(ctx context.Context, user, id string) (wish Wish, added boo
 		return wish, false, err
 	}
 	times, err := w.timesOf(ctx, user)
-	switch wish.WishedAt = times[id]; {
+	wish.WishedAt = times[id]
+	switch {
 	case err != nil || added || !wish.WishedAt.IsZero():
 		return wish, added, err
 	case wish.State != coupon.Upcoming:

@@ -36,7 +36,8 @@ func TestWishesAreCountedOnceEach(t *testing.T) {
 	for _, user := range []string{"1", "1", "a stranger"} {
 		s.check(w.Remove(t.Context(), user, "c"))
 	}
-	if must(w.Recount(t.Context())); w.Count("c") != 19 {
+	must(w.Recount(t.Context()))
+	if w.Count("c") != 19 {
 		t.Errorf("%d wishes", w.Count("c"))
 	}
 	s.wantEveryKeyToExpire()

@@ -155,7 +155,8 @@ func TestPlanForAnOlderFleetIsDropped(t *testing.T) {
 	} {
 		idle("leaver")
 		old, err := readRoster(ctx, redis)
-		if err = errors.Join(err, happen(), slow.assign(ctx, old.version, seat(old.instances))); err != nil {
+		err = errors.Join(err, happen(), slow.assign(ctx, old.version, seat(old.instances)))
+		if err != nil {
 			t.Fatal(err)
 		}
 		if redis.HGet(ctx, planKey, "coordinator").Val() == slow.ID() {

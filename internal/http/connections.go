@@ -36,7 +36,8 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 	c.clock++
 	switch state {
 	case http.StateNew:
-		if c.quiet[conn] = c.clock; len(c.quiet) > c.limit {
+		c.quiet[conn] = c.clock
+		if len(c.quiet) > c.limit {
 			c.evict()
 		}
 	case http.StateIdle:

@@ -91,9 +91,10 @@ func (d *Drainer) Replay(ctx context.Context, id int64) error {
 			return DiscardDeadLetter(ctx, d.db, id)
 		case store.IsBadData(err):
 			return stillDead(err)
-		case !errors.Is(err, errLaneBusy) || !loop.Sleep(ctx, settleRest):
+		case !errors.Is(err, errLaneBusy) || ctx.Err() != nil:
 			return err
 		}
+		loop.Sleep(ctx, settleRest)
 	}
 }
 

@@ -111,7 +111,8 @@ func (b *books) want(sql string, want ...string) {
 	b.t.Helper()
 	rows, _ := b.db.Pool.Query(b.t.Context(), sql)
 	got, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	if b.must(err); !slices.Equal(got, want) {
+	b.must(err)
+	if !slices.Equal(got, want) {
 		b.t.Errorf("%s\n got %q\nwant %q", sql, got, want)
 	}
 }
@@ -146,7 +147,8 @@ func TestClaimThatLosesToTheLedgerIsRejected(t *testing.T) {
 	b.want(`SELECT f ->> 'id' FROM shard_ops, json_array_elements(op -> 'frees') f ORDER BY 1`, "2", "3", "5")
 
 	found, err := ledger.Find(t.Context(), b.db.Pool, []int64{1, 2})
-	if b.must(err); found[0].Code == "" || found[1].Code != "" {
+	b.must(err)
+	if found[0].Code == "" || found[1].Code != "" {
 		t.Errorf("the winner and the loser are %+v", found)
 	}
 }
@@ -222,7 +224,8 @@ func TestBadEntriesHoldNothingUpAndCanBeReplayed(t *testing.T) {
 	b.want(allClaims, "1 confirmed", "2 confirmed")
 
 	letters, err := ledger.DeadLetters(t.Context(), b.db.Pool, page.Request{})
-	if b.must(err); len(letters.Items) != 5 {
+	b.must(err)
+	if len(letters.Items) != 5 {
 		t.Fatalf("dead letters: %+v", letters.Items)
 	}
 	b.create("later")

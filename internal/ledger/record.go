@@ -78,7 +78,8 @@ func (r *recording) survey(ctx context.Context, entries []stock.Entry) (err erro
 	}
 	slices.Sort(coupons)
 	coupons = slices.Compact(coupons)
-	if r.layouts, err = oplog.Pin(ctx, r.tx, coupons); err != nil {
+	r.layouts, err = oplog.Pin(ctx, r.tx, coupons)
+	if err != nil {
 		return err
 	}
 	var counted []string

@@ -41,7 +41,8 @@ func (d *Drainer) settle(ctx context.Context, lane stock.Lane) error {
 			}
 		}
 		run, err := d.drain(ctx, lane)
-		if queued = len(run) > 0; errors.Is(err, errLaneBusy) {
+		queued = len(run) > 0
+		if errors.Is(err, errLaneBusy) {
 			loop.Sleep(ctx, settleRest)
 		} else if err != nil {
 			return err

@@ -45,11 +45,13 @@ func Transition(ctx context.Context, db store.Beginner, id int64, rule Rule) (cl
 		if err != nil || len(locked) == 0 {
 			return cmp.Or(err, NotFound(id))
 		}
-		if claim = locked[0]; claim.Status == Held && !t.now.Before(claim.ExpiresAt) {
+		claim = locked[0]
+		if claim.Status == Held && !t.now.Before(claim.ExpiresAt) {
 			t.move(&claim, Move{To: Expired})
 		}
 		var move Move
-		if move, refusal = rule(claim, t.now); refusal != nil || move.To == "" {
+		move, refusal = rule(claim, t.now)
+		if refusal != nil || move.To == "" {
 			return nil //nolint:nilerr // an expiry must still be committed
 		}
 		if claim.Status == Held && move.To == Confirmed {

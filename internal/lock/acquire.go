@@ -72,7 +72,8 @@ func (r *request) pursue(ctx context.Context, maxWait time.Duration) (*Grant, er
 		}
 		if errors.Is(err, ErrBusy) && maxWait != 0 {
 			a.retract(ctx)
-			if err = w.sleep(ctx, vote); err == nil {
+			err = w.sleep(ctx, vote)
+			if err == nil {
 				continue
 			}
 		}

@@ -85,7 +85,8 @@ func (a *attempt) release(ctx context.Context) tally {
 func (a *attempt) retract(ctx context.Context) {
 	a.locker.poll(ctx, false, func(ctx context.Context, i int, s *server) reply {
 		b := &a.ballots[i]
-		if <-b.cast; b.verdict == granted || b.unsure() {
+		<-b.cast
+		if b.verdict == granted || b.unsure() {
 			return a.releaseOn(ctx, i, s, "")
 		}
 		return reply{verdict: granted}
@@ -95,7 +96,8 @@ func (a *attempt) retract(ctx context.Context) {
 func (a *attempt) releaseOn(ctx context.Context, i int, s *server, waiter string) reply {
 	b := &a.ballots[i]
 	var bar time.Duration
-	if <-b.cast; b.unsure() {
+	<-b.cast
+	if b.unsure() {
 		bar = barTime
 	}
 	return s.release(ctx, a.name, a.id, waiter, bar)

@@ -53,11 +53,13 @@ func (g *Grant) Fence(ctx context.Context) error {
 func (g *Grant) Guard(ctx context.Context, tx pgx.Tx) error {
 	const share = `SELECT token FROM lock_fences WHERE name = $1 FOR SHARE`
 	return g.checkFence(func() (fence int64, err error) {
-		if err = tx.QueryRow(ctx, share, g.name).Scan(&fence); !errors.Is(err, pgx.ErrNoRows) {
+		err = tx.QueryRow(ctx, share, g.name).Scan(&fence)
+		if !errors.Is(err, pgx.ErrNoRows) {
 			return fence, err
 		}
 		// Without a row there would be nothing for the first writer to wait on.
-		if _, err = tx.Exec(ctx, `INSERT INTO lock_fences (name, token) VALUES ($1, 0) ON CONFLICT DO NOTHING`, g.name); err != nil {
+		_, err = tx.Exec(ctx, `INSERT INTO lock_fences (name, token) VALUES ($1, 0) ON CONFLICT DO NOTHING`, g.name)
+		if err != nil {
 			return 0, err
 		}
 		err = tx.QueryRow(ctx, share, g.name).Scan(&fence)
@@ -69,7 +71,8 @@ func (g *Grant) checkFence(read func() (int64, error)) error {
 	var err error
 	if g.err() == nil {
 		var fence int64
-		if fence, err = read(); err == nil && fence > g.token {
+		fence, err = read()
+		if err == nil && fence > g.token {
 			g.end(ErrLost)
 		}
 	}

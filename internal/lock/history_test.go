@@ -209,7 +209,8 @@ func (c *historyClient) ask(ctx context.Context, e *event, lease time.Duration) 
 	if wait > 0 || tooSlow || answered-asked >= int64(lease-clockSlack) {
 		c.add(&c.obscured, *e, asked, answered)
 	}
-	if e.refusal = err; err == nil {
+	e.refusal = err
+	if err == nil {
 		e.grant.token = grant.Token()
 		if e.reentry {
 			c.reentries.Add(1)

@@ -117,7 +117,8 @@ func (s *server) allHolds(ctx context.Context) (map[string]Info, error) {
 	var keys []string
 	for cursor, more := uint64(0), true; more && len(keys) < maxListed; more = cursor != 0 {
 		var page []string
-		if page, cursor, err = store.Scan(ctx, primary, cursor, lockPrefix+"*", scanStep).Result(); err != nil {
+		page, cursor, err = store.Scan(ctx, primary, cursor, lockPrefix+"*", scanStep).Result()
+		if err != nil {
 			s.shared.Rediscover(ctx)
 			return nil, err
 		}

@@ -144,9 +144,12 @@ func (s *server) run(ctx context.Context, client *store.Redis, sc script, keys [
 	var cmd *redis.Cmd
 	if s.replicas > 0 {
 		cmd = s.runReplicated(ctx, client, sc, keys, args)
-	} else if cmd = sc.EvalSha(ctx, client, keys, args...); errors.Is(cmd.Err(), redis.ErrNoScript) {
-		sends.n--
-		cmd = sc.Eval(ctx, client, keys, args...)
+	} else {
+		cmd = sc.EvalSha(ctx, client, keys, args...)
+		if errors.Is(cmd.Err(), redis.ErrNoScript) {
+			sends.n--
+			cmd = sc.Eval(ctx, client, keys, args...)
+		}
 	}
 	words, err := cmd.StringSlice()
 	if err != nil {

@@ -25,7 +25,8 @@ func NewNotifier(db store.Beginner, rdb *store.Redis) *Notifier { return &Notifi
 func (n *Notifier) Pass(ctx context.Context) (more bool, err error) {
 	var notices []Notice
 	more, err = feed.Consume(ctx, n.db, "inbox", func(tx pgx.Tx, rows []feed.Row) (err error) {
-		if notices, err = compose(ctx, tx, rows); err != nil {
+		notices, err = compose(ctx, tx, rows)
+		if err != nil {
 			return err
 		}
 		return Send(ctx, tx, notices)

@@ -62,7 +62,8 @@ func scan(ctx context.Context, db store.Querier, after, last int64, visit func(f
 			return err
 		}
 		for _, row := range rows {
-			if after = row.Position; after <= last {
+			after = row.Position
+			if after <= last {
 				visit(row)
 			}
 		}

@@ -148,7 +148,8 @@ func (all *Streams) remove(s *Stream) bool {
 	if i < 0 {
 		return false
 	}
-	if all.byUser[s.user] = slices.Delete(theirs, i, i+1); len(theirs) == 1 {
+	all.byUser[s.user] = slices.Delete(theirs, i, i+1)
+	if len(theirs) == 1 {
 		delete(all.byUser, s.user)
 	}
 	all.count--

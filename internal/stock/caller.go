@@ -253,15 +253,18 @@ func (c *caller) read(reply string) error {
 func (g group) read(r *wire.Reader) (err error) {
 	common := Answer{Outcome: Outcome(r.Byte())}
 	if common.Outcome == Stale {
-		if common.Offer, err = parseOffer(g.waiters[0].Offer.Coupon, r.Text(4)); err != nil {
+		common.Offer, err = parseOffer(g.waiters[0].Offer.Coupon, r.Text(4))
+		if err != nil {
 			return err
 		}
 	}
 	for _, w := range g.waiters {
-		if w.answer = common; common.Outcome == Stale || common.Outcome == Unsound {
+		w.answer = common
+		if common.Outcome == Stale || common.Outcome == Unsound {
 			continue
 		}
-		if w.answer.Outcome = Outcome(r.Byte()); w.answer.Outcome == Won || w.answer.Outcome == Repeat {
+		w.answer.Outcome = Outcome(r.Byte())
+		if w.answer.Outcome == Won || w.answer.Outcome == Repeat {
 			w.answer.Holder = readHolder(r)
 		}
 	}

@@ -110,7 +110,8 @@ func (q Queues) Backlog(ctx context.Context) ([]Shard, error) {
 					shards = append(shards, shard)
 				}
 			}
-			if cursors[lane] = next; next == 0 {
+			cursors[lane] = next
+			if next == 0 {
 				delete(cursors, lane)
 			}
 		}

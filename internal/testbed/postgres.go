@@ -87,10 +87,12 @@ func (s *sharedPostgres) start() error {
 }
 
 func (s *sharedPostgres) launch(ctx context.Context) (err error) {
-	if s.config.Dir, err = os.MkdirTemp("", "doorbuster-postgres-"); err != nil {
+	s.config.Dir, err = os.MkdirTemp("", "doorbuster-postgres-")
+	if err != nil {
 		return err
 	}
-	if s.config.Addr, err = localstack.FreeAddr(ctx); err != nil {
+	s.config.Addr, err = localstack.FreeAddr(ctx)
+	if err != nil {
 		return err
 	}
 	s.server, err = startPostgres(ctx, s.config)

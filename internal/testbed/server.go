@@ -59,7 +59,8 @@ func startPostgres(ctx context.Context, config localstack.Config) (server, error
 func needsContainer(program localstack.Program) (bool, error) {
 	why := errors.New("DOORBUSTER_TEST_DOCKER is 1")
 	if os.Getenv("DOORBUSTER_TEST_DOCKER") != "1" {
-		if _, why = program.Find(); !errors.Is(why, localstack.ErrMissing) {
+		_, why = program.Find()
+		if !errors.Is(why, localstack.ErrMissing) {
 			return false, why
 		}
 		why = fmt.Errorf("%w (`make test` installs it)", why)

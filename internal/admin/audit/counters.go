@@ -42,7 +42,8 @@ func (in *inspection) readTally(ctx context.Context) (t tally, err error) {
 // so is exact when there were none.
 func (in *inspection) checkClaimed(ctx context.Context) error {
 	earlier, err := in.readTally(ctx)
-	if in.report.Units, in.report.Claimed = earlier.units, earlier.claimed; err != nil || len(in.shards) == 0 {
+	in.report.Units, in.report.Claimed = earlier.units, earlier.claimed
+	if err != nil || len(in.shards) == 0 {
 		return err
 	}
 	if err := in.catchUp(ctx); err != nil {
@@ -121,13 +122,15 @@ func (in *inspection) countStock(ctx context.Context, shard stock.Shard) (c stoc
 		state := pipe.HMGet(ctx, shard.Meta(), metaFields...)
 		step := pipe.ZRevRangeByScoreWithScores(ctx, shard.Stock(), &redis.ZRangeBy{Min: "-inf", Max: below, Count: runsStep})
 		var m meta
-		if _, err = pipe.Exec(ctx); err == nil {
+		_, err = pipe.Exec(ctx)
+		if err == nil {
 			err = state.Scan(&m)
 		}
 		if err != nil {
 			return c, fmt.Errorf("count the stock of %s: %w", shard, err)
 		}
-		if c.steps++; c.steps == 1 {
+		c.steps++
+		if c.steps == 1 {
 			c.firstOp = m.Op
 		}
 		runs := step.Val()

@@ -42,7 +42,8 @@ func (in *inspection) checkHolders(ctx context.Context) error {
 func (in *inspection) scanHolders(ctx context.Context, shard stock.Shard, cursor uint64) (seen []seenHolder, next uint64, err error) {
 	for more := true; more && len(seen) < holdersStep; more = cursor != 0 {
 		var pairs []string
-		if pairs, cursor, err = store.ScanHash(ctx, in.rdb, shard.Holders(), cursor, usersStep).Result(); err != nil {
+		pairs, cursor, err = store.ScanHash(ctx, in.rdb, shard.Holders(), cursor, usersStep).Result()
+		if err != nil {
 			return nil, 0, fmt.Errorf("scan the holders of %s: %w", shard, err)
 		}
 		for pair := range slices.Chunk(pairs, 2) {
@@ -86,7 +87,8 @@ func (in *inspection) checkSeen(ctx context.Context, shard stock.Shard, seen []s
 	if err := in.drainer.Settle(ctx, []stock.Shard{shard}); err != nil {
 		return err
 	}
-	if suspects, err = in.withoutClaims(ctx, suspects); err != nil {
+	suspects, err = in.withoutClaims(ctx, suspects)
+	if err != nil {
 		return err
 	}
 	if err := in.catchUp(ctx); err != nil {

@@ -54,7 +54,8 @@ func (r *Report) add(findings ...Finding) {
 		if f.Kind == HolderWithoutClaim && slices.ContainsFunc(r.Findings, f.repeats) {
 			continue
 		}
-		if r.Truncated = len(r.Findings) == MaxFindings; r.Truncated {
+		r.Truncated = len(r.Findings) == MaxFindings
+		if r.Truncated {
 			return
 		}
 		r.Findings = append(r.Findings, f)

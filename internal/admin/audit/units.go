@@ -25,7 +25,8 @@ func (in *inspection) checkUnits(ctx context.Context) error {
 		first += windowUnits
 		// Units without codes can be many, and are mostly all alike.
 		if last := &b.units[windowUnits-1]; last.code == "" && last.claim == 0 && len(in.report.Findings) == before {
-			if first, err = in.nextChange(ctx, first-1); err != nil {
+			first, err = in.nextChange(ctx, first-1)
+			if err != nil {
 				return err
 			}
 		}
@@ -58,7 +59,8 @@ func (in *inspection) checkWindow(ctx context.Context, first int64) (*ledgerWind
 		if look == 0 {
 			in.report.add(s.unreadable...)
 		}
-		if suspects = slices.DeleteFunc(suspects, func(i int) bool { return in.judge(earlier, s, i) == nil }); len(suspects) == 0 {
+		suspects = slices.DeleteFunc(suspects, func(i int) bool { return in.judge(earlier, s, i) == nil })
+		if len(suspects) == 0 {
 			return earlier, nil
 		}
 		if err := in.settle(ctx); err != nil {
@@ -68,7 +70,8 @@ func (in *inspection) checkWindow(ctx context.Context, first int64) (*ledgerWind
 		if err != nil {
 			return nil, err
 		}
-		if suspects, earlier = in.confirm(suspects, earlier, s, later), later; len(suspects) == 0 {
+		suspects, earlier = in.confirm(suspects, earlier, s, later), later
+		if len(suspects) == 0 {
 			return later, nil
 		}
 	}

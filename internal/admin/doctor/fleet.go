@@ -78,7 +78,8 @@ func readBacklogs(ctx context.Context, rdb *store.Redis) (backlogs [stock.Lanes]
 	}
 	depths, err := stock.NewQueues(rdb).Depths(ctx)
 	for lane, depth := range depths {
-		if backlogs[lane].claims = depth.Claims; !depth.Oldest.IsZero() {
+		backlogs[lane].claims = depth.Claims
+		if !depth.Oldest.IsZero() {
 			backlogs[lane].age = max(0, now.Sub(depth.Oldest))
 		}
 	}

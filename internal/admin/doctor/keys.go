@@ -49,7 +49,8 @@ type sizedKey struct {
 func (p primary) scanKeys(ctx context.Context) (c census) {
 	for cursor := uint64(0); ; {
 		var keys []string
-		if keys, cursor, c.scanError = store.Scan(ctx, p, cursor, "*", scanStep).Result(); c.scanError != nil {
+		keys, cursor, c.scanError = store.Scan(ctx, p, cursor, "*", scanStep).Result()
+		if c.scanError != nil {
 			return c
 		}
 		pipe, sizes, lives := p.Pipeline(), make([]*redis.IntCmd, len(keys)), make([]*redis.DurationCmd, len(keys))
@@ -60,7 +61,8 @@ func (p primary) scanKeys(ctx context.Context) (c census) {
 		for i, key := range keys {
 			c.count(sizedKey{key, sizes[i].Val()}, lives[i].Val() == noExpiry)
 		}
-		if c.partial = cursor != 0; !c.partial || c.scanned >= maxScanned {
+		c.partial = cursor != 0
+		if !c.partial || c.scanned >= maxScanned {
 			return c
 		}
 	}
@@ -74,7 +76,8 @@ func (c *census) count(key sizedKey, endless bool) {
 		c.biggest = c.biggest[:min(len(c.biggest), maxNamed)]
 	}
 	if endless && strings.HasPrefix(key.name, ownPrefix) && !lasting.MatchString(key.name) {
-		if c.undying++; len(c.examples) < maxNamed {
+		c.undying++
+		if len(c.examples) < maxNamed {
 			c.examples = append(c.examples, fmt.Sprintf("%.100q", key.name))
 		}
 	}

@@ -78,7 +78,8 @@ func (v Vitals) collectRedis(ctx context.Context, s scrape) error {
 		return err
 	}
 	used, limit := fullest(primaries)
-	if s.set(memoryUsed, used); limit > 0 {
+	s.set(memoryUsed, used)
+	if limit > 0 {
 		s.set(memoryLimit, limit)
 	}
 	backlogs, err := readBacklogs(ctx, v.Redis)

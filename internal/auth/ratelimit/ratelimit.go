@@ -91,7 +91,8 @@ func (l *Limiter) Peek(key string, rate Rate) Decision {
 // AddressKey returns the key for an address. One IPv6 subscriber has a whole
 // /64, so all of it is one key.
 func AddressKey(addr netip.Addr) string {
-	if addr = addr.Unmap(); addr.Is6() {
+	addr = addr.Unmap()
+	if addr.Is6() {
 		return netip.PrefixFrom(addr, 64).Masked().String()
 	}
 	return addr.String()

@@ -115,7 +115,8 @@ func List[T any](ctx context.Context, c *Client, path string) ([]T, error) {
 		if err := c.Do(ctx, http.MethodGet, path, nil, &page); err != nil {
 			return nil, err
 		}
-		if all = append(all, page.Items...); page.Next == "" {
+		all = append(all, page.Items...)
+		if page.Next == "" {
 			return all, nil
 		}
 		path = first + "&cursor=" + page.Next

@@ -114,7 +114,8 @@ func (l *line) dial(ctx context.Context) (err error) {
 	if l.url.Scheme == "https" {
 		dial, port = (&tls.Dialer{NetDialer: &net.Dialer{Timeout: requestTimeout}}).DialContext, "443"
 	}
-	if l.conn, err = dial(ctx, "tcp", net.JoinHostPort(l.url.Hostname(), cmp.Or(l.url.Port(), port))); err != nil {
+	l.conn, err = dial(ctx, "tcp", net.JoinHostPort(l.url.Hostname(), cmp.Or(l.url.Port(), port)))
+	if err != nil {
 		return fmt.Errorf("connect to the API: %w", err)
 	}
 	l.answers = bufio.NewReaderSize(l.conn, 1024)

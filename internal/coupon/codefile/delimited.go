@@ -98,7 +98,8 @@ func (d *delimited) split(text string) error {
 		var cell string
 		if inside, ok := strings.CutPrefix(trimLeadingSpaces(text), `"`); ok {
 			var err error
-			if cell, text, more, err = d.cutQuoted(inside); err != nil {
+			cell, text, more, err = d.cutQuoted(inside)
+			if err != nil {
 				return err
 			}
 		} else {
@@ -126,7 +127,8 @@ func (d *delimited) cutQuoted(text string) (cell, rest string, more bool, err er
 		switch {
 		case !closed:
 			long.WriteString(inside + "\n")
-			if text, err = d.readLine(); errors.Is(err, io.EOF) {
+			text, err = d.readLine()
+			if errors.Is(err, io.EOF) {
 				return "", "", false, opened.refuse("a quote opens and never closes; the file may be cut off")
 			} else if err != nil {
 				return "", "", false, err

@@ -168,7 +168,8 @@ func (l *jsonList) text(at place) (string, error) {
 	value, subject := l.item, l.opts.Subject
 	if value[0] == '{' {
 		var err error
-		if value, err = l.member(at); err != nil {
+		value, err = l.member(at)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -183,7 +184,8 @@ func (l *jsonList) text(at place) (string, error) {
 	case !allDigits(text) || len(text) > exactDigits:
 		return "", at.refuse("the %s must be a string, not %.40s; a long number may already have lost digits", subject, text)
 	}
-	if text = code.Clean(text); text == "" {
+	text = code.Clean(text)
+	if text == "" {
 		return "", at.refuse("the %s is empty", subject)
 	}
 	if flaw := subject.flaw(text); flaw != "" {

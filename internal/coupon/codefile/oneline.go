@@ -38,7 +38,8 @@ func (r *Reader) openOneLine(line string, whole bool) error {
 	err := r.openTable(newDelimited(strings.NewReader(line), sniffDialect([]byte(line), whole, r.opts)))
 	if err == nil {
 		var code Code
-		if code, err = r.list.next(); err == nil {
+		code, err = r.list.next()
+		if err == nil {
 			r.list = &single{code: code}
 			return nil
 		}

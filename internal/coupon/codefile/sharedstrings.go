@@ -40,7 +40,8 @@ func (b *workbook) spoolStrings(part string, files *spools) (*sharedStrings, err
 		if e.name() != "si" {
 			return nil
 		}
-		if table.count++; table.count > maxLines {
+		table.count++
+		if table.count > maxLines {
 			return tooMany(Codes)
 		}
 		text, _, err := stream.text()

@@ -38,7 +38,8 @@ func (s *sheet) next() (row, error) {
 			s.later = s.later[1:]
 			s.notes.at(place{"row", s.before}, "A sheet was full, so the next was read too")
 		case err == nil && e.name() == "row":
-			if err = s.readRow(e); err == nil && !s.row.blank() {
+			err = s.readRow(e)
+			if err == nil && !s.row.blank() {
 				return s.row, nil
 			}
 		}
@@ -73,7 +74,8 @@ func (s *sheet) readCell(e element) error {
 	if err != nil {
 		return err
 	}
-	if s.size += len(text); column >= maxColumns || s.size > maxRowBytes {
+	s.size += len(text)
+	if column >= maxColumns || s.size > maxRowBytes {
 		return s.row.at.refuse("the row has more than %d cells or %d bytes", maxColumns, maxRowBytes)
 	}
 	s.row.cells = append(append(s.row.cells, make([]string, column-len(s.row.cells))...), code.Clean(text))

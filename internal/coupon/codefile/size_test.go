@@ -104,7 +104,8 @@ func BenchmarkMillionCodes(b *testing.B) {
 				for err == nil {
 					_, err = r.Next()
 				}
-				if r.Close(); !errors.Is(err, io.EOF) {
+				r.Close()
+				if !errors.Is(err, io.EOF) {
 					b.Fatal(err)
 				}
 			}

@@ -110,7 +110,8 @@ func (r *Reader) openTable(t table) error {
 			r.notes.at(title.at, skippedTitle)
 		}
 	}
-	if r.column = legible(c.name); r.column == "" && len(filledColumns(head)) > 1 {
+	r.column = legible(c.name)
+	if r.column == "" && len(filledColumns(head)) > 1 {
 		r.column = strconv.Itoa(l.column + 1)
 	}
 	c.width = maxColumns

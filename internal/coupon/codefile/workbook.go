@@ -60,7 +60,8 @@ type rationedAt struct {
 }
 
 func (r *rationedAt) ReadAt(p []byte, offset int64) (int, error) {
-	if r.left -= int64(len(p)); r.left < 0 {
+	r.left -= int64(len(p))
+	if r.left < 0 {
 		return 0, errRationSpent
 	}
 	return r.from.ReadAt(p, offset)
@@ -79,7 +80,8 @@ func (b *workbook) readDirectory(file *io.SectionReader) error {
 	b.parts = map[string]*zip.File{}
 	var size uint64
 	for _, part := range archive.File {
-		if size += min(part.UncompressedSize64, MaxBytes+1); size > MaxBytes {
+		size += min(part.UncompressedSize64, MaxBytes+1)
+		if size > MaxBytes {
 			return tooManyBytes()
 		}
 		b.parts[strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))] = part
@@ -170,7 +172,8 @@ func (b *workbook) walk(name string, visit func(*xmlStream, element) error) erro
 	stream, err := openXML(b.parts[name])
 	for err == nil {
 		var e element
-		if e, err = stream.nextElement(); err == nil {
+		e, err = stream.nextElement()
+		if err == nil {
 			err = visit(stream, e)
 		}
 	}

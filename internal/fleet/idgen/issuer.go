@@ -56,13 +56,15 @@ func NewIssuer(db *pgxpool.Pool, member *fleet.Member, log *slog.Logger) *Issuer
 func (i *Issuer) Shuffled(ctx context.Context, name string, count int) ([]int64, error) {
 	return i.issue(ctx, name, count, func(n *namespace) (ids []int64, err error) {
 		if n.shuffled == nil {
-			if n.shuffled, err = NewShuffled(ctx, i.db, name, i.log); err != nil {
+			n.shuffled, err = NewShuffled(ctx, i.db, name, i.log)
+			if err != nil {
 				return nil, err
 			}
 		}
 		ids = make([]int64, count)
 		for k := range ids {
-			if ids[k], err = n.shuffled.Next(); err != nil {
+			ids[k], err = n.shuffled.Next()
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -45,13 +45,15 @@ func (o *ordered) issue(ctx context.Context, slot fleet.Slot, count int, after i
 	ids := make([]int64, 0, count)
 	s, last := o.span, max(o.last, after)
 	for len(ids) < count {
-		if s.skipPast(last); s.next < s.end {
+		s.skipPast(last)
+		if s.next < s.end {
 			last, s.next = s.next, s.next+s.stride
 			ids = append(ids, last)
 			continue
 		}
 		var err error
-		if s, err = o.reserveSpan(ctx, slot, after); err != nil {
+		s, err = o.reserveSpan(ctx, slot, after)
+		if err != nil {
 			return nil, err
 		}
 	}

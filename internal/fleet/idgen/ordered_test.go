@@ -44,7 +44,8 @@ func TestSkipPastLandsOnTheFirstGreaterID(t *testing.T) {
 			for want <= id {
 				want += stride
 			}
-			if got.skipPast(id); min(got.next, got.end) != min(want, got.end) {
+			got.skipPast(id)
+			if min(got.next, got.end) != min(want, got.end) {
 				t.Errorf("stride %d past %d: at %d, want %d", stride, id, got.next, want)
 			}
 		}

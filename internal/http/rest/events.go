@@ -88,7 +88,8 @@ func (a *api) openStream(w http.ResponseWriter, r *http.Request) (*notify.Stream
 	}
 	defer a.Guard.leave(needs)
 	if needs == anybody {
-		if who.User, err = a.Notices.Tickets.Holder(query.Get("ticket")); err != nil {
+		who.User, err = a.Notices.Tickets.Holder(query.Get("ticket"))
+		if err != nil {
 			return nil, err
 		}
 		if err := a.Guard.throttle(w, who.Visitor); err != nil {

@@ -73,9 +73,11 @@ func (f *formFile) Read(p []byte) (n int, err error) {
 	if f.end != nil {
 		return 0, f.end
 	}
-	switch n, err = f.part.Read(p); {
+	n, err = f.part.Read(p)
+	switch {
 	case errors.Is(err, io.EOF):
-		if _, f.end = nextFile(f.form); f.end == nil {
+		_, f.end = nextFile(f.form)
+		if f.end == nil {
 			f.end = problem.New(problem.Invalid, "the form holds several files; send one a request")
 		}
 	case err != nil:

@@ -56,15 +56,23 @@ type Identity struct {
 
 // enter admits a request. If it does, call leave when the request is answered.
 func (g *Guard) enter(w http.ResponseWriter, r *http.Request, needs access) (who Identity, err error) {
-	if needs.role == "" && g.inFlight.Add(1) > g.MaxInFlight {
-		err = errOverloaded
-	} else if who, err = g.identify(w, r, needs); err == nil && needs.user {
-		err = g.throttle(w, who.Visitor)
+	var inFlight int64
+	if needs.role == "" {
+		inFlight = g.inFlight.Add(1)
 	}
-	if err != nil {
-		g.leave(needs)
+	defer func() {
+		if err != nil {
+			g.leave(needs)
+		}
+	}()
+	if inFlight > g.MaxInFlight {
+		return who, errOverloaded
 	}
-	return who, err
+	who, err = g.identify(w, r, needs)
+	if err != nil || !needs.user {
+		return who, err
+	}
+	return who, g.throttle(w, who.Visitor)
 }
 
 func (g *Guard) leave(needs access) {
@@ -110,9 +118,11 @@ func (g *Guard) Verify(r *http.Request, authorization string) (auth.Caller, auth
 	if decision := g.WrongKeys.Limiter.Peek(from, g.WrongKeys.Rate); !decision.Allowed {
 		return caller, auth.Actor{}, errGuessing.After(decision.RetryAfter)
 	}
-	if secret = strings.TrimSpace(secret); strings.HasPrefix(secret, admin.KeyPrefix) {
+	secret = strings.TrimSpace(secret)
+	if strings.HasPrefix(secret, admin.KeyPrefix) {
 		var key admin.Key
-		if key, err = g.Operator.FindKey(r.Context(), secret); problem.ReasonOf(err) != problem.Unauthenticated {
+		key, err = g.Operator.FindKey(r.Context(), secret)
+		if problem.ReasonOf(err) != problem.Unauthenticated {
 			return auth.Caller{Kind: auth.Admin, Name: key.Name}, key.Actor, err
 		}
 	}

@@ -17,7 +17,8 @@ func TestLoopRestsBacksOffAndFinishesItsPass(t *testing.T) {
 		var passes []time.Duration
 		finished := false
 		Loop{Every: time.Minute, Wake: wake, Pass: func(ctx context.Context) (bool, error) {
-			switch passes = append(passes, time.Since(start)); len(passes) {
+			passes = append(passes, time.Since(start))
+			switch len(passes) {
 			case 1:
 				return true, nil
 			case 2, 3:

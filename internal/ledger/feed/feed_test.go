@@ -34,7 +34,8 @@ func TestRowThatCommitsLateIsNotSkipped(t *testing.T) {
 	must(t, err)
 	must(t, slow.Commit(ctx))
 	_, err = tail.Pass(ctx)
-	if must(t, err); heard != "quick slow " {
+	must(t, err)
+	if heard != "quick slow " {
 		t.Errorf("heard %q", heard)
 	}
 }

@@ -48,7 +48,8 @@ func readOpenings(file io.Reader, fn func(opening) error) error {
 		}
 		if parse == nil {
 			var header bool
-			if parse, header = chooseParser(line); header {
+			parse, header = chooseParser(line)
+			if header {
 				continue
 			}
 		}
@@ -91,7 +92,8 @@ func (parse lineParser) opening(n int, line string) (opening, error) {
 
 // chooseParser judges a file by its first line, and reports whether that is a header.
 func chooseParser(first string) (parse lineParser, header bool) {
-	if first = strings.TrimSpace(first); strings.HasPrefix(first, "{") || strings.HasPrefix(first, "[") {
+	first = strings.TrimSpace(first)
+	if strings.HasPrefix(first, "{") || strings.HasPrefix(first, "[") {
 		return parseJSON, false
 	}
 	t := &table{separator: ',', width: 2, balance: 1, buffer: bufio.NewReader(nil)}

@@ -88,7 +88,8 @@ func (r *Registry) Replay(ctx context.Context, who auth.Actor, id int64, pick Se
 		if err != nil {
 			return fmt.Errorf("replay deliveries: %w", err)
 		}
-		if replayed.Deliveries = tag.RowsAffected(); replayed.Deliveries == 0 && pick.Delivery != 0 {
+		replayed.Deliveries = tag.RowsAffected()
+		if replayed.Deliveries == 0 && pick.Delivery != 0 {
 			return errNoDelivery(id, pick.Delivery)
 		}
 		if err := endBackOff(ctx, tx, id); err != nil {

@@ -68,12 +68,14 @@ func add[T claimData | stockData](ctx context.Context, o *outbox, position int64
 		if position <= b.Since || !b.wants(e.Type) {
 			continue
 		}
-		if b.events++; b.events == 1 {
+		b.events++
+		if b.events == 1 {
 			b.body = append(b.body[:0], bodyStart...)
 		} else {
 			b.body = append(b.body, ',')
 		}
-		if b.body = append(b.body, encoded...); b.events == b.Size {
+		b.body = append(b.body, encoded...)
+		if b.events == b.Size {
 			if err := o.store(ctx, b); err != nil {
 				return err
 			}

@@ -131,7 +131,8 @@ func (r *Registry) change(ctx context.Context, id int64, fn func(pgx.Tx, *Webhoo
 		if err := lock(ctx, tx, id); err != nil {
 			return err
 		}
-		if w, err = get(ctx, tx, id); err != nil {
+		w, err = get(ctx, tx, id)
+		if err != nil {
 			return err
 		}
 		return fn(tx, &w)

@@ -126,7 +126,8 @@ func (s *Sender) round(ctx context.Context, to endpoint) error {
 		to.Failures = 0
 	} else {
 		rest = backoff(to.Failures, maxEndpointBackoff)
-		if to.Failures++; to.Failures == 1 && ctx.Err() == nil {
+		to.Failures++
+		if to.Failures == 1 && ctx.Err() == nil {
 			s.log.Warn("a webhook is failing and will be retried", "webhook", to.ID, "error", deliveries[0].err)
 		}
 	}

@@ -89,7 +89,8 @@ var (
 
 // public reports whether addr is an ordinary address on the Internet.
 func public(addr netip.Addr) bool {
-	if addr = addr.Unmap(); nat64.Contains(addr) {
+	addr = addr.Unmap()
+	if nat64.Contains(addr) {
 		addr = netip.AddrFrom4([net.IPv4len]byte(addr.AsSlice()[net.IPv6len-net.IPv4len:]))
 	}
 	return addr.IsGlobalUnicast() && !addr.IsPrivate() && (addr.Is4() || globalIPv6.Contains(addr)) &&

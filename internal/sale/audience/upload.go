@@ -94,7 +94,8 @@ func (u *Upload) DryRun(ctx context.Context) (Report, error) {
 // last. The list is in force once a Mirror has loaded it.
 func (u *Upload) Store(ctx context.Context, seal func(pgx.Tx, Report) error) (r Report, err error) {
 	err = u.staging.Tx(ctx, func(tx pgx.Tx) error {
-		if r, err = u.replace(ctx, tx); err != nil {
+		r, err = u.replace(ctx, tx)
+		if err != nil {
 			return fmt.Errorf("store list %s: %w", r.ID, err)
 		}
 		return seal(tx, r)

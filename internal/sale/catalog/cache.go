@@ -82,7 +82,8 @@ func (c *cache[V]) fill(key string, e *entry[V]) {
 	ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
 	defer cancel()
 	value, err := c.load(ctx, key, e.value)
-	if e.err = err; err == nil {
+	e.err = err
+	if err == nil {
 		e.value = value
 	}
 }

@@ -39,7 +39,8 @@ func (c *Catalog) Stocks(ctx context.Context, coupons []coupon.Coupon) ([]Stock,
 	for i, id := range ids {
 		s, sound := live[id]
 		if !sound {
-			if s, err = c.recordedStock(ctx, &coupons[i]); err != nil {
+			s, err = c.recordedStock(ctx, &coupons[i])
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -86,7 +87,8 @@ func sum(states []stock.State) (s Stock) {
 }
 
 func (c *Catalog) recordedStock(ctx context.Context, of *coupon.Coupon) (s Stock, err error) {
-	if s.Claimed, err = ledger.CountClaimed(ctx, c.db, of.ID); err != nil || of.ArchivedAt != nil {
+	s.Claimed, err = ledger.CountClaimed(ctx, c.db, of.ID)
+	if err != nil || of.ArchivedAt != nil {
 		return s, err
 	}
 	online, err := coupon.OnlineBatches(ctx, c.db, of.ID)

@@ -99,7 +99,8 @@ func (p *Processor) Get(ctx context.Context, id int64) (ledger.Claim, error) {
 	if _, err := p.settled.Get(ctx, anyCoupon); err != nil {
 		return c, err
 	}
-	if c, err = p.claims.Get(ctx, id); err == nil && c.ID == 0 {
+	c, err = p.claims.Get(ctx, id)
+	if err == nil && c.ID == 0 {
 		err = ledger.NotFound(id)
 	}
 	return c, err

@@ -58,7 +58,8 @@ func (r *Reconciler) balance(ctx context.Context, layout oplog.Layout) (moved bo
 		if err != nil {
 			return false, err
 		}
-		if states[index].Available = 0; sent > 0 { // a shard gives once in a pass
+		states[index].Available = 0
+		if sent > 0 { // a shard gives once in a pass
 			donors = append(donors, shards[index])
 		}
 	}

@@ -211,7 +211,8 @@ func (r *Reconciler) raise(ctx context.Context, old oplog.Layout, shards int) (n
 		if err != nil {
 			return err
 		}
-		if next = ops.Layout; shards > 0 {
+		next = ops.Layout
+		if shards > 0 {
 			if err := fill(ctx, tx, ops); err != nil {
 				return err
 			}

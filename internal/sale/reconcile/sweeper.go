@@ -55,7 +55,8 @@ func (s *Sweeper) FindStalled(ctx context.Context) (more bool, err error) {
 	}
 	seen := make(map[oplog.Outstanding]bool, len(marks))
 	for _, mark := range marks {
-		if seen[mark] = true; s.seen[mark] {
+		seen[mark] = true
+		if s.seen[mark] {
 			s.repairer.Ask(mark.Coupon)
 		}
 	}

@@ -64,7 +64,8 @@ func (a *Applier) Apply(ctx context.Context, coupon string) error {
 func (a *Applier) apply(ctx context.Context, coupon string, p pending) (err error) {
 	var codes []string
 	if p.Op.Kind == stock.OpAdd && !p.Op.Counted {
-		if codes, err = a.codes(ctx, a.db, coupon, p.Op.Spans); err != nil {
+		codes, err = a.codes(ctx, a.db, coupon, p.Op.Spans)
+		if err != nil {
 			return err
 		}
 	}

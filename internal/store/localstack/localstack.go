@@ -48,7 +48,8 @@ func Reserve(ctx context.Context, addr string) (string, error) {
 func (c Config) listenOn(ctx context.Context) (host, port string, err error) {
 	addr := c.Addr
 	if addr == "" {
-		if addr, err = FreeAddr(ctx); err != nil {
+		addr, err = FreeAddr(ctx)
+		if err != nil {
 			return "", "", err
 		}
 	}
