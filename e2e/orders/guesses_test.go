@@ -16,48 +16,48 @@ import (
 	"doorbuster/internal/testbed"
 )
 
-// countingDesk is the desk of another API instance. It counts its queries, and
-// its sieve makes a pass only when the test says so.
-type countingDesk struct {
+// countingProcessor is the processor of another API instance. It counts its queries, and
+// its filter makes a pass only when the test says so.
+type countingProcessor struct {
 	*order.Processor
 	t       *testing.T
-	sieve   *order.CodeFilter
+	filter  *order.CodeFilter
 	queries atomic.Int64
 }
 
-func (s *shop) countingDesk() *countingDesk {
-	d := &countingDesk{t: s.t}
+func (s *shop) countingProcessor() *countingProcessor {
+	d := &countingProcessor{t: s.t}
 	config := s.DB.Pool.Config()
 	config.ConnConfig.Tracer = d
 	pool, err := pgxpool.NewWithConfig(s.t.Context(), config)
 	equal(s.t, "open a pool", err, nil)
 	s.t.Cleanup(pool.Close)
 	rdb, log := s.Redis.Client, testbed.Logger(s.t)
-	d.sieve = order.NewCodeFilter(pool, rdb)
-	d.Processor = order.NewProcessor(pool, rdb, ledger.NewDrainer(pool, rdb, log), d.sieve, log)
+	d.filter = order.NewCodeFilter(pool, rdb)
+	d.Processor = order.NewProcessor(pool, rdb, ledger.NewDrainer(pool, rdb, log), d.filter, log)
 	return d
 }
 
-func (d *countingDesk) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
+func (d *countingProcessor) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
 	d.queries.Add(1)
 	return ctx
 }
 
-func (*countingDesk) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}
+func (*countingProcessor) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}
 
 // guess tries wrong codes one after another, which no batching can help with, and returns the queries made.
-func (d *countingDesk) guess(n int) int64 {
+func (d *countingProcessor) guess(n int) int64 {
 	before := d.queries.Load()
 	for i := range n {
 		_, err := d.Check(d.t.Context(), fmt.Sprint("GUESS-", i), order.Order{})
 		equal(d.t, "reason", problem.ReasonOf(err), problem.NotFound)
-		_, err = d.sieve.Pass(d.t.Context())
+		_, err = d.filter.Pass(d.t.Context())
 		equal(d.t, "pass", err, nil)
 	}
 	return d.queries.Load() - before
 }
 
-func (d *countingDesk) wantFound(code string) {
+func (d *countingProcessor) wantFound(code string) {
 	d.t.Helper()
 	_, err := d.Check(d.t.Context(), code, order.Order{})
 	equal(d.t, "check "+code, err, nil)
@@ -68,7 +68,7 @@ func TestGuessedCodesCostNextToNoQueries(t *testing.T) {
 	s := open(t)
 	s.Sale("old", "", 1000)
 	s.claim("old", "a")
-	d := s.countingDesk()
+	d := s.countingProcessor()
 	if queries := d.guess(3000); queries > 500 {
 		t.Errorf("3000 guesses made %d queries", queries)
 	} else {
@@ -77,17 +77,17 @@ func TestGuessedCodesCostNextToNoQueries(t *testing.T) {
 	d.wantFound(" old-0")
 }
 
-func TestTheSieveNeverHidesANewCode(t *testing.T) {
+func TestTheFilterNeverHidesANewCode(t *testing.T) {
 	t.Parallel()
 	s := open(t)
-	d := s.countingDesk()
+	d := s.countingProcessor()
 	// The second does not fit into the first filter.
 	for i, sale := range []struct {
 		codes int
 		then  func()
 	}{{1, func() {}}, {70_000, func() {}}, {1, s.wipeRedis}, {1, s.Redis.Kill}} {
 		id := fmt.Sprint("new", i)
-		testbed.Eventually(t, "the sieve stops guesses", func() bool { return d.guess(10) == 0 })
+		testbed.Eventually(t, "the filter stops guesses", func() bool { return d.guess(10) == 0 })
 		s.Sale(id, "", sale.codes)
 		code := s.get(s.claim(id, "a").ID).Code
 		sale.then()
@@ -98,7 +98,7 @@ func TestTheSieveNeverHidesANewCode(t *testing.T) {
 func TestAFloodOfUnknownClaimsSharesItsQueries(t *testing.T) {
 	t.Parallel()
 	const n = 2000
-	d := open(t).countingDesk()
+	d := open(t).countingProcessor()
 	var asking sync.WaitGroup
 	for id := range int64(n) {
 		asking.Go(func() {

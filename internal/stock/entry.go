@@ -10,16 +10,7 @@ import (
 	"doorbuster/internal/kit/wire"
 )
 
-// A queue entry is packed as
-//
-//	format B, kind c1, sequence I6, time I6, coupon Bc0, shard B, generation I4
-//
-// and then by kind:
-//
-//	claims   shown B, limit B, points cost I6, hold seconds I4, and per claim:
-//	         slot B, unit I6, user Bc0, 1 B, address I8, id I8, idempotency key Bc0
-//	release  receiving shard B, and per span: first unit I6, count I6
-//	barrier  token Bc0
+// entryFormat starts every queue entry. docs/formats.md gives the layout.
 const entryFormat = 1
 
 // Kind says what a queue entry is.

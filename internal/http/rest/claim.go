@@ -64,7 +64,7 @@ func (a *api) claim(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header()["Content-Type"] = jsonType
 	w.WriteHeader(status)
-	_, _ = w.Write(encodeClaim(&result.Claim)) // a caller who has gone can ask again
+	_ = json.NewEncoder(w).Encode(&result.Claim) // a caller who has gone can ask again
 }
 
 func (a *api) tryClaim(w http.ResponseWriter, r *http.Request) (claim.Result, error) {
@@ -92,33 +92,4 @@ func countClaim(began time.Time, result claim.Result, err error) {
 	}
 	claims.WithLabelValues(outcome).Inc()
 	claimSeconds.Observe(time.Since(began).Seconds())
-}
-
-// encodeClaim gives what encoding/json would, without reflection for a new claim.
-func encodeClaim(c *ledger.Claim) []byte {
-	const usualSize = 192
-	if c.HasUnit || c.Status == ledger.Held || !plainText(c.User) || !plainText(c.Code) {
-		encoded, _ := json.Marshal(*c) //nolint:errchkjson // its times come from clocks
-		return append(encoded, '\n')
-	}
-	b := append(make([]byte, 0, usualSize), `{"id":"`...)
-	b = strconv.AppendInt(b, c.ID, 10)
-	b = append(append(b, `","coupon_id":"`...), c.Coupon...)
-	b = append(append(b, `","user_id":"`...), c.User...)
-	if c.Code != "" {
-		b = append(append(b, `","code":"`...), c.Code...)
-	}
-	b = append(append(b, `","status":"`...), c.Status...)
-	b = c.ClaimedAt.AppendFormat(append(b, `","claimed_at":"`...), time.RFC3339Nano)
-	return append(b, "\"}\n"...)
-}
-
-// plainText reports whether JSON needs no escape in s.
-func plainText(s string) bool {
-	for i := range len(s) {
-		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
-			return false
-		}
-	}
-	return true
 }
