@@ -33,7 +33,7 @@ func TestCouponFieldsAgreeEverywhere(t *testing.T) {
 	}
 
 	const console = "internal/http/web/assets/console/"
-	inputs := found(read(console+"fields.js"), `(?m)^ +\["(\w+)", "`)
+	inputs := found(read(console+"fields.js"), `(?m)^ +\["([a-z_]+)", "`)
 	inputs = append(inputs, found(read(console+"coupon.js"), `patch\(\w+, \{ (\w+)`)...) // pausing is a button
 	for i, name := range inputs {
 		if slices.Contains([]string{"any_of", "all_of", "none_of"}, name) {

@@ -69,12 +69,8 @@ func (u *Upload) publish(ctx context.Context, tx pgx.Tx, online bool) (Report, e
 	if err != nil || r.Added == 0 {
 		return r, err
 	}
-	_, err = tx.Exec(ctx, `
-		INSERT INTO codes (coupon_id, unit, code, lookup, variant)
-		SELECT $1, $2 + row_number() OVER (ORDER BY n) - 1, code, lookup, CASE WHEN $3 THEN code ELSE '' END
-		FROM staged s WHERE NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n)`, u.coupon.ID, first, u.coupon.CaseSensitive)
-	if err != nil {
-		return r, fmt.Errorf("store codes: %w", err)
+	if err := u.storeCodes(ctx, tx, first); err != nil {
+		return r, err
 	}
 
 	// The slow part is over; only now is anything locked that a sale needs.
@@ -94,6 +90,20 @@ func (u *Upload) publish(ctx context.Context, tx pgx.Tx, online bool) (Report, e
 		ops.Add([]stock.Span{{First: first, Count: r.Added}}, now.Kind == Counted)
 	}
 	return r, ops.Flush(ctx)
+}
+
+func (u *Upload) storeCodes(ctx context.Context, tx pgx.Tx, firstUnit int64) error {
+	if u.coupon.Kind == Counted {
+		return nil
+	}
+	_, err := tx.Exec(ctx, `
+		INSERT INTO codes (coupon_id, unit, code, lookup, variant)
+		SELECT $1, $2 + row_number() OVER (ORDER BY n) - 1, code, lookup, CASE WHEN $3 THEN code ELSE '' END
+		FROM staged s WHERE NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n)`, u.coupon.ID, firstUnit, u.coupon.CaseSensitive)
+	if err != nil {
+		return fmt.Errorf("store codes: %w", err)
+	}
+	return nil
 }
 
 // takeTurn waits for the coupon's other uploads, and returns its next unit.
