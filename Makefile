@@ -4,7 +4,11 @@ LINT := bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 # Narrows test and lint: make test PKG=./internal/store
 PKG := ./...
 
-.PHONY: run test test-quick lint bench chaos upgrade dist servers
+# The seeds that soak tries: make soak SEED=101 SEEDS=20
+SEED := 1
+SEEDS := 100
+
+.PHONY: run test test-quick lint bench chaos soak upgrade dist servers
 
 run:
 	go build -o bin/doorbuster ./cmd/doorbuster
@@ -30,6 +34,9 @@ bench: servers
 
 chaos: servers
 	go test -count=1 -timeout=30m -tags chaos ./e2e/chaos/...
+
+soak: servers
+	go test -count=1 -timeout=0 -tags chaos ./e2e/chaos -run TestSoak -parallel 3 -seed $(SEED) -seeds $(SEEDS)
 
 upgrade: servers
 	go test -count=1 -tags upgrade ./e2e/upgrade/...

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/gate"
+	"doorbuster/internal/sale/witness"
 	"doorbuster/internal/stock"
 )
 
@@ -25,7 +27,11 @@ func (s *site) ours() claimFunc {
 	ids := must(idgen.NewShuffled(s.ctx, s.db, idgen.Claims, quiet))
 	batcher, rules := stock.NewBatcher(s.rdb, stock.BatcherConfig{}, quiet), gate.New(s.db, s.rdb, quiet)
 	s.onClose(func() { batcher.Close(); rules.Close(); ids.Close() })
-	allocator := claim.NewAllocator(claim.Config{DB: s.db, Redis: s.rdb, Batcher: batcher, IDs: ids, Catalog: catalog.New(s.db, s.rdb)})
+	w := must(witness.Join(s.ctx, witness.Config{ID: rand.Text(), DB: s.db}))
+	ctx, stop := context.WithCancel(s.ctx)
+	s.onClose(stop)
+	go w.Reports().Run(ctx, quiet)
+	allocator := claim.NewAllocator(claim.Config{DB: s.db, Redis: s.rdb, Batcher: batcher, IDs: ids, Catalog: catalog.New(s.db, s.rdb), Witness: w})
 	claimer := claim.Claimer{Gate: rules, Allocator: allocator}
 	return func(ctx context.Context, coupon, user string) (string, error) {
 		result, err := claimer.Claim(ctx, claim.Request{Coupon: coupon, Visitor: gate.Visitor{User: user}})

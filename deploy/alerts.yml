@@ -80,6 +80,12 @@ groups:
         annotations:
           summary: Queue entries could not be recorded.
 
+      - alert: DoorbusterSetAside
+        expr: max by (job) (doorbuster_set_aside_units) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: Units that may have been shown are kept off sale.
+
       - alert: DoorbusterLockWaits
         expr: histogram_quantile(0.9, sum by (job, le) (rate(doorbuster_lock_wait_seconds_bucket[10m]))) > 5
         for: 10m

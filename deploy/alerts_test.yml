@@ -126,7 +126,7 @@ tests:
             exp_annotations: { summary: The ledger has rejected claims that Redis granted. }
       - { eval_time: 15m, alertname: DoorbusterConflicts, exp_alerts: [] }
 
-  - name: an entry is set aside
+  - name: an entry cannot be recorded
     interval: 1m
     input_series:
       - { series: 'doorbuster_dead_letters{job="sale"}', values: 0 1x9 }
@@ -136,6 +136,18 @@ tests:
         exp_alerts:
           - exp_labels: { job: sale, severity: page }
             exp_annotations: { summary: Queue entries could not be recorded. }
+
+  - name: units are set aside and restocked
+    interval: 1m
+    input_series:
+      - { series: 'doorbuster_set_aside_units{job="sale"}', values: 0 40x4 0x5 }
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: DoorbusterSetAside
+        exp_alerts:
+          - exp_labels: { job: sale, severity: ticket }
+            exp_annotations: { summary: Units that may have been shown are kept off sale. }
+      - { eval_time: 8m, alertname: DoorbusterSetAside, exp_alerts: [] }
 
   - name: a lock is stuck
     interval: 1m

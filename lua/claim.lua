@@ -6,13 +6,15 @@
 -- KEYS  queue, backlog, the caller's last call; per shard: meta, stock, holders
 -- ARGV  call number, queue bound; per shard:
 --         terms version, backlog field, the constant part of its queue entry,
---         rules (requests H, paused B, starts I6, ends I6, limit B, shown B, shards B),
+--         rules (requests H, paused B, starts I6, ends I6, limit B, shown B, shards B,
+--         the highest sequence that the caller has seen I6),
 --         each request's user, then each request's ticket
 --         (may take B, address c8, claim id c8, idempotency key Bc0)
+-- The last key is the lane's owner, and the last argument the caller's installation.
 -- returns one string: 'late', or per shard
 --   'U'              unsound: reconcile it
 --   'T' terms I4c0   the caller's terms are stale
---   'R' and per request one of
+--   'R' sequence I6, and per request one of
 --     'W' holder  won          'H' holder  holds one already   'L' limit reached
 --     'E' ended   'N' not started   'P' paused   'K' only looked, holds none
 --     'S' sold out   'D' this shard is dry, others may not be   'O' queue full
@@ -25,6 +27,10 @@ local args, byte, sub, format = ARGV, string.byte, string.sub, string.format
 local queue, backlog, last_call = KEYS[1], KEYS[2], KEYS[3]
 local RUN_HEAD, RUN_CODES, SHORT_RUN = 12, 64, 8
 local CALL_TTL, NO_CODE, ONLY_LOOKS = '600', '\0\0', 0
+
+local installation = table.remove(ARGV)
+local owner = call('GET', table.remove(KEYS))
+if owner and installation ~= '' and owner ~= installation then return redis.error_reply('FOREIGN installation') end
 
 -- The client resends a call whose reply was lost: it gets the same reply. A
 -- send that was overtaken takes nothing, since nobody is waiting for it.
@@ -88,6 +94,7 @@ end
 -- each field of the backlog gains.
 local entries, writes, fields, gains = {}, {}, { '*' }, { 0 }
 
+local any_dry = false
 local function later(command) writes[#writes + 1] = command end
 
 -- Puts back the `left` units of a run that start at byte `at`. A shard whose claims
@@ -112,7 +119,11 @@ local function decide(meta, stock, holders, arg)
     return pack('>c1I4c0', 'T', #terms, terms)
   end
 
-  local count, paused, starts, ends, limit, shown, shards = parse('>HBI6I6BBB', args[arg + 3])
+  local count, paused, starts, ends, limit, shown, shards, seen = parse('>HBI6I6BBBI6', args[arg + 3])
+  if tonumber(state[6]) < seen then -- older keys were put back, on the same server
+    later { 'HSET', meta, 'phase', 'broken' }
+    return 'U'
+  end
   local users, tickets = arg + 3, arg + 3 + count
   local found = call('HMGET', holders, unpack(args, users + 1, users + count))
   local closed = closed_by(paused, starts, ends)
@@ -121,8 +132,8 @@ local function decide(meta, stock, holders, arg)
   if available < count and (shards == 1 or call('HGET', meta, 'sold_out')) then empty = 'S' end
 
   -- The tables start with room for one claim: growing them is dear.
-  local reply, entry, set_holders = { 'R', '', '' }, { '', args[arg + 2], '' }, { 'HSET', holders, '', '' }
-  local fresh, won, dry = {}, 0, false
+  local reply, entry, set_holders = { '', '', '' }, { '', args[arg + 2], '' }, { 'HSET', holders, '', '' }
+  local fresh, won, dry, sequence = {}, 0, false, tonumber(state[6])
   local runs, next_at, used, run, unit, left, at = nil, 1, 0, nil, 0, 0, 0
 
   for i = 1, count do
@@ -170,7 +181,7 @@ local function decide(meta, stock, holders, arg)
   end
 
   if won > 0 then
-    local sequence = state[6] + 1
+    sequence = sequence + 1
     room, gains[1] = room - won, gains[1] + won
     entry[1] = pack('>Bc1I6I6', 1, 'c', sequence, now)
     entries[#entries + 1] = concat(entry)
@@ -184,8 +195,9 @@ local function decide(meta, stock, holders, arg)
   end
   if dry then
     later { 'HSET', meta, 'wanting', '1' }
-    later { 'PUBLISH', 'doorbuster:dry', '' }
+    any_dry = true
   end
+  reply[1] = pack('>c1I6', 'R', sequence)
   return concat(reply)
 end
 
@@ -196,17 +208,20 @@ for key = 4, #KEYS, 3 do
 end
 
 -- The queue comes first: if a later write fails, no claim is known to Redis alone.
+local queue_was_empty = false
 if #entries > 0 then
-  local length = call('RPUSH', queue, unpack(entries))
-  if length == #entries then call('PUBLISH', 'doorbuster:queue', queue) end
   local counts = {}
   for i, queued in ipairs(call('HMGET', backlog, unpack(fields))) do
     counts[2 * i - 1], counts[2 * i] = fields[i], digits((queued or 0) + gains[i])
   end
+  local length = call('RPUSH', queue, unpack(entries))
+  queue_was_empty = length == #entries
   call('HSET', backlog, unpack(counts))
 end
 for _, write in ipairs(writes) do call(unpack(write)) end
 
 local reply = #replies == 1 and replies[1] or concat(replies) -- Lua hashes each new string whole
 call('SET', last_call, pack('>I6', number) .. reply, 'EX', CALL_TTL)
+if queue_was_empty then redis.pcall('PUBLISH', 'doorbuster:queue', queue) end
+if any_dry then redis.pcall('PUBLISH', 'doorbuster:dry', '') end
 return reply

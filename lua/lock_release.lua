@@ -21,6 +21,6 @@ else
   redis.call('HDEL', lock, id, waiter)
 end
 
-if size > 1 then redis.call('PUBLISH', channel, name) end
+if size > 1 then redis.pcall('PUBLISH', channel, name) end
 if entry and entry:sub(1, 4) ~= 'void' then return {'granted'} end
 return {'lost'}

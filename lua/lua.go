@@ -1,9 +1,18 @@
 // Package lua holds the Redis scripts, one file per atomic operation. Each
 // file's header lists its keys, arguments and results.
+//
+// Redis does not roll back a script that fails, so none may fail between its
+// writes. Each starts by asking whether its user may run all its commands, and
+// publishes only through pcall, since a hint may be lost.
 package lua
 
 import (
 	"embed"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -11,9 +20,41 @@ import (
 //go:embed *.lua
 var files embed.FS
 
+// arguments is the least that each command of a script takes. Redis judges only a well-formed call.
+var arguments = map[string]int{
+	"INFO": 0, "TIME": 0,
+	"EXPIRE": 2, "PEXPIRE": 2, "PEXPIREAT": 2, "PEXPIRETIME": 1, "RENAME": 2, "UNLINK": 1,
+	"GET": 1, "MGET": 1, "SET": 2,
+	"HDEL": 2, "HGET": 2, "HGETALL": 1, "HINCRBY": 3, "HKEYS": 1, "HLEN": 1, "HMGET": 2, "HSET": 3, "HSETNX": 3,
+	"LLEN": 1, "LRANGE": 3, "LTRIM": 3, "RPUSH": 2,
+	"SADD": 2, "SCARD": 1, "SMISMEMBER": 2,
+	"ZADD": 3, "ZINCRBY": 3, "ZLEXCOUNT": 3, "ZRANGE": 3, "ZREM": 2, "ZREMRANGEBYLEX": 3, "ZREMRANGEBYRANK": 3, "ZREMRANGEBYSCORE": 3,
+}
+
+// command matches one that is called at once, or put in a table for later.
+var command = regexp.MustCompile(`(?:\bcall\(|\{ )'([A-Z]{3,})'`)
+
 // Source returns the text of name.lua. It panics if there is no such file, so
 // call it when a package is initialised.
 func Source(name string) string {
+	text := read(name)
+	var commands []string
+	for _, match := range command.FindAllStringSubmatch(text, -1) {
+		commands = append(commands, match[1])
+	}
+	slices.Sort(commands)
+	return requiring(slices.Compact(commands), text)
+}
+
+// Script returns name.lua, ready to run.
+func Script(name string) *redis.Script { return redis.NewScript(Source(name)) }
+
+// Probe returns probe.lua, which asks for the commands of all scripts.
+func Probe() *redis.Script {
+	return redis.NewScript(requiring(slices.Sorted(maps.Keys(arguments)), read("probe")))
+}
+
+func read(name string) string {
 	text, err := files.ReadFile(name + ".lua")
 	if err != nil {
 		panic(err)
@@ -21,7 +62,16 @@ func Source(name string) string {
 	return string(text)
 }
 
-// Script returns name.lua, ready to run.
-func Script(name string) *redis.Script {
-	return redis.NewScript(Source(name))
+// requiring puts the checks in front of a script's second line, so that errors keep their line numbers.
+func requiring(commands []string, text string) string {
+	var checks strings.Builder
+	for _, name := range commands {
+		n, known := arguments[name]
+		if !known {
+			panic("add " + name + " to the commands of scripts")
+		}
+		fmt.Fprintf(&checks, "if not redis.acl_check_cmd('%[1]s'%[2]s) then return redis.error_reply('NOPERM this user may not run %[1]s') end ",
+			name, strings.Repeat(", KEYS[1]", n))
+	}
+	return strings.Replace(text, "\n", "\n"+checks.String(), 1)
 }

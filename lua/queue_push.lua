@@ -6,5 +6,5 @@
 -- returns the queue's length
 
 local length = redis.call('RPUSH', KEYS[1], ARGV[1])
-if length == 1 then redis.call('PUBLISH', 'doorbuster:queue', KEYS[1]) end
+if length == 1 then redis.pcall('PUBLISH', 'doorbuster:queue', KEYS[1]) end
 return length

@@ -3,7 +3,12 @@
 --
 -- KEYS  queue
 -- ARGV  most entries, bytes after which to stop
+-- The last key is the lane's owner, and the last argument the caller's installation.
 -- returns the entries
+
+local installation = table.remove(ARGV)
+local owner = redis.call('GET', table.remove(KEYS))
+if owner and installation ~= '' and owner ~= installation then return redis.error_reply('FOREIGN installation') end
 
 local STEP = 8
 local most, budget = tonumber(ARGV[1]), tonumber(ARGV[2])

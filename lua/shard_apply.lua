@@ -9,8 +9,13 @@
 --         free      per claim: its user, its id c8
 --         keep, drop  places under the cap per address
 --         open, sold_out, restock
+-- The last key is the lane's owner, and the last argument the caller's installation.
 -- returns 'applied' (now or earlier), 'more' (call again to go on),
 --   'full' (no memory for this stock) or 'unsound' (reconcile)
+
+local installation = table.remove(ARGV)
+local owner = redis.call('GET', table.remove(KEYS))
+if owner and installation ~= '' and owner ~= installation then return redis.error_reply('FOREIGN installation') end
 
 local meta, stock, holders, places, reserved = unpack(KEYS)
 local number, kind = tonumber(ARGV[2]), ARGV[3]

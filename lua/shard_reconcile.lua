@@ -9,16 +9,26 @@
 --         close, drop, reset
 --         load    per user: the user, all their holders
 --         begin   generation, the number of holders loaded
+-- The last key is the lane's owner, and the last argument the caller's installation.
 -- returns 'done' or 'overtaken'
+
+local installation, owner_key = table.remove(ARGV), table.remove(KEYS)
+if installation ~= '' then
+  local owner = redis.call('SET', owner_key, installation, 'NX', 'GET')
+  if owner and owner ~= installation then return redis.error_reply('FOREIGN installation') end
+end
 
 local meta, holders = KEYS[1], KEYS[3]
 local token, step = ARGV[1], ARGV[2]
 
-local state = redis.call('HMGET', meta, 'phase', 'token', 'replid')
+local state = redis.call('HMGET', meta, 'phase', 'token', 'replid', 'generation')
 local phase = state[1]
 local replid = redis.call('INFO', 'replication'):match('master_replid:(%x+)')
 
 if step == 'close' and state[2] ~= token then
+  if (phase == 'open' or phase == 'filling') and state[3] == replid then
+    redis.call('HSET', meta, 'intact', replid .. state[4]) -- its queue has all that it gave out
+  end
   redis.call('HSET', meta, 'phase', 'closed', 'token', token, 'replid', replid)
   return 'done'
 end

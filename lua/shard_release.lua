@@ -39,7 +39,7 @@ local clock, sequence = redis.call('TIME'), state[5] + 1
 local head = struct.pack('>Bc1I6I6', 1, 'r', sequence, clock[1] * 1000 + math.floor(clock[2] / 1000))
 local length = redis.call('RPUSH', queue, head .. ARGV[4] .. table.concat(spans))
 if length == 1 then
-  redis.call('PUBLISH', 'doorbuster:queue', queue)
+  redis.pcall('PUBLISH', 'doorbuster:queue', queue)
 end
 if rest then redis.call('ZADD', stock, (struct.unpack('>I6', rest)), rest) end
 redis.call('ZREMRANGEBYRANK', stock, 0, #spans - 1)

@@ -61,7 +61,7 @@ func TestAPIDiesPuttingABatchOnline(t *testing.T) {
 	s.finish()
 }
 
-var reconcilePoints = []string{"reconcile.closed", "reconcile.raised", "reconcile.loaded"}
+var reconcilePoints = []string{"reconcile.closed", "reconcile.collected", "reconcile.raised", "reconcile.loaded"}
 
 // Nobody asks for the rebuild again: the other processes have to notice.
 func TestAPIDiesDuringARebuild(t *testing.T) {

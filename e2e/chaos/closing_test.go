@@ -15,7 +15,7 @@ import (
 const closingShoppers = 8
 
 // finish checks that the sale has recovered, sends the crowd home, and closes.
-func (s *sale) finish() (lost int) {
+func (s *sale) finish() losses {
 	s.t.Helper()
 	s.flow()
 	s.sendCrowd()
@@ -23,9 +23,14 @@ func (s *sale) finish() (lost int) {
 	return s.close()
 }
 
-// close sells every coupon to its last unit and judges the history. It returns
-// the number of instant claims that were acknowledged and then lost with Redis.
-func (s *sale) close() (lost int) {
+// losses are what a sale's faults have cost.
+type losses struct {
+	claims int // acknowledged, and not in the ledger
+	aside  int // units
+}
+
+// close sells every coupon to its last unit and judges the history.
+func (s *sale) close() (lost losses) {
 	s.t.Helper()
 	s.awaitRest()
 	s.history.closing = time.Now()
@@ -34,26 +39,29 @@ func (s *sale) close() (lost int) {
 	}
 	s.awaitRest()
 
-	acknowledged := 0
 	for _, c := range s.coupons {
 		v := s.judge(c)
-		lost, acknowledged = lost+len(v.lost), acknowledged+v.acknowledged
+		lost.claims, lost.aside = lost.claims+len(v.lost), lost.aside+v.stock.SetAside
 		s.audit(c)
 	}
 	if n := s.count(`SELECT count(*) FROM dead_letters`); n > 0 {
 		s.t.Errorf("%d queue entries became dead letters", n)
 	}
-	s.t.Logf("%d answers, refusals %v; of %d instant claims acknowledged before Redis lost data, %d were lost",
-		len(s.history.answers), s.history.refused, acknowledged, lost)
+	s.t.Logf("%d answers, refusals %v; %d claims lost, %d units set aside", len(s.history.answers), s.history.refused, lost.claims, lost.aside)
 	return lost
 }
 
-// finishAfterLoss is finish for a fault that was meant to cost instant claims.
+// finishAfterLoss is finish for a fault that was meant to leave claims with the witnesses alone.
 func (s *sale) finishAfterLoss() {
 	s.t.Helper()
-	if s.finish() == 0 {
-		s.t.Error("no claim was lost, so the fault missed")
+	s.finish()
+	if !s.handedIn() {
+		s.t.Error("no claim was handed in, so the fault missed")
 	}
+}
+
+func (s *sale) handedIn() bool {
+	return s.count(`SELECT count(pg_sequence_last_value(pg_get_serial_sequence('hand_ins', 'id')::regclass))`) > 0
 }
 
 // awaitAll is patient for as long as the group gets claims, however slow the machine.
@@ -80,6 +88,7 @@ func (s *sale) served() (n int64) {
 // awaitRest waits until nothing is on its way between Redis and the ledger.
 func (s *sale) awaitRest() {
 	s.t.Helper()
+	s.await("no reconcile is due", func() bool { return s.count(`SELECT count(*) FROM layouts WHERE suspect`) == 0 })
 	for _, c := range s.coupons {
 		s.await("the claims of "+c.id+" are drained", func() bool { return s.stockOf(c).Queued == 0 })
 	}
@@ -91,7 +100,10 @@ func (s *sale) awaitOps() {
 	s.await("every op is applied", func() bool { return s.count(`SELECT count(*) FROM shard_ops`) == 0 })
 }
 
-type stockView struct{ Total, Available, Claimed, Queued int }
+type stockView struct {
+	Total, Available, Offline, Claimed, Queued int
+	SetAside                                   int `json:"set_aside"`
+}
 
 func (s *sale) stockOf(c *coupon) stockView {
 	s.t.Helper()

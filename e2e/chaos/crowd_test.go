@@ -51,7 +51,7 @@ func (s *sale) keepStocked(ctx context.Context, c *coupon) {
 
 // shop makes one visit after another, each as a new user.
 func (s *sale) shop(ctx context.Context, c *coupon, name string) {
-	random := dice(c.id + name)
+	random := s.dice(c.id + name)
 	for n := 0; ctx.Err() == nil; n++ {
 		// The margin is for units that are on their way back from a claim that is over.
 		for c.spare() < c.batch/2 {

@@ -62,6 +62,7 @@ type history struct {
 	refused map[string]int // claims, by reason
 
 	lastLoss time.Time // when Redis last lost data; zero if it never did
+	apiLost  bool      // an API was lost with it, or cut off
 	closing  time.Time // when the closing sale began
 }
 
@@ -91,9 +92,12 @@ func (h *history) refusals(reason string) int {
 	return h.refused[reason]
 }
 
-// noteLoss says that Redis has just lost data. That excuses the loss of claims
-// that were asked for before now and never confirmed, and nothing else.
+// noteLoss says that Redis has just lost data. That excuses the loss of claims that
+// were asked for before now and only ever answered 202, and nothing else.
 func (h *history) noteLoss() { h.lastLoss = time.Now() }
+
+// noteLossWithAPI also excuses lost claims that were acknowledged, and units that are set aside.
+func (h *history) noteLossWithAPI() { h.lastLoss, h.apiLost = time.Now(), true }
 
 func (h *history) of(c *coupon) (answers []answer) {
 	h.mu.Lock()

@@ -27,23 +27,24 @@ type verdict struct {
 	*coupon
 	answers           []answer
 	lastLoss, closing time.Time
+	apiLost           bool
+	stock             stockView
 	ledger            map[string]row
 	units             int
 	balances          map[string]int
 
-	complaints   []string
-	acknowledged int             // instant claims from before the last loss
-	lost         map[string]bool // those of them that the ledger lacks
+	complaints []string
+	lost       map[string]bool // acknowledged claims that the ledger lacks
 }
 
 func (s *sale) judge(c *coupon) *verdict {
 	s.t.Helper()
 	v := &verdict{
-		coupon: c, answers: s.history.of(c), lastLoss: s.history.lastLoss, closing: s.history.closing,
+		coupon: c, answers: s.history.of(c), lastLoss: s.history.lastLoss, closing: s.history.closing, apiLost: s.history.apiLost, stock: s.stockOf(c),
 		ledger: s.ledgerOf(c), units: s.units(c), balances: s.balances(), lost: make(map[string]bool),
 	}
 	v.nothingIsOversold()
-	v.everythingIsSold(s.stockOf(c))
+	v.everythingIsSold()
 	v.noClaimIsLost()
 	v.noCodeIsShownTwice()
 	v.repeatsReturnTheClaim()
@@ -63,7 +64,7 @@ func (v *verdict) nothingIsOversold() {
 	owners, held := make(map[int64]row), make(map[string]int)
 	for _, r := range v.ledger {
 		// The constraints would have caught it, but only after an instant code was shown.
-		if r.Reason == "unit_taken" || r.Reason == "limit_reached" {
+		if r.Reason == "unit_taken" || r.Reason == "limit_reached" && !v.apiLost {
 			v.complain("Redis gave out what the ledger had given already: %+v", r)
 		}
 		if !r.stands() {
@@ -80,15 +81,16 @@ func (v *verdict) nothingIsOversold() {
 	}
 }
 
-func (v *verdict) everythingIsSold(shown stockView) {
+func (v *verdict) everythingIsSold() {
 	sold := 0
 	for _, r := range v.ledger {
 		if r.stands() {
 			sold++
 		}
 	}
-	if sold != v.units || shown != (stockView{Total: sold, Claimed: sold}) {
-		v.complain("sold out with %d of %d units in the ledger; the admin sees %+v", sold, v.units, shown)
+	aside := v.units - sold
+	if aside > 0 && (!v.apiLost || v.confirmed) || v.stock != (stockView{Total: v.units, Claimed: sold, Offline: aside, SetAside: aside}) {
+		v.complain("sold out with %d of %d units in the ledger; the admin sees %+v", sold, v.units, v.stock)
 	}
 	// A quantity that is sent again is a second batch, whereas codes are known again.
 	if stocked := int(v.stocked.Load()); v.units < stocked || v.units > stocked && !v.counted {
@@ -97,22 +99,17 @@ func (v *verdict) everythingIsSold(shown stockView) {
 }
 
 func (v *verdict) noClaimIsLost() {
-	seen := make(map[string]bool)
 	for _, a := range v.answers {
 		if a.claim.ID == "" {
 			continue
 		}
 		r, recorded := v.ledger[a.claim.ID]
 		atRisk := a.claim.Status == "pending" && a.sent.Before(v.lastLoss)
-		if atRisk && !v.confirmed && !seen[a.claim.ID] {
-			seen[a.claim.ID] = true
-			v.acknowledged++
-		}
-		switch gone := !recorded || r.Reason == "lost"; {
-		case gone && atRisk:
-			if !v.confirmed {
-				v.lost[a.claim.ID] = true
-			}
+		acknowledged := a.claim.Code != "" || a.verb == claiming && a.status != http.StatusAccepted
+		switch gone := !recorded || r.Reason == "lost" || r.Reason == "limit_reached"; {
+		case gone && atRisk && !acknowledged:
+		case gone && atRisk && v.apiLost:
+			v.lost[a.claim.ID] = true
 		case gone && a.claim.Status != "rejected":
 			v.complain("a claim was lost: %v", a)
 		case r.User != a.user, a.claim.Code != "" && a.claim.Code != r.Code, !canBecome(a.claim.Status, r.Status):
@@ -129,7 +126,7 @@ func canBecome(told, final string) bool {
 func (v *verdict) noCodeIsShownTwice() {
 	shown := make(map[string]answer)
 	for _, a := range v.answers {
-		if a.claim.Code == "" || v.lost[a.claim.ID] {
+		if a.claim.Code == "" {
 			continue
 		}
 		if v.confirmed && a.claim.Status != "confirmed" {
@@ -149,13 +146,18 @@ func (v *verdict) repeatsReturnTheClaim() {
 			continue
 		}
 		earlier, ok := first[a.request]
-		if ok && earlier.received.Before(a.sent) && a.claim.ID != earlier.claim.ID {
+		if ok && earlier.received.Before(a.sent) && a.claim.ID != earlier.claim.ID && !v.late(earlier) {
 			v.complain("after %v, a repeat got %v", earlier, a)
 		}
 		if !ok && v.ledger[a.claim.ID].stands() {
 			first[a.request] = a
 		}
 	}
+}
+
+// late reports whether a claim may have come back only after its API had been given up.
+func (v *verdict) late(a answer) bool {
+	return v.apiLost && a.claim.Status == "pending" && a.sent.Before(v.lastLoss)
 }
 
 func (a answer) retried() bool {
@@ -166,7 +168,7 @@ func (v *verdict) refusalsAreTrue() {
 	for _, a := range v.answers {
 		switch {
 		case a.status/100 == 2, a.retried():
-		case a.reason == "sold_out" && a.sent.After(v.closing):
+		case a.reason == "sold_out" && (a.sent.After(v.closing) || v.apiLost): // the clerk does not count what is set aside
 		case a.reason == "limit_reached" && v.limit > 1:
 		case a.reason == "insufficient_points" && v.cost > 0:
 		case a.reason == "expired" && (a.verb == paying || a.verb == cancelling):

@@ -22,8 +22,8 @@ var seed = flag.Uint64("seed", 1, "seed of the shoppers and of the random faults
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 // dice returns the random numbers of one actor, which no other actor disturbs.
-func dice(actor string) *rand.Rand {
+func (s *sale) dice(actor string) *rand.Rand {
 	h := fnv.New64a()
 	h.Write([]byte(actor))
-	return rand.New(rand.NewPCG(*seed, h.Sum64()))
+	return rand.New(rand.NewPCG(s.seed, h.Sum64()))
 }

@@ -23,7 +23,7 @@ func freezeAt(point string) string { return "DOORBUSTER_FREEZE_AT=" + point }
 func TestAPIDiesBetweenTheScriptAndTheAnswer(t *testing.T) {
 	t.Parallel()
 	s, _ := usualSale(t)
-	random := dice("crashes")
+	random := s.dice("crashes")
 	for range 3 {
 		s.awaitCrash(s.startAPI(crashAt("claim.called", 5+random.IntN(20))), "claim.called")
 	}
@@ -33,7 +33,7 @@ func TestAPIDiesBetweenTheScriptAndTheAnswer(t *testing.T) {
 func TestWorkerDiesAtEachStep(t *testing.T) {
 	t.Parallel()
 	s, _ := usualSale(t)
-	random := dice("crashes")
+	random := s.dice("crashes")
 	for _, point := range []string{"drain.read", "drain.recorded", "drain.committed", "op.applied", "balance.released"} {
 		s.stop(s.worker)
 		nth := 1
@@ -50,7 +50,7 @@ func TestWorkerDiesAtEachStep(t *testing.T) {
 func TestProcessesDieAtRandom(t *testing.T) {
 	t.Parallel()
 	s, _ := usualSale(t)
-	random := dice("crashes")
+	random := s.dice("crashes")
 	kill := func(p *rig.Process) {
 		time.Sleep(time.Duration(random.Int64N(int64(300 * time.Millisecond))))
 		if p.Exited() {
@@ -82,7 +82,7 @@ func TestTwoWorkersAndAnAuditAtOnce(t *testing.T) {
 	s.finish()
 }
 
-// The worker wakes with entries that Redis has lost and the reconcile never saw.
+// The worker wakes with entries that Redis has lost, and whose claims have been handed in since.
 func TestWorkerFrozenAcrossAWipe(t *testing.T) {
 	t.Parallel()
 	// No orders here: paying one drains its lane, and what the worker holds must still be unrecorded.
@@ -97,9 +97,6 @@ func TestWorkerFrozenAcrossAWipe(t *testing.T) {
 	s.flow()
 	s.stop(successor) // a worker that finds its lane busy drops what it had read
 	frozen.Signal(syscall.SIGCONT)
-	s.await("the late claims are rejected", func() bool {
-		return s.count(`SELECT count(*) FROM claims WHERE reason IN ('lost', 'unit_taken', 'limit_reached')`) > 0
-	})
 	s.finishAfterLoss()
 }
 

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"net/http"
@@ -21,6 +22,7 @@ import (
 type sale struct {
 	t       *testing.T
 	site    *rig.Site
+	seed    uint64
 	db      *pgxpool.Pool
 	coupons []*coupon
 	api     *rig.Process // the first API
@@ -38,7 +40,9 @@ type sale struct {
 type setup struct {
 	db      *testbed.Database // a new one, if nil
 	env     []string          // names Redis, and overrides the rest
+	apiEnv  []string          // for the first API alone
 	coupons []terms           // every kind, if nil
+	seed    uint64            // the flag's, if zero
 }
 
 // usualSale opens a sale on one Redis that is started with args.
@@ -60,7 +64,8 @@ func open(t *testing.T, with setup) *sale {
 // install starts the programs and makes the coupons, without stock or crowd.
 func install(t *testing.T, with setup) *sale {
 	t.Helper()
-	t.Logf("seed %d", *seed)
+	with.seed = cmp.Or(with.seed, *seed)
+	t.Logf("seed %d", with.seed)
 	if with.db == nil {
 		with.db = testbed.Postgres(t)
 	}
@@ -68,8 +73,8 @@ func install(t *testing.T, with setup) *sale {
 		with.coupons = everyKind
 	}
 	env := append([]string{"DOORBUSTER_DATABASE_URL=" + with.db.URL, "DOORBUSTER_LOCK_LEASE=2s"}, with.env...)
-	s := &sale{t: t, site: rig.On(t, env...), db: with.db.Pool}
-	s.api, s.worker = s.startAPI(), s.site.StartWorker()
+	s := &sale{t: t, seed: with.seed, site: rig.On(t, env...), db: with.db.Pool}
+	s.api, s.worker = s.startAPI(with.apiEnv...), s.site.StartWorker()
 	for _, terms := range with.coupons {
 		c := newCoupon(terms)
 		s.api.Sale(c.id, c.fields(), 0)

@@ -5,7 +5,6 @@ package chaos
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/store"
@@ -84,8 +83,7 @@ func TestWaitingForAReplica(t *testing.T) {
 	s.finish()
 }
 
-// docs/guarantees.md quotes what this logs.
-func TestLossInAFailoverDuringARush(t *testing.T) {
+func TestFailoverDuringARush(t *testing.T) {
 	t.Parallel()
 	for _, replica := range []string{"in step", "lagging"} {
 		t.Run(replica, func(t *testing.T) {
@@ -96,11 +94,10 @@ func TestLossInAFailoverDuringARush(t *testing.T) {
 				w.replica.lag()
 			}
 			c := s.coupon("instant")
-			before, began := c.served.Load(), time.Now()
+			before := c.served.Load()
 			for c.served.Load() < before+1500 {
 				s.flow()
 			}
-			t.Logf("%.0f claims a second", float64(c.served.Load()-before)/time.Since(began).Seconds())
 			w.failOver(w.primary.Kill)
 			s.history.noteLoss()
 			s.awaitReconcile("instant", 1)

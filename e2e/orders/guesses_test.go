@@ -13,6 +13,7 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/order"
+	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/testbed"
 )
 
@@ -34,7 +35,10 @@ func (s *shop) countingProcessor() *countingProcessor {
 	s.t.Cleanup(pool.Close)
 	rdb, log := s.Redis.Client, testbed.Logger(s.t)
 	d.filter = order.NewCodeFilter(pool, rdb)
-	d.Processor = order.NewProcessor(pool, rdb, ledger.NewDrainer(pool, rdb, log), d.filter, log)
+	drainer := ledger.NewDrainer(pool, rdb, log)
+	repairer := reconcile.NewRepairer(reconcile.New(pool, rdb, drainer, nil, log))
+	s.t.Cleanup(repairer.Close)
+	d.Processor = order.NewProcessor(pool, rdb, drainer, repairer, d.filter, log)
 	return d
 }
 

@@ -2,6 +2,7 @@ package sale
 
 import (
 	"net/http"
+	"sync"
 	"testing"
 
 	"doorbuster/e2e/rig"
@@ -10,6 +11,7 @@ import (
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/claim"
+	"doorbuster/internal/sale/witness"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/testbed"
 )
@@ -31,7 +33,14 @@ func TestUnitIsAllocatedPastTheGateThePauseAndTheLimit(t *testing.T) {
 	defer ids.Close()
 	batcher := stock.NewBatcher(rdb, stock.BatcherConfig{}, testbed.Logger(t))
 	defer batcher.Close()
-	allocator := claim.NewAllocator(claim.Config{DB: db, Redis: rdb, Batcher: batcher, IDs: ids, Catalog: catalog.New(db, rdb)})
+	w, err := witness.Join(t.Context(), witness.Config{ID: "test", DB: db})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var reporting sync.WaitGroup
+	t.Cleanup(reporting.Wait)
+	reporting.Go(func() { w.Reports().Run(t.Context(), testbed.Logger(t)) })
+	allocator := claim.NewAllocator(claim.Config{DB: db, Redis: rdb, Batcher: batcher, IDs: ids, Catalog: catalog.New(db, rdb), Witness: w})
 
 	for _, c := range []struct {
 		key     string

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -13,6 +14,7 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
+	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 )
 
@@ -103,17 +105,29 @@ func (op operation) quiet(ctx context.Context, b coupon.Batch) error {
 	if err := op.Reconciler.Sync(ctx, b.Coupon); err != nil {
 		return err
 	}
-	layout, err := oplog.Read(ctx, op.DB, b.Coupon)
+	return op.settle(ctx, b.Coupon)
+}
+
+// settle returns once the ledger has the claims that a coupon has acknowledged, also those that Redis has lost.
+func (o *Operator) settle(ctx context.Context, id string) error {
+	layout, err := oplog.Read(ctx, o.DB, id)
 	if err != nil {
 		return err
 	}
-	return op.Drainer.Settle(ctx, layout.Live())
+	if err := o.Drainer.Settle(ctx, layout.Live()); err != nil {
+		return err
+	}
+	if err := o.Reconciler.Repair(ctx, id); !errors.Is(err, stock.ErrFull) {
+		return err
+	}
+	return nil
 }
 
 // History is a code with every claim that has had it.
 type History struct {
 	coupon.Code
-	Claims []ledger.Claim `json:"claims" nullable:"false"`
+	Claims   []ledger.Claim `json:"claims" nullable:"false"`
+	SetAside bool           `json:"set_aside" doc:"It may have been shown although no claim has it, and is not on sale."`
 }
 
 // FindCode looks a code up, with the claims that are still queued too.
@@ -125,13 +139,13 @@ func (o *Operator) FindCode(ctx context.Context, typed string) (History, error) 
 	if err != nil {
 		return History{}, err
 	}
-	layout, err := oplog.Read(ctx, o.DB, code.Coupon)
+	if err := o.settle(ctx, code.Coupon); err != nil {
+		return History{}, err
+	}
+	aside, err := ledger.AsideUnits(ctx, o.DB, code.Coupon)
 	if err != nil {
 		return History{}, err
 	}
-	if err := o.Drainer.Settle(ctx, layout.Live()); err != nil {
-		return History{}, err
-	}
 	claims, err := ledger.OfUnit(ctx, o.DB, code.Coupon, code.Unit)
-	return History{Code: code, Claims: claims}, err
+	return History{Code: code, Claims: claims, SetAside: stock.Covers(aside, code.Unit)}, err
 }

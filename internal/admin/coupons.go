@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/stock"
@@ -110,6 +112,28 @@ func (o *Operator) Rebuild(ctx context.Context, who auth.Actor, id string) (View
 		}
 		// A caller who hangs up must not leave the coupon closed.
 		return o.Reconciler.Rebuild(context.WithoutCancel(ctx), id)
+	})
+	return o.viewAfter(ctx, id, err)
+}
+
+// Restock puts the units that were set aside back on sale.
+func (o *Operator) Restock(ctx context.Context, who auth.Actor, id string) (View, error) {
+	err := o.run(ctx, actionlog.By(who, "coupon.restock", id, ""), lock.Read, func(ctx context.Context, op operation) error {
+		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
+			c, err := coupon.Get(ctx, tx, id)
+			if err := cmp.Or(err, c.RequireActive()); err != nil {
+				return "", err
+			}
+			units, err := ledger.Restock(ctx, tx, id)
+			if units == 0 {
+				return "", err
+			}
+			return fmt.Sprintf("%d units that were set aside", units), err
+		})
+		if err != nil {
+			return err
+		}
+		return op.enforce(ctx, o.Reconciler.Sync)
 	})
 	return o.viewAfter(ctx, id, err)
 }

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"doorbuster/internal/coupon"
@@ -67,10 +68,14 @@ func (v *View) warnings() []string {
 		return warnings
 	case v.State == coupon.Open && v.StartsAt == nil && v.Stock.Claimed == 0:
 		warnings = append(warnings, "This coupon can be claimed right now. Set starts_at, or pause it, if it should wait.")
-	case v.Stock.Available == 0 && v.Stock.Claimed == 0:
+	case v.Stock.Available == 0 && v.Stock.Claimed == 0 && v.Stock.SetAside == 0:
 		warnings = append(warnings, "No stock is online, so shoppers will find this coupon sold out. Upload a batch and put it online.")
 	}
-	if v.Stock.Offline > 0 {
+	if v.Stock.SetAside > 0 {
+		warnings = append(warnings, fmt.Sprintf("Units set aside: %d. Their claims may have been lost in an outage, after shoppers had seen the codes. "+
+			"Restock them only if a code may go to a second person.", v.Stock.SetAside))
+	}
+	if v.Stock.Offline > v.Stock.SetAside {
 		warnings = append(warnings, "Some stock is offline. Nobody can claim it until its batch is put online.")
 	}
 	if v.ValidUntil != nil && (v.EndsAt == nil || v.EndsAt.After(*v.ValidUntil)) {

@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/gate"
+	"doorbuster/internal/sale/witness"
 	"doorbuster/internal/stock"
 )
 
@@ -63,9 +63,14 @@ type wiring struct {
 }
 
 func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config http.Config, err error) {
+	p.listen(feed.Channel, witness.CallChannel)
+	claims, err := p.newWitness(ctx)
+	if err != nil {
+		return config, err
+	}
 	r := rest.Config{
 		Catalog: catalog.New(p.db, p.rdb),
-		Wallet:  claim.NewWallet(p.db, p.rdb),
+		Wallet:  claim.NewWallet(p.db, p.rdb, p.repairer, claims),
 		Issuer:  idgen.NewIssuer(p.db, p.member, p.log),
 		Member:  p.member,
 		Log:     p.log,
@@ -76,13 +81,13 @@ func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config 
 		Member: p.member, Log: p.log, LockWait: p.settings.LockWait,
 	})
 	r.Guard = p.newGuard(verifier, r.Operator)
-	r.Claimer, err = p.newClaimer(ctx, r.Catalog)
+	r.Claimer, err = p.newClaimer(ctx, r.Catalog, claims)
 	if err != nil {
 		return config, err
 	}
 	w := &wiring{
 		Config:    http.Config{Rest: r, CORSOrigins: p.settings.CORSOrigins, Ready: p.canClaim(r.Claimer.Allocator.IDs)},
-		listeners: []func(feed.Row){r.Claimer.Allocator.Waiters.Hear},
+		listeners: []func(feed.Row){r.Claimer.Allocator.Waiters.Hear, claims.Hear},
 	}
 	for _, serve := range []func(context.Context, *wiring) error{
 		p.serveOrders, p.serveNotices, p.serveAudits, p.serveRecords, p.serveDiscovery, p.serveWeb,
@@ -122,7 +127,7 @@ func (p *process) newLimit(name string, rate ratelimit.Rate) rest.Limit {
 	return rest.Limit{Rate: rate, Limiter: limiter}
 }
 
-func (p *process) newClaimer(ctx context.Context, coupons *catalog.Catalog) (*claim.Claimer, error) {
+func (p *process) newClaimer(ctx context.Context, coupons *catalog.Catalog, claims *witness.Witness) (*claim.Claimer, error) {
 	ids, err := idgen.NewShuffled(ctx, p.db, idgen.Claims, p.log)
 	if err != nil {
 		return nil, err
@@ -142,7 +147,7 @@ func (p *process) newClaimer(ctx context.Context, coupons *catalog.Catalog) (*cl
 	rules := gate.New(p.db, p.rdb, p.log)
 	p.onStop(rules.Close)
 	allocator := claim.NewAllocator(claim.Config{
-		DB: p.db, Redis: p.rdb, Batcher: batcher, IDs: ids, Catalog: coupons, Repairer: p.repairer, Waiters: new(claim.Waiters),
+		DB: p.db, Redis: p.rdb, Batcher: batcher, IDs: ids, Catalog: coupons, Repairer: p.repairer, Waiters: new(claim.Waiters), Witness: claims,
 	})
 	return &claim.Claimer{Gate: rules, Allocator: allocator}, nil
 }
@@ -152,7 +157,6 @@ func (p *process) followFeed(ctx context.Context, listeners ...func(feed.Row)) e
 	if err != nil {
 		return err
 	}
-	p.listen(feed.Channel)
 	p.repeat(loop.Loop{Name: "feed", Every: feedPoll, Wake: p.watch(feed.Channel, ""), Pass: tail.Pass})
 	return nil
 }
@@ -160,8 +164,8 @@ func (p *process) followFeed(ctx context.Context, listeners ...func(feed.Row)) e
 // canClaim leaves PostgreSQL out: a sale goes on without it while ids last.
 func (p *process) canClaim(ids *idgen.Shuffled) http.Ready {
 	return func(ctx context.Context) error {
-		if p.pingRedis(ctx) != nil {
-			return errors.New("no answer from Redis")
+		if err := p.canWrite(ctx, p.settings.WaitReplicas); err != nil {
+			return err
 		}
 		_, err := ids.Next()
 		return err

@@ -26,9 +26,9 @@ func Examine(ctx context.Context, settings Settings) (doctor.Report, error) {
 		return doctor.Report{}, blame("DATABASE_URL", err)
 	}
 	defer db.Close()
-	rdb, err := store.OpenRedis(store.RedisConfig{URL: settings.RedisURL, Mode: settings.RedisMode})
+	rdb, err := settings.openRedis()
 	if err != nil {
-		return doctor.Report{}, blame("REDIS_URL", err)
+		return doctor.Report{}, err
 	}
 	defer rdb.Close()
 	in := doctor.Installation{DB: db, Redis: rdb, Mode: settings.RedisMode, WaitReplicas: settings.WaitReplicas}

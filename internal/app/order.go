@@ -12,7 +12,7 @@ import (
 func (p *process) serveOrders(_ context.Context, w *wiring) error {
 	filter := order.NewCodeFilter(p.db, p.rdb)
 	p.repeat(loop.Loop{Name: "filter codes", Every: order.FilterEvery, Pass: filter.Pass})
-	w.Rest.Orders = rest.Orders{Processor: order.NewProcessor(p.db, p.rdb, p.drainer, filter, p.log), Bank: points.NewBank(p.db)}
+	w.Rest.Orders = rest.Orders{Processor: order.NewProcessor(p.db, p.rdb, p.drainer, p.repairer, filter, p.log), Bank: points.NewBank(p.db)}
 	return nil
 }
 

@@ -113,10 +113,12 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 	if err := p.connect(ctx); err != nil {
 		return err
 	}
+	if err := p.ownRedis(ctx); err != nil {
+		return err
+	}
 	if err := p.openLocker(); err != nil {
 		return err
 	}
-	// This is the first write, which a Redis in the middle of a failover refuses.
 	err = p.await(ctx, "REDIS_URL", func(ctx context.Context) (err error) {
 		p.member, err = fleet.Join(ctx, fleet.Config{
 			Redis: p.rdb, Locker: p.locker, DB: p.db, Role: role, Version: buildinfo.Version(), Terms: stock.KnownTerms(),
@@ -141,9 +143,9 @@ func (p *process) connect(ctx context.Context) (err error) {
 		return blame("DATABASE_URL", err)
 	}
 	p.onStop(p.db.Close)
-	p.rdb, err = store.OpenRedis(store.RedisConfig{URL: p.settings.RedisURL, Mode: p.settings.RedisMode})
+	p.rdb, err = p.settings.openRedis()
 	if err != nil {
-		return blame("REDIS_URL", err)
+		return err
 	}
 	p.closeOnStop(p.rdb)
 	if err := p.await(ctx, "DATABASE_URL", p.db.Ping); err != nil {

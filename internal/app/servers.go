@@ -11,16 +11,19 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"doorbuster/internal/kit/loop"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
 
 const (
 	probeTimeout = 3 * time.Second
+	ownEvery     = time.Second
 	probeRest    = 100 * time.Millisecond
 )
 
 // await waits for a server that may still be starting. It gives up at once if
-// the server answers that the credentials or the database are wrong.
+// the server answers that the credentials, the rights or the database are wrong.
 func (p *process) await(ctx context.Context, variable string, ping func(context.Context) error) error {
 	deadline := time.Now().Add(p.settings.StartupWait)
 	for first := true; ; first = false {
@@ -30,8 +33,7 @@ func (p *process) await(ctx context.Context, variable string, ping func(context.
 		if err == nil {
 			return nil
 		}
-		state := store.SQLState(err)
-		if strings.HasPrefix(state, "28") || state == "3D000" || redis.IsAuthError(err) {
+		if isFinal(err) {
 			return blame(variable, err)
 		}
 		if time.Now().After(deadline) {
@@ -44,6 +46,12 @@ func (p *process) await(ctx context.Context, variable string, ping func(context.
 			return ctx.Err()
 		}
 	}
+}
+
+func isFinal(err error) bool {
+	state := store.SQLState(err)
+	return strings.HasPrefix(state, "28") || state == "3D000" || redis.IsAuthError(err) || redis.IsPermissionError(err) ||
+		problem.ReasonOf(err) == problem.Forbidden || errors.Is(err, stock.ErrForeign)
 }
 
 // pingRedis uses a key, which a server that is loading or a Cluster that is down refuses.
@@ -69,6 +77,66 @@ func (p *process) checkRedis(ctx context.Context, primary store.Primary) error {
 		require(!p.settings.WaitAOF || (major > 7 || minor >= 2) && info["aof_enabled"] == "1", "WAIT_AOF",
 			"needs Redis 7.2 or later with appendonly yes"),
 	)
+}
+
+// ownRedis refuses a Redis that cannot run the scripts or is another installation's,
+// and keeps watch: after a wipe, or behind a name that has moved, that can change.
+func (p *process) ownRedis(ctx context.Context) (err error) {
+	p.rdb.Installation, err = store.Installation(ctx, p.db)
+	if err != nil {
+		return blame("DATABASE_URL", err)
+	}
+	// These are the first writes, which a Redis in the middle of a failover refuses.
+	err = p.await(ctx, "REDIS_URL", func(ctx context.Context) error {
+		fitness, err := stock.Probe(ctx, p.rdb)
+		if err != nil {
+			return err
+		}
+		if !fitness.Publishes {
+			p.log.Warn("the Redis user may not publish, so work waits up to a second for its timer; allow the channels doorbuster:*")
+		}
+		return stock.Own(ctx, p.rdb)
+	})
+	if err != nil {
+		return err
+	}
+
+	lookout, err := p.settings.openRedis() // a client that is never barred
+	if err != nil {
+		return err
+	}
+	p.closeOnStop(lookout)
+	lookout.Installation = p.rdb.Installation
+	p.repeat(loop.Loop{Name: "own Redis", Every: ownEvery, Pass: func(ctx context.Context) (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		err := stock.Own(ctx, lookout)
+		if err == nil || errors.Is(err, stock.ErrForeign) {
+			p.rdb.Bar(err)
+		}
+		return false, err
+	}})
+	return nil
+}
+
+func (s *Settings) openRedis() (*store.Redis, error) {
+	rdb, err := store.OpenRedis(store.RedisConfig{URL: s.RedisURL, Mode: s.RedisMode})
+	return rdb, blame("REDIS_URL", err)
+}
+
+// canWrite says why Redis would take no claim that waits for that many replicas,
+// in words that anybody may read.
+func (p *process) canWrite(ctx context.Context, replicas int) error {
+	fitness, err := stock.Probe(ctx, p.rdb)
+	switch {
+	case problem.ReasonOf(err) != "":
+		return err
+	case err != nil:
+		return errors.New("no answer from Redis")
+	case fitness.Replicas < replicas:
+		return fmt.Errorf("a Redis primary has %d replicas, and claims wait for %d", fitness.Replicas, replicas)
+	}
+	return nil
 }
 
 // quietRedis moves the client's own chatter to the debug level: its errors reach their callers anyway.

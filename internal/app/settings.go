@@ -51,6 +51,7 @@ type Settings struct {
 	QueueLimit   int  `split_words:"true" default:"1000000"`
 	WaitReplicas int  `split_words:"true"`
 	WaitAOF      bool `split_words:"true"`
+	StrictReveal bool `split_words:"true"`
 
 	LockRedisUrls []string      `split_words:"true"` // envconfig would split URLs in two
 	LockLease     time.Duration `split_words:"true" default:"30s"`

@@ -57,6 +57,7 @@ func (p *process) upkeepLoops() []loop.Loop {
 	return []loop.Loop{
 		{Name: "find unsound coupons", Every: time.Second, Pass: sweeper.FindUnsound},
 		{Name: "find stalled ops", Every: 500 * time.Millisecond, Pass: sweeper.FindStalled},
+		{Name: "dismiss witnesses", Every: time.Second, Pass: sweeper.DismissWitnesses},
 		{Name: "balance shards", Every: time.Second, Wake: p.watch(stock.DryChannel, ""), Pass: p.reconciler.Balance},
 		{Name: "prune", Every: time.Minute, Pass: p.prune},
 	}
@@ -70,8 +71,8 @@ func (p *process) prune(ctx context.Context) (more bool, err error) {
 }
 
 func (p *process) canDrain(ctx context.Context) error {
-	if p.pingRedis(ctx) != nil {
-		return errors.New("no answer from Redis")
+	if err := p.canWrite(ctx, 0); err != nil {
+		return err
 	}
 	if p.db.Ping(ctx) != nil {
 		return errors.New("no answer from PostgreSQL")

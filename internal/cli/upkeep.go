@@ -16,7 +16,12 @@ import (
 )
 
 func upkeepCommands() []*cobra.Command {
-	return []*cobra.Command{auditCommand(), rebuildCommand(), doctorCommand()}
+	return []*cobra.Command{
+		auditCommand(),
+		stockCommand("rebuild", "rebuilt", "Make a coupon's live stock afresh from the ledger; claims get 503 meanwhile"),
+		stockCommand("restock", "restocked", "Put the units that were set aside back on sale, although their codes may have been seen"),
+		doctorCommand(),
+	}
 }
 
 func auditCommand() *cobra.Command {
@@ -62,22 +67,22 @@ func writeAudit(w io.Writer, r audit.Report) {
 	if r.Truncated {
 		findings = "over " + findings
 	}
+	if r.SetAside > 0 {
+		fmt.Fprintf(w, "Set aside, since they may have been shown: %d.\n", r.SetAside)
+	}
 	fmt.Fprintf(w, "%s: %d units, %d available, %d claimed; findings: %s\n", r.Coupon, r.Units, r.Available, r.Claimed, findings)
 }
 
-func rebuildCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "rebuild COUPON",
-		Short: "Make a coupon's live stock afresh from the ledger; claims get 503 meanwhile",
-		Args:  cobra.ExactArgs(1),
-	}
+// stockCommand posts to the coupon's route of that name, and prints its stock.
+func stockCommand(verb, done, summary string) *cobra.Command {
+	cmd := &cobra.Command{Use: verb + " COUPON", Short: summary, Args: cobra.ExactArgs(1)}
 	cmd.RunE = addRemote(cmd).asAdmin(func(ctx context.Context, c call, args []string) error {
 		var view admin.View
-		if err := c.Do(ctx, http.MethodPost, "/v1/admin/coupons/"+url.PathEscape(args[0])+"/rebuild", nil, &view); err != nil {
+		if err := c.Do(ctx, http.MethodPost, "/v1/admin/coupons/"+url.PathEscape(args[0])+"/"+verb, nil, &view); err != nil {
 			return err
 		}
 		return c.print(view, func(w io.Writer) {
-			fmt.Fprintf(w, "%s is rebuilt: %d units, %d available, %d claimed\n", view.ID, view.Stock.Total, view.Stock.Available, view.Stock.Claimed)
+			fmt.Fprintf(w, "%s is %s: %d units, %d available, %d claimed\n", view.ID, done, view.Stock.Total, view.Stock.Available, view.Stock.Claimed)
 		})
 	})
 	return cmd

@@ -101,7 +101,7 @@ func Placements(ctx context.Context, db store.Querier) ([]Placement, error) {
 		SELECT c.id, l.generation, l.shards, l.sold_out, l.suspect, CASE WHEN c.archived_at IS NULL THEN c.shards ELSE 0 END,
 			(SELECT coalesce(sum(last_op), 0)::bigint FROM shards WHERE coupon_id = c.id)
 		FROM coupons c JOIN layouts l ON l.coupon_id = c.id
-		WHERE c.archived_at IS NULL OR l.shards > 0`)
+		WHERE c.archived_at IS NULL OR l.shards > 0 OR l.suspect`)
 	placements, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Placement])
 	if err != nil {
 		return nil, fmt.Errorf("read placements: %w", err)

@@ -13,7 +13,7 @@ import (
 
 // CodesOf returns the codes of spans, in their order.
 func CodesOf(ctx context.Context, db store.Querier, coupon string, spans []stock.Span) ([]string, error) {
-	firsts, lasts := bounds(spans)
+	firsts, lasts := stock.Bounds(spans)
 	var codes []string
 	err := db.QueryRow(ctx, `
 		SELECT array_agg(c.code ORDER BY s.n, c.unit)
@@ -30,7 +30,7 @@ func CodesOf(ctx context.Context, db store.Querier, coupon string, spans []stock
 }
 
 func deleteCodes(ctx context.Context, tx pgx.Tx, coupon string, spans []stock.Span) error {
-	firsts, lasts := bounds(spans)
+	firsts, lasts := stock.Bounds(spans)
 	_, err := tx.Exec(ctx, `
 		DELETE FROM codes WHERE ctid = ANY (ARRAY(
 			SELECT c.ctid FROM unnest($2::bigint[], $3::bigint[]) AS s (first, last),
@@ -46,7 +46,7 @@ func deleteCodes(ctx context.Context, tx pgx.Tx, coupon string, spans []stock.Sp
 // are online. The others return when their batch next goes online, or go the
 // way of the rest if it is deleted. place says where they go.
 func Restock(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, spans []stock.Span, place func(spans []stock.Span, counted bool)) error {
-	firsts, _ := bounds(spans)
+	firsts, _ := stock.Bounds(spans)
 	var online, deleted []stock.Span
 	var n int
 	var isOnline, isDeleted, counted bool
@@ -75,7 +75,7 @@ func discard(ctx context.Context, tx pgx.Tx, coupon string, spans []stock.Span) 
 	if len(spans) == 0 {
 		return nil
 	}
-	firsts, lasts := bounds(spans)
+	firsts, lasts := stock.Bounds(spans)
 	_, err := tx.Exec(ctx, `
 		UPDATE batches b SET kept = kept - (
 			SELECT coalesce(sum(last - first + 1), 0) FROM unnest($2::bigint[], $3::bigint[]) AS s (first, last)
@@ -107,12 +107,4 @@ func Supplies(ctx context.Context, db store.Querier, coupons []string) (map[stri
 		supplies[s.Coupon] = s
 	}
 	return supplies, nil
-}
-
-func bounds(spans []stock.Span) (firsts, lasts []int64) {
-	firsts, lasts = make([]int64, len(spans)), make([]int64, len(spans))
-	for i, s := range spans {
-		firsts[i], lasts[i] = s.First, s.Last()
-	}
-	return firsts, lasts
 }

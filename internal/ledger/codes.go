@@ -42,13 +42,14 @@ type CodeUse struct {
 	Status Status
 	Claim  int64
 	User   string
+	Unit   int64
 }
 
 // CodeUses returns the codes of a span of a coupon's units, in order.
 func CodeUses(ctx context.Context, db store.Querier, coupon string, span stock.Span) ([]CodeUse, error) {
 	// One look-up per code, whatever the statistics of a fresh sale say.
 	rows, _ := db.Query(ctx, `
-		SELECT k.code, coalesce(c.status, ''), coalesce(c.id, 0), coalesce(c.user_id, '')
+		SELECT k.code, coalesce(c.status, ''), coalesce(c.id, 0), coalesce(c.user_id, ''), k.unit
 		FROM codes k LEFT JOIN LATERAL (
 			SELECT status, id, user_id FROM claims WHERE coupon_id = $1 AND unit = k.unit AND holds LIMIT 1) c ON true
 		WHERE k.coupon_id = $1 AND k.unit BETWEEN $2 AND $3 ORDER BY k.unit`, coupon, span.First, span.Last())

@@ -85,10 +85,11 @@ func (d *Drainer) Replay(ctx context.Context, id int64) error {
 		return stillDead(err)
 	}
 	for {
-		err := d.commit(ctx, letter.Lane, []stock.Entry{entry})
+		err := d.commit(ctx, source{lane: letter.Lane}, []stock.Entry{entry})
 		switch {
 		case err == nil:
-			return DiscardDeadLetter(ctx, d.db, id)
+			_, err = removeDeadLetter(ctx, d.db, id)
+			return err
 		case store.IsBadData(err):
 			return stillDead(err)
 		case !errors.Is(err, errLaneBusy) || ctx.Err() != nil:
@@ -98,14 +99,70 @@ func (d *Drainer) Replay(ctx context.Context, id int64) error {
 	}
 }
 
-// DiscardDeadLetter removes a dead letter without recording it.
-func DiscardDeadLetter(ctx context.Context, db store.Querier, id int64) error {
-	tag, err := db.Exec(ctx, `DELETE FROM dead_letters WHERE id = $1`, id)
-	if err != nil {
-		return fmt.Errorf("remove a dead letter: %w", err)
+// DiscardDeadLetter removes a dead letter without recording it. The codes that it has shown are set aside.
+func DiscardDeadLetter(ctx context.Context, db store.Beginner, id int64) error {
+	return store.Tx(ctx, db, func(tx pgx.Tx) error {
+		raw, err := removeDeadLetter(ctx, tx, id)
+		entry, _ := stock.ParseEntry(string(raw)) // an unreadable one tells of no code
+		if err != nil || !entry.Shown {
+			return err
+		}
+		ops, err := oplog.Lock(ctx, tx, entry.Shard.Coupon)
+		if problem.ReasonOf(err) == problem.NotFound {
+			return nil
+		}
+		if err != nil || ops.Generation != entry.Generation { // the reconcile has seen to them
+			return err
+		}
+		if _, err := SetAside(ctx, tx, ops, unitsOf(entry)); err != nil {
+			return err
+		}
+		ops.Suspect = true
+		return ops.Flush(ctx)
+	})
+}
+
+func removeDeadLetter(ctx context.Context, db store.Querier, id int64) (entry []byte, err error) {
+	err = db.QueryRow(ctx, `DELETE FROM dead_letters WHERE id = $1 RETURNING entry`, id).Scan(&entry)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, noDeadLetter(id)
 	}
-	if tag.RowsAffected() == 0 {
-		return noDeadLetter(id)
+	if err != nil {
+		return nil, fmt.Errorf("remove a dead letter: %w", err)
+	}
+	return entry, nil
+}
+
+// ShownInDeadLetters returns the units whose codes went out, in that generation, to claims that could not be recorded.
+func ShownInDeadLetters(ctx context.Context, db store.Querier, of oplog.Layout) (spans []stock.Span, err error) {
+	err = eachDeadEntry(ctx, db, func(e stock.Entry) {
+		if e.Shown && e.Shard.Coupon == of.Coupon && e.Generation == of.Generation {
+			spans = append(spans, unitsOf(e)...)
+		}
+	})
+	return spans, err
+}
+
+func unitsOf(e stock.Entry) []stock.Span {
+	spans := make([]stock.Span, len(e.Claims))
+	for i, c := range e.Claims {
+		spans[i] = stock.Span{First: c.Unit, Count: 1}
+	}
+	return spans
+}
+
+// eachDeadEntry goes through the dead letters that can be read.
+func eachDeadEntry(ctx context.Context, db store.Querier, fn func(stock.Entry)) error {
+	var raw []byte
+	rows, _ := db.Query(ctx, `SELECT entry FROM dead_letters`)
+	_, err := pgx.ForEachRow(rows, []any{&raw}, func() error {
+		if e, err := stock.ParseEntry(string(raw)); err == nil {
+			fn(e)
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("read dead letters: %w", err)
 	}
 	return nil
 }

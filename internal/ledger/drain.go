@@ -107,7 +107,7 @@ func (d *Drainer) drain(ctx context.Context, lane stock.Lane) ([]stock.Entry, er
 		entries[i], _ = stock.ParseEntry(raw) // an unreadable one names no coupon, and is buried for that
 	}
 	crashpoint.Reach("drain.read")
-	if err := d.commitOrSplit(ctx, lane, entries); err != nil {
+	if err := d.commitOrSplit(ctx, source{lane: lane}, entries); err != nil {
 		if errors.Is(err, errLaneBusy) {
 			d.unjam.Do(func() { d.endStalledDrain(ctx) })
 		}
@@ -129,28 +129,28 @@ func (d *Drainer) endStalledDrain(ctx context.Context) {
 }
 
 // commitOrSplit records entries. If PostgreSQL refuses their values it halves
-// them, until the entry at fault stands alone and can be set aside.
-func (d *Drainer) commitOrSplit(ctx context.Context, lane stock.Lane, entries []stock.Entry) error {
-	err := d.commit(ctx, lane, entries)
+// them, until the entry at fault stands alone and can be buried.
+func (d *Drainer) commitOrSplit(ctx context.Context, from source, entries []stock.Entry) error {
+	err := d.commit(ctx, from, entries)
 	if !store.IsBadData(err) {
 		return err
 	}
 	if half := len(entries) / 2; half > 0 {
-		if err := d.commitOrSplit(ctx, lane, entries[:half]); err != nil {
+		if err := d.commitOrSplit(ctx, from, entries[:half]); err != nil {
 			return err
 		}
-		return d.commitOrSplit(ctx, lane, entries[half:])
+		return d.commitOrSplit(ctx, from, entries[half:])
 	}
-	d.log.Error("a queue entry was set aside as a dead letter", "lane", int(lane), "error", err)
-	return bury(ctx, d.db, lane, entries[0].Raw, err.Error())
+	d.log.Error("a queue entry became a dead letter", "lane", int(from.lane), "error", err)
+	return bury(ctx, d.db, from.lane, entries[0].Raw, err.Error())
 }
 
 // commit records entries in one transaction, then passes on what follows from them.
-func (d *Drainer) commit(ctx context.Context, lane stock.Lane, entries []stock.Entry) error {
+func (d *Drainer) commit(ctx context.Context, from source, entries []stock.Entry) error {
 	timer := prometheus.NewTimer(drainSeconds)
-	r, err := d.transact(ctx, lane, entries, false)
+	r, err := d.transact(ctx, from, entries, false)
 	if store.SQLState(err) == store.UniqueViolation {
-		r, err = d.transact(ctx, lane, entries, true)
+		r, err = d.transact(ctx, from, entries, true)
 	}
 	if err != nil {
 		return err
@@ -158,26 +158,26 @@ func (d *Drainer) commit(ctx context.Context, lane stock.Lane, entries []stock.E
 	timer.ObserveDuration()
 	crashpoint.Reach("drain.committed")
 	if r.dead > 0 {
-		d.log.Error("queue entries were set aside as dead letters", "lane", int(lane), "entries", r.dead)
+		d.log.Error("queue entries became dead letters", "lane", int(from.lane), "entries", r.dead)
 	}
 	d.publisher.Publish(ctx, Effect{Moved: len(r.arrivals), Restocked: r.touched()})
 	count(r.arrivals)
 	return nil
 }
 
-func (d *Drainer) transact(ctx context.Context, lane stock.Lane, entries []stock.Entry, careful bool) (r *recording, err error) {
+func (d *Drainer) transact(ctx context.Context, from source, entries []stock.Entry, careful bool) (r *recording, err error) {
 	err = store.Tx(ctx, d.db, func(tx pgx.Tx) error {
 		// A rush outgrows the statistics. A plan made while the ledger was small would
 		// read all of it for every entry, until the next ANALYZE.
 		const begin = `SELECT pg_try_advisory_xact_lock($1, $2), set_config('enable_seqscan', 'off', true)`
 		var ours bool
-		if err := tx.QueryRow(ctx, begin, store.AdvisoryLane, int(lane)).Scan(&ours, nil); err != nil {
-			return fmt.Errorf("lock lane %d: %w", lane, err)
+		if err := tx.QueryRow(ctx, begin, store.AdvisoryLane, int(from.lane)).Scan(&ours, nil); err != nil {
+			return fmt.Errorf("lock lane %d: %w", from.lane, err)
 		}
-		if !ours {
+		if !ours && from.closed == nil { // a closed coupon need not wait for the others of its lane
 			return errLaneBusy
 		}
-		r = &recording{tx: tx, lane: lane, careful: careful}
+		r = &recording{tx: tx, source: from, careful: careful}
 		if err := r.record(ctx, entries); err != nil {
 			return err
 		}

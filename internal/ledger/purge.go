@@ -10,12 +10,12 @@ import (
 )
 
 // Purge removes an archived rehearsal's claims, with its codes and batches.
-// Nothing else ever deletes from the ledger.
+// Nothing else ever takes a claim out of the ledger.
 func Purge(ctx context.Context, tx pgx.Tx, rehearsal string) error {
 	if err := coupon.Purge(ctx, tx, rehearsal); err != nil {
 		return err
 	}
-	if _, err := tx.Exec(ctx, `DELETE FROM claims WHERE coupon_id = $1`, rehearsal); err != nil {
+	if _, err := tx.Exec(ctx, `WITH gone AS (DELETE FROM set_aside WHERE coupon_id = $1) DELETE FROM claims WHERE coupon_id = $1`, rehearsal); err != nil {
 		return fmt.Errorf("purge the claims of %s: %w", rehearsal, err)
 	}
 	return nil

@@ -15,10 +15,16 @@ import (
 	"doorbuster/internal/stock/oplog"
 )
 
+// source says where entries come from: a lane's queue, or the hand-ins of a coupon.
+type source struct {
+	lane   stock.Lane
+	closed *oplog.Layout // of that coupon, when its shards were closed
+}
+
 // recording is one transaction's work on a run of queue entries.
 type recording struct {
+	source
 	tx      pgx.Tx
-	lane    stock.Lane
 	careful bool // expect conflicts
 
 	now      time.Time
@@ -37,6 +43,7 @@ type stockChange struct {
 	places    []stock.Place // they count toward their addresses' caps
 	unpaid    []Claim       // they give back their unit and their slot
 	conflicts []stock.Freed // Redis contradicted the ledger
+	shown     []stock.Span  // by claims that lost their slot
 }
 
 func (r *recording) record(ctx context.Context, entries []stock.Entry) error {
@@ -79,6 +86,9 @@ func (r *recording) survey(ctx context.Context, entries []stock.Entry) (err erro
 	slices.Sort(coupons)
 	coupons = slices.Compact(coupons)
 	r.layouts, err = oplog.Pin(ctx, r.tx, coupons)
+	if err == nil && r.closed != nil {
+		err = r.readmit(ctx, firsts)
+	}
 	if err != nil {
 		return err
 	}
@@ -100,7 +110,7 @@ func (r *recording) sort(ctx context.Context, e *stock.Entry) error {
 		return passBarrier(ctx, r.tx, e.Token)
 	}
 	layout, known := r.layouts[e.Shard.Coupon]
-	current := e.Generation == layout.Generation
+	current := e.Generation == layout.Generation || r.closed != nil
 	switch {
 	case !known:
 		r.dead++
@@ -142,6 +152,9 @@ func (r *recording) admit(ctx context.Context) error {
 		case a.reason == ReasonUnitTaken || a.reason == ReasonSlotTaken:
 			s := r.changesOf(a.entry.Shard.Coupon)
 			s.conflicts = append(s.conflicts, stock.Freed{User: a.User, ID: a.ID})
+			if a.entry.Shown && a.reason == ReasonSlotTaken {
+				s.shown = append(s.shown, stock.Span{First: a.Unit, Count: 1})
+			}
 		case a.status != Rejected && a.entry.PointsCost > 0:
 			charges = append(charges, points.Charge{Claim: a.ID, User: a.User, Amount: a.entry.PointsCost})
 		}
@@ -189,6 +202,11 @@ func (r *recording) follow(ctx context.Context, id string, s *stockChange) error
 	ops.KeepPlaces(s.places)
 	if len(s.unpaid) > 0 {
 		if err := giveBack(ctx, r.tx, ops, s.unpaid); err != nil {
+			return err
+		}
+	}
+	if len(s.shown) > 0 {
+		if _, err := SetAside(ctx, r.tx, ops, s.shown); err != nil {
 			return err
 		}
 	}

@@ -16,16 +16,30 @@ import (
 
 const holdersStep = 10_000
 
-// FreeUnits returns the units of one coupon's batches that no claim holds, in order.
+// FreeUnits returns the units of one coupon's batches that no claim holds and that are not set aside, in order.
 func FreeUnits(ctx context.Context, db store.Querier, batches []coupon.Batch) ([]stock.Span, error) {
 	if len(batches) == 0 {
 		return nil, nil
 	}
-	firsts, lasts := make([]int64, len(batches)), make([]int64, len(batches))
-	for i, b := range batches {
-		firsts[i], lasts[i] = b.FirstUnit, b.Span().Last()
+	aside, err := AsideUnits(ctx, db, batches[0].Coupon)
+	if err != nil {
+		return nil, err
 	}
-	// The gaps between held units, with a post just outside each end of the batch.
+	return unclaimed(ctx, db, batches[0].Coupon, stock.Subtract(spansOf(batches), aside))
+}
+
+func spansOf(batches []coupon.Batch) []stock.Span {
+	spans := make([]stock.Span, len(batches))
+	for i, b := range batches {
+		spans[i] = b.Span()
+	}
+	return spans
+}
+
+// unclaimed returns the parts of spans that no claim holds, in order.
+func unclaimed(ctx context.Context, db store.Querier, coupon string, within []stock.Span) ([]stock.Span, error) {
+	firsts, lasts := stock.Bounds(within)
+	// The gaps between held units, with a post just outside each end of a span.
 	rows, _ := db.Query(ctx, `
 		SELECT unit + 1, next - unit - 1
 		FROM unnest($2::bigint[], $3::bigint[]) AS b (first, last), LATERAL (
@@ -33,7 +47,7 @@ func FreeUnits(ctx context.Context, db store.Querier, batches []coupon.Batch) ([
 				SELECT b.first - 1 AS unit UNION ALL
 				SELECT unit FROM claims WHERE coupon_id = $1 AND holds AND unit BETWEEN b.first AND b.last
 			) posts
-		) gaps WHERE next > unit + 1 ORDER BY 1`, batches[0].Coupon, firsts, lasts)
+		) gaps WHERE next > unit + 1 ORDER BY 1`, coupon, firsts, lasts)
 	spans, err := pgx.CollectRows(rows, pgx.RowToStructByPos[stock.Span])
 	if err != nil {
 		return nil, fmt.Errorf("find free units: %w", err)

@@ -203,17 +203,18 @@ func (c *caller) send(ctx context.Context, command []any) (string, error) {
 
 func (c *caller) command() []any {
 	const ticketSize = 34
-	command := make([]any, 0, 8+7*len(c.groups)+2*c.size)
-	command = append(command, "evalsha", claimSHA, 3+3*len(c.groups), c.lane.Queue(), c.lane.backlog(), c.lastCall)
+	command := make([]any, 0, 10+7*len(c.groups)+2*c.size)
+	command = append(command, "evalsha", claimSHA, 4+3*len(c.groups), c.lane.Queue(), c.lane.backlog(), c.lastCall)
 	for _, g := range c.groups {
 		command = append(command, g.shard.keys[0], g.shard.keys[1], g.shard.keys[2])
 	}
-	command = append(command, c.number, c.config.QueueLimit)
+	command = append(command, c.lane.owner(), c.number, c.config.QueueLimit)
 
 	tickets := make([]byte, 0, ticketSize*c.size)
 	for _, g := range c.groups {
 		offer := g.waiters[0].Offer
 		rules := append(wire.AppendInt(nil, 2, int64(len(g.waiters))), offer.rules...)
+		rules = wire.AppendInt(rules, 6, g.shard.sequence.Load())
 		command = append(command, offer.version, g.shard.name, g.shard.entryHead, rules)
 		for _, w := range g.waiters {
 			command = append(command, &w.User)
@@ -224,7 +225,7 @@ func (c *caller) command() []any {
 			command = append(command, tickets[start:])
 		}
 	}
-	return command
+	return append(command, c.rdb.Installation)
 }
 
 func (r *Request) appendTicket(b []byte) []byte {
@@ -250,13 +251,18 @@ func (c *caller) read(reply string) error {
 	return nil
 }
 
-func (g group) read(r *wire.Reader) (err error) {
+func (g group) read(r *wire.Reader) error {
 	common := Answer{Outcome: Outcome(r.Byte())}
 	if common.Outcome == Stale {
-		common.Offer, err = parseOffer(g.waiters[0].Offer.Coupon, r.Text(4))
+		stale := g.waiters[0].Offer
+		fresh, err := parseOffer(stale.Coupon, r.Text(4))
 		if err != nil {
 			return err
 		}
+		common.Offer = fresh.succeeding(stale)
+	} else if common.Outcome != Unsound {
+		// Two calls may store theirs out of order, which only weakens the check for a moment.
+		g.shard.sequence.Store(r.Int(6))
 	}
 	for _, w := range g.waiters {
 		w.answer = common

@@ -14,7 +14,7 @@ import (
 const waitMillis = 1500
 
 // Durability is what a claim waits for before it is acknowledged. It narrows
-// what a loss of Redis can take; only the ledger closes that gap.
+// what a loss of Redis can take; the witnesses close that gap.
 type Durability struct {
 	Replicas int  // this many replicas have the claim
 	Disk     bool // the primary's append-only file has it; needs Redis 7.2

@@ -6,6 +6,7 @@
 package stock
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -38,6 +39,9 @@ func (l Lane) Key(name string) string { return "doorbuster:" + laneTags[l] + ":"
 
 // backlog is a hash that counts the lane's queued claims by shard, and in all under backlogTotal.
 func (l Lane) backlog() string { return l.Key("backlog") }
+
+// owner names the installation that the lane belongs to.
+func (l Lane) owner() string { return l.Key("installation") }
 
 const backlogTotal = "*"
 
@@ -91,8 +95,10 @@ func (s Shard) keys() []string { return []string{s.Meta(), s.Stock(), s.Holders(
 
 func (s Shard) capKeys() []string { return []string{s.key("places"), s.key("reserved")} }
 
-// allKeys adds to keys those that the claim script leaves alone.
-func (s Shard) allKeys() []string { return append(s.keys(), s.capKeys()...) }
+// allKeys adds to keys those that the claim script leaves alone, and the lane's owner.
+func (s Shard) allKeys() []string {
+	return slices.Concat(s.keys(), s.capKeys(), []string{s.Lane().owner()})
+}
 
 // hash is FNV-1a with its high bits folded in. It is part of the stored format.
 func hash(s string) uint32 {

@@ -3,6 +3,7 @@ package stock
 import (
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"doorbuster/internal/kit/wire"
 )
@@ -23,6 +24,7 @@ type offerShard struct {
 	keys      []string
 	name      string
 	entryHead []byte
+	sequence  *atomic.Int64 // the highest that the script has told of; a shard with less has gone back in time
 }
 
 func parseOffer(coupon, encoded string) (*Offer, error) {
@@ -42,7 +44,7 @@ func newOffer(coupon, version string, terms Terms) *Offer {
 	o.rules = wire.AppendBool(o.rules, o.showsCode())
 	o.rules = wire.AppendInt(o.rules, 1, int64(o.Shards))
 	for _, shard := range ShardsOf(coupon, o.Shards) {
-		o.shards = append(o.shards, offerShard{shard.Lane(), shard.keys(), shard.String(), claimsHead(shard, terms)})
+		o.shards = append(o.shards, offerShard{shard.Lane(), shard.keys(), shard.String(), claimsHead(shard, terms), new(atomic.Int64)})
 	}
 	return o
 }
@@ -67,5 +69,15 @@ func (o *Offer) waiving(w Waiver) *Offer {
 	if w.Limit {
 		terms.Limit = math.MaxUint8 // the most that an entry can say
 	}
-	return newOffer(o.Coupon, o.version, terms)
+	return newOffer(o.Coupon, o.version, terms).succeeding(o)
+}
+
+// succeeding keeps what an earlier offer of the same generation has seen of the shards.
+func (o *Offer) succeeding(earlier *Offer) *Offer {
+	if o.Generation == earlier.Generation {
+		for i := range min(len(o.shards), len(earlier.shards)) {
+			o.shards[i].sequence = earlier.shards[i].sequence
+		}
+	}
+	return o
 }

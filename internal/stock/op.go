@@ -65,6 +65,7 @@ func (s Shards) Apply(ctx context.Context, shard Shard, generation, number int64
 	if err != nil {
 		return err
 	}
+	args = append(args, s.rdb.Installation)
 	for {
 		result, err := shardApply.Run(ctx, s.rdb, shard.allKeys(), args...).Text()
 		switch {

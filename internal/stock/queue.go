@@ -34,7 +34,7 @@ func NewQueues(rdb *store.Redis) Queues { return Queues{rdb} }
 
 // Read returns a bounded run of entries from the head of a lane's queue.
 func (q Queues) Read(ctx context.Context, lane Lane) ([]string, error) {
-	run, err := queueRead.Run(ctx, q.rdb, []string{lane.Queue()}, runEntries, runBytes).StringSlice()
+	run, err := queueRead.Run(ctx, q.rdb, []string{lane.Queue(), lane.owner()}, runEntries, runBytes, q.rdb.Installation).StringSlice()
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", lane.Queue(), err)
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 
 	"doorbuster/lua"
 )
@@ -90,7 +91,8 @@ func (r *Rebuild) each(ctx context.Context, shards []Shard, step string) error {
 }
 
 func (r *Rebuild) step(ctx context.Context, shard Shard, step string, args ...any) error {
-	result, err := shardReconcile.Run(ctx, r.shards.rdb, shard.allKeys(), append([]any{r.token, step}, args...)...).Text()
+	args = slices.Concat([]any{r.token, step}, args, []any{r.shards.rdb.Installation})
+	result, err := shardReconcile.Run(ctx, r.shards.rdb, shard.allKeys(), args...).Text()
 	if err != nil {
 		return fmt.Errorf("%s shard %s: %w", step, shard, err)
 	}

@@ -10,37 +10,6 @@ import (
 // code would cost 128 bytes each; packed, a 16-character code costs about 21.
 const runCodes = 64
 
-// Span is a range of unit numbers within one batch.
-type Span struct {
-	First int64 `json:"first"`
-	Count int64 `json:"count"`
-}
-
-// Last returns the span's highest unit.
-func (s Span) Last() int64 { return s.First + s.Count - 1 }
-
-// Units returns the number of units in spans.
-func Units(spans []Span) (n int64) {
-	for _, s := range spans {
-		n += s.Count
-	}
-	return n
-}
-
-// Cut splits spans after their first n units.
-func Cut(spans []Span, n int64) (head, tail []Span) {
-	for i, s := range spans {
-		if n == 0 {
-			return spans[:i:i], spans[i:]
-		}
-		if s.Count > n {
-			return append(spans[:i:i], Span{s.First, n}), append([]Span{{s.First + n, s.Count - n}}, spans[i+1:]...)
-		}
-		n -= s.Count
-	}
-	return spans, nil
-}
-
 // Run is a span with its codes, one per unit, or with none if it is counted.
 type Run struct {
 	Span

@@ -31,16 +31,17 @@ func NewShards(rdb *store.Redis) Shards { return Shards{rdb} }
 
 // State is a shard at one instant.
 type State struct {
-	Phase      string
-	Generation int64
-	Op         int64 // the last op applied
-	Available  int64
-	Claimed    int64
-	Released   int64 // the sequence of the last release
-	SoldOut    bool
-	Wanting    bool // it was asked for a unit and had none
-	Queued     int64
-	terms      string
+	Phase       string
+	Generation  int64
+	Op          int64 // the last op applied
+	Available   int64
+	Claimed     int64
+	Released    int64 // the sequence of the last release
+	SoldOut     bool
+	Wanting     bool // it was asked for a unit and had none
+	Queued      int64
+	terms       string
+	closedSound bool
 }
 
 // Open reports whether the shard serves claims.
@@ -51,14 +52,19 @@ func (s State) TakesOps(generation int64) bool {
 	return s.Generation == generation && (s.Open() || s.Phase == "filling")
 }
 
+// Intact reports whether every claim that the shard gave out in that generation is in
+// its queue or in the ledger. Otherwise Redis may have lost some.
+func (s State) Intact(generation int64) bool {
+	return s.TakesOps(generation) || s.closedSound && s.Generation == generation
+}
+
 // Inspect returns the state of each shard.
 func (s Shards) Inspect(ctx context.Context, shards []Shard) ([]State, error) {
 	states := make([]State, 0, len(shards))
 	for step := range slices.Chunk(shards, inspectStep) {
-		cmds, err := s.inspect(ctx, step, shardInspect.EvalSha)
-		if isNoScript(err) {
-			cmds, err = s.inspect(ctx, step, shardInspect.Eval)
-		}
+		cmds, err := s.runEach(ctx, shardInspect, len(step), func(i int) ([]string, []any) {
+			return []string{step[i].Meta(), step[i].Lane().backlog()}, []any{step[i].String()}
+		})
 		if err != nil {
 			return nil, fmt.Errorf("inspect shards: %w", err)
 		}
@@ -69,22 +75,26 @@ func (s Shards) Inspect(ctx context.Context, shards []Shard) ([]State, error) {
 			}
 			states = append(states, State{
 				Phase: f[0], Generation: atoi(f[1]), Op: atoi(f[2]), Available: atoi(f[3]), Claimed: atoi(f[4]),
-				Released: atoi(f[5]), SoldOut: f[6] != "", Wanting: f[7] != "", terms: f[8], Queued: atoi(f[9]),
+				Released: atoi(f[5]), SoldOut: f[6] != "", Wanting: f[7] != "", terms: f[8], Queued: atoi(f[9]), closedSound: f[10] != "",
 			})
 		}
 	}
 	return states, nil
 }
 
-type evalFunc func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd
-
-func (s Shards) inspect(ctx context.Context, shards []Shard, eval evalFunc) ([]*redis.Cmd, error) {
-	pipe, cmds := s.rdb.Pipeline(), make([]*redis.Cmd, len(shards))
-	for i, shard := range shards {
-		cmds[i] = eval(ctx, pipe, []string{shard.Meta(), shard.Lane().backlog()}, shard.String())
+// runEach runs a script n times in one pipeline.
+func (s Shards) runEach(ctx context.Context, script *redis.Script, n int, call func(i int) (keys []string, args []any)) ([]*redis.Cmd, error) {
+	cmds := make([]*redis.Cmd, n)
+	for eval := script.EvalSha; ; eval = script.Eval {
+		pipe := s.rdb.Pipeline()
+		for i := range cmds {
+			keys, args := call(i)
+			cmds[i] = eval(ctx, pipe, keys, args...)
+		}
+		if _, err := pipe.Exec(ctx); !isNoScript(err) {
+			return cmds, err
+		}
 	}
-	_, err := pipe.Exec(ctx)
-	return cmds, err
 }
 
 func isNoScript(err error) bool {
@@ -117,23 +127,6 @@ func (s Shards) Offer(ctx context.Context, coupon string) (*Offer, error) {
 		return nil, ErrUnsound
 	}
 	return parseOffer(coupon, states[0].terms)
-}
-
-// HoldersOf returns a user's holders in each of the shards.
-func (s Shards) HoldersOf(ctx context.Context, shards []Shard, user string) ([][]Holder, error) {
-	pipe, values := s.rdb.Pipeline(), make([]*redis.StringCmd, len(shards))
-	for i, shard := range shards {
-		values[i] = pipe.HGet(ctx, shard.Holders(), user)
-	}
-	err := execAllowingNil(ctx, pipe)
-	byShard := make([][]Holder, len(shards))
-	for i := 0; i < len(shards) && err == nil; i++ {
-		byShard[i], err = ParseHolders(values[i].Val())
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read a user's holders: %w", err)
-	}
-	return byShard, nil
 }
 
 // Release sends up to units from donor to the shard numbered receiver, unless

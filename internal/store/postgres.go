@@ -69,6 +69,18 @@ func OpenPostgres(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	return pool, nil
 }
 
+// DedicatedPool returns a second pool for the same database, whose connections no
+// other work can use up. The caller closes it.
+func DedicatedPool(ctx context.Context, like *pgxpool.Pool, size int32) (*pgxpool.Pool, error) {
+	config := like.Config()
+	config.MaxConns, config.MinConns = size, 0
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return nil, fmt.Errorf("open PostgreSQL pool: %w", err)
+	}
+	return pool, nil
+}
+
 func readTimesInUTC(_ context.Context, conn *pgx.Conn) error {
 	conn.TypeMap().RegisterType(&pgtype.Type{
 		Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -41,7 +42,12 @@ type RedisConfig struct {
 // lost, so whatever writes must be safe to run twice.
 type Redis struct {
 	Commands
+	// Installation is whose lanes the scripts may touch; empty means anybody's.
+	// Set it before the client is shared.
+	Installation string
+
 	config RedisConfig
+	bar    *bar
 }
 
 // whole is a function and not a method, to keep its result out of the type of Redis.
@@ -51,17 +57,20 @@ func whole(r *Redis) redis.UniversalClient {
 
 // OpenRedis returns a client that connects on first use. Every wait is bounded
 // and honours the context.
-func OpenRedis(config RedisConfig) (*Redis, error) {
+func OpenRedis(config RedisConfig) (*Redis, error) { return open(config, "", new(bar)) }
+
+func open(config RedisConfig, installation string, b *bar) (*Redis, error) {
 	client, err := newRedisClient(config)
 	if err != nil {
 		return nil, err
 	}
-	return &Redis{Commands: client, config: config}, nil
+	client.AddHook(b)
+	return &Redis{Commands: client, Installation: installation, config: config, bar: b}, nil
 }
 
 // Dedicated returns a second client for the same servers, whose connections no
 // other work can use up. The caller closes it.
-func (r *Redis) Dedicated() (*Redis, error) { return OpenRedis(r.config) }
+func (r *Redis) Dedicated() (*Redis, error) { return open(r.config, r.Installation, r.bar) }
 
 // Close ends all connections.
 //
@@ -184,6 +193,9 @@ func newRedisClient(config RedisConfig) (redis.UniversalClient, error) {
 		if err != nil {
 			return nil, errRedisURL
 		}
+		if namesDatabase(config.URL) {
+			return nil, errors.New("a Cluster has only database 0, and the client would ignore the number; remove it, and give each installation a Cluster of its own")
+		}
 		o.ContextTimeoutEnabled, o.DialerRetries = true, 1
 		setLimits(&o.DialTimeout, &o.ReadTimeout, &o.WriteTimeout, &o.PoolTimeout, &o.PoolSize, &o.MaxRetries)
 		o.ClusterStateReloadInterval = slotsMaxAge
@@ -191,6 +203,11 @@ func newRedisClient(config RedisConfig) (redis.UniversalClient, error) {
 	default:
 		return nil, fmt.Errorf("unknown Redis mode %q; use standalone, sentinel or cluster", config.Mode)
 	}
+}
+
+func namesDatabase(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && strings.Trim(u.Path, "/0") != ""
 }
 
 // setLimits fills in what the URL left unset.

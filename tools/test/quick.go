@@ -17,7 +17,7 @@ const (
 // runQuick runs all tests of the packages that cannot start a server, but for the bulk ones.
 func runQuick(ctx context.Context, _ []string) error {
 	const format = `{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}} {{join .TestImports " "}} {{join .XTestImports " "}}{{end}}`
-	listing, err := exec.CommandContext(ctx, "go", "list", "-f", format, "./internal/...", "./migrations", "./tools/...").Output()
+	listing, err := exec.CommandContext(ctx, "go", "list", "-f", format, "./internal/...", "./lua", "./migrations", "./tools/...").Output()
 	if err != nil {
 		return fmt.Errorf("go list: %w", err)
 	}

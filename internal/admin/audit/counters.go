@@ -25,13 +25,14 @@ func (in *inspection) checkCounters(ctx context.Context) error {
 }
 
 // tally counts a coupon in the ledger.
-type tally struct{ units, claimed, ended int64 }
+type tally struct{ units, claimed, ended, aside int64 }
 
 func (in *inspection) readTally(ctx context.Context) (t tally, err error) {
 	err = in.db.QueryRow(ctx, `SELECT
 		(SELECT coalesce(sum(coalesce(kept, size)), 0)::bigint FROM batches WHERE coupon_id = $1),
 		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND holds),
-		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND NOT holds)`, in.id).Scan(&t.units, &t.claimed, &t.ended)
+		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND NOT holds),
+		(SELECT coalesce(sum(size), 0)::bigint FROM set_aside WHERE coupon_id = $1)`, in.id).Scan(&t.units, &t.claimed, &t.ended, &t.aside)
 	if err != nil {
 		return t, fmt.Errorf("count claims: %w", err)
 	}
@@ -42,7 +43,7 @@ func (in *inspection) readTally(ctx context.Context) (t tally, err error) {
 // so is exact when there were none.
 func (in *inspection) checkClaimed(ctx context.Context) error {
 	earlier, err := in.readTally(ctx)
-	in.report.Units, in.report.Claimed = earlier.units, earlier.claimed
+	in.report.Units, in.report.Claimed, in.report.SetAside = earlier.units, earlier.claimed, earlier.aside
 	if err != nil || len(in.shards) == 0 {
 		return err
 	}

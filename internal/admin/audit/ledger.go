@@ -33,6 +33,7 @@ type history struct {
 	batch batch
 	claim int64 // the one that holds it, or zero
 	ended int   // claims that have let go of it, or never had it
+	aside bool  // within a generation this can only end
 }
 
 type batch struct {
@@ -55,6 +56,8 @@ func (in *inspection) readLedger(ctx context.Context, first int64) (*ledgerWindo
 		SELECT unit, 0, '', 0, count(*) FROM claims WHERE coupon_id = $1 AND NOT holds AND unit >= $2 AND unit < $3 GROUP BY unit`,
 		in.id, first, end).Query(b.scanClaims)
 	queries.Queue(`SELECT unit, code FROM codes WHERE coupon_id = $1 AND unit >= $2 AND unit < $3`, in.id, first, end).Query(b.scanCodes)
+	queries.Queue(`SELECT generate_series(greatest(first_unit, $2), least(first_unit + size, $3) - 1)
+		FROM set_aside WHERE coupon_id = $1 AND first_unit < $3 AND first_unit + size > $2`, in.id, first, end).Query(b.scanAside)
 	if err := in.db.SendBatch(ctx, &queries).Close(); err != nil {
 		return nil, fmt.Errorf("read the ledger from unit %d: %w", first, err)
 	}
@@ -96,6 +99,15 @@ func (b *ledgerWindow) scanCodes(rows pgx.Rows) error {
 	var code string
 	_, err := pgx.ForEachRow(rows, []any{&unit, &code}, func() error {
 		b.units[unit-b.first].code = code
+		return nil
+	})
+	return err
+}
+
+func (b *ledgerWindow) scanAside(rows pgx.Rows) error {
+	var unit int64
+	_, err := pgx.ForEachRow(rows, []any{&unit}, func() error {
+		b.units[unit-b.first].aside = true
 		return nil
 	})
 	return err

@@ -13,7 +13,7 @@ type Kind string
 
 // The kinds of finding.
 const (
-	Missing            Kind = "missing"              // an online unit is neither in stock nor claimed
+	Missing            Kind = "missing"              // an online unit is neither in stock, claimed nor set aside
 	Doubled            Kind = "doubled"              // a unit is in two places
 	Stranded           Kind = "stranded"             // a unit is in stock although no online batch has it
 	WrongCode          Kind = "wrong_code"           // Redis and PostgreSQL differ on a unit's code
@@ -46,6 +46,7 @@ type Report struct {
 	Units      int64     `json:"units" doc:"In all batches, claimed or not."`
 	Available  int64     `json:"available" doc:"On sale, by the shards' counters."`
 	Claimed    int64     `json:"claimed" doc:"Held by claims in the ledger."`
+	SetAside   int64     `json:"set_aside" doc:"In no claim and not on sale, since they may have been shown."`
 }
 
 func (r *Report) add(findings ...Finding) {

@@ -109,7 +109,9 @@ func (in *inspection) judge(b *ledgerWindow, s *redisWindow, i int) (findings []
 	switch {
 	case r.claim != 0 && seen.copies > 0:
 		note(Doubled, "it is claimed, and also in the stock of shard %d", seen.shard)
-	case r.claim == 0 && seen.copies == 0 && r.batch.online:
+	case r.aside && seen.copies > 0:
+		note(Doubled, "it is set aside, and also in the stock of shard %d", seen.shard)
+	case r.claim == 0 && seen.copies == 0 && r.batch.online && !r.aside:
 		note(Missing, "batch %d is online, but the unit is neither in stock nor claimed", r.batch.id)
 	case seen.copies > 0 && r.batch.id == 0:
 		note(Stranded, "it is in the stock of shard %d, but in no batch", seen.shard)
@@ -132,13 +134,14 @@ func (in *inspection) judge(b *ledgerWindow, s *redisWindow, i int) (findings []
 	return findings
 }
 
-// nextChange returns the first unit after this one at which a batch, a claim or
-// a run starts or a batch or a run is over, or nowhere.
+// nextChange returns the first unit after this one at which a claim lies, or a batch, a run
+// or what is set aside starts or is over, or nowhere.
 func (in *inspection) nextChange(ctx context.Context, unit int64) (next int64, err error) {
 	err = in.db.QueryRow(ctx, `SELECT least($3::bigint,
 		(SELECT min(unit) FROM claims WHERE coupon_id = $1 AND holds AND unit > $2),
 		(SELECT min(CASE WHEN first_unit > $2 THEN first_unit ELSE first_unit + size END)
-			FROM batches WHERE coupon_id = $1 AND first_unit + size > $2))`, in.id, unit, int64(nowhere)).Scan(&next)
+			FROM (SELECT coupon_id, first_unit, size FROM batches UNION ALL SELECT coupon_id, first_unit, size FROM set_aside) spans
+			WHERE coupon_id = $1 AND first_unit + size > $2))`, in.id, unit, int64(nowhere)).Scan(&next)
 	if err != nil {
 		return 0, fmt.Errorf("look past unit %d: %w", unit, err)
 	}

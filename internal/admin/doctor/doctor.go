@@ -1,8 +1,8 @@
 // Package doctor looks at a live installation: once, to say what to change, and
 // at every scrape, for the metrics that belong to no single process.
 //
-// It changes nothing, sends no command that could stall a sale, and needs no
-// more of Redis than INFO, TIME and SCAN: what else is blocked goes unjudged.
+// It writes nothing but a key that expires, and sends no command that could stall
+// a sale. What a server blocks and Doorbuster does not need goes unjudged.
 package doctor
 
 import (
@@ -76,6 +76,7 @@ func (in Installation) Examine(ctx context.Context) Report {
 		checks = append(checks, verdict(Fail, "%v", err).named("redis").advise("check DOORBUSTER_REDIS_URL and _MODE, and that Redis runs"))
 	} else {
 		checks = append(checks, in.examineRedis(ctx, primaries)...)
+		checks = append(checks, in.checkScripts(ctx).named("scripts"), in.checkOwner(ctx).named("installation"))
 		checks = append(checks, in.examineFleet(ctx, primaries, dbAnswers)...)
 	}
 	return Report{OK: !slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Fail }), Checks: checks}

@@ -27,12 +27,12 @@ const (
 // lasting matches those of our keys that are meant to have no expiry. Listing
 // these, and not the others, also catches the key of a feature yet to come.
 var lasting = regexp.MustCompile(`^doorbuster:(` +
-	`\{\w+\}:(backlog|[\w-]+:\d+:(meta|stock|holders|places))|` +
+	`\{\w+\}:(backlog|installation|[\w-]+:\d+:(meta|stock|holders|places))|` +
 	`\{locks\}:tokens|stamp|audience:.*|` +
 	`discover:\{trending\}:position)$`)
 
-// census is what a scan of one primary's keys found.
-type census struct {
+// keyScan is what a scan of one primary's keys found.
+type keyScan struct {
 	scanned   int
 	partial   bool
 	biggest   []sizedKey // in falling order
@@ -46,7 +46,7 @@ type sizedKey struct {
 	bytes int64
 }
 
-func (p primary) scanKeys(ctx context.Context) (c census) {
+func (p primary) scanKeys(ctx context.Context) (c keyScan) {
 	for cursor := uint64(0); ; {
 		var keys []string
 		keys, cursor, c.scanError = store.Scan(ctx, p, cursor, "*", scanStep).Result()
@@ -68,7 +68,7 @@ func (p primary) scanKeys(ctx context.Context) (c census) {
 	}
 }
 
-func (c *census) count(key sizedKey, endless bool) {
+func (c *keyScan) count(key sizedKey, endless bool) {
 	c.scanned++
 	if key.bytes > 0 && !slices.Contains(c.biggest, key) {
 		c.biggest = append(c.biggest, key)
@@ -83,14 +83,14 @@ func (c *census) count(key sizedKey, endless bool) {
 	}
 }
 
-func (c census) extent() string {
+func (c keyScan) extent() string {
 	if c.partial {
 		return fmt.Sprintf("the first %d keys", c.scanned)
 	}
 	return fmt.Sprintf("%d keys", c.scanned)
 }
 
-func (c census) checkSizes() Check {
+func (c keyScan) checkSizes() Check {
 	switch {
 	case c.scanError != nil:
 		return verdict(Unknown, "the keys could not be scanned: %v", c.scanError)
@@ -110,7 +110,7 @@ func (c census) checkSizes() Check {
 	return check
 }
 
-func (c census) checkExpiry() Check {
+func (c keyScan) checkExpiry() Check {
 	switch {
 	case c.scanError != nil:
 		return verdict(Unknown, "the keys could not be scanned: %v", c.scanError)

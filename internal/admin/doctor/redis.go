@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -36,7 +37,7 @@ func (in Installation) examineRedis(ctx context.Context, primaries []primary) (c
 			p.checkServer(in.Mode).named("redis"),
 			p.checkEviction().named("eviction"),
 			p.checkPersistence(ctx).named("persistence"),
-			p.checkReplicas(in.WaitReplicas).named("replicas"),
+			p.checkReplicas(ctx, in.WaitReplicas).named("replicas"),
 			p.checkMemory().named("memory"),
 			p.checkSlowLog(ctx).named("slow_log"),
 			keys.checkSizes().named("biggest_keys"),
@@ -86,7 +87,7 @@ func (p primary) checkPersistence(ctx context.Context) Check {
 		return verdict(Fail, "the last write to disk failed, after which Redis refuses claims").advise("free disk space, and read the log of Redis")
 	}
 	if p.info["aof_enabled"] != "1" {
-		return verdict(Warn, "there is no append-only file, so a restart loses the claims that are still queued").advise("set appendonly to yes")
+		return verdict(Warn, "there is no append-only file, so after a restart only the APIs have the claims that were queued").advise("set appendonly to yes")
 	}
 	switch fsync := p.ConfigGet(ctx, "appendfsync").Val()["appendfsync"]; fsync {
 	case "":
@@ -98,7 +99,7 @@ func (p primary) checkPersistence(ctx context.Context) Check {
 	}
 }
 
-func (p primary) checkReplicas(awaited int) Check {
+func (p primary) checkReplicas(ctx context.Context, awaited int) Check {
 	const maxLagSeconds = 2 // a replica reports once a second
 	connected, online, late := int(p.number("connected_slaves")), 0, 0
 	for i := range connected {
@@ -113,12 +114,15 @@ func (p primary) checkReplicas(awaited int) Check {
 			late++
 		}
 	}
+	demanded, _ := strconv.Atoi(p.ConfigGet(ctx, "min-replicas-to-write").Val()["min-replicas-to-write"]) // zero if it is not told
 	switch {
 	case online < awaited:
 		return verdict(Fail, "%d online, and claims or locks wait for %d", online, awaited).
 			advise("add replicas, or lower DOORBUSTER_WAIT_REPLICAS and _LOCK_REPLICAS")
 	case connected == 0:
-		return verdict(Warn, "none, so sales stop while this server is down").advise("add a replica, with Sentinel or Cluster to promote it")
+		return verdict(Warn, "none, so sales stop while this server is down").advise("add two replicas, with Sentinel or Cluster to promote one")
+	case online == max(awaited, demanded) && online > 0:
+		return verdict(Warn, "%d online, and writes need as many, so nothing would sell after a failover", online).advise("add a replica")
 	case late > 0 || online < connected:
 		return verdict(Warn, "%d connected, %d still syncing, %d lagging", connected, connected-online, late).
 			advise("look at the replicas' load and network; a failover loses what they lack")

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"doorbuster/internal/fleet"
+	"doorbuster/internal/ledger"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
@@ -26,6 +27,7 @@ var (
 	opsWaiting    = gauge("doorbuster_outstanding_ops", "Changes to live stock that are committed and not in Redis yet.")
 	opsAge        = gauge("doorbuster_outstanding_ops_age_seconds", "Age of the oldest of them.")
 	deadLetters   = gauge("doorbuster_dead_letters", "Queue entries that could not be recorded.")
+	setAside      = gauge("doorbuster_set_aside_units", "Units of unarchived coupons that are kept off sale, since they may have been shown.")
 )
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {
@@ -43,7 +45,7 @@ type Vitals struct {
 // Describe implements prometheus.Collector.
 func (Vitals) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		serverUp, queuedClaims, queueAge, liveInstances, memoryUsed, memoryLimit, opsWaiting, opsAge, deadLetters,
+		serverUp, queuedClaims, queueAge, liveInstances, memoryUsed, memoryLimit, opsWaiting, opsAge, deadLetters, setAside,
 	} {
 		descs <- desc
 	}
@@ -117,5 +119,10 @@ func (v Vitals) collectPostgres(ctx context.Context, s scrape) error {
 	s.set(opsWaiting, float64(work.ops))
 	s.set(opsAge, work.opsAge.Seconds())
 	s.set(deadLetters, float64(work.deadLetters))
+	aside, err := ledger.CountAllAside(ctx, v.DB)
+	if err != nil {
+		return err
+	}
+	s.set(setAside, float64(aside))
 	return nil
 }

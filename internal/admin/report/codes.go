@@ -20,7 +20,7 @@ var codeColumns = []string{"code", "status", "claim_id", "user_id"}
 type Codes struct {
 	Coupon    string
 	Batch     int64
-	Unclaimed bool // only those that no claim holds
+	Unclaimed bool // only those that nobody can have seen
 }
 
 // Codes exports a batch's codes in the order of their upload.
@@ -52,21 +52,29 @@ func (r *Reporter) Codes(ctx context.Context, who auth.Actor, which Codes, forma
 }
 
 func (r *Reporter) writeCodes(ctx context.Context, out *export.Writer, b coupon.Batch, unclaimed bool) error {
+	aside, err := ledger.AsideUnits(ctx, r.db, b.Coupon)
+	if err != nil {
+		return err
+	}
 	for first, last := b.FirstUnit, b.Span().Last(); first <= last; first += step {
 		uses, err := ledger.CodeUses(ctx, r.db, b.Coupon, stock.Span{First: first, Count: min(step, last-first+1)})
 		if err != nil {
 			return err
 		}
 		for _, c := range uses {
-			if unclaimed && c.Claim != 0 {
+			status := cmp.Or(string(c.Status), "unclaimed")
+			if c.Claim == 0 && stock.Covers(aside, c.Unit) {
+				status = "set_aside"
+			}
+			if unclaimed && status != "unclaimed" {
 				continue
 			}
-			if err := out.Row(textCell(c.Code), textCell(cmp.Or(string(c.Status), "unclaimed")), idCell(c.Claim), textCell(c.User)); err != nil {
+			if err := out.Row(textCell(c.Code), textCell(status), idCell(c.Claim), textCell(c.User)); err != nil {
 				return err
 			}
 		}
 	}
 	// If the batch was deleted meanwhile, codes are missing.
-	_, err := coupon.GetBatch(ctx, r.db, b.Coupon, b.ID)
+	_, err = coupon.GetBatch(ctx, r.db, b.Coupon, b.ID)
 	return err
 }

@@ -8,19 +8,21 @@ import (
 
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 )
 
 // Reporter reads the records of coupons.
 type Reporter struct {
-	db      store.Querier
-	drainer *ledger.Drainer
+	db       store.Querier
+	drainer  *ledger.Drainer
+	repairer *reconcile.Repairer
 }
 
 // New returns a reporter.
-func New(db store.Querier, drainer *ledger.Drainer) *Reporter {
-	return &Reporter{db: db, drainer: drainer}
+func New(db store.Querier, drainer *ledger.Drainer, repairer *reconcile.Repairer) *Reporter {
+	return &Reporter{db: db, drainer: drainer, repairer: repairer}
 }
 
 // settle returns a coupon once the ledger has the claims that were queued.
@@ -33,5 +35,8 @@ func (r *Reporter) settle(ctx context.Context, id string) (coupon.Coupon, error)
 	if err != nil {
 		return c, err
 	}
-	return c, r.drainer.Settle(ctx, layout.Live())
+	if err := r.drainer.Settle(ctx, layout.Live()); err != nil {
+		return c, err
+	}
+	return c, r.repairer.RequireComplete(ctx, id)
 }

@@ -8,6 +8,7 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/stock"
 )
 
 // Totals are a coupon's claims, counted three ways as of one moment.
@@ -44,6 +45,7 @@ type BatchTally struct {
 	Online    bool  `json:"online"`
 	Deleted   bool  `json:"deleted"`
 	Unclaimed int64 `json:"unclaimed" doc:"The units that it still has to give."`
+	SetAside  int64 `json:"set_aside" doc:"The units that may have been shown although no claim has them."`
 	Tally
 }
 
@@ -66,11 +68,16 @@ func (r *Reporter) Totals(ctx context.Context, id, tz string) (Totals, error) {
 	if err != nil {
 		return Totals{}, err
 	}
+	aside, err := ledger.AsideUnits(ctx, r.db, id)
+	if err != nil {
+		return Totals{}, err
+	}
 	t := Totals{Coupon: id, TimeZone: zone.String(), Tally: newTally(), ByBatch: make([]BatchTally, len(batches)), ByDay: []DayTally{}}
 	for i, b := range batches {
 		t.ByBatch[i] = BatchTally{ID: b.ID, Size: b.Size, Online: b.Online, Deleted: b.DeletedAt != nil, Tally: newTally()}
+		t.ByBatch[i].SetAside = stock.Units(stock.Intersect(aside, []stock.Span{b.Span()}))
 		if b.DeletedAt == nil {
-			t.ByBatch[i].Unclaimed = b.Size
+			t.ByBatch[i].Unclaimed = b.Size - t.ByBatch[i].SetAside
 		}
 	}
 	if len(batches) == 0 {

@@ -32,6 +32,7 @@ func (a *api) couponRoutes() {
 	route(a, viewer, op("get-coupon", "GET /v1/admin/coupons/{id}", "Read a coupon with its stock"), a.getCoupon)
 	route(a, editor, op("archive-coupon", "DELETE /v1/admin/coupons/{id}", "Archive a coupon; its claims stand"), a.archiveCoupon)
 	route(a, editor, op("rebuild-coupon", "POST /v1/admin/coupons/{id}/rebuild", "Rebuild live stock from the ledger"), a.rebuildCoupon)
+	route(a, editor, op("restock-coupon", "POST /v1/admin/coupons/{id}/restock", "Put the units that were set aside back on sale"), a.restockCoupon)
 }
 
 func (a *api) createCoupon(ctx context.Context, _ *struct{}) (*taggedView, error) {
@@ -105,4 +106,8 @@ func (a *api) archiveCoupon(ctx context.Context, in *archiveInput) (*taggedView,
 
 func (a *api) rebuildCoupon(ctx context.Context, in *couponPath) (*taggedView, error) {
 	return tagged(a.Operator.Rebuild(ctx, exchangeOf(ctx).Actor, in.ID))
+}
+
+func (a *api) restockCoupon(ctx context.Context, in *couponPath) (*taggedView, error) {
+	return tagged(a.Operator.Restock(ctx, exchangeOf(ctx).Actor, in.ID))
 }

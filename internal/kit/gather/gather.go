@@ -5,6 +5,7 @@ package gather
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,6 +40,14 @@ type batch[K, V any] struct {
 // and is given timeout to do it.
 func New[K, V any](timeout time.Duration, load func(context.Context, []K) ([]V, error)) *Loader[K, V] {
 	return &Loader[K, V]{load: load, timeout: timeout}
+}
+
+// Shared returns a loader for a question that is the same for all who ask.
+func Shared[V any](timeout time.Duration, load func(context.Context) (V, error)) *Loader[struct{}, V] {
+	return New(timeout, func(ctx context.Context, askers []struct{}) ([]V, error) {
+		value, err := load(ctx)
+		return slices.Repeat([]V{value}, len(askers)), err
+	})
 }
 
 // Get returns the value for key, from a load that starts after Get was called.

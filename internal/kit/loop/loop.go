@@ -76,3 +76,17 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 		return true
 	}
 }
+
+// Signal wakes a loop.
+type Signal chan struct{}
+
+// NewSignal returns a signal that is not raised.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Raise never waits. Signals that are not yet received merge into one.
+func (s Signal) Raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

@@ -16,6 +16,7 @@ const (
 	claimRolledBack = "claim.rolled_back"
 	stockLow        = "stock.low"
 	stockSoldOut    = "stock.sold_out"
+	stockSetAside   = "stock.set_aside"
 )
 
 // patterns are what a webhook can ask for.
@@ -24,7 +25,7 @@ var patterns = func() []string {
 	for _, status := range ledger.RecordedStatuses() {
 		all = append(all, status.EventType())
 	}
-	return append(all, claimExtended, claimRolledBack, "stock.*", stockLow, stockSoldOut)
+	return append(all, claimExtended, claimRolledBack, "stock.*", stockLow, stockSoldOut, stockSetAside)
 }()
 
 func checkPatterns(asked []string) error {
@@ -44,8 +45,13 @@ func matches(pattern, kind string) bool {
 	return pattern == kind || wild && strings.HasPrefix(kind, family)
 }
 
+// eventData is what an event can be about.
+type eventData interface {
+	claimData | stockData | ledger.Aside
+}
+
 // event is one item of a delivery.
-type event[T claimData | stockData] struct {
+type event[T eventData] struct {
 	ID        string    `json:"id"`
 	Type      string    `json:"type"`
 	Timestamp time.Time `json:"timestamp"`

@@ -55,7 +55,7 @@ func (o *outbox) wants(kind string) bool {
 }
 
 // add gives an event to the webhooks that want it, and existed at its position in the feed.
-func add[T claimData | stockData](ctx context.Context, o *outbox, position int64, e event[T]) error {
+func add[T eventData](ctx context.Context, o *outbox, position int64, e event[T]) error {
 	if !o.wants(e.Type) {
 		return nil
 	}

@@ -2,11 +2,14 @@ package webhook
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/sale/catalog"
@@ -16,13 +19,13 @@ import (
 type Recorder struct {
 	db       *pgxpool.Pool
 	catalog  *catalog.Catalog
-	stockDue signal
-	recorded signal
+	stockDue loop.Signal
+	recorded loop.Signal
 }
 
 // NewRecorder returns a recorder that wakes sender when there is work for it.
 func NewRecorder(db *pgxpool.Pool, coupons *catalog.Catalog, sender *Sender) *Recorder {
-	return &Recorder{db: db, catalog: coupons, stockDue: newSignal(), recorded: sender.due}
+	return &Recorder{db: db, catalog: coupons, stockDue: loop.NewSignal(), recorded: sender.due}
 }
 
 // StockDue is signalled when WatchStock has something new to look at.
@@ -40,8 +43,8 @@ func (r *Recorder) RecordClaims(ctx context.Context) (more bool, err error) {
 		return recordClaims(ctx, out, rows)
 	})
 	if wanted {
-		r.stockDue.raise()
-		r.recorded.raise()
+		r.stockDue.Raise()
+		r.recorded.Raise()
 	}
 	return more, err
 }
@@ -49,6 +52,9 @@ func (r *Recorder) RecordClaims(ctx context.Context) (more bool, err error) {
 func recordClaims(ctx context.Context, out *outbox, rows []feed.Row) error {
 	coupons := make(map[string]bool)
 	for _, row := range rows {
+		if err := recordAside(ctx, out, row); err != nil {
+			return err
+		}
 		index := 0
 		for c := range ledger.Changes(row) {
 			if coupon.IsRehearsal(c.Coupon) {
@@ -69,14 +75,13 @@ func recordClaims(ctx context.Context, out *outbox, rows []feed.Row) error {
 	return out.flush(ctx)
 }
 
-// signal wakes a loop. Raising it never waits.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
+func recordAside(ctx context.Context, out *outbox, row feed.Row) error {
+	if row.Topic != ledger.AsideTopic {
+		return nil
 	}
+	e := event[ledger.Aside]{ID: fmt.Sprint("evt_aside_", row.Position), Type: stockSetAside, Timestamp: row.CreatedAt}
+	if err := json.Unmarshal(row.Payload, &e.Data); err != nil || coupon.IsRehearsal(e.Data.Coupon) {
+		return err
+	}
+	return add(ctx, out, row.Position, e)
 }

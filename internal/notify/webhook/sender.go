@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/store"
 )
 
@@ -44,13 +45,13 @@ type Sender struct {
 	db     *pgxpool.Pool
 	client *http.Client
 	log    *slog.Logger
-	due    signal
+	due    loop.Signal
 	rounds sync.WaitGroup
 }
 
 // NewSender returns a sender that gives each request timeout to be answered.
 func NewSender(db *pgxpool.Pool, targets Targets, timeout time.Duration, log *slog.Logger) *Sender {
-	return &Sender{db: db, client: newClient(targets, timeout), log: log, due: newSignal()}
+	return &Sender{db: db, client: newClient(targets, timeout), log: log, due: loop.NewSignal()}
 }
 
 // Due is signalled when a pass may find work.
@@ -97,7 +98,7 @@ func (s *Sender) Pass(ctx context.Context) (more bool, err error) {
 			if err := s.round(ctx, to); err != nil && ctx.Err() == nil {
 				s.log.Warn("a round of deliveries broke off and will be repeated", "webhook", to.ID, "error", err)
 			}
-			s.due.raise()
+			s.due.Raise()
 		})
 	}
 	return false, nil

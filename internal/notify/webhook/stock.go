@@ -130,7 +130,7 @@ func (r *Recorder) advance(ctx context.Context, m mark, now look) error {
 		return fmt.Errorf("record a look at stock: %w", err)
 	}
 	if len(kinds) > 0 {
-		r.recorded.raise()
+		r.recorded.Raise()
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ type Stock struct {
 	Total     int64 `json:"total" doc:"available + offline + claimed"`
 	Available int64 `json:"available"`
 	Offline   int64 `json:"offline"`
+	SetAside  int64 `json:"set_aside" doc:"Those of the offline units that may have been shown although no claim has them."`
 	Claimed   int64 `json:"claimed" doc:"Cancelled codes that were shown stay claimed."`
 	Queued    int64 `json:"queued" doc:"Claims that are not in the ledger yet."`
 }
@@ -34,6 +35,10 @@ func (c *Catalog) Stocks(ctx context.Context, coupons []coupon.Coupon) ([]Stock,
 	if err != nil {
 		return nil, err
 	}
+	aside, err := ledger.CountAside(ctx, c.db, ids)
+	if err != nil {
+		return nil, err
+	}
 	live := c.liveStocks(ctx, ids, layouts)
 	stocks := make([]Stock, len(coupons))
 	for i, id := range ids {
@@ -44,9 +49,10 @@ func (c *Catalog) Stocks(ctx context.Context, coupons []coupon.Coupon) ([]Stock,
 				return nil, err
 			}
 		}
+		s.SetAside = aside[id]
 		s.Total = max(supplies[id].Total, s.Available+s.Claimed)
 		if sound && supplies[id].Offline == 0 {
-			s.Available = s.Total - s.Claimed // with the units that are on their way to a shard
+			s.Available = max(s.Available, s.Total-s.Claimed-s.SetAside) // with the units that are on their way to a shard
 		}
 		s.Offline = s.Total - s.Available - s.Claimed
 		stocks[i] = s

@@ -12,7 +12,9 @@ import (
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/gate"
 	"doorbuster/internal/sale/reconcile"
+	"doorbuster/internal/sale/witness"
 	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 )
 
@@ -48,6 +50,7 @@ type Config struct {
 	Catalog  *catalog.Catalog
 	Repairer *reconcile.Repairer
 	Waiters  *Waiters
+	Witness  *witness.Witness
 }
 
 // Allocator is the one way to a unit, for shoppers, staff and the worker alike.
@@ -56,6 +59,7 @@ type Allocator struct {
 	offers   offers
 	recorded *gather.Loader[int64, ledger.Claim]
 	ofUser   *gather.Loader[ledger.UserCoupon, []ledger.Claim]
+	layouts  *gather.Loader[string, oplog.Layout]
 }
 
 // NewAllocator returns an allocator.
@@ -68,6 +72,14 @@ func NewAllocator(config Config) *Allocator {
 		}),
 		ofUser: gather.New(patience, func(ctx context.Context, pairs []ledger.UserCoupon) ([][]ledger.Claim, error) {
 			return ledger.OfUserCoupons(ctx, config.DB, pairs)
+		}),
+		layouts: gather.New(patience, func(ctx context.Context, coupons []string) ([]oplog.Layout, error) {
+			byCoupon, err := oplog.ReadAll(ctx, config.DB, coupons)
+			layouts := make([]oplog.Layout, len(coupons))
+			for i, id := range coupons {
+				layouts[i] = byCoupon[id]
+			}
+			return layouts, err
 		}),
 	}
 }
@@ -118,6 +130,9 @@ func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) 
 	if errors.Is(err, errArchived) {
 		return a.repeatArchived(ctx, r)
 	}
+	if err == nil && !offer.Confirmed {
+		err = a.Witness.RequireRoom()
+	}
 	if err != nil {
 		return Result{}, err
 	}
@@ -146,7 +161,7 @@ func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) 
 		if wait != nil {
 			return await(ctx, wait, pending(r.Coupon, r.User, answer.Holder), answer.Holder)
 		}
-		return Result{Claim: pending(r.Coupon, r.User, answer.Holder)}, nil
+		return acknowledge(ctx, a.Witness, offer.Win(r.User, answer.Holder, t.Address()), answer.Holder)
 	case stock.Repeat:
 		return a.repeat(ctx, offer, r, answer.Holder)
 	case stock.Stale:
@@ -157,6 +172,18 @@ func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) 
 	default:
 		return Result{}, refusalFor(answer.Outcome, t.Refusal)
 	}
+}
+
+// acknowledge returns a claim that the ledger lacks, once the witness vouches for it.
+func acknowledge(ctx context.Context, w *witness.Witness, win stock.Win, h stock.Holder) (Result, error) {
+	result := Result{Claim: pending(win.Shard.Coupon, win.User, h)}
+	switch err := w.Vouch(ctx, win); {
+	case errors.Is(err, witness.ErrUnmarked):
+		result.Code, result.Unanswered = "", true
+	case err != nil:
+		return Result{}, err
+	}
+	return result, nil
 }
 
 // pending returns a claim as Redis knows it.

@@ -2,7 +2,8 @@
 // script and waits for the ledger where the coupon asks for that. The Claimer
 // admits a shopper's own request to it, and the Wallet shows what a user has.
 //
-// A first claim makes no query of PostgreSQL. Asking again is safe: while a
+// A first claim waits for no query, unless it is ahead of its witness's mark.
+// Asking again is safe: while a
 // claim stands, a repeat returns it.
 package claim
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/sale/witness"
 	"doorbuster/internal/stock"
 )
 
@@ -14,7 +15,7 @@ var (
 )
 
 var (
-	errChecking = problem.New(problem.Unavailable, "this coupon's stock is being checked against the ledger; send the same request again in a moment")
+	errChecking = witness.ErrEnded
 	errMoving   = problem.New(problem.Unavailable, "this coupon's stock is being moved; send the same request again in a moment")
 	errAtLimit  = problem.New(problem.LimitReached, "you have claimed this coupon as often as it allows")
 	errEnded    = problem.New(problem.Ended, "this sale has ended")

@@ -26,7 +26,10 @@ func (a *Allocator) repeat(ctx context.Context, offer *stock.Offer, r Allocation
 		result.Repeat = true
 		return result, err
 	case recorded.ID == 0:
-		return Result{Claim: pending(r.Coupon, r.User, h), Repeat: true}, nil
+		// The API that made it may have died before it could vouch.
+		result, err := acknowledge(ctx, a.Witness, offer.Win(r.User, h, 0), h)
+		result.Repeat = true
+		return result, err
 	case !recorded.HasUnit:
 		return Result{}, errSoon // the op that frees its slot is on its way
 	default:
@@ -36,6 +39,14 @@ func (a *Allocator) repeat(ctx context.Context, offer *stock.Offer, r Allocation
 
 // repeatArchived answers for a coupon that has left Redis, by the script's rules.
 func (a *Allocator) repeatArchived(ctx context.Context, r Allocation) (Result, error) {
+	layout, err := a.layouts.Get(ctx, r.Coupon)
+	if err != nil {
+		return Result{}, err
+	}
+	if layout.Shards > 0 || layout.Suspect { // not all its claims are in the ledger yet
+		a.Repairer.Ask(r.Coupon)
+		return Result{}, errChecking
+	}
 	claims, err := a.ofUser.Get(ctx, ledger.UserCoupon{Coupon: r.Coupon, User: r.User})
 	if err != nil || len(claims) == 0 {
 		return Result{}, cmp.Or[error](err, errEnded)

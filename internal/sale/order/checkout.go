@@ -97,6 +97,10 @@ func (p *Processor) claimOf(ctx context.Context, cleaned string) (claim int64, e
 	if _, err := p.settled.Get(ctx, b.Coupon); err != nil {
 		return 0, err
 	}
+	doubt := p.repairer.RequireComplete(ctx, b.Coupon)
 	b, err = p.matches.Get(ctx, cleaned)
+	if err == nil && b.Claim == 0 {
+		err = doubt
+	}
 	return b.Claim, err
 }

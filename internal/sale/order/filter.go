@@ -60,10 +60,7 @@ type CodeFilter struct {
 // NewCodeFilter returns a filter that lets everything through until its Pass has run.
 func NewCodeFilter(db store.Querier, rdb *store.Redis) *CodeFilter {
 	f := &CodeFilter{db: db, shards: stock.NewShards(rdb)}
-	f.stamps = gather.New(stampTimeout, func(ctx context.Context, askers []struct{}) ([]string, error) {
-		stamp, err := f.shards.Stamp(ctx)
-		return slices.Repeat([]string{stamp}, len(askers)), err
-	})
+	f.stamps = gather.Shared(stampTimeout, f.shards.Stamp)
 	return f
 }
 

@@ -20,6 +20,7 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
@@ -55,6 +56,7 @@ func (o Order) owns(c ledger.Claim) bool { return c.ID != 0 && cmp.Or(o.User, c.
 type Processor struct {
 	db        *pgxpool.Pool
 	publisher *ledger.Publisher
+	repairer  *reconcile.Repairer
 	filter    *CodeFilter
 	claims    *gather.Loader[int64, ledger.Claim]
 	matches   *gather.Loader[string, ledger.CodeMatch]
@@ -62,9 +64,9 @@ type Processor struct {
 }
 
 // NewProcessor returns a processor.
-func NewProcessor(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, filter *CodeFilter, log *slog.Logger) *Processor {
+func NewProcessor(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, repairer *reconcile.Repairer, filter *CodeFilter, log *slog.Logger) *Processor {
 	return &Processor{
-		db: db, publisher: ledger.NewPublisher(db, rdb, log), filter: filter,
+		db: db, publisher: ledger.NewPublisher(db, rdb, log), repairer: repairer, filter: filter,
 		claims: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, db, ids)
 		}),
@@ -99,9 +101,10 @@ func (p *Processor) Get(ctx context.Context, id int64) (ledger.Claim, error) {
 	if _, err := p.settled.Get(ctx, anyCoupon); err != nil {
 		return c, err
 	}
+	doubt := p.repairer.RequireComplete(ctx)
 	c, err = p.claims.Get(ctx, id)
 	if err == nil && c.ID == 0 {
-		err = ledger.NotFound(id)
+		err = cmp.Or(doubt, ledger.NotFound(id))
 	}
 	return c, err
 }

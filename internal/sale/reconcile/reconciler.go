@@ -10,19 +10,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
+	"doorbuster/internal/sale/witness"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
@@ -45,6 +43,7 @@ type Reconciler struct {
 	shards  stock.Shards
 	ops     *oplog.Applier
 	drainer *ledger.Drainer
+	roll    *witness.Roll
 	locker  *lock.Locker
 	log     *slog.Logger
 }
@@ -52,7 +51,10 @@ type Reconciler struct {
 // New returns a reconciler.
 func New(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, locker *lock.Locker, log *slog.Logger) *Reconciler {
 	shards := stock.NewShards(rdb)
-	return &Reconciler{db: db, shards: shards, ops: oplog.NewApplier(db, shards, coupon.CodesOf), drainer: drainer, locker: locker, log: log}
+	return &Reconciler{
+		db: db, shards: shards, ops: oplog.NewApplier(db, shards, coupon.CodesOf), drainer: drainer,
+		roll: witness.NewRoll(db, rdb, drainer), locker: locker, log: log,
+	}
 }
 
 // Sync returns once all that was committed about a coupon is in force in Redis.
@@ -78,7 +80,8 @@ func (r *Reconciler) locked(ctx context.Context, id string, force bool) error {
 	defer grant.Unlock() //nolint:errcheck // nothing depends on the lock having lasted
 	for attempt := 1; ; attempt++ {
 		err := r.attempt(ctx, id, force && attempt == 1)
-		overtaken := errors.Is(err, stock.ErrOvertaken) || errors.Is(err, oplog.ErrRaised) || errors.Is(err, stock.ErrUnsound)
+		overtaken := errors.Is(err, stock.ErrOvertaken) || errors.Is(err, oplog.ErrRaised) || errors.Is(err, stock.ErrUnsound) ||
+			errors.Is(err, ledger.ErrHandedIn)
 		// Without the lock, leave the coupon to whoever has it now.
 		if !overtaken || attempt == attempts || grant.Context().Err() != nil {
 			return err
@@ -156,112 +159,4 @@ func (r *Reconciler) explainStall(ctx context.Context, id string, stall error) e
 		return cmp.Or(err, stall)
 	}
 	return stock.ErrUnsound
-}
-
-func (r *Reconciler) reconcile(ctx context.Context, old oplog.Layout, wanted int) error {
-	began, rebuild := time.Now(), r.shards.NewRebuild()
-	all := stock.ShardsOf(old.Coupon, max(old.Shards, wanted))
-	if err := rebuild.Close(ctx, all); err != nil {
-		return err
-	}
-	crashpoint.Reach("reconcile.closed")
-	if err := r.settle(ctx, all); err != nil {
-		return err
-	}
-	if err := rebuild.Drop(ctx, all[wanted:]); err != nil {
-		return err
-	}
-	next, err := r.raise(ctx, old, wanted)
-	if err != nil {
-		return err
-	}
-	crashpoint.Reach("reconcile.raised")
-	if err := r.load(ctx, rebuild, next); err != nil {
-		return err
-	}
-	crashpoint.Reach("reconcile.loaded")
-	if err := r.ops.Apply(ctx, old.Coupon); err != nil {
-		return err
-	}
-	reconciles.Inc()
-	r.log.Info("reconciled", "coupon", old.Coupon, "generation", next.Generation, "shards", wanted, "took", time.Since(began))
-	return nil
-}
-
-// settle brings what the closed shards have queued into the ledger. A lane that
-// has nothing of theirs is not waited for, however long its queue.
-func (r *Reconciler) settle(ctx context.Context, shards []stock.Shard) error {
-	states, err := r.shards.Inspect(ctx, shards)
-	if err != nil {
-		return err
-	}
-	var behind []stock.Shard
-	for i, s := range states {
-		if s.Queued > 0 {
-			behind = append(behind, shards[i])
-		}
-	}
-	return r.drainer.Settle(ctx, behind)
-}
-
-// raise starts a generation whose first ops give it terms and stock and open it.
-func (r *Reconciler) raise(ctx context.Context, old oplog.Layout, shards int) (next oplog.Layout, err error) {
-	err = store.Tx(ctx, r.db, func(tx pgx.Tx) error {
-		ops, err := oplog.Raise(ctx, tx, old, shards)
-		if err != nil {
-			return err
-		}
-		next = ops.Layout
-		if shards > 0 {
-			if err := fill(ctx, tx, ops); err != nil {
-				return err
-			}
-		}
-		return ops.Flush(ctx)
-	})
-	return next, err
-}
-
-func fill(ctx context.Context, tx pgx.Tx, ops *oplog.Writer) error {
-	c, err := coupon.Get(ctx, tx, ops.Coupon)
-	if err != nil {
-		return err
-	}
-	batches, err := coupon.OnlineBatches(ctx, tx, c.ID)
-	if err != nil {
-		return err
-	}
-	free, err := ledger.FreeUnits(ctx, tx, batches)
-	if err != nil {
-		return err
-	}
-	places, err := ledger.Places(ctx, tx, c.ID)
-	if err != nil {
-		return err
-	}
-	ops.SetTerms(c.Terms())
-	ops.KeepPlaces(places)
-	ops.Add(free, c.Kind == coupon.Counted)
-	ops.Open()
-	return nil
-}
-
-// load gives the shards their holders. A claim that ends meanwhile is put right
-// by its op, which waits until the load is over.
-func (r *Reconciler) load(ctx context.Context, rebuild *stock.Rebuild, layout oplog.Layout) error {
-	if layout.Shards == 0 {
-		return nil
-	}
-	if err := rebuild.Reset(ctx, layout.Live()); err != nil {
-		return err
-	}
-	if layout.Generation > 1 { // the first has no claims before it
-		err := ledger.EachHolder(ctx, r.db, layout.Coupon, func(user string, holders []stock.Holder) error {
-			return rebuild.Load(ctx, stock.ShardOf(layout.Coupon, user, layout.Shards), user, holders)
-		})
-		if err != nil {
-			return fmt.Errorf("load the holders of %s: %w", layout.Coupon, err)
-		}
-	}
-	return rebuild.Begin(ctx, layout.Live(), layout.Generation)
 }

@@ -2,10 +2,13 @@ package reconcile
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
+	"doorbuster/internal/kit/gather"
 	"doorbuster/internal/kit/loop"
+	"doorbuster/internal/kit/problem"
 )
 
 const (
@@ -14,8 +17,11 @@ const (
 	maxAsked      = 4096
 	repairTimeout = 30 * time.Minute
 	// repairRest keeps a crowd's requests from repeating a repair that has just failed.
-	repairRest = 200 * time.Millisecond
+	repairRest   = 200 * time.Millisecond
+	checkTimeout = 2 * time.Second
 )
+
+var errIncomplete = problem.New(problem.Unavailable, "the latest claims are being recovered, so the answer could lack some; ask again in a moment")
 
 // Repairer repairs coupons in the background, each at most once at a time.
 type Repairer struct {
@@ -24,6 +30,7 @@ type Repairer struct {
 	cancel     context.CancelFunc
 	turns      chan struct{}
 	running    sync.WaitGroup
+	incomplete *gather.Loader[struct{}, []string]
 
 	mu    sync.Mutex
 	asked map[string]bool
@@ -32,7 +39,23 @@ type Repairer struct {
 // NewRepairer returns a repairer, which the caller closes.
 func NewRepairer(r *Reconciler) *Repairer {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Repairer{reconciler: r, ctx: ctx, cancel: cancel, turns: make(chan struct{}, maxRepairs), asked: make(map[string]bool)}
+	return &Repairer{
+		reconciler: r, ctx: ctx, cancel: cancel, turns: make(chan struct{}, maxRepairs), asked: make(map[string]bool),
+		incomplete: gather.Shared(checkTimeout, r.roll.Incomplete),
+	}
+}
+
+// RequireComplete refuses while claims of these coupons, or of any if none is named, may
+// be in neither Redis nor the ledger. Ask after reading Redis, and before reading the ledger.
+func (r *Repairer) RequireComplete(ctx context.Context, coupons ...string) (err error) {
+	incomplete, err := r.incomplete.Get(ctx, struct{}{})
+	for _, id := range incomplete {
+		if len(coupons) == 0 || slices.Contains(coupons, id) {
+			r.Ask(id)
+			err = errIncomplete
+		}
+	}
+	return err
 }
 
 // Ask starts a repair of the coupon, unless one is under way. It does not block.

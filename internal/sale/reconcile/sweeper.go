@@ -63,3 +63,8 @@ func (s *Sweeper) FindStalled(ctx context.Context) (more bool, err error) {
 	s.seen = seen
 	return false, nil
 }
+
+// DismissWitnesses takes the dead ones off the roll.
+func (s *Sweeper) DismissWitnesses(ctx context.Context) (more bool, err error) {
+	return s.repairer.reconciler.roll.Sweep(ctx)
+}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -21,11 +22,16 @@ type Layout struct {
 	Generation int64 // zero before the first reconcile
 	Shards     int   // zero when the coupon is not in Redis
 	SoldOut    bool  // its shards were told that all are empty
-	Suspect    bool  // Redis contradicted the ledger
+	Suspect    bool  // Redis is not believed, so the generation must end
 }
 
 // Live returns the coupon's shards.
 func (l Layout) Live() []stock.Shard { return stock.ShardsOf(l.Coupon, l.Shards) }
+
+// Intact reports whether the states of the live shards show that Redis has lost none of their claims.
+func (l Layout) Intact(states []stock.State) bool {
+	return !slices.ContainsFunc(states, func(s stock.State) bool { return !s.Intact(l.Generation) })
+}
 
 const selectLayouts = `SELECT coupon_id, generation, shards, sold_out, suspect FROM layouts `
 
@@ -33,6 +39,14 @@ const selectLayouts = `SELECT coupon_id, generation, shards, sold_out, suspect F
 func Create(ctx context.Context, tx pgx.Tx, coupon string) error {
 	if _, err := tx.Exec(ctx, `INSERT INTO layouts (coupon_id) VALUES ($1)`, coupon); err != nil {
 		return fmt.Errorf("create the layout of %s: %w", coupon, err)
+	}
+	return nil
+}
+
+// Suspect has a coupon reconciled, unless it has left that generation behind.
+func Suspect(ctx context.Context, db store.Querier, coupon string, generation int64) error {
+	if _, err := db.Exec(ctx, `UPDATE layouts SET suspect = true WHERE coupon_id = $1 AND generation = $2 AND NOT suspect`, coupon, generation); err != nil {
+		return fmt.Errorf("call for a reconcile of %s: %w", coupon, err)
 	}
 	return nil
 }

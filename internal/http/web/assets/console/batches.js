@@ -3,10 +3,10 @@
 import { h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { badge, button, card, empty, time, toast } from "../lib/widgets.js";
-import { href, may, patch, remove } from "./api.js";
+import { addStockCard } from "./addstock.js";
+import { href, may, patch, post, remove } from "./api.js";
 import { askButton } from "./form.js";
 import { redraw } from "./layout.js";
-import { restockCard } from "./restock.js";
 import { actions, column, list, numeric } from "./table.js";
 
 function batchButtons(url, { id, online, size }) {
@@ -25,6 +25,14 @@ function batchButtons(url, { id, online, size }) {
   ];
 }
 
+function asideCard(url, units) {
+  const question = { title: `Restock ${count(units, "unit")}?`, text: "Some of these codes may have been shown already, and would then go to a second shopper.", verb: "Restock" };
+  return card("Set aside", `An outage left ${count(units, "unit")} in doubt, and off sale.`, null, askButton(question, async () => {
+    await post(`${url}/restock`);
+    return "Nothing is set aside any more.";
+  }));
+}
+
 export async function batchesTab({ coupon, url: couponURL, editable }) {
   const url = `${couponURL}/batches`;
   const columns = [
@@ -38,5 +46,9 @@ export async function batchesTab({ coupon, url: couponURL, editable }) {
     ]),
   ];
   const none = empty("ticket", "No batches yet", "Each upload becomes a batch, which can go online and offline by itself.");
-  return [editable && restockCard(coupon, url), card("Batches", "Older batches are given out first.", await list(url, columns, none))];
+  return [
+    editable && coupon.stock.set_aside > 0 && asideCard(couponURL, coupon.stock.set_aside),
+    editable && addStockCard(coupon, url),
+    card("Batches", "Older batches are given out first.", await list(url, columns, none)),
+  ];
 }

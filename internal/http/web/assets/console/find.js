@@ -7,7 +7,7 @@ import { badge, card, empty, explain, time } from "../lib/widgets.js";
 import { get, may, post } from "./api.js";
 import { claimColumns } from "./claims.js";
 import { field, form } from "./form.js";
-import { couponLink, facts, navigate, page } from "./layout.js";
+import { couponLink, facts, navigate, page, warning } from "./layout.js";
 import { column, list, numeric, table } from "./table.js";
 
 const pointColumns = [
@@ -31,7 +31,8 @@ async function codeCards(code) {
   const found = await post("/codes/lookup", { code });
   return [
     card(found.code, null, facts({ Coupon: couponLink(found.coupon_id), Batch: h("span.row", found.batch_id, badge(found.online ? "online" : "offline")) })),
-    card("Its claims", null, found.claims.length ? table(claimColumns("Code"), found.claims) : empty("ticket", "Unclaimed", "Nobody has been given this code.")),
+    found.set_aside && warning("This code is set aside. A shopper may have been shown it just before an outage took their claim."),
+    card("Its claims", null, found.claims.length ? table(claimColumns("Code"), found.claims) : empty("ticket", "Unclaimed", found.set_aside ? "No claim has this code." : "Nobody has been given this code.")),
   ];
 }
 

@@ -11,11 +11,11 @@ import { facts, stat } from "./layout.js";
 const funnelDays = 30;
 const funnelEvery = 15000; // it counts the ledger, which costs more than reading the stock
 
-function figures({ total, available, offline, claimed, queued }) {
+function figures({ total, available, offline, set_aside: aside, claimed, queued }) {
   return [
     stat("Claimed", claimed, total ? `${percent(claimed, total)} of ${number(total)}` : "No stock yet"),
     stat("Available", available, "On sale now"),
-    stat("Offline", offline, "Held back"),
+    stat("Offline", offline, aside ? `${number(aside)} of them set aside` : "Held back"),
     stat("Backlog", queued, "Not recorded yet"),
   ];
 }

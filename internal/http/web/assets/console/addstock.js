@@ -55,7 +55,7 @@ function quantityForm(url) {
   return form(".padded.stack", add, h("div.fields", amountField()), alertRegion(), h("div.row.spread", onlineField(), h("button.primary", "Add units")));
 }
 
-export function restockCard(coupon, url) {
+export function addStockCard(coupon, url) {
   if (coupon.kind === "counted") return card("Add stock", "This coupon has no codes, only a number of units.", quantityForm(url));
   return card("Add codes", "Upload your own, or have them made.", h("div.padded", codeUploader(url)), button("Generate codes", () => generate(url)));
 }

@@ -1,0 +1,31 @@
+package doctor
+
+import (
+	"context"
+
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+func (in Installation) checkScripts(ctx context.Context) Check {
+	fitness, err := stock.Probe(ctx, in.Redis)
+	switch {
+	case err != nil:
+		return verdict(Fail, "%v", err).advise("no claim can be made until this is mended")
+	case !fitness.Publishes:
+		return verdict(Warn, "the user may not publish, so work waits up to a second for its timer").advise("add &doorbuster:* and +@pubsub to its ACL")
+	default:
+		return verdict(Pass, "they may use INFO, write and publish")
+	}
+}
+
+func (in Installation) checkOwner(ctx context.Context) Check {
+	id, err := store.Installation(ctx, in.DB)
+	if err != nil {
+		return verdict(Unknown, "%v", err)
+	}
+	if err := stock.CheckOwner(ctx, in.Redis, id); err != nil {
+		return verdict(Fail, "%v", err).advise("check DOORBUSTER_REDIS_URL and DOORBUSTER_DATABASE_URL")
+	}
+	return verdict(Pass, "no other installation has this Redis")
+}

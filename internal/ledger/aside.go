@@ -1,0 +1,110 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/ledger/feed"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
+	"doorbuster/internal/store"
+)
+
+// AsideTopic marks the feed's rows that tell of units being set aside.
+const AsideTopic = "set_aside"
+
+// Aside tells that units of a coupon were set aside. It is the JSON of a row of the feed.
+type Aside struct {
+	Coupon string `json:"coupon_id"`
+	Units  int64  `json:"units"`     // just now
+	Total  int64  `json:"set_aside"` // with those from before
+}
+
+// AsideUnits returns a coupon's units that may have been shown although no claim has them, in order.
+func AsideUnits(ctx context.Context, db store.Querier, coupon string) ([]stock.Span, error) {
+	rows, _ := db.Query(ctx, `SELECT first_unit, size FROM set_aside WHERE coupon_id = $1 ORDER BY first_unit`, coupon)
+	spans, err := pgx.CollectRows(rows, pgx.RowToStructByPos[stock.Span])
+	if err != nil {
+		return nil, fmt.Errorf("read the units that are set aside: %w", err)
+	}
+	return spans, nil
+}
+
+// CountAside returns how many units are set aside, for each of the coupons that has any.
+func CountAside(ctx context.Context, db store.Querier, coupons []string) (counts map[string]int64, err error) {
+	err = db.QueryRow(ctx, `SELECT json_object_agg(coupon_id, units) FROM (
+		SELECT coupon_id, sum(size) AS units FROM set_aside WHERE coupon_id = ANY($1) GROUP BY 1) counts`, coupons).Scan(&counts)
+	if err != nil {
+		return nil, fmt.Errorf("count the units that are set aside: %w", err)
+	}
+	return counts, nil
+}
+
+// CountAllAside returns how many units are set aside in the coupons that are not archived.
+func CountAllAside(ctx context.Context, db store.Querier) (n int64, err error) {
+	err = db.QueryRow(ctx, `SELECT coalesce(sum(size), 0)::bigint FROM set_aside JOIN coupons c ON c.id = coupon_id WHERE archived_at IS NULL`).Scan(&n)
+	if err != nil {
+		return 0, fmt.Errorf("count the units that are set aside: %w", err)
+	}
+	return n, nil
+}
+
+// SetAside keeps those of the doubtful units that no claim holds from being put on
+// sale, and lets go of earlier ones that a claim has got since. It takes nothing
+// out of Redis, so a reconcile must follow. It returns the units that are new.
+func SetAside(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, doubtful []stock.Span) (int64, error) {
+	earlier, err := takeAside(ctx, tx, ops.Coupon)
+	if err != nil || len(earlier)+len(doubtful) == 0 {
+		return 0, err
+	}
+	batches, err := coupon.AllBatches(ctx, tx, ops.Coupon)
+	if err != nil {
+		return 0, err
+	}
+	batches = slices.DeleteFunc(batches, func(b coupon.Batch) bool { return b.Revision == 0 || b.DeletedAt != nil })
+	fresh, err := unclaimed(ctx, tx, ops.Coupon, stock.Subtract(stock.Intersect(spansOf(batches), stock.Merge(doubtful)), earlier))
+	if err != nil {
+		return 0, err
+	}
+	firsts, lasts := stock.Bounds(slices.Concat(earlier, fresh))
+	_, err = tx.Exec(ctx, `INSERT INTO set_aside SELECT $1, first, last - first + 1 FROM unnest($2::bigint[], $3::bigint[]) AS s (first, last)`,
+		ops.Coupon, firsts, lasts)
+	if err != nil || len(fresh) == 0 {
+		return 0, err
+	}
+	news := Aside{Coupon: ops.Coupon, Units: stock.Units(fresh), Total: stock.Units(earlier) + stock.Units(fresh)}
+	payload, _ := json.Marshal(news) //nolint:errchkjson // a string and numbers
+	return news.Units, feed.Append(ctx, tx, AsideTopic, payload)
+}
+
+// Restock ends the doubt about a coupon's units, and returns how many were set aside.
+// They go on sale if their batch is online.
+func Restock(ctx context.Context, tx pgx.Tx, id string) (int64, error) {
+	ops, err := oplog.Lock(ctx, tx, id)
+	if err != nil {
+		return 0, err
+	}
+	spans, err := takeAside(ctx, tx, id)
+	if err != nil {
+		return 0, err
+	}
+	if err := coupon.Restock(ctx, tx, ops, spans, ops.Add); err != nil {
+		return 0, err
+	}
+	return stock.Units(spans), ops.Flush(ctx)
+}
+
+// takeAside removes a coupon's rows, and returns those of their units that no claim holds.
+func takeAside(ctx context.Context, tx pgx.Tx, coupon string) ([]stock.Span, error) {
+	rows, _ := tx.Query(ctx, `DELETE FROM set_aside WHERE coupon_id = $1 RETURNING first_unit, size`, coupon)
+	spans, err := pgx.CollectRows(rows, pgx.RowToStructByPos[stock.Span])
+	if err != nil || len(spans) == 0 {
+		return nil, err
+	}
+	return unclaimed(ctx, tx, coupon, spans)
+}

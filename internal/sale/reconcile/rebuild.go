@@ -1,0 +1,170 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/sale/witness"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
+	"doorbuster/internal/store"
+)
+
+func (r *Reconciler) reconcile(ctx context.Context, old oplog.Layout, wanted int) error {
+	began, rebuild := time.Now(), r.shards.NewRebuild()
+	all := stock.ShardsOf(old.Coupon, max(old.Shards, wanted))
+	if err := rebuild.Close(ctx, all); err != nil {
+		return err
+	}
+	crashpoint.Reach("reconcile.closed")
+	intact, err := r.collect(ctx, old)
+	if err != nil {
+		return err
+	}
+	crashpoint.Reach("reconcile.collected")
+	if err := rebuild.Drop(ctx, all[wanted:]); err != nil {
+		return err
+	}
+	next, err := r.raise(ctx, old, wanted, intact)
+	if err != nil {
+		return err
+	}
+	crashpoint.Reach("reconcile.raised")
+	if err := r.load(ctx, rebuild, next); err != nil {
+		return err
+	}
+	crashpoint.Reach("reconcile.loaded")
+	if err := r.ops.Apply(ctx, old.Coupon); err != nil {
+		return err
+	}
+	reconciles.Inc()
+	r.log.Info("reconciled", "coupon", old.Coupon, "generation", next.Generation, "shards", wanted, "took", time.Since(began))
+	return nil
+}
+
+// collect brings every claim of a closed coupon that can still be found into the
+// ledger. It reports whether Redis had them all; otherwise it has asked the witnesses.
+func (r *Reconciler) collect(ctx context.Context, closed oplog.Layout) (intact bool, err error) {
+	if err := r.settle(ctx, closed.Live()); err != nil {
+		return false, err
+	}
+	states, err := r.shards.Inspect(ctx, closed.Live())
+	if err != nil {
+		return false, err
+	}
+	intact = closed.Intact(states)
+	if !intact {
+		if err := r.roll.Call(ctx, closed); err != nil {
+			return false, err
+		}
+	}
+	return intact, r.drainer.RecordHandIns(ctx, closed)
+}
+
+// settle brings what the closed shards have queued into the ledger. A lane that
+// has nothing of theirs is not waited for, however long its queue.
+func (r *Reconciler) settle(ctx context.Context, shards []stock.Shard) error {
+	states, err := r.shards.Inspect(ctx, shards)
+	if err != nil {
+		return err
+	}
+	var behind []stock.Shard
+	for i, s := range states {
+		if s.Queued > 0 {
+			behind = append(behind, shards[i])
+		}
+	}
+	return r.drainer.Settle(ctx, behind)
+}
+
+// raise starts a generation whose first ops give it terms and stock and open it.
+func (r *Reconciler) raise(ctx context.Context, old oplog.Layout, shards int, intact bool) (next oplog.Layout, err error) {
+	var aside int64
+	err = store.Tx(ctx, r.db, func(tx pgx.Tx) error {
+		ops, err := oplog.Raise(ctx, tx, old, shards)
+		if err != nil {
+			return err
+		}
+		next = ops.Layout
+		aside, err = setAside(ctx, tx, old, ops, intact)
+		if err != nil {
+			return err
+		}
+		if shards > 0 {
+			if err := fill(ctx, tx, ops); err != nil {
+				return err
+			}
+		}
+		return ops.Flush(ctx)
+	})
+	if err == nil && aside > 0 {
+		r.log.Warn("units that may have been shown were set aside", "coupon", old.Coupon, "units", aside)
+	}
+	return next, err
+}
+
+// setAside keeps off sale what may have been shown in the old generation and is in no claim.
+func setAside(ctx context.Context, tx pgx.Tx, old oplog.Layout, ops *oplog.Writer, intact bool) (int64, error) {
+	marked, err := witness.TakeMarks(ctx, tx, old.Coupon)
+	if err != nil {
+		return 0, err
+	}
+	doubtful, err := ledger.ShownInDeadLetters(ctx, tx, old)
+	if err != nil {
+		return 0, err
+	}
+	if !intact {
+		doubtful = append(doubtful, marked...)
+	}
+	return ledger.SetAside(ctx, tx, ops, doubtful)
+}
+
+func fill(ctx context.Context, tx pgx.Tx, ops *oplog.Writer) error {
+	c, err := coupon.Get(ctx, tx, ops.Coupon)
+	if err != nil {
+		return err
+	}
+	batches, err := coupon.OnlineBatches(ctx, tx, c.ID)
+	if err != nil {
+		return err
+	}
+	free, err := ledger.FreeUnits(ctx, tx, batches)
+	if err != nil {
+		return err
+	}
+	places, err := ledger.Places(ctx, tx, c.ID)
+	if err != nil {
+		return err
+	}
+	ops.SetTerms(c.Terms())
+	ops.KeepPlaces(places)
+	ops.Add(free, c.Kind == coupon.Counted)
+	ops.Open()
+	return nil
+}
+
+// load gives the shards their holders. A claim that ends meanwhile is put right
+// by its op, which waits until the load is over.
+func (r *Reconciler) load(ctx context.Context, rebuild *stock.Rebuild, layout oplog.Layout) error {
+	if layout.Shards == 0 {
+		return nil
+	}
+	if err := rebuild.Reset(ctx, layout.Live()); err != nil {
+		return err
+	}
+	if layout.Generation > 1 { // the first has no claims before it
+		err := ledger.EachHolder(ctx, r.db, layout.Coupon, func(user string, holders []stock.Holder) error {
+			return rebuild.Load(ctx, stock.ShardOf(layout.Coupon, user, layout.Shards), user, holders)
+		})
+		if err != nil {
+			return fmt.Errorf("load the holders of %s: %w", layout.Coupon, err)
+		}
+	}
+	return rebuild.Begin(ctx, layout.Live(), layout.Generation)
+}

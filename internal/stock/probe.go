@@ -1,0 +1,100 @@
+package stock
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/redis/go-redis/v9"
+
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/store"
+	"doorbuster/lua"
+)
+
+// ErrForeign refuses a Redis whose stock and queues are another PostgreSQL database's.
+var ErrForeign = problem.New(problem.Unavailable, "this Redis database belongs to another Doorbuster installation, which has another PostgreSQL database; "+
+	"give each a Redis database of its own, or to take this one over, stop the other installation and run FLUSHDB")
+
+var (
+	laneOwn = lua.Script("lane_own")
+	probe   = lua.Probe()
+)
+
+// Own gives the lanes that belong to nobody to the client's installation, or
+// returns ErrForeign. It goes in order, so of two that race one gets them all.
+func Own(ctx context.Context, rdb *store.Redis) error {
+	for lane := range Lane(Lanes) {
+		owner, err := laneOwn.Run(ctx, rdb, []string{lane.owner()}, rdb.Installation).Text()
+		if err != nil {
+			return explainRefusal(err)
+		}
+		if owner != rdb.Installation {
+			return ErrForeign
+		}
+	}
+	return nil
+}
+
+// CheckOwner is Own for a caller that must change nothing.
+func CheckOwner(ctx context.Context, rdb *store.Redis, installation string) error {
+	for lane := range Lane(Lanes) {
+		owner, err := rdb.Get(ctx, lane.owner()).Result()
+		if err != nil && !errors.Is(err, redis.Nil) {
+			return explainRefusal(err)
+		}
+		if owner != "" && owner != installation {
+			return ErrForeign
+		}
+	}
+	return nil
+}
+
+// Fitness is what a probe found that does not stop a sale by itself.
+type Fitness struct {
+	Replicas  int  // of the primary that has the fewest
+	Publishes bool // otherwise every wake-up waits for its timer
+}
+
+// Probe runs a script that writes on each primary that has a lane. A server that
+// cannot run the scripts gives a refusal: forbidden if waiting would not help.
+func Probe(ctx context.Context, rdb *store.Redis) (Fitness, error) {
+	fitness := Fitness{Replicas: math.MaxInt, Publishes: true}
+	probed := make(map[string]bool)
+	for lane := range Lane(Lanes) {
+		primary, err := rdb.Primary(ctx, lane.Queue())
+		if err != nil {
+			return fitness, err
+		}
+		if probed[primary.Addr] {
+			continue
+		}
+		probed[primary.Addr] = true
+		reply, err := probe.Run(ctx, rdb, []string{lane.Key("probe"), lane.Queue()}).StringSlice()
+		if err != nil {
+			return fitness, explainRefusal(err)
+		}
+		if reply[0] != "" {
+			return fitness, problem.New(problem.Forbidden, "scripts cannot use INFO on this server (%s), so a failover would go unnoticed; "+
+				"docs/operations.md says which services are known to work", reply[0])
+		}
+		fitness.Replicas = min(fitness.Replicas, int(atoi(reply[1])))
+		fitness.Publishes = fitness.Publishes && reply[2] != ""
+	}
+	return fitness, nil
+}
+
+// explainRefusal words what a server has answered, and leaves other errors as they are.
+func explainRefusal(err error) error {
+	_, answered := errors.AsType[redis.Error](err)
+	switch {
+	case !answered:
+		return err
+	case redis.HasErrorPrefix(err, "NOPERM"):
+		return problem.New(problem.Forbidden, "the Redis user lacks a permission (%v); docs/operations.md has the least ACL", err)
+	case redis.HasErrorPrefix(err, "NOREPLICAS"):
+		return problem.New(problem.Unavailable, "Redis refuses writes, since it has fewer replicas than min-replicas-to-write; add one, or lower that setting")
+	default:
+		return problem.New(problem.Unavailable, "Redis refuses a script that writes: %v", err)
+	}
+}

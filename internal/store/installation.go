@@ -1,0 +1,58 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Installation returns the name by which a Redis knows this database. Object ids
+// are part of it, so that a copy restored for staging is another installation.
+func Installation(ctx context.Context, db Querier) (id string, err error) {
+	err = db.QueryRow(ctx, `SELECT concat_ws(':', i.id, d.oid, i.tableoid)
+		FROM installation i, pg_database d WHERE d.datname = current_database()`).Scan(&id)
+	if err != nil {
+		return "", fmt.Errorf("read the installation's id: %w", err)
+	}
+	return id, nil
+}
+
+// Bar makes every command of this client, and of those dedicated from it, fail
+// with cause. nil lets them through again.
+func (r *Redis) Bar(cause error) { r.bar.cause.Store(&cause) }
+
+// bar is the hook behind Bar.
+type bar struct{ cause atomic.Pointer[error] }
+
+func (b *bar) err() error {
+	if cause := b.cause.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
+func (*bar) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (b *bar) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		if err := b.err(); err != nil {
+			return err
+		}
+		return next(ctx, cmd)
+	}
+}
+
+func (b *bar) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		err := b.err()
+		if err == nil {
+			return next(ctx, cmds)
+		}
+		for _, cmd := range cmds {
+			cmd.SetErr(err)
+		}
+		return err
+	}
+}
