@@ -241,9 +241,9 @@ func TestBadEntriesHoldNothingUpAndCanBeReplayed(t *testing.T) {
 
 func TestFreeUnitsAreTheGapsBetweenClaims(t *testing.T) {
 	b := newBooks(t)
-	b.drain(one(1, "ann", 0), one(2, "bob", 3), one(3, "cy", 4), one(4, "di", 9), one(5, "ann", 7))
+	b.drain(one(1, "ann", 0), one(2, "bob", 3), one(3, "cy", 4), one(4, "di", 9), one(5, "ann", 7)) // the last is over the limit, and its code is set aside
 	free, err := ledger.FreeUnits(t.Context(), b.db.Pool, []coupon.Batch{{Coupon: "c", Size: 10}, {Coupon: "c", FirstUnit: 10, Size: 2}})
-	if want := []stock.Span{{First: 1, Count: 2}, {First: 5, Count: 4}, {First: 10, Count: 2}}; err != nil || !slices.Equal(free, want) {
+	if want := []stock.Span{{First: 1, Count: 2}, {First: 5, Count: 2}, {First: 8, Count: 1}, {First: 10, Count: 2}}; err != nil || !slices.Equal(free, want) {
 		t.Errorf("free units are %v: %v", free, err)
 	}
 }

@@ -3,7 +3,6 @@ package stock
 import (
 	"context"
 	"errors"
-	"math"
 
 	"github.com/redis/go-redis/v9"
 
@@ -52,14 +51,14 @@ func CheckOwner(ctx context.Context, rdb *store.Redis, installation string) erro
 
 // Fitness is what a probe found that does not stop a sale by itself.
 type Fitness struct {
-	Replicas  int  // of the primary that has the fewest
+	Replicas  int  // of the primary that has the most
 	Publishes bool // otherwise every wake-up waits for its timer
 }
 
 // Probe runs a script that writes on each primary that has a lane. A server that
 // cannot run the scripts gives a refusal: forbidden if waiting would not help.
 func Probe(ctx context.Context, rdb *store.Redis) (Fitness, error) {
-	fitness := Fitness{Replicas: math.MaxInt, Publishes: true}
+	fitness := Fitness{Publishes: true}
 	probed := make(map[string]bool)
 	for lane := range Lane(Lanes) {
 		primary, err := rdb.Primary(ctx, lane.Queue())
@@ -78,7 +77,7 @@ func Probe(ctx context.Context, rdb *store.Redis) (Fitness, error) {
 			return fitness, problem.New(problem.Forbidden, "scripts cannot use INFO on this server (%s), so a failover would go unnoticed; "+
 				"docs/operations.md says which services are known to work", reply[0])
 		}
-		fitness.Replicas = min(fitness.Replicas, int(atoi(reply[1])))
+		fitness.Replicas = max(fitness.Replicas, int(atoi(reply[1])))
 		fitness.Publishes = fitness.Publishes && reply[2] != ""
 	}
 	return fitness, nil
