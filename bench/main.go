@@ -34,6 +34,7 @@ var measurements = []struct {
 	{"upload", false, measureUpload},
 	{"million", false, measureMillion},
 	{"locks", false, measureLocks},
+	{"aged", false, measureAged},
 	{"batches", true, measureManyBatches},
 	{"primaries", true, measurePrimaries},
 	{"codes10m", true, measureManyCodes},

@@ -36,6 +36,8 @@ type site struct {
 	dir   string
 	stops []func()
 
+	server      *localstack.Redis
+	postgresPID int
 	redis       store.RedisConfig
 	databaseURL string
 	rdb         *store.Redis
@@ -53,7 +55,8 @@ func withSite(ctx context.Context, run func(*site)) {
 	s.onClose(func() { _ = postgres.Kill() })
 	s.databaseURL, s.db = postgres.URL, must(pgxpool.New(ctx, postgres.URL))
 	s.onClose(s.db.Close)
-	s.useRedis(store.RedisConfig{URL: s.startRedis().URL, Mode: store.Standalone})
+	s.postgresPID, s.server = postgres.PID(), s.startRedis()
+	s.useRedis(store.RedisConfig{URL: s.server.URL, Mode: store.Standalone})
 	run(s)
 }
 

@@ -94,7 +94,7 @@ end
 -- each field of the backlog gains.
 local entries, writes, fields, gains = {}, {}, { '*' }, { 0 }
 
-local any_dry = false
+local dry_shards = {}
 local function later(command) writes[#writes + 1] = command end
 
 -- Puts back the `left` units of a run that start at byte `at`. A shard whose claims
@@ -195,7 +195,7 @@ local function decide(meta, stock, holders, arg)
   end
   if dry then
     later { 'HSET', meta, 'wanting', '1' }
-    any_dry = true
+    dry_shards[#dry_shards + 1] = args[arg + 1]
   end
   reply[1] = pack('>c1I6', 'R', sequence)
   return concat(reply)
@@ -223,5 +223,5 @@ for _, write in ipairs(writes) do call(unpack(write)) end
 local reply = #replies == 1 and replies[1] or concat(replies) -- Lua hashes each new string whole
 call('SET', last_call, pack('>I6', number) .. reply, 'EX', CALL_TTL)
 if queue_was_empty then redis.pcall('PUBLISH', 'doorbuster:queue', queue) end
-if any_dry then redis.pcall('PUBLISH', 'doorbuster:dry', '') end
+for _, shard in ipairs(dry_shards) do redis.pcall('PUBLISH', 'doorbuster:dry', shard) end
 return reply

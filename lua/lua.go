@@ -9,7 +9,6 @@ package lua
 import (
 	"embed"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,20 +37,31 @@ var command = regexp.MustCompile(`(?:\bcall\(|\{ )'([A-Z]{3,})'`)
 // call it when a package is initialised.
 func Source(name string) string {
 	text := read(name)
-	var commands []string
+	return requiring(commandsOf(text), text)
+}
+
+func commandsOf(text string) (commands []string) {
 	for _, match := range command.FindAllStringSubmatch(text, -1) {
 		commands = append(commands, match[1])
 	}
 	slices.Sort(commands)
-	return requiring(slices.Compact(commands), text)
+	return slices.Compact(commands)
 }
 
 // Script returns name.lua, ready to run.
 func Script(name string) *redis.Script { return redis.NewScript(Source(name)) }
 
-// Probe returns probe.lua, which asks for the commands of all scripts.
+// Probe returns probe.lua, which asks for the commands of all scripts but those of
+// discovery: a sale goes on without them.
 func Probe() *redis.Script {
-	return redis.NewScript(requiring(slices.Sorted(maps.Keys(arguments)), read("probe")))
+	var all strings.Builder
+	entries, _ := files.ReadDir(".") // it is embedded
+	for _, entry := range entries {
+		if name := strings.TrimSuffix(entry.Name(), ".lua"); !strings.HasPrefix(name, "discover_") {
+			all.WriteString(read(name))
+		}
+	}
+	return redis.NewScript(requiring(commandsOf(all.String()), read("probe")))
 }
 
 func read(name string) string {

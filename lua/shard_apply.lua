@@ -4,6 +4,7 @@
 -- KEYS  meta, stock, holders, places, reserved
 -- ARGV  generation, number, kind, then by kind
 --         terms     the terms, their version
+--         early     the same, of a terms op whose turn has not come; it is still applied in its turn
 --         add       units, then per run: its first unit, the run
 --         remove    first unit, last unit
 --         free      per claim: its user, its id c8
@@ -25,6 +26,16 @@ local state = redis.call('HMGET', meta, 'phase', 'replid', 'generation', 'op')
 local replid = redis.call('INFO', 'replication'):match('master_replid:(%x+)')
 if (state[1] ~= 'open' and state[1] ~= 'filling') or state[2] ~= replid or state[3] ~= ARGV[1] then return 'unsound' end
 if number <= tonumber(state[4]) then return 'applied' end
+
+-- Returns whether terms of a later op than this have been put in force early.
+local function superseded()
+  local generation, op = (redis.call('HGET', meta, 'early') or ''):match('(%d+):(%d+)')
+  return generation == ARGV[1] and tonumber(op) > number
+end
+if kind == 'early' then
+  if not superseded() then redis.call('HSET', meta, 'terms', ARGV[4], 'version', ARGV[5], 'early', ARGV[1] .. ':' .. ARGV[2]) end
+  return 'applied'
+end
 if number > state[4] + 1 then return 'unsound' end
 
 -- New stock leaves a tenth of the memory to the claims of all coupons. Stock
@@ -37,7 +48,9 @@ end
 
 local ops = {}
 
-function ops.terms() redis.call('HSET', meta, 'terms', ARGV[4], 'version', ARGV[5]) end
+function ops.terms()
+  if not superseded() then redis.call('HSET', meta, 'terms', ARGV[4], 'version', ARGV[5]) end
+end
 function ops.open() redis.call('HSET', meta, 'phase', 'open') end
 function ops.sold_out() redis.call('HSET', meta, 'sold_out', 1) end
 function ops.restock() redis.call('HDEL', meta, 'sold_out') end

@@ -72,7 +72,9 @@ func TestDoctorPassesAWellKeptInstallation(t *testing.T) {
 	s.redis("CONFIG", "SET", "appendonly", "yes", "maxmemory", "1gb", "repl-diskless-sync-delay", "0", "slowlog-log-slower-than", "-1")
 	s.redis("SLOWLOG", "RESET")
 	s.redis("SET", "another-program", "")
-	testbed.Redis(t, "--replicaof", "127.0.0.1", portOf(site.Redis.Addr))
+	for range 2 {
+		testbed.Redis(t, "--replicaof", "127.0.0.1", portOf(site.Redis.Addr))
+	}
 
 	var report doctor.Report
 	defer func() {

@@ -117,8 +117,10 @@ func TestExpiryAndRejectionReachTheStreamAndStayInTheInbox(t *testing.T) {
 	api.Sale("mug", "", 1)
 	ann, live := api.Shopper("ann"), openAs(t, api, "ann")
 
-	// A claim that is still queued when its generation is replaced is lost.
-	lost := claim(api, "ann", "mug")
+	// A claim that is still queued when its generation is replaced, and whose API has gone, is lost.
+	doomed := site.StartAPI()
+	lost := claim(doomed.API, "ann", "mug")
+	doomed.Kill()
 	if _, err := site.DB.Pool.Exec(t.Context(), `UPDATE layouts SET generation = generation + 1 WHERE coupon_id = 'mug'`); err != nil {
 		t.Fatal(err)
 	}

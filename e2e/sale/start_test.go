@@ -63,6 +63,6 @@ func TestAdminOperationsWorkOverAQuorumOfLockServers(t *testing.T) {
 	servers[0].Kill()
 	api.Sale("quorum", "", 1)
 	servers[1].Kill()
-	api.Admin().Patch("/v1/admin/coupons/quorum", `{"paused": true}`).Refused(http.StatusServiceUnavailable, "unavailable")
+	api.Admin().Patch("/v1/admin/coupons/quorum", `{"name": "new"}`).Refused(http.StatusServiceUnavailable, "unavailable")
 	api.For("ann").Claim("quorum").Want(http.StatusCreated)
 }

@@ -52,7 +52,7 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 	if err != nil {
 		return View{}, err
 	}
-	shards, terms := trial.Shards, trial.Terms()
+	shards, terms, stored := trial.Shards, trial.Terms(), fieldsOf(trial.Definition)
 	if err := change(&trial.Definition); err != nil {
 		return View{}, err
 	}
@@ -62,6 +62,8 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 	mode, enforce := lock.Read, o.Reconciler.Sync
 	if trial.Shards != shards {
 		mode, enforce = lock.Write, o.Reconciler.Repair
+	} else if onlyPauses(stored, fieldsOf(trial.Definition)) {
+		mode, enforce = noLock, o.Reconciler.SyncTerms
 	}
 	err = o.run(ctx, actionlog.By(who, "coupon.edit", id, ""), mode, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
@@ -150,6 +152,12 @@ func fieldsOf(d coupon.Definition) (fields map[string]json.RawMessage) {
 	encoded, _ := json.Marshal(d)        // it was read from JSON or from the database
 	_ = json.Unmarshal(encoded, &fields) // at worst the log says less
 	return fields
+}
+
+// onlyPauses reports whether an edit is the emergency stop, or its end.
+func onlyPauses(before, after map[string]json.RawMessage) bool {
+	after["paused"] = before["paused"]
+	return describeEdit(before, after) == ""
 }
 
 func describeEdit(before, after map[string]json.RawMessage) string {

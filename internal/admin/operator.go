@@ -1,5 +1,5 @@
 // Package admin carries out what a shop's staff ask for. Each operation on a
-// coupon holds that coupon's lock, commits together with its line in the action
+// coupon, but for a pause, holds that coupon's lock, commits together with its line in the action
 // log, and is in force on every API instance by the time it returns.
 package admin
 
@@ -61,8 +61,12 @@ func New(config Config) *Operator {
 type operation struct {
 	*Operator
 	action actionlog.Action
-	grant  *lock.Grant
+	grant  *lock.Grant // nil with noLock
 }
+
+// noLock is for an operation that may neither wait nor be refused as busy. The row of the
+// coupon's layout puts it in order with the others.
+const noLock lock.Mode = "none"
 
 // run is the one way to change a coupon. Operations that can overlap share the
 // read lock. One that needs the coupon to itself takes the write lock, and
@@ -70,6 +74,10 @@ type operation struct {
 func (o *Operator) run(ctx context.Context, action actionlog.Action, mode lock.Mode, fn func(context.Context, operation) error) error {
 	if !coupon.ValidID(action.Coupon) {
 		return coupon.NotFound(action.Coupon)
+	}
+	defer o.Catalog.Forget(action.Coupon)
+	if mode == noLock {
+		return fn(ctx, operation{Operator: o, action: action})
 	}
 	mutex := o.Locker.RWMutex("coupon:"+action.Coupon, lock.MaxWait(o.LockWait), lock.Label(action.Action+" by "+action.Actor))
 	acquire := mutex.RLock
@@ -81,7 +89,6 @@ func (o *Operator) run(ctx context.Context, action actionlog.Action, mode lock.M
 		return err
 	}
 	defer grant.Unlock() //nolint:errcheck // the guard has judged each commit, and a lease runs out by itself
-	defer o.Catalog.Forget(action.Coupon)
 
 	ctx = grant.Context()
 	if mode == lock.Write {
@@ -110,8 +117,13 @@ func (op operation) commit(ctx context.Context, change func(pgx.Tx) (detail stri
 
 // seal ends a change's transaction: it checks the fence, and writes the log.
 func (op operation) seal(ctx context.Context, tx pgx.Tx, detail string) error {
-	if err := op.grant.Guard(ctx, tx); err != nil || detail == "" {
-		return err
+	if op.grant != nil {
+		if err := op.grant.Guard(ctx, tx); err != nil {
+			return err
+		}
+	}
+	if detail == "" {
+		return nil
 	}
 	op.action.Detail = detail
 	return actionlog.Record(ctx, tx, op.action)

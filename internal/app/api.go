@@ -85,6 +85,7 @@ func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config 
 	if err != nil {
 		return config, err
 	}
+	r.Guard.Waiters = r.Claimer.Allocator.Waiters
 	w := &wiring{
 		Config:    http.Config{Rest: r, CORSOrigins: p.settings.CORSOrigins, Ready: p.canClaim(r.Claimer.Allocator.IDs)},
 		listeners: []func(feed.Row){r.Claimer.Allocator.Waiters.Hear, claims.Hear},
@@ -147,7 +148,7 @@ func (p *process) newClaimer(ctx context.Context, coupons *catalog.Catalog, clai
 	rules := gate.New(p.db, p.rdb, p.log)
 	p.onStop(rules.Close)
 	allocator := claim.NewAllocator(claim.Config{
-		DB: p.db, Redis: p.rdb, Batcher: batcher, IDs: ids, Catalog: coupons, Repairer: p.repairer, Waiters: new(claim.Waiters), Witness: claims,
+		DB: p.db, Redis: p.rdb, Batcher: batcher, IDs: ids, Catalog: coupons, Repairer: p.repairer, Waiters: &claim.Waiters{Max: p.settings.MaxInFlight}, Witness: claims,
 	})
 	return &claim.Claimer{Gate: rules, Allocator: allocator}, nil
 }

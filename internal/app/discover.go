@@ -46,7 +46,7 @@ func (p *process) serveDiscovery(ctx context.Context, w *wiring) error {
 		Wishes:   &discover.Wishes{DB: p.db, Redis: p.rdb, Catalog: w.Rest.Catalog, Calendar: calendar},
 		CheckIns: discover.CheckIns{DB: p.db, Redis: p.rdb, Calendar: calendar, Points: reward},
 	}
-	w.Rest.Discovery = d
+	w.Rest.Discovery, w.Rest.Catalog.CountWishes = d, d.Wishes.Count
 	p.onStop(func() { // after the loop below has stopped
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastFlushTimeout)
 		defer cancel()
@@ -54,10 +54,7 @@ func (p *process) serveDiscovery(ctx context.Context, w *wiring) error {
 			p.log.Warn("the last views and attempts are lost", "error", err)
 		}
 	})
-	p.repeat(
-		loop.Loop{Name: "flush traffic", Every: time.Second, Pass: d.Counter.Flush},
-		loop.Loop{Name: "count wishes", Every: time.Second, Pass: d.Wishes.Recount},
-	)
+	p.repeat(loop.Loop{Name: "flush traffic", Every: time.Second, Pass: d.Counter.Flush})
 	return nil
 }
 

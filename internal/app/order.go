@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"time"
 
 	"doorbuster/internal/http/rest"
 	"doorbuster/internal/kit/loop"
@@ -17,6 +18,9 @@ func (p *process) serveOrders(_ context.Context, w *wiring) error {
 }
 
 func (p *process) workOrders(context.Context) error {
-	p.repeat(loop.Loop{Name: "expire holds", Every: order.ExpireEvery, Pass: order.NewExpirer(p.db, p.rdb, p.log).Pass})
+	p.repeat(
+		loop.Loop{Name: "expire holds", Every: order.ExpireEvery, Pass: order.NewExpirer(p.db, p.rdb, p.log).Pass},
+		loop.Loop{Name: "finish imports", Every: 5 * time.Second, Pass: func(ctx context.Context) (bool, error) { return points.CreditImports(ctx, p.db) }},
+	)
 	return nil
 }

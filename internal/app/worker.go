@@ -53,12 +53,15 @@ func (p *process) drainLoops() (loops []loop.Loop) {
 }
 
 func (p *process) upkeepLoops() []loop.Loop {
-	sweeper := reconcile.NewSweeper(p.repairer)
+	balancer := reconcile.NewBalancer(p.reconciler)
+	p.onStop(balancer.Close)
+	p.hub.Hear(stock.DryChannel, balancer.HearDry)
+	sweeper := reconcile.NewSweeper(p.repairer, balancer)
 	return []loop.Loop{
 		{Name: "find unsound coupons", Every: time.Second, Pass: sweeper.FindUnsound},
 		{Name: "find stalled ops", Every: 500 * time.Millisecond, Pass: sweeper.FindStalled},
 		{Name: "dismiss witnesses", Every: time.Second, Pass: sweeper.DismissWitnesses},
-		{Name: "balance shards", Every: time.Second, Wake: p.watch(stock.DryChannel, ""), Pass: p.reconciler.Balance},
+		{Name: "fold counts", Every: time.Minute, Pass: func(ctx context.Context) (bool, error) { return ledger.FoldCounts(ctx, p.db) }},
 		{Name: "prune", Every: time.Minute, Pass: p.prune},
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/stock"
-	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 )
 
@@ -73,38 +72,50 @@ func CreatedSince(ctx context.Context, db store.Querier, since time.Time) (ids [
 // Filter narrows a list of coupons.
 type Filter struct {
 	Archived bool // archived ones instead of the others
-	Listed   bool // only those in the public list
+
 }
 
 // List returns coupons in the order of their ids.
 func List(ctx context.Context, db store.Querier, filter Filter, req page.Request) (page.Page[Coupon], error) {
-	after, err := page.After(req, "")
-	if err != nil || after != "" && !ValidID(after) {
-		return page.Page[Coupon]{}, problem.New(problem.Invalid, "cursor is not one that this list gave out")
+	after, err := After(req)
+	if err != nil {
+		return page.Page[Coupon]{}, err
 	}
 	coupons, err := queryAll[Coupon](ctx, db, `SELECT `+columns+` FROM coupons
-		WHERE id > $1 AND (archived_at IS NOT NULL) = $2 AND (listed OR NOT $3) ORDER BY id LIMIT $4`,
-		after, filter.Archived, filter.Listed, req.Fetch())
+		WHERE id > $1 AND (archived_at IS NOT NULL) = $2 ORDER BY id LIMIT $3`, after, filter.Archived, req.Fetch())
 	return page.Of(req, coupons, func(c Coupon) string { return c.ID }), err
 }
 
-// Placement is a coupon's layout beside the number of shards that it should have.
-type Placement struct {
-	oplog.Layout
-	Wanted int
-	Ops    int64 // numbered so far, over all shards
+// After returns the id in the cursor of a list of coupons.
+func After(req page.Request) (string, error) {
+	after, err := page.After(req, "")
+	if err != nil || after != "" && !ValidID(after) {
+		return "", problem.New(problem.Invalid, "cursor is not one that this list gave out")
+	}
+	return after, nil
 }
 
-// Placements returns every coupon that is in Redis or should be.
-func Placements(ctx context.Context, db store.Querier) ([]Placement, error) {
-	rows, _ := db.Query(ctx, `
-		SELECT c.id, l.generation, l.shards, l.sold_out, l.suspect, CASE WHEN c.archived_at IS NULL THEN c.shards ELSE 0 END,
-			(SELECT coalesce(sum(last_op), 0)::bigint FROM shards WHERE coupon_id = c.id)
-		FROM coupons c JOIN layouts l ON l.coupon_id = c.id
-		WHERE c.archived_at IS NULL OR l.shards > 0 OR l.suspect`)
-	placements, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Placement])
+// NotOver is the SQL condition for a coupon that is neither archived nor ended. It has an index.
+const NotOver = `archived_at IS NULL AND coalesce(ends_at, 'infinity') > now()`
+
+// ListedIDs returns, in order, up to limit ids of the public list after one. With a
+// state it leaves out the coupons that are sure to have another.
+func ListedIDs(ctx context.Context, db store.Querier, state State, after string, limit int) (ids []string, err error) {
+	const (
+		current = `(SELECT id, listed, starts_at, paused FROM coupons WHERE ` + NotOver + ` OFFSET 0) c WHERE `
+		started = `coalesce(starts_at <= now(), true) AND `
+	)
+	candidates := map[State]string{
+		"":       `coupons WHERE archived_at IS NULL`,
+		Ended:    `coupons WHERE archived_at IS NULL AND ends_at <= now()`,
+		Upcoming: current + `starts_at > now()`,
+		Paused:   current + started + `paused`,
+		SoldOut:  current + started + `NOT paused`,
+		Open:     current + started + `NOT paused AND EXISTS (SELECT FROM batches WHERE coupon_id = c.id AND online)`,
+	}[state]
+	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT id FROM `+candidates+` AND listed AND id > $1 ORDER BY id LIMIT $2)`, after, limit).Scan(&ids)
 	if err != nil {
-		return nil, fmt.Errorf("read placements: %w", err)
+		return nil, fmt.Errorf("list coupons: %w", err)
 	}
-	return placements, nil
+	return ids, nil
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -114,6 +115,8 @@ func (d *Definition) normalize() error {
 		checkRange("max_rate", d.MaxRate, 1, maxNumber),
 		checkRange("low_stock", d.LowStock, 0, maxNumber),
 		check(d.Audience == nil || len(d.Audience.Lists()) <= maxLists, "audience may name at most %d lists", maxLists),
+		check(d.Audience == nil || !slices.ContainsFunc(d.Audience.Lists(), func(id string) bool { return !ValidID(id) }),
+			"audience: a list's id is 1 to %d of the characters A-Z a-z 0-9 - _", maxID),
 		checkTime("starts_at", d.StartsAt),
 		checkTime("ends_at", d.EndsAt),
 		checkTime("valid_until", d.ValidUntil),

@@ -70,6 +70,7 @@ func Archive(ctx context.Context, tx pgx.Tx, id string) error {
 		return err
 	}
 	ops.SetTerms(c.Terms())
+	ops.Suspect = true
 	return ops.Flush(ctx)
 }
 

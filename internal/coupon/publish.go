@@ -12,10 +12,7 @@ import (
 	"doorbuster/internal/store"
 )
 
-const (
-	publishAttempts = 5
-	topUpRounds     = 20
-)
+const topUpRounds = 20
 
 // Generated reports whether the codes were made here, not sent.
 func (u *Upload) Generated() bool { return u.generator != nil }
@@ -33,7 +30,8 @@ func (u *Upload) DryRun(ctx context.Context, online bool) (r Report, err error) 
 // Publish makes the new codes a batch, in one transaction. seal runs last in
 // that transaction, and can refuse it. If nothing is new, there is no batch.
 func (u *Upload) Publish(ctx context.Context, online bool, seal func(pgx.Tx, Report) error) (r Report, err error) {
-	for attempt := 1; ; attempt++ {
+	u.alone = u.coupon.CaseSensitive
+	for {
 		err = u.transact(ctx, func(tx pgx.Tx) error {
 			r, err = u.publish(ctx, tx, online)
 			if err != nil {
@@ -42,10 +40,11 @@ func (u *Upload) Publish(ctx context.Context, online bool, seal func(pgx.Tx, Rep
 			crashpoint.Reach("upload.publishing")
 			return seal(tx, r)
 		})
-		// An upload to another coupon stored one of these codes first: sift again.
-		if store.SQLState(err) != store.UniqueViolation || attempt == publishAttempts {
+		state := store.SQLState(err)
+		if state != store.UniqueViolation && state != store.LockNotAvailable || u.alone {
 			return r, err
 		}
+		u.alone = true // an upload to another coupon has some of these codes
 	}
 }
 
@@ -96,23 +95,28 @@ func (u *Upload) storeCodes(ctx context.Context, tx pgx.Tx, firstUnit int64) err
 	if u.coupon.Kind == Counted {
 		return nil
 	}
-	_, err := tx.Exec(ctx, `
+	var batch pgx.Batch
+	if !u.alone { // two uploads that waited for each other's codes would deadlock
+		batch.Queue(store.BeImpatient)
+	}
+	batch.Queue(`
 		INSERT INTO codes (coupon_id, unit, code, lookup, variant)
 		SELECT $1, $2 + row_number() OVER (ORDER BY n) - 1, code, lookup, CASE WHEN $3 THEN code ELSE '' END
 		FROM staged s WHERE NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n)`, u.coupon.ID, firstUnit, u.coupon.CaseSensitive)
-	if err != nil {
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("store codes: %w", err)
 	}
-	return nil
+	return store.AllowLongStatements(ctx, tx)
 }
 
 // takeTurn waits for the coupon's other uploads, and returns its next unit.
 //
 // The unique index on codes cannot see that a case-sensitive code clashes with
-// one that is not, so a case-sensitive upload waits for those of all coupons.
+// one that is not, so a case-sensitive upload waits for those of all coupons. So
+// does one that has met another's codes.
 func (u *Upload) takeTurn(ctx context.Context, tx pgx.Tx) (first int64, err error) {
 	caseLock := `SELECT pg_advisory_xact_lock_shared($1, 0)`
-	if u.coupon.CaseSensitive {
+	if u.alone {
 		caseLock = `SELECT pg_advisory_xact_lock($1, 0)`
 	}
 	var batch pgx.Batch

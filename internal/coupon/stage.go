@@ -21,6 +21,7 @@ type Upload struct {
 	column   string
 	warnings []string
 	staged   int64
+	alone    bool // it publishes while no other upload does
 
 	generator *codefile.Generator
 	wanted    int64 // of a generated or counted batch

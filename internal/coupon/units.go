@@ -89,14 +89,19 @@ func discard(ctx context.Context, tx pgx.Tx, coupon string, spans []stock.Span) 
 
 // Supply is what a coupon's batches add up to.
 type Supply struct {
-	Coupon  string
-	Total   int64 // units, claimed or not
-	Offline int   // batches
+	Coupon    string
+	Total     int64 // units, claimed or not
+	Online    int64 // those in batches that are online
+	Offline   int   // batches
+	Withdrawn int   // batches that have been on sale and are not, deleted ones too
+	Revision  int64 // rises whenever a batch goes online or offline
 }
 
 // Supplies returns the supply of each coupon that has a batch.
 func Supplies(ctx context.Context, db store.Querier, coupons []string) (map[string]Supply, error) {
-	rows, _ := db.Query(ctx, `SELECT coupon_id, sum(coalesce(kept, size))::bigint, count(*) FILTER (WHERE NOT online AND deleted_at IS NULL)
+	rows, _ := db.Query(ctx, `
+		SELECT coupon_id, sum(coalesce(kept, size))::bigint, coalesce(sum(size) FILTER (WHERE online), 0)::bigint,
+			count(*) FILTER (WHERE NOT online AND deleted_at IS NULL), count(*) FILTER (WHERE NOT online AND revision > 0), sum(revision)::bigint
 		FROM batches WHERE coupon_id = ANY($1) GROUP BY coupon_id`, coupons)
 	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Supply])
 	if err != nil {

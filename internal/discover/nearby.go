@@ -115,15 +115,19 @@ func (n *Nearby) Search(ctx context.Context, from Point, radiusKM float64, req p
 }
 
 func (n *Nearby) candidates(ctx context.Context) (candidates []candidate, err error) {
-	listed, err := n.catalog.Listed(ctx)
+	lists, err := n.lists(ctx)
 	if err != nil {
 		return nil, err
 	}
-	lists, err := n.lists(ctx)
+	ids := make([]string, len(lists))
+	for i, list := range lists {
+		ids[i] = list.Coupon
+	}
+	listings, err := n.catalog.Listings(ctx, ids)
 	now := time.Now()
-	for _, list := range lists {
-		if l := findListing(listed, list.Coupon); l != nil && l.StateAt(now, l.Remaining) == coupon.Open {
-			candidates = append(candidates, candidate{list, l.StatusAt(now)})
+	for i, l := range listings {
+		if l.Public() && l.StateAt(now, l.Remaining) == coupon.Open {
+			candidates = append(candidates, candidate{lists[i], l.StatusAt(now)})
 		}
 	}
 	return candidates, err
@@ -131,7 +135,7 @@ func (n *Nearby) candidates(ctx context.Context) (candidates []candidate, err er
 
 func (n *Nearby) readLists(ctx context.Context) ([]storeList, error) {
 	rows, _ := n.db.Query(ctx, `SELECT coupon_id, version::text FROM store_lists JOIN coupons ON id = coupon_id
-		WHERE listed AND archived_at IS NULL`)
+		WHERE listed AND `+coupon.NotOver)
 	lists, err := pgx.CollectRows(rows, pgx.RowToStructByPos[storeList])
 	if err != nil {
 		return nil, fmt.Errorf("list the coupons with stores: %w", err)

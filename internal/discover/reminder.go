@@ -51,7 +51,7 @@ func (r Reminder) takeDue(ctx context.Context, tx pgx.Tx) ([]notify.Notice, erro
 		WITH due AS (
 			SELECT w.user_id, c.id, c.name FROM coupons c, LATERAL (
 				SELECT user_id FROM wishes WHERE coupon_id = c.id AND NOT notified LIMIT $2 FOR UPDATE SKIP LOCKED) w
-			WHERE c.archived_at IS NULL AND NOT c.paused AND tstzrange(c.starts_at, c.ends_at) @> $1::timestamptz LIMIT $2)
+			WHERE c.archived_at IS NULL AND coalesce(c.ends_at, 'infinity') > $1 AND coalesce(c.starts_at <= $1, true) AND NOT c.paused LIMIT $2)
 		UPDATE wishes w SET notified = true FROM due WHERE w.user_id = due.user_id AND w.coupon_id = due.id
 		RETURNING due.user_id, due.id, due.name`, r.Calendar.Now(), remindStep)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (notify.Notice, error) {

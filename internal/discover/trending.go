@@ -3,8 +3,7 @@ package discover
 import (
 	"context"
 	"fmt"
-	"sort"
-	"strings"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 
@@ -46,25 +45,33 @@ func NewTrending(rdb *store.Redis, coupons *catalog.Catalog, calendar Calendar) 
 
 // Top returns up to limit coupons for each period.
 func (t *Trending) Top(ctx context.Context, limit int) (Trends, error) {
-	listed, err := t.catalog.Listed(ctx)
-	if err != nil {
-		return Trends{}, err
-	}
 	charts, err := t.charts(ctx)
-	if err != nil {
-		return Trends{}, err
+	var tops [3][]Trend
+	for i := 0; i < len(tops) && err == nil; i++ {
+		tops[i], err = t.top(ctx, charts[i], limit)
 	}
-	top := func(chart []redis.Z) []Trend {
-		trends := []Trend{}
-		for _, entry := range chart {
-			id, _ := entry.Member.(string)
-			if listing := findListing(listed, id); listing != nil && len(trends) < limit {
-				trends = append(trends, Trend{listing.StatusAt(t.calendar.Now()), int64(entry.Score)})
+	return Trends{TimeZone: t.calendar.Zone.String(), Today: tops[0], Week: tops[1], Month: tops[2]}, err
+}
+
+func (t *Trending) top(ctx context.Context, chart []redis.Z, limit int) ([]Trend, error) {
+	const leastStep = 20
+	trends := []Trend{}
+	for step := range slices.Chunk(chart, max(limit, leastStep)) {
+		ids := make([]string, len(step))
+		for i, entry := range step {
+			ids[i], _ = entry.Member.(string)
+		}
+		listings, err := t.catalog.Listings(ctx, ids)
+		for i, listing := range listings {
+			if listing.Public() && len(trends) < limit {
+				trends = append(trends, Trend{listing.StatusAt(t.calendar.Now()), int64(step[i].Score)})
 			}
 		}
-		return trends
+		if err != nil || len(trends) == limit {
+			return trends, err
+		}
 	}
-	return Trends{TimeZone: t.calendar.Zone.String(), Today: top(charts[0]), Week: top(charts[1]), Month: top(charts[2])}, nil
+	return trends, nil
 }
 
 func (t *Trending) readCharts(ctx context.Context) ([][]redis.Z, error) {
@@ -81,14 +88,4 @@ func (t *Trending) readCharts(ctx context.Context) ([][]redis.Z, error) {
 		charts[i] = read.Val()
 	}
 	return charts, nil
-}
-
-// findListing returns nil for a coupon that is not in the public list.
-func findListing(listed []catalog.Listing, id string) *catalog.Listing {
-	// By index, since a listing is too large to copy for each comparison.
-	i, found := sort.Find(len(listed), func(i int) int { return strings.Compare(id, listed[i].ID) })
-	if !found {
-		return nil
-	}
-	return &listed[i]
 }

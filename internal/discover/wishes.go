@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -52,8 +51,6 @@ type Wishes struct {
 	Redis    *store.Redis
 	Catalog  *catalog.Catalog
 	Calendar Calendar
-
-	counts atomic.Pointer[map[string]int64]
 }
 
 func wishesKey(user string) string { return keyPrefix + "wishes:" + user }
@@ -116,42 +113,27 @@ func (w *Wishes) List(ctx context.Context, user string, req page.Request) (none 
 	if err != nil {
 		return none, err
 	}
-	listed, err := w.Catalog.Listed(ctx)
-	for i := 0; i < len(list.Items) && err == nil; i++ {
-		wish := &list.Items[i]
-		if listing := findListing(listed, wish.ID); listing != nil {
-			wish.Status = listing.StatusAt(w.Calendar.Now())
-		} else {
-			wish.Status, err = w.Catalog.Status(ctx, wish.ID)
+	ids := make([]string, len(list.Items))
+	for i, wish := range list.Items {
+		ids[i] = wish.ID
+	}
+	listings, err := w.Catalog.Listings(ctx, ids)
+	for i, listing := range listings {
+		if listing != nil {
+			list.Items[i].Status = listing.StatusAt(w.Calendar.Now())
 		}
 	}
 	return list, err
 }
 
-// Count returns how many wanted a coupon at the last Recount. It waits for nothing.
-func (w *Wishes) Count(id string) int64 {
-	if counts := w.counts.Load(); counts != nil {
-		return (*counts)[id]
-	}
-	return 0
-}
-
-// Recount renews what Count answers from.
-func (w *Wishes) Recount(ctx context.Context) (more bool, err error) {
-	counts := make(map[string]int64)
-	var id string
-	var count int64
-	rows, _ := w.DB.Query(ctx, `SELECT id, sum(wishes)::bigint FROM wish_counts JOIN coupons ON id = coupon_id
-		WHERE archived_at IS NULL GROUP BY id`)
-	_, err = pgx.ForEachRow(rows, []any{&id, &count}, func() error {
-		counts[id] = count
-		return nil
-	})
+// Count returns how many want each of the coupons, unless it is archived.
+func (w *Wishes) Count(ctx context.Context, coupons []string) (counts map[string]int64, err error) {
+	err = w.DB.QueryRow(ctx, `SELECT json_object_agg(id, (SELECT sum(wishes) FROM wish_counts WHERE coupon_id = id))
+		FROM coupons WHERE id = ANY($1) AND archived_at IS NULL`, coupons).Scan(&counts)
 	if err != nil {
-		return false, fmt.Errorf("count wishes: %w", err)
+		return nil, fmt.Errorf("count wishes: %w", err)
 	}
-	w.counts.Store(&counts)
-	return false, nil
+	return counts, nil
 }
 
 // dropCopy follows every write. Its failure fails the request, so that the caller repeats both.

@@ -36,9 +36,8 @@ func TestWishesAreCountedOnceEach(t *testing.T) {
 	for _, user := range []string{"1", "1", "a stranger"} {
 		s.check(w.Remove(t.Context(), user, "c"))
 	}
-	must(w.Recount(t.Context()))
-	if w.Count("c") != 19 {
-		t.Errorf("%d wishes", w.Count("c"))
+	if counts := must(w.Count(t.Context(), []string{"c"})); counts["c"] != 19 {
+		t.Errorf("the counts are %v", counts)
 	}
 	s.wantEveryKeyToExpire()
 }

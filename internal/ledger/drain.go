@@ -33,7 +33,7 @@ const (
 	gatherRest = 10 * time.Millisecond
 )
 
-var errLaneBusy = errors.New("another process is draining the lane")
+var errLaneBusy = errors.New("another process is draining the lane, or has locked what its entries need")
 
 var (
 	drained = promauto.NewCounterVec(prometheus.CounterOpts{
@@ -167,11 +167,10 @@ func (d *Drainer) commit(ctx context.Context, from source, entries []stock.Entry
 
 func (d *Drainer) transact(ctx context.Context, from source, entries []stock.Entry, careful bool) (r *recording, err error) {
 	err = store.Tx(ctx, d.db, func(tx pgx.Tx) error {
-		// A rush outgrows the statistics. A plan made while the ledger was small would
-		// read all of it for every entry, until the next ANALYZE.
-		const begin = `SELECT pg_try_advisory_xact_lock($1, $2), set_config('enable_seqscan', 'off', true)`
+		// A drain that is blocked gives up its turn, so that it holds up no other lane.
+		const begin = store.BeImpatient + `, pg_try_advisory_xact_lock($1, $2)`
 		var ours bool
-		if err := tx.QueryRow(ctx, begin, store.AdvisoryLane, int(from.lane)).Scan(&ours, nil); err != nil {
+		if err := tx.QueryRow(ctx, begin, store.AdvisoryLane, int(from.lane)).Scan(nil, &ours); err != nil {
 			return fmt.Errorf("lock lane %d: %w", from.lane, err)
 		}
 		if !ours && from.closed == nil { // a closed coupon need not wait for the others of its lane
@@ -184,6 +183,9 @@ func (d *Drainer) transact(ctx context.Context, from source, entries []stock.Ent
 		crashpoint.Reach("drain.recorded")
 		return nil
 	})
+	if store.SQLState(err) == store.LockNotAvailable {
+		err = errLaneBusy
+	}
 	return r, err
 }
 

@@ -13,37 +13,29 @@ import (
 	"doorbuster/internal/store"
 )
 
-// handInStep bounds the claims that are looked up, stored and recorded together.
-const handInStep = 5000
-
 // ErrHandedIn means that more claims were handed in while a reconcile went on.
 var ErrHandedIn = errors.New("claims were handed in meanwhile")
 
 // Unrecorded returns the wins that PostgreSQL has neither in the ledger nor in a
 // dead letter. One that was rejected as lost counts as unrecorded.
 func Unrecorded(ctx context.Context, db store.Querier, wins []stock.Win) ([]stock.Win, error) {
-	var missing []stock.Win
-	for step := range slices.Chunk(wins, handInStep) {
-		ids := make([]int64, len(step))
-		for i := range step {
-			ids[i] = step[i].ID
-		}
-		rows, _ := db.Query(ctx, `SELECT n - 1 FROM unnest($1::bigint[]) WITH ORDINALITY AS w (id, n)
-			WHERE (SELECT reason IS DISTINCT FROM $2 FROM claims WHERE id = w.id) IS NOT TRUE`, ids, ReasonLost)
-		var i int
-		_, err := pgx.ForEachRow(rows, []any{&i}, func() error {
-			missing = append(missing, step[i])
-			return nil
-		})
-		if err != nil {
-			return nil, fmt.Errorf("look for claims in the ledger: %w", err)
-		}
+	ids := make([]int64, len(wins))
+	for i := range wins {
+		ids[i] = wins[i].ID
 	}
-	if len(missing) == 0 {
-		return nil, nil
+	var i int
+	var missing []stock.Win
+	rows, _ := db.Query(ctx, `SELECT n - 1 FROM unnest($1::bigint[]) WITH ORDINALITY AS w (id, n)
+		WHERE (SELECT reason IS DISTINCT FROM $2 FROM claims WHERE id = w.id) IS NOT TRUE`, ids, ReasonLost)
+	_, err := pgx.ForEachRow(rows, []any{&i}, func() error {
+		missing = append(missing, wins[i])
+		return nil
+	})
+	if err != nil || len(missing) == 0 {
+		return nil, err
 	}
 	buried := make(map[int64]bool)
-	err := eachDeadEntry(ctx, db, func(e stock.Entry) {
+	err = eachDeadEntry(ctx, db, func(e stock.Entry) {
 		for _, c := range e.Claims {
 			buried[c.ID] = true
 		}
@@ -54,28 +46,22 @@ func Unrecorded(ctx context.Context, db store.Querier, wins []stock.Win) ([]stoc
 // HandIn stores wins of one coupon and generation, and calls for the reconcile that
 // will record them. It is safe to repeat.
 func HandIn(ctx context.Context, db store.Beginner, wins []stock.Win) error {
-	for step := range slices.Chunk(wins, handInStep) {
-		coupon, entries := step[0].Shard.Coupon, make([][]byte, len(step))
-		for i := range step {
-			entries[i] = step[i].Entry()
+	coupon, entries := wins[0].Shard.Coupon, make([][]byte, len(wins))
+	for i := range wins {
+		entries[i] = wins[i].Entry()
+	}
+	return store.Tx(ctx, db, func(tx pgx.Tx) error {
+		ops, err := oplog.Lock(ctx, tx, coupon)
+		if err != nil {
+			return err
 		}
-		err := store.Tx(ctx, db, func(tx pgx.Tx) error {
-			ops, err := oplog.Lock(ctx, tx, coupon)
-			if err != nil {
-				return err
-			}
-			_, err = tx.Exec(ctx, `INSERT INTO hand_ins (coupon_id, generation, entries) VALUES ($1, $2, $3)`, coupon, step[0].Generation, entries)
-			if err != nil {
-				return err
-			}
-			ops.Suspect = true
-			return ops.Flush(ctx)
-		})
+		_, err = tx.Exec(ctx, `INSERT INTO hand_ins (coupon_id, generation, entries) VALUES ($1, $2, $3)`, coupon, wins[0].Generation, entries)
 		if err != nil {
 			return fmt.Errorf("hand in claims of %s: %w", coupon, err)
 		}
-	}
-	return nil
+		ops.Suspect = true
+		return ops.Flush(ctx)
+	})
 }
 
 // HandedIn returns the coupons with claims that were handed in and are not recorded yet.
@@ -103,7 +89,11 @@ func (d *Drainer) RecordHandIns(ctx context.Context, closed oplog.Layout) error 
 		for i, raw := range raws {
 			entries[i], _ = stock.ParseEntry(string(raw)) // an unreadable one is buried
 		}
-		if err := d.commitOrSplit(ctx, source{lane: stock.Shard{Coupon: closed.Coupon}.Lane(), closed: &closed}, entries); err != nil {
+		err = d.commitOrSplit(ctx, source{lane: stock.Shard{Coupon: closed.Coupon}.Lane(), closed: &closed}, entries)
+		if errors.Is(err, errLaneBusy) {
+			continue
+		}
+		if err != nil {
 			return err
 		}
 		if _, err := d.db.Exec(ctx, `DELETE FROM hand_ins WHERE id = $1`, id); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"doorbuster/internal/kit/page"
@@ -49,7 +50,11 @@ func OfUserCoupons(ctx context.Context, db store.Querier, pairs []UserCoupon) ([
 
 // OfUnit returns every claim that has had a unit, oldest first.
 func OfUnit(ctx context.Context, db store.Querier, coupon string, unit int64) ([]Claim, error) {
-	return queryClaims(ctx, db, `WHERE c.coupon_id = $1 AND c.unit = $2 AND `+eitherIndex+` ORDER BY c.claimed_at, c.id`, coupon, unit)
+	claims, err := queryClaims(ctx, db, `WHERE c.id = ANY (ARRAY(
+		SELECT id FROM claims WHERE coupon_id = $1 AND unit = $2 AND holds UNION ALL
+		SELECT id FROM claims WHERE coupon_id = $1 AND unit = $2 AND NOT holds))`, coupon, unit)
+	slices.SortFunc(claims, func(a, b Claim) int { return a.Position().Compare(b.Position()) })
+	return claims, err
 }
 
 // eitherIndex is always true. It lets the planner combine the partial index of
@@ -101,12 +106,12 @@ func (f Filter) Read(ctx context.Context, db store.Querier, after Position, limi
 	if after.At.Before(f.From) {
 		after = Position{At: f.From, ID: math.MinInt64}
 	}
-	// A statement of its own for one user's claims, so that each has its own plan.
-	who := `$2 = ''`
+	who := `c.coupon_id = $1 AND $2 = ''`
 	if f.User != "" {
-		who = `c.user_id = $2 AND ` + eitherIndex
+		// The idle || keeps the planner from walking through the coupon, which it may take for small.
+		who = `c.coupon_id || '' = $1 AND c.user_id = $2 AND ` + eitherIndex
 	}
-	return queryClaims(ctx, db, `WHERE c.coupon_id = $1 AND `+who+` AND $3 IN ('', c.status)
+	return queryClaims(ctx, db, `WHERE `+who+` AND $3 IN ('', c.status)
 		AND (c.claimed_at, c.id) > ($4, $5) AND c.claimed_at < $6 ORDER BY c.claimed_at, c.id LIMIT $7`,
 		f.Coupon, f.User, f.Status, after.At, after.ID, cmp.Or(f.To, Latest.At), limit)
 }

@@ -96,7 +96,7 @@ func (r *recording) survey(ctx context.Context, entries []stock.Entry) (err erro
 	var recorded []int64
 	err = r.tx.QueryRow(ctx, `SELECT date_trunc('milliseconds', clock_timestamp()),
 		ARRAY(SELECT id FROM coupons WHERE id = ANY($1) AND kind = 'counted'),
-		ARRAY(SELECT (SELECT id FROM claims WHERE id = first) FROM unnest($2::bigint[]) AS first EXCEPT SELECT NULL)`,
+		ARRAY(SELECT id FROM claims WHERE id = ANY($2))`,
 		coupons, firsts).Scan(&r.now, &counted, &recorded)
 	if err != nil {
 		return fmt.Errorf("look for replays: %w", err)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger/points"
@@ -83,7 +82,7 @@ func ExpireDue(ctx context.Context, db store.Beginner, limit int) (Effect, error
 type transition struct {
 	tx      pgx.Tx
 	now     time.Time
-	updates pgx.Batch
+	moved   map[int64]Claim // as they are to be stored
 	changes []Change
 	refunds []points.Charge
 	loose   map[string][]Claim // by coupon: they give back their unit and their slot
@@ -92,7 +91,7 @@ type transition struct {
 func transact(ctx context.Context, db store.Beginner, decide func(*transition) error) (Effect, error) {
 	var t *transition
 	err := store.Tx(ctx, db, func(tx pgx.Tx) error {
-		t = &transition{tx: tx, loose: make(map[string][]Claim)}
+		t = &transition{tx: tx, moved: make(map[int64]Claim), loose: make(map[string][]Claim)}
 		if err := decide(t); err != nil || len(t.changes) == 0 {
 			return err
 		}
@@ -130,11 +129,7 @@ func (t *transition) reveal(ctx context.Context, c *Claim) error {
 func (t *transition) move(c *Claim, m Move) {
 	from := c.Status
 	c.apply(m, t.now)
-	t.updates.Queue(`UPDATE claims SET status = $2, holds = $3, shown = $4, reason = nullif($5, ''),
-		order_ref = nullif($6, ''), redeemed_for = nullif($7, ''),
-		expires_at = $8, extended_from = $9, confirmed_at = $10, redeemed_at = $11, ended_at = $12 WHERE id = $1`,
-		c.ID, string(c.Status), c.HasUnit, c.Shown, c.Reason, c.OrderRef, c.RedeemedFor,
-		orNull(c.ExpiresAt), orNull(c.ExtendedFrom), orNull(c.ConfirmedAt), orNull(c.RedeemedAt), orNull(c.EndedAt))
+	t.moved[c.ID] = *c
 	t.changes = append(t.changes, Change{
 		ID: c.ID, Coupon: c.Coupon, User: c.User, From: from, Status: c.Status, Reason: c.Reason,
 		ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, OrderRef: cmp.Or(m.OrderRef, c.OrderRef),
@@ -166,8 +161,8 @@ func (c *Claim) apply(m Move, now time.Time) {
 }
 
 func (t *transition) store(ctx context.Context) error {
-	if err := t.tx.SendBatch(ctx, &t.updates).Close(); err != nil {
-		return fmt.Errorf("update claims: %w", err)
+	if err := update(ctx, t.tx, t.moved); err != nil {
+		return err
 	}
 	if err := points.Refund(ctx, t.tx, t.refunds); err != nil {
 		return err
@@ -190,5 +185,25 @@ func (t *transition) store(ctx context.Context) error {
 // restocked returns the coupons that get ops, in the order in which to lock them.
 func (t *transition) restocked() []string { return slices.Sorted(maps.Keys(t.loose)) }
 
-// orNull stores the zero time as NULL.
-func orNull(t time.Time) zeronull.Timestamptz { return zeronull.Timestamptz(t) }
+// update stores what can change of claims. It is one statement, since each sets off the triggers that count.
+func update(ctx context.Context, tx pgx.Tx, claims map[int64]Claim) error {
+	type row struct {
+		Claim
+		Holds        bool      `json:"holds"`
+		Shown        bool      `json:"shown"`
+		ExtendedFrom time.Time `json:"extended_from,omitzero"`
+	}
+	rows := make([]row, 0, len(claims))
+	for _, c := range claims {
+		c.Code = ""
+		rows = append(rows, row{c, c.HasUnit, c.Shown, c.ExtendedFrom})
+	}
+	_, err := tx.Exec(ctx, `
+		UPDATE claims c SET (status, holds, shown, reason, order_ref, redeemed_for, expires_at, extended_from, confirmed_at, redeemed_at, ended_at) =
+			(n.status, n.holds, n.shown, n.reason, n.order_ref, n.redeemed_for, n.expires_at, n.extended_from, n.confirmed_at, n.redeemed_at, n.ended_at)
+		FROM json_populate_recordset(NULL::claims, $1) n WHERE c.id = n.id AND c.id = ANY($2)`, rows, slices.Collect(maps.Keys(claims)))
+	if err != nil {
+		return fmt.Errorf("update claims: %w", err)
+	}
+	return nil
+}

@@ -65,40 +65,20 @@ func Places(ctx context.Context, db store.Querier, coupon string) ([]stock.Place
 	return places, nil
 }
 
-// CountClaimed returns how many of a coupon's units are in claims.
-func CountClaimed(ctx context.Context, db store.Querier, coupon string) (n int64, err error) {
-	if err := db.QueryRow(ctx, `SELECT count(*) FROM claims WHERE coupon_id = $1 AND holds`, coupon).Scan(&n); err != nil {
-		return 0, fmt.Errorf("count claims: %w", err)
-	}
-	return n, nil
-}
-
-// CountHeld returns, for each coupon that has any, the orders that await payment.
-func CountHeld(ctx context.Context, db store.Querier) (map[string]int64, error) {
-	counts := make(map[string]int64)
-	var coupon string
-	var count int64
-	rows, _ := db.Query(ctx, `SELECT coupon_id, count(*) FROM claims WHERE status = 'held' GROUP BY 1`)
-	_, err := pgx.ForEachRow(rows, []any{&coupon, &count}, func() error {
-		counts[coupon] = count
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("count held claims: %w", err)
-	}
-	return counts, nil
-}
-
 // EachHolder calls fn for each user who holds claims of a coupon, with all of
 // them as of one moment. No transaction is open while fn runs.
 func EachHolder(ctx context.Context, pool *pgxpool.Pool, coupon string, fn func(user string, holders []stock.Holder) error) error {
-	pooled, err := pool.Acquire(ctx)
+	conn, err := pool.Acquire(ctx)
 	if err != nil {
 		return fmt.Errorf("read holders: %w", err)
 	}
-	conn := pooled.Hijack() // closing it is the one sure way to be rid of the cursor
-	defer conn.Close(context.WithoutCancel(ctx))
-	_, err = conn.Exec(ctx, `SET statement_timeout = '30min'; SET work_mem = '128MB'; SET cursor_tuple_fraction = 1;
+	defer func() {
+		if _, err := conn.Exec(ctx, `CLOSE holders`); err != nil {
+			_ = conn.Conn().Close(ctx) // the one sure way to be rid of the cursor
+		}
+		conn.Release()
+	}()
+	_, err = conn.Exec(ctx, `SET LOCAL statement_timeout = '30min'; SET LOCAL work_mem = '128MB'; SET LOCAL cursor_tuple_fraction = 1;
 		DECLARE holders NO SCROLL CURSOR WITH HOLD FOR
 		SELECT c.user_id, c.id, c.unit, c.slot, c.shown, c.claimed_at, coalesce(c.idempotency_key, ''), coalesce(k.code, '')
 		FROM claims c LEFT JOIN codes k USING (coupon_id, unit)

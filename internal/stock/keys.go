@@ -14,7 +14,7 @@ import (
 // Channels carry hints that the scripts publish.
 const (
 	QueueChannel = "doorbuster:queue" // a lane's queue is no longer empty; the message is its key
-	DryChannel   = "doorbuster:dry"   // a shard has run dry
+	DryChannel   = "doorbuster:dry"   // a shard has run dry; the message is its name
 )
 
 // Lanes is the number of lanes. It is part of the stored format.

@@ -37,6 +37,9 @@ const (
 	OpOpen    OpKind = "open"     // start serving claims
 	OpSoldOut OpKind = "sold_out" // every shard of the coupon is empty
 	OpRestock OpKind = "restock"  // that is no longer so
+
+	// OpEarlyTerms is never stored. It puts the terms of an OpTerms in force ahead of their turn.
+	OpEarlyTerms OpKind = "early"
 )
 
 // Op is a change to one shard. It is stored as JSON until it has been applied.
@@ -83,7 +86,7 @@ func (s Shards) Apply(ctx context.Context, shard Shard, generation, number int64
 
 func (op Op) appendArgs(args []any, codes []string) ([]any, error) {
 	switch op.Kind {
-	case OpTerms:
+	case OpTerms, OpEarlyTerms:
 		args = append(args, []byte(op.Terms), termsVersion(op.Terms))
 	case OpAdd:
 		args = append(args, Units(op.Spans))

@@ -14,6 +14,7 @@ type Win struct {
 	Millis     int64 // when it was made
 	Limit      int
 	Shown      bool
+	Fresh      bool // made just now, so that its unit is where the shard has got to
 }
 
 // WinOf returns what a holder tells of its claim. That leaves out the address, and

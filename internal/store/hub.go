@@ -18,6 +18,7 @@ type Hub struct {
 
 	mu       sync.Mutex
 	watchers map[hubTopic]map[chan struct{}]struct{}
+	hearers  map[string]func(message string) // by channel
 }
 
 type hubTopic struct{ channel, message string }
@@ -29,6 +30,7 @@ func NewHub(r *Redis, channels ...string) *Hub {
 		pubsub:   pubsub,
 		done:     make(chan struct{}),
 		watchers: make(map[hubTopic]map[chan struct{}]struct{}),
+		hearers:  make(map[string]func(string)),
 	}
 	go func() { h.listen(pubsub.ChannelWithSubscriptions()) }()
 	return h
@@ -54,6 +56,13 @@ func (h *Hub) Watch(channel, message string) (wake <-chan struct{}, stop func())
 	}
 }
 
+// Hear passes every message of a channel to fn, which must not block.
+func (h *Hub) Hear(channel string, fn func(message string)) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.hearers[channel] = fn
+}
+
 // Close ends the connection and waits for the listener.
 func (h *Hub) Close() error {
 	err := h.pubsub.Close()
@@ -68,6 +77,9 @@ func (h *Hub) listen(events <-chan any) {
 		switch event := event.(type) {
 		case *redis.Message:
 			signalAll(h.watchers[hubTopic{event.Channel, event.Payload}])
+			if hear := h.hearers[event.Channel]; hear != nil {
+				hear(event.Payload)
+			}
 		case *redis.Subscription:
 			for _, watchers := range h.watchers {
 				signalAll(watchers)

@@ -20,6 +20,7 @@ const (
 	defaultPoolSize = 16
 	connectTimeout  = 3 * time.Second
 	txAttempts      = 5
+	planLife        = time.Second
 )
 
 // sessionLimits keep a frozen process from blocking others through the locks
@@ -62,6 +63,8 @@ func OpenPostgres(ctx context.Context, url string) (*pgxpool.Pool, error) {
 		}
 	}
 	config.AfterConnect = readTimesInUTC
+	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // forgetOldPlans serves as the ping
+	config.PrepareConn = forgetOldPlans
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("open PostgreSQL pool: %w", err)
@@ -79,6 +82,19 @@ func DedicatedPool(ctx context.Context, like *pgxpool.Pool, size int32) (*pgxpoo
 		return nil, fmt.Errorf("open PostgreSQL pool: %w", err)
 	}
 	return pool, nil
+}
+
+// forgetOldPlans keeps every statement on its index. A rush outgrows the statistics, and
+// a plan made while a table was small would read all of it until the next ANALYZE. A
+// new plan goes by the table's present size.
+func forgetOldPlans(ctx context.Context, conn *pgx.Conn) (usable bool, err error) {
+	const key = "plans made since"
+	if since, _ := conn.PgConn().CustomData()[key].(time.Time); time.Since(since) < planLife {
+		return true, nil
+	}
+	conn.PgConn().CustomData()[key] = time.Now()
+	err = conn.PgConn().Exec(ctx, `DISCARD PLANS`).Close()
+	return err == nil, ctx.Err() // the pool tries another connection, while there is time
 }
 
 func readTimesInUTC(_ context.Context, conn *pgx.Conn) error {
@@ -109,6 +125,9 @@ func AllowLongStatements(ctx context.Context, tx pgx.Tx) error {
 	return nil
 }
 
+// BeImpatient makes a transaction fail with LockNotAvailable rather than wait long for a lock.
+const BeImpatient = `SELECT set_config('lock_timeout', '250ms', true)`
+
 // SQLSTATE codes.
 const (
 	UniqueViolation      = "23505"
@@ -138,4 +157,5 @@ const (
 	AdvisoryLane    = 2
 	AdvisoryPublish = 3
 	AdvisoryCase    = 4
+	AdvisoryImport  = 5
 )

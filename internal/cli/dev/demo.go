@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"doorbuster/internal/kit/loop"
 )
 
 const (
@@ -52,6 +54,7 @@ func (api API) Seed(ctx context.Context) error {
 		return fmt.Errorf("create the demo coupon: %w", err)
 	}
 	if existed {
+		api.awaitRebuild(ctx, key)
 		if empty, err := api.demoIsEmpty(ctx, key); err != nil || !empty {
 			return err
 		}
@@ -61,6 +64,15 @@ func (api API) Seed(ctx context.Context) error {
 		return fmt.Errorf("stock the demo coupon: %w", err)
 	}
 	return nil
+}
+
+// awaitRebuild returns once the demo sells again after a restart of Redis: until then its audit is refused.
+func (api API) awaitRebuild(ctx context.Context, key string) {
+	for began := time.Now(); time.Since(began) < requestTimeout; loop.Sleep(ctx, readyInterval) {
+		if status, _, _ := api.call(ctx, http.MethodGet, demoPath+"/audit", key, ""); status != http.StatusServiceUnavailable {
+			return
+		}
+	}
 }
 
 func (api API) demoIsEmpty(ctx context.Context, key string) (bool, error) {

@@ -140,7 +140,8 @@ func TestPrintedClaimWorksAndOutlivesEveryKindOfStop(t *testing.T) {
 	if answer := third.paste(ownKey); !strings.Contains(answer, code) {
 		t.Errorf("asking again gave %s, want %s", answer, code)
 	}
-	testbed.Eventually(t, "999 codes to remain", func() bool { return strings.Contains(third.paste("demo$"), `"remaining":999`) })
+	remaining := regexp.MustCompile(`"remaining":99[59]`) // a kill right after the claim sets four aside
+	testbed.Eventually(t, "the other codes to remain", func() bool { return remaining.MatchString(third.paste("demo$")) })
 }
 
 func TestStackKeepsItsFolderAndStopsWhenAServerDoes(t *testing.T) {

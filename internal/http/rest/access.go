@@ -13,6 +13,7 @@ type access struct {
 	user    bool      // a shopper, or the service for a user
 	service bool      // the shop's backend
 	role    auth.Role // staff with at least this role
+	claims  bool      // it has places in flight that no other route can take
 }
 
 var (
@@ -22,6 +23,9 @@ var (
 	viewer  = access{role: auth.Viewer}
 	editor  = access{role: auth.Editor}
 	owner   = access{role: auth.Owner}
+
+	claimingUser    = access{user: true, service: true, claims: true}
+	claimingService = access{service: true, claims: true}
 )
 
 func (needs access) check(kind auth.Kind, role auth.Role) error {
@@ -32,7 +36,7 @@ func (needs access) check(kind auth.Kind, role auth.Role) error {
 		return problem.New(problem.Forbidden, "this route is for the role %s, and this key's role is %s", needs.role, role)
 	case needs.user && kind == auth.Admin:
 		return problem.New(problem.Forbidden, "this route takes a shopper's token, or the service key with X-User-ID")
-	case needs == service && kind != auth.Service:
+	case needs.service && !needs.user && kind != auth.Service:
 		return problem.New(problem.Forbidden, "this route takes the service key")
 	}
 	return nil

@@ -68,11 +68,11 @@ func (a *api) claim(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *api) tryClaim(w http.ResponseWriter, r *http.Request) (claim.Result, error) {
-	who, err := a.Guard.enter(w, r, user)
+	who, err := a.Guard.enter(w, r, claimingUser)
 	if err != nil {
 		return claim.Result{}, err
 	}
-	defer a.Guard.leave(user)
+	defer a.Guard.leave(claimingUser)
 	key := r.Header.Get("Idempotency-Key")
 	if len(key) > maxIdempotencyKey {
 		return claim.Result{}, problem.New(problem.Invalid, "Idempotency-Key must be at most %d bytes", maxIdempotencyKey)

@@ -84,7 +84,6 @@ func (a *api) getTrending(ctx context.Context, in *trendingInput) (*cached[disco
 	for period, chart := range timeless {
 		timeless[period] = make([]discover.Trend, len(chart))
 		for i := range chart {
-			chart[i].Wishes = a.Discovery.Wishes.Count(chart[i].ID)
 			timeless[period][i] = discover.Trend{Status: withoutClock(chart[i].Status), Claims: chart[i].Claims}
 		}
 	}
@@ -111,17 +110,11 @@ func (a *api) putStores(ctx context.Context, in *putStoresInput) (*reply[storeLi
 }
 
 func (a *api) listWishes(ctx context.Context, in *page.Request) (*reply[page.Page[discover.Wish]], error) {
-	wishes, err := a.Discovery.Wishes.List(ctx, exchangeOf(ctx).User, *in)
-	for i := range wishes.Items {
-		wishes.Items[i].Wishes = a.Discovery.Wishes.Count(wishes.Items[i].ID)
-	}
-	return answer(wishes, err)
+	return answer(a.Discovery.Wishes.List(ctx, exchangeOf(ctx).User, *in))
 }
 
 func (a *api) addWish(ctx context.Context, in *couponPath) (*madeOnce[discover.Wish], error) {
-	wish, added, err := a.Discovery.Wishes.Add(ctx, exchangeOf(ctx).User, in.ID)
-	wish.Wishes = a.Discovery.Wishes.Count(in.ID)
-	return answerOnce(wish, added, err)
+	return answerOnce(a.Discovery.Wishes.Add(ctx, exchangeOf(ctx).User, in.ID))
 }
 
 func (a *api) removeWish(ctx context.Context, in *couponPath) (*struct{}, error) {

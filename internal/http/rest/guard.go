@@ -12,6 +12,7 @@ import (
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/ratelimit"
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/gate"
 )
 
@@ -40,12 +41,13 @@ type Guard struct {
 	Verifier       *auth.Verifier
 	Operator       *admin.Operator
 	TrustedProxies []netip.Prefix
-	MaxInFlight    int64 // staff are not counted, so they get in during an overload
+	MaxInFlight    int64 // claims, and as many other requests. Staff are not counted, so they get in during an overload
+	Waiters        *claim.Waiters
 	PerUser        Limit
 	PerAddress     Limit
 	WrongKeys      Limit // per address
 
-	inFlight atomic.Int64
+	claims, others atomic.Int64 // in flight
 }
 
 // Identity is who a request comes from: a visitor, or on an admin route an actor.
@@ -56,10 +58,7 @@ type Identity struct {
 
 // enter admits a request. If it does, call leave when the request is answered.
 func (g *Guard) enter(w http.ResponseWriter, r *http.Request, needs access) (who Identity, err error) {
-	var inFlight int64
-	if needs.role == "" {
-		inFlight = g.inFlight.Add(1)
-	}
+	inFlight := g.count(needs, +1)
 	defer func() {
 		if err != nil {
 			g.leave(needs)
@@ -75,9 +74,18 @@ func (g *Guard) enter(w http.ResponseWriter, r *http.Request, needs access) (who
 	return who, g.throttle(w, who.Visitor)
 }
 
-func (g *Guard) leave(needs access) {
-	if needs.role == "" {
-		g.inFlight.Add(-1)
+func (g *Guard) leave(needs access) { g.count(needs, -1) }
+
+// count returns how many of the places that a request needs are taken. Claims that wait
+// for the ledger have a bound of their own, or they could stop the instant coupons too.
+func (g *Guard) count(needs access, change int64) int64 {
+	switch {
+	case needs.claims:
+		return g.claims.Add(change) - g.Waiters.Waiting()
+	case needs.role == "":
+		return g.others.Add(change)
+	default:
+		return 0
 	}
 }
 

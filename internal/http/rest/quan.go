@@ -83,14 +83,14 @@ func (a *api) quanUpload(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *api) quanFetch(w http.ResponseWriter, r *http.Request) {
-	if _, err := a.Guard.enter(w, r, service); errors.Is(err, errOverloaded) {
+	if _, err := a.Guard.enter(w, r, claimingService); errors.Is(err, errOverloaded) {
 		quanFault.write(w)
 		return
 	} else if err != nil {
 		a.refuse(w, r, err)
 		return
 	}
-	defer a.Guard.leave(service)
+	defer a.Guard.leave(claimingService)
 	began := time.Now()
 	result, err := a.tryQuanClaim(w, r)
 	countClaim(began, result, err)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"doorbuster/internal/coupon"
 	"doorbuster/internal/discover"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
@@ -36,6 +37,7 @@ func (a *api) statusRoutes() {
 
 type listStatusesInput struct {
 	page.Request
+	State    string  `query:"state" enum:"upcoming,open,paused,sold_out,ended" doc:"List only the coupons in this state."`
 	Near     string  `query:"near" example:"52.52,13.405" doc:"A latitude and a longitude: list only open coupons with a store in reach, nearest first."`
 	RadiusKM float64 `query:"radius_km" maximum:"20040" default:"10" doc:"With near: how far to look."`
 }
@@ -44,13 +46,15 @@ func (a *api) listStatuses(ctx context.Context, in *listStatusesInput) (*cached[
 	found, err := a.findCoupons(ctx, in)
 	timeless := slices.Clone(found.Items)
 	for i := range found.Items {
-		found.Items[i].Wishes = a.Discovery.Wishes.Count(found.Items[i].ID)
 		timeless[i].Status = withoutClock(found.Items[i].Status)
 	}
 	return cacheable(ctx, found, timeless), err
 }
 
 func (a *api) findCoupons(ctx context.Context, in *listStatusesInput) (found page.Page[discover.Found], err error) {
+	if in.Near != "" && in.State != "" && in.State != string(coupon.Open) {
+		return found, problem.New(problem.Invalid, "near finds only open coupons; leave out state")
+	}
 	if in.Near != "" {
 		from, err := discover.ParsePoint(in.Near)
 		if err != nil {
@@ -61,7 +65,7 @@ func (a *api) findCoupons(ctx context.Context, in *listStatusesInput) (found pag
 	if exchangeOf(ctx).r.URL.Query().Has("radius_km") {
 		return found, problem.New(problem.Invalid, "radius_km needs a place to measure from, like near=52.52,13.405")
 	}
-	statuses, err := a.Catalog.List(ctx, in.Request)
+	statuses, err := a.Catalog.List(ctx, coupon.State(in.State), in.Request)
 	found.Items, found.Next = make([]discover.Found, len(statuses.Items)), statuses.Next
 	for i, status := range statuses.Items {
 		found.Items[i].Status = status
@@ -78,7 +82,6 @@ func (a *api) getStatus(ctx context.Context, in *couponPath) (*cached[catalog.St
 	if e := exchangeOf(ctx); e.r.Header.Get("If-None-Match") == "" {
 		a.Discovery.Counter.View(in.ID, anonymousVisitor(e))
 	}
-	status.Wishes = a.Discovery.Wishes.Count(in.ID)
 	return cacheable(ctx, status, withoutClock(status)), nil
 }
 

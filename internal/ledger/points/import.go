@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 )
@@ -20,7 +21,8 @@ type Imported struct {
 }
 
 // Import credits each user in a file with their balance, once per ref: all of
-// them, or none. seal runs last in the same transaction.
+// them, or none. One transaction accepts the file, and seal runs last in it. The
+// balances follow in steps, so that no claim waits long for one.
 func Import(ctx context.Context, pool *pgxpool.Pool, file io.Reader, ref string, seal func(pgx.Tx, Imported) error) (done Imported, err error) {
 	if err := CheckRef("ref", ref); err != nil {
 		return done, err
@@ -46,13 +48,17 @@ func Import(ctx context.Context, pool *pgxpool.Pool, file io.Reader, ref string,
 		if err := vet(ctx, tx, lines); err != nil {
 			return err
 		}
-		done, err = credit(ctx, tx, ref)
+		done, err = accept(ctx, tx, ref)
 		if err != nil {
 			return err
 		}
 		done.Unchanged = lines - done.Users
 		return seal(tx, done)
 	})
+	for more := err == nil; more; {
+		crashpoint.Reach("import.accepted")
+		more, err = CreditImports(ctx, pool)
+	}
 	return done, err
 }
 
@@ -70,26 +76,51 @@ func vet(ctx context.Context, tx pgx.Tx, lines int64) error {
 		WHERE line > first ORDER BY line LIMIT $1`, maxFlaws)
 }
 
-// credit looks for reused refs last, when it has waited for any import that races it.
-func credit(ctx context.Context, tx pgx.Tx, ref string) (done Imported, err error) {
+// accept notes the points that a ref has not given yet. It locks no balance.
+func accept(ctx context.Context, tx pgx.Tx, ref string) (done Imported, err error) {
+	const given = `(SELECT user_id, amount FROM point_entries WHERE kind = 'import' AND ref = $1 UNION ALL
+		SELECT user_id, amount FROM point_imports WHERE ref = $1) given`
+	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1, hashtext($2))`, store.AdvisoryImport, ref); err != nil {
+		return done, fmt.Errorf("wait for an import with the same ref: %w", err)
+	}
+	err = refuseLines(ctx, tx, problem.RefReused, `
+		SELECT format('line %s: this ref gave the user %s already, not %s', line, amount, balance)
+		FROM staged JOIN `+given+` USING (user_id) WHERE amount <> balance ORDER BY line LIMIT $2`, ref, maxFlaws)
+	if err != nil {
+		return done, err
+	}
 	err = tx.QueryRow(ctx, `
-		WITH made AS (
-			INSERT INTO point_entries (user_id, amount, kind, ref)
-			SELECT user_id, balance, 'import', $1 FROM staged WHERE balance > 0 ORDER BY user_id
-			ON CONFLICT DO NOTHING RETURNING user_id, amount
-		), credited AS (
-			INSERT INTO point_balances AS b SELECT user_id, amount FROM made ORDER BY user_id
-			ON CONFLICT (user_id) DO UPDATE SET balance = b.balance + excluded.balance
-		) SELECT count(*), coalesce(sum(amount), 0)::bigint FROM made`, ref).Scan(&done.Users, &done.Points)
+		WITH noted AS (
+			INSERT INTO point_imports SELECT user_id, $1, balance FROM staged s
+			WHERE balance > 0 AND NOT EXISTS (SELECT FROM `+given+` WHERE user_id = s.user_id) ORDER BY user_id RETURNING amount
+		) SELECT count(*), coalesce(sum(amount), 0)::bigint FROM noted`, ref).Scan(&done.Users, &done.Points)
 	if err != nil {
 		return done, fmt.Errorf("import balances: %w", err)
 	}
-	// Only a line that made no entry can disagree with one.
-	return done, refuseLines(ctx, tx, problem.RefReused, `
-		SELECT format('line %s: this ref gave the user %s already, not %s', line, amount, balance)
-		FROM staged JOIN point_entries USING (user_id)
-		WHERE (SELECT count(*) FROM staged) > $1 AND kind = 'import' AND ref = $2 AND amount <> balance
-		ORDER BY line LIMIT $3`, done.Users, ref, maxFlaws)
+	return done, nil
+}
+
+// CreditImports credits some users of the imports that were accepted, and reports whether it found any.
+func CreditImports(ctx context.Context, db store.Beginner) (more bool, err error) {
+	const creditStep = 2000
+	err = store.Tx(ctx, db, func(tx pgx.Tx) error {
+		credited, err := tx.Exec(ctx, `
+			WITH due AS (
+				DELETE FROM point_imports WHERE ctid = ANY (ARRAY(SELECT ctid FROM point_imports ORDER BY ref, user_id LIMIT $1 FOR UPDATE)) RETURNING *
+			), made AS (
+				INSERT INTO point_entries (user_id, amount, kind, ref) SELECT user_id, amount, 'import', ref FROM due
+				ON CONFLICT DO NOTHING RETURNING user_id, amount
+			), credited AS (
+				INSERT INTO point_balances AS b SELECT user_id, sum(amount) FROM made GROUP BY user_id ORDER BY user_id
+				ON CONFLICT (user_id) DO UPDATE SET balance = b.balance + excluded.balance
+			) SELECT FROM due`, creditStep)
+		more = credited.RowsAffected() > 0
+		return err
+	})
+	if err != nil {
+		return false, fmt.Errorf("credit imported points: %w", err)
+	}
+	return more, nil
 }
 
 // refuseLines turns the rows of a query, if it has any, into a refusal.

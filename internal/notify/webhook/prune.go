@@ -25,11 +25,14 @@ func (s *Sender) prune(ctx context.Context, deliveries, bytes int64) (more bool,
 	var removed, dropped int64
 	err = s.db.QueryRow(ctx, `
 		WITH ranked AS (
-			SELECT id, queued_at, count(*) OVER kept AS deliveries, sum(octet_length(body)) OVER kept AS bytes
+			SELECT id, webhook_id, queued_at, count(*) OVER kept AS deliveries, sum(octet_length(body)) OVER kept AS bytes
 			FROM webhook_deliveries WINDOW kept AS (PARTITION BY webhook_id ORDER BY status = 'delivered', id DESC)
+		), due AS MATERIALIZED (
+			SELECT id, webhook_id FROM ranked WHERE queued_at < now() - $1::interval OR deliveries > $2 OR bytes > $3 LIMIT $4
+		), locked AS ( -- before their deliveries, as everybody else does
+			SELECT id FROM webhooks WHERE id IN (SELECT webhook_id FROM due) ORDER BY id FOR NO KEY UPDATE
 		), removed AS (
-			DELETE FROM webhook_deliveries WHERE id IN (
-				SELECT id FROM ranked WHERE queued_at < now() - $1::interval OR deliveries > $2 OR bytes > $3 LIMIT $4)
+			DELETE FROM webhook_deliveries WHERE id = ANY (ARRAY(SELECT id FROM due)) AND webhook_id = ANY (ARRAY(SELECT id FROM locked))
 			RETURNING webhook_id, events, status
 		), lost AS (
 			SELECT webhook_id, sum(events) AS events FROM removed WHERE status <> 'delivered' GROUP BY 1

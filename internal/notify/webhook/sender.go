@@ -30,6 +30,7 @@ const (
 	maxDeliveryBackoff = 15 * time.Minute
 	giveUpAfter        = 72 * time.Hour
 
+	grace         = 20 * time.Second
 	recordTimeout = 2 * time.Second
 	maxErrorText  = 300
 )
@@ -47,18 +48,21 @@ type Sender struct {
 	log    *slog.Logger
 	due    loop.Signal
 	rounds sync.WaitGroup
+	stop   chan struct{} // closed to cut the rounds off
 }
 
 // NewSender returns a sender that gives each request timeout to be answered.
 func NewSender(db *pgxpool.Pool, targets Targets, timeout time.Duration, log *slog.Logger) *Sender {
-	return &Sender{db: db, client: newClient(targets, timeout), log: log, due: loop.NewSignal()}
+	return &Sender{db: db, client: newClient(targets, timeout), log: log, due: loop.NewSignal(), stop: make(chan struct{})}
 }
 
 // Due is signalled when a pass may find work.
 func (s *Sender) Due() <-chan struct{} { return s.due }
 
 // Wait returns when no round is under way, and closes the connections that they left.
+// Requests that are still unanswered after grace are cut off, and count as never made.
 func (s *Sender) Wait() {
+	defer time.AfterFunc(grace, func() { close(s.stop) }).Stop()
 	s.rounds.Wait()
 	s.client.CloseIdleConnections()
 }
@@ -82,7 +86,7 @@ type outgoing struct {
 	err    error
 }
 
-// Pass starts a round for each webhook that has something due. They end with ctx at the latest.
+// Pass starts a round for each webhook that has something due. The rounds outlast ctx: see Wait.
 func (s *Sender) Pass(ctx context.Context) (more bool, err error) {
 	rows, _ := s.db.Query(ctx, `UPDATE webhooks SET rests_until = now() + $1::interval WHERE id IN (
 			SELECT id FROM webhooks w WHERE NOT paused AND rests_until <= now() AND EXISTS (
@@ -95,6 +99,15 @@ func (s *Sender) Pass(ctx context.Context) (more bool, err error) {
 	}
 	for _, to := range leased {
 		s.rounds.Go(func() {
+			ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+			defer cancel()
+			go func() {
+				select {
+				case <-s.stop:
+					cancel()
+				case <-ctx.Done():
+				}
+			}()
 			if err := s.round(ctx, to); err != nil && ctx.Err() == nil {
 				s.log.Warn("a round of deliveries broke off and will be repeated", "webhook", to.ID, "error", err)
 			}
@@ -121,6 +134,7 @@ func (s *Sender) round(ctx context.Context, to endpoint) error {
 		posts.Go(func() { p.status, p.err = s.post(ctx, to, *p) })
 	}
 	posts.Wait()
+	deliveries = slices.DeleteFunc(deliveries, func(p outgoing) bool { return p.err != nil && ctx.Err() != nil })
 
 	var rest time.Duration
 	if len(deliveries) == 0 || slices.ContainsFunc(deliveries, func(p outgoing) bool { return p.err == nil }) {
@@ -128,7 +142,7 @@ func (s *Sender) round(ctx context.Context, to endpoint) error {
 	} else {
 		rest = backoff(to.Failures, maxEndpointBackoff)
 		to.Failures++
-		if to.Failures == 1 && ctx.Err() == nil {
+		if to.Failures == 1 {
 			s.log.Warn("a webhook is failing and will be retried", "webhook", to.ID, "error", deliveries[0].err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"doorbuster/internal/coupon"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/store"
 	"doorbuster/lua"
@@ -43,8 +44,17 @@ func NewMirror(db *pgxpool.Pool, rdb *store.Redis, locker *lock.Locker) *Mirror 
 
 // Sweep loads every list that Redis lacks or has an older version of.
 func (m *Mirror) Sweep(ctx context.Context) (more bool, err error) {
-	rows, _ := m.db.Query(ctx, `SELECT id, version FROM audiences a
-		ORDER BY EXISTS (SELECT FROM audience_uses WHERE audience_id = a.id) DESC, size`)
+	return m.sweep(ctx, `ORDER BY EXISTS (SELECT FROM audience_uses WHERE audience_id = a.id) DESC, size`)
+}
+
+// SweepCurrent is Sweep for the lists that are new, or named by a coupon that is not over.
+func (m *Mirror) SweepCurrent(ctx context.Context) (more bool, err error) {
+	return m.sweep(ctx, `WHERE updated_at > now() - interval '10 min'
+		OR id IN (SELECT audience_id FROM audience_uses JOIN coupons c ON c.id = coupon_id WHERE `+coupon.NotOver+`) ORDER BY size`)
+}
+
+func (m *Mirror) sweep(ctx context.Context, clauses string) (more bool, err error) {
+	rows, _ := m.db.Query(ctx, `SELECT id, version FROM audiences a `+clauses)
 	lists, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct{ ID, Version string }])
 	if err != nil {
 		return false, fmt.Errorf("read the versions of lists: %w", err)

@@ -14,19 +14,31 @@ import (
 	"doorbuster/internal/store"
 )
 
-const loadTimeout = 2 * time.Second
+const (
+	loadTimeout = 2 * time.Second
+	// These bound what is cached, and the pages of the list that are loaded at once.
+	maxListings  = 16_384
+	maxPages     = 512
+	maxPageLoads = 2
+)
 
 // Catalog reads coupons for the public routes.
 type Catalog struct {
+	// CountWishes, if set before the catalog is used, adds the number of wishes to each listing.
+	CountWishes func(ctx context.Context, coupons []string) (map[string]int64, error)
+
 	db     store.Querier
 	shards stock.Shards
 
-	ids      sync.Map // every coupon id seen so far
-	newIDs   *cache[time.Time]
-	inRedis  *gather.Loader[string, bool]
-	coupons  *gather.Loader[string, *coupon.Coupon]
-	statuses *cache[Listing]
-	listed   *cache[[]Listing]
+	ids        sync.Map // every coupon id seen so far
+	newIDs     *cache[time.Time]
+	inRedis    *gather.Loader[string, bool]
+	coupons    *gather.Loader[string, *coupon.Coupon]
+	listings   *cache[*Listing]
+	reread     *gather.Loader[string, *Listing]
+	pages      *cache[[]string]
+	pageLoads  chan struct{}
+	remainders sync.Map // coupon id to its remainder
 
 	batches    sync.Map // coupon id to its []coupon.Batch
 	newBatches *gather.Loader[string, []coupon.Batch]
@@ -34,8 +46,10 @@ type Catalog struct {
 
 // New returns a catalog.
 func New(db store.Querier, rdb *store.Redis) *Catalog {
-	c := &Catalog{db: db, shards: stock.NewShards(rdb)}
-	c.newIDs, c.statuses, c.listed = newCache(c.loadNewIDs), newCache(c.loadListing), newCache(c.loadListed)
+	c := &Catalog{db: db, shards: stock.NewShards(rdb), pageLoads: make(chan struct{}, maxPageLoads)}
+	c.newIDs, c.listings, c.pages = newCache(1, c.loadNewIDs), newCache(maxListings, c.loadListing), newCache(maxPages, c.loadPage)
+	c.newIDs.strict = true
+	c.reread = gather.New(loadTimeout, c.readListings)
 	c.inRedis, c.coupons = gather.New(loadTimeout, c.findInRedis), gather.New(loadTimeout, c.loadCoupons)
 	c.newBatches = gather.New(loadTimeout/4, c.loadBatches)
 	return c
@@ -43,8 +57,8 @@ func New(db store.Querier, rdb *store.Redis) *Catalog {
 
 // Forget drops what is cached about a coupon that this process has just changed.
 func (c *Catalog) Forget(id string) {
-	c.statuses.forget(id)
-	c.listed.forget("")
+	c.listings.forget(id)
+	c.pages.forget()
 }
 
 // Coupon returns a coupon as it is now.

@@ -1,19 +1,14 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/kit/page"
-	"doorbuster/internal/kit/problem"
-	"doorbuster/internal/ledger"
 	"doorbuster/internal/stock"
 )
-
-// maxListed bounds the public list.
-const maxListed = 10_000
 
 // Status is what anybody may know about a coupon.
 type Status struct {
@@ -36,13 +31,14 @@ type Listing struct {
 	coupon.Coupon
 	Remaining int64
 	Held      int64
+	Wishes    int64
 }
 
 // StatusAt works the state out afresh, so a sale opens on time whatever the cache's age.
 func (l *Listing) StatusAt(now time.Time) Status {
 	return Status{
 		ID: l.ID, Name: l.Name, Description: l.Description, State: l.StateAt(now, l.Remaining),
-		Remaining: l.Remaining, Held: l.Held, PointsCost: l.PointsCost, Limit: l.PerUserLimit,
+		Remaining: l.Remaining, Held: l.Held, Wishes: l.Wishes, PointsCost: l.PointsCost, Limit: l.PerUserLimit,
 		StartsAt: l.StartsAt, EndsAt: l.EndsAt, Now: now.UTC().Truncate(time.Millisecond),
 	}
 }
@@ -52,76 +48,41 @@ func (c *Catalog) Status(ctx context.Context, id string) (Status, error) {
 	if err := c.Screen(ctx, id); err != nil {
 		return Status{}, err
 	}
-	listing, err := c.statuses.get(ctx, id)
-	return listing.StatusAt(time.Now()), err
+	listing, err := c.listings.get(ctx, id)
+	if err != nil || listing == nil {
+		return Status{}, cmp.Or(err, coupon.NotFound(id))
+	}
+	return listing.StatusAt(time.Now()), nil
 }
 
-// Listed returns every coupon of the public list, in the order of their ids.
-// The slice is shared: do not change it.
-func (c *Catalog) Listed(ctx context.Context) ([]Listing, error) { return c.listed.get(ctx, "") }
-
-// List returns a page of the public list.
-func (c *Catalog) List(ctx context.Context, req page.Request) (page.Page[Status], error) {
-	after, err := page.After(req, "")
-	if err != nil {
-		return page.Page[Status]{}, err
-	}
-	listings, err := c.Listed(ctx)
-	var statuses []Status
-	for i, now := 0, time.Now(); i < len(listings) && len(statuses) < req.Fetch(); i++ {
-		if listings[i].ID > after {
-			statuses = append(statuses, listings[i].StatusAt(now))
-		}
-	}
-	return page.Of(req, statuses, func(s Status) string { return s.ID }), err
+// Listings returns a listing for each id, or nil where there is no such coupon. They are shared: do not change them.
+func (c *Catalog) Listings(ctx context.Context, ids []string) ([]*Listing, error) {
+	return c.listings.getAll(ctx, ids)
 }
 
-func (c *Catalog) loadListing(ctx context.Context, id string, last Listing) (Listing, error) {
-	var known []Listing
-	if last.ID != "" {
-		known = []Listing{last}
-	}
-	listings, err := c.loadListings(ctx, known, func(ctx context.Context) ([]coupon.Coupon, error) {
-		found, err := coupon.Get(ctx, c.db, id)
-		return []coupon.Coupon{found}, err
-	})
-	if err != nil {
-		return Listing{}, err
-	}
-	return listings[0], nil
-}
+// Public reports whether there is such a coupon in the public list.
+func (l *Listing) Public() bool { return l != nil && l.Listed && l.ArchivedAt == nil }
 
-func (c *Catalog) loadListed(ctx context.Context, _ string, last []Listing) ([]Listing, error) {
-	return c.loadListings(ctx, last, func(ctx context.Context) ([]coupon.Coupon, error) {
-		all, err := coupon.List(ctx, c.db, coupon.Filter{Listed: true}, page.Request{Limit: maxListed})
-		return all.Items, err
-	})
-}
-
-// loadListings falls back on the last listings while PostgreSQL is down. A sale
-// goes on then, and no coupon can be edited, so only their counts need renewing.
-func (c *Catalog) loadListings(ctx context.Context, last []Listing, find func(context.Context) ([]coupon.Coupon, error)) ([]Listing, error) {
-	listings, err := c.readListings(ctx, find)
-	if err == nil || len(last) == 0 || problem.ReasonOf(err) != "" {
-		return listings, err
+// loadListing falls back on the last listing while PostgreSQL is down. A sale goes
+// on then, and no coupon can be edited, so only what remains needs renewing.
+func (c *Catalog) loadListing(ctx context.Context, id string, last *Listing) (*Listing, error) {
+	listing, err := c.reread.Get(ctx, id)
+	if err == nil || last == nil {
+		return listing, err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
 	defer cancel()
-	listings = slices.Clone(last)
-	for i := range listings {
-		states, err := c.shards.Inspect(ctx, stock.ShardsOf(listings[i].ID, listings[i].WantedShards()))
-		if err != nil {
-			return nil, err
-		}
-		if !slices.ContainsFunc(states, func(s stock.State) bool { return !s.Open() }) {
-			listings[i].Remaining = sum(states).Available
-		}
+	states, err := c.shards.Inspect(ctx, stock.ShardsOf(id, last.WantedShards()))
+	if err != nil || slices.ContainsFunc(states, func(s stock.State) bool { return !s.Open() }) {
+		return last, err
 	}
-	return listings, nil
+	renewed := *last
+	renewed.Remaining = sum(states).Available
+	return &renewed, nil
 }
 
-func (c *Catalog) readListings(ctx context.Context, find func(context.Context) ([]coupon.Coupon, error)) ([]Listing, error) {
-	coupons, err := find(ctx)
+func (c *Catalog) readListings(ctx context.Context, ids []string) ([]*Listing, error) {
+	coupons, err := coupon.GetAll(ctx, c.db, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -129,10 +90,19 @@ func (c *Catalog) readListings(ctx context.Context, find func(context.Context) (
 	if err != nil {
 		return nil, err
 	}
-	held, err := ledger.CountHeld(ctx, c.db)
-	listings := make([]Listing, len(coupons))
-	for i := range coupons {
-		listings[i] = Listing{Coupon: coupons[i], Remaining: stocks[i].Available, Held: held[coupons[i].ID]}
+	var wishes map[string]int64
+	if c.CountWishes != nil {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		wishes, _ = c.CountWishes(ctx, ids) // a status does without
 	}
-	return listings, err
+	byID := make(map[string]*Listing, len(coupons))
+	for i, found := range coupons {
+		byID[found.ID] = &Listing{Coupon: found, Remaining: stocks[i].Available, Held: stocks[i].held, Wishes: wishes[found.ID]}
+	}
+	listings := make([]*Listing, len(ids))
+	for i, id := range ids {
+		listings[i] = byID[id]
+	}
+	return listings, nil
 }

@@ -18,6 +18,8 @@ type Stock struct {
 	SetAside  int64 `json:"set_aside" doc:"Those of the offline units that may have been shown although no claim has them."`
 	Claimed   int64 `json:"claimed" doc:"Cancelled codes that were shown stay claimed."`
 	Queued    int64 `json:"queued" doc:"Claims that are not in the ledger yet."`
+
+	held int64
 }
 
 // Stocks returns the stock of each coupon, in their order: from Redis where
@@ -40,16 +42,23 @@ func (c *Catalog) Stocks(ctx context.Context, coupons []coupon.Coupon) ([]Stock,
 		return nil, err
 	}
 	live := c.liveStocks(ctx, ids, layouts)
+	counts, err := c.counts(ctx, ids, live)
+	if err != nil {
+		return nil, err
+	}
 	stocks := make([]Stock, len(coupons))
 	for i, id := range ids {
 		s, sound := live[id]
+		s.SetAside, s.held = aside[id], counts[id].Held
 		if !sound {
-			s, err = c.recordedStock(ctx, &coupons[i])
+			s.Claimed = counts[id].Claimed
+		}
+		if !sound && coupons[i].ArchivedAt == nil {
+			s.Available, err = c.unclaimedOnline(ctx, remainder{supply: supplies[id], claimed: s.Claimed, aside: s.SetAside})
 			if err != nil {
 				return nil, err
 			}
 		}
-		s.SetAside = aside[id]
 		s.Total = max(supplies[id].Total, s.Available+s.Claimed)
 		if sound && supplies[id].Offline == 0 {
 			s.Available = max(s.Available, s.Total-s.Claimed-s.SetAside) // with the units that are on their way to a shard
@@ -92,16 +101,45 @@ func sum(states []stock.State) (s Stock) {
 	return s
 }
 
-func (c *Catalog) recordedStock(ctx context.Context, of *coupon.Coupon) (s Stock, err error) {
-	s.Claimed, err = ledger.CountClaimed(ctx, c.db, of.ID)
-	if err != nil || of.ArchivedAt != nil {
-		return s, err
+func (c *Catalog) counts(ctx context.Context, ids []string, live map[string]Stock) (map[string]ledger.Count, error) {
+	if len(live) < len(ids) {
+		recorded := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { _, sound := live[id]; return sound })
+		// It has to be done only once, but may take longer than any reader waits.
+		if err := ledger.CountOld(context.WithoutCancel(ctx), c.db, recorded); err != nil {
+			return nil, err
+		}
 	}
-	online, err := coupon.OnlineBatches(ctx, c.db, of.ID)
+	return ledger.Counts(ctx, c.db, ids)
+}
+
+// remainder is what a coupon without a live copy has on sale, with the figures that this follows from.
+type remainder struct {
+	supply         coupon.Supply
+	claimed, aside int64
+	units          int64
+}
+
+// unclaimedOnline must count only if some claims may be of batches that have
+// gone offline, and then not again until a figure changes.
+func (c *Catalog) unclaimedOnline(ctx context.Context, now remainder) (int64, error) {
+	if now.supply.Withdrawn == 0 || now.supply.Online == 0 {
+		return max(0, now.supply.Online-now.claimed-now.aside), nil
+	}
+	stored, _ := c.remainders.Load(now.supply.Coupon)
+	last, _ := stored.(remainder)
+	now.units = last.units
+	if now == last {
+		return last.units, nil
+	}
+	online, err := coupon.OnlineBatches(ctx, c.db, now.supply.Coupon)
 	if err != nil {
-		return s, err
+		return 0, err
 	}
 	free, err := ledger.FreeUnits(ctx, c.db, online)
-	s.Available = stock.Units(free)
-	return s, err
+	if err != nil {
+		return 0, err
+	}
+	now.units = stock.Units(free)
+	c.remainders.Store(now.supply.Coupon, now)
+	return now.units, nil
 }

@@ -130,8 +130,8 @@ func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) 
 	if errors.Is(err, errArchived) {
 		return a.repeatArchived(ctx, r)
 	}
-	if err == nil && !offer.Confirmed {
-		err = a.Witness.RequireRoom()
+	if err == nil {
+		err = a.requireRoom(offer)
 	}
 	if err != nil {
 		return Result{}, err
@@ -161,7 +161,9 @@ func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) 
 		if wait != nil {
 			return await(ctx, wait, pending(r.Coupon, r.User, answer.Holder), answer.Holder)
 		}
-		return acknowledge(ctx, a.Witness, offer.Win(r.User, answer.Holder, t.Address()), answer.Holder)
+		win := offer.Win(r.User, answer.Holder, t.Address())
+		win.Fresh = true
+		return acknowledge(ctx, a.Witness, win, answer.Holder)
 	case stock.Repeat:
 		return a.repeat(ctx, offer, r, answer.Holder)
 	case stock.Stale:
@@ -172,6 +174,13 @@ func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) 
 	default:
 		return Result{}, refusalFor(answer.Outcome, t.Refusal)
 	}
+}
+
+func (a *Allocator) requireRoom(offer *stock.Offer) error {
+	if offer.Confirmed {
+		return a.Waiters.requireRoom()
+	}
+	return a.Witness.RequireRoom()
 }
 
 // acknowledge returns a claim that the ledger lacks, once the witness vouches for it.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"doorbuster/internal/kit/problem"
@@ -26,6 +27,9 @@ var errLost = problem.New(problem.Unavailable, "the claim was lost before it was
 // Waiters tells requests when their claims reach the ledger. It hears that from
 // the feed, so waiting costs no query per claim. The zero value is ready.
 type Waiters struct {
+	Max int64 // requests that may wait at once; zero for any number
+
+	count   atomic.Int64
 	mu      sync.Mutex
 	waiting map[int64][]*waiter
 }
@@ -34,6 +38,16 @@ type waiter struct {
 	of      *Waiters
 	id      int64
 	outcome chan ledger.Change
+}
+
+// Waiting returns the number of requests that wait.
+func (ws *Waiters) Waiting() int64 { return ws.count.Load() }
+
+func (ws *Waiters) requireRoom() error {
+	if ws.Max > 0 && ws.Waiting() >= ws.Max {
+		return refusals[stock.QueueFull]
+	}
+	return nil
 }
 
 // Hear passes a row of the feed to those who wait for its claims.
@@ -53,6 +67,7 @@ func (ws *Waiters) Hear(row feed.Row) {
 
 func (ws *Waiters) expect(id int64) *waiter {
 	w := &waiter{of: ws, id: id, outcome: make(chan ledger.Change, 1)}
+	ws.count.Add(1)
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if ws.waiting == nil {
@@ -63,6 +78,7 @@ func (ws *Waiters) expect(id int64) *waiter {
 }
 
 func (w *waiter) cancel() {
+	w.of.count.Add(-1)
 	w.of.mu.Lock()
 	defer w.of.mu.Unlock()
 	if rest := slices.DeleteFunc(w.of.waiting[w.id], func(other *waiter) bool { return other == w }); len(rest) > 0 {

@@ -3,12 +3,13 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/stock"
@@ -19,22 +20,46 @@ import (
 // maxMove bounds the units in one release entry of a coupon with codes.
 const maxMove = stock.MaxOpCodes
 
-// balanceRest spaces out passes while a crowd keeps a dry shard calling.
-const balanceRest = 5 * time.Millisecond
+const (
+	maxBalances = 8 // at once, in one process
+	// balanceRest spaces out the looks at a coupon while a crowd keeps a dry shard calling.
+	balanceRest = 5 * time.Millisecond
+)
 
-// Balance moves stock to the shards that were asked for a unit and had none,
-// and tells a coupon's shards when all of them are empty.
-func (r *Reconciler) Balance(ctx context.Context) (more bool, err error) {
-	layouts, err := oplog.Sharded(ctx, r.db)
-	if err != nil {
-		return false, err
+// Balancer moves a coupon's stock to the shards that were asked for a unit and had
+// none, and tells its shards when all of them are empty.
+type Balancer struct{ *errands }
+
+// NewBalancer returns a balancer, which the caller closes.
+func NewBalancer(r *Reconciler) *Balancer {
+	return &Balancer{newErrands(maxBalances, r.balanceAll, "stock could not be moved between shards yet", r.log)}
+}
+
+// HearDry takes a message of stock.DryChannel.
+func (b *Balancer) HearDry(shard string) {
+	if id, _, _ := strings.Cut(shard, ":"); coupon.ValidID(id) {
+		b.Ask(id)
 	}
-	for _, layout := range layouts {
-		moved, failure := r.balance(ctx, layout)
-		more, err = more || moved, errors.Join(err, failure)
+}
+
+func (r *Reconciler) balanceAll(ctx context.Context, id string) error {
+	for moved := true; moved; loop.Sleep(ctx, balanceRest) {
+		layout, err := oplog.Read(ctx, r.db, id)
+		if err != nil || layout.Shards < 2 || layout.SoldOut {
+			return err
+		}
+		moved, err = r.balance(ctx, layout)
+		if err != nil {
+			return err
+		}
 	}
-	loop.Sleep(ctx, balanceRest)
-	return more, err
+	return nil
+}
+
+// needsBalance reports whether a balancer would find something to do.
+func needsBalance(layout oplog.Layout, states []stock.State) bool {
+	return layout.Shards > 1 && !layout.SoldOut &&
+		(richest(states).Available == 0 || slices.ContainsFunc(states, func(s stock.State) bool { return s.Available == 0 && s.Wanting }))
 }
 
 func (r *Reconciler) balance(ctx context.Context, layout oplog.Layout) (moved bool, err error) {

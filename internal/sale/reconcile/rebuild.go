@@ -23,7 +23,7 @@ func (r *Reconciler) reconcile(ctx context.Context, old oplog.Layout, wanted int
 		return err
 	}
 	crashpoint.Reach("reconcile.closed")
-	intact, err := r.collect(ctx, old)
+	call, err := r.collect(ctx, old)
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (r *Reconciler) reconcile(ctx context.Context, old oplog.Layout, wanted int
 	if err := rebuild.Drop(ctx, all[wanted:]); err != nil {
 		return err
 	}
-	next, err := r.raise(ctx, old, wanted, intact)
+	next, err := r.raise(ctx, old, wanted, call)
 	if err != nil {
 		return err
 	}
@@ -49,22 +49,19 @@ func (r *Reconciler) reconcile(ctx context.Context, old oplog.Layout, wanted int
 }
 
 // collect brings every claim of a closed coupon that can still be found into the
-// ledger. It reports whether Redis had them all; otherwise it has asked the witnesses.
-func (r *Reconciler) collect(ctx context.Context, closed oplog.Layout) (intact bool, err error) {
+// ledger. Unless Redis has them all it asks the witnesses, and returns the number of that call.
+func (r *Reconciler) collect(ctx context.Context, closed oplog.Layout) (call int64, err error) {
 	if err := r.settle(ctx, closed.Live()); err != nil {
-		return false, err
+		return 0, err
 	}
 	states, err := r.shards.Inspect(ctx, closed.Live())
+	if err == nil && (closed.Suspect || !closed.Intact(states)) {
+		call, err = r.roll.Call(ctx, closed)
+	}
 	if err != nil {
-		return false, err
+		return 0, err
 	}
-	intact = closed.Intact(states)
-	if !intact {
-		if err := r.roll.Call(ctx, closed); err != nil {
-			return false, err
-		}
-	}
-	return intact, r.drainer.RecordHandIns(ctx, closed)
+	return call, r.drainer.RecordHandIns(ctx, closed)
 }
 
 // settle brings what the closed shards have queued into the ledger. A lane that
@@ -84,7 +81,7 @@ func (r *Reconciler) settle(ctx context.Context, shards []stock.Shard) error {
 }
 
 // raise starts a generation whose first ops give it terms and stock and open it.
-func (r *Reconciler) raise(ctx context.Context, old oplog.Layout, shards int, intact bool) (next oplog.Layout, err error) {
+func (r *Reconciler) raise(ctx context.Context, old oplog.Layout, shards int, call int64) (next oplog.Layout, err error) {
 	var aside int64
 	err = store.Tx(ctx, r.db, func(tx pgx.Tx) error {
 		ops, err := oplog.Raise(ctx, tx, old, shards)
@@ -92,7 +89,7 @@ func (r *Reconciler) raise(ctx context.Context, old oplog.Layout, shards int, in
 			return err
 		}
 		next = ops.Layout
-		aside, err = setAside(ctx, tx, old, ops, intact)
+		aside, err = setAside(ctx, tx, old, ops, call)
 		if err != nil {
 			return err
 		}
@@ -110,19 +107,16 @@ func (r *Reconciler) raise(ctx context.Context, old oplog.Layout, shards int, in
 }
 
 // setAside keeps off sale what may have been shown in the old generation and is in no claim.
-func setAside(ctx context.Context, tx pgx.Tx, old oplog.Layout, ops *oplog.Writer, intact bool) (int64, error) {
-	marked, err := witness.TakeMarks(ctx, tx, old.Coupon)
+func setAside(ctx context.Context, tx pgx.Tx, old oplog.Layout, ops *oplog.Writer, call int64) (int64, error) {
+	marked, err := witness.TakeMarks(ctx, tx, old.Coupon, call)
 	if err != nil {
 		return 0, err
 	}
-	doubtful, err := ledger.ShownInDeadLetters(ctx, tx, old)
+	buried, err := ledger.ShownInDeadLetters(ctx, tx, old)
 	if err != nil {
 		return 0, err
 	}
-	if !intact {
-		doubtful = append(doubtful, marked...)
-	}
-	return ledger.SetAside(ctx, tx, ops, doubtful)
+	return ledger.SetAside(ctx, tx, ops, append(marked, buried...))
 }
 
 func fill(ctx context.Context, tx pgx.Tx, ops *oplog.Writer) error {

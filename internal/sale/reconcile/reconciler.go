@@ -28,9 +28,10 @@ import (
 
 const (
 	// lease is short, since a sale stands still while a dead reconciler holds the lock.
-	lease    = 3 * time.Second
-	maxWait  = 2 * time.Minute
-	attempts = 5
+	lease         = 3 * time.Second
+	maxWait       = 2 * time.Minute
+	attempts      = 5
+	termsPatience = 250 * time.Millisecond
 )
 
 var reconciles = promauto.NewCounter(prometheus.CounterOpts{
@@ -64,6 +65,17 @@ func (r *Reconciler) Sync(ctx context.Context, id string) error {
 		return r.Repair(ctx, id)
 	}
 	return err
+}
+
+// SyncTerms is Sync for a change of the terms alone. It does not wait for a batch to be loaded.
+func (r *Reconciler) SyncTerms(ctx context.Context, id string) error {
+	if err := r.ops.ApplyTerms(ctx, id); err != nil {
+		return r.Sync(ctx, id)
+	}
+	rest, cancel := context.WithTimeout(ctx, termsPatience)
+	defer cancel()
+	_ = r.ops.Apply(rest, id) // whoever committed the ops before it, or the sweeper, will see to them
+	return nil
 }
 
 // Repair reconciles a coupon if it needs that.

@@ -2,25 +2,44 @@ package reconcile
 
 import (
 	"context"
+	"time"
 
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 )
 
-// Sweeper finds the coupons that need repair although nobody has asked.
+// sweepStep is how many coupons one pass looks at.
+const sweepStep = 64
+
+// Sweeper finds the coupons that need care although nobody has asked. It takes turns
+// among those that are not over, so an idle installation costs the same at any age.
 type Sweeper struct {
 	repairer *Repairer
+	balancer *Balancer
+	last     coupon.Placement // where the last pass ended
 	seen     map[oplog.Outstanding]bool
 }
 
 // NewSweeper returns a sweeper.
-func NewSweeper(r *Repairer) *Sweeper { return &Sweeper{repairer: r} }
+func NewSweeper(r *Repairer, b *Balancer) *Sweeper { return &Sweeper{repairer: r, balancer: b} }
 
-// FindUnsound asks for the repair of each coupon whose shards disagree with its layout.
+// FindUnsound asks for the repair of the coupons that are suspect, and of those of the
+// next few whose shards disagree with their layouts. It hurries on while it finds any.
 func (s *Sweeper) FindUnsound(ctx context.Context) (more bool, err error) {
 	r := s.repairer.reconciler
-	placements, err := coupon.Placements(ctx, r.db)
+	suspects, err := oplog.Suspects(ctx, r.db)
+	for _, id := range suspects {
+		s.repairer.Ask(id)
+	}
+	if err != nil {
+		return false, err
+	}
+	if s.repairer.waiting() > sweepStep {
+		return loop.Sleep(ctx, 100*time.Millisecond), nil
+	}
+	placements, err := coupon.Placements(ctx, r.db, s.last, sweepStep)
 	if err != nil {
 		return false, err
 	}
@@ -40,10 +59,16 @@ func (s *Sweeper) FindUnsound(ctx context.Context) (more bool, err error) {
 		// More ops than PostgreSQL knows of are mostly just newer ones. The repair looks closer.
 		if !sound(p, states[:p.Shards]) || applied > p.Ops {
 			s.repairer.Ask(p.Coupon)
+			more = true
+		} else if needsBalance(p.Layout, states[:p.Shards]) { // its hint may have been lost
+			s.balancer.Ask(p.Coupon)
 		}
-		states = states[p.Shards:]
+		states, s.last = states[p.Shards:], p
 	}
-	return false, nil
+	if len(placements) < sweepStep {
+		more, s.last = false, coupon.Placement{}
+	}
+	return more, nil
 }
 
 // FindStalled asks for the repair of each coupon whose ops have not moved since

@@ -35,8 +35,9 @@ func (r *Roll) dismiss(ctx context.Context, m member) error {
 	if err := r.drainer.Settle(ctx, shardsOf(marked)); err != nil {
 		return err
 	}
-	if damaged, err := r.damaged(ctx, marked); err != nil || len(damaged) > 0 {
-		return err // their reconciles take the marks
+	damaged, err := r.damaged(ctx, marked)
+	if err != nil || len(damaged) > 0 {
+		return cmp.Or(err, r.suspect(ctx, damaged)) // their reconciles take the marks
 	}
 	if _, err := r.db.Exec(ctx, `DELETE FROM witnesses WHERE id = $1 AND version = $2`, m.ID, m.Version); err != nil {
 		return fmt.Errorf("dismiss a witness: %w", err)
@@ -47,8 +48,12 @@ func (r *Roll) dismiss(ctx context.Context, m member) error {
 // recallHandIns calls again for a reconcile that was made by a build of format 1, which records no hand-ins.
 func (r *Roll) recallHandIns(ctx context.Context) error {
 	coupons, err := ledger.HandedIn(ctx, r.db)
-	if err != nil || len(coupons) == 0 {
-		return err
+	return cmp.Or(err, r.suspect(ctx, coupons))
+}
+
+func (r *Roll) suspect(ctx context.Context, coupons []string) error {
+	if len(coupons) == 0 {
+		return nil
 	}
 	layouts, err := oplog.ReadAll(ctx, r.db, coupons)
 	for _, layout := range layouts {

@@ -124,6 +124,7 @@ func (w *Witness) send(ctx context.Context, r *report) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	defer close(r.done)
+	overtakes := w.cutOff // a report that was given up may have stored what this one could not see
 	w.cutOff = err != nil
 	if err != nil {
 		for _, m := range r.marks {
@@ -146,7 +147,7 @@ func (w *Witness) send(ctx context.Context, r *report) error {
 		if found {
 			m.docket.marked = m.Spans
 		}
-		m.docket.stored, m.docket.refused = len(m.Spans) > 0, len(m.Spans) > 0 && !found
+		m.docket.stored, m.docket.refused = len(m.Spans) > 0 || overtakes, len(m.Spans) > 0 && !found
 	}
 	return nil
 }

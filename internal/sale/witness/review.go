@@ -18,7 +18,7 @@ import (
 
 const (
 	reviewTimeout = 30 * time.Second
-	// A win that the feed has not told of for staleTicks is looked up, maxLookUps at a time.
+	// A win that the feed has not told of for staleTicks is looked up. Those and hand-ins go maxLookUps at a time.
 	staleTicks     = 2
 	maxLookUps     = 2000
 	inspectTimeout = time.Second
@@ -42,21 +42,20 @@ func (w *Witness) review(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	w.mu.Lock()
-	dockets, cutOff := w.all(), w.cutOff
+	dockets, unmarked := w.all(), w.unmarked
 	w.mu.Unlock()
 	if err := w.handInEnded(ctx, dockets); err != nil {
 		return false, err
 	}
-	if !cutOff { // or it may have acknowledged, since then, what no docket above had
-		w.answer(call)
-	}
+	w.answer(call, unmarked)
 	return w.lookUpStale(ctx, dockets)
 }
 
-func (w *Witness) answer(call int64) {
+// answer stays silent if a win has been acknowledged without a mark since the dockets were looked at.
+func (w *Witness) answer(call, unmarked int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if call != w.answered {
+	if call != w.answered && unmarked == w.unmarked {
 		crashpoint.Reach("witness.answering")
 		w.answered = call
 		w.reportDue.Raise()
@@ -91,29 +90,35 @@ func (w *Witness) handInEnded(ctx context.Context, dockets []*docket) error {
 	return nil
 }
 
-// handIn ends a docket, and gives PostgreSQL those of its wins that it lacks.
-func (w *Witness) handIn(ctx context.Context, d *docket) (bool, error) {
+// handIn ends a docket, and gives PostgreSQL those of its wins that it lacks, a step at a time.
+func (w *Witness) handIn(ctx context.Context, d *docket) (handedIn bool, err error) {
+	for wins := w.end(d); len(wins) > 0; wins = w.end(d) {
+		missing, err := ledger.Unrecorded(ctx, w.DB, wins)
+		if err == nil && len(missing) > 0 {
+			crashpoint.Reach("witness.ended")
+			err = ledger.HandIn(ctx, w.DB, missing)
+			crashpoint.Reach("witness.handed_in")
+		}
+		if err != nil {
+			return handedIn, err
+		}
+		w.releaseAllBut(wins, nil)
+		handedIn = handedIn || len(missing) > 0
+	}
+	return handedIn, nil
+}
+
+// end stops a docket from acknowledging, and returns some of its wins.
+func (w *Witness) end(d *docket) []stock.Win {
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	if !d.ended {
 		d.ended, d.trails, d.sent = true, nil, w.tick(time.Now())
 	}
-	wins := d.sample(math.MaxInt, math.MaxInt64)
-	w.mu.Unlock()
-
-	missing, err := ledger.Unrecorded(ctx, w.DB, wins)
-	if err == nil && len(missing) > 0 {
-		crashpoint.Reach("witness.ended")
-		err = ledger.HandIn(ctx, w.DB, missing)
-		crashpoint.Reach("witness.handed_in")
+	if len(d.wins) == 0 {
+		d.wins, d.urgent = nil, d.stored // the mark goes with the answer
 	}
-	if err != nil {
-		return false, err
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.held.Add(-int64(len(d.wins)))
-	d.wins, d.passed, d.urgent = nil, nil, d.stored // the mark goes with the answer
-	return len(missing) > 0, nil
+	return d.sample(maxLookUps, math.MaxInt64)
 }
 
 // sample returns those of up to n wins that have been held since before a time.
@@ -197,8 +202,10 @@ func (w *Witness) releaseAllBut(wins, kept []stock.Win) {
 func (w *Witness) Leave(ctx context.Context) error {
 	var shards []stock.Shard
 	for _, d := range w.all() {
-		if len(d.wins) > 0 {
-			shards = append(shards, stock.ShardsOf(d.coupon, max(len(d.trails), 1))...)
+		for _, win := range d.wins {
+			if !slices.Contains(shards, win.Shard) {
+				shards = append(shards, win.Shard)
+			}
 		}
 	}
 	settling, cancel := context.WithTimeout(ctx, settleTimeout)

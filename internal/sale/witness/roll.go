@@ -60,14 +60,13 @@ func NewRoll(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer) *Roll 
 
 // Call ends a coupon's generation, and returns once every witness has handed in
 // what it holds of it or has been given up. All are asked, since one that could
-// not reach PostgreSQL may hold claims without a mark.
-func (r *Roll) Call(ctx context.Context, ending oplog.Layout) error {
+// not reach PostgreSQL may hold claims without a mark. It returns the call's number.
+func (r *Roll) Call(ctx context.Context, ending oplog.Layout) (call int64, err error) {
 	if err := oplog.Suspect(ctx, r.db, ending.Coupon, ending.Generation); err != nil {
-		return err
+		return call, err
 	}
-	var call int64
 	if err := r.db.QueryRow(ctx, `SELECT nextval('roll_calls')`).Scan(&call); err != nil {
-		return fmt.Errorf("call the roll: %w", err)
+		return call, fmt.Errorf("call the roll: %w", err)
 	}
 	hinting, cancel := context.WithTimeout(ctx, hintTimeout)
 	defer cancel()
@@ -77,15 +76,15 @@ func (r *Roll) Call(ctx context.Context, ending oplog.Layout) error {
 	for began := time.Now(); time.Since(began) < maxCall; loop.Sleep(ctx, callRest) {
 		members, err := r.read(ctx)
 		if err != nil {
-			return err
+			return call, err
 		}
 		awaited := slices.DeleteFunc(members, func(m member) bool { return m.Answered >= call })
 		dead, err := r.dead(ctx, awaited, silence)
 		if err != nil || len(dead) == len(awaited) {
-			return err
+			return call, err
 		}
 	}
-	return nil
+	return call, nil
 }
 
 func lastCall(ctx context.Context, db store.Querier) (call int64, err error) {
@@ -134,9 +133,11 @@ func (r *Roll) dead(ctx context.Context, members []member, silent time.Duration)
 }
 
 // TakeMarks removes a coupon's marks, in the transaction that raises its generation,
-// and returns their units. It fails with ledger.ErrHandedIn if claims wait to be recorded.
-func TakeMarks(ctx context.Context, tx pgx.Tx, coupon string) ([]stock.Span, error) {
-	rows, _ := tx.Query(ctx, `DELETE FROM marks WHERE coupon_id = $1 RETURNING spans`, coupon)
+// and returns the units of the witnesses that have not answered a call; none if that is zero.
+// It fails with ledger.ErrHandedIn if claims wait to be recorded.
+func TakeMarks(ctx context.Context, tx pgx.Tx, coupon string, call int64) ([]stock.Span, error) {
+	rows, _ := tx.Query(ctx, `WITH taken AS (DELETE FROM marks WHERE coupon_id = $1 RETURNING witness, spans)
+		SELECT spans FROM taken JOIN witnesses ON id = witness WHERE answered < $2`, coupon, call)
 	marks, err := pgx.CollectRows(rows, pgx.RowTo[[]stock.Span])
 	if err != nil {
 		return nil, fmt.Errorf("take the marks of %s: %w", coupon, err)

@@ -46,7 +46,7 @@ var (
 	heldClaims = promauto.NewGauge(prometheus.GaugeOpts{
 		Name: "doorbuster_witnessed_claims", Help: "Claims that this API has acknowledged and not yet seen in the ledger.",
 	})
-	unmarked = promauto.NewCounter(prometheus.CounterOpts{
+	unmarkedClaims = promauto.NewCounter(prometheus.CounterOpts{
 		Name: "doorbuster_unmarked_claims_total", Help: "Claims acknowledged beyond the mark, because PostgreSQL was out of reach.",
 	})
 )
@@ -73,6 +73,7 @@ type Witness struct {
 	dockets     map[string][]*docket // by coupon
 	leasedUntil time.Time
 	cutOff      bool          // the last report failed
+	unmarked    int64         // wins acknowledged beyond the marks
 	reported    chan struct{} // closed when the next report is over
 	answered    int64         // the last roll call that was acted on
 
@@ -103,7 +104,11 @@ func (w *Witness) Vouch(ctx context.Context, win stock.Win) error {
 	defer w.mu.Unlock()
 	now := time.Now()
 	d := w.docketOf(win.Shard.Coupon, win.Generation)
-	if !d.ended && d.pass(win.Shard.Index, win.Unit, w.tick(now)) {
+	switch {
+	case d.ended:
+	case !win.Fresh:
+		d.passed = append(d.passed, stock.Span{First: win.Unit, Count: 1})
+	case d.pass(win.Shard.Index, win.Unit, w.tick(now)):
 		w.reportDue.Raise()
 	}
 	for ; ; now = time.Now() {
@@ -117,7 +122,8 @@ func (w *Witness) Vouch(ctx context.Context, win stock.Win) error {
 		case w.cutOff && w.Strict:
 			return ErrUnmarked
 		case w.cutOff:
-			unmarked.Inc()
+			w.unmarked++
+			unmarkedClaims.Inc()
 			w.hold(d, win, now)
 			return nil
 		}

@@ -61,6 +61,23 @@ func (a *Applier) Apply(ctx context.Context, coupon string) error {
 	}
 }
 
+// ApplyTerms puts a coupon's latest terms in force, ahead of any stock that is still on its way.
+func (a *Applier) ApplyTerms(ctx context.Context, coupon string) error {
+	rows, _ := a.db.Query(ctx, `SELECT DISTINCT ON (shard) generation, shard, number, op FROM shard_ops
+		WHERE coupon_id = $1 AND op ->> 'kind' = $2 ORDER BY shard, number DESC`, coupon, stock.OpTerms)
+	ops, err := pgx.CollectRows(rows, pgx.RowToStructByPos[pending])
+	if err != nil {
+		return fmt.Errorf("read the terms of %s: %w", coupon, err)
+	}
+	for _, p := range ops {
+		p.Op.Kind = stock.OpEarlyTerms
+		if err := a.apply(ctx, coupon, p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (a *Applier) apply(ctx context.Context, coupon string, p pending) (err error) {
 	var codes []string
 	if p.Op.Kind == stock.OpAdd && !p.Op.Counted {

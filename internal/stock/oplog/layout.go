@@ -92,14 +92,12 @@ func readMany(ctx context.Context, db store.Querier, coupons []string, locking s
 	return layouts, nil
 }
 
-// Sharded returns the layouts with several shards that are not sold out.
-func Sharded(ctx context.Context, db store.Querier) ([]Layout, error) {
-	rows, _ := db.Query(ctx, selectLayouts+`WHERE shards > 1 AND NOT sold_out`)
-	layouts, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Layout])
-	if err != nil {
-		return nil, fmt.Errorf("read sharded layouts: %w", err)
+// Suspects returns the coupons whose generation must end.
+func Suspects(ctx context.Context, db store.Querier) (coupons []string, err error) {
+	if err := db.QueryRow(ctx, `SELECT ARRAY(SELECT coupon_id FROM layouts WHERE suspect)`).Scan(&coupons); err != nil {
+		return nil, fmt.Errorf("look for suspect layouts: %w", err)
 	}
-	return layouts, nil
+	return coupons, nil
 }
 
 // Progress is what PostgreSQL has recorded of one shard.

@@ -1,0 +1,64 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/store"
+)
+
+const foldStep = 1000
+
+// Count is what the ledger has of one coupon. Reading it costs the same for any number of claims.
+type Count struct {
+	Claimed int64 // claims that have a unit
+	Held    int64 // those of them that await payment
+}
+
+// Counts returns the counts of those coupons that have any. Claimed is right only after CountOld.
+func Counts(ctx context.Context, db store.Querier, coupons []string) (map[string]Count, error) {
+	counts := make(map[string]Count)
+	var coupon string
+	var count Count
+	rows, _ := db.Query(ctx, `SELECT coupon_id, sum(claimed)::bigint, sum(held)::bigint FROM claim_counts WHERE coupon_id = ANY($1) GROUP BY 1`, coupons)
+	_, err := pgx.ForEachRow(rows, []any{&coupon, &count.Claimed, &count.Held}, func() error {
+		counts[coupon] = count
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the counts of claims: %w", err)
+	}
+	return counts, nil
+}
+
+// CountOld adds the claims that are older than the counts, once for each coupon.
+func CountOld(ctx context.Context, db store.Querier, coupons []string) error {
+	// One statement sees the claims and their counts as of one moment.
+	_, err := db.Exec(ctx, `
+		WITH due AS (DELETE FROM uncounted WHERE coupon_id = ANY($1) RETURNING coupon_id)
+		INSERT INTO claim_counts AS c SELECT coupon_id, pg_backend_pid(),
+			(SELECT count(*) FROM claims WHERE coupon_id = due.coupon_id AND holds) -
+			(SELECT coalesce(sum(claimed), 0) FROM claim_counts WHERE coupon_id = due.coupon_id), 0 FROM due
+		ON CONFLICT (coupon_id, session) DO UPDATE SET claimed = c.claimed + excluded.claimed`, coupons)
+	if err != nil {
+		return fmt.Errorf("count old claims: %w", err)
+	}
+	return nil
+}
+
+// FoldCounts merges some of the sessions' rows, and reports whether more remain.
+func FoldCounts(ctx context.Context, db store.Querier) (more bool, err error) {
+	err = db.QueryRow(ctx, `
+		WITH gone AS (
+			DELETE FROM claim_counts WHERE ctid = ANY (ARRAY(SELECT ctid FROM claim_counts WHERE session <> 0 LIMIT $1 FOR UPDATE SKIP LOCKED)) RETURNING *
+		), folded AS (
+			INSERT INTO claim_counts AS c SELECT coupon_id, 0, sum(claimed), sum(held) FROM gone GROUP BY 1 ORDER BY 1
+			ON CONFLICT (coupon_id, session) DO UPDATE SET claimed = c.claimed + excluded.claimed, held = c.held + excluded.held
+		) SELECT count(*) = $1 FROM gone`, foldStep).Scan(&more)
+	if err != nil {
+		return false, fmt.Errorf("fold the counts of claims: %w", err)
+	}
+	return more, nil
+}

@@ -1,0 +1,77 @@
+package reconcile
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"doorbuster/internal/kit/loop"
+)
+
+// maxAsked bounds the errands that wait.
+const maxAsked = 4096
+
+// errands does one kind of work for coupons in the background: for a few at once, so
+// that a slow one holds up no other, and for each at most once at a time.
+type errands struct {
+	do      func(ctx context.Context, coupon string) error
+	failed  string // what to log
+	log     *slog.Logger
+	ctx     context.Context //nolint:containedctx // the life of the errands, which outlast whoever asked
+	cancel  context.CancelFunc
+	turns   chan struct{}
+	running sync.WaitGroup
+
+	mu    sync.Mutex
+	asked map[string]bool
+}
+
+func newErrands(atOnce int, do func(context.Context, string) error, failed string, log *slog.Logger) *errands {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &errands{do: do, failed: failed, log: log, ctx: ctx, cancel: cancel, turns: make(chan struct{}, atOnce), asked: make(map[string]bool)}
+}
+
+// Ask starts the work for a coupon, unless it is under way. It does not block.
+func (e *errands) Ask(coupon string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.asked[coupon] || len(e.asked) >= maxAsked || e.ctx.Err() != nil {
+		return
+	}
+	e.asked[coupon] = true
+	e.running.Go(func() {
+		e.run(coupon)
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.asked, coupon)
+	})
+}
+
+func (e *errands) run(coupon string) {
+	// failureRest keeps a crowd's requests from repeating what has just failed.
+	const failureRest, timeout = 200 * time.Millisecond, 30 * time.Minute
+	e.turns <- struct{}{}
+	ctx, cancel := context.WithTimeout(e.ctx, timeout)
+	defer cancel()
+	err := e.do(ctx, coupon)
+	<-e.turns
+	if err != nil && e.ctx.Err() == nil {
+		e.log.Warn(e.failed, "coupon", coupon, "error", err)
+		loop.Sleep(e.ctx, failureRest)
+	}
+}
+
+func (e *errands) waiting() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.asked)
+}
+
+// Close abandons the work under way; any process can take it up again.
+func (e *errands) Close() {
+	e.mu.Lock()
+	e.cancel()
+	e.mu.Unlock()
+	e.running.Wait()
+}
