@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -19,6 +20,7 @@ const (
 type load struct {
 	to          *server
 	coupon      string
+	route       string // if not claims
 	shoppers    []shopper
 	service     bool // with the service key, not each user's token
 	connections int
@@ -37,9 +39,9 @@ func (s *site) send(l load) *tally {
 		Write: func(b []byte, i int) []byte {
 			who := &l.shoppers[i]
 			if l.service {
-				return rehearse.AppendClaim(b, l.to.url, l.coupon, serviceKey, "X-User-ID", who.id, "X-User-IP", who.address)
+				return rehearse.AppendPost(b, l.to.url, l.coupon, cmp.Or(l.route, "claims"), serviceKey, "X-User-ID", who.id, "X-User-IP", who.address)
 			}
-			return rehearse.AppendClaim(b, l.to.url, l.coupon, who.token, "X-Forwarded-For", who.address)
+			return rehearse.AppendPost(b, l.to.url, l.coupon, cmp.Or(l.route, "claims"), who.token, "X-Forwarded-For", who.address)
 		},
 		Hear: func(_, status int, _ []byte) { t.statuses[status].Add(1) },
 	}).Run(s.ctx))

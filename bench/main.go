@@ -35,6 +35,7 @@ var measurements = []struct {
 	{"million", false, measureMillion},
 	{"locks", false, measureLocks},
 	{"aged", false, measureAged},
+	{"entries", false, measureEntries},
 	{"batches", true, measureManyBatches},
 	{"primaries", true, measurePrimaries},
 	{"codes10m", true, measureManyCodes},

@@ -16,6 +16,7 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/stock"
@@ -32,6 +33,9 @@ func (o *Operator) Create(ctx context.Context, who auth.Actor, id string, d coup
 	err := o.run(ctx, actionlog.By(who, "coupon.create", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
 			c, err := coupon.Create(ctx, tx, id, d)
+			if err == nil && c.Allocation != coupon.FirstCome {
+				err = entry.Prepare(ctx, tx, id, c.Allocation)
+			}
 			if err != nil {
 				return "", err
 			}
@@ -52,7 +56,7 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 	if err != nil {
 		return View{}, err
 	}
-	shards, terms, stored := trial.Shards, trial.Terms(), fieldsOf(trial.Definition)
+	earlier, terms, stored := trial, trial.Terms(), fieldsOf(trial.Definition)
 	if err := change(&trial.Definition); err != nil {
 		return View{}, err
 	}
@@ -60,16 +64,21 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 		return View{}, err
 	}
 	mode, enforce := lock.Read, o.Reconciler.Sync
-	if trial.Shards != shards {
+	if trial.Shards != earlier.Shards {
 		mode, enforce = lock.Write, o.Reconciler.Repair
 	} else if onlyPauses(stored, fieldsOf(trial.Definition)) {
 		mode, enforce = noLock, o.Reconciler.SyncTerms
 	}
 	err = o.run(ctx, actionlog.By(who, "coupon.edit", id, ""), mode, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
+			if trial.Allocation != earlier.Allocation {
+				if err := entry.Prepare(ctx, tx, id, trial.Allocation); err != nil {
+					return "", err
+				}
+			}
 			var before map[string]json.RawMessage
 			after, err := coupon.Edit(ctx, tx, id, func(c *coupon.Coupon) error {
-				if revision != 0 && revision != c.Revision {
+				if revision != 0 && revision != c.Revision || c.Allocation != earlier.Allocation && c.Allocation != trial.Allocation {
 					return problem.New(problem.Stale, "the coupon was edited since you read it; read it again and repeat your edit")
 				}
 				before = fieldsOf(c.Definition)

@@ -10,6 +10,7 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/entry"
 )
 
 // Purge archives a rehearsal, and removes its codes and claims.
@@ -21,7 +22,12 @@ func (o *Operator) Purge(ctx context.Context, who auth.Actor, id string) (View, 
 		return View{}, err
 	}
 	err := o.runExclusive(ctx, actionlog.By(who, "coupon.purge", id, ""), func(ctx context.Context, op operation) error {
-		return op.commit(ctx, func(tx pgx.Tx) (string, error) { return "its codes and claims", ledger.Purge(ctx, tx, id) })
+		return op.commit(ctx, func(tx pgx.Tx) (string, error) {
+			if err := ledger.Purge(ctx, tx, id); err != nil {
+				return "", err
+			}
+			return "its codes and claims", entry.Purge(ctx, tx, id)
+		})
 	})
 	return o.viewAfter(ctx, id, err)
 }

@@ -7,15 +7,17 @@ import (
 
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/page"
+	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/sale/catalog"
 )
 
 // View is a coupon as its shop sees it.
 type View struct {
 	coupon.Coupon
-	State    coupon.State  `json:"state" enum:"upcoming,open,paused,sold_out,ended"`
-	Stock    catalog.Stock `json:"stock"`
-	Warnings []string      `json:"warnings" nullable:"false" doc:"What a marketer might regret."`
+	State coupon.State  `json:"state" enum:"upcoming,open,paused,sold_out,ended"`
+	Stock catalog.Stock `json:"stock"`
+	entry.Progress
+	Warnings []string `json:"warnings" nullable:"false" doc:"What a marketer might regret."`
 }
 
 // View returns one coupon.
@@ -53,9 +55,17 @@ func (o *Operator) views(ctx context.Context, coupons []coupon.Coupon) ([]View, 
 	if err != nil {
 		return nil, err
 	}
+	ids := make([]string, len(coupons))
+	for i := range coupons {
+		ids[i] = coupons[i].ID
+	}
+	lines, err := entry.Progresses(ctx, o.DB, ids)
+	if err != nil {
+		return nil, err
+	}
 	views, now := make([]View, len(coupons)), time.Now()
 	for i, c := range coupons {
-		views[i] = View{Coupon: c, State: c.StateAt(now, stocks[i].Available), Stock: stocks[i]}
+		views[i] = View{Coupon: c, State: c.StateAt(now, stocks[i].Available), Stock: stocks[i], Progress: lines[c.ID]}
 		views[i].Warnings = views[i].warnings()
 	}
 	return views, nil
@@ -70,6 +80,10 @@ func (v *View) warnings() []string {
 		warnings = append(warnings, "This coupon can be claimed right now. Set starts_at, or pause it, if it should wait.")
 	case v.Stock.Available == 0 && v.Stock.Claimed == 0 && v.Stock.SetAside == 0:
 		warnings = append(warnings, "No stock is online, so shoppers will find this coupon sold out. Upload a batch and put it online.")
+	}
+	if coupon.HasDraw(v.Allocation) && v.State != coupon.Upcoming && v.Entrants == 0 {
+		warnings = append(warnings, "The time of the draw has passed with no entry, and there is no second draw. "+
+			"To start anew, set allocation to first_come, and then back together with a later starts_at.")
 	}
 	if v.Stock.SetAside > 0 {
 		warnings = append(warnings, fmt.Sprintf("Units set aside: %d. Their claims may have been lost in an outage, after shoppers had seen the codes. "+

@@ -19,8 +19,8 @@ import (
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/gate"
+	"doorbuster/internal/sale/line"
 	"doorbuster/internal/sale/witness"
-	"doorbuster/internal/stock"
 )
 
 // feedPoll is the timer behind the feed's wake-ups.
@@ -81,11 +81,15 @@ func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config 
 		Member: p.member, Log: p.log, LockWait: p.settings.LockWait,
 	})
 	r.Guard = p.newGuard(verifier, r.Operator)
-	r.Claimer, err = p.newClaimer(ctx, r.Catalog, claims)
+	allocator, err := p.newAllocator(ctx, r.Catalog)
 	if err != nil {
 		return config, err
 	}
-	r.Guard.Waiters = r.Claimer.Allocator.Waiters
+	allocator.Witness, allocator.Waiters = claims, &claim.Waiters{Max: p.settings.MaxInFlight}
+	rules := gate.New(p.db, p.rdb, p.log)
+	p.onStop(rules.Close)
+	r.Claimer, r.Guard.Waiters = &claim.Claimer{Gate: rules, Allocator: allocator}, allocator.Waiters
+	r.Entries = line.NewEntries(line.Config{DB: p.db, Catalog: r.Catalog, Reconciler: p.reconciler}, rules)
 	w := &wiring{
 		Config:    http.Config{Rest: r, CORSOrigins: p.settings.CORSOrigins, Ready: p.canClaim(r.Claimer.Allocator.IDs)},
 		listeners: []func(feed.Row){r.Claimer.Allocator.Waiters.Hear, claims.Hear},
@@ -126,31 +130,6 @@ func (p *process) newLimit(name string, rate ratelimit.Rate) rest.Limit {
 	limiter := ratelimit.New(ratelimit.Config{Redis: p.rdb, Name: name, Log: p.log})
 	p.onStop(limiter.Close)
 	return rest.Limit{Rate: rate, Limiter: limiter}
-}
-
-func (p *process) newClaimer(ctx context.Context, coupons *catalog.Catalog, claims *witness.Witness) (*claim.Claimer, error) {
-	ids, err := idgen.NewShuffled(ctx, p.db, idgen.Claims, p.log)
-	if err != nil {
-		return nil, err
-	}
-	p.onStop(ids.Close)
-	// Connections of its own, so that no other route can keep claims waiting.
-	rdb, err := p.rdb.Dedicated()
-	if err != nil {
-		return nil, err
-	}
-	p.closeOnStop(rdb)
-	batcher := stock.NewBatcher(rdb, stock.BatcherConfig{
-		QueueLimit: p.settings.QueueLimit,
-		Durability: stock.Durability{Replicas: p.settings.WaitReplicas, Disk: p.settings.WaitAOF},
-	}, p.log)
-	p.onStop(batcher.Close)
-	rules := gate.New(p.db, p.rdb, p.log)
-	p.onStop(rules.Close)
-	allocator := claim.NewAllocator(claim.Config{
-		DB: p.db, Redis: p.rdb, Batcher: batcher, IDs: ids, Catalog: coupons, Repairer: p.repairer, Waiters: &claim.Waiters{Max: p.settings.MaxInFlight}, Witness: claims,
-	})
-	return &claim.Claimer{Gate: rules, Allocator: allocator}, nil
 }
 
 func (p *process) followFeed(ctx context.Context, listeners ...func(feed.Row)) error {

@@ -28,10 +28,11 @@ func benchCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&sale.Codes, "codes", 50_000, "codes on sale")
-	flags.IntVar(&sale.Users, "users", 100_000, "users, who each claim once")
+	flags.IntVar(&sale.Users, "users", 100_000, "users, who each claim or enter once")
 	flags.IntVar(&sale.Connections, "connections", 256, "requests in flight")
 	flags.IntVar(&sale.Shards, "shards", 1, "the coupon's shards")
 	flags.StringVar(&sale.Reveal, "reveal", coupon.Instant, "instant or confirmed")
+	flags.StringVar(&sale.Allocation, "allocation", coupon.FirstCome, "first_come; or line, raffle or waitlist, whose users enter and are then served")
 	flags.Float64Var(&sale.Rate, "rate", 0, "requests a second; 0 for as many as the API takes")
 	cmd.RunE = addRemote(cmd).asAdmin(func(ctx context.Context, c call, _ []string) error { return c.rehearse(ctx, sale) })
 	return cmd
@@ -59,7 +60,7 @@ func (c call) rehearse(ctx context.Context, sale rehearse.Sale) error {
 		return errors.New("the ledger and the answers disagree")
 	}
 	if outcome.Recorded == 0 {
-		return errors.New("no claim won; the answers say why")
+		return errors.New("nobody got a unit; the answers say why")
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 // clientCommands are those with which a shop's staff run a sale.
 func clientCommands() []*cobra.Command {
 	return []*cobra.Command{
-		couponCommand(), uploadCommand(), batchCommand(), audienceCommand(), reportCommand(), exportCommand(), tokenCommand(),
+		couponCommand(), uploadCommand(), batchCommand(), audienceCommand(), reportCommand(), exportCommand(), drawCommand(), tokenCommand(),
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"doorbuster/internal/admin"
 	"doorbuster/internal/cli/client"
+	"doorbuster/internal/coupon"
 )
 
 // couponFlags has a flag for each field of a coupon. The API judges the values.
@@ -32,6 +33,9 @@ var couponFlags = []struct {
 	{"listed", "show it in the public list", nil},
 	{"reveal", "instant, or confirmed: answer once the ledger has the claim", asText},
 	{"claim-via", "any, or service: only the shop's backend may claim", asText},
+	{"allocation", "first_come, line, raffle or waitlist", asText},
+	{"entries-open-at", "the `time` when entries open, or null", asTime},
+	{"entries-close-at", "the `time` when a raffle's entries close, or null", asTime},
 	{"per-user-limit", "the `number` of claims that one user may make", asJSON},
 	{"per-ip-limit", "the `number` of claims that one address may win, or null", asJSON},
 	{"max-rate", "the `number` of claims let through each second, or null", asJSON},
@@ -143,6 +147,9 @@ func listCoupons(ctx context.Context, c call, _ []string) error {
 
 func (c call) writeCoupon(w io.Writer, view admin.View) {
 	writeCoupons(w, view)
+	if view.Allocation != coupon.FirstCome {
+		fmt.Fprintf(w, "It is a %s with %d entrants, served up to position %d.\n", view.Allocation, view.Entrants, view.Serving)
+	}
 	c.warn(view.Warnings)
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 func exportCommand() *cobra.Command {
-	group := commandGroup("export", "Download claims or codes as CSV, xlsx or JSON Lines")
+	group := commandGroup("export", "Download claims, codes or entries as CSV, xlsx or JSON Lines")
 	r := addRemote(group)
 	group.PersistentFlags().StringP("output", "o", "", "the `file` to write, instead of standard output")
 	group.PersistentFlags().String("format", "", "csv, xlsx or jsonl; by default as the file's name ends, else jsonl with --json, else csv")
@@ -38,7 +38,11 @@ func exportCommand() *cobra.Command {
 		return c.download(ctx, batchURL(args[0], args[1])+"/codes", c.queryOf("unclaimed"))
 	})
 
-	group.AddCommand(claims, codes)
+	entries := &cobra.Command{Use: "entries COUPON", Short: "Export a coupon's entries", Args: cobra.ExactArgs(1)}
+	entries.RunE = r.asAdmin(func(ctx context.Context, c call, args []string) error {
+		return c.download(ctx, couponURL(args[0])+"/entries", url.Values{})
+	})
+	group.AddCommand(claims, codes, entries)
 	return group
 }
 

@@ -80,7 +80,7 @@ func (r *remote) secret(variable, file string) (string, error) {
 	return strings.TrimSpace(string(kept)), nil
 }
 
-// call is a command under way that has a client with the admin key.
+// call is a command under way with its client.
 type call struct {
 	*client.Client
 	*remote
@@ -89,8 +89,20 @@ type call struct {
 
 // asAdmin makes a command's RunE.
 func (r *remote) asAdmin(run func(ctx context.Context, c call, args []string) error) func(*cobra.Command, []string) error {
+	return r.calling(r.admin, run)
+}
+
+// asAnybody makes the RunE of a command that needs no key.
+func (r *remote) asAnybody(run func(ctx context.Context, c call, args []string) error) func(*cobra.Command, []string) error {
+	return r.calling(func() (*client.Client, error) {
+		base, err := r.base()
+		return client.New(base, ""), err
+	}, run)
+}
+
+func (r *remote) calling(connect func() (*client.Client, error), run func(context.Context, call, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		api, err := r.admin()
+		api, err := connect()
 		if err != nil {
 			return err
 		}

@@ -51,13 +51,16 @@ type Definition struct {
 	Reveal        string          `json:"reveal" enum:"instant,confirmed" doc:"confirmed answers once the ledger has the claim."`
 	Shards        int             `json:"shards" doc:"From 1 to 64."`
 	stock.Rules
-	Listed   bool   `json:"listed" doc:"Shown in the public list."`
-	LowStock *int64 `json:"low_stock" doc:"Stock counts as low at this many units; by default at a tenth of the total."`
+	Allocation     string     `json:"allocation" enum:"first_come,line,raffle,waitlist" doc:"Who gets a unit. Fixed once there is an entry."`
+	EntriesOpenAt  *time.Time `json:"entries_open_at" nullable:"true"`
+	EntriesCloseAt *time.Time `json:"entries_close_at" nullable:"true" doc:"For a raffle; by default starts_at."`
+	Listed         bool       `json:"listed" doc:"Shown in the public list."`
+	LowStock       *int64     `json:"low_stock" doc:"Stock counts as low at this many units; by default at a tenth of the total."`
 }
 
 // Defaults returns a definition that lacks only a name.
 func Defaults() Definition {
-	return Definition{Kind: Codes, PerUserLimit: 1, Reveal: Instant, Shards: 1, Rules: stock.Rules{ClaimVia: stock.ViaAny}}
+	return Definition{Kind: Codes, PerUserLimit: 1, Reveal: Instant, Shards: 1, Allocation: FirstCome, Rules: stock.Rules{ClaimVia: stock.ViaAny}}
 }
 
 // ValidID reports whether id could name a coupon.
@@ -77,7 +80,7 @@ func CheckID(id string) error {
 }
 
 func (d *Definition) terms() stock.Terms {
-	return stock.Terms{
+	terms := stock.Terms{
 		Paused:    d.Paused,
 		StartsAt:  millis(d.StartsAt),
 		EndsAt:    millis(d.EndsAt),
@@ -86,6 +89,13 @@ func (d *Definition) terms() stock.Terms {
 		Confirmed: d.Reveal == Confirmed,
 		Rules:     d.Rules,
 	}
+	if d.Allocation != FirstCome {
+		terms.Allocation = d.Allocation
+	}
+	if HasDraw(d.Allocation) {
+		terms.Limit = 1 // an entry wins one unit, so every direct claim is a repeat or a refusal
+	}
+	return terms
 }
 
 // normalize fills in what follows from other fields, and checks the result.
@@ -122,6 +132,7 @@ func (d *Definition) normalize() error {
 		checkTime("valid_until", d.ValidUntil),
 		check(inOrder(d.StartsAt, d.EndsAt), "ends_at must be later than starts_at"),
 		check(inOrder(d.StartsAt, d.ValidUntil), "valid_until must be later than starts_at"),
+		d.checkAllocation(),
 	)
 }
 

@@ -23,7 +23,7 @@ type Placement struct {
 // in the order of their ends. The zero Placement is before all.
 func Placements(ctx context.Context, db store.Querier, last Placement, limit int) ([]Placement, error) {
 	rows, _ := db.Query(ctx, `
-		SELECT c.id, l.generation, l.shards, l.sold_out, l.suspect, c.shards,
+		SELECT c.id, l.generation, l.shards, l.sold_out, l.suspect, l.entrants_wait, c.shards,
 			(SELECT coalesce(sum(last_op), 0)::bigint FROM shards WHERE coupon_id = c.id), c.ends
 		FROM (
 			SELECT id, shards, coalesce(ends_at, 'infinity') AS ends FROM coupons

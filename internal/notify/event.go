@@ -8,6 +8,7 @@ import (
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/feed"
 )
 
@@ -36,12 +37,13 @@ func (c Cursor) String() string { return fmt.Sprintf("%d-%d", c.Row, c.Index) }
 
 func (c Cursor) before(d Cursor) bool { return c.Row < d.Row || c.Row == d.Row && c.Index < d.Index }
 
-// Event is one thing that a stream tells. At most one of Claim, Notice and Reset
+// Event is one thing that a stream tells. At most one of Claim, Notice, Entry and Reset
 // is set; with none, it only says how far the stream has come.
 type Event struct {
 	ID     Cursor // where to resume after it
 	Claim  *ledger.Claim
 	Notice *Notice
+	Entry  *entry.Change
 	Reset  bool // events were missed and cannot be replayed
 }
 
@@ -52,6 +54,12 @@ func eventsIn[V any](row feed.Row, wanted map[string]V) iter.Seq2[V, Event] {
 		for c := range ledger.Changes(row) {
 			id.Index++
 			if to, ok := wanted[c.User]; ok && !yield(to, claimEvent(id, c)) {
+				return
+			}
+		}
+		for _, c := range entry.Changes(row) {
+			id.Index++
+			if to, ok := wanted[c.User]; ok && !yield(to, Event{ID: id, Entry: new(c)}) {
 				return
 			}
 		}

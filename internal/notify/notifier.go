@@ -8,11 +8,12 @@ import (
 
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/store"
 )
 
-// Notifier leaves a notice for each claim that was rejected or has expired.
+// Notifier leaves a notice for each claim that was rejected or has expired, and for all news of an entry.
 type Notifier struct {
 	db  store.Beginner
 	rdb *store.Redis
@@ -39,24 +40,40 @@ func (n *Notifier) Pass(ctx context.Context) (more bool, err error) {
 
 func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []Notice, err error) {
 	names := make(map[string]string)
+	nameOf := func(id string) string {
+		if names[id] == "" && err == nil {
+			var of coupon.Coupon
+			of, err = coupon.Get(ctx, db, id)
+			names[id] = of.Name
+		}
+		return names[id]
+	}
 	for _, row := range rows {
 		for c := range ledger.Changes(row) {
-			if c.Status != ledger.Rejected && c.Status != ledger.Expired {
-				continue
+			if c.Status == ledger.Rejected || c.Status == ledger.Expired {
+				notices = append(notices, Notice{User: c.User, Kind: c.Status.EventType(), Coupon: c.Coupon, Claim: c.ID, Text: explain(c, nameOf(c.Coupon))})
 			}
-			if names[c.Coupon] == "" {
-				of, err := coupon.Get(ctx, db, c.Coupon)
-				if err != nil {
-					return nil, err
-				}
-				names[c.Coupon] = of.Name
-			}
-			notices = append(notices, Notice{
-				User: c.User, Kind: c.Status.EventType(), Coupon: c.Coupon, Claim: c.ID, Text: explain(c, names[c.Coupon]),
-			})
+		}
+		for _, c := range entry.Changes(row) {
+			notices = append(notices, Notice{User: c.User, Kind: c.Status.EventType(), Coupon: c.Coupon, Claim: c.Claim, Text: explainEntry(c, nameOf(c.Coupon))})
 		}
 	}
-	return notices, nil
+	return notices, err
+}
+
+func explainEntry(c entry.Change, name string) string {
+	switch {
+	case c.Status == entry.Won:
+		return fmt.Sprintf("Your turn has come: “%s” is in your wallet.", name)
+	case c.Status == entry.Waiting:
+		return fmt.Sprintf("“%s” is sold out for now. You keep your place, in case more become available.", name)
+	case c.Status == entry.Lost:
+		return fmt.Sprintf("You did not get “%s”: the sale ended before your turn.", name)
+	case c.Reason == ledger.ReasonNoPoints:
+		return fmt.Sprintf("You did not get “%s”: you had too few points when your turn came.", name)
+	default:
+		return fmt.Sprintf("You did not get “%s” again: you have reached its limit.", name)
+	}
 }
 
 func explain(c ledger.Change, name string) string {

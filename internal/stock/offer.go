@@ -55,6 +55,7 @@ type Waiver struct {
 	Pause  bool
 	Window bool // starts_at and ends_at
 	Limit  bool // only an idempotency key then marks a repeat
+	Reveal bool // the code waits for the ledger, and the caller looks there for the outcome
 }
 
 // waiving keeps the version, by which the script knows that the rest is current.
@@ -66,6 +67,7 @@ func (o *Offer) waiving(w Waiver) *Offer {
 	if w.Window && terms.EndsAt != Archived {
 		terms.StartsAt, terms.EndsAt = 0, 0
 	}
+	terms.Confirmed = terms.Confirmed || w.Reveal
 	if w.Limit {
 		terms.Limit = math.MaxUint8 // the most that an entry can say
 	}

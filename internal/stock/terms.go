@@ -25,6 +25,8 @@ type Terms struct {
 	Counted   bool  `json:"counted"`
 	Confirmed bool  `json:"confirmed"` // the answer waits for the ledger
 	Rules
+	Allocation   string `json:"allocation"`    // empty if it is first come
+	EntrantsWait bool   `json:"entrants_wait"` // on a waiting list
 }
 
 // Format1Terms are those known to a program that does not say which it knows.

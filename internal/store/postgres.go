@@ -21,6 +21,7 @@ const (
 	connectTimeout  = 3 * time.Second
 	txAttempts      = 5
 	planLife        = time.Second
+	planLogBytes    = 64 << 10
 )
 
 // sessionLimits keep a frozen process from blocking others through the locks
@@ -84,16 +85,28 @@ func DedicatedPool(ctx context.Context, like *pgxpool.Pool, size int32) (*pgxpoo
 	return pool, nil
 }
 
+// plans is what a connection's cached plans date from.
+type plans struct {
+	logPosition int64 // in the write-ahead log, when they were last dropped
+	checked     time.Time
+}
+
 // forgetOldPlans keeps every statement on its index. A rush outgrows the statistics, and
 // a plan made while a table was small would read all of it until the next ANALYZE. A
-// new plan goes by the table's present size.
+// new plan goes by the table's present size. Plans stay while next to nothing is written.
 func forgetOldPlans(ctx context.Context, conn *pgx.Conn) (usable bool, err error) {
-	const key = "plans made since"
-	if since, _ := conn.PgConn().CustomData()[key].(time.Time); time.Since(since) < planLife {
+	const key = "plans"
+	p, _ := conn.PgConn().CustomData()[key].(plans)
+	if time.Since(p.checked) < planLife {
 		return true, nil
 	}
-	conn.PgConn().CustomData()[key] = time.Now()
-	err = conn.PgConn().Exec(ctx, `DISCARD PLANS`).Close()
+	var position int64
+	err = conn.QueryRow(ctx, `SELECT CASE WHEN pg_is_in_recovery() THEN 0 ELSE (pg_current_wal_insert_lsn() - '0/0')::bigint END`).Scan(&position)
+	if err == nil && position-p.logPosition > planLogBytes {
+		p.logPosition, err = position, conn.PgConn().Exec(ctx, `DISCARD PLANS`).Close()
+	}
+	p.checked = time.Now()
+	conn.PgConn().CustomData()[key] = p
 	return err == nil, ctx.Err() // the pool tries another connection, while there is time
 }
 

@@ -38,7 +38,7 @@ func run(ctx context.Context, args []string) error {
 		log.Printf("%v\nUsing containers instead, and leaving out the tests of the local launcher.", err)
 		argv = append(argv, "-tags=nolocal")
 	}
-	err := localstack.Install(ctx, os.Stderr, localstack.CompilerProgram, localstack.ChromiumProgram, localstack.PromtoolProgram)
+	err := localstack.Install(ctx, os.Stderr, localstack.CompilerProgram, localstack.ChromiumProgram, localstack.PromtoolProgram, localstack.JQProgram)
 	if err != nil {
 		log.Printf("%v\nGoing on; the tests that need them will fail.", err)
 	}

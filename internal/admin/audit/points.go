@@ -30,14 +30,19 @@ const selectWrongPoints = `
 
 // checkPoints checks what the coupon's claims paid, and the balances of their users.
 func (in *inspection) checkPoints(ctx context.Context) error {
-	f := Finding{Kind: WrongPoints}
-	rows, _ := in.db.Query(ctx, selectWrongPoints, in.id, MaxFindings+1)
+	return in.findBy(ctx, WrongPoints, selectWrongPoints)
+}
+
+// findBy reports each row of a statement: a user, a claim and what is wrong.
+func (in *inspection) findBy(ctx context.Context, kind Kind, sql string) error {
+	f := Finding{Kind: kind}
+	rows, _ := in.db.Query(ctx, sql, in.id, MaxFindings+1)
 	_, err := pgx.ForEachRow(rows, []any{&f.User, &f.Claim, &f.Detail}, func() error {
 		in.report.add(f)
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("add up points: %w", err)
+		return fmt.Errorf("look for %s: %w", kind, err)
 	}
 	return nil
 }

@@ -18,6 +18,8 @@ const (
 	demoCoupon = `{"id": "demo", "name": "Demo: 10% off", "description": "One for each shopper, while they last.", "listed": true}`
 	demoBatch  = `{"generate": {"count": 1000, "pattern": "DEMO-####-####"}}`
 
+	drawIn = 3 * time.Minute
+
 	requestTimeout = time.Minute // outlasts a lock that a killed run left behind
 	answerBytes    = 64 << 10
 	readyInterval  = 50 * time.Millisecond
@@ -62,6 +64,23 @@ func (api API) Seed(ctx context.Context) error {
 	status, _, err = api.call(ctx, http.MethodPost, demoPath+"/batches?online=true", key, demoBatch)
 	if refused := status/100 == 4; err != nil && (!existed || !refused) {
 		return fmt.Errorf("stock the demo coupon: %w", err)
+	}
+	return api.seedLine(ctx, key)
+}
+
+// seedLine makes the demo of a line, whose draw is a few minutes away.
+func (api API) seedLine(ctx context.Context, key string) error {
+	line := fmt.Sprintf(`{"id": "demo-line", "name": "Demo: a fair drop", "description": "Enter ahead. Being quick does not help.",
+		"listed": true, "allocation": "line", "starts_at": %q}`, time.Now().Add(drawIn).Format(time.RFC3339))
+	status, _, err := api.call(ctx, http.MethodPost, "/v1/admin/coupons", key, line)
+	if status == http.StatusConflict {
+		return nil
+	}
+	if err == nil {
+		_, _, err = api.call(ctx, http.MethodPost, "/v1/admin/coupons/demo-line/batches?online=true", key, `{"generate": {"count": 3, "pattern": "DROP-####-####"}}`)
+	}
+	if err != nil {
+		return fmt.Errorf("make the demo line: %w", err)
 	}
 	return nil
 }
@@ -125,8 +144,10 @@ See how many are left:
   curl %[1]s/v1/coupons/demo
 Read the ledger:
   curl %[1]s/v1/admin/coupons/demo/claims -H %[3]s
+Enter a line, which is drawn three minutes after the first start; repeat it to see the result:
+  curl -X POST %[1]s/v1/coupons/demo-line/entries -H %[2]s -H 'x-user-id: ada'
 
-The console is at %[1]s/admin: sign in with the key in the line above.
+The console is at %[1]s/admin: sign in with the key that reads the ledger.
 The shopper page is at %[1]s/shop.
 
 `, api, bearer(serviceKeyVar), bearer(adminKeyVar))

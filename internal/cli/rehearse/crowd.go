@@ -156,10 +156,10 @@ func (l *line) exchange(ctx context.Context, request []byte) (status int, err er
 	return response.StatusCode, nil
 }
 
-// AppendClaim appends a request for a claim. headers are names and values in turn.
-func AppendClaim(b []byte, api *url.URL, coupon, credential string, headers ...string) []byte {
+// AppendPost appends a request to a coupon's "claims" or "entries". headers are names and values in turn.
+func AppendPost(b []byte, api *url.URL, coupon, route, credential string, headers ...string) []byte {
 	for _, part := range [...]string{
-		"POST ", api.Path, "/v1/coupons/", coupon, "/claims HTTP/1.1\r\nHost: ", api.Host,
+		"POST ", api.Path, "/v1/coupons/", coupon, "/", route, " HTTP/1.1\r\nHost: ", api.Host,
 		"\r\nContent-Length: 0\r\nAuthorization: Bearer ", credential, "\r\n",
 	} {
 		b = append(b, part...)

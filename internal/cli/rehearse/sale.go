@@ -23,8 +23,9 @@ const (
 	progressEvery = 250 * time.Millisecond
 	drainPoll     = 10 * time.Millisecond
 	// drainPatience is how long the queue may stand still before the worker counts as missing.
-	drainPatience  = 10 * time.Second
-	cleanUpTimeout = 10 * time.Minute
+	drainPatience   = 10 * time.Second
+	drawnInPatience = 200_000 // entries
+	cleanUpTimeout  = 10 * time.Minute
 )
 
 // Sale is a rehearsal. Its users are made up, and it claims for them with the service key.
@@ -36,6 +37,7 @@ type Sale struct {
 	Connections int
 	Shards      int
 	Reveal      string
+	Allocation  string
 	Rate        float64 // requests a second; zero for as many as the API takes
 	// Progress is told the stage that has begun, and during the rush how many are answered.
 	Progress func(stage string, answered int)
@@ -50,18 +52,22 @@ type Outcome struct {
 	DrainMillis   float64            `json:"drain_ms"` // from the last answer until all were in the ledger
 	Recorded      int64              `json:"recorded"`
 	Findings      []json.RawMessage  `json:"findings"` // the audit's
+
+	codes int
 }
 
-// The answers that carry a claim.
+// The answers that carry a claim or an entry, or may have made one.
 const (
 	Won         = "won"
+	Entered     = "entered"
 	Unconfirmed = "unconfirmed"
 	NoAnswer    = "no_answer"
 )
 
-// Sound reports whether the audit found nothing and the ledger has every claim that was answered.
+// Sound reports whether the audit found nothing and the ledger has every claim that was answered,
+// or one for each entry as far as the codes went.
 func (o Outcome) Sound() bool {
-	told := int64(o.Answers[Won] + o.Answers[Unconfirmed])
+	told := int64(o.Answers[Won] + o.Answers[Unconfirmed] + min(o.Answers[Entered], o.codes))
 	unknown := int64(o.Answers[NoAnswer] + o.Answers["unavailable"])
 	return len(o.Findings) == 0 && told <= o.Recorded && o.Recorded <= told+unknown
 }
@@ -70,7 +76,13 @@ func (o Outcome) Sound() bool {
 func (s Sale) Run(ctx context.Context) (o Outcome, err error) {
 	o.Coupon = coupon.RehearsalPrefix + strings.ToLower(rand.Text()[:10])
 	path := "/v1/admin/coupons/" + o.Coupon
-	definition := fmt.Sprintf(`{"id": %q, "name": "Rehearsal", "claim_via": "service", "shards": %d, "reveal": %q}`, o.Coupon, s.Shards, s.Reveal)
+	o.codes = s.Codes
+	starts := "null"
+	if coupon.HasDraw(s.Allocation) {
+		starts = `"2999-01-01T00:00:00Z"`
+	}
+	definition := fmt.Sprintf(`{"id": %q, "name": "Rehearsal", "claim_via": "service", "shards": %d, "reveal": %q, "allocation": %q, "starts_at": %s}`,
+		o.Coupon, s.Shards, s.Reveal, s.Allocation, starts)
 	if err := s.Admin.Do(ctx, http.MethodPost, "/v1/admin/coupons", json.RawMessage(definition), nil); err != nil {
 		return o, err
 	}
@@ -81,17 +93,14 @@ func (s Sale) Run(ctx context.Context) (o Outcome, err error) {
 		err = errors.Join(err, s.Admin.Do(ctx, http.MethodDelete, path+"?purge=true", nil, nil))
 	}()
 
-	s.Progress("generating codes", 0)
-	batch := fmt.Sprintf(`{"generate": {"count": %d, "pattern": "TRY-############"}}`, s.Codes)
-	if err := s.Admin.Do(ctx, http.MethodPost, path+"/batches?online=true", json.RawMessage(batch), nil); err != nil {
-		return o, err
+	steps := []func(context.Context, string, *Outcome) error{s.stock, s.rush, s.start, s.awaitLedger}
+	if s.Allocation == coupon.Waitlist { // which takes entries only while it is sold out
+		steps[0], steps[1] = steps[1], steps[0]
 	}
-	if err := s.rush(ctx, &o); err != nil {
-		return o, err
-	}
-	s.Progress("waiting for the ledger", 0)
-	if err := s.awaitLedger(ctx, path, &o); err != nil {
-		return o, err
+	for _, step := range steps {
+		if err := step(ctx, path, &o); err != nil {
+			return o, err
+		}
 	}
 	s.Progress("auditing", 0)
 	audit := struct{ Findings *[]json.RawMessage }{&o.Findings}
@@ -99,7 +108,25 @@ func (s Sale) Run(ctx context.Context) (o Outcome, err error) {
 	return o, err
 }
 
-func (s Sale) rush(ctx context.Context, o *Outcome) error {
+func (s Sale) stock(ctx context.Context, path string, _ *Outcome) error {
+	s.Progress("generating codes", 0)
+	batch := fmt.Sprintf(`{"generate": {"count": %d, "pattern": "TRY-############"}}`, s.Codes)
+	return s.Admin.Do(ctx, http.MethodPost, path+"/batches?online=true", json.RawMessage(batch), nil)
+}
+
+// start lets the time of a draw come.
+func (s Sale) start(ctx context.Context, path string, _ *Outcome) error {
+	if !coupon.HasDraw(s.Allocation) {
+		return nil
+	}
+	return s.Admin.Do(ctx, http.MethodPatch, path, json.RawMessage(`{"starts_at": "2000-01-01T00:00:00Z"}`), nil)
+}
+
+func (s Sale) rush(ctx context.Context, _ string, o *Outcome) error {
+	route, created := "entries", Entered
+	if s.Allocation == coupon.FirstCome {
+		route, created = "claims", Won
+	}
 	api, err := url.Parse(s.Admin.URL())
 	if err != nil {
 		return fmt.Errorf("read the API's URL: %w", err)
@@ -109,10 +136,10 @@ func (s Sale) rush(ctx context.Context, o *Outcome) error {
 	crowd := &Crowd{
 		URL: api, Connections: min(s.Connections, s.Users), Requests: s.Users, Rate: s.Rate,
 		Write: func(b []byte, i int) []byte {
-			return AppendClaim(b, api, o.Coupon, s.ServiceKey, "X-User-ID", o.Coupon+"-"+strconv.Itoa(i))
+			return AppendPost(b, api, o.Coupon, route, s.ServiceKey, "X-User-ID", o.Coupon+"-"+strconv.Itoa(i))
 		},
 		Hear: func(_, status int, body []byte) {
-			answer := classify(status, body)
+			answer := classify(status, body, created)
 			mu.Lock()
 			defer mu.Unlock()
 			o.Answers[answer]++
@@ -139,12 +166,12 @@ func (s Sale) rush(ctx context.Context, o *Outcome) error {
 	return nil
 }
 
-func classify(status int, body []byte) string {
+func classify(status int, body []byte, created string) string {
 	switch status {
 	case 0:
 		return NoAnswer
 	case http.StatusCreated:
-		return Won
+		return created
 	case http.StatusAccepted:
 		return Unconfirmed
 	}
@@ -156,20 +183,21 @@ func classify(status int, body []byte) string {
 }
 
 func (s Sale) awaitLedger(ctx context.Context, path string, o *Outcome) error {
+	s.Progress("waiting for the ledger", 0)
 	began := time.Now()
 	for moved, last := began, int64(-1); ; {
 		var view admin.View
 		if err := s.Admin.Do(ctx, http.MethodGet, path, nil, &view); err != nil {
 			return err
 		}
-		switch queued := view.Stock.Queued; {
+		switch queued := view.Stock.Queued + max(0, min(view.Entrants, int64(s.Codes))-view.Serving); {
 		case queued == 0:
 			o.Recorded, o.DrainMillis = view.Stock.Claimed, millis(time.Since(began))
 			return nil
 		case queued != last:
 			moved, last = time.Now(), queued
-		case time.Since(moved) > drainPatience:
-			return fmt.Errorf("%d claims have stayed in the queue for %s; check that a worker is running", queued, drainPatience)
+		case time.Since(moved) > drainPatience*time.Duration(1+view.Entrants/drawnInPatience):
+			return fmt.Errorf("%d claims have not moved for %s; check that a worker is running", queued, time.Since(moved).Round(time.Second))
 		}
 		loop.Sleep(ctx, drainPoll)
 	}

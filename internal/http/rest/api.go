@@ -15,6 +15,7 @@ import (
 	"doorbuster/internal/kit/buildinfo"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/claim"
+	"doorbuster/internal/sale/line"
 )
 
 // Config names the use cases behind the routes.
@@ -22,6 +23,7 @@ type Config struct {
 	Guard    *Guard
 	Claimer  *claim.Claimer
 	Wallet   *claim.Wallet
+	Entries  *line.Entries
 	Catalog  *catalog.Catalog
 	Operator *admin.Operator
 	Issuer   *idgen.Issuer
@@ -47,6 +49,7 @@ func Mount(router chi.Router, config Config) {
 	a.claimRoutes()
 	a.statusRoutes()
 	a.walletRoutes()
+	a.entryRoutes()
 	a.couponRoutes()
 	a.batchRoutes()
 	a.ledgerRoutes()

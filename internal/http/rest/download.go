@@ -20,6 +20,14 @@ func withFiles(o huma.Operation, response *huma.Response) huma.Operation {
 	return o
 }
 
+// asJSON is the other answer of a route that may give a file.
+func asJSON[T any](a *api, body T) *huma.StreamResponse {
+	return &huma.StreamResponse{Body: func(hc huma.Context) {
+		hc.SetHeader("Content-Type", "application/json")
+		_ = a.huma.Marshal(hc.BodyWriter(), "application/json", body) // the caller has gone
+	}}
+}
+
 // download answers with a table. If that fails midway it breaks the connection,
 // which is the only way left to say that the file is not whole.
 func (a *api) download(ctx context.Context, table *report.Table) *huma.StreamResponse {
@@ -38,7 +46,7 @@ func (a *api) download(ctx context.Context, table *report.Table) *huma.StreamRes
 	}}
 }
 
-// attachment lets a download take as long as it keeps moving.
+// attachment sends its headers with its first bytes.
 type attachment struct {
 	w     http.ResponseWriter
 	table *report.Table
@@ -51,6 +59,13 @@ func (f *attachment) Write(p []byte) (int, error) {
 		f.w.Header().Set("Content-Type", f.table.Format.ContentType())
 		f.w.Header().Set("Content-Disposition", `attachment; filename="`+f.table.Name+`"`)
 	}
-	_ = http.NewResponseController(f.w).SetWriteDeadline(time.Now().Add(stallTimeout)) // the server's own then applies
-	return f.w.Write(p)
+	return moving{f.w}.Write(p)
+}
+
+// moving lets a download take as long as it keeps moving.
+type moving struct{ w http.ResponseWriter }
+
+func (m moving) Write(p []byte) (int, error) {
+	_ = http.NewResponseController(m.w).SetWriteDeadline(time.Now().Add(stallTimeout)) // the server's own then applies
+	return m.w.Write(p)
 }

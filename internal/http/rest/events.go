@@ -27,7 +27,7 @@ func (a *api) eventRoute() {
 		textParam("query", "last_event_id", "In place of Last-Event-ID.", false),
 	}
 	o.Responses = map[string]*huma.Response{"200": {
-		Description: "Events named claim, notice and reset",
+		Description: "Events named claim, entry, notice and reset",
 		Content:     map[string]*huma.MediaType{eventStreamType: {Schema: &huma.Schema{Type: huma.TypeString}}},
 	}}
 	a.plainRoute(user, o, a.streamEvents)
@@ -115,6 +115,8 @@ func frames(events []notify.Event) []byte {
 			frameData(&b, "claim", e.Claim)
 		case e.Notice != nil:
 			frameData(&b, "notice", e.Notice)
+		case e.Entry != nil:
+			frameData(&b, "entry", e.Entry)
 		case e.Reset:
 			frameData(&b, "reset", struct{}{})
 		}

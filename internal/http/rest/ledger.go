@@ -36,10 +36,7 @@ func (a *api) listClaims(ctx context.Context, in *listClaimsInput) (*huma.Stream
 		return a.exportClaims(ctx, filter, in.Format)
 	}
 	claims, err := a.Operator.Claims(ctx, exchangeOf(ctx).Actor, filter, in.Request)
-	return &huma.StreamResponse{Body: func(hc huma.Context) {
-		hc.SetHeader("Content-Type", "application/json")
-		_ = a.huma.Marshal(hc.BodyWriter(), "application/json", claims) // the caller has gone
-	}}, err
+	return asJSON(a, claims), err
 }
 
 func (a *api) exportClaims(ctx context.Context, filter ledger.Filter, formatName string) (*huma.StreamResponse, error) {

@@ -17,6 +17,7 @@ import (
 	"doorbuster/internal/fleet"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/notify"
@@ -54,6 +55,9 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[discover.Trend]():               "DiscoverTrend",
 	reflect.TypeFor[discover.Trends]():              "DiscoverTrends",
 	reflect.TypeFor[discover.Wish]():                "DiscoverWish",
+	reflect.TypeFor[entry.Draw]():                   "Draw",
+	reflect.TypeFor[entry.Entry]():                  "Entry",
+	reflect.TypeFor[page.Page[entry.Entry]]():       "PageEntry",
 	reflect.TypeFor[fleet.Instance]():               "FleetInstance",
 	reflect.TypeFor[fleet.Slot]():                   "FleetSlot",
 	reflect.TypeFor[issuedIDs]():                    "IssuedIDs",

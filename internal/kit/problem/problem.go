@@ -23,6 +23,7 @@ const (
 	Ended              Reason = "ended"
 	Paused             Reason = "paused"
 	SoldOut            Reason = "sold_out"
+	EntryRequired      Reason = "entry_required"
 	LimitReached       Reason = "limit_reached"
 	CapReached         Reason = "cap_reached"
 	InsufficientPoints Reason = "insufficient_points"

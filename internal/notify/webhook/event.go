@@ -8,6 +8,7 @@ import (
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/feed"
 )
 
@@ -25,7 +26,8 @@ var patterns = func() []string {
 	for _, status := range ledger.RecordedStatuses() {
 		all = append(all, status.EventType())
 	}
-	return append(all, claimExtended, claimRolledBack, "stock.*", stockLow, stockSoldOut, stockSetAside)
+	return append(all, claimExtended, claimRolledBack, "stock.*", stockLow, stockSoldOut, stockSetAside,
+		"entry.*", entry.Won.EventType(), entry.Lost.EventType(), entry.Skipped.EventType())
 }()
 
 func checkPatterns(asked []string) error {
@@ -47,7 +49,7 @@ func matches(pattern, kind string) bool {
 
 // eventData is what an event can be about.
 type eventData interface {
-	claimData | stockData | ledger.Aside
+	claimData | stockData | ledger.Aside | entry.Change
 }
 
 // event is one item of a delivery.

@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/sale/catalog"
 )
@@ -52,7 +54,7 @@ func (r *Recorder) RecordClaims(ctx context.Context) (more bool, err error) {
 func recordClaims(ctx context.Context, out *outbox, rows []feed.Row) error {
 	coupons := make(map[string]bool)
 	for _, row := range rows {
-		if err := recordAside(ctx, out, row); err != nil {
+		if err := cmp.Or(recordAside(ctx, out, row), recordEntries(ctx, out, row)); err != nil {
 			return err
 		}
 		index := 0
@@ -84,4 +86,17 @@ func recordAside(ctx context.Context, out *outbox, row feed.Row) error {
 		return err
 	}
 	return add(ctx, out, row.Position, e)
+}
+
+func recordEntries(ctx context.Context, out *outbox, row feed.Row) error {
+	for index, c := range entry.Changes(row) {
+		if c.Status == entry.Waiting { // stock.sold_out has told the shop
+			continue
+		}
+		e := event[entry.Change]{ID: fmt.Sprintf("evt_%s_%d_%d", c.ID, row.Position, index), Type: c.Status.EventType(), Timestamp: row.CreatedAt, Data: c}
+		if err := add(ctx, out, row.Position, e); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -30,7 +30,7 @@ func NewRegistry(db *pgxpool.Pool, targets Targets) *Registry {
 
 // Create adds a webhook. It hears of what happens from now on.
 func (r *Registry) Create(ctx context.Context, who auth.Actor, f Fields) (Webhook, error) {
-	w := Webhook{Events: []string{"claim.*", "stock.*"}, BatchSize: defaultBatch, Secret: newSecret()}
+	w := Webhook{Events: []string{"claim.*", "entry.*", "stock.*"}, BatchSize: defaultBatch, Secret: newSecret()}
 	if err := w.apply(f); err != nil {
 		return w, err
 	}

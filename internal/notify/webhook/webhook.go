@@ -51,7 +51,7 @@ const selectWebhooks = `SELECT id, url, description, events, batch_size, paused,
 type Fields struct {
 	URL         *string  `json:"url,omitempty" doc:"Required for a new webhook."`
 	Description *string  `json:"description,omitempty"`
-	Events      []string `json:"events,omitempty" doc:"Types of event, claim.* or stock.*; by default all."`
+	Events      []string `json:"events,omitempty" doc:"Types of event, claim.*, entry.* or stock.*; by default all."`
 	BatchSize   *int     `json:"batch_size,omitempty" doc:"The most events in one request; by default 200, at most 1000."`
 	Paused      *bool    `json:"paused,omitempty" doc:"Events are recorded, and sent once it is false again."`
 	NewSecret   bool     `json:"new_secret,omitempty" doc:"Replace the secret, at once."`

@@ -25,10 +25,10 @@ type cache[V any] struct {
 	strict bool // never serve a value that is not fresh
 
 	mu      sync.Mutex
-	entries map[string]*entry[V]
+	entries map[string]*cached[V]
 }
 
-type entry[V any] struct {
+type cached[V any] struct {
 	value   V
 	good    bool  // a load has given that value
 	err     error // of the last load
@@ -41,7 +41,7 @@ type entry[V any] struct {
 }
 
 func newCache[V any](size int, load func(context.Context, string, V) (V, error)) *cache[V] {
-	return &cache[V]{load: load, size: size, entries: make(map[string]*entry[V])}
+	return &cache[V]{load: load, size: size, entries: make(map[string]*cached[V])}
 }
 
 // Cached returns load behind the cache that the catalog's own reads have.
@@ -54,7 +54,7 @@ func (c *cache[V]) get(ctx context.Context, key string) (V, error) { return c.aw
 
 // getAll starts every load that is needed before it waits for any.
 func (c *cache[V]) getAll(ctx context.Context, keys []string) (values []V, err error) {
-	entries := make([]*entry[V], len(keys))
+	entries := make([]*cached[V], len(keys))
 	for i, key := range keys {
 		entries[i] = c.touch(key)
 	}
@@ -66,13 +66,13 @@ func (c *cache[V]) getAll(ctx context.Context, keys []string) (values []V, err e
 }
 
 // touch returns a key's entry, and renews it if that is due.
-func (c *cache[V]) touch(key string) *entry[V] {
+func (c *cache[V]) touch(key string) *cached[V] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e := c.entries[key]
 	if e == nil {
 		c.makeRoom()
-		e = new(entry[V])
+		e = new(cached[V])
 		c.entries[key] = e
 	}
 	if now := time.Now(); e.loading == nil && now.After(e.renewAt) {
@@ -103,7 +103,7 @@ func (c *cache[V]) makeRoom() {
 	delete(c.entries, victim)
 }
 
-func (c *cache[V]) await(ctx context.Context, e *entry[V]) (none V, err error) {
+func (c *cache[V]) await(ctx context.Context, e *cached[V]) (none V, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	fallsBack := e.good && !c.strict
@@ -131,7 +131,7 @@ func (c *cache[V]) await(ctx context.Context, e *entry[V]) (none V, err error) {
 }
 
 // fill runs apart from the request that missed, whose caller may leave.
-func (c *cache[V]) fill(key string, e *entry[V], last V, began time.Time) {
+func (c *cache[V]) fill(key string, e *cached[V], last V, began time.Time) {
 	ctx, cancel := context.WithTimeout(context.Background(), loadTimeout)
 	defer cancel()
 	value, err := c.load(ctx, key, last)

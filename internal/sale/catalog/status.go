@@ -1,12 +1,12 @@
 package catalog
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/stock"
 )
 
@@ -23,7 +23,11 @@ type Status struct {
 	Limit       int          `json:"per_user_limit"`
 	StartsAt    *time.Time   `json:"starts_at" nullable:"true"`
 	EndsAt      *time.Time   `json:"ends_at" nullable:"true"`
-	Now         time.Time    `json:"now" doc:"The server's clock, for a countdown."`
+	Allocation  string       `json:"allocation" enum:"first_come,line,raffle,waitlist"`
+	entry.Progress
+	EntriesOpenAt  *time.Time `json:"entries_open_at,omitzero"`
+	EntriesCloseAt *time.Time `json:"entries_close_at,omitzero" doc:"Of a raffle."`
+	Now            time.Time  `json:"now" doc:"The server's clock, for a countdown."`
 }
 
 // Listing is a coupon with its counts, as of a second ago at most.
@@ -32,27 +36,42 @@ type Listing struct {
 	Remaining int64
 	Held      int64
 	Wishes    int64
+	Line      entry.Progress
 }
 
 // StatusAt works the state out afresh, so a sale opens on time whatever the cache's age.
 func (l *Listing) StatusAt(now time.Time) Status {
-	return Status{
+	s := Status{
 		ID: l.ID, Name: l.Name, Description: l.Description, State: l.StateAt(now, l.Remaining),
 		Remaining: l.Remaining, Held: l.Held, Wishes: l.Wishes, PointsCost: l.PointsCost, Limit: l.PerUserLimit,
 		StartsAt: l.StartsAt, EndsAt: l.EndsAt, Now: now.UTC().Truncate(time.Millisecond),
+		Allocation: l.Allocation, Progress: l.Line, EntriesOpenAt: l.EntriesOpenAt,
 	}
+	if l.Allocation == coupon.Raffle {
+		s.EntriesCloseAt = l.EntriesClose()
+	}
+	return s
 }
 
 // Status returns one coupon's status, whether or not it is listed.
 func (c *Catalog) Status(ctx context.Context, id string) (Status, error) {
-	if err := c.Screen(ctx, id); err != nil {
+	listing, err := c.Listing(ctx, id)
+	if err != nil {
 		return Status{}, err
 	}
-	listing, err := c.listings.get(ctx, id)
-	if err != nil || listing == nil {
-		return Status{}, cmp.Or(err, coupon.NotFound(id))
-	}
 	return listing.StatusAt(time.Now()), nil
+}
+
+// Listing returns one coupon's listing, which is shared: do not change it.
+func (c *Catalog) Listing(ctx context.Context, id string) (*Listing, error) {
+	if err := c.Screen(ctx, id); err != nil {
+		return nil, err
+	}
+	listing, err := c.listings.get(ctx, id)
+	if err == nil && listing == nil {
+		err = coupon.NotFound(id)
+	}
+	return listing, err
 }
 
 // Listings returns a listing for each id, or nil where there is no such coupon. They are shared: do not change them.
@@ -90,6 +109,10 @@ func (c *Catalog) readListings(ctx context.Context, ids []string) ([]*Listing, e
 	if err != nil {
 		return nil, err
 	}
+	lines, err := entry.Progresses(ctx, c.db, ids)
+	if err != nil {
+		return nil, err
+	}
 	var wishes map[string]int64
 	if c.CountWishes != nil {
 		ctx, cancel := context.WithTimeout(ctx, patience)
@@ -98,7 +121,7 @@ func (c *Catalog) readListings(ctx context.Context, ids []string) ([]*Listing, e
 	}
 	byID := make(map[string]*Listing, len(coupons))
 	for i, found := range coupons {
-		byID[found.ID] = &Listing{Coupon: found, Remaining: stocks[i].Available, Held: stocks[i].held, Wishes: wishes[found.ID]}
+		byID[found.ID] = &Listing{Coupon: found, Remaining: stocks[i].Available, Held: stocks[i].held, Wishes: wishes[found.ID], Line: lines[found.ID]}
 	}
 	listings := make([]*Listing, len(ids))
 	for i, id := range ids {

@@ -32,6 +32,7 @@ type Allocation struct {
 	User   string // on whose behalf
 	Key    string // the idempotency key, if any
 	Waive  stock.Waiver
+	ID     int64 // the claim's, if the caller has chosen it
 }
 
 // Result is a claim that stands.
@@ -86,6 +87,9 @@ func NewAllocator(config Config) *Allocator {
 
 // Allocate gives the user a unit past the gate, or returns the claim that r repeats.
 func (a *Allocator) Allocate(ctx context.Context, r Allocation) (Result, error) {
+	if r.ID != 0 {
+		return a.allocate(ctx, r, func(*stock.Offer) (ticket, error) { return ticket{id: r.ID}, nil })
+	}
 	return a.allocate(ctx, r, a.newTicket)
 }
 
@@ -130,7 +134,7 @@ func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) 
 	if errors.Is(err, errArchived) {
 		return a.repeatArchived(ctx, r)
 	}
-	if err == nil {
+	if err == nil && !r.Waive.Reveal {
 		err = a.requireRoom(offer)
 	}
 	if err != nil {
@@ -141,7 +145,7 @@ func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) 
 		return Result{}, err
 	}
 	var wait *waiter
-	if offer.Confirmed && t.Refusal == nil {
+	if offer.Confirmed && t.Refusal == nil && !r.Waive.Reveal {
 		wait = a.Waiters.expect(t.id) // before the claim exists, so that its record cannot be missed
 		defer wait.cancel()
 	}
@@ -156,6 +160,9 @@ func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) 
 		return Result{}, err
 	}
 
+	if r.Waive.Reveal && answer.Holder.ID != 0 {
+		return Result{Claim: pending(r.Coupon, r.User, answer.Holder), Repeat: answer.Outcome == stock.Repeat, Unanswered: true}, nil
+	}
 	switch answer.Outcome {
 	case stock.Won:
 		if wait != nil {

@@ -34,7 +34,7 @@ var refusals = map[stock.Outcome]error{
 // refusalFor chooses between the script's refusal and the gate's, which may be nil.
 func refusalFor(outcome stock.Outcome, fromGate error) error {
 	switch {
-	case outcome == stock.Looked:
+	case outcome == stock.Looked, problem.ReasonOf(fromGate) == problem.EntryRequired:
 		return fromGate
 	case outcome == stock.Dry && fromGate != nil: // stock from another shard would not help
 		return fromGate

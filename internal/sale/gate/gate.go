@@ -48,6 +48,7 @@ func New(db store.Querier, rdb *store.Redis, log *slog.Logger) *Gate {
 		lists: audience.NewChecker(rdb),
 	}
 	g.rules = []rule{
+		entryRule,
 		serviceRule,
 		audienceRule(g.lists.Check),
 		pointsRule(balancesIn(db)),

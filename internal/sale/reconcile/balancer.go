@@ -28,11 +28,11 @@ const (
 
 // Balancer moves a coupon's stock to the shards that were asked for a unit and had
 // none, and tells its shards when all of them are empty.
-type Balancer struct{ *errands }
+type Balancer struct{ *loop.Errands }
 
 // NewBalancer returns a balancer, which the caller closes.
 func NewBalancer(r *Reconciler) *Balancer {
-	return &Balancer{newErrands(maxBalances, r.balanceAll, "stock could not be moved between shards yet", r.log)}
+	return &Balancer{loop.NewErrands(maxBalances, r.balanceAll, "stock could not be moved between shards yet", r.log)}
 }
 
 // HearDry takes a message of stock.DryChannel.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"doorbuster/internal/kit/gather"
+	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/kit/problem"
 )
 
@@ -18,7 +19,7 @@ var errIncomplete = problem.New(problem.Unavailable, "the latest claims are bein
 
 // Repairer repairs the coupons that it is asked to, in the background.
 type Repairer struct {
-	*errands
+	*loop.Errands
 	reconciler *Reconciler
 	incomplete *gather.Loader[struct{}, []string]
 }
@@ -26,7 +27,7 @@ type Repairer struct {
 // NewRepairer returns a repairer, which the caller closes.
 func NewRepairer(r *Reconciler) *Repairer {
 	return &Repairer{
-		errands:    newErrands(maxRepairs, r.Repair, "a coupon could not be reconciled yet", r.log),
+		Errands:    loop.NewErrands(maxRepairs, r.Repair, "a coupon could not be reconciled yet", r.log),
 		reconciler: r, incomplete: gather.Shared(checkTimeout, r.roll.Incomplete),
 	}
 }

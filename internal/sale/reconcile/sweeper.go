@@ -36,7 +36,7 @@ func (s *Sweeper) FindUnsound(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if s.repairer.waiting() > sweepStep {
+	if s.repairer.Waiting() > sweepStep {
 		return loop.Sleep(ctx, 100*time.Millisecond), nil
 	}
 	placements, err := coupon.Placements(ctx, r.db, s.last, sweepStep)

@@ -18,11 +18,12 @@ import (
 
 // Layout is how a coupon is laid out in Redis.
 type Layout struct {
-	Coupon     string
-	Generation int64 // zero before the first reconcile
-	Shards     int   // zero when the coupon is not in Redis
-	SoldOut    bool  // its shards were told that all are empty
-	Suspect    bool  // Redis is not believed, so the generation must end
+	Coupon       string
+	Generation   int64 // zero before the first reconcile
+	Shards       int   // zero when the coupon is not in Redis
+	SoldOut      bool  // its shards were told that all are empty
+	Suspect      bool  // Redis is not believed, so the generation must end
+	EntrantsWait bool  // on its waiting list; a part of its terms
 }
 
 // Live returns the coupon's shards.
@@ -33,7 +34,7 @@ func (l Layout) Intact(states []stock.State) bool {
 	return !slices.ContainsFunc(states, func(s stock.State) bool { return !s.Intact(l.Generation) })
 }
 
-const selectLayouts = `SELECT coupon_id, generation, shards, sold_out, suspect FROM layouts `
+const selectLayouts = `SELECT coupon_id, generation, shards, sold_out, suspect, entrants_wait FROM layouts `
 
 // Create records that a new coupon is not in Redis yet.
 func Create(ctx context.Context, tx pgx.Tx, coupon string) error {

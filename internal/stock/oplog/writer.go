@@ -60,13 +60,13 @@ func Raise(ctx context.Context, tx pgx.Tx, seen Layout, shards int) (*Writer, er
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return nil, fmt.Errorf("raise the generation of %s: %w", seen.Coupon, err)
 	}
-	next := Layout{Coupon: seen.Coupon, Generation: seen.Generation + 1, Shards: shards}
+	next := Layout{Coupon: seen.Coupon, Generation: seen.Generation + 1, Shards: shards, EntrantsWait: layout.EntrantsWait}
 	return &Writer{Layout: next, tx: tx, progress: make([]Progress, shards)}, nil
 }
 
 // SetTerms gives every shard new terms.
 func (w *Writer) SetTerms(terms stock.Terms) {
-	terms.Generation, terms.Shards = w.Generation, w.Shards
+	terms.Generation, terms.Shards, terms.EntrantsWait = w.Generation, w.Shards, w.EntrantsWait
 	w.broadcast(stock.Op{Kind: stock.OpTerms, Terms: terms.Encode()})
 }
 
@@ -168,7 +168,7 @@ func (w *Writer) DeclareSoldOut(seen []stock.State) bool {
 	return true
 }
 
-// Flush stores the ops, and any change of SoldOut or Suspect.
+// Flush stores the ops, and any change of SoldOut, Suspect or EntrantsWait.
 func (w *Writer) Flush(ctx context.Context) error {
 	lastOps, released := make([]int64, w.Shards), make([]int64, w.Shards)
 	for i, p := range w.progress {
@@ -184,8 +184,8 @@ func (w *Writer) Flush(ctx context.Context) error {
 		FROM unnest($2::bigint[], $3::bigint[]) WITH ORDINALITY AS p (last_op, released, n)
 		WHERE coupon_id = $1 AND shard = n - 1 AND (shards.last_op, shards.released) <> (p.last_op, p.released)`,
 		w.Coupon, lastOps, released)
-	batch.Queue(`UPDATE layouts SET sold_out = $2, suspect = $3 WHERE coupon_id = $1 AND (sold_out, suspect) <> ($2, $3)`,
-		w.Coupon, w.SoldOut, w.Suspect)
+	batch.Queue(`UPDATE layouts SET sold_out = $2, suspect = $3, entrants_wait = $4
+		WHERE coupon_id = $1 AND (sold_out, suspect, entrants_wait) <> ($2, $3, $4)`, w.Coupon, w.SoldOut, w.Suspect, w.EntrantsWait)
 	if err := w.tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("store the ops of %s: %w", w.Coupon, err)
 	}

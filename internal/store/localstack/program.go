@@ -62,6 +62,13 @@ var (
 		apt:      "prometheus",
 		brew:     "prometheus",
 	}
+	// The manual's check of a draw needs jq, and curl.
+	JQProgram = Program{
+		Name:     "jq",
+		commands: []string{"jq"},
+		apt:      "jq curl",
+		brew:     "jq",
+	}
 	LuacheckProgram = Program{
 		Name:     "luacheck",
 		commands: []string{"luacheck"},

@@ -12,12 +12,17 @@ import { column, list } from "./table.js";
 
 const formats = { csv: "CSV", xlsx: "Excel", jsonl: "JSON Lines" };
 
+export const exportLinks = (url) => [h("span.muted", "Export"), Object.entries(formats).map(([format, label]) =>
+  h("a.button.small", { href: href(query(url, { format })), download: true }, label))];
+
+export const userLink = (user) => h("a", { href: path`/admin/find?user=${user}` }, user);
+
 // claimColumns leaves out the column that a page has one value for.
 export function claimColumns(without) {
   return [
     column("Claim", (c) => h("code", c.id)),
     column("Coupon", (c) => couponLink(c.coupon_id)),
-    column("User", (c) => h("a", { href: path`/admin/find?user=${c.user_id}` }, c.user_id)),
+    column("User", (c) => userLink(c.user_id)),
     may("owner") && column("Code", (c) => c.code && h("code.chip", c.code)),
     column("Status", (c) => h("div", badge(c.status), c.reason && h("small", words(c.reason)), c.redeemed_for && h("small", c.redeemed_for))),
     column("Claimed", (c) => time(c.claimed_at)),
@@ -32,8 +37,7 @@ export async function claimsTab({ url: couponURL }) {
       ? empty("search", "No claim matches", "Loosen the filters to see more.")
       : empty("ticket", "No claims yet", "Each claim appears here a moment after a shopper makes it.");
     fill(results, await list(url, claimColumns("Coupon"), none));
-    fill(exports, h("span.muted", "Export"), Object.entries(formats).map(([format, label]) =>
-      h("a.button.small", { href: href(query(url, { format })), download: true }, label)));
+    fill(exports, exportLinks(url));
   }
   await show({});
   const filters = form(".inline.filters", show,

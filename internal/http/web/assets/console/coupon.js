@@ -7,6 +7,7 @@ import { get, may, patch } from "./api.js";
 import { batchesTab } from "./batches.js";
 import { claimsTab } from "./claims.js";
 import { schedule, stateBadge } from "./coupons.js";
+import { entriesTab } from "./entries.js";
 import { backToCoupons, page, redraw, warning } from "./layout.js";
 import { overviewTab } from "./overview.js";
 import { reportTab } from "./report.js";
@@ -14,9 +15,10 @@ import { settingsTab } from "./settings.js";
 
 const pollEvery = 1000;
 
-const tabs = {
+const allTabs = {
   overview: ["Overview", overviewTab],
   stock: ["Stock", batchesTab],
+  entries: ["Entries", entriesTab],
   claims: ["Claims", claimsTab],
   report: ["Report", reportTab],
   settings: ["Settings", settingsTab],
@@ -33,6 +35,7 @@ function pauseButton(url, { paused }) {
 export async function couponPage({ id, tab, signal }) {
   const url = path`/coupons/${id}`;
   const coupon = await get(url);
+  const tabs = Object.fromEntries(Object.entries(allTabs).filter(([name]) => name !== "entries" || coupon.allocation !== "first_come"));
   const current = Object.hasOwn(tabs, tab) ? tab : "overview";
   const editable = may("editor") && !coupon.archived_at;
 

@@ -36,10 +36,17 @@ export const sections = [
     ["ends_at", "Ends", moment, { hint: "Empty: when it sells out." }],
     ["valid_until", "Codes work until", moment, { hint: "Empty: they never expire." }],
   ]],
+  ["Fair drops", "With entries, being quick does not help. A line or a raffle is drawn when the sale opens.", [
+    ["allocation", "Units go to", text, { hint: "Fixed once somebody has entered.", options: {
+      first_come: "Whoever comes first", line: "A line, shuffled at the start", raffle: "A raffle", waitlist: "First come, then a waiting list",
+    } }],
+    ["entries_open_at", "Entries open", moment, { hint: "Empty: at once." }],
+    ["entries_close_at", "Raffle entries close", moment, { hint: "Empty: at the draw." }],
+  ]],
   ["Claiming", "What a shopper gets, and at what price.", [
     ["kind", "Each claim gets", text, { fixed: true, options: { codes: "A code of its own", counted: "No code, only a unit" } }],
     ["per_user_limit", "Claims for each shopper", whole, { min: 1, max: 100, placeholder: "1" }],
-    ["reveal", "Show the code", text, { options: { instant: "At once", confirmed: "Once it is recorded" }, hint: "Choose “Once it is recorded” for codes worth money." }],
+    ["reveal", "Show the code", text, { options: { instant: "At once", confirmed: "Once it is recorded" }, hint: "“At once” is quicker, and goes on while PostgreSQL is down." }],
     ["points_cost", "Price in points", whole, { placeholder: "0" }],
     ["hold_seconds", "Seconds to pay", whole, { placeholder: "0", hint: "Above 0, a claim is an order that your shop must mark as paid." }],
   ]],

@@ -18,7 +18,7 @@ function fields(webhook = {}) {
   ];
 }
 
-const bodyOf = ({ events, ...rest }) => ({ ...rest, events: events.match(/[^\s,]+/g) ?? ["claim.*", "stock.*"] });
+const bodyOf = ({ events, ...rest }) => ({ ...rest, events: events.match(/[^\s,]+/g) ?? ["claim.*", "entry.*", "stock.*"] });
 
 function add() {
   ask({ title: "Add a webhook", text: "Doorbuster posts signed events to this address.", verb: "Add", fields: fields() },

@@ -9,9 +9,9 @@ const toastLife = 6000;
 
 // A claim's status, and any state of the same name, has its tone from the table of statuses.
 const tones = {
-  good: ["open", "online", "active", "delivered"],
-  info: ["upcoming", "coordinator"],
-  warn: ["paused", "offline"],
+  good: ["open", "online", "active", "delivered", "won"],
+  info: ["upcoming", "coordinator", "entered", "waiting"],
+  warn: ["paused", "offline", "skipped"],
   bad: ["revoked", "failed", "disabled"],
 };
 

@@ -12,6 +12,7 @@ const longestWait = 8000;
 
 const refusals = {
   sold_out: "Sorry, the last one has just gone.",
+  entry_required: "This offer goes to those who enter.",
   not_started: "This sale has not opened yet.",
   ended: "Sorry, this sale is over.",
   paused: "This sale is paused. Try again in a little while.",
@@ -33,7 +34,7 @@ export const endingOf = (claim) => endings[claim.reason] ?? "This claim did not 
 
 const waitBefore = (attempt, retryAfter = 0) => jitter(Math.max(retryAfter, Math.min(longestWait, firstWait * 2 ** attempt)));
 
-async function patiently(send, onWait) {
+export async function patiently(send, onWait) {
   for (let attempt = 0; ; attempt++) {
     try {
       return await send();
@@ -76,9 +77,13 @@ export async function claim(id, tell) {
     remember(result.claim);
     tell(...outcome(result));
   } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    if (error.passing) return tell("bad", "We could not get through. Try again: you will not get two.");
-    keys.delete(id);
-    tell("warn", refusals[error.reason] ?? sentence(error.message));
+    if (!error.passing) keys.delete(id);
+    tell(...refusalOf(error));
   }
+}
+
+export function refusalOf(error) {
+  if (!(error instanceof Refusal)) throw error;
+  if (error.passing) return ["bad", "We could not get through. Try again: you will not get two."];
+  return ["warn", refusals[error.reason] ?? sentence(error.message)];
 }

@@ -7,6 +7,7 @@ import { stands } from "../lib/status.js";
 import { badge, button, notice } from "../lib/widgets.js";
 import { call, signedIn, user } from "./api.js";
 import { claim } from "./claim.js";
+import { crowdOf, enter, entryOf, entryOffer, place, waits, withdraw } from "./entry.js";
 import { changed, serverNow, state } from "./state.js";
 
 const closedLabels = { upcoming: "Not open yet", paused: "Paused", sold_out: "Sold out", ended: "Ended" };
@@ -29,7 +30,10 @@ function supply(coupon, now) {
 
 function offer(coupon, now) {
   const mine = state.wallet.items.filter((c) => c.coupon_id === coupon.id && stands(c)).length;
-  if (mine >= coupon.per_user_limit) return { label: "In your wallet", closed: true };
+  const drawn = coupon.allocation === "line" || coupon.allocation === "raffle";
+  if (mine >= (drawn ? 1 : coupon.per_user_limit)) return { label: "In your wallet", closed: true };
+  const entering = entryOffer(coupon, now);
+  if (entering) return entering;
   if (now !== "open") return { label: closedLabels[now], closed: true };
   const verb = mine ? "Claim another" : "Claim";
   return { label: coupon.points_cost ? `${verb} for ${count(coupon.points_cost, "point")}` : verb };
@@ -53,22 +57,29 @@ async function toggleWish(id) {
 // deal returns the card, and the function that brings it up to date. note is a line from the list that it is in.
 export function deal(id) {
   const [head, text, figures, result] = [h("div.row.spread"), h("div.text"), h("div.row.spread.muted"), h("div.live", { role: "status" })];
-  const tell = (tone, words) => fill(result, notice(tone, words));
+  const tell = (tone, words) => fill(result, words && notice(tone, words));
+  const standing = h("div.live", { role: "status" });
+  let act = claim;
   const members = (work) => () => {
     if (user && !signedIn.aborted) return work();
     tell("info", "Sign in first.");
     document.querySelector("#sign-in input")?.focus();
   };
-  const claimButton = button("", members(() => claim(id, tell)), ".primary");
+  const claimButton = button("", members(() => act(id, tell)), ".primary");
+  const leaveButton = button("Withdraw", members(() => withdraw(id, tell)));
   const wishButton = button("", members(async () => tell(...(await toggleWish(id)))));
-  const view = h("li.card.deal", { "data-coupon": id }, head, text, figures, result, h("div.row", claimButton, wishButton));
+  const view = h("li.card.deal", { "data-coupon": id }, head, text, figures, standing, result, h("div.row", claimButton, leaveButton, wishButton));
   views.observe(view);
 
   function draw(note) {
     const coupon = state.coupons.get(id);
     const [now, wished] = [stateOf(coupon), state.wishes.has(id)];
-    const { label, closed } = offer(coupon, now);
-    update(head, badge(now), h("small", note ?? (now === "upcoming" && coupon.wishes > 0 && `Saved by ${count(coupon.wishes, "shopper")}`)));
+    const { label, closed, enters } = offer(coupon, now);
+    const [tone, words] = place(coupon, now) ?? [];
+    act = enters ? enter : claim;
+    leaveButton.hidden = !waits(entryOf(id));
+    update(standing, words && notice(tone, words));
+    update(head, badge(now), h("small", note ?? (crowdOf(coupon) || now === "upcoming" && coupon.wishes > 0 && `Saved by ${count(coupon.wishes, "shopper")}`)));
     update(text, h("h2", coupon.name), h("p.muted", coupon.description));
     update(figures, h("span", supply(coupon, now)), h("span", { role: "timer" }, timer(coupon, now)));
     update(claimButton, label, h("span.visually-hidden", `: ${coupon.name}`));

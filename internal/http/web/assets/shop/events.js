@@ -3,7 +3,7 @@
 import { Refusal, jitter, path, sleep } from "../lib/http.js";
 import { notice, toast } from "../lib/widgets.js";
 import { call, signedIn } from "./api.js";
-import { changed, loadCheckIns, loadInbox, loadPoints, loadWallet, readWishes } from "./state.js";
+import { changed, loadCheckIns, loadEntries, loadInbox, loadPoints, loadWallet, readWishes } from "./state.js";
 
 const firstWait = 1000;
 const longestWait = 30000;
@@ -14,7 +14,7 @@ function unlessRefused(error) {
 }
 
 const refresh = (...loaders) => Promise.all(loaders.map((load) => load().catch(unlessRefused)));
-const refreshAll = () => refresh(loadWallet, loadInbox, loadPoints, loadCheckIns, () => readWishes().then(changed));
+const refreshAll = () => refresh(loadWallet, loadEntries, loadInbox, loadPoints, loadCheckIns, () => readWishes().then(changed));
 
 // listen resolves, once the stream has ended, to whether it had opened.
 async function listen() {
@@ -26,7 +26,8 @@ async function listen() {
     refreshAll(); // whatever happened before now is in these
   };
   source.addEventListener("claim", () => refresh(loadWallet, loadPoints));
-  source.addEventListener("reset", () => refresh(loadWallet, loadPoints, loadInbox));
+  source.addEventListener("reset", () => refresh(loadWallet, loadEntries, loadPoints, loadInbox));
+  source.addEventListener("entry", () => refresh(loadEntries));
   source.addEventListener("notice", ({ data }) => {
     toast(notice("info", JSON.parse(data).text));
     refresh(loadInbox);

@@ -8,6 +8,7 @@ const most = 100; // of coupons, claims, wishes and notices
 export const state = {
   coupons: new Map(), // by id: every status that has been read
   wallet: { items: [] },
+  entries: { items: [] },
   wishes: new Set(),
   inbox: { items: [], unread: 0 },
   points: null,
@@ -56,6 +57,7 @@ function loader(part, url) {
 }
 
 export const loadWallet = loader("wallet", `/v1/me/claims?limit=${most}`);
+export const loadEntries = loader("entries", `/v1/me/entries?limit=${most}`);
 export const loadInbox = loader("inbox", `/v1/me/inbox?limit=${most}`);
 export const loadPoints = loader("points", "/v1/me/points?limit=1");
 export const loadCheckIns = loader("checkIns", "/v1/me/check-ins");

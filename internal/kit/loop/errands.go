@@ -1,22 +1,20 @@
-package reconcile
+package loop
 
 import (
 	"context"
 	"log/slog"
 	"sync"
 	"time"
-
-	"doorbuster/internal/kit/loop"
 )
 
 // maxAsked bounds the errands that wait.
 const maxAsked = 4096
 
-// errands does one kind of work for coupons in the background: for a few at once, so
+// Errands does one kind of work for coupons in the background: for a few at once, so
 // that a slow one holds up no other, and for each at most once at a time.
-type errands struct {
+type Errands struct {
 	do      func(ctx context.Context, coupon string) error
-	failed  string // what to log
+	failed  string
 	log     *slog.Logger
 	ctx     context.Context //nolint:containedctx // the life of the errands, which outlast whoever asked
 	cancel  context.CancelFunc
@@ -27,13 +25,14 @@ type errands struct {
 	asked map[string]bool
 }
 
-func newErrands(atOnce int, do func(context.Context, string) error, failed string, log *slog.Logger) *errands {
+// NewErrands returns errands, which the caller closes. failed is what to log of an error.
+func NewErrands(atOnce int, do func(context.Context, string) error, failed string, log *slog.Logger) *Errands {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &errands{do: do, failed: failed, log: log, ctx: ctx, cancel: cancel, turns: make(chan struct{}, atOnce), asked: make(map[string]bool)}
+	return &Errands{do: do, failed: failed, log: log, ctx: ctx, cancel: cancel, turns: make(chan struct{}, atOnce), asked: make(map[string]bool)}
 }
 
 // Ask starts the work for a coupon, unless it is under way. It does not block.
-func (e *errands) Ask(coupon string) {
+func (e *Errands) Ask(coupon string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.asked[coupon] || len(e.asked) >= maxAsked || e.ctx.Err() != nil {
@@ -48,7 +47,7 @@ func (e *errands) Ask(coupon string) {
 	})
 }
 
-func (e *errands) run(coupon string) {
+func (e *Errands) run(coupon string) {
 	// failureRest keeps a crowd's requests from repeating what has just failed.
 	const failureRest, timeout = 200 * time.Millisecond, 30 * time.Minute
 	e.turns <- struct{}{}
@@ -58,18 +57,19 @@ func (e *errands) run(coupon string) {
 	<-e.turns
 	if err != nil && e.ctx.Err() == nil {
 		e.log.Warn(e.failed, "coupon", coupon, "error", err)
-		loop.Sleep(e.ctx, failureRest)
+		Sleep(e.ctx, failureRest)
 	}
 }
 
-func (e *errands) waiting() int {
+// Waiting returns the number of errands that have been asked for and are not done.
+func (e *Errands) Waiting() int {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return len(e.asked)
 }
 
 // Close abandons the work under way; any process can take it up again.
-func (e *errands) Close() {
+func (e *Errands) Close() {
 	e.mu.Lock()
 	e.cancel()
 	e.mu.Unlock()

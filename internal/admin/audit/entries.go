@@ -1,0 +1,25 @@
+package audit
+
+import "context"
+
+// An entry wins after its claim is committed, and the line moves with that commit,
+// so one statement sees them agree at any moment of a sale.
+const selectWrongEntries = `
+	WITH places AS (
+		SELECT e.user_id, e.status, e.claim_id, l.passed, coalesce(l.drawn + nullif(greatest(e.number - l.early, 0), 0), d.position) AS position
+		FROM entries e JOIN lines l USING (coupon_id) LEFT JOIN (
+			SELECT user_id, row_number() OVER (ORDER BY sha256(convert_to(concat(secret, ':', public_value, ':', id), 'UTF8'))) AS position
+			FROM entries JOIN draws USING (coupon_id) WHERE coupon_id = $1 AND in_draw) d USING (user_id)
+		WHERE coupon_id = $1 AND l.drawn IS NOT NULL
+	)
+	SELECT user_id, coalesce(claim_id, 0), 'the entry has won, and its user has no such claim' FROM places p
+	WHERE status = 'won' AND (SELECT coupon_id = $1 AND user_id = p.user_id AND status <> 'rejected' FROM claims WHERE id = p.claim_id) IS NOT TRUE
+	UNION ALL
+	SELECT user_id, 0, format('the entry waits at position %s, and the line has passed %s', position, passed)
+	FROM places WHERE status = 'waiting' AND position <= passed
+	LIMIT $2`
+
+// checkEntries works the order of the draw out afresh.
+func (in *inspection) checkEntries(ctx context.Context) error {
+	return in.findBy(ctx, WrongEntry, selectWrongEntries)
+}

@@ -1,0 +1,171 @@
+package entry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/store"
+)
+
+const (
+	// placesPerRow is part of the stored format of draw_places.
+	placesPerRow   = 64
+	partsPerRead   = 8
+	maxPublicValue = 1000
+)
+
+// Draw is all that anybody needs to check a draw.
+type Draw struct {
+	Commitment  string  `json:"commitment" doc:"The hex SHA-256 of secret."`
+	Entries     int64   `json:"entries" doc:"How many are in the draw; until they are frozen, so far."`
+	Digest      *string `json:"entries_digest" doc:"The hex SHA-256 of the list of entries, once they are frozen."`
+	PublicValue string  `json:"public_value"`
+	Secret      *string `json:"secret" doc:"Null until the draw."`
+
+	Closed bool `json:"-"` // it is too late to be in it
+}
+
+// ListSize returns the length of the list of entries in bytes.
+func (d Draw) ListSize() int64 { return d.Entries * (2*idBytes + 1) }
+
+// NoDraw returns the refusal for a coupon that is neither a line nor a raffle.
+func NoDraw(id string) error {
+	return problem.New(problem.NotFound, "coupon %q has no draw; only a line or a raffle has one", id)
+}
+
+// Draws returns the draw of each coupon, in their order. One that does not exist is zero.
+func Draws(ctx context.Context, db store.Querier, coupons []string) ([]Draw, error) {
+	rows, _ := db.Query(ctx, `
+		SELECT coalesce(encode(sha256(convert_to(secret, 'UTF8')), 'hex'), ''), coalesce(entries, entrants, 0), digest, coalesce(public_value, ''),
+			CASE WHEN drawn IS NOT NULL THEN secret END, coalesce(least(starts_at, entries_close_at, archived_at) <= now(), false)
+		FROM unnest($1::text[]) WITH ORDINALITY AS asked (coupon_id, n)
+			LEFT JOIN draws USING (coupon_id) LEFT JOIN lines USING (coupon_id) LEFT JOIN coupons ON id = coupon_id ORDER BY n`, coupons)
+	draws, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Draw])
+	if err != nil {
+		return nil, fmt.Errorf("read draws: %w", err)
+	}
+	return draws, nil
+}
+
+// WriteList writes the ids of a draw's entries, sorted, each followed by a line feed.
+func WriteList(ctx context.Context, db store.Querier, id string, w io.Writer) error {
+	for after := ""; ; {
+		var ids []byte
+		err := db.QueryRow(ctx, `SELECT coalesce(max(part), ''), string_agg(ids, '' ORDER BY part) FROM (
+			SELECT * FROM draw_lists WHERE coupon_id = $1 AND part > $2 ORDER BY part LIMIT $3) parts`, id, after, partsPerRead).Scan(&after, &ids)
+		if err != nil || after == "" {
+			return err
+		}
+		if _, err := w.Write(ids); err != nil {
+			return err
+		}
+	}
+}
+
+// withDraw freezes a line if its time has come, and then runs fn with the draw locked
+// and its list made. That may take long, and keeps no entry waiting.
+func withDraw(ctx context.Context, db store.Beginner, id string, fn func(pgx.Tx, *Line) error) error {
+	if err := change(ctx, db, id, func(pgx.Tx, *Line) error { return nil }); err != nil {
+		return err
+	}
+	return store.Tx(ctx, db, func(tx pgx.Tx) error {
+		if err := store.AllowLongStatements(ctx, tx); err != nil {
+			return err
+		}
+		var listed bool
+		err := tx.QueryRow(ctx, `SELECT digest IS NOT NULL FROM draws WHERE coupon_id = $1 FOR UPDATE`, id).Scan(&listed)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return NoDraw(id)
+		}
+		if err != nil {
+			return fmt.Errorf("lock the draw of %s: %w", id, err)
+		}
+		l, err := ReadLine(ctx, tx, id)
+		if err == nil && l.Early != nil && !listed {
+			err = makeList(ctx, tx, id)
+		}
+		if err != nil {
+			return err
+		}
+		return fn(tx, l)
+	})
+}
+
+func makeList(ctx context.Context, tx pgx.Tx, id string) error {
+	_, err := tx.Exec(ctx, `
+		WITH parts AS (
+			SELECT left(id, 2) AS part, string_agg(id || E'\n', '' ORDER BY id) AS ids, count(*) AS entries
+			FROM entries WHERE coupon_id = $1 AND in_draw GROUP BY 1
+		), stored AS (
+			INSERT INTO draw_lists SELECT $1, part, ids FROM parts
+		) UPDATE draws SET (entries, digest) = (
+			SELECT coalesce(sum(entries), 0), encode(sha256(convert_to(coalesce(string_agg(ids, '' ORDER BY part), ''), 'UTF8')), 'hex') FROM parts)
+		WHERE coupon_id = $1`, id)
+	if err != nil {
+		return fmt.Errorf("list the entries of %s: %w", id, err)
+	}
+	return nil
+}
+
+// SetPublicValue mixes a value into a raffle's draw, once. seal runs in the same
+// transaction, unless the raffle has that value already.
+func SetPublicValue(ctx context.Context, db store.Beginner, id, value string, seal func(pgx.Tx) error) error {
+	if value == "" || len(value) > maxPublicValue || !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl) {
+		return problem.New(problem.Invalid, "public_value must be one line of 1 to %d bytes", maxPublicValue)
+	}
+	err := withDraw(ctx, db, id, func(tx pgx.Tx, l *Line) error {
+		draws, err := Draws(ctx, tx, []string{id})
+		switch {
+		case err != nil || draws[0].PublicValue == value:
+			return err
+		case l.Coupon.Allocation != coupon.Raffle:
+			return problem.New(problem.WrongState, "only a raffle takes a public value, since a line's entries close at its draw")
+		case draws[0].PublicValue != "":
+			return problem.New(problem.WrongState, "this raffle has its public value, which can be set only once")
+		case l.Drawn != nil:
+			return problem.New(problem.WrongState, "this raffle has been drawn")
+		case l.Early == nil:
+			return problem.New(problem.WrongState, "this raffle's entries are still open; set the value between entries_close_at and starts_at")
+		}
+		if _, err := tx.Exec(ctx, `UPDATE draws SET public_value = $2 WHERE coupon_id = $1`, id, value); err != nil {
+			return fmt.Errorf("store the public value of %s: %w", id, err)
+		}
+		return seal(tx)
+	})
+	if errors.Is(err, ErrNoLine) {
+		return NoDraw(id)
+	}
+	return err
+}
+
+// Shuffle makes the list and the draw, as far as their times have come. It is safe to repeat.
+func Shuffle(ctx context.Context, db store.Beginner, id string) error {
+	return withDraw(ctx, db, id, func(tx pgx.Tx, l *Line) error {
+		if l.Drawn != nil || l.Early == nil || !l.Started() {
+			return nil
+		}
+		_, err := tx.Exec(ctx, `
+			INSERT INTO draw_places
+			SELECT $1, min(position), (array_agg(key) FILTER (WHERE position % $2 = 1))[1], array_agg(user_id ORDER BY position) FROM (
+				SELECT user_id, key, row_number() OVER (ORDER BY key) AS position FROM (
+					SELECT user_id, draw_key(secret, public_value, id) AS key FROM entries JOIN draws USING (coupon_id) WHERE coupon_id = $1 AND in_draw
+				) keyed
+			) ranked GROUP BY (position - 1) / $2`, id, placesPerRow)
+		if err != nil {
+			return fmt.Errorf("draw the entries of %s: %w", id, err)
+		}
+		crashpoint.Reach("draw.shuffled")
+		_, err = tx.Exec(ctx, `UPDATE lines SET drawn = (SELECT entries FROM draws WHERE coupon_id = $1) WHERE coupon_id = $1`, id)
+		return err
+	})
+}

@@ -1,0 +1,170 @@
+package entry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/store"
+)
+
+// ErrEdited means that an application was judged by a coupon that has been edited since.
+var ErrEdited = problem.New(problem.Unavailable, "the coupon has just been edited; send the same request again")
+
+var (
+	errCapReached  = problem.New(problem.CapReached, "this coupon has as many entries from your network as it allows")
+	errBeingServed = problem.New(problem.Unavailable, "this entry's turn has just come; look at it again in a moment")
+)
+
+// NotFound returns the refusal for a user who has no entry.
+func NotFound(coupon string) error {
+	return problem.New(problem.NotFound, "you have no entry for coupon %.80q", coupon)
+}
+
+// Application asks for an entry.
+type Application struct {
+	User     string
+	Address  int64 // a hash; zero unless it counts toward a cap
+	Refusal  error // if set, it may only find the entry that it repeats
+	Revision int64 // of the coupon by which it was judged
+}
+
+// Admission is the answer to an Application.
+type Admission struct {
+	Entry
+	New     bool
+	Refusal error
+}
+
+// Enter answers applications for one coupon, in their order and in one transaction.
+// notYet, if set, refuses new entries unless somebody waits already.
+func Enter(ctx context.Context, db store.Beginner, id string, applications []Application, notYet error) (answers []Admission, err error) {
+	err = change(ctx, db, id, func(tx pgx.Tx, l *Line) error {
+		in := intake{Line: l, closed: l.Coupon.AcceptsEntry(l.Now)}
+		if !l.Active {
+			in.closed = cmp.Or(in.closed, notYet)
+		}
+		if err := in.survey(ctx, tx, applications); err != nil {
+			return err
+		}
+		answers = make([]Admission, len(applications))
+		for i, a := range applications {
+			answers[i] = in.admit(a)
+		}
+		return in.store(ctx, tx)
+	})
+	return answers, err
+}
+
+// intake is one transaction's new entries.
+type intake struct {
+	*Line
+	closed    error
+	entries   map[string]Entry // by user
+	byAddress map[int64]int
+
+	users, ids []string
+	addresses  []int64
+}
+
+func (in *intake) survey(ctx context.Context, tx pgx.Tx, applications []Application) error {
+	pairs := make([]ledger.UserCoupon, len(applications))
+	var addresses []int64
+	for i, a := range applications {
+		pairs[i] = ledger.UserCoupon{Coupon: in.Coupon.ID, User: a.User}
+		if a.Address != 0 {
+			addresses = append(addresses, a.Address)
+		}
+	}
+	found, err := Find(ctx, tx, pairs)
+	in.entries, in.byAddress = make(map[string]Entry, len(pairs)), make(map[int64]int)
+	for _, e := range found {
+		in.entries[e.User] = e
+	}
+	if err != nil || len(addresses) == 0 {
+		return err
+	}
+	// A hash is of one address and one coupon.
+	err = tx.QueryRow(ctx, `SELECT json_object_agg(a, (SELECT count(*) FROM entries WHERE address = a AND status NOT IN ('withdrawn', 'lost')))
+		FROM (SELECT DISTINCT unnest($1::bigint[]) AS a) addresses`, addresses).Scan(&in.byAddress)
+	if err != nil {
+		return fmt.Errorf("count entries by address: %w", err)
+	}
+	return nil
+}
+
+func (in *intake) admit(a Application) Admission {
+	earlier, limit := in.entries[a.User], in.Coupon.PerIPLimit
+	refusal := cmp.Or(in.closed, a.Refusal)
+	switch {
+	case earlier.ID != "" && earlier.Status != Withdrawn && (earlier.Status != Lost || in.closed != nil):
+		return Admission{Entry: earlier}
+	case a.Revision != in.Coupon.Revision:
+		return Admission{Refusal: ErrEdited}
+	case refusal != nil:
+		return Admission{Refusal: refusal}
+	case a.Address != 0 && limit != nil && in.byAddress[a.Address] >= *limit:
+		return Admission{Refusal: errCapReached}
+	}
+	// Whoever comes back keeps their id, and so cannot try for a better one.
+	e := Entry{ID: cmp.Or(earlier.ID, randomHex(idBytes)), Coupon: in.Coupon.ID, User: a.User, Status: Entered, EnteredAt: in.Now}
+	in.Numbered++
+	if earlier.Status != Lost {
+		in.Entrants++
+	}
+	if in.Drawn != nil {
+		e.Status, e.Position = Waiting, in.length()
+	}
+	in.entries[a.User] = e
+	in.byAddress[a.Address]++
+	in.users, in.ids, in.addresses = append(in.users, a.User), append(in.ids, e.ID), append(in.addresses, a.Address)
+	return Admission{Entry: e, New: true}
+}
+
+func (in *intake) store(ctx context.Context, tx pgx.Tx) error {
+	if len(in.users) == 0 {
+		return nil
+	}
+	_, err := tx.Exec(ctx, `
+		INSERT INTO entries AS e (coupon_id, number, entered_at, in_draw, status, user_id, id, address)
+		SELECT $1, $2 + n, $3, $4, 'waiting', user_id, id, nullif(address, 0)
+		FROM unnest($5::text[], $6::text[], $7::bigint[]) WITH ORDINALITY AS new (user_id, id, address, n)
+		ON CONFLICT (user_id, coupon_id) DO UPDATE SET (number, entered_at, in_draw, status, address, claim_id) =
+			(excluded.number, $3, e.in_draw OR $4, 'waiting', excluded.address, NULL)`,
+		in.Coupon.ID, in.Numbered-int64(len(in.users)), in.Now, in.Early == nil, in.users, in.ids, in.addresses)
+	if err != nil {
+		return fmt.Errorf("store entries: %w", err)
+	}
+	return nil
+}
+
+// Withdraw takes a user's entry out of the line. Once the line is frozen its id stays in the draw's list.
+func Withdraw(ctx context.Context, db store.Beginner, id, user string) (e Entry, err error) {
+	err = change(ctx, db, id, func(tx pgx.Tx, l *Line) error {
+		found, err := Find(ctx, tx, []ledger.UserCoupon{{Coupon: id, User: user}})
+		e = found[0]
+		switch {
+		case err != nil || e.Status == Withdrawn:
+			return err
+		case e.ID == "":
+			return NotFound(id)
+		case e.Status != Entered && e.Status != Waiting:
+			return problem.New(problem.WrongState, "an entry that is %s cannot be withdrawn", e.Status)
+		case e.ClaimID != 0:
+			return errBeingServed
+		}
+		e.Status, e.Position = Withdrawn, 0
+		l.Entrants--
+		_, err = tx.Exec(ctx, `UPDATE entries SET status = 'withdrawn', in_draw = in_draw AND $3 WHERE coupon_id = $1 AND number = $2`, id, e.Number, l.Early != nil)
+		return err
+	})
+	if errors.Is(err, ErrNoLine) {
+		err = NotFound(id)
+	}
+	return e, err
+}

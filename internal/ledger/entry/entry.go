@@ -1,0 +1,146 @@
+// Package entry owns the entries of lines, raffles and waiting lists, and their draws.
+// An entry is a claim that waits its turn.
+//
+// A user has one entry for a coupon, and it wins one unit. There is one draw, whose
+// order follows from a secret that was committed to before the first entry.
+package entry
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/store"
+)
+
+// Status is where an entry stands.
+type Status string
+
+// The statuses. Entered is not stored: it is Waiting before the draw.
+const (
+	Entered   Status = "entered"
+	Waiting   Status = "waiting"
+	Won       Status = "won"
+	Lost      Status = "lost"
+	Skipped   Status = "skipped"
+	Withdrawn Status = "withdrawn"
+)
+
+// Entry is one user's place in a line.
+type Entry struct {
+	ID        string        `json:"id" doc:"Random; it says nothing of the user."`
+	Coupon    string        `json:"coupon_id"`
+	User      string        `json:"user_id"`
+	Status    Status        `json:"status" enum:"entered,waiting,won,lost,skipped,withdrawn"`
+	Position  int64         `json:"position,omitzero" doc:"From 1. Absent before the draw, and once it is withdrawn."`
+	Reason    string        `json:"reason,omitzero" doc:"Why it was skipped."`
+	EnteredAt time.Time     `json:"entered_at"`
+	Claim     *ledger.Claim `json:"claim,omitzero" db:"-" doc:"What it has won."`
+
+	Number  int64 `json:"-"`
+	ClaimID int64 `json:"-"` // also while its claim is being tried
+}
+
+// ofUser finds the entry e of a user u and a coupon c. The idle || keeps the planner
+// from walking through the coupon, which in a rush it takes for small.
+const ofUser = `e.user_id = u AND e.coupon_id || '' = c`
+
+const selectEntries = `
+	SELECT e.id, e.coupon_id, e.user_id, CASE WHEN e.status = 'waiting' AND l.drawn IS NULL THEN 'entered' ELSE e.status END,
+		CASE WHEN e.status = 'withdrawn' OR l.drawn IS NULL THEN 0
+			WHEN e.number > l.early THEN l.drawn + e.number - l.early
+			ELSE (SELECT first_position + array_position(users, e.user_id) - 1 FROM draw_places
+				WHERE coupon_id = e.coupon_id AND first_key <= (SELECT draw_key(secret, public_value, e.id) FROM draws WHERE coupon_id = e.coupon_id)
+				ORDER BY first_key DESC LIMIT 1) END,
+		coalesce(e.reason, ''), e.entered_at, e.number, coalesce(e.claim_id, 0)
+	FROM (%s) e JOIN lines l USING (coupon_id) ORDER BY %s`
+
+// query reads the entries that a statement picks, with the claims that they have won.
+func query(ctx context.Context, db store.Querier, picked, order string, args ...any) ([]Entry, error) {
+	rows, _ := db.Query(ctx, fmt.Sprintf(selectEntries, picked, order), args...)
+	entries, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Entry])
+	if err != nil {
+		return nil, fmt.Errorf("read entries: %w", err)
+	}
+	var winners []*Entry
+	var ids []int64
+	for i := range entries {
+		if e := &entries[i]; e.Status == Won {
+			winners, ids = append(winners, e), append(ids, e.ClaimID)
+		}
+	}
+	if len(winners) == 0 {
+		return entries, nil
+	}
+	claims, err := ledger.Find(ctx, db, ids)
+	for i, e := range winners {
+		e.Claim = &claims[i]
+	}
+	return entries, err
+}
+
+// Find returns the entry of each pair, in their order. One that does not exist is zero.
+func Find(ctx context.Context, db store.Querier, pairs []ledger.UserCoupon) ([]Entry, error) {
+	users, coupons := make([]string, len(pairs)), make([]string, len(pairs))
+	for i, pair := range pairs {
+		users[i], coupons[i] = pair.User, pair.Coupon
+	}
+	found, err := query(ctx, db, `SELECT e.* FROM unnest($1::text[], $2::text[]) AS pair (u, c),
+		LATERAL (SELECT * FROM entries e WHERE `+ofUser+` OFFSET 0) e`, `e.number`, users, coupons)
+	byPair := make(map[ledger.UserCoupon]Entry, len(found))
+	for _, e := range found {
+		byPair[ledger.UserCoupon{Coupon: e.Coupon, User: e.User}] = e
+	}
+	entries := make([]Entry, len(pairs))
+	for i, pair := range pairs {
+		entries[i] = byPair[pair]
+	}
+	return entries, err
+}
+
+// UserPage asks for some of a user's entries, in the order of their coupons' ids.
+type UserPage struct {
+	User, After string
+	Limit       int
+}
+
+// OfUsers returns the entries for each page, in their order.
+func OfUsers(ctx context.Context, db store.Querier, pages []UserPage) ([][]Entry, error) {
+	users := make([]string, len(pages))
+	for i, p := range pages {
+		users[i] = p.User
+	}
+	found, err := query(ctx, db, `SELECT e.* FROM (SELECT DISTINCT unnest($1::text[]) AS u) users,
+		LATERAL (SELECT * FROM entries WHERE user_id = u OFFSET 0) e`, `e.coupon_id`, users)
+	byUser := make(map[string][]Entry)
+	for _, e := range found {
+		byUser[e.User] = append(byUser[e.User], e)
+	}
+	lists := make([][]Entry, len(pages))
+	for i, p := range pages {
+		for _, e := range byUser[p.User] {
+			if e.Coupon > p.After && len(lists[i]) < p.Limit {
+				lists[i] = append(lists[i], e)
+			}
+		}
+	}
+	return lists, err
+}
+
+// OfCoupon returns up to limit of a coupon's entries after a number, in the order of arrival.
+func OfCoupon(ctx context.Context, db store.Querier, coupon string, after int64, limit int) ([]Entry, error) {
+	return query(ctx, db, `SELECT * FROM entries WHERE coupon_id = $1 AND number > $2 ORDER BY number LIMIT $3`, `e.number`, coupon, after, limit)
+}
+
+// Purge removes a rehearsal's entries, with its line and its draw.
+func Purge(ctx context.Context, tx pgx.Tx, rehearsal string) error {
+	for _, table := range []string{"draws", "lines", "entries", "draw_lists", "draw_places"} {
+		if _, err := tx.Exec(ctx, `DELETE FROM `+table+` WHERE coupon_id = $1`, rehearsal); err != nil {
+			return fmt.Errorf("purge the %s of %s: %w", table, rehearsal, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,201 @@
+package line
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/kit/loop"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/entry"
+	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/lock"
+	"doorbuster/internal/sale/claim"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
+)
+
+const (
+	maxCalled = 256 // entries in one turn
+	// turnsPerSecond spreads a max_rate over its second.
+	turnsPerSecond = 10
+)
+
+// turn is the serving of some entries at the head of a line:
+//
+//  1. as many as there are units are each given the id of their claim, in PostgreSQL;
+//  2. the script is asked for those claims;
+//  3. the ledger says what became of them.
+//
+// The script and the ledger each take an id once, so a turn that breaks off is simply repeated.
+type turn struct {
+	*Server
+	line *entry.Line
+	head entry.Window
+}
+
+// change lets fn change the head's entries, and stores the result.
+func (t *turn) change(ctx context.Context, fn func(i int, e *entry.Entry)) error {
+	before := slices.Clone(t.head.Entries)
+	for i := range t.head.Entries {
+		fn(i, &t.head.Entries[i])
+	}
+	return t.head.Store(ctx, t.DB, before, 0)
+}
+
+func (t *turn) lose(ctx context.Context) error {
+	return t.change(ctx, func(_ int, e *entry.Entry) { e.Status = entry.Lost })
+}
+
+// take calls no more entries than there are units, so all of them can win in any order.
+func (t *turn) take(ctx context.Context) (more bool, err error) {
+	if wait := t.line.NextAt.Sub(t.line.Now); wait > 0 {
+		return loop.Sleep(ctx, min(wait, time.Second)), nil
+	}
+	units, err := t.available(ctx, &t.line.Coupon)
+	if err != nil {
+		return false, err
+	}
+	if units == 0 {
+		return t.soldOut(ctx)
+	}
+	called, err := t.call(ctx, int(min(units, maxCalled)))
+	if err != nil || len(called) == 0 {
+		return true, err
+	}
+	crashpoint.Reach("line.called")
+	refusals := t.claim(ctx, called)
+	crashpoint.Reach("line.claimed")
+	waiting := len(t.head.Entries)
+	err = t.collect(ctx, refusals)
+	if errors.Is(err, entry.ErrMoved) || errors.Is(context.Cause(ctx), lock.ErrLost) {
+		// These claims may have come after they had ended, and then hold units in Redis alone.
+		err = cmp.Or(t.suspect(context.WithoutCancel(ctx)), err)
+	}
+	return len(t.head.Entries) < waiting, err
+}
+
+// soldOut also repairs shards that are not open, for which every pass would come here again.
+func (t *turn) soldOut(ctx context.Context) (more bool, err error) {
+	more, err = t.line.TellSoldOut(ctx, t.DB)
+	if err == nil && !more {
+		err = t.Reconciler.Repair(ctx, t.line.Coupon.ID)
+	}
+	return more, err
+}
+
+// call picks up to n entries, and skips those before them who cannot pay.
+func (t *turn) call(ctx context.Context, n int) (called []entry.Entry, err error) {
+	c := &t.line.Coupon
+	var pause time.Duration // for each entry
+	if c.MaxRate != nil {
+		n, pause = min(n, max(1, *c.MaxRate/turnsPerSecond)), time.Second/time.Duration(*c.MaxRate)
+	}
+	balances, err := t.balances(ctx)
+	if err != nil {
+		return nil, err
+	}
+	before := slices.Clone(t.head.Entries)
+	for i := 0; i < len(before) && len(called) < n && err == nil; i++ {
+		e := &t.head.Entries[i]
+		if e.ClaimID == 0 && balances[i] < c.PointsCost {
+			e.Status, e.Reason = entry.Skipped, ledger.ReasonNoPoints
+			continue
+		}
+		if e.ClaimID == 0 {
+			e.ClaimID, err = t.Allocator.IDs.Next()
+		}
+		called = append(called, *e)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return called, t.head.Store(ctx, t.DB, before, pause*time.Duration(len(called)))
+}
+
+func (t *turn) balances(ctx context.Context) ([]int64, error) {
+	if t.line.Coupon.PointsCost == 0 {
+		return make([]int64, len(t.head.Entries)), nil
+	}
+	users := make([]string, len(t.head.Entries))
+	for i, e := range t.head.Entries {
+		users[i] = e.User
+	}
+	return points.Balances(ctx, t.DB, users)
+}
+
+// claim returns, by claim id, the reasons of the refusals. Other outcomes are for the ledger to tell.
+func (t *turn) claim(ctx context.Context, called []entry.Entry) map[int64]problem.Reason {
+	var mu sync.Mutex
+	var claiming sync.WaitGroup
+	refusals := make(map[int64]problem.Reason)
+	for _, e := range called {
+		claiming.Go(func() {
+			result, err := t.Allocator.Allocate(ctx, claim.Allocation{Coupon: e.Coupon, User: e.User, ID: e.ClaimID, Waive: stock.Waiver{Reveal: true}})
+			reason := problem.ReasonOf(err)
+			if result.Repeat { // of a claim that the user has made directly
+				reason = problem.LimitReached
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			refusals[e.ClaimID] = reason
+		})
+	}
+	claiming.Wait()
+	return refusals
+}
+
+// collect decides the entries that were called, by the ledger or else by their refusals.
+func (t *turn) collect(ctx context.Context, refusals map[int64]problem.Reason) error {
+	layout, err := oplog.Read(ctx, t.DB, t.line.Coupon.ID)
+	if err != nil {
+		return err
+	}
+	if err := t.Drainer.Settle(ctx, layout.Live()); err != nil {
+		return err
+	}
+	ids := make([]int64, len(t.head.Entries))
+	for i, e := range t.head.Entries {
+		ids[i] = e.ClaimID
+	}
+	claims, err := ledger.Find(ctx, t.DB, ids)
+	if err != nil {
+		return err
+	}
+	crashpoint.Reach("line.recorded")
+	if slices.ContainsFunc(claims, func(c ledger.Claim) bool { return c.Reason == ledger.ReasonLost }) {
+		// A repeat of such a claim was taken for the same one, so Redis may hold a unit for it.
+		if err := t.suspect(ctx); err != nil {
+			return err
+		}
+	}
+	return t.change(ctx, func(i int, e *entry.Entry) { decide(e, claims[i], refusals[e.ClaimID]) })
+}
+
+func decide(e *entry.Entry, c ledger.Claim, refusal problem.Reason) {
+	reason := string(refusal)
+	if c.ID != 0 {
+		reason = c.Reason
+	}
+	switch {
+	case c.ID != 0 && c.Status != ledger.Rejected:
+		e.Status = entry.Won
+	case reason == ledger.ReasonNoPoints, reason == ledger.ReasonSlotTaken:
+		e.Status, e.Reason, e.ClaimID = entry.Skipped, reason, 0
+	case c.ID != 0, refusal != "" && refusal != problem.Unavailable:
+		e.ClaimID = 0 // nothing came of it, and the entry keeps its place
+	}
+}
+
+func (t *turn) suspect(ctx context.Context) error {
+	layout, err := oplog.Read(ctx, t.DB, t.line.Coupon.ID)
+	if err != nil {
+		return err
+	}
+	return oplog.Suspect(ctx, t.DB, layout.Coupon, layout.Generation)
+}
