@@ -43,7 +43,7 @@ elseif step == 'reset' and phase == 'closed' then
 elseif step == 'load' and phase == 'loading' then
   redis.call('HSET', holders, unpack(ARGV, 3))
 elseif step == 'begin' and phase == 'loading' then
-  redis.call('HDEL', meta, 'sold_out', 'wanting', 'terms', 'version')
+  redis.call('HDEL', meta, 'sold_out', 'wanting', 'terms', 'version', 'early')
   redis.call('HSET', meta, 'phase', 'filling', 'generation', ARGV[3], 'claimed', ARGV[4],
     'available', 0, 'op', 0, 'sequence', 0, 'released', 0)
 end

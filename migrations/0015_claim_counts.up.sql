@@ -26,7 +26,7 @@ CREATE TRIGGER count_replaced AFTER UPDATE ON claims REFERENCING OLD TABLE AS ch
 CREATE TRIGGER count_deleted AFTER DELETE ON claims REFERENCING OLD TABLE AS changed EXECUTE FUNCTION count_claims('-1');
 
 -- Only the unpaid orders are counted here, through their index, since the drain waits
--- meanwhile. The other claims of these coupons are counted once, when first needed.
+-- meanwhile. The other claims of these coupons are counted later, once.
 SET LOCAL enable_seqscan = off;
 INSERT INTO claim_counts SELECT coupon_id, 0, 0, count(*) FROM claims WHERE status = 'held' GROUP BY coupon_id;
 CREATE TABLE uncounted (coupon_id text COLLATE "C" PRIMARY KEY);

@@ -90,6 +90,7 @@ func TestPublicRoutesAloneGiveTheWinners(t *testing.T) {
 
 	// No edit or rebuild draws again.
 	d.edit(`{` + later + `, "entries_close_at": null}`)
+	d.For("late").Post(entries, "").Refused(http.StatusConflict, "ended")
 	d.Admin().Patch(admin, `{"allocation": "line"}`).Refused(http.StatusConflict, "wrong_state")
 	d.site.Redis.FlushAll(t.Context())
 	d.edit(now)

@@ -23,16 +23,16 @@ func TestExpiredHoldsPassDownTheLineAndPastEveryPoller(t *testing.T) {
 	for allocation, fields := range map[string]string{"line": ", " + later, "waitlist": ""} {
 		t.Run(allocation, func(t *testing.T) {
 			t.Parallel()
-			d := newDrop(t, `"hold_seconds": 1, "allocation": "`+allocation+`"`+fields, 0)
+			d := newDrop(t, `"hold_seconds": 1, "shards": 4, "allocation": "`+allocation+`"`+fields, 0)
 			order := users("u", 4)
 			d.enter(order...)
 			var pollers sync.WaitGroup
 			var done atomic.Bool
 			defer pollers.Wait()
 			defer done.Store(true)
-			for _, poller := range users("poller", 2) {
+			for _, poller := range users("poller", 6) {
 				pollers.Go(func() {
-					for ; !done.Load(); time.Sleep(5 * time.Millisecond) {
+					for ; !done.Load(); time.Sleep(20 * time.Millisecond) {
 						if a := d.For(poller).Claim("drop"); a.Status != http.StatusConflict && a.Status != http.StatusTooManyRequests {
 							t.Errorf("a poller got %v", a)
 							return

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"time"
 
 	"doorbuster/internal/fleet/idgen"
 	"doorbuster/internal/kit/loop"
@@ -42,6 +43,6 @@ func (p *process) workLines(ctx context.Context) error {
 		Redis:  p.rdb, Locker: p.locker, Drainer: p.drainer, Allocator: allocator, Log: p.log,
 	})
 	p.onStop(server.Close)
-	p.repeat(loop.Loop{Name: "serve lines", Every: line.ServeEvery, Pass: server.Pass})
+	p.repeat(loop.Loop{Name: "serve lines", Every: time.Second, Pass: server.Pass})
 	return nil
 }

@@ -65,8 +65,8 @@ func (p *process) workDiscovery(context.Context) error {
 		return err
 	}
 	p.repeat(
-		loop.Loop{Name: "score trending", Every: time.Second, Pass: discover.Scorer{DB: p.db, Redis: p.rdb, Calendar: calendar}.Pass},
-		loop.Loop{Name: "remind of wishes", Every: time.Second, Pass: discover.Reminder{DB: p.db, Redis: p.rdb, Calendar: calendar}.Pass},
+		loop.Loop{Name: "score trending", Every: 2 * time.Second, Pass: discover.Scorer{DB: p.db, Redis: p.rdb, Calendar: calendar}.Pass},
+		loop.Loop{Name: "remind of wishes", Every: 2 * time.Second, Pass: discover.Reminder{DB: p.db, Redis: p.rdb, Calendar: calendar}.Pass},
 		loop.Loop{Name: "move past traffic", Every: time.Minute, Pass: discover.Traffic{DB: p.db, Redis: p.rdb, Calendar: calendar}.MovePast},
 	)
 	return nil

@@ -21,6 +21,6 @@ func (p *process) serveRecords(_ context.Context, w *wiring) error {
 
 func (p *process) workRecords(_ context.Context) error {
 	mirror := audience.NewMirror(p.db, p.rdb, p.locker)
-	p.repeat(loop.Loop{Name: "load audiences", Every: time.Second, Pass: mirror.SweepCurrent})
+	p.repeat(loop.Loop{Name: "load audiences", Every: 2 * time.Second, Pass: mirror.SweepCurrent})
 	return nil
 }

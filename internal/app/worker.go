@@ -42,14 +42,27 @@ func RunWorker(ctx context.Context, settings Settings, log *slog.Logger) error {
 	return nil
 }
 
+// drainLoops are one for each lane, which sleeps until a hint names it, and one that stands in for lost hints.
 func (p *process) drainLoops() (loops []loop.Loop) {
+	wakes := make(map[string]loop.Signal, stock.Lanes) // by queue
 	for lane := range stock.Lane(stock.Lanes) {
+		wakes[lane.Queue()] = loop.NewSignal()
 		loops = append(loops, loop.Loop{
-			Name: "drain " + lane.Queue(), Every: time.Second, Wake: p.watch(stock.QueueChannel, lane.Queue()),
+			Name: "drain " + lane.Queue(), Every: time.Hour, Wake: wakes[lane.Queue()],
 			Pass: func(ctx context.Context) (bool, error) { return p.drainer.Pass(ctx, lane) },
 		})
 	}
-	return loops
+	p.hub.Hear(stock.QueueChannel, func(queue string) { wakes[queue].Raise() })
+	return append(loops, loop.Loop{
+		Name: "watch the queues", Every: time.Second, Wake: p.watch(stock.QueueChannel, ""), // signalled on reconnecting
+		Pass: func(ctx context.Context) (bool, error) {
+			lanes, err := stock.NewQueues(p.rdb).Filled(ctx)
+			for _, lane := range lanes {
+				wakes[lane.Queue()].Raise()
+			}
+			return false, err
+		},
+	})
 }
 
 func (p *process) upkeepLoops() []loop.Loop {
@@ -59,8 +72,10 @@ func (p *process) upkeepLoops() []loop.Loop {
 	sweeper := reconcile.NewSweeper(p.repairer, balancer)
 	return []loop.Loop{
 		{Name: "find unsound coupons", Every: time.Second, Pass: sweeper.FindUnsound},
-		{Name: "find stalled ops", Every: 500 * time.Millisecond, Pass: sweeper.FindStalled},
-		{Name: "dismiss witnesses", Every: time.Second, Pass: sweeper.DismissWitnesses},
+		{Name: "find stalled ops", Every: time.Second, Pass: sweeper.FindStalled},
+		{Name: "dismiss witnesses", Every: 2 * time.Second, Pass: sweeper.DismissWitnesses},
+		{Name: "recall hand-ins", Every: 10 * time.Second, Pass: sweeper.RecallHandIns},
+		{Name: "count old claims", Every: time.Hour, Pass: func(ctx context.Context) (bool, error) { return ledger.CountNextOld(ctx, p.db) }},
 		{Name: "fold counts", Every: time.Minute, Pass: func(ctx context.Context) (bool, error) { return ledger.FoldCounts(ctx, p.db) }},
 		{Name: "prune", Every: time.Minute, Pass: p.prune},
 	}

@@ -44,14 +44,14 @@ func (d *Definition) EntriesClose() *time.Time {
 	return d.EndsAt
 }
 
-// AcceptsEntry returns the refusal for a new entry at that time, or nil.
-func (c *Coupon) AcceptsEntry(now time.Time) error {
+// AcceptsEntry returns the refusal for a new entry at that time, or nil. frozen says that it would be too late for the draw.
+func (c *Coupon) AcceptsEntry(now time.Time, frozen bool) error {
 	reached := func(t *time.Time) bool { return t != nil && !now.Before(*t) }
 	switch state := c.StateAt(now, 0); {
 
 	case state == Ended:
 		return problem.New(problem.Ended, "this sale has ended")
-	case reached(c.EntriesClose()):
+	case reached(c.EntriesClose()), c.Allocation == Raffle && frozen && !c.EntriesClose().After(*c.StartsAt): // no edit reopens it
 		return problem.New(problem.Ended, "the entries for this raffle have closed")
 	case c.EntriesOpenAt != nil && !reached(c.EntriesOpenAt):
 		return problem.New(problem.NotStarted, "entries are not open yet; the coupon's entries_open_at says when they are")

@@ -48,6 +48,15 @@ func CountOld(ctx context.Context, db store.Querier, coupons []string) error {
 	return nil
 }
 
+// CountNextOld does CountOld for one coupon ahead of its readers, and reports whether there was one.
+func CountNextOld(ctx context.Context, db store.Querier) (more bool, err error) {
+	var next []string
+	if err := db.QueryRow(ctx, `SELECT ARRAY(SELECT coupon_id FROM uncounted LIMIT 1)`).Scan(&next); err != nil || len(next) == 0 {
+		return false, err
+	}
+	return true, CountOld(ctx, db, next)
+}
+
 // FoldCounts merges some of the sessions' rows, and reports whether more remain.
 func FoldCounts(ctx context.Context, db store.Querier) (more bool, err error) {
 	err = db.QueryRow(ctx, `

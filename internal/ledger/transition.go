@@ -64,6 +64,15 @@ func Transition(ctx context.Context, db store.Beginner, id int64, rule Rule) (cl
 	return claim, effect, cmp.Or(err, refusal)
 }
 
+// UntilNextExpiry returns how long it is until a hold runs out, or most if that is less.
+func UntilNextExpiry(ctx context.Context, db store.Querier, most time.Duration) (wait time.Duration, err error) {
+	err = db.QueryRow(ctx, `SELECT least((SELECT min(expires_at) FROM claims WHERE status = 'held') - now(), $1)`, most).Scan(&wait)
+	if err != nil {
+		return 0, fmt.Errorf("look for holds that run out: %w", err)
+	}
+	return wait, nil
+}
+
 // ExpireDue expires up to limit holds that have run out. It passes over those
 // that another transaction has locked, so any number may run.
 func ExpireDue(ctx context.Context, db store.Beginner, limit int) (Effect, error) {

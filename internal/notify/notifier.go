@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/ledger"
@@ -15,12 +16,12 @@ import (
 
 // Notifier leaves a notice for each claim that was rejected or has expired, and for all news of an entry.
 type Notifier struct {
-	db  store.Beginner
+	db  *pgxpool.Pool
 	rdb *store.Redis
 }
 
 // NewNotifier returns a notifier.
-func NewNotifier(db store.Beginner, rdb *store.Redis) *Notifier { return &Notifier{db: db, rdb: rdb} }
+func NewNotifier(db *pgxpool.Pool, rdb *store.Redis) *Notifier { return &Notifier{db: db, rdb: rdb} }
 
 // Pass reads the next page of the feed.
 func (n *Notifier) Pass(ctx context.Context) (more bool, err error) {

@@ -23,6 +23,9 @@ var (
 // Own gives the lanes that belong to nobody to the client's installation, or
 // returns ErrForeign. It goes in order, so of two that race one gets them all.
 func Own(ctx context.Context, rdb *store.Redis) error {
+	if owned, err := CheckOwner(ctx, rdb, rdb.Installation); err != nil || owned == Lanes {
+		return err
+	}
 	for lane := range Lane(Lanes) {
 		owner, err := laneOwn.Run(ctx, rdb, []string{lane.owner()}, rdb.Installation).Text()
 		if err != nil {
@@ -35,18 +38,24 @@ func Own(ctx context.Context, rdb *store.Redis) error {
 	return nil
 }
 
-// CheckOwner is Own for a caller that must change nothing.
-func CheckOwner(ctx context.Context, rdb *store.Redis, installation string) error {
+// CheckOwner returns how many lanes an installation has, or ErrForeign. It changes nothing.
+func CheckOwner(ctx context.Context, rdb *store.Redis, installation string) (owned int, err error) {
+	var owners [Lanes]*redis.StringCmd
+	pipe := rdb.Pipeline()
 	for lane := range Lane(Lanes) {
-		owner, err := rdb.Get(ctx, lane.owner()).Result()
-		if err != nil && !errors.Is(err, redis.Nil) {
-			return explainRefusal(err)
-		}
-		if owner != "" && owner != installation {
-			return ErrForeign
+		owners[lane] = pipe.Get(ctx, lane.owner())
+	}
+	if err := execAllowingNil(ctx, pipe); err != nil {
+		return 0, explainRefusal(err)
+	}
+	for _, owner := range owners {
+		if owner.Val() == installation {
+			owned++
+		} else if owner.Val() != "" {
+			return 0, ErrForeign
 		}
 	}
-	return nil
+	return owned, nil
 }
 
 // Fitness is what a probe found that does not stop a sale by itself.

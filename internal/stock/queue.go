@@ -61,6 +61,22 @@ func (q Queues) PushBarrier(ctx context.Context, lane Lane, token string) error 
 	return nil
 }
 
+// Filled returns the lanes whose queues are not empty. A lane that cannot be reached is left out.
+func (q Queues) Filled(ctx context.Context) (lanes []Lane, err error) {
+	var lengths [Lanes]*redis.IntCmd
+	pipe := q.rdb.Pipeline()
+	for lane := range Lane(Lanes) {
+		lengths[lane] = pipe.LLen(ctx, lane.Queue())
+	}
+	_, err = pipe.Exec(ctx)
+	for lane, length := range lengths {
+		if length.Val() > 0 {
+			lanes = append(lanes, Lane(lane))
+		}
+	}
+	return lanes, err
+}
+
 // Depth is how far behind one lane's drain is.
 type Depth struct {
 	Entries int64

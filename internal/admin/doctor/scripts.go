@@ -24,7 +24,7 @@ func (in Installation) checkOwner(ctx context.Context) Check {
 	if err != nil {
 		return verdict(Unknown, "%v", err)
 	}
-	if err := stock.CheckOwner(ctx, in.Redis, id); err != nil {
+	if _, err := stock.CheckOwner(ctx, in.Redis, id); err != nil {
 		return verdict(Fail, "%v", err).advise("check DOORBUSTER_REDIS_URL and DOORBUSTER_DATABASE_URL")
 	}
 	return verdict(Pass, "no other installation has this Redis")

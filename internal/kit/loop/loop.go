@@ -59,11 +59,15 @@ func (l Loop) Run(ctx context.Context, log *slog.Logger) {
 	}
 }
 
+// started is what the loops of a process count their beats from.
+var started = time.Now()
+
+// rest ends on a beat, so that an idle process wakes once for all its loops.
 func (l Loop) rest(ctx context.Context) {
 	select {
 	case <-ctx.Done():
 	case <-l.Wake:
-	case <-time.After(l.Every):
+	case <-time.After(l.Every - time.Since(started)%l.Every):
 	}
 }
 

@@ -45,7 +45,7 @@ type Admission struct {
 // notYet, if set, refuses new entries unless somebody waits already.
 func Enter(ctx context.Context, db store.Beginner, id string, applications []Application, notYet error) (answers []Admission, err error) {
 	err = change(ctx, db, id, func(tx pgx.Tx, l *Line) error {
-		in := intake{Line: l, closed: l.Coupon.AcceptsEntry(l.Now)}
+		in := intake{Line: l, closed: l.Coupon.AcceptsEntry(l.Now, l.Early != nil)}
 		if !l.Active {
 			in.closed = cmp.Or(in.closed, notYet)
 		}
@@ -143,20 +143,30 @@ func (in *intake) store(ctx context.Context, tx pgx.Tx) error {
 	return nil
 }
 
+// Waits reports whether the entry's turn is still to come.
+func (e Entry) Waits() bool { return e.Status == Entered || e.Status == Waiting }
+
+// CheckWithdrawal says why the entry cannot be withdrawn.
+func (e Entry) CheckWithdrawal() error {
+	switch {
+	case e.Status == Withdrawn:
+		return nil
+	case !e.Waits():
+		return problem.New(problem.WrongState, "an entry that is %s cannot be withdrawn", e.Status)
+	case e.ClaimID != 0:
+		return errBeingServed
+	default:
+		return nil
+	}
+}
+
 // Withdraw takes a user's entry out of the line. Once the line is frozen its id stays in the draw's list.
 func Withdraw(ctx context.Context, db store.Beginner, id, user string) (e Entry, err error) {
 	err = change(ctx, db, id, func(tx pgx.Tx, l *Line) error {
 		found, err := Find(ctx, tx, []ledger.UserCoupon{{Coupon: id, User: user}})
 		e = found[0]
-		switch {
-		case err != nil || e.Status == Withdrawn:
+		if err := cmp.Or(err, e.CheckWithdrawal()); err != nil || e.Status == Withdrawn {
 			return err
-		case e.ID == "":
-			return NotFound(id)
-		case e.Status != Entered && e.Status != Waiting:
-			return problem.New(problem.WrongState, "an entry that is %s cannot be withdrawn", e.Status)
-		case e.ClaimID != 0:
-			return errBeingServed
 		}
 		e.Status, e.Position = Withdrawn, 0
 		l.Entrants--

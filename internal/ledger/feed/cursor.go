@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/store"
 )
@@ -13,7 +14,12 @@ import (
 // Consume hands a durable reader its next page, and moves the reader's cursor
 // in the same transaction, so what fn writes there happens exactly once. While
 // another process is consuming for that reader, it does nothing.
-func Consume(ctx context.Context, db store.Beginner, reader string, fn func(pgx.Tx, []Row) error) (more bool, err error) {
+func Consume(ctx context.Context, db *pgxpool.Pool, reader string, fn func(pgx.Tx, []Row) error) (more bool, err error) {
+	var caughtUp bool
+	err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM feed_cursors WHERE reader = $1 AND position >= (SELECT coalesce(max(position), 0) FROM feed))`, reader).Scan(&caughtUp)
+	if err != nil || caughtUp {
+		return false, err
+	}
 	err = store.Tx(ctx, db, func(tx pgx.Tx) error {
 		more = false
 		var position int64

@@ -28,6 +28,8 @@ const (
 	loadTimeout = 5 * time.Second
 	// maxDownloads bounds the lists of entries that one process sends at once.
 	maxDownloads = 32
+	// maxWithdrawals keeps those that wait for a line's lock from using up the pool.
+	maxWithdrawals = 2
 )
 
 var (
@@ -60,12 +62,13 @@ func (c Config) available(ctx context.Context, of *coupon.Coupon) (int64, error)
 // a query or a commit, and an entry is acknowledged only once PostgreSQL has it.
 type Entries struct {
 	Config
-	gate      *gate.Gate
-	intakes   sync.Map // coupon id to its *intake, so that a slow one holds up no other
-	entries   *gather.Loader[ledger.UserCoupon, entry.Entry]
-	pages     *gather.Loader[entry.UserPage, []entry.Entry]
-	draws     *gather.Loader[string, entry.Draw]
-	downloads chan struct{}
+	gate        *gate.Gate
+	intakes     sync.Map // coupon id to its *intake, so that a slow one holds up no other
+	entries     *gather.Loader[ledger.UserCoupon, entry.Entry]
+	pages       *gather.Loader[entry.UserPage, []entry.Entry]
+	draws       *gather.Loader[string, entry.Draw]
+	downloads   chan struct{}
+	withdrawals chan struct{}
 }
 
 type intake = gather.Loader[entry.Application, entry.Admission]
@@ -73,7 +76,7 @@ type intake = gather.Loader[entry.Application, entry.Admission]
 // NewEntries returns the entries of every coupon.
 func NewEntries(config Config, rules *gate.Gate) *Entries {
 	return &Entries{
-		Config: config, gate: rules, downloads: make(chan struct{}, maxDownloads),
+		Config: config, gate: rules, downloads: make(chan struct{}, maxDownloads), withdrawals: make(chan struct{}, maxWithdrawals),
 		entries: batched(config.DB, entry.Find), pages: batched(config.DB, entry.OfUsers), draws: batched(config.DB, entry.Draws),
 	}
 }
@@ -157,9 +160,15 @@ func (es *Entries) List(ctx context.Context, user string, req page.Request) (non
 
 // Withdraw takes a user's entry out of its line. It is safe to repeat.
 func (es *Entries) Withdraw(ctx context.Context, user, id string) (entry.Entry, error) {
-	// Only a real change waits for the line.
-	if e, err := es.Get(ctx, user, id); err != nil || e.Status == entry.Withdrawn {
-		return e, err
+	e, err := es.Get(ctx, user, id)
+	if err != nil || !e.Waits() {
+		return e, cmp.Or(err, e.CheckWithdrawal())
+	}
+	select {
+	case es.withdrawals <- struct{}{}:
+		defer func() { <-es.withdrawals }()
+	case <-ctx.Done():
+		return e, ctx.Err()
 	}
 	return entry.Withdraw(ctx, es.DB, id, user)
 }

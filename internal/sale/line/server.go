@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// ServeEvery is the rest between a Server's passes.
-	ServeEvery = 200 * time.Millisecond
-	maxServed  = 8 // lines at once, in one process
+	// busyRest is the rest between a Server's passes while some line is being served.
+	busyRest  = 200 * time.Millisecond
+	maxServed = 8 // lines at once, in one process
 	// lease is how long a line stands still after its server has died.
 	lease = 3 * time.Second
 )
@@ -70,12 +70,12 @@ func (s *Server) Pass(ctx context.Context) (more bool, err error) {
 			s.Ask(shards[i].Coupon)
 		}
 	}
-	return false, err
+	return len(lines) > 0 && loop.Sleep(ctx, busyRest), err
 }
 
 // serve goes on until the line has nothing to do, or for a second if other lines are waiting.
 func (s *Server) serve(ctx context.Context, id string) error {
-	grant, err := s.Locker.Mutex("line:"+id, lock.WatchedLease(lease), lock.MaxWait(ServeEvery), lock.Label("serve")).Lock(ctx)
+	grant, err := s.Locker.Mutex("line:"+id, lock.WatchedLease(lease), lock.MaxWait(busyRest), lock.Label("serve")).Lock(ctx)
 	if problem.ReasonOf(err) == problem.Busy {
 		return nil
 	}
@@ -99,8 +99,11 @@ func (s *Server) serve(ctx context.Context, id string) error {
 // step does the next bounded piece of a line's work, and reports whether there may be more.
 func (s *Server) step(ctx context.Context, id string) (more bool, err error) {
 	l, err := entry.ReadLine(ctx, s.DB, id)
-	if err != nil || !l.Active {
+	if err != nil {
 		return false, err
+	}
+	if !l.Active {
+		return false, s.Reconciler.Sync(ctx, id) // a waiting list's stock is first come again
 	}
 	if l.Drawn == nil {
 		return l.Started(), entry.Shuffle(ctx, s.DB, id)
@@ -111,7 +114,7 @@ func (s *Server) step(ctx context.Context, id string) (more bool, err error) {
 	}
 	t := &turn{Server: s, line: l, head: head}
 	if l.Calling { // the last turn broke off
-		if err := t.collect(ctx, nil); err != nil {
+		if err := t.resume(ctx); err != nil {
 			return true, err
 		}
 	}

@@ -69,15 +69,33 @@ func (t *turn) take(ctx context.Context) (more bool, err error) {
 		return true, err
 	}
 	crashpoint.Reach("line.called")
+	waiting := len(t.head.Entries)
+	err = t.fulfil(ctx, called)
+	return len(t.head.Entries) < waiting, err
+}
+
+// resume finishes a turn that broke off. It asks again for the claims that the ledger
+// lacks even if the sale is closed by now, since only the script can rule them out.
+func (t *turn) resume(ctx context.Context) error {
+	if err := t.collect(ctx, nil); err != nil {
+		return err
+	}
+	called := slices.DeleteFunc(slices.Clone(t.head.Entries), func(e entry.Entry) bool { return e.ClaimID == 0 })
+	if len(called) == 0 {
+		return nil
+	}
+	return t.fulfil(ctx, called)
+}
+
+func (t *turn) fulfil(ctx context.Context, called []entry.Entry) error {
 	refusals := t.claim(ctx, called)
 	crashpoint.Reach("line.claimed")
-	waiting := len(t.head.Entries)
-	err = t.collect(ctx, refusals)
+	err := t.collect(ctx, refusals)
 	if errors.Is(err, entry.ErrMoved) || errors.Is(context.Cause(ctx), lock.ErrLost) {
 		// These claims may have come after they had ended, and then hold units in Redis alone.
-		err = cmp.Or(t.suspect(context.WithoutCancel(ctx)), err)
+		return cmp.Or(t.rebuild(context.WithoutCancel(ctx)), err)
 	}
-	return len(t.head.Entries) < waiting, err
+	return err
 }
 
 // soldOut also repairs shards that are not open, for which every pass would come here again.
@@ -170,7 +188,7 @@ func (t *turn) collect(ctx context.Context, refusals map[int64]problem.Reason) e
 	crashpoint.Reach("line.recorded")
 	if slices.ContainsFunc(claims, func(c ledger.Claim) bool { return c.Reason == ledger.ReasonLost }) {
 		// A repeat of such a claim was taken for the same one, so Redis may hold a unit for it.
-		if err := t.suspect(ctx); err != nil {
+		if err := t.rebuild(ctx); err != nil {
 			return err
 		}
 	}
@@ -192,10 +210,4 @@ func decide(e *entry.Entry, c ledger.Claim, refusal problem.Reason) {
 	}
 }
 
-func (t *turn) suspect(ctx context.Context) error {
-	layout, err := oplog.Read(ctx, t.DB, t.line.Coupon.ID)
-	if err != nil {
-		return err
-	}
-	return oplog.Suspect(ctx, t.DB, layout.Coupon, layout.Generation)
-}
+func (t *turn) rebuild(ctx context.Context) error { return t.Reconciler.Rebuild(ctx, t.line.Coupon.ID) }

@@ -9,14 +9,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/store"
 )
 
 const (
-	// ExpireEvery is the rest between an Expirer's passes.
-	ExpireEvery = 250 * time.Millisecond
-	expireStep  = 1000
+	// ExpireEvery is the rest between an Expirer's passes while no hold is about to end. None is shorter.
+	ExpireEvery = time.Second
+	// expireRest lets holds that end close together be expired together.
+	expireRest = 200 * time.Millisecond
+	expireStep = 1000
 )
 
 var expired = promauto.NewCounter(prometheus.CounterOpts{
@@ -37,8 +40,13 @@ func NewExpirer(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Expirer {
 
 // Pass expires one batch of holds, and reports whether more may be due.
 func (e *Expirer) Pass(ctx context.Context) (more bool, err error) {
+	wait, err := ledger.UntilNextExpiry(ctx, e.db, ExpireEvery)
+	if err != nil || wait == ExpireEvery {
+		return false, err
+	}
+	loop.Sleep(ctx, wait)
 	effect, err := ledger.ExpireDue(ctx, e.db, expireStep)
 	expired.Add(float64(effect.Moved))
 	publish(ctx, e.publisher, effect)
-	return effect.Moved == expireStep, err
+	return effect.Moved == expireStep || loop.Sleep(ctx, expireRest), err
 }

@@ -10,8 +10,10 @@ import (
 	"doorbuster/internal/stock/oplog"
 )
 
-// sweepStep is how many coupons one pass looks at.
-const sweepStep = 64
+const (
+	sweepStep = 64 // coupons in one pass
+	stallTime = 500 * time.Millisecond
+)
 
 // Sweeper finds the coupons that need care although nobody has asked. It takes turns
 // among those that are not over, so an idle installation costs the same at any age.
@@ -86,10 +88,15 @@ func (s *Sweeper) FindStalled(ctx context.Context) (more bool, err error) {
 		}
 	}
 	s.seen = seen
-	return false, nil
+	return len(marks) > 0 && loop.Sleep(ctx, stallTime), nil
 }
 
 // DismissWitnesses takes the dead ones off the roll.
 func (s *Sweeper) DismissWitnesses(ctx context.Context) (more bool, err error) {
 	return s.repairer.reconciler.roll.Sweep(ctx)
+}
+
+// RecallHandIns has those recorded that a reconcile has left behind.
+func (s *Sweeper) RecallHandIns(ctx context.Context) (more bool, err error) {
+	return false, s.repairer.reconciler.roll.RecallHandIns(ctx)
 }

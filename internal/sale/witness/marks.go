@@ -24,7 +24,7 @@ func (r *Roll) Sweep(ctx context.Context) (more bool, err error) {
 	for _, m := range dead {
 		err = cmp.Or(err, r.dismiss(ctx, m))
 	}
-	return false, cmp.Or(err, r.recallHandIns(ctx))
+	return false, err
 }
 
 func (r *Roll) dismiss(ctx context.Context, m member) error {
@@ -45,8 +45,8 @@ func (r *Roll) dismiss(ctx context.Context, m member) error {
 	return nil
 }
 
-// recallHandIns calls again for a reconcile that was made by a build of format 1, which records no hand-ins.
-func (r *Roll) recallHandIns(ctx context.Context) error {
+// RecallHandIns calls again for a reconcile that was made by a build of format 1, which records no hand-ins.
+func (r *Roll) RecallHandIns(ctx context.Context) error {
 	coupons, err := ledger.HandedIn(ctx, r.db)
 	return cmp.Or(err, r.suspect(ctx, coupons))
 }

@@ -34,8 +34,11 @@ function askForValue(url) {
 async function drawCard({ coupon, url, editable, signal }) {
   const [body, actions] = [h("div.hashes"), h("div.row")];
   const drawURL = path`/v1/coupons/${coupon.id}/draw`;
+  let awaited = false;
   const read = async () => {
     const { body: draw } = await request("GET", drawURL);
+    if (awaited && draw.secret) return redraw(); // the entries have positions now
+    awaited = !draw.secret;
     update(body, facts({
       Commitment: h("code", draw.commitment),
       "In the draw": draw.entries_digest ? h("a", { href: `${drawURL}/entries`, target: "_blank" }, number(draw.entries)) : `${number(draw.entries)} so far`,
