@@ -48,5 +48,9 @@ func (e *Expirer) Pass(ctx context.Context) (more bool, err error) {
 	effect, err := ledger.ExpireDue(ctx, e.db, expireStep)
 	expired.Add(float64(effect.Moved))
 	publish(ctx, e.publisher, effect)
-	return effect.Moved == expireStep || loop.Sleep(ctx, expireRest), err
+	if err != nil || effect.Moved == expireStep {
+		return true, err
+	}
+	wait, err = ledger.UntilNextExpiry(ctx, e.db, ExpireEvery)
+	return wait < ExpireEvery && loop.Sleep(ctx, expireRest), err
 }
