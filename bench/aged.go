@@ -85,7 +85,7 @@ func (s *site) age() {
 	s.sale("orders", `, "kind": "counted", "hold_seconds": 86400`, 0)
 	s.exec(fmt.Sprintf(`INSERT INTO claims (id, unit, claimed_at, slot, user_limit, holds, shown, coupon_id, user_id, status, expires_at)
 		SELECT n, n - 1, now(), 0, 1, true, false, 'orders', 'buyer' || n, 'held', now() + interval '1 day' FROM generate_series(1, %[1]d) n;
-		INSERT INTO batches (coupon_id, first_unit, size, online, revision) VALUES ('orders', 0, %[1]d, true, 1)`, agedHolds))
+		INSERT INTO batches (coupon_id, first_unit, size, online, revision, keyed) VALUES ('orders', 0, %[1]d, true, 1, %[1]d)`, agedHolds))
 	s.call(http.MethodPost, "/orders/rebuild", "", nil)
 }
 
@@ -112,7 +112,7 @@ func (s *site) readRate(path string, n int) float64 {
 func (s *site) load(worker *server) float64 {
 	busy := func() (total time.Duration) {
 		sessions := must(os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", s.postgresPID)))
-		for _, pid := range strings.Fields(fmt.Sprintln(worker.pid, s.server.PID(), s.postgresPID, string(sessions))) {
+		for pid := range strings.FieldsSeq(fmt.Sprintln(worker.pid, s.server.PID(), s.postgresPID, string(sessions))) {
 			for _, thread := range must(filepath.Glob("/proc/" + pid + "/task/*/schedstat")) {
 				var ran time.Duration
 				stat, _ := os.ReadFile(thread) // it may have ended

@@ -36,6 +36,7 @@ var measurements = []struct {
 	{"locks", false, measureLocks},
 	{"aged", false, measureAged},
 	{"entries", false, measureEntries},
+	{"campaigns", false, measureCampaigns},
 	{"batches", true, measureManyBatches},
 	{"primaries", true, measurePrimaries},
 	{"codes10m", true, measureManyCodes},

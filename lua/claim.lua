@@ -6,14 +6,17 @@
 -- KEYS  queue, backlog, the caller's last call; per shard: meta, stock, holders
 -- ARGV  call number, queue bound; per shard:
 --         terms version, backlog field, the constant part of its queue entry,
---         rules (requests H, paused B, starts I6, ends I6, limit B, shown B, shards B,
---         the highest sequence that the caller has seen I6),
+--         rules (requests H, the highest sequence that the caller has seen I6,
+--         paused B, starts I6, ends I6, limit B, shown B, shards B; and only if the
+--         entry has conditions, each I6: the round's start, the next's, its
+--         allowance, its limit, the time to sell by),
 --         each request's user, then each request's ticket
 --         (may take B, address c8, claim id c8, idempotency key Bc0)
 -- The last key is the lane's owner, and the last argument the caller's installation.
 -- returns one string: 'late', or per shard
 --   'U'              unsound: reconcile it
---   'T' terms I4c0   the caller's terms are stale
+--   'X'              some of its codes have expired: reconcile it
+--   'T' terms I4c0, now I6   the caller's terms, or its round, are stale
 --   'R' sequence I6, and per request one of
 --     'W' holder  won          'H' holder  holds one already   'L' limit reached
 --     'E' ended   'N' not started   'P' paused   'K' only looked, holds none
@@ -66,21 +69,30 @@ local function after_code(run, at)
 end
 
 -- Given a user's holders, returns the answer to a repeat, or nil and a free slot.
-local function look_up(holders, ticket, limit)
+local function look_up(holders, ticket, limit, round)
   local id, key = parse('>c8Bc0', ticket, 10)
   local at, count, taken, first = 1, 0, {}, nil
+  local in_round, first_in_round = 0, nil
   while at <= #holders do
-    local slot, _, its_id, its_key, _, after = parse('>Bc13c8Bc0Hc0', holders, at)
+    local slot, _, time, its_id, its_key, _, after = parse('>Bc7I6c8Bc0Hc0', holders, at)
     local holder = holders:sub(at, after - 1)
     if its_id == id then return 'W' .. holder end
     if key ~= '' and its_key == key then return 'H' .. holder end
+    if round and time >= round.start then in_round, first_in_round = in_round + 1, first_in_round or holder end
     at, count, taken[slot], first = after, count + 1, true, first or holder
   end
   if limit == 1 then return 'H' .. first end
+  if round and round.limit == 1 and first_in_round then return 'H' .. first_in_round end
+  if round and round.limit > 0 and in_round >= round.limit then return 'L' end
   if count >= limit then return 'L' end
   local slot = 0
   while taken[slot] do slot = slot + 1 end
   return nil, slot
+end
+
+local function stale(meta)
+  local terms = call('HGET', meta, 'terms')
+  return pack('>c1I4c0I6', 'T', #terms, terms, now)
 end
 
 -- Returns why a sale is closed, or nil.
@@ -114,12 +126,17 @@ end
 local function decide(meta, stock, holders, arg)
   local state = call('HMGET', meta, 'phase', 'replid', 'version', 'available', 'claimed', 'sequence')
   if state[1] ~= 'open' or state[2] ~= replid then return 'U' end
-  if state[3] ~= args[arg] then
-    local terms = call('HGET', meta, 'terms')
-    return pack('>c1I4c0', 'T', #terms, terms)
-  end
+  if state[3] ~= args[arg] then return stale(meta) end
 
-  local count, paused, starts, ends, limit, shown, shards, seen = parse('>HBI6I6BBBI6', args[arg + 3])
+  local rules, kind, round = args[arg + 3], 'c', nil
+  local count, seen, paused, starts, ends, limit, shown, shards, more = parse('>HI6BI6I6BBB', rules)
+  if more <= #rules then
+    local start, next_start, allowance, round_limit, sell_by = parse('>I6I6I6I6I6', rules, more)
+    if sell_by > 0 and now >= sell_by then return 'X' end
+    if next_start > 0 and (now < start or now >= next_start) then return stale(meta) end
+    if next_start > 0 then round = { start = start, allowance = allowance, limit = round_limit } end
+    kind = 'C'
+  end
   if tonumber(state[6]) < seen then -- older keys were put back, on the same server
     later { 'HSET', meta, 'phase', 'broken' }
     return 'U'
@@ -128,8 +145,9 @@ local function decide(meta, stock, holders, arg)
   local found = call('HMGET', holders, unpack(args, users + 1, users + count))
   local closed = closed_by(paused, starts, ends)
   local available = tonumber(state[4])
+  local on_sale = round and math.min(available, math.max(0, round.allowance - state[5])) or available
   local empty = 'D'
-  if available < count and (shards == 1 or call('HGET', meta, 'sold_out')) then empty = 'S' end
+  if on_sale < count and (shards == 1 or call('HGET', meta, 'sold_out')) then empty = 'S' end
 
   -- The tables start with room for one claim: growing them is dear.
   local reply, entry, set_holders = { '', '', '' }, { '', args[arg + 2], '' }, { 'HSET', holders, '', '' }
@@ -140,14 +158,14 @@ local function decide(meta, stock, holders, arg)
     local user, ticket = args[users + i], args[tickets + i]
     local held = fresh[user] or found[i]
     local known, slot = nil, 0
-    if held then known, slot = look_up(held, ticket, limit) end
+    if held then known, slot = look_up(held, ticket, limit, round) end
 
     local answer, holder = 'W', ''
     if known then
       answer = known -- a repeat, or the limit
     elseif closed then
       answer = closed
-    elseif won == available then
+    elseif won == on_sale then
       answer = empty
     elseif byte(ticket) == ONLY_LOOKS then
       answer = 'K'
@@ -183,7 +201,7 @@ local function decide(meta, stock, holders, arg)
   if won > 0 then
     sequence = sequence + 1
     room, gains[1] = room - won, gains[1] + won
-    entry[1] = pack('>Bc1I6I6', 1, 'c', sequence, now)
+    entry[1] = pack('>Bc1I6I6', 1, kind, sequence, now)
     entries[#entries + 1] = concat(entry)
     -- The rest of the last run goes in first, so that the key is never touched after it has vanished.
     if left > 0 then put_back(stock, run, at, unit, left, count == 1) end

@@ -4,13 +4,13 @@
 -- KEYS  per shard: meta, holders
 -- ARGV  the users
 -- returns per find: the shard's place among the shards and the user's among the
---   users (both from 0), the shard's generation, the user's holders
+--   users (both from 0), the shard's generation, the user's holders, the shard's terms
 local finds = {}
 for key = 1, #KEYS, 2 do
   for user, holders in ipairs(redis.call('HMGET', KEYS[key + 1], unpack(ARGV))) do
     if holders then
-      local generation = redis.call('HGET', KEYS[key], 'generation') or '0'
-      for _, field in ipairs { tostring((key - 1) / 2), tostring(user - 1), generation, holders } do
+      local meta = redis.call('HMGET', KEYS[key], 'generation', 'terms')
+      for _, field in ipairs { tostring((key - 1) / 2), tostring(user - 1), meta[1] or '0', holders, meta[2] or '{}' } do
         finds[#finds + 1] = field
       end
     end

@@ -1,3 +1,5 @@
+SELECT lock_gently('claims', 'SHARE ROW EXCLUSIVE');
+
 -- A coupon's rows add up to its claims that have a unit, and those that await payment.
 -- Each session writes a row of its own, so that none waits for another; the worker
 -- folds them into that of session 0. Triggers do it, so that every build counts.

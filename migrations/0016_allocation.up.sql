@@ -1,3 +1,5 @@
+SELECT lock_gently('coupons');
+
 ALTER TABLE coupons
     ADD allocation text NOT NULL DEFAULT 'first_come' CHECK (allocation IN ('first_come', 'line', 'raffle', 'waitlist')),
     ADD entries_open_at timestamptz,

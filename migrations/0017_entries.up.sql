@@ -1,3 +1,5 @@
+SELECT lock_gently('layouts');
+
 -- While entrants of a waiting list wait, its stock is theirs.
 ALTER TABLE layouts ADD entrants_wait boolean NOT NULL DEFAULT false;
 

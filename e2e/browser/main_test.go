@@ -46,6 +46,7 @@ func TestInChromium(t *testing.T) {
 		"a claim whose answer is lost takes one unit":   retryLostClaim,
 		"the owner looks after keys, lists and hooks":   lookAfterInstallation,
 		"stock is generated, counted and deleted":       restock,
+		"campaigns are set up, and copied":              setUpCampaigns,
 		"a raffle is entered, drawn and won":            runRaffle,
 	} {
 		t.Run(name, func(t *testing.T) {

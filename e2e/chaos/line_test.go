@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"doorbuster/e2e/rig"
 )
@@ -34,9 +35,8 @@ func TestLineIsServedInOrderThroughEveryFault(t *testing.T) {
 		s.await("the line moves", func() bool { return s.count(`SELECT serving FROM lines`) > before })
 	}
 	awaitExpiry := func() {
-		s.await("the holds have run out", func() bool {
-			return s.count(`SELECT count(*) FROM claims WHERE status = 'held' AND expires_at > now()`) == 0
-		})
+		last := s.count(`SELECT coalesce(ceil(extract(epoch FROM max(expires_at))), 0)::bigint FROM claims`)
+		s.await("the holds made so far have run out", func() bool { return time.Now().Unix() >= int64(last) })
 	}
 
 	for _, point := range []string{"draw.shuffled", "line.called", "line.claimed", "line.recorded"} {

@@ -18,6 +18,26 @@ import (
 	"doorbuster/internal/testbed"
 )
 
+// pollInVain has users claim directly until stop is called. None may get a unit.
+func (d drop) pollInVain(users []string) (stop func()) {
+	var pollers sync.WaitGroup
+	var done atomic.Bool
+	for _, poller := range users {
+		pollers.Go(func() {
+			for ; !done.Load(); time.Sleep(20 * time.Millisecond) {
+				if a := d.For(poller).Claim("drop"); a.Status != http.StatusConflict && a.Status != http.StatusTooManyRequests {
+					d.t.Errorf("a poller got %v", a)
+					return
+				}
+			}
+		})
+	}
+	return func() {
+		done.Store(true)
+		pollers.Wait()
+	}
+}
+
 func TestExpiredHoldsPassDownTheLineAndPastEveryPoller(t *testing.T) {
 	t.Parallel()
 	for allocation, fields := range map[string]string{"line": ", " + later, "waitlist": ""} {
@@ -26,20 +46,7 @@ func TestExpiredHoldsPassDownTheLineAndPastEveryPoller(t *testing.T) {
 			d := newDrop(t, `"hold_seconds": 1, "shards": 4, "allocation": "`+allocation+`"`+fields, 0)
 			order := users("u", 4)
 			d.enter(order...)
-			var pollers sync.WaitGroup
-			var done atomic.Bool
-			defer pollers.Wait()
-			defer done.Store(true)
-			for _, poller := range users("poller", 6) {
-				pollers.Go(func() {
-					for ; !done.Load(); time.Sleep(20 * time.Millisecond) {
-						if a := d.For(poller).Claim("drop"); a.Status != http.StatusConflict && a.Status != http.StatusTooManyRequests {
-							t.Errorf("a poller got %v", a)
-							return
-						}
-					}
-				})
-			}
+			defer d.pollInVain(users("poller", 6))()
 			d.Admin().Post(admin+"/batches?online=true", "ONLY\n").Want(http.StatusCreated)
 			if allocation == "line" {
 				d.edit(now)

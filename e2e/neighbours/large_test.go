@@ -47,10 +47,20 @@ var rush = map[string]string{
 // fill adds a rush's rows while the programs stand still, and outlasts the plans that they have.
 func (s site) fill(coupon string, rows int, programs ...*rig.Process) {
 	s.t.Helper()
-	for _, p := range programs {
-		p.Signal(syscall.SIGSTOP)
-		defer p.Signal(syscall.SIGCONT)
+	signal := func(sig syscall.Signal) {
+		for _, p := range programs {
+			p.Signal(sig)
+		}
 	}
+	defer signal(syscall.SIGCONT)
+	// Work that is under way goes on with the plans that it has.
+	testbed.Eventually(s.t, "the programs stand still between two pieces of work", func() bool {
+		signal(syscall.SIGCONT)
+		time.Sleep(50 * time.Millisecond)
+		signal(syscall.SIGSTOP)
+		return s.count(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
+			AND (state <> 'idle' OR query ~ 'pg_current_wal_insert_lsn|DISCARD PLANS')`) == 0
+	})
 	for table, values := range rush {
 		role := map[bool]string{true: "replica", false: "origin"}[table == "feed"] // whose trigger would renumber the rows
 		s.exec(fmt.Sprintf(`SET LOCAL session_replication_role = %s; INSERT INTO %s %s FROM generate_series(1, %d) n`,
@@ -119,6 +129,7 @@ func TestNoStatementReadsATableThatARushHasFilled(t *testing.T) {
 
 			// While the tables were small, reading them whole was right.
 			for table, read := range s.rowsRead() {
+
 				if _, filled := rush[table]; filled && read >= rows {
 					t.Errorf("%d rows of %s were read", read, table)
 				}

@@ -12,6 +12,7 @@ import (
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/order"
 	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/testbed"
@@ -38,7 +39,7 @@ func (s *shop) countingProcessor() *countingProcessor {
 	drainer := ledger.NewDrainer(pool, rdb, log)
 	repairer := reconcile.NewRepairer(reconcile.New(pool, rdb, drainer, nil, log))
 	s.t.Cleanup(repairer.Close)
-	d.Processor = order.NewProcessor(pool, rdb, drainer, repairer, d.filter, log)
+	d.Processor = order.NewProcessor(order.Config{DB: pool, Redis: rdb, Drainer: drainer, Repairer: repairer, Filter: d.filter, Catalog: catalog.New(pool, rdb), Log: log})
 	return d
 }
 

@@ -124,7 +124,7 @@ func TestAnImportIsAllOrNothingAndSafeToRepeat(t *testing.T) {
 		one := rig.As[points.Imported](answer.Want(200))
 		total = points.Imported{Users: total.Users + one.Users, Points: total.Points + one.Points, Unchanged: total.Unchanged + one.Unchanged}
 	}
-	equal(t, "two imports at once", total, points.Imported{Users: n, Points: 10 * n, Unchanged: n})
+	equal(t, "two imports at once", [3]int64{total.Users, total.Points, total.Unchanged}, [3]int64{n, 10 * n, n})
 	s.wantBalance("u1", 15)
 
 	refused(send("", "new,7\nu1,11"), 409, "ref_reused", "line 2: this ref gave the user 10 already, not 11")

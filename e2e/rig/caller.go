@@ -176,7 +176,7 @@ func (a *API) Sale(id, fields string, codes int) {
 		return
 	}
 	var body strings.Builder
-	if strings.Contains(fields, `"counted"`) {
+	if strings.Contains(fields, `"counted"`) || strings.Contains(fields, `"shared"`) {
 		fmt.Fprintf(&body, `{"quantity": %d}`, codes)
 	} else {
 		for i := range codes {

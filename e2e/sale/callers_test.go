@@ -27,13 +27,13 @@ var mayCall = []struct {
 	route   string
 	callers []string // nil for anybody
 }{
-	{`^GET /(healthz|readyz|openapi[-.\w]*|v1/trending|v1/coupons(/\{id\})?)$`, nil},
+	{`^GET /(healthz|readyz|openapi[-.\w]*|v1/trending|v1/coupons(/\{id\}(/draw(/entries)?)?)?)$`, nil},
 	{`^POST /v1/coupons/\{id\}/views$`, nil},
 	{`^\w+ /($|admin|shop|assets|favicon)`, nil}, // pages, which have sessions and tests of their own
 	{`^\w+ /v1/admin/(keys|locks|webhooks)|^GET /quan/upload$|/codes$|^(POST|DELETE) /v1/admin/dead-letters`, []string{"owner"}},
 	{`^GET /v1/admin/`, []string{"owner", "editor", "viewer"}},
 	{`^\w+ /v1/admin/`, []string{"owner", "editor?", "viewer?"}}, // "?" leaves it to the route
-	{`^\w+ /v1/me/|^POST /v1/coupons/\{id\}/claims$`, []string{"shopper", "service"}},
+	{`^\w+ /v1/me/|^POST /v1/coupons/\{id\}/(claims|entries)$`, []string{"shopper", "service"}},
 	{`^\w+ /v1/(claims|codes|users|ids)/|^GET /quan/fetch$`, []string{"service"}},
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -38,7 +39,7 @@ func runExamples(t *testing.T, api *rig.API, page string, env ...string) string 
 	}
 	shell := exec.Command("bash", "-e", "-o", "pipefail", "-c", script.String())
 	shell.Env = env
-	shell.Env = append(shell.Env, "PATH="+os.Getenv("PATH"), "DOORBUSTER_URL="+api.URL,
+	shell.Env = append(shell.Env, "PATH="+filepath.Dir(rig.Program(t, "doorbuster"))+":"+os.Getenv("PATH"), "DOORBUSTER_URL="+api.URL,
 		"DOORBUSTER_ADMIN_KEY="+rig.AdminKey, "DOORBUSTER_SERVICE_KEY="+rig.ServiceKey, "DOORBUSTER_JWT_SECRET="+rig.JWTSecret)
 	output, err := shell.CombinedOutput()
 	if err != nil {
@@ -67,6 +68,13 @@ func TestTheManualsExamplesWork(t *testing.T) {
 	}
 	if output := runExamples(t, api, "docs/integration.md", "HOOK_URL="+receiver.URL); !strings.Contains(output, `"status":"redeemed"`) {
 		t.Errorf("the examples gave:\n%s", output)
+	}
+
+	campaigns := runExamples(t, api, "docs/campaigns.md")
+	for _, want := range []string{`"redeemed_for":"order-1"`, `"next_round_at"`, `"limit_reached"`, `"valid_until":"2099-12-31T23:00:00Z"`, `"pin":"0042"`, "opens at 2099-11-27T09:00:00Z"} {
+		if !strings.Contains(campaigns, want) {
+			t.Errorf("the campaigns gave no %s:\n%s", want, campaigns)
+		}
 	}
 
 	// A rehearsal comes before the last event, and the shop must not hear of it.

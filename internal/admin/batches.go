@@ -69,7 +69,7 @@ func (o *Operator) DeleteBatch(ctx context.Context, who auth.Actor, id string, b
 			return err
 		}
 		return op.commit(ctx, func(tx pgx.Tx) (string, error) {
-			gone, err := coupon.DeleteBatch(ctx, tx, b, ledger.FreeUnits)
+			gone, err := coupon.DeleteBatch(ctx, tx, b, ledger.DeletableUnits)
 			d = Deletion{ID: b.ID, Deleted: gone, Kept: b.Size - gone}
 			return fmt.Sprintf("batch %d: %d deleted, %d kept", d.ID, d.Deleted, d.Kept), err
 		})
@@ -128,10 +128,11 @@ type History struct {
 	coupon.Code
 	Claims   []ledger.Claim `json:"claims" nullable:"false"`
 	SetAside bool           `json:"set_aside" doc:"It may have been shown although no claim has it, and is not on sale."`
+	Expired  bool           `json:"expired" doc:"It passed its last day without a claim."`
 }
 
 // FindCode looks a code up, with the claims that are still queued too.
-func (o *Operator) FindCode(ctx context.Context, typed string) (History, error) {
+func (o *Operator) FindCode(ctx context.Context, who auth.Actor, typed string) (History, error) {
 	if typed == "" {
 		return History{}, problem.New(problem.Invalid, "say which code to look up")
 	}
@@ -142,10 +143,15 @@ func (o *Operator) FindCode(ctx context.Context, typed string) (History, error) 
 	if err := o.settle(ctx, code.Coupon); err != nil {
 		return History{}, err
 	}
-	aside, err := ledger.AsideUnits(ctx, o.DB, code.Coupon)
+	off, err := ledger.ReadOffSale(ctx, o.DB, code.Coupon)
 	if err != nil {
 		return History{}, err
 	}
 	claims, err := ledger.OfUnit(ctx, o.DB, code.Coupon, code.Unit)
-	return History{Code: code, Claims: claims, SetAside: stock.Covers(aside, code.Unit)}, err
+	for i := range claims {
+		if !who.MayReadCodes() { // whoever knows a card's number does not know its PIN
+			claims[i].Details = nil
+		}
+	}
+	return History{Code: code, Claims: claims, SetAside: stock.Covers(off.Aside, code.Unit), Expired: stock.Covers(off.Expired, code.Unit)}, err
 }

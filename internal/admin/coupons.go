@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -19,7 +22,9 @@ import (
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/audience"
+	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
 )
 
 // Create makes a coupon, ready to be claimed once it has stock.
@@ -27,11 +32,16 @@ func (o *Operator) Create(ctx context.Context, who auth.Actor, id string, d coup
 	if err := coupon.CheckID(id); err != nil {
 		return View{}, err
 	}
-	if err := o.requireKnown(ctx, stock.Terms{}, (&coupon.Coupon{Definition: d}).Terms()); err != nil {
+	trial := coupon.Coupon{Definition: d}
+	trial.CountRounds(&coupon.Coupon{}, time.Now(), 0)
+	if err := o.requireKnown(ctx, stock.Terms{}, trial.Terms()); err != nil {
 		return View{}, err
 	}
 	err := o.run(ctx, actionlog.By(who, "coupon.create", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
+			if err := freeSharedCode(ctx, tx, d.Code); err != nil {
+				return "", err
+			}
 			c, err := coupon.Create(ctx, tx, id, d)
 			if err == nil && c.Allocation != coupon.FirstCome {
 				err = entry.Prepare(ctx, tx, id, c.Allocation)
@@ -60,34 +70,26 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 	if err := change(&trial.Definition); err != nil {
 		return View{}, err
 	}
+	stocks := []catalog.Stock{{}}
+	if !reflect.DeepEqual(trial.Rounds, earlier.Rounds) || trial.Rounds != nil && trial.StartsAt != earlier.StartsAt {
+		stocks, err = o.Catalog.Stocks(ctx, []coupon.Coupon{earlier})
+	}
+	if err != nil {
+		return View{}, err
+	}
+	trial.CountRounds(&earlier, time.Now(), stocks[0].Claimed)
 	if err := o.requireKnown(ctx, terms, trial.Terms()); err != nil {
 		return View{}, err
 	}
 	mode, enforce := lock.Read, o.Reconciler.Sync
-	if trial.Shards != earlier.Shards {
+	if trial.WantedShards() != earlier.WantedShards() {
 		mode, enforce = lock.Write, o.Reconciler.Repair
 	} else if onlyPauses(stored, fieldsOf(trial.Definition)) {
 		mode, enforce = noLock, o.Reconciler.SyncTerms
 	}
 	err = o.run(ctx, actionlog.By(who, "coupon.edit", id, ""), mode, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
-			if trial.Allocation != earlier.Allocation {
-				if err := entry.Prepare(ctx, tx, id, trial.Allocation); err != nil {
-					return "", err
-				}
-			}
-			var before map[string]json.RawMessage
-			after, err := coupon.Edit(ctx, tx, id, func(c *coupon.Coupon) error {
-				if revision != 0 && revision != c.Revision || c.Allocation != earlier.Allocation && c.Allocation != trial.Allocation {
-					return problem.New(problem.Stale, "the coupon was edited since you read it; read it again and repeat your edit")
-				}
-				before = fieldsOf(c.Definition)
-				return change(&c.Definition)
-			})
-			if err != nil {
-				return "", err
-			}
-			return describeEdit(before, fieldsOf(after.Definition)), useLists(ctx, tx, &after)
+			return edit{&earlier, &trial, revision, stocks[0].Claimed, change}.commit(ctx, tx)
 		})
 		if err != nil {
 			return err
@@ -95,6 +97,59 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 		return op.enforce(ctx, enforce)
 	})
 	return o.viewAfter(ctx, id, err)
+}
+
+// edit is a change that has been tried on a coupon as it was read earlier.
+type edit struct {
+	earlier, trial *coupon.Coupon
+	revision       int64
+	claimed        int64
+	change         func(*coupon.Definition) error
+}
+
+func (e edit) commit(ctx context.Context, tx pgx.Tx) (detail string, err error) {
+	if e.trial.Allocation != e.earlier.Allocation {
+		err = entry.Prepare(ctx, tx, e.trial.ID, e.trial.Allocation)
+	}
+	if err == nil && e.trial.Code != e.earlier.Code {
+		err = freeSharedCode(ctx, tx, e.trial.Code)
+	}
+	if err != nil {
+		return "", err
+	}
+	var before coupon.Coupon
+	after, err := coupon.Edit(ctx, tx, e.trial.ID, func(c *coupon.Coupon) error {
+		if e.revision != 0 && e.revision != c.Revision || c.Allocation != e.earlier.Allocation && c.Allocation != e.trial.Allocation {
+			return problem.New(problem.Stale, "the coupon was edited since you read it; read it again and repeat your edit")
+		}
+		before = *c
+		err := e.change(&c.Definition)
+		c.CountRounds(&before, time.Now(), e.claimed)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return describeEdit(fieldsOf(before.Definition), fieldsOf(after.Definition)), useLists(ctx, tx, &after)
+}
+
+// freeSharedCode takes a shared code from an archived coupon, unless a claim of it is still to be redeemed.
+func freeSharedCode(ctx context.Context, tx pgx.Tx, code string) error {
+	found, err := coupon.FindExactly(ctx, tx, code)
+	if errors.Is(err, coupon.ErrNoCode) || err == nil && found.Unit != coupon.SharedUnit {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	layout, err := oplog.Read(ctx, tx, found.Coupon)
+	if err != nil || layout.Shards > 0 || layout.Generation == 0 { // only archiving takes a coupon out of Redis
+		return err
+	}
+	if inUse, err := ledger.AnyRedeemable(ctx, tx, found.Coupon); err != nil || inUse {
+		return err
+	}
+	return coupon.DropShared(ctx, tx, found.Coupon)
 }
 
 // Archive ends a coupon and frees its memory in Redis. Its claims stand.

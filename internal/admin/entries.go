@@ -25,7 +25,7 @@ func (o *Operator) Entries(ctx context.Context, who auth.Actor, id string, req p
 	entries, err := entry.OfCoupon(ctx, o.DB, id, after, req.Fetch())
 	for _, e := range entries {
 		if e.Claim != nil && !who.MayReadCodes() {
-			e.Claim.Code = ""
+			e.Claim.HideCode()
 		}
 	}
 	return page.Of(req, entries, func(e entry.Entry) int64 { return e.Number }), err

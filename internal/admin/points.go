@@ -9,18 +9,16 @@ import (
 
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth"
-	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger/points"
 )
 
 // ImportPoints credits the users in a file with their balances, once per ref.
 func (o *Operator) ImportPoints(ctx context.Context, who auth.Actor, file io.Reader, ref string) (points.Imported, error) {
-	select {
-	case o.uploads <- struct{}{}:
-		defer func() { <-o.uploads }()
-	default:
-		return points.Imported{}, problem.New(problem.Overloaded, "%d uploads are running already; try again when one has finished", maxUploads)
+	release, err := o.awaitUploadTurn(ctx)
+	if err != nil {
+		return points.Imported{}, err
 	}
+	defer release()
 	return points.Import(ctx, o.DB, file, ref, func(tx pgx.Tx, done points.Imported) error {
 		if done.Users == 0 {
 			return nil

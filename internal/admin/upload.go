@@ -12,7 +12,6 @@ import (
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/stock"
@@ -24,7 +23,7 @@ const uploadWait = time.Minute
 // Upload is the body of a batch, and what to do with it.
 type Upload struct {
 	Body    io.Reader
-	Reading codefile.Options
+	Reading coupon.Reading
 	Online  bool
 	DryRun  bool
 }
@@ -59,15 +58,13 @@ func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (repor
 	if err == nil {
 		err = c.RequireActive()
 	}
+	if err == nil && u.Reading.Detailed() {
+		err = op.requireKnown(ctx, c.Terms(), stock.Terms{Detailed: true})
+	}
 	if err != nil {
 		return report, err
 	}
-	body, err := codefile.Open(u.Body, u.Reading)
-	if err != nil {
-		return report, err
-	}
-	defer body.Close()
-	staged, err := coupon.Stage(ctx, op.DB, c, body)
+	staged, err := coupon.Stage(ctx, op.DB, c, u.Body, u.Reading)
 	if err != nil {
 		return report, err
 	}
@@ -81,6 +78,9 @@ func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (repor
 	if staged.Generated() && !who.MayReadCodes() {
 		report.Sample = []string{}
 	}
+	if u.Reading.Detailed() && c.Reveal == coupon.Instant {
+		report.Warnings = append(report.Warnings, "With these codes the coupon has reveal: confirmed, since a winner gets the details from the ledger.")
+	}
 	report.Warnings = append(report.Warnings, uploadWarnings(&c, report)...)
 	return report, err
 }
@@ -91,7 +91,7 @@ func (op operation) publish(ctx context.Context, staged *coupon.Upload, online b
 			return nil
 		}
 		state := map[bool]string{true: "online", false: "offline"}[r.Online]
-		return op.seal(ctx, tx, fmt.Sprintf("batch %d: %d added, %d skipped, %s", *r.ID, r.Added, r.Duplicates, state))
+		return op.seal(ctx, tx, fmt.Sprintf("batch %d: %d added, %d skipped, %s", *r.ID, r.Added, r.Duplicates+r.Expired, state))
 	})
 	if err != nil {
 		return report, err
@@ -103,6 +103,8 @@ func (op operation) publish(ctx context.Context, staged *coupon.Upload, online b
 func uploadWarnings(c *coupon.Coupon, r coupon.Report) []string {
 	state := c.StateAt(time.Now(), r.Added)
 	switch {
+	case r.Added == 0 && r.Expired > 0:
+		return []string{"No code is left to sell, so there is no new batch."}
 	case r.Added == 0:
 		return []string{"Every code is stored already, so there is no new batch."}
 	case !r.Online:

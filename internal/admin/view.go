@@ -14,8 +14,9 @@ import (
 // View is a coupon as its shop sees it.
 type View struct {
 	coupon.Coupon
-	State coupon.State  `json:"state" enum:"upcoming,open,paused,sold_out,ended"`
-	Stock catalog.Stock `json:"stock"`
+	State       coupon.State  `json:"state" enum:"upcoming,open,paused,sold_out,ended"`
+	Stock       catalog.Stock `json:"stock"`
+	NextRoundAt *time.Time    `json:"next_round_at,omitzero"`
 	entry.Progress
 	Warnings []string `json:"warnings" nullable:"false" doc:"What a marketer might regret."`
 }
@@ -65,7 +66,8 @@ func (o *Operator) views(ctx context.Context, coupons []coupon.Coupon) ([]View, 
 	}
 	views, now := make([]View, len(coupons)), time.Now()
 	for i, c := range coupons {
-		views[i] = View{Coupon: c, State: c.StateAt(now, stocks[i].Available), Stock: stocks[i], Progress: lines[c.ID]}
+		state := c.StateAt(now, c.Claimable(now, stocks[i].Available, stocks[i].Claimed))
+		views[i] = View{Coupon: c, State: state, Stock: stocks[i], NextRoundAt: c.NextRound(now), Progress: lines[c.ID]}
 		views[i].Warnings = views[i].warnings()
 	}
 	return views, nil
@@ -89,11 +91,20 @@ func (v *View) warnings() []string {
 		warnings = append(warnings, fmt.Sprintf("Units set aside: %d. Their claims may have been lost in an outage, after shoppers had seen the codes. "+
 			"Restock them only if a code may go to a second person.", v.Stock.SetAside))
 	}
-	if v.Stock.Offline > v.Stock.SetAside {
+	if v.Stock.Offline > v.Stock.SetAside+v.Stock.Expired {
 		warnings = append(warnings, "Some stock is offline. Nobody can claim it until its batch is put online.")
 	}
+	if v.Stock.Expired > 0 {
+		warnings = append(warnings, fmt.Sprintf("Codes that passed their last day unclaimed, and are no longer on sale: %d.", v.Stock.Expired))
+	}
 	if v.ValidUntil != nil && (v.EndsAt == nil || v.EndsAt.After(*v.ValidUntil)) {
-		warnings = append(warnings, "This coupon can still be claimed after valid_until, when its codes no longer work. Set ends_at no later than that.")
+		warnings = append(warnings, "This coupon can be claimed right up to valid_until, when its codes stop working. Set ends_at earlier, to leave time to use them.")
+	}
+	if v.Rounds != nil && v.Shards > 1 {
+		warnings = append(warnings, "A coupon with rounds keeps its stock in one shard, whatever shards says.")
+	}
+	if v.Rounds != nil && v.Rounds.PerUserLimit == v.PerUserLimit {
+		warnings = append(warnings, "per_user_limit covers all rounds, so whoever gets a round's share cannot claim in a later one. Raise it if they should.")
 	}
 	return warnings
 }

@@ -137,7 +137,7 @@ func (p *process) followFeed(ctx context.Context, listeners ...func(feed.Row)) e
 	if err != nil {
 		return err
 	}
-	p.repeat(loop.Loop{Name: "feed", Every: feedPoll, Wake: p.watch(feed.Channel, ""), Pass: tail.Pass})
+	p.repeat(loop.Loop{Name: "feed", Every: feedPoll, Wake: p.watch(feed.Channel), Pass: tail.Pass})
 	return nil
 }
 

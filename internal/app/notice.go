@@ -57,9 +57,9 @@ func (p *process) workNotices(_ context.Context) error {
 	p.onStop(sender.Wait)
 	recorder := webhook.NewRecorder(p.db, catalog.New(p.db, p.rdb), sender)
 	p.repeat(
-		loop.Loop{Name: "write notices", Every: time.Second, Wake: p.watch(feed.Channel, ""), Pass: unhurried(notify.NewNotifier(p.db, p.rdb).Pass)},
+		loop.Loop{Name: "write notices", Every: time.Second, Wake: p.watch(feed.Channel), Pass: unhurried(notify.NewNotifier(p.db, p.rdb).Pass)},
 		loop.Loop{Name: "prune notices", Every: time.Hour, Pass: notify.NewInbox(p.db).Prune},
-		loop.Loop{Name: "record claim events", Every: time.Second, Wake: p.watch(feed.Channel, ""), Pass: unhurried(recorder.RecordClaims)},
+		loop.Loop{Name: "record claim events", Every: time.Second, Wake: p.watch(feed.Channel), Pass: unhurried(recorder.RecordClaims)},
 		loop.Loop{Name: "record stock events", Every: time.Second, Wake: recorder.StockDue(), Pass: unhurried(recorder.WatchStock)},
 		loop.Loop{Name: "send deliveries", Every: time.Second, Wake: sender.Due(), Pass: sender.Pass},
 		loop.Loop{Name: "prune deliveries", Every: time.Minute, Pass: sender.Prune},

@@ -190,9 +190,9 @@ func (p *process) listen(channels ...string) {
 	p.closeOnStop(p.hub)
 }
 
-// watch returns a channel that is signalled when message is published on channel.
-func (p *process) watch(channel, message string) <-chan struct{} {
-	wake, stop := p.hub.Watch(channel, message)
+// watch returns a channel that is signalled when anything is published on channel.
+func (p *process) watch(channel string) <-chan struct{} {
+	wake, stop := p.hub.Watch(channel, "")
 	p.onStop(stop)
 	return wake
 }

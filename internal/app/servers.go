@@ -134,7 +134,7 @@ func (p *process) canWrite(ctx context.Context, replicas int) error {
 	case err != nil:
 		return errors.New("no answer from Redis")
 	case fitness.Replicas < replicas:
-		return fmt.Errorf("Redis has %d replicas, and claims wait for %d", fitness.Replicas, replicas)
+		return fmt.Errorf("claims wait for %d replicas, and Redis has %d", replicas, fitness.Replicas)
 	}
 	return nil
 }

@@ -25,6 +25,6 @@ func (p *process) newWitness(ctx context.Context) (*witness.Witness, error) {
 			p.log.Warn("the last claims are in Redis alone; keep it running until they are drained", "error", err)
 		}
 	})
-	p.repeat(w.Reports(), w.Reviews(p.watch(witness.CallChannel, "")))
+	p.repeat(w.Reports(), w.Reviews(p.watch(witness.CallChannel)))
 	return w, nil
 }

@@ -54,7 +54,7 @@ func (p *process) drainLoops() (loops []loop.Loop) {
 	}
 	p.hub.Hear(stock.QueueChannel, func(queue string) { wakes[queue].Raise() })
 	return append(loops, loop.Loop{
-		Name: "watch the queues", Every: time.Second, Wake: p.watch(stock.QueueChannel, ""), // signalled on reconnecting
+		Name: "watch the queues", Every: time.Second, Wake: p.watch(stock.QueueChannel), // signalled on reconnecting
 		Pass: func(ctx context.Context) (bool, error) {
 			lanes, err := stock.NewQueues(p.rdb).Filled(ctx)
 			for _, lane := range lanes {

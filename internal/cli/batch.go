@@ -13,15 +13,15 @@ import (
 	"doorbuster/internal/admin"
 	"doorbuster/internal/cli/client"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/coupon/code"
 )
 
 func batchCommand() *cobra.Command {
 	group := commandGroup("batch", "List batches, and put them on sale or take them off")
 	r := addRemote(group)
 	two := cobra.ExactArgs(2)
-	generate := &cobra.Command{Use: "generate COUPON COUNT", Short: "Add random codes, or units of a counted coupon", Args: two, RunE: r.asAdmin(generateBatch)}
-	generate.Flags().String("pattern", "", "each # becomes a character (default "+codefile.DefaultPattern+")")
+	generate := &cobra.Command{Use: "generate COUPON COUNT", Short: "Add random codes, or units of a counted or shared coupon", Args: two, RunE: r.asAdmin(generateBatch)}
+	generate.Flags().String("pattern", "", "each # becomes a character (default "+code.DefaultPattern+")")
 	generate.Flags().String("alphabet", "", "the characters to draw from (default without look-alikes)")
 	generate.Flags().Bool("online", false, "put the batch on sale at once")
 	group.AddCommand(
@@ -71,10 +71,10 @@ func generateBatch(ctx context.Context, c call, args []string) error {
 	}
 	shape := c.queryOf("pattern", "alphabet")
 	add := request{method: http.MethodPost, path: couponURL(args[0]) + "/batches?" + c.queryOf("online").Encode()}
-	if view.Kind == coupon.Counted && len(shape) == 0 {
+	if view.Counted() && len(shape) == 0 {
 		add.body = map[string]int{"quantity": count}
 	} else {
-		add.body = map[string]codefile.GenerateRequest{"generate": {Count: count, Pattern: shape.Get("pattern"), Alphabet: shape.Get("alphabet")}}
+		add.body = map[string]code.GenerateRequest{"generate": {Count: count, Pattern: shape.Get("pattern"), Alphabet: shape.Get("alphabet")}}
 	}
 	return relay(ctx, c, add, c.writeUpload)
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,11 +25,16 @@ var couponFlags = []struct {
 }{
 	{"name", "what shoppers see", asText},
 	{"description", "the shop's own text", asText},
-	{"kind", "codes, or counted", asText},
+	{"kind", "codes; counted, without codes; or shared, with one code for all", asText},
+	{"code", "the one code of a shared coupon", asText},
 	{"case-sensitive", "a and A differ in its codes", nil},
 	{"starts-at", "when it opens, a `time` like 2027-03-01T10:00:00+01:00, or null", asTime},
 	{"ends-at", "the `time` when it closes, or null", asTime},
 	{"valid-until", "the `time` when its codes stop being redeemable, or null", asTime},
+	{"valid-for-seconds", "the `number` of seconds from its claim in which a code can be redeemed", asJSON},
+	{"group", "a user may hold only one of the coupons with the same group", asText},
+	{"rounds", "stock in instalments, as `JSON` like " + `{"at": ["10:00", "20:00"], "days": ["sat", "sun"], ` +
+		`"time_zone": "Europe/Berlin", "units": 500, "per_user_limit": 1}, or null`, asJSON},
 	{"paused", "nobody can claim it", nil},
 	{"listed", "show it in the public list", nil},
 	{"reveal", "instant, or confirmed: answer once the ledger has the claim", asText},
@@ -101,8 +107,10 @@ func couponCommand() *cobra.Command {
 	r := addRemote(group)
 	list := &cobra.Command{Use: "list", Short: "List coupons with their stock", Args: cobra.NoArgs, RunE: r.asAdmin(listCoupons)}
 	list.Flags().Bool("archived", false, "list the archived ones instead")
+	create := withCouponFlags(&cobra.Command{Use: "create ID", Short: "Create a coupon", Args: cobra.ExactArgs(1), RunE: r.asAdmin(createCoupon)})
+	create.Flags().String("copy-of", "", "start from this `coupon`, without its stock and dates")
 	group.AddCommand(
-		withCouponFlags(&cobra.Command{Use: "create ID", Short: "Create a coupon", Args: cobra.ExactArgs(1), RunE: r.asAdmin(createCoupon)}),
+		create,
 		withCouponFlags(&cobra.Command{Use: "edit ID", Short: "Change a coupon", Args: cobra.ExactArgs(1), RunE: r.asAdmin(editCoupon)}),
 		&cobra.Command{Use: "show ID", Short: "Show a coupon's state and stock", Args: cobra.ExactArgs(1), RunE: r.asAdmin(showCoupon)},
 		list,
@@ -116,7 +124,9 @@ func createCoupon(ctx context.Context, c call, args []string) error {
 		return err
 	}
 	fields["id"] = asText(args[0])
-	if fields["name"] == nil {
+	if original := c.cmd.Flag("copy-of"); original.Changed {
+		fields["copy_of"] = asText(original.Value.String())
+	} else if fields["name"] == nil {
 		fields["name"] = fields["id"]
 	}
 	return relay(ctx, c, request{http.MethodPost, "/v1/admin/coupons", fields}, c.writeCoupon)
@@ -149,6 +159,9 @@ func (c call) writeCoupon(w io.Writer, view admin.View) {
 	writeCoupons(w, view)
 	if view.Allocation != coupon.FirstCome {
 		fmt.Fprintf(w, "It is a %s with %d entrants, served up to position %d.\n", view.Allocation, view.Entrants, view.Serving)
+	}
+	if view.NextRoundAt != nil {
+		fmt.Fprintf(w, "The next round opens at %s.\n", view.NextRoundAt.Format(time.RFC3339))
 	}
 	c.warn(view.Warnings)
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"doorbuster/internal/coupon"
@@ -38,6 +39,8 @@ func TestCouponFieldsAgreeEverywhere(t *testing.T) {
 	for i, name := range inputs {
 		if slices.Contains([]string{"any_of", "all_of", "none_of"}, name) {
 			inputs[i] = "audience"
+		} else if strings.HasPrefix(name, "round_") {
+			inputs[i] = "rounds"
 		}
 	}
 	inputs = slices.DeleteFunc(inputs, func(name string) bool { return name == "id" })

@@ -29,13 +29,17 @@ func uploadCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(2),
 	})
 	cmd.Flags().Bool("online", false, "put the batch on sale at once")
+	cmd.Flags().String("keep", "", "columns to store with each code and show to its winner, like pin,amount")
+	cmd.Flags().String("expires-column", "", "the column with each code's last day")
+	cmd.Flags().String("time-zone", "", "in which those days end, like Europe/Berlin (default UTC)")
+	cmd.Flags().String("date-order", "", "dmy, mdy or ymd, if the dates leave that open")
 	cmd.RunE = addRemote(cmd).asAdmin(func(ctx context.Context, c call, args []string) error {
 		file, err := c.openUpload(args[1])
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		path := couponURL(args[0]) + "/batches?" + c.queryOf("online", "dry-run", "column", "header").Encode()
+		path := couponURL(args[0]) + "/batches?" + c.queryOf("online", "dry-run", "column", "header", "keep", "expires-column", "time-zone", "date-order").Encode()
 		return relay(ctx, c, request{http.MethodPost, path, file}, c.writeUpload)
 	})
 	return cmd
@@ -86,13 +90,16 @@ func (c call) progress(size int64) io.Writer {
 func (c call) writeUpload(w io.Writer, r coupon.Report) {
 	switch {
 	case r.DryRun:
-		fmt.Fprintf(w, "Dry run: %d would be added, %d skipped.\n", r.Added, r.Duplicates)
+		fmt.Fprintf(w, "Dry run: %d would be added, %d skipped.\n", r.Added, r.Duplicates+r.Expired)
 	case r.ID == nil:
-		fmt.Fprintf(w, "Nothing added, %d skipped.\n", r.Duplicates)
+		fmt.Fprintf(w, "Nothing added, %d skipped.\n", r.Duplicates+r.Expired)
 	default:
-		fmt.Fprintf(w, "Batch %d is %s: %d added, %d skipped.\n", *r.ID, onlineWord(r.Online), r.Added, r.Duplicates)
+		fmt.Fprintf(w, "Batch %d is %s: %d added, %d skipped.\n", *r.ID, onlineWord(r.Online), r.Added, r.Duplicates+r.Expired)
 	}
 	writeSample(w, r.Column, r.Sample)
+	if len(r.Ignored) > 0 {
+		fmt.Fprintf(w, "Not stored, unless --keep names them: %q\n", r.Ignored)
+	}
 	for _, skip := range r.Skipped[:min(len(r.Skipped), maxSkipsShown)] {
 		fmt.Fprintf(w, "Skipped line %d, %s: %s\n", skip.Line, skip.Code, skip.Why)
 	}

@@ -41,7 +41,7 @@ func (d *Definition) EntriesClose() *time.Time {
 	if d.Allocation == Raffle {
 		return cmp.Or(d.EntriesCloseAt, d.StartsAt)
 	}
-	return d.EndsAt
+	return d.End()
 }
 
 // AcceptsEntry returns the refusal for a new entry at that time, or nil. frozen says that it would be too late for the draw.

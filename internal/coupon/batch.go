@@ -106,7 +106,7 @@ func PutOnline(ctx context.Context, tx pgx.Tx, seen Batch, free FreeUnits) (Batc
 	if err != nil {
 		return b, err
 	}
-	ops.Add(spans, c.Kind == Counted)
+	ops.Add(spans, c.Counted())
 	return b, ops.Flush(ctx)
 }
 

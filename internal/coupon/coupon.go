@@ -22,19 +22,28 @@ type Coupon struct {
 	CreatedAt  time.Time  `json:"created_at"`
 	UpdatedAt  time.Time  `json:"updated_at"`
 	ArchivedAt *time.Time `json:"archived_at" nullable:"true"`
+
+	Schedule *stock.Schedule `json:"-"` // nil without rounds
+	Detailed bool            `json:"-"` // some of its codes have details, or a last day of their own
+	SellBy   *time.Time      `json:"-"` // when the next of those expires
 }
 
 // WantedShards is the number of shards that the coupon should have in Redis.
 func (c *Coupon) WantedShards() int {
-	if c.ArchivedAt != nil {
+	switch {
+	case c.ArchivedAt != nil:
 		return 0
+	case c.Rounds != nil: // only one counter can open a round, and sell it out, without a worker
+		return 1
+	default:
+		return c.Shards
 	}
-	return c.Shards
 }
 
 // Terms returns what the claim path needs to know.
 func (c *Coupon) Terms() stock.Terms {
 	terms := c.terms()
+	terms.Schedule, terms.Detailed, terms.SellBy = c.Schedule, c.Detailed, millis(c.SellBy)
 	if c.ArchivedAt != nil {
 		terms.EndsAt = stock.Archived
 	}
@@ -95,20 +104,20 @@ func After(req page.Request) (string, error) {
 	return after, nil
 }
 
-// NotOver is the SQL condition for a coupon that is neither archived nor ended. It has an index.
-const NotOver = `archived_at IS NULL AND coalesce(ends_at, 'infinity') > now()`
+// NotOver is the SQL condition for a coupon that is neither archived nor ended. It can use an index.
+const NotOver = `archived_at IS NULL AND coalesce(ends_at, 'infinity') > now() AND coalesce(valid_until > now(), true)`
 
 // ListedIDs returns, in order, up to limit ids of the public list after one. With a
 // state it leaves out the coupons that are sure to have another.
 func ListedIDs(ctx context.Context, db store.Querier, state State, after string, limit int) (ids []string, err error) {
 	const (
-		current = `(SELECT id, listed, starts_at, paused FROM coupons WHERE ` + NotOver + ` OFFSET 0) c WHERE `
+		current = `(SELECT id, listed, starts_at, paused, rounds FROM coupons WHERE ` + NotOver + ` OFFSET 0) c WHERE `
 		started = `coalesce(starts_at <= now(), true) AND `
 	)
 	candidates := map[State]string{
 		"":       `coupons WHERE archived_at IS NULL`,
-		Ended:    `coupons WHERE archived_at IS NULL AND ends_at <= now()`,
-		Upcoming: current + `starts_at > now()`,
+		Ended:    `coupons WHERE archived_at IS NULL AND least(ends_at, valid_until) <= now()`,
+		Upcoming: current + `(starts_at > now() OR rounds IS NOT NULL)`,
 		Paused:   current + started + `paused`,
 		SoldOut:  current + started + `NOT paused`,
 		Open:     current + started + `NOT paused AND EXISTS (SELECT FROM batches WHERE coupon_id = c.id AND online)`,

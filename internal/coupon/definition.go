@@ -11,6 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/stock"
 )
@@ -19,6 +20,7 @@ import (
 const (
 	Codes   = "codes"
 	Counted = "counted"
+	Shared  = "shared"
 
 	Instant   = "instant"
 	Confirmed = "confirmed"
@@ -34,6 +36,7 @@ const (
 	maxHoldSeconds = 7 * 24 * 60 * 60
 	maxNumber      = 1_000_000_000
 	maxLists       = 16
+	maxRounds      = 288 // in a day
 )
 
 // Definition is what a shop says about a coupon, and may edit.
@@ -41,12 +44,14 @@ type Definition struct {
 	Name          string          `json:"name"`
 	Description   string          `json:"description"`
 	Metadata      json.RawMessage `json:"metadata" doc:"The shop's own JSON."`
-	Kind          string          `json:"kind" enum:"codes,counted" doc:"Fixed once there is a batch."`
+	Kind          string          `json:"kind" enum:"codes,counted,shared" doc:"Fixed once there is a batch."`
+	Code          string          `json:"code" doc:"The one code of a shared coupon. Fixed once there is a batch."`
 	CaseSensitive bool            `json:"case_sensitive" doc:"Whether a and A differ in codes. Fixed once there is a batch."`
 	StartsAt      *time.Time      `json:"starts_at" nullable:"true"`
 	EndsAt        *time.Time      `json:"ends_at" nullable:"true"`
 	Paused        bool            `json:"paused"`
-	ValidUntil    *time.Time      `json:"valid_until" nullable:"true" doc:"When its codes stop being redeemable."`
+	ValidUntil    *time.Time      `json:"valid_until" nullable:"true" doc:"When its codes stop being redeemable. The sale ends then too."`
+	Rounds        *stock.Rounds   `json:"rounds"`
 	PerUserLimit  int             `json:"per_user_limit" doc:"From 1 to 100."`
 	Reveal        string          `json:"reveal" enum:"instant,confirmed" doc:"confirmed answers once the ledger has the claim."`
 	Shards        int             `json:"shards" doc:"From 1 to 64."`
@@ -79,15 +84,35 @@ func CheckID(id string) error {
 	return check(ValidID(id), "id must be 1 to %d of the characters A-Z a-z 0-9 - _", maxID)
 }
 
+// Counted reports whether the coupon's units have no codes of their own.
+func (d *Definition) Counted() bool { return d.Kind != Codes }
+
+// End returns when the sale ends, or nil. No code is sold once it has expired.
+func (d *Definition) End() *time.Time {
+	if d.EndsAt != nil && inOrder(d.EndsAt, d.ValidUntil) {
+		return d.EndsAt
+	}
+	return d.ValidUntil
+}
+
+// Copy returns the definition without its dates.
+func (d *Definition) Copy() Definition {
+	next := *d
+	next.StartsAt, next.EndsAt, next.ValidUntil, next.EntriesOpenAt, next.EntriesCloseAt = nil, nil, nil, nil, nil
+	return next
+}
+
 func (d *Definition) terms() stock.Terms {
 	terms := stock.Terms{
-		Paused:    d.Paused,
-		StartsAt:  millis(d.StartsAt),
-		EndsAt:    millis(d.EndsAt),
-		Limit:     d.PerUserLimit,
-		Counted:   d.Kind == Counted,
-		Confirmed: d.Reveal == Confirmed,
-		Rules:     d.Rules,
+		Paused:     d.Paused,
+		StartsAt:   millis(d.StartsAt),
+		EndsAt:     millis(d.End()),
+		ValidUntil: millis(d.ValidUntil),
+		SharedCode: d.Code,
+		Limit:      d.PerUserLimit,
+		Counted:    d.Counted(),
+		Confirmed:  d.Reveal == Confirmed,
+		Rules:      d.Rules,
 	}
 	if d.Allocation != FirstCome {
 		terms.Allocation = d.Allocation
@@ -100,7 +125,8 @@ func (d *Definition) terms() stock.Terms {
 
 // normalize fills in what follows from other fields, and checks the result.
 func (d *Definition) normalize() error {
-	if d.PointsCost > 0 || d.HoldSeconds > 0 {
+	d.Code, d.Group = code.Clean(d.Code), strings.TrimSpace(d.Group)
+	if d.PointsCost > 0 || d.HoldSeconds > 0 || d.Group != "" {
 		d.Reveal = Confirmed
 	}
 	if len(d.Metadata) == 0 || bytes.Equal(d.Metadata, []byte("null")) {
@@ -114,7 +140,10 @@ func (d *Definition) normalize() error {
 		checkText("name", d.Name, maxName),
 		checkText("description", d.Description, maxDescription),
 		check(len(d.Metadata) <= maxMetadata && utf8.Valid(d.Metadata), "metadata must be at most %d bytes of UTF-8 JSON", maxMetadata),
-		check(d.Kind == Codes || d.Kind == Counted, "kind must be codes or counted"),
+		check(d.Kind == Codes || d.Kind == Counted || d.Kind == Shared, "kind must be codes, counted or shared"),
+		checkText("group", d.Group, maxID),
+		checkRange("valid_for_seconds", &d.ValidForSeconds, 0, maxNumber),
+		check(d.ValidForSeconds == 0 || d.ValidForSeconds > d.HoldSeconds, "valid_for_seconds counts from the claim, so it must be more than hold_seconds"),
 		check(d.Reveal == Instant || d.Reveal == Confirmed, "reveal must be instant or confirmed"),
 		check(d.ClaimVia == stock.ViaAny || d.ClaimVia == stock.ViaService, "claim_via must be any or service"),
 		checkRange("per_user_limit", &d.PerUserLimit, 1, maxUserLimit),
@@ -133,6 +162,8 @@ func (d *Definition) normalize() error {
 		check(inOrder(d.StartsAt, d.EndsAt), "ends_at must be later than starts_at"),
 		check(inOrder(d.StartsAt, d.ValidUntil), "valid_until must be later than starts_at"),
 		d.checkAllocation(),
+		d.checkShared(),
+		d.checkRounds(),
 	)
 }
 

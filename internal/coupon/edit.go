@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -17,10 +18,15 @@ func Create(ctx context.Context, tx pgx.Tx, id string, d Definition) (Coupon, er
 	if err := cmp.Or(CheckID(id), d.normalize()); err != nil {
 		return Coupon{}, err
 	}
-	c, err := queryOne[Coupon](ctx, tx, `INSERT INTO coupons (id, `+definitionColumns+`) VALUES (@id, `+definitionValues+`)
-		ON CONFLICT DO NOTHING RETURNING `+columns, d.namedArgs(id))
+	c := Coupon{ID: id, Definition: d}
+	c.CountRounds(&Coupon{}, time.Now(), 0)
+	c, err := queryOne[Coupon](ctx, tx, `INSERT INTO coupons (id, schedule, `+definitionColumns+`) VALUES (@id, @schedule, `+definitionValues+`)
+		ON CONFLICT DO NOTHING RETURNING `+columns, c.namedArgs())
 	if errors.Is(err, pgx.ErrNoRows) {
 		return c, problem.New(problem.AlreadyExists, "coupon %q exists already; edit it with PATCH, or choose another id", id)
+	}
+	if err == nil && c.Kind == Shared {
+		err = storeShared(ctx, tx, &c)
 	}
 	if err != nil {
 		return c, err
@@ -34,25 +40,41 @@ func Edit(ctx context.Context, tx pgx.Tx, id string, change func(*Coupon) error)
 	if err != nil {
 		return c, err
 	}
-	kind, caseSensitive := c.Kind, c.CaseSensitive
+	before := c
 	if err := change(&c); err != nil {
 		return c, err
 	}
 	if err := c.normalize(); err != nil {
 		return c, err
 	}
-	if c.Kind != kind || c.CaseSensitive != caseSensitive {
+	if c.Detailed {
+		c.Reveal = Confirmed
+	}
+	if c.Kind != before.Kind || c.CaseSensitive != before.CaseSensitive || c.Code != before.Code {
 		if err := requireNoBatch(ctx, tx, id); err != nil {
+			return c, err
+		}
+		if err := storeShared(ctx, tx, &c); err != nil {
 			return c, err
 		}
 	}
 	c, err = queryOne[Coupon](ctx, tx, `UPDATE coupons SET (`+definitionColumns+`) = (`+definitionValues+`),
-		revision = revision + 1, updated_at = now() WHERE id = @id RETURNING `+columns, c.namedArgs(id))
+		schedule = @schedule, revision = revision + 1, updated_at = now() WHERE id = @id RETURNING `+columns, c.namedArgs())
 	if err != nil {
 		return c, err
 	}
 	ops.SetTerms(c.Terms())
 	return c, ops.Flush(ctx)
+}
+
+// RenewTerms gives a coupon's shards its terms again.
+func RenewTerms(ctx context.Context, tx pgx.Tx, id string) error {
+	ops, c, err := lockActive(ctx, tx, id)
+	if err != nil {
+		return err
+	}
+	ops.SetTerms(c.Terms())
+	return ops.Flush(ctx)
 }
 
 // Archive ends a coupon for good. A reconcile then takes it out of Redis.
@@ -102,7 +124,7 @@ func requireNoBatch(ctx context.Context, tx pgx.Tx, id string) error {
 		return fmt.Errorf("look for batches: %w", err)
 	}
 	if exists {
-		return problem.New(problem.WrongState, "kind and case_sensitive are fixed once a coupon has a batch; create a new coupon")
+		return problem.New(problem.WrongState, "kind, code and case_sensitive are fixed once a coupon has a batch; create a new coupon")
 	}
 	return nil
 }

@@ -12,9 +12,9 @@ import (
 var fields = slices.DeleteFunc(reflect.VisibleFields(reflect.TypeFor[Definition]()), func(f reflect.StructField) bool { return f.Anonymous })
 
 var (
-	definitionColumns = strings.Join(FieldNames(), ", ")
+	definitionColumns = `"` + strings.Join(FieldNames(), `", "`) + `"`
 	definitionValues  = "@" + strings.Join(FieldNames(), ", @")
-	columns           = "id, " + definitionColumns + ", revision, created_at, updated_at, archived_at"
+	columns           = "id, " + definitionColumns + ", revision, created_at, updated_at, archived_at, schedule, detailed, sell_by"
 )
 
 // FieldNames returns the names of a definition's fields.
@@ -34,11 +34,11 @@ func (d *Definition) Field(name string) (field reflect.Value, found bool) {
 	return reflect.ValueOf(d).Elem().FieldByIndex(fields[i].Index), true
 }
 
-// namedArgs fills @id and definitionValues.
-func (d *Definition) namedArgs(id string) pgx.NamedArgs {
-	args := pgx.NamedArgs{"id": id}
+// namedArgs fills @id, @schedule and definitionValues.
+func (c *Coupon) namedArgs() pgx.NamedArgs {
+	args := pgx.NamedArgs{"id": c.ID, "schedule": c.Schedule}
 	for _, field := range fields {
-		args[field.Tag.Get("json")] = reflect.ValueOf(d).Elem().FieldByIndex(field.Index).Interface()
+		args[field.Tag.Get("json")] = reflect.ValueOf(c.Definition).FieldByIndex(field.Index).Interface()
 	}
 	return args
 }

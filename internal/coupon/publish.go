@@ -3,6 +3,7 @@ package coupon
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -80,19 +81,26 @@ func (u *Upload) publish(ctx context.Context, tx pgx.Tx, online bool) (Report, e
 	if now.Kind != u.coupon.Kind || now.CaseSensitive != u.coupon.CaseSensitive {
 		return r, problem.New(problem.WrongState, "the coupon's kind or case_sensitive changed during the upload; send it again")
 	}
-	err = tx.QueryRow(ctx, `INSERT INTO batches (coupon_id, first_unit, size, online, revision)
-		VALUES ($1, $2, $3, $4, $4::bool::int) RETURNING id, online`, u.coupon.ID, first, r.Added, online).Scan(&r.ID, &r.Online)
+	err = tx.QueryRow(ctx, `INSERT INTO batches (coupon_id, first_unit, size, online, revision, keyed)
+		VALUES ($1, $2, $3, $4, $4::bool::int, $3) RETURNING id, online`, u.coupon.ID, first, r.Added, online).Scan(&r.ID, &r.Online)
 	if err != nil {
 		return r, fmt.Errorf("store a batch: %w", err)
 	}
+	if u.detailed {
+		now, err = u.noteDetails(ctx, tx)
+		if err != nil {
+			return r, err
+		}
+		ops.SetTerms(now.Terms())
+	}
 	if online {
-		ops.Add([]stock.Span{{First: first, Count: r.Added}}, now.Kind == Counted)
+		ops.Add([]stock.Span{{First: first, Count: r.Added}}, now.Counted())
 	}
 	return r, ops.Flush(ctx)
 }
 
 func (u *Upload) storeCodes(ctx context.Context, tx pgx.Tx, firstUnit int64) error {
-	if u.coupon.Kind == Counted {
+	if u.coupon.Counted() {
 		return nil
 	}
 	var batch pgx.Batch
@@ -100,8 +108,9 @@ func (u *Upload) storeCodes(ctx context.Context, tx pgx.Tx, firstUnit int64) err
 		batch.Queue(store.BeImpatient)
 	}
 	batch.Queue(`
-		INSERT INTO codes (coupon_id, unit, code, lookup, variant)
-		SELECT $1, $2 + row_number() OVER (ORDER BY n) - 1, code, lookup, CASE WHEN $3 THEN code ELSE '' END
+		INSERT INTO codes (coupon_id, unit, code, lookup, variant, loose, details, valid_until)
+		SELECT $1, $2 + row_number() OVER (ORDER BY n) - 1, code, lookup, CASE WHEN $3 THEN code ELSE '' END,
+			nullif(loose, lookup), details, `+u.validUntil+`
 		FROM staged s WHERE NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n)`, u.coupon.ID, firstUnit, u.coupon.CaseSensitive)
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("store codes: %w", err)
@@ -109,19 +118,20 @@ func (u *Upload) storeCodes(ctx context.Context, tx pgx.Tx, firstUnit int64) err
 	return store.AllowLongStatements(ctx, tx)
 }
 
-// takeTurn waits for the coupon's other uploads, and returns its next unit.
-//
-// The unique index on codes cannot see that a case-sensitive code clashes with
-// one that is not, so a case-sensitive upload waits for those of all coupons. So
-// does one that has met another's codes.
-func (u *Upload) takeTurn(ctx context.Context, tx pgx.Tx) (first int64, err error) {
-	caseLock := `SELECT pg_advisory_xact_lock_shared($1, 0)`
-	if u.alone {
-		caseLock = `SELECT pg_advisory_xact_lock($1, 0)`
+// caseLock returns the statement that comes before storing codes. The unique index on codes
+// cannot see that a case-sensitive code clashes with one that is not, so those are stored alone.
+func caseLock(alone bool) string {
+	if alone {
+		return `SELECT pg_advisory_xact_lock($1, 0)`
 	}
+	return `SELECT pg_advisory_xact_lock_shared($1, 0)`
+}
+
+// takeTurn waits for the coupon's other uploads, or for all, and returns its next unit.
+func (u *Upload) takeTurn(ctx context.Context, tx pgx.Tx) (first int64, err error) {
 	var batch pgx.Batch
 	batch.Queue(`SELECT pg_advisory_xact_lock($1, hashtext($2))`, store.AdvisoryPublish, u.coupon.ID)
-	batch.Queue(caseLock, store.AdvisoryCase)
+	batch.Queue(caseLock(u.alone), store.AdvisoryCase)
 	batch.Queue(`SELECT coalesce(max(first_unit + size), 0) FROM batches WHERE coupon_id = $1`, u.coupon.ID).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&first) })
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
@@ -133,24 +143,20 @@ func (u *Upload) takeTurn(ctx context.Context, tx pgx.Tx) (first int64, err erro
 // examine works out what is new. A generator draws again until that is as many
 // codes as were asked for.
 func (u *Upload) examine(ctx context.Context, tx pgx.Tx) (Report, error) {
-	r := Report{Column: u.column, Sample: []string{}, Skipped: []Skip{}, Warnings: append([]string{}, u.warnings...)}
-	if u.coupon.Kind == Counted {
-		r.Added = u.wanted
+	r := u.report
+	r.Warnings = slices.Clone(r.Warnings)
+	if u.coupon.Counted() {
+		r.Added = u.count
 		return r, nil
 	}
 	for range topUpRounds {
-		skipped, err := u.sift(ctx, tx)
-		if err != nil {
+		if err := u.sift(ctx, tx, &r); err != nil {
 			return r, err
 		}
-		r.Added = u.staged - skipped
-		if !u.Generated() {
-			r.Duplicates = skipped
-		}
-		if r.Added >= u.wanted {
+		if r.Added >= u.count {
 			return r, u.describe(ctx, tx, &r)
 		}
-		if err := u.generate(ctx, u.wanted-r.Added); err != nil {
+		if err := u.generate(ctx, u.count-r.Added); err != nil {
 			return r, err
 		}
 	}

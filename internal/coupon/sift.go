@@ -1,6 +1,7 @@
 package coupon
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -10,6 +11,8 @@ import (
 const (
 	maxSkipsListed = 100
 	sampleSize     = 3
+
+	ofArchived = `other_unit >= 0 AND other_coupon IN (SELECT id FROM coupons WHERE archived_at IS NOT NULL)`
 )
 
 // Report says what an upload added, or in a dry run would add.
@@ -19,9 +22,11 @@ type Report struct {
 	DryRun     bool     `json:"dry_run"`
 	Added      int64    `json:"added"`
 	Duplicates int64    `json:"duplicates"`
+	Expired    int64    `json:"expired" doc:"Rows that are skipped because their last day has passed."`
 	Column     string   `json:"column,omitzero" doc:"The column that the codes were read from."`
+	Ignored    []string `json:"ignored_columns" nullable:"false" doc:"The other columns, which ?keep= could name."`
 	Sample     []string `json:"sample" nullable:"false"`
-	Skipped    []Skip   `json:"skipped" nullable:"false" doc:"The first hundred duplicates."`
+	Skipped    []Skip   `json:"skipped" nullable:"false" doc:"The first hundred rows that were skipped."`
 	Warnings   []string `json:"warnings" nullable:"false"`
 }
 
@@ -32,9 +37,9 @@ type Skip struct {
 	Why  string `json:"why"`
 }
 
-// sift lists in `skipped` the staged codes that repeat an earlier line or a
-// stored code, and returns their number.
-func (u *Upload) sift(ctx context.Context, tx pgx.Tx) (int64, error) {
+// sift lists in `skipped` the staged codes that have expired, or repeat an earlier line
+// or a stored code, and counts them in the report.
+func (u *Upload) sift(ctx context.Context, tx pgx.Tx, r *Report) error {
 	identity := "lookup"
 	if u.coupon.CaseSensitive {
 		identity = "code"
@@ -45,17 +50,24 @@ func (u *Upload) sift(ctx context.Context, tx pgx.Tx) (int64, error) {
 		TRUNCATE skipped;
 		ANALYZE staged (n, lookup)`)
 	if err != nil {
-		return 0, fmt.Errorf("sift codes: %w", err)
+		return fmt.Errorf("sift codes: %w", err)
+	}
+	if u.detailed {
+		err = tx.QueryRow(ctx, `WITH gone AS (INSERT INTO skipped (n, line, code) SELECT n, line, code FROM staged WHERE `+u.validUntil+` <= now() RETURNING n)
+			SELECT (SELECT count(*) FROM gone), min(`+u.validUntil+`) FROM staged WHERE `+u.validUntil+` > now()`).Scan(&r.Expired, &u.sellBy)
+	}
+	if err != nil {
+		return fmt.Errorf("find expired codes: %w", err)
 	}
 	repeats, err := tx.Exec(ctx, `
 		INSERT INTO skipped (n, line, code, other_code, other_line)
 		SELECT n, line, code, other_code, other_line FROM (
 			SELECT *, first_value(code) OVER same AS other_code, first_value(line) OVER same AS other_line, row_number() OVER same AS nth
-			FROM staged WHERE lookup IN (SELECT lookup FROM staged GROUP BY lookup HAVING count(*) > 1)
+			FROM staged WHERE lookup IN (SELECT lookup FROM staged GROUP BY lookup HAVING count(*) > 1) AND coalesce(`+u.validUntil+` > now(), true)
 			WINDOW same AS (PARTITION BY `+identity+` ORDER BY n)
 		) ranked WHERE nth > 1`)
 	if err != nil {
-		return 0, fmt.Errorf("find repeated codes: %w", err)
+		return fmt.Errorf("find repeated codes: %w", err)
 	}
 	// Two codes may differ in case alone only if both their coupons are case-sensitive.
 	stored, err := tx.Exec(ctx, `
@@ -64,12 +76,16 @@ func (u *Upload) sift(ctx context.Context, tx pgx.Tx) (int64, error) {
 		FROM staged s JOIN codes c ON c.lookup = s.lookup AND (NOT $1 OR c.variant IN ('', s.code))
 		WHERE NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n)`, u.coupon.CaseSensitive)
 	if err != nil {
-		return 0, fmt.Errorf("find stored codes: %w", err)
+		return fmt.Errorf("find stored codes: %w", err)
 	}
 	if _, err := tx.Exec(ctx, `ANALYZE skipped (n)`); err != nil {
-		return 0, fmt.Errorf("sift codes: %w", err)
+		return fmt.Errorf("sift codes: %w", err)
 	}
-	return repeats.RowsAffected() + stored.RowsAffected(), nil
+	r.Added = u.staged - r.Expired - repeats.RowsAffected() - stored.RowsAffected()
+	if !u.Generated() {
+		r.Duplicates = repeats.RowsAffected() + stored.RowsAffected()
+	}
+	return nil
 }
 
 // describe fills in the report's sample, skips and warnings.
@@ -81,23 +97,30 @@ func (u *Upload) describe(ctx context.Context, tx pgx.Tx, r *Report) (err error)
 	if err != nil {
 		return fmt.Errorf("sample codes: %w", err)
 	}
-	if r.Duplicates == 0 {
+	if u.Generated() {
 		return nil
 	}
-	rows, _ = tx.Query(ctx, `
+	return cmp.Or(u.describeSkips(ctx, tx, r), warnOfLookAlikes(ctx, tx, r))
+}
+
+func (u *Upload) describeSkips(ctx context.Context, tx pgx.Tx, r *Report) (err error) {
+	rows, _ := tx.Query(ctx, `
 		SELECT line, code, CASE
+			WHEN other_code IS NULL THEN 'expired already'
 			WHEN other_coupon IS NULL THEN 'repeats line ' || other_line
+			WHEN other_unit < 0 THEN 'already the shared code of coupon ' || other_coupon
 			ELSE 'already in batch ' || (SELECT id FROM batches WHERE coupon_id = other_coupon AND first_unit <= other_unit ORDER BY first_unit DESC LIMIT 1)
 				|| CASE WHEN other_coupon <> $1 THEN ' of coupon ' || other_coupon ELSE '' END
 		END || CASE WHEN other_code <> code THEN ', in another letter case' ELSE '' END
+		|| CASE WHEN `+ofArchived+` THEN ', which is archived: delete that batch to free its unclaimed codes' ELSE '' END
 		FROM (SELECT * FROM skipped ORDER BY n LIMIT $2) first ORDER BY n`, u.coupon.ID, maxSkipsListed)
 	r.Skipped, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Skip])
 	if err != nil {
 		return fmt.Errorf("list skipped codes: %w", err)
 	}
-	var byCase, elsewhere int64
-	err = tx.QueryRow(ctx, `SELECT count(*) FILTER (WHERE other_code <> code), count(*) FILTER (WHERE other_coupon <> $1) FROM skipped`,
-		u.coupon.ID).Scan(&byCase, &elsewhere)
+	var byCase, elsewhere, archived int64
+	err = tx.QueryRow(ctx, `SELECT count(*) FILTER (WHERE other_code <> code), count(*) FILTER (WHERE other_coupon <> $1),
+		count(*) FILTER (WHERE `+ofArchived+`) FROM skipped`, u.coupon.ID).Scan(&byCase, &elsewhere, &archived)
 	if err != nil {
 		return fmt.Errorf("count skipped codes: %w", err)
 	}
@@ -105,6 +128,9 @@ func (u *Upload) describe(ctx context.Context, tx pgx.Tx, r *Report) (err error)
 	r.warn(byCase, "Codes skipped because they differ from another in letter case alone: %d. "+
 		"If case matters in these codes, upload them to a coupon with case_sensitive: true.")
 	r.warn(elsewhere, "Codes skipped because they belong to another coupon: %d. Check that this is the right file.")
+	r.warn(archived, "Codes skipped because an archived coupon still has them: %d. To free those that nobody claimed, delete their batch "+
+		"(DELETE /v1/admin/coupons/{id}/batches/{batch}), and upload them again.")
+	r.warn(r.Expired, "Codes skipped because they have expired: %d.")
 	return nil
 }
 

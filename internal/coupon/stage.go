@@ -1,9 +1,10 @@
 package coupon
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"io"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -15,81 +16,98 @@ import (
 
 // Upload is a batch that has been staged and is not yet published.
 type Upload struct {
+	command
 	staging *store.Staging
 	coupon  Coupon
 
-	column   string
-	warnings []string
-	staged   int64
-	alone    bool // it publishes while no other upload does
+	report Report // what the reading of the file has to say
+	staged int64
+	alone  bool // it publishes while no other upload does
 
-	generator *codefile.Generator
-	wanted    int64 // of a generated or counted batch
+	detailed   bool
+	validUntil string     // the SQL for a staged code's expiry
+	sellBy     *time.Time // the first of those
 }
 
 // Stage reads the whole of a batch's body. The caller closes the Upload.
-func Stage(ctx context.Context, pool *pgxpool.Pool, c Coupon, body *codefile.Reader) (*Upload, error) {
-	u := &Upload{coupon: c, column: body.Column(), wanted: int64(body.Quantity())}
-	if counted := c.Kind == Counted; counted && u.wanted == 0 {
-		return nil, problem.New(problem.Invalid, `coupon %q is counted and has no codes; send {"quantity": 500}`, c.ID)
-	} else if !counted && u.wanted > 0 {
-		return nil, problem.New(problem.Invalid, `quantity is for counted coupons; send coupon %q a file of codes, or {"generate": {"count": %d}}`, c.ID, u.wanted)
+func Stage(ctx context.Context, pool *pgxpool.Pool, c Coupon, body io.Reader, reading Reading) (*Upload, error) {
+	u := &Upload{coupon: c, detailed: reading.Detailed(), validUntil: "expiry[1]"}
+	u.report = Report{Sample: []string{}, Skipped: []Skip{}, Ignored: []string{}, Warnings: []string{}}
+	content, err := codefile.Unpack(body)
+	if err == nil && commandStart.Match(content.Start) {
+		u.command, err = readCommand(content)
 	}
-	staging, err := store.OpenStaging(ctx, pool, "n bigint", "line int", `code text COLLATE "C"`, `lookup text COLLATE "C"`)
+	if err := cmp.Or(err, u.checkKind()); err != nil {
+		return nil, err
+	}
+	u.staging, err = store.OpenStaging(ctx, pool, "n bigint", "line int", `code text COLLATE "C"`, `lookup text COLLATE "C"`,
+		`loose text COLLATE "C"`, "details jsonb", "expiry timestamptz[]")
 	if err != nil {
 		return nil, err
 	}
-	u.staging = staging
-	if err := u.fill(ctx, body); err != nil {
+	if u.Generated() {
+		err = u.generate(ctx, u.count)
+	} else if !c.Counted() {
+		err = u.read(ctx, content, reading)
+	}
+	if err != nil {
 		u.Close()
 		return nil, err
 	}
 	return u, nil
 }
 
+func (u *Upload) checkKind() error {
+	switch c, quantity := &u.coupon, u.count > 0 && !u.Generated(); {
+	case c.Counted() && !quantity:
+		return problem.New(problem.Invalid, `coupon %q is %s and has no codes in its batches; send {"quantity": 500}`, c.ID, c.Kind)
+	case !c.Counted() && quantity:
+		return problem.New(problem.Invalid, `quantity is for counted and shared coupons; send coupon %q a file of codes, or {"generate": {"count": %d}}`, c.ID, u.count)
+	default:
+		return check(u.count == 0 || !u.detailed, "?keep= and ?expires_column= name columns of a file, and this is none")
+	}
+}
+
 // Close discards what was staged.
 func (u *Upload) Close() { u.staging.Close() }
 
-func (u *Upload) fill(ctx context.Context, body *codefile.Reader) error {
-	if u.coupon.Kind == Counted {
-		return nil
-	}
-	request := body.Generate()
-	if request == nil {
-		err := u.stage(ctx, body.Next)
-		u.warnings = body.Warnings()
-		return err
-	}
-	generator, err := codefile.NewGenerator(*request)
+func (u *Upload) read(ctx context.Context, content *codefile.Content, reading Reading) error {
+	besides, columns, err := newDetails(reading)
 	if err != nil {
 		return err
 	}
-	u.generator, u.wanted = generator, int64(request.Count)
-	return u.generate(ctx, u.wanted)
-}
-
-func (u *Upload) generate(ctx context.Context, count int64) error {
-	return u.stage(ctx, func() (codefile.Code, error) {
-		count--
-		if count < 0 {
-			return codefile.Code{}, io.EOF
-		}
-		return codefile.Code{Text: u.generator.Next()}, nil
-	})
-}
-
-func (u *Upload) stage(ctx context.Context, next func() (codefile.Code, error)) error {
-	for {
-		c, err := next()
-		if errors.Is(err, io.EOF) {
-			return u.staging.Flush(ctx)
-		}
+	reading.Also = columns
+	file, err := content.Open(reading.Options)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	err = file.Each(func(e codefile.Entry) error {
+		kept, expiry, err := besides.of(e)
 		if err != nil {
 			return err
 		}
-		if err := u.staging.Add(ctx, u.staged, c.Line, c.Text, code.Fold(c.Text)); err != nil {
+		return u.add(ctx, e, kept, expiry)
+	})
+	if err != nil {
+		return err
+	}
+	u.report.Column, u.report.Ignored, u.report.Warnings = file.Column(), file.Ignored(), file.Warnings()
+	besides.warn(&u.report)
+	u.validUntil, err = besides.validUntil()
+	return cmp.Or(err, u.staging.Flush(ctx))
+}
+
+func (u *Upload) generate(ctx context.Context, count int64) error {
+	for range count {
+		if err := u.add(ctx, codefile.Entry{Text: u.generator.Next()}, nil, nil); err != nil {
 			return err
 		}
-		u.staged++
 	}
+	return u.staging.Flush(ctx)
+}
+
+func (u *Upload) add(ctx context.Context, e codefile.Entry, kept map[string]string, expiry []time.Time) error {
+	u.staged++
+	return u.staging.Add(ctx, u.staged-1, e.Line, e.Text, code.Fold(e.Text), code.Loose(e.Text), kept, expiry)
 }

@@ -15,15 +15,15 @@ const (
 )
 
 // StateAt returns the coupon's state, by the same order of rules as the claim script.
-func (c *Coupon) StateAt(now time.Time, available int64) State {
+func (c *Coupon) StateAt(now time.Time, claimable int64) State {
 	switch {
-	case c.ArchivedAt != nil, c.EndsAt != nil && !now.Before(*c.EndsAt):
+	case c.ArchivedAt != nil, !inOrder(&now, c.End()):
 		return Ended
-	case c.StartsAt != nil && now.Before(*c.StartsAt):
+	case c.StartsAt != nil && now.Before(*c.StartsAt), c.Schedule != nil && c.Schedule.RoundAt(now.UnixMilli()).Start == 0:
 		return Upcoming
 	case c.Paused:
 		return Paused
-	case available == 0:
+	case claimable == 0:
 		return SoldOut
 	default:
 		return Open

@@ -51,7 +51,7 @@ func Restock(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, spans []stock.Sp
 	var n int
 	var isOnline, isDeleted, counted bool
 	rows, _ := tx.Query(ctx, `
-		SELECT s.n - 1, b.online, b.deleted_at IS NOT NULL, (SELECT kind = 'counted' FROM coupons WHERE id = $1)
+		SELECT s.n - 1, b.online, b.deleted_at IS NOT NULL, (SELECT kind <> 'codes' FROM coupons WHERE id = $1)
 		FROM unnest($2::bigint[]) WITH ORDINALITY AS s (first, n),
 		LATERAL (SELECT * FROM batches WHERE coupon_id = $1 AND first_unit <= s.first ORDER BY first_unit DESC LIMIT 1) b`,
 		ops.Coupon, firsts)

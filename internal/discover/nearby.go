@@ -126,7 +126,7 @@ func (n *Nearby) candidates(ctx context.Context) (candidates []candidate, err er
 	listings, err := n.catalog.Listings(ctx, ids)
 	now := time.Now()
 	for i, l := range listings {
-		if l.Public() && l.StateAt(now, l.Remaining) == coupon.Open {
+		if l.Public() && l.State(now) == coupon.Open {
 			candidates = append(candidates, candidate{lists[i], l.StatusAt(now)})
 		}
 	}

@@ -16,18 +16,19 @@ import (
 // arrival is a queued claim with the status that it is about to be given.
 type arrival struct {
 	*stock.QueuedClaim
-	entry  *stock.Entry
-	status Status
-	reason string
+	entry    *stock.Entry
+	status   Status
+	reason   string
+	returned bool // rejected through no fault of Redis, so its unit goes straight back
 }
 
 var arrivalColumns = []string{
 	"id", "coupon_id", "unit", "user_id", "slot", "user_limit", "claimed_at", "status", "holds", "shown",
-	"reason", "points", "idempotency_key", "address", "confirmed_at", "expires_at", "ended_at",
+	"reason", "points", "idempotency_key", "address", "confirmed_at", "expires_at", "ended_at", "valid_until", "redeemed_at", "redeemed_for",
 }
 
 var insertArrival = `INSERT INTO claims (` + strings.Join(arrivalColumns, ", ") + `)
-	VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17) ON CONFLICT DO NOTHING`
+	VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20) ON CONFLICT DO NOTHING`
 
 // values appends the arrival's row to into, in the order of arrivalColumns.
 // hasCode is false for a counted coupon, which has nothing to show.
@@ -40,9 +41,12 @@ func (a *arrival) values(into []any, now time.Time, hasCode bool) []any {
 		when(standing && e.PointsCost > 0, e.PointsCost),
 		when(a.Key != "", []byte(a.Key)),
 		when(a.Address != 0, a.Address),
-		when(a.status == Confirmed, now),
+		when(a.status.ShowsCode(), now),
 		when(a.status == Held, a.expiresAt(now)),
 		when(!standing, now),
+		when(e.ValidFor > 0, e.At.Add(time.Duration(e.ValidFor)*time.Second)),
+		when(a.status == Redeemed, now),
+		when(a.status == Redeemed, stock.OrderOf(a.Key)),
 	)
 }
 
@@ -66,7 +70,7 @@ func (a *arrival) reject(reason string) { a.status, a.reason = Rejected, reason 
 func (a *arrival) change(now time.Time) Change {
 	return Change{
 		ID: a.ID, Coupon: a.entry.Shard.Coupon, User: a.User, From: Pending, Status: a.status, Reason: a.reason,
-		ClaimedAt: a.entry.At, ExpiresAt: a.expiresAt(now),
+		ClaimedAt: a.entry.At, ExpiresAt: a.expiresAt(now), OrderRef: stock.OrderOf(a.Key),
 	}
 }
 

@@ -25,20 +25,42 @@ type Aside struct {
 	Total  int64  `json:"set_aside"` // with those from before
 }
 
-// AsideUnits returns a coupon's units that may have been shown although no claim has them, in order.
-func AsideUnits(ctx context.Context, db store.Querier, coupon string) ([]stock.Span, error) {
-	rows, _ := db.Query(ctx, `SELECT first_unit, size FROM set_aside WHERE coupon_id = $1 ORDER BY first_unit`, coupon)
-	spans, err := pgx.CollectRows(rows, pgx.RowToStructByPos[stock.Span])
-	if err != nil {
-		return nil, fmt.Errorf("read the units that are set aside: %w", err)
-	}
-	return spans, nil
+// OffSale are the units of a coupon that no claim has and that are kept off sale, in order.
+type OffSale struct {
+	Aside   []stock.Span // they may have been shown
+	Expired []stock.Span
 }
 
-// CountAside returns how many units are set aside, for each of the coupons that has any.
-func CountAside(ctx context.Context, db store.Querier, coupons []string) (counts map[string]int64, err error) {
-	err = db.QueryRow(ctx, `SELECT json_object_agg(coupon_id, units) FROM (
-		SELECT coupon_id, sum(size) AS units FROM set_aside WHERE coupon_id = ANY($1) GROUP BY 1) counts`, coupons).Scan(&counts)
+// ReadOffSale returns a coupon's units that are set aside or have expired.
+func ReadOffSale(ctx context.Context, db store.Querier, coupon string) (off OffSale, err error) {
+	var span stock.Span
+	var expired bool
+	rows, _ := db.Query(ctx, `SELECT first_unit, size, expired FROM set_aside WHERE coupon_id = $1 ORDER BY first_unit`, coupon)
+	_, err = pgx.ForEachRow(rows, []any{&span.First, &span.Count, &expired}, func() error {
+		if expired {
+			off.Expired = append(off.Expired, span)
+		} else {
+			off.Aside = append(off.Aside, span)
+		}
+		return nil
+	})
+	if err != nil {
+		return off, fmt.Errorf("read the units that are set aside: %w", err)
+	}
+	return off, nil
+}
+
+// All returns the units of both kinds.
+func (off OffSale) All() []stock.Span { return stock.Merge(slices.Concat(off.Aside, off.Expired)) }
+
+// OffSaleCount counts the units of an OffSale.
+type OffSaleCount struct{ Aside, Expired int64 }
+
+// CountOffSale returns a count for each of the coupons that has such units.
+func CountOffSale(ctx context.Context, db store.Querier, coupons []string) (counts map[string]OffSaleCount, err error) {
+	err = db.QueryRow(ctx, `SELECT json_object_agg(coupon_id, counts) FROM (
+		SELECT coupon_id, sum(size) FILTER (WHERE NOT expired) AS aside, sum(size) FILTER (WHERE expired) AS expired
+		FROM set_aside WHERE coupon_id = ANY($1) GROUP BY 1) counts`, coupons).Scan(&counts)
 	if err != nil {
 		return nil, fmt.Errorf("count the units that are set aside: %w", err)
 	}
@@ -47,7 +69,7 @@ func CountAside(ctx context.Context, db store.Querier, coupons []string) (counts
 
 // CountAllAside returns how many units are set aside in the coupons that are not archived.
 func CountAllAside(ctx context.Context, db store.Querier) (n int64, err error) {
-	err = db.QueryRow(ctx, `SELECT coalesce(sum(size), 0)::bigint FROM set_aside JOIN coupons c ON c.id = coupon_id WHERE archived_at IS NULL`).Scan(&n)
+	err = db.QueryRow(ctx, `SELECT coalesce(sum(size), 0)::bigint FROM set_aside JOIN coupons c ON c.id = coupon_id WHERE archived_at IS NULL AND NOT expired`).Scan(&n)
 	if err != nil {
 		return 0, fmt.Errorf("count the units that are set aside: %w", err)
 	}
@@ -67,13 +89,16 @@ func SetAside(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, doubtful []stoc
 		return 0, err
 	}
 	batches = slices.DeleteFunc(batches, func(b coupon.Batch) bool { return b.Revision == 0 || b.DeletedAt != nil })
-	fresh, err := unclaimed(ctx, tx, ops.Coupon, stock.Subtract(stock.Intersect(spansOf(batches), stock.Merge(doubtful)), earlier))
+	off, err := ReadOffSale(ctx, tx, ops.Coupon)
 	if err != nil {
 		return 0, err
 	}
-	firsts, lasts := stock.Bounds(slices.Concat(earlier, fresh))
-	_, err = tx.Exec(ctx, `INSERT INTO set_aside SELECT $1, first, last - first + 1 FROM unnest($2::bigint[], $3::bigint[]) AS s (first, last)`,
-		ops.Coupon, firsts, lasts)
+	doubtful = stock.Subtract(stock.Intersect(spansOf(batches), stock.Merge(doubtful)), off.Expired)
+	fresh, err := unclaimed(ctx, tx, ops.Coupon, stock.Subtract(doubtful, earlier))
+	if err != nil {
+		return 0, err
+	}
+	err = storeAside(ctx, tx, ops.Coupon, slices.Concat(earlier, fresh), false)
 	if err != nil || len(fresh) == 0 {
 		return 0, err
 	}
@@ -99,9 +124,19 @@ func Restock(ctx context.Context, tx pgx.Tx, id string) (int64, error) {
 	return stock.Units(spans), ops.Flush(ctx)
 }
 
+func storeAside(ctx context.Context, tx pgx.Tx, coupon string, spans []stock.Span, expired bool) error {
+	firsts, lasts := stock.Bounds(spans)
+	_, err := tx.Exec(ctx, `INSERT INTO set_aside SELECT $1, first, last - first + 1, $4 FROM unnest($2::bigint[], $3::bigint[]) AS s (first, last)`,
+		coupon, firsts, lasts, expired)
+	if err != nil {
+		return fmt.Errorf("set units of %s aside: %w", coupon, err)
+	}
+	return nil
+}
+
 // takeAside removes a coupon's rows, and returns those of their units that no claim holds.
 func takeAside(ctx context.Context, tx pgx.Tx, coupon string) ([]stock.Span, error) {
-	rows, _ := tx.Query(ctx, `DELETE FROM set_aside WHERE coupon_id = $1 RETURNING first_unit, size`, coupon)
+	rows, _ := tx.Query(ctx, `DELETE FROM set_aside WHERE coupon_id = $1 AND NOT expired RETURNING first_unit, size`, coupon)
 	spans, err := pgx.CollectRows(rows, pgx.RowToStructByPos[stock.Span])
 	if err != nil || len(spans) == 0 {
 		return nil, err

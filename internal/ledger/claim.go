@@ -21,28 +21,32 @@ import (
 
 // Why the drain rejects a claim.
 const (
-	ReasonLost      = "lost"       // made under a generation that has been replaced
-	ReasonUnitTaken = "unit_taken" // another claim has its unit
-	ReasonSlotTaken = string(problem.LimitReached)
+	ReasonLost      = "lost"                       // made under a generation that has been replaced
+	ReasonUnitTaken = "unit_taken"                 // another claim has its unit
+	ReasonSlotTaken = string(problem.LimitReached) // of the coupon, its round or its group
 	ReasonNoPoints  = string(problem.InsufficientPoints)
+	ReasonNoUnits   = string(problem.SoldOut) // beyond what the rounds allow
+	ReasonSpoilt    = "code_expired"
 )
 
 // Claim is one unit given to one user.
 type Claim struct {
-	ID          int64     `json:"id,string" doc:"Also the order number."`
-	Coupon      string    `json:"coupon_id"`
-	User        string    `json:"user_id"`
-	Code        string    `json:"code,omitzero" doc:"Absent until it may be shown, and for a counted coupon."`
-	Status      Status    `json:"status"`
-	ClaimedAt   time.Time `json:"claimed_at"`
-	Reason      string    `json:"reason,omitzero" doc:"Why it is over."`
-	Points      int64     `json:"points,omitzero" doc:"What it cost."`
-	ExpiresAt   time.Time `json:"expires_at,omitzero" doc:"When a held claim runs out."`
-	ConfirmedAt time.Time `json:"confirmed_at,omitzero"`
-	RedeemedAt  time.Time `json:"redeemed_at,omitzero"`
-	EndedAt     time.Time `json:"ended_at,omitzero"`
-	OrderRef    string    `json:"order_ref,omitzero" doc:"The shop's order that paid for it or cancelled it."`
-	RedeemedFor string    `json:"redeemed_for,omitzero" doc:"The shop's order at whose checkout it was used."`
+	ID          int64             `json:"id,string,omitzero" required:"true" doc:"Also the order number."`
+	Coupon      string            `json:"coupon_id"`
+	User        string            `json:"user_id"`
+	Code        string            `json:"code,omitzero" doc:"Absent until it may be shown, and for a counted coupon."`
+	Details     map[string]string `json:"details,omitzero" doc:"The cells that were kept with its code, such as a PIN. As secret as the code."`
+	Status      Status            `json:"status,omitzero" required:"true"`
+	ClaimedAt   time.Time         `json:"claimed_at,omitzero" required:"true"`
+	ValidUntil  time.Time         `json:"valid_until,omitzero" doc:"When its code stops being redeemable: the earliest time that applies."`
+	Reason      string            `json:"reason,omitzero" doc:"Why it is over."`
+	Points      int64             `json:"points,omitzero" doc:"What it cost."`
+	ExpiresAt   time.Time         `json:"expires_at,omitzero" doc:"When a held claim runs out."`
+	ConfirmedAt time.Time         `json:"confirmed_at,omitzero"`
+	RedeemedAt  time.Time         `json:"redeemed_at,omitzero"`
+	EndedAt     time.Time         `json:"ended_at,omitzero"`
+	OrderRef    string            `json:"order_ref,omitzero" doc:"The shop's order that paid for it or cancelled it."`
+	RedeemedFor string            `json:"redeemed_for,omitzero" doc:"The shop's order at whose checkout it was used."`
 
 	Unit    int64  `json:"-"`
 	Slot    int    `json:"-"`
@@ -57,14 +61,22 @@ type Claim struct {
 // selectClaims reads claims c. It is the one place that decides when a code is visible.
 const selectClaims = `
 	SELECT c.id, c.coupon_id, c.user_id,
-		coalesce((SELECT code FROM codes WHERE c.shown AND c.holds AND coupon_id = c.coupon_id AND unit = c.unit), ''),
+		CASE WHEN c.shown AND c.holds THEN coalesce(k.code, '') WHEN c.status IN ('confirmed', 'redeemed') THEN coalesce(o.code, '') ELSE '' END,
+		CASE WHEN c.shown AND c.holds THEN k.details END, ` + validUntil + `,
 		c.status, c.claimed_at, coalesce(c.reason, ''), coalesce(c.points, 0),
 		c.expires_at, c.confirmed_at, c.redeemed_at, c.ended_at, coalesce(c.order_ref, ''), coalesce(c.redeemed_for, ''),
 		c.unit, c.slot, c.holds, c.shown, c.idempotency_key, coalesce(c.address, 0), c.extended_from
-	FROM claims c `
+	FROM ` + claimsWithCodes
+
+const (
+	claimsWithCodes = `claims c
+		LEFT JOIN LATERAL (SELECT code, details, valid_until FROM codes WHERE coupon_id = c.coupon_id AND unit = c.unit OFFSET 0) k ON true
+		LEFT JOIN LATERAL (SELECT code, valid_until FROM coupons WHERE id = c.coupon_id OFFSET 0) o ON true `
+	validUntil = `least(c.valid_until, k.valid_until, o.valid_until)`
+)
 
 func scanClaim(row pgx.CollectableRow) (c Claim, err error) {
-	err = row.Scan(&c.ID, &c.Coupon, &c.User, &c.Code, &c.Status, &c.ClaimedAt, &c.Reason, &c.Points,
+	err = row.Scan(&c.ID, &c.Coupon, &c.User, &c.Code, &c.Details, orZero(&c.ValidUntil), &c.Status, &c.ClaimedAt, &c.Reason, &c.Points,
 		orZero(&c.ExpiresAt), orZero(&c.ConfirmedAt), orZero(&c.RedeemedAt), orZero(&c.EndedAt), &c.OrderRef, &c.RedeemedFor,
 		&c.Unit, &c.Slot, &c.HasUnit, &c.Shown, &c.Key, &c.Address, orZero(&c.ExtendedFrom))
 	return c, err
@@ -88,6 +100,14 @@ func HideCodes(claims []Claim, reader auth.Actor) {
 		return
 	}
 	for i := range claims {
-		claims[i].Code = ""
+		claims[i].HideCode()
 	}
+}
+
+// HideCode removes the code, and what is as secret.
+func (c *Claim) HideCode() { c.Code, c.Details = "", nil }
+
+// Redeemable reports whether a new order could use the claim's code.
+func (c *Claim) Redeemable(now time.Time) bool {
+	return c.Status == Confirmed && (c.ValidUntil.IsZero() || now.Before(c.ValidUntil))
 }

@@ -1,11 +1,14 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/coupon"
 	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
@@ -15,17 +18,41 @@ import (
 type CodeMatch struct {
 	Coupon string // empty if there is no such code
 	Claim  int64  // the claim that was shown the code, and so has it for good; or zero
+	Shared bool   // it is the one code of all the coupon's claims
 }
 
-// LookUpCodes returns the match for each code, in their order. The codes must be
-// cleaned, and be UTF-8 without NUL.
-func LookUpCodes(ctx context.Context, db store.Querier, codes []string) ([]CodeMatch, error) {
+// LookUpCodes returns the match for each text from [coupon.Typed], in their order. An exact one wins.
+func LookUpCodes(ctx context.Context, db store.Querier, typed []string) ([]CodeMatch, error) {
+	matches, err := lookUpExactly(ctx, db, typed)
+	var missed []int
+	var texts []string
+	for i, m := range matches {
+		if m.Coupon == "" {
+			missed, texts = append(missed, i), append(texts, typed[i])
+		}
+	}
+	if missed == nil {
+		return matches, err
+	}
+	meant, err := coupon.Meant(ctx, db, texts)
+	if err != nil || cmp.Or(meant...) == "" {
+		return matches, err
+	}
+	loose, err := lookUpExactly(ctx, db, meant)
+	for i, m := range loose {
+		matches[missed[i]] = m
+	}
+	return matches, err
+}
+
+func lookUpExactly(ctx context.Context, db store.Querier, codes []string) ([]CodeMatch, error) {
 	lookups := make([]string, len(codes))
 	for i, text := range codes {
 		lookups[i] = code.Fold(text)
 	}
 	rows, _ := db.Query(ctx, `
-		SELECT coalesce(k.coupon_id, ''), coalesce((SELECT id FROM claims WHERE coupon_id = k.coupon_id AND unit = k.unit AND holds AND shown), 0)
+		SELECT coalesce(k.coupon_id, ''), coalesce((SELECT id FROM claims WHERE coupon_id = k.coupon_id AND unit = k.unit AND holds AND shown), 0),
+			coalesce(k.unit < 0, false)
 		FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS typed (code, lookup, n)
 		LEFT JOIN LATERAL (SELECT coupon_id, unit FROM codes WHERE lookup = typed.lookup AND variant IN ('', typed.code) LIMIT 1) k ON true
 		ORDER BY n`, codes, lookups)
@@ -38,18 +65,20 @@ func LookUpCodes(ctx context.Context, db store.Querier, codes []string) ([]CodeM
 
 // CodeUse is a code, with the claim that has its unit if there is one.
 type CodeUse struct {
-	Code   string
-	Status Status
-	Claim  int64
-	User   string
-	Unit   int64
+	Code       string
+	Status     Status
+	Claim      int64
+	User       string
+	Unit       int64
+	Details    map[string]string
+	ValidUntil *time.Time
 }
 
 // CodeUses returns the codes of a span of a coupon's units, in order.
 func CodeUses(ctx context.Context, db store.Querier, coupon string, span stock.Span) ([]CodeUse, error) {
 	// One look-up per code, whatever the statistics of a fresh sale say.
 	rows, _ := db.Query(ctx, `
-		SELECT k.code, coalesce(c.status, ''), coalesce(c.id, 0), coalesce(c.user_id, ''), k.unit
+		SELECT k.code, coalesce(c.status, ''), coalesce(c.id, 0), coalesce(c.user_id, ''), k.unit, k.details, k.valid_until
 		FROM codes k LEFT JOIN LATERAL (
 			SELECT status, id, user_id FROM claims WHERE coupon_id = $1 AND unit = k.unit AND holds LIMIT 1) c ON true
 		WHERE k.coupon_id = $1 AND k.unit BETWEEN $2 AND $3 ORDER BY k.unit`, coupon, span.First, span.Last())

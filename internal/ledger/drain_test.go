@@ -10,7 +10,6 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/kit/wire"
@@ -40,10 +39,7 @@ func newBooks(t *testing.T) *books {
 	b := &books{t: t, db: testbed.Postgres(t), rdb: testbed.Redis(t).Client}
 	b.drainer = ledger.NewDrainer(b.db.Pool, b.rdb, testbed.Logger(t))
 	c := b.create("c")
-	body, err := codefile.Open(strings.NewReader(`{"generate": {"count": 10}}`), codefile.Options{})
-	b.must(err)
-	defer body.Close()
-	upload, err := coupon.Stage(t.Context(), b.db.Pool, c, body)
+	upload, err := coupon.Stage(t.Context(), b.db.Pool, c, strings.NewReader(`{"generate": {"count": 10}}`), coupon.Reading{})
 	b.must(err)
 	defer upload.Close()
 	_, err = upload.Publish(t.Context(), true, func(pgx.Tx, coupon.Report) error { return nil })

@@ -3,9 +3,12 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/store"
@@ -114,4 +117,33 @@ func (f Filter) Read(ctx context.Context, db store.Querier, after Position, limi
 	return queryClaims(ctx, db, `WHERE `+who+` AND $3 IN ('', c.status)
 		AND (c.claimed_at, c.id) > ($4, $5) AND c.claimed_at < $6 ORDER BY c.claimed_at, c.id LIMIT $7`,
 		f.Coupon, f.User, f.Status, after.At, after.ID, cmp.Or(f.To, Latest.At), limit)
+}
+
+// RolledBack returns the last claim that an order made at checkout and gave back, or the zero Claim.
+func RolledBack(ctx context.Context, db store.Querier, of UserCoupon, ref string) (Claim, error) {
+	claims, err := queryClaims(ctx, db, `WHERE c.user_id = $1 AND NOT c.holds AND c.coupon_id || '' = $2 AND c.order_ref = $3 AND c.reason = $4
+		ORDER BY c.claimed_at DESC LIMIT 1`, of.User, of.Coupon, ref, ReasonRolledBack)
+	return append(claims, Claim{})[0], err
+}
+
+// AnyRedeemable reports whether a checkout could still use a claim of the coupon.
+func AnyRedeemable(ctx context.Context, db store.Querier, coupon string) (bool, error) {
+	claims, err := queryClaims(ctx, db, `WHERE c.coupon_id = $1 AND c.status = $2 AND coalesce(`+validUntil+` > now(), true) LIMIT 1`, coupon, Confirmed)
+	return len(claims) > 0, err
+}
+
+// Expiries returns, by id, the valid_until of those claims that have one.
+func Expiries(ctx context.Context, db store.Querier, ids []int64) (expiries map[int64]time.Time, err error) {
+	var id int64
+	var until time.Time
+	expiries = make(map[int64]time.Time)
+	rows, _ := db.Query(ctx, `SELECT c.id, `+validUntil+` FROM `+claimsWithCodes+`WHERE c.id = ANY($1) AND `+validUntil+` IS NOT NULL`, ids)
+	_, err = pgx.ForEachRow(rows, []any{&id, &until}, func() error {
+		expiries[id] = until
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read when claims expire: %w", err)
+	}
+	return expiries, nil
 }

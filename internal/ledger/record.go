@@ -10,7 +10,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 )
@@ -41,9 +40,9 @@ type recording struct {
 type stockChange struct {
 	releases  []*stock.Entry
 	places    []stock.Place // they count toward their addresses' caps
-	unpaid    []Claim       // they give back their unit and their slot
+	returned  []Claim       // they give back their unit and their slot
 	conflicts []stock.Freed // Redis contradicted the ledger
-	shown     []stock.Span  // by claims that lost their slot
+	shown     []stock.Span  // by claims that were over a limit
 }
 
 func (r *recording) record(ctx context.Context, entries []stock.Entry) error {
@@ -95,7 +94,7 @@ func (r *recording) survey(ctx context.Context, entries []stock.Entry) (err erro
 	var counted []string
 	var recorded []int64
 	err = r.tx.QueryRow(ctx, `SELECT date_trunc('milliseconds', clock_timestamp()),
-		ARRAY(SELECT id FROM coupons WHERE id = ANY($1) AND kind = 'counted'),
+		ARRAY(SELECT id FROM coupons WHERE id = ANY($1) AND kind <> 'codes'),
 		ARRAY(SELECT id FROM claims WHERE id = ANY($2))`,
 		coupons, firsts).Scan(&r.now, &counted, &recorded)
 	if err != nil {
@@ -119,69 +118,54 @@ func (r *recording) sort(ctx context.Context, e *stock.Entry) error {
 		s := r.changesOf(e.Shard.Coupon)
 		s.releases = append(s.releases, e)
 	case len(e.Claims) > 0 && !r.recorded[e.Claims[0].ID]:
-		a := arrival{entry: e, status: Confirmed}
-		if !current {
-			a.reject(ReasonLost)
-		} else if e.HoldSeconds > 0 {
-			a.status = Held
-		}
 		for i := range e.Claims {
-			a.QueuedClaim = &e.Claims[i]
+			a := arrival{QueuedClaim: &e.Claims[i], entry: e, status: Confirmed}
+			switch {
+			case !current:
+				a.reject(ReasonLost)
+			case stock.OrderOf(a.Key) != "":
+				a.status = Redeemed
+			case e.HoldSeconds > 0:
+				a.status = Held
+			}
 			r.arrivals = append(r.arrivals, a)
 		}
 	}
 	return nil
 }
 
-// admit inserts the arrivals and takes their points.
+// admit inserts the arrivals, and judges them by what no index can.
 func (r *recording) admit(ctx context.Context) error {
 	insert := r.copyArrivals
 	if r.careful {
 		insert = r.insertArrivals
 	}
-	if err := insert(ctx); err != nil {
-		return err
-	}
-	var charges []points.Charge
-	for _, a := range r.arrivals {
-		if a.Address != 0 && a.status != Rejected {
-			s := r.changesOf(a.entry.Shard.Coupon)
-			s.places = append(s.places, stock.Place{Address: a.Address, Claim: a.ID})
-		}
-		switch {
-		case a.reason == ReasonUnitTaken || a.reason == ReasonSlotTaken:
-			s := r.changesOf(a.entry.Shard.Coupon)
-			s.conflicts = append(s.conflicts, stock.Freed{User: a.User, ID: a.ID})
-			if a.entry.Shown && a.reason == ReasonSlotTaken {
-				s.shown = append(s.shown, stock.Span{First: a.Unit, Count: 1})
-			}
-		case a.status != Rejected && a.entry.PointsCost > 0:
-			charges = append(charges, points.Charge{Claim: a.ID, User: a.User, Amount: a.entry.PointsCost})
+	for _, step := range []func(context.Context) error{insert, r.checkRounds, r.checkExpiry, r.checkGroups, r.takePoints} {
+		if err := step(ctx); err != nil {
+			return err
 		}
 	}
-	unpaid, err := points.Collect(ctx, r.tx, charges)
-	if err != nil || len(unpaid) == 0 {
-		return err
-	}
-	return r.rejectUnpaid(ctx, unpaid)
-}
-
-// rejectUnpaid runs before the commit, so nobody ever sees these claims stand.
-func (r *recording) rejectUnpaid(ctx context.Context, ids []int64) error {
-	unpaid := setOf(ids)
 	for i := range r.arrivals {
-		if a := &r.arrivals[i]; unpaid[a.ID] {
-			a.reject(ReasonNoPoints)
-			s := r.changesOf(a.entry.Shard.Coupon)
-			s.unpaid = append(s.unpaid, Claim{ID: a.ID, User: a.User, Unit: a.Unit, Address: a.Address})
-		}
-	}
-	_, err := r.tx.Exec(ctx, `UPDATE claims SET status = 'rejected', reason = $2, holds = false, shown = false,
-		points = NULL, confirmed_at = NULL, expires_at = NULL, ended_at = $3 WHERE id = ANY($1)`, ids, ReasonNoPoints, r.now)
-	if err != nil {
-		return fmt.Errorf("reject unpaid claims: %w", err)
+		r.noteStockChange(&r.arrivals[i])
 	}
 	return nil
+}
+
+func (r *recording) noteStockChange(a *arrival) {
+	if a.status != Rejected && a.Address == 0 || a.reason == ReasonLost {
+		return
+	}
+	switch s := r.changesOf(a.entry.Shard.Coupon); {
+	case a.status != Rejected:
+		s.places = append(s.places, stock.Place{Address: a.Address, Claim: a.ID})
+	case a.returned:
+		s.returned = append(s.returned, Claim{ID: a.ID, User: a.User, Unit: a.Unit, Address: a.Address})
+	default:
+		s.conflicts = append(s.conflicts, stock.Freed{User: a.User, ID: a.ID})
+		if a.entry.Shown && a.reason != ReasonUnitTaken {
+			s.shown = append(s.shown, stock.Span{First: a.Unit, Count: 1})
+		}
+	}
 }
 
 // follow writes the shard ops that a run calls for.
@@ -200,8 +184,8 @@ func (r *recording) follow(ctx context.Context, id string, s *stockChange) error
 		}
 	}
 	ops.KeepPlaces(s.places)
-	if len(s.unpaid) > 0 {
-		if err := giveBack(ctx, r.tx, ops, s.unpaid); err != nil {
+	if len(s.returned) > 0 {
+		if err := giveBack(ctx, r.tx, ops, s.returned); err != nil {
 			return err
 		}
 	}

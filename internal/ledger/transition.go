@@ -20,6 +20,8 @@ import (
 const (
 	ReasonNotPaid = "not_paid" // its hold ran out
 	ReasonByShop  = "by_shop"  // the shop cancelled it
+
+	ReasonRolledBack = "rolled_back" // the order that took this use of a shared code
 )
 
 // Move is what should become of a claim. The zero Move leaves it as it is.
@@ -40,7 +42,7 @@ func NotFound(id int64) error { return problem.New(problem.NotFound, "there is n
 func Transition(ctx context.Context, db store.Beginner, id int64, rule Rule) (claim Claim, effect Effect, err error) {
 	var refusal error
 	effect, err = transact(ctx, db, func(t *transition) error {
-		locked, err := t.lock(ctx, `WHERE c.id = $1 FOR NO KEY UPDATE`, id)
+		locked, err := t.lock(ctx, `WHERE c.id = $1 FOR NO KEY UPDATE OF c`, id)
 		if err != nil || len(locked) == 0 {
 			return cmp.Or(err, NotFound(id))
 		}
@@ -78,7 +80,7 @@ func UntilNextExpiry(ctx context.Context, db store.Querier, most time.Duration) 
 func ExpireDue(ctx context.Context, db store.Beginner, limit int) (Effect, error) {
 	return transact(ctx, db, func(t *transition) error {
 		due, err := t.lock(ctx, `WHERE c.status = 'held' AND c.expires_at <= now()
-			ORDER BY c.expires_at LIMIT $1 FOR NO KEY UPDATE SKIP LOCKED`, limit)
+			ORDER BY c.expires_at LIMIT $1 FOR NO KEY UPDATE OF c SKIP LOCKED`, limit)
 		for i := range due {
 			t.move(&due[i], Move{To: Expired})
 		}
@@ -126,7 +128,7 @@ func (t *transition) lock(ctx context.Context, clauses string, args ...any) ([]C
 
 // reveal gives a claim its code, unless its coupon is counted.
 func (t *transition) reveal(ctx context.Context, c *Claim) error {
-	err := t.tx.QueryRow(ctx, `SELECT coalesce((SELECT code FROM codes WHERE coupon_id = $1 AND unit = $2), '')`, c.Coupon, c.Unit).Scan(&c.Code)
+	err := t.tx.QueryRow(ctx, `SELECT coalesce(k.code, ''), k.details FROM `+claimsWithCodes+`WHERE c.id = $1`, c.ID).Scan(&c.Code, &c.Details)
 	if err != nil {
 		return fmt.Errorf("read the code of claim %d: %w", c.ID, err)
 	}
@@ -161,6 +163,9 @@ func (c *Claim) apply(m Move, now time.Time) {
 		c.ConfirmedAt, c.OrderRef = now, m.OrderRef
 	case m.To == Redeemed:
 		c.RedeemedAt, c.RedeemedFor = now, m.OrderRef
+	case m.To == Cancelled && c.Status == Redeemed:
+		c.EndedAt, c.Reason, c.HasUnit, c.OrderRef = now, ReasonRolledBack, c.Shown, m.OrderRef
+		c.RedeemedAt, c.RedeemedFor, c.Code = time.Time{}, "", ""
 	case m.To == Cancelled:
 		c.EndedAt, c.Reason, c.HasUnit, c.OrderRef = now, ReasonByShop, c.Shown, cmp.Or(c.OrderRef, m.OrderRef)
 	case m.To == Expired:
@@ -204,7 +209,7 @@ func update(ctx context.Context, tx pgx.Tx, claims map[int64]Claim) error {
 	}
 	rows := make([]row, 0, len(claims))
 	for _, c := range claims {
-		c.Code = ""
+		c.HideCode()
 		rows = append(rows, row{c, c.HasUnit, c.Shown, c.ExtendedFrom})
 	}
 	_, err := tx.Exec(ctx, `

@@ -21,11 +21,11 @@ func FreeUnits(ctx context.Context, db store.Querier, batches []coupon.Batch) ([
 	if len(batches) == 0 {
 		return nil, nil
 	}
-	aside, err := AsideUnits(ctx, db, batches[0].Coupon)
+	off, err := ReadOffSale(ctx, db, batches[0].Coupon)
 	if err != nil {
 		return nil, err
 	}
-	return unclaimed(ctx, db, batches[0].Coupon, stock.Subtract(spansOf(batches), aside))
+	return unclaimed(ctx, db, batches[0].Coupon, stock.Subtract(spansOf(batches), off.All()))
 }
 
 func spansOf(batches []coupon.Batch) []stock.Span {
@@ -125,7 +125,7 @@ func scanHolder(row pgx.CollectableRow) (h userHolder, err error) {
 }
 
 // giveBack frees the slots of claims that no longer hold, and puts their units
-// back on sale.
+// back on sale unless their codes have expired.
 func giveBack(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, claims []Claim) error {
 	freed := make([]stock.Freed, len(claims))
 	spans := make([]stock.Span, len(claims))
@@ -138,5 +138,9 @@ func giveBack(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, claims []Claim)
 	}
 	ops.Free(freed)
 	ops.DropPlaces(places)
+	spans, err := retire(ctx, tx, ops.Coupon, spans)
+	if err != nil {
+		return err
+	}
 	return coupon.Restock(ctx, tx, ops, spans, ops.Add)
 }

@@ -51,7 +51,7 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 	}
 	for _, row := range rows {
 		for c := range ledger.Changes(row) {
-			if c.Status == ledger.Rejected || c.Status == ledger.Expired {
+			if c.Status == ledger.Rejected && c.Reason != ledger.ReasonSpoilt || c.Status == ledger.Expired {
 				notices = append(notices, Notice{User: c.User, Kind: c.Status.EventType(), Coupon: c.Coupon, Claim: c.ID, Text: explain(c, nameOf(c.Coupon))})
 			}
 		}
@@ -73,7 +73,7 @@ func explainEntry(c entry.Change, name string) string {
 	case c.Reason == ledger.ReasonNoPoints:
 		return fmt.Sprintf("You did not get “%s”: you had too few points when your turn came.", name)
 	default:
-		return fmt.Sprintf("You did not get “%s” again: you have reached its limit.", name)
+		return fmt.Sprintf("You did not get “%s”: you have reached its limit.", name)
 	}
 }
 
@@ -84,7 +84,7 @@ func explain(c ledger.Change, name string) string {
 	case c.Reason == ledger.ReasonNoPoints:
 		return fmt.Sprintf("You did not get “%s”: you no longer had enough points.", name)
 	case c.Reason == ledger.ReasonSlotTaken:
-		return fmt.Sprintf("You did not get “%s” again: you have reached its limit.", name)
+		return fmt.Sprintf("You did not get “%s”: you have reached its limit.", name)
 	default:
 		return fmt.Sprintf("Your claim of “%s” could not be kept, through a fault on our side. Please claim it again.", name)
 	}

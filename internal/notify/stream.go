@@ -87,15 +87,18 @@ func (s *Stream) take() (waiting []Event, upTo Cursor) {
 	return waiting, beyond(s.all.heard)
 }
 
-// reveal adds a claim's code, if the ledger says that it may be shown. The claim
+// reveal adds what only the ledger knows of a claim: its code too, if that may be shown. The claim
 // may have moved on since, so the event's own status has to allow it too.
 func (s *Stream) reveal(e *Event) error {
-	if e.Claim == nil || !e.Claim.Status.ShowsCode() {
+	if e.Claim == nil || e.Claim.Status.Over() {
 		return nil
 	}
 	recorded, err := s.all.claims.Get(s.life, e.Claim.ID)
 	e.Claim = new(*e.Claim) // the user's other streams share the original
-	e.Claim.Code = recorded.Code
+	e.Claim.ValidUntil = recorded.ValidUntil
+	if e.Claim.Status.ShowsCode() {
+		e.Claim.Code, e.Claim.Details = recorded.Code, recorded.Details
+	}
 	return err
 }
 

@@ -36,8 +36,11 @@ const (
 	SoldOut    Outcome = 'S'
 	Dry        Outcome = 'D' // this shard is empty, others may not be
 	QueueFull  Outcome = 'O'
-	Stale      Outcome = 'T' // the shard has other terms
+	Stale      Outcome = 'T' // the shard has other terms, or another round is on
 	Unsound    Outcome = 'U'
+	Spoilt     Outcome = 'X' // some of the shard's codes have expired, so it needs reconciling
+
+	decided Outcome = 'R' // of a shard: each request has an outcome of its own
 )
 
 // Request asks for one unit.

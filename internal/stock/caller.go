@@ -213,8 +213,8 @@ func (c *caller) command() []any {
 	tickets := make([]byte, 0, ticketSize*c.size)
 	for _, g := range c.groups {
 		offer := g.waiters[0].Offer
-		rules := append(wire.AppendInt(nil, 2, int64(len(g.waiters))), offer.rules...)
-		rules = wire.AppendInt(rules, 6, g.shard.sequence.Load())
+		rules := wire.AppendInt(wire.AppendInt(nil, 2, int64(len(g.waiters))), 6, g.shard.sequence.Load())
+		rules = append(rules, offer.rules...)
 		command = append(command, offer.version, g.shard.name, g.shard.entryHead, rules)
 		for _, w := range g.waiters {
 			command = append(command, &w.User)
@@ -255,18 +255,18 @@ func (g group) read(r *wire.Reader) error {
 	common := Answer{Outcome: Outcome(r.Byte())}
 	if common.Outcome == Stale {
 		stale := g.waiters[0].Offer
-		fresh, err := parseOffer(stale.Coupon, r.Text(4))
+		fresh, err := parseOffer(stale.Coupon, r.Text(4), r.Int(6))
 		if err != nil {
 			return err
 		}
 		common.Offer = fresh.succeeding(stale)
-	} else if common.Outcome != Unsound {
+	} else if common.Outcome == decided {
 		// Two calls may store theirs out of order, which only weakens the check for a moment.
 		g.shard.sequence.Store(r.Int(6))
 	}
 	for _, w := range g.waiters {
 		w.answer = common
-		if common.Outcome == Stale || common.Outcome == Unsound {
+		if common.Outcome != decided {
 			continue
 		}
 		w.answer.Outcome = Outcome(r.Byte())

@@ -1,6 +1,7 @@
 package stock
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -21,6 +22,8 @@ const (
 	Claims  Kind = 'c' // units given out in one call
 	Release Kind = 'r' // units on their way to another shard
 	Barrier Kind = 'b' // once drained, proves that all before it is in the ledger
+
+	conditional Kind = 'C' // Claims with Conditions, as stored
 )
 
 // Entry is one element of a lane's queue.
@@ -37,7 +40,8 @@ type Entry struct {
 	Limit       int
 	PointsCost  int64
 	HoldSeconds int64
-	Claims      []QueuedClaim
+	Conditions
+	Claims []QueuedClaim
 
 	// For Release.
 	Receiver int
@@ -45,6 +49,21 @@ type Entry struct {
 
 	// For Barrier.
 	Token string
+}
+
+// Conditions are the further terms of an entry's claims, for the ledger to enforce.
+type Conditions struct {
+	Group    string `json:"group,omitzero"`
+	ValidFor int64  `json:"valid_for_seconds,omitzero"`
+	Round    Round  `json:"round,omitzero"`
+	Expiring bool   `json:"expiring,omitzero"` // codes have a last day of their own
+}
+
+func (c Conditions) kind() Kind {
+	if c == (Conditions{}) {
+		return Claims
+	}
+	return conditional
 }
 
 // QueuedClaim is a claim on its way to the ledger.
@@ -64,8 +83,12 @@ func appendOrigin(b []byte, shard Shard, generation int64) []byte {
 }
 
 // claimsHead returns what follows the time in a claims entry, up to the claims.
-func claimsHead(shard Shard, t Terms) []byte {
+func claimsHead(shard Shard, t Terms, c Conditions) []byte {
 	b := appendOrigin(nil, shard, t.Generation)
+	if c.kind() == conditional {
+		encoded, _ := json.Marshal(c) //nolint:errchkjson // a string and numbers
+		b = wire.AppendString(b, 2, string(encoded))
+	}
 	b = wire.AppendBool(b, t.showsCode())
 	b = wire.AppendInt(b, 1, int64(t.Limit))
 	b = wire.AppendInt(b, 6, t.PointsCost)
@@ -105,6 +128,9 @@ func (e *Entry) readBody(r *wire.Reader) error {
 	switch e.Kind {
 	case Claims:
 		return e.readClaims(r)
+	case conditional:
+		e.Kind = Claims
+		return errors.Join(json.Unmarshal([]byte(r.Text(2)), &e.Conditions), e.readClaims(r))
 	case Release:
 		e.Receiver = int(r.Int(1))
 		for r.More() {

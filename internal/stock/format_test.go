@@ -66,6 +66,21 @@ func TestGoldenEntries(t *testing.T) {
 	}
 }
 
+func TestGoldenEntryWithConditions(t *testing.T) {
+	const golden = "\x01C" + "\x00\x00\x00\x00\x00\x00" + "\x01\xa3\x00\x00\x00\x01" + "\x06spring\x00\x00\x00\x00\x01" +
+		"\x00\x69" + `{"group":"g","valid_for_seconds":60,"round":{"start":1,"next":2,"allowance":3,"limit":1},"expiring":true}` +
+		"\x00\x02" + "\x00\x00\x00\x00\x00\x00" + "\x00\x00\x00\x00" +
+		"\x00" + "\x00\x00\x00\x00\x01\x2c" + "\x03ann" + "\x01" + "\x00\x00\x00\x00\x00\x00\x00\x00" + "\x00\x00\x00\x00\x00\x00\x00\x01" +
+		"\x12" + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00o1"
+	conditions := Conditions{Group: "g", ValidFor: 60, Round: Round{1, 2, 3, 1}, Expiring: true}
+	claim := QueuedClaim{ID: 1, Unit: 300, User: "ann", Key: OrderKey("o1")}
+	win := Win{QueuedClaim: claim, Shard: Shard{"spring", 0}, Generation: 1, Millis: goldenTime.UnixMilli(), Limit: 2, Conditions: &conditions}
+	got, err := ParseEntry(golden)
+	if err != nil || string(win.Entry()) != golden || got.Kind != Claims || got.Conditions != conditions || got.Claims[0] != claim {
+		t.Errorf("it is read as %+v, and written as %q: %v", got, win.Entry(), err)
+	}
+}
+
 func TestGoldenHolder(t *testing.T) {
 	want := Holder{ID: 1, Unit: 300, Shown: true, ClaimedAt: goldenTime, Key: "k", Code: "A-1"}
 	got, err := ParseHolders(goldenHolder + goldenHolder)
@@ -105,7 +120,7 @@ func TestGoldenOps(t *testing.T) {
 // would give a coupon's shards two versions during an upgrade.
 func TestGoldenTerms(t *testing.T) {
 	for _, golden := range []string{goldenTerms, goldenPlainTerms} {
-		offer, err := parseOffer("spring", golden)
+		offer, err := parseOffer("spring", golden, 0)
 		if err != nil {
 			t.Fatal(err)
 		}

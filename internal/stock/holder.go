@@ -3,6 +3,7 @@ package stock
 import (
 	"crypto/sha256"
 	"fmt"
+	"strings"
 	"time"
 
 	"doorbuster/internal/kit/wire"
@@ -15,18 +16,26 @@ type Holder struct {
 	Slot      int
 	Shown     bool // the code went out with the first answer
 	ClaimedAt time.Time
-	Key       string // from DigestKey
+	Key       string // from DigestKey or OrderKey
 	Code      string
 }
 
-// DigestKey shortens an idempotency key to the 16 bytes that are stored.
+const digestSize = 16
+
+// DigestKey shortens an idempotency key to the bytes that are stored.
 func DigestKey(key string) string {
 	if key == "" {
 		return ""
 	}
 	sum := sha256.Sum256([]byte(key))
-	return string(sum[:16])
+	return string(sum[:digestSize])
 }
+
+// OrderKey is the key of a claim that is redeemed for an order as it is made. No digest is as long.
+func OrderKey(ref string) string { return strings.Repeat("\x00", digestSize) + ref }
+
+// OrderOf returns the order in a key, or "".
+func OrderOf(key string) string { return key[min(len(key), digestSize):] }
 
 func (h Holder) appendTo(b []byte) []byte {
 	b = wire.AppendInt(b, 1, int64(h.Slot))

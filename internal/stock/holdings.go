@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"doorbuster/lua"
 )
@@ -21,6 +22,7 @@ type Holding struct {
 	Holder
 	Shard      Shard
 	Generation int64
+	Offer      *Offer // without terms while the shard is being rebuilt
 }
 
 // Holdings returns what each of the users holds in the shards, in the users' order.
@@ -60,14 +62,18 @@ func (s Shards) holdings(ctx context.Context, groups [][]Shard, users []string) 
 	byUser := make([][]Holding, len(users))
 	for i, cmd := range cmds {
 		finds, _ := cmd.StringSlice() // the pipeline has reported any error
-		for find := range slices.Chunk(finds, 4) {
+		for find := range slices.Chunk(finds, 5) {
 			shard, user, generation := groups[i][atoi(find[0])], atoi(find[1]), atoi(find[2])
 			holders, err := ParseHolders(find[3])
 			if err != nil {
 				return nil, err
 			}
+			offer, err := parseOffer(shard.Coupon, find[4], time.Now().UnixMilli())
+			if err != nil {
+				return nil, err
+			}
 			for _, h := range holders {
-				byUser[user] = append(byUser[user], Holding{h, shard, generation})
+				byUser[user] = append(byUser[user], Holding{h, shard, generation, offer})
 			}
 		}
 	}

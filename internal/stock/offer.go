@@ -11,7 +11,8 @@ import (
 // Offer is one version of a coupon's terms, ready for the batcher.
 type Offer struct {
 	Terms
-	Coupon string
+	Coupon     string
+	Conditions Conditions // with the round that is on
 
 	version string
 	rules   []byte
@@ -27,30 +28,44 @@ type offerShard struct {
 	sequence  *atomic.Int64 // the highest that the script has told of; a shard with less has gone back in time
 }
 
-func parseOffer(coupon, encoded string) (*Offer, error) {
+// parseOffer returns the offer that holds at a time.
+func parseOffer(coupon, encoded string, now int64) (*Offer, error) {
 	terms, err := decodeTerms(encoded)
 	if err != nil {
 		return nil, fmt.Errorf("read the terms of %s: %w", coupon, err)
 	}
-	return newOffer(coupon, termsVersion([]byte(encoded)), terms), nil
+	var round Round
+	if terms.Schedule != nil {
+		round = terms.Schedule.RoundAt(now)
+		if round.Start == 0 {
+			terms.StartsAt = round.Next
+		}
+	}
+	return newOffer(coupon, termsVersion([]byte(encoded)), terms, round), nil
 }
 
-func newOffer(coupon, version string, terms Terms) *Offer {
+func newOffer(coupon, version string, terms Terms, round Round) *Offer {
 	o := &Offer{Terms: terms, Coupon: coupon, version: version}
+	o.Conditions = Conditions{Group: o.Group, ValidFor: o.ValidForSeconds, Round: round, Expiring: o.Detailed}
 	o.rules = wire.AppendBool(o.rules, o.Paused)
 	o.rules = wire.AppendInt(o.rules, 6, o.StartsAt)
 	o.rules = wire.AppendInt(o.rules, 6, o.EndsAt)
 	o.rules = wire.AppendInt(o.rules, 1, int64(o.Limit))
 	o.rules = wire.AppendBool(o.rules, o.showsCode())
 	o.rules = wire.AppendInt(o.rules, 1, int64(o.Shards))
+	if o.Conditions.kind() == conditional {
+		for _, n := range []int64{round.Start, round.Next, round.Allowance, int64(round.Limit), o.SellBy} {
+			o.rules = wire.AppendInt(o.rules, 6, n)
+		}
+	}
 	for _, shard := range ShardsOf(coupon, o.Shards) {
-		o.shards = append(o.shards, offerShard{shard.Lane(), shard.keys(), shard.String(), claimsHead(shard, terms), new(atomic.Int64)})
+		o.shards = append(o.shards, offerShard{shard.Lane(), shard.keys(), shard.String(), claimsHead(shard, terms, o.Conditions), new(atomic.Int64)})
 	}
 	return o
 }
 
 // Waiver says which of a coupon's terms do not apply to one request. Nothing
-// waives the want of stock, or the end of an archived coupon.
+// waives the want of stock, in a round too, or the end of an archived coupon.
 type Waiver struct {
 	Pause  bool
 	Window bool // starts_at and ends_at
@@ -60,7 +75,7 @@ type Waiver struct {
 
 // waiving keeps the version, by which the script knows that the rest is current.
 func (o *Offer) waiving(w Waiver) *Offer {
-	terms := o.Terms
+	terms, round := o.Terms, o.Conditions.Round
 	if w.Pause {
 		terms.Paused = false
 	}
@@ -69,9 +84,9 @@ func (o *Offer) waiving(w Waiver) *Offer {
 	}
 	terms.Confirmed = terms.Confirmed || w.Reveal
 	if w.Limit {
-		terms.Limit = math.MaxUint8 // the most that an entry can say
+		terms.Limit, round.Limit = math.MaxUint8, 0 // the most that an entry can say
 	}
-	return newOffer(o.Coupon, o.version, terms).succeeding(o)
+	return newOffer(o.Coupon, o.version, terms, round).succeeding(o)
 }
 
 // succeeding keeps what an earlier offer of the same generation has seen of the shards.

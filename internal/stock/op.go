@@ -62,7 +62,7 @@ type Freed struct {
 // applied before. codes are those of an OpAdd's spans.
 func (s Shards) Apply(ctx context.Context, shard Shard, generation, number int64, op Op, codes []string) error {
 	args, err := op.appendArgs([]any{generation, number, string(op.Kind)}, codes)
-	if err == nil && len(codes) > 0 {
+	if err == nil && (len(codes) > 0 || op.Kind == OpTerms) { // terms may bring a shared code
 		err = s.breakStamp(ctx)
 	}
 	if err != nil {

@@ -11,12 +11,14 @@ const (
 // Rules are the part of a coupon's definition that goes into its terms as it is.
 // A field's zero value must leave its rule off, and new fields go at the end.
 type Rules struct {
-	PointsCost  int64     `json:"points_cost"`
-	HoldSeconds int64     `json:"hold_seconds" doc:"How long a claim waits for payment."`
-	PerIPLimit  *int      `json:"per_ip_limit" doc:"The most winning claims from one address."`
-	MaxRate     *int      `json:"max_rate" doc:"The most claims let through each second."`
-	ClaimVia    string    `json:"claim_via" enum:"any,service"`
-	Audience    *Audience `json:"audience"`
+	PointsCost      int64     `json:"points_cost"`
+	HoldSeconds     int64     `json:"hold_seconds" doc:"How long a claim waits for payment."`
+	PerIPLimit      *int      `json:"per_ip_limit" doc:"The most winning claims from one address."`
+	MaxRate         *int      `json:"max_rate" doc:"The most claims let through each second."`
+	ClaimVia        string    `json:"claim_via" enum:"any,service"`
+	Audience        *Audience `json:"audience"`
+	Group           string    `json:"group" doc:"A user may hold claims of only one of the coupons with the same group."`
+	ValidForSeconds int64     `json:"valid_for_seconds" doc:"How long after its claim a code can be redeemed; 0 for no limit."`
 }
 
 // Audience says who may claim, by naming lists of users. An empty part restricts nothing.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -56,6 +57,15 @@ func (s State) TakesOps(generation int64) bool {
 // its queue or in the ledger. Otherwise Redis may have lost some.
 func (s State) Intact(generation int64) bool {
 	return s.TakesOps(generation) || s.closedSound && s.Generation == generation
+}
+
+// Lacks reports whether the shard's terms are without that valid_until, as a program of format 1 writes them.
+func (s State) Lacks(validUntil *time.Time) bool {
+	if validUntil == nil || !s.Open() {
+		return false
+	}
+	terms, _ := decodeTerms(s.terms) // unreadable ones need replacing too
+	return terms.ValidUntil == 0
 }
 
 // Inspect returns the state of each shard.
@@ -126,7 +136,7 @@ func (s Shards) Offer(ctx context.Context, coupon string) (*Offer, error) {
 	if !states[0].Open() {
 		return nil, ErrUnsound
 	}
-	return parseOffer(coupon, states[0].terms)
+	return parseOffer(coupon, states[0].terms, time.Now().UnixMilli())
 }
 
 // Release sends up to units from donor to the shard numbered receiver, unless

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Archived is the EndsAt of a coupon that has ended for good, for as long as it is still in Redis.
@@ -25,8 +26,13 @@ type Terms struct {
 	Counted   bool  `json:"counted"`
 	Confirmed bool  `json:"confirmed"` // the answer waits for the ledger
 	Rules
-	Allocation   string `json:"allocation"`    // empty if it is first come
-	EntrantsWait bool   `json:"entrants_wait"` // on a waiting list
+	Allocation   string    `json:"allocation"`    // empty if it is first come
+	EntrantsWait bool      `json:"entrants_wait"` // on a waiting list
+	SharedCode   string    `json:"shared_code"`
+	Schedule     *Schedule `json:"rounds"`
+	Detailed     bool      `json:"detailed"`    // the ledger knows more of a code than the shard does
+	SellBy       int64     `json:"sell_by"`     // from then on some codes in the shards have expired
+	ValidUntil   int64     `json:"valid_until"` // only to tell winners; EndsAt is no later
 }
 
 // Format1Terms are those known to a program that does not say which it knows.
@@ -43,12 +49,24 @@ func KnownTerms() (names []string) {
 	return names
 }
 
-// InUse returns the names of the terms that are set.
+// InUse returns the names of the terms that are set and need enforcing.
 func (t Terms) InUse() (names []string) {
+	t.ValidUntil = 0
 	for _, term := range t.set() {
 		names = append(names, term.name)
 	}
 	return names
+}
+
+// Expiry returns when a claim made at that time stops being redeemable, or zero. Its code may expire sooner.
+func (t *Terms) Expiry(claimed time.Time) (expiry time.Time) {
+	if t.ValidForSeconds > 0 {
+		expiry = claimed.Add(time.Duration(t.ValidForSeconds) * time.Second)
+	}
+	if t.ValidUntil > 0 && (expiry.IsZero() || t.ValidUntil < expiry.UnixMilli()) {
+		expiry = time.UnixMilli(t.ValidUntil).UTC()
+	}
+	return expiry
 }
 
 // Encode returns the terms as they are stored: those that are set, in the order of their fields.

@@ -1,6 +1,7 @@
 package stock
 
 import (
+	"cmp"
 	"strings"
 
 	"doorbuster/internal/kit/wire"
@@ -13,6 +14,7 @@ type Win struct {
 	Generation int64
 	Millis     int64 // when it was made
 	Limit      int
+	Conditions *Conditions // shared with its offer; may be nil
 	Shown      bool
 	Fresh      bool // made just now, so that its unit is where the shard has got to
 }
@@ -29,14 +31,15 @@ func WinOf(shard Shard, generation int64, user string, h Holder) Win {
 // Win returns what the offer and a holder tell of a claim.
 func (o *Offer) Win(user string, h Holder, address int64) Win {
 	w := WinOf(ShardOf(o.Coupon, user, o.Shards), o.Generation, user, h)
-	w.Address, w.Limit = address, max(w.Limit, o.Limit)
+	w.Address, w.Limit, w.Conditions = address, max(w.Limit, o.Limit), &o.Conditions
 	return w
 }
 
 // Entry returns a queue entry with this claim alone.
 func (w Win) Entry() []byte {
-	b := wire.AppendInt(wire.AppendInt([]byte{entryFormat, byte(Claims)}, 6, 0), 6, w.Millis)
-	b = append(b, claimsHead(w.Shard, Terms{Generation: w.Generation, Limit: w.Limit, Counted: !w.Shown})...)
+	c := *cmp.Or(w.Conditions, &Conditions{})
+	b := wire.AppendInt(wire.AppendInt([]byte{entryFormat, byte(c.kind())}, 6, 0), 6, w.Millis)
+	b = append(b, claimsHead(w.Shard, Terms{Generation: w.Generation, Limit: w.Limit, Counted: !w.Shown}, c)...)
 	b = wire.AppendInt(wire.AppendInt(b, 1, int64(w.Slot)), 6, w.Unit)
 	b = wire.AppendString(b, 1, w.User)
 	return (&Request{ID: w.ID, Key: w.Key, Address: w.Address}).appendTicket(b)

@@ -100,12 +100,12 @@ func forgetOldPlans(ctx context.Context, conn *pgx.Conn) (usable bool, err error
 	if time.Since(p.checked) < planLife {
 		return true, nil
 	}
+	p.checked = time.Now()
 	var position int64
 	err = conn.QueryRow(ctx, `SELECT CASE WHEN pg_is_in_recovery() THEN 0 ELSE (pg_current_wal_insert_lsn() - '0/0')::bigint END`).Scan(&position)
 	if err == nil && position-p.logPosition > planLogBytes {
 		p.logPosition, err = position, conn.PgConn().Exec(ctx, `DISCARD PLANS`).Close()
 	}
-	p.checked = time.Now()
 	conn.PgConn().CustomData()[key] = p
 	return err == nil, ctx.Err() // the pool tries another connection, while there is time
 }
@@ -171,4 +171,5 @@ const (
 	AdvisoryPublish = 3
 	AdvisoryCase    = 4
 	AdvisoryImport  = 5
+	AdvisoryGroup   = 6
 )

@@ -32,7 +32,7 @@ func (in *inspection) readTally(ctx context.Context) (t tally, err error) {
 		(SELECT coalesce(sum(coalesce(kept, size)), 0)::bigint FROM batches WHERE coupon_id = $1),
 		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND holds),
 		(SELECT count(*) FROM claims WHERE coupon_id = $1 AND NOT holds),
-		(SELECT coalesce(sum(size), 0)::bigint FROM set_aside WHERE coupon_id = $1)`, in.id).Scan(&t.units, &t.claimed, &t.ended, &t.aside)
+		(SELECT coalesce(sum(size), 0)::bigint FROM set_aside WHERE coupon_id = $1 AND NOT expired)`, in.id).Scan(&t.units, &t.claimed, &t.ended, &t.aside)
 	if err != nil {
 		return t, fmt.Errorf("count claims: %w", err)
 	}

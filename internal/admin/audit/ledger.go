@@ -33,7 +33,7 @@ type history struct {
 	batch batch
 	claim int64 // the one that holds it, or zero
 	ended int   // claims that have let go of it, or never had it
-	aside bool  // within a generation this can only end
+	aside bool  // or expired; within a generation this can only end, or follow the end of a claim
 }
 
 type batch struct {

@@ -5,11 +5,14 @@ package export
 
 import (
 	"bufio"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/xuri/excelize/v2"
 
 	"doorbuster/internal/kit/problem"
 )
@@ -56,6 +59,7 @@ const (
 	null kind = iota
 	text
 	number
+	object
 )
 
 // Cell is one value of a row.
@@ -69,6 +73,15 @@ var Null Cell
 
 // Text returns a cell of text. Ids and codes are text.
 func Text(s string) Cell { return Cell{kind: text, value: strings.ToValidUTF8(s, "\ufffd")} }
+
+// Object returns a cell that holds a JSON object, or Null for an empty one.
+func Object(members map[string]string) Cell {
+	if len(members) == 0 {
+		return Null
+	}
+	encoded, _ := json.Marshal(members) //nolint:errchkjson // strings
+	return Cell{kind: object, value: string(encoded)}
+}
 
 // Int returns a cell to calculate with.
 func Int[N ~int | ~int16 | ~int32 | ~int64](n N) Cell {
@@ -111,7 +124,7 @@ func New(w io.Writer, format Format, columns []string) (*Writer, error) {
 	case CSV:
 		writer.encoder, err = newCSV(writer.out, header)
 	case XLSX:
-		writer.encoder, err = newXLSX(writer.out, header, sheetRows)
+		writer.encoder, err = newXLSX(writer.out, header, excelize.TotalRows)
 	case JSONL:
 		writer.encoder = newJSONL(writer.out, header)
 	default:
@@ -122,6 +135,16 @@ func New(w io.Writer, format Format, columns []string) (*Writer, error) {
 	}
 	return writer, nil
 }
+
+// Release frees the Writer's temporary files, whether or not it was closed.
+func (w *Writer) Release() {
+	if workbook, ok := w.encoder.(*xlsxEncoder); ok {
+		_ = workbook.book.Close() // nothing in them is wanted any more
+	}
+}
+
+// Width returns the number of columns.
+func (w *Writer) Width() int { return w.width }
 
 // Row writes one cell for each column.
 func (w *Writer) Row(cells ...Cell) error {

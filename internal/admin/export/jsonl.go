@@ -39,7 +39,7 @@ func appendJSON(line []byte, cell Cell) []byte {
 	switch {
 	case cell.kind == null:
 		return append(line, "null"...)
-	case cell.kind == number:
+	case cell.kind == number, cell.kind == object:
 		return append(line, cell.value...)
 	case strings.ContainsFunc(cell.value, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }):
 		quoted, _ := json.Marshal(cell.value) // a string always marshals

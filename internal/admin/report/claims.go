@@ -15,7 +15,7 @@ import (
 
 var claimColumns = []string{
 	"id", "coupon_id", "batch_id", "user_id", "code", "status", "reason", "points", "order_ref", "redeemed_for",
-	"claimed_at", "expires_at", "confirmed_at", "redeemed_at", "ended_at",
+	"claimed_at", "expires_at", "confirmed_at", "redeemed_at", "ended_at", "valid_until", "details",
 }
 
 func claimCells(c *ledger.Claim, batch int64) []export.Cell {
@@ -23,6 +23,7 @@ func claimCells(c *ledger.Claim, batch int64) []export.Cell {
 		idCell(c.ID), textCell(c.Coupon), idCell(batch), textCell(c.User), textCell(c.Code), textCell(string(c.Status)),
 		textCell(c.Reason), export.Int(c.Points), textCell(c.OrderRef), textCell(c.RedeemedFor),
 		timeCell(c.ClaimedAt), timeCell(c.ExpiresAt), timeCell(c.ConfirmedAt), timeCell(c.RedeemedAt), timeCell(c.EndedAt),
+		timeCell(c.ValidUntil), export.Object(c.Details),
 	}
 }
 

@@ -1,9 +1,9 @@
 package report
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/admin/export"
@@ -36,15 +36,19 @@ func (r *Reporter) Codes(ctx context.Context, who auth.Actor, which Codes, forma
 	if err != nil {
 		return nil, err
 	}
-	if c.Kind == coupon.Counted {
-		return nil, problem.New(problem.WrongState, "coupon %q is counted and has no codes; export its claims", c.ID)
+	if c.Counted() {
+		return nil, problem.New(problem.WrongState, "coupon %q is %s and has no codes in its batches; export its claims", c.ID, c.Kind)
 	}
 	detail := fmt.Sprintf("batch %d as %s, unclaimed only %t", batch.ID, format, which.Unclaimed)
 	if err := actionlog.Record(ctx, r.db, actionlog.By(who, "codes.export", c.ID, detail)); err != nil {
 		return nil, err
 	}
+	columns := codeColumns
+	if c.Detailed {
+		columns = slices.Concat(columns, []string{"valid_until", "details"})
+	}
 	return &Table{
-		Name: fmt.Sprintf("%s-batch-%d-codes.%s", c.ID, batch.ID, format), Format: format, columns: codeColumns,
+		Name: fmt.Sprintf("%s-batch-%d-codes.%s", c.ID, batch.ID, format), Format: format, columns: columns,
 		rows: func(ctx context.Context, out *export.Writer) error {
 			return r.writeCodes(ctx, out, batch, which.Unclaimed)
 		},
@@ -52,7 +56,7 @@ func (r *Reporter) Codes(ctx context.Context, who auth.Actor, which Codes, forma
 }
 
 func (r *Reporter) writeCodes(ctx context.Context, out *export.Writer, b coupon.Batch, unclaimed bool) error {
-	aside, err := ledger.AsideUnits(ctx, r.db, b.Coupon)
+	off, err := ledger.ReadOffSale(ctx, r.db, b.Coupon)
 	if err != nil {
 		return err
 	}
@@ -62,14 +66,12 @@ func (r *Reporter) writeCodes(ctx context.Context, out *export.Writer, b coupon.
 			return err
 		}
 		for _, c := range uses {
-			status := cmp.Or(string(c.Status), "unclaimed")
-			if c.Claim == 0 && stock.Covers(aside, c.Unit) {
-				status = "set_aside"
-			}
+			status := statusOf(c, off)
 			if unclaimed && status != "unclaimed" {
 				continue
 			}
-			if err := out.Row(textCell(c.Code), textCell(status), idCell(c.Claim), textCell(c.User)); err != nil {
+			cells := []export.Cell{textCell(c.Code), textCell(status), idCell(c.Claim), textCell(c.User), export.Time(c.ValidUntil), export.Object(c.Details)}
+			if err := out.Row(cells[:out.Width()]...); err != nil {
 				return err
 			}
 		}
@@ -77,4 +79,17 @@ func (r *Reporter) writeCodes(ctx context.Context, out *export.Writer, b coupon.
 	// If the batch was deleted meanwhile, codes are missing.
 	_, err = coupon.GetBatch(ctx, r.db, b.Coupon, b.ID)
 	return err
+}
+
+func statusOf(c ledger.CodeUse, off ledger.OffSale) string {
+	switch {
+	case c.Claim != 0:
+		return string(c.Status)
+	case stock.Covers(off.Aside, c.Unit):
+		return "set_aside"
+	case stock.Covers(off.Expired, c.Unit):
+		return "expired"
+	default:
+		return "unclaimed"
+	}
 }

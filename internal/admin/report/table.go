@@ -27,6 +27,7 @@ func (t *Table) Write(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
+	defer out.Release()
 	if err := t.rows(ctx, out); err != nil {
 		return err
 	}

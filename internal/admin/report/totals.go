@@ -68,14 +68,14 @@ func (r *Reporter) Totals(ctx context.Context, id, tz string) (Totals, error) {
 	if err != nil {
 		return Totals{}, err
 	}
-	aside, err := ledger.AsideUnits(ctx, r.db, id)
+	off, err := ledger.ReadOffSale(ctx, r.db, id)
 	if err != nil {
 		return Totals{}, err
 	}
 	t := Totals{Coupon: id, TimeZone: zone.String(), Tally: newTally(), ByBatch: make([]BatchTally, len(batches)), ByDay: []DayTally{}}
 	for i, b := range batches {
 		t.ByBatch[i] = BatchTally{ID: b.ID, Size: b.Size, Online: b.Online, Deleted: b.DeletedAt != nil, Tally: newTally()}
-		t.ByBatch[i].SetAside = stock.Units(stock.Intersect(aside, []stock.Span{b.Span()}))
+		t.ByBatch[i].SetAside = stock.Units(stock.Intersect(off.Aside, []stock.Span{b.Span()}))
 		if b.DeletedAt == nil {
 			t.ByBatch[i].Unclaimed = b.Size - t.ByBatch[i].SetAside
 		}

@@ -1,15 +1,23 @@
 // Package code says what a coupon code is: how long it may be, which characters
-// around it mean nothing, and when two spellings are the same code.
+// around it mean nothing, and when two spellings are the same code. It also makes new ones.
 package code
 
 import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"doorbuster/internal/kit/problem"
 )
 
 // MaxLength is the most characters in a code.
 const MaxLength = 128
+
+// MaxBatch is the most codes, or units, in one batch.
+const MaxBatch = 10_000_000
+
+// ErrTooMany is the refusal of more.
+var ErrTooMany = problem.New(problem.TooLarge, "A batch holds %d codes at most; split it.", MaxBatch)
 
 // Clean trims a code of spaces of every width, and of the invisible marks that
 // copying from a page or a joined file leaves behind.
@@ -23,7 +31,7 @@ func Clean(text string) string {
 // Fold returns the key under which codes that differ only in letter case are
 // equal. It allocates nothing for ASCII without lower-case letters.
 func Fold(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+	if isASCII(text) {
 		return strings.ToUpper(text)
 	}
 	// Down and then up, since some letters have two capitals (K and the Kelvin sign).
@@ -34,6 +42,11 @@ func Fold(text string) string {
 // even to look for some that could not.
 func Possible(text string) bool {
 	return utf8.ValidString(text) && !strings.Contains(text, "\x00") && utf8.RuneCountInString(text) <= MaxLength
+}
+
+// Printable reports whether text could be a code that somebody can type.
+func Printable(text string) bool {
+	return Possible(text) && !strings.ContainsFunc(text, func(r rune) bool { return r == utf8.RuneError || !unicode.IsPrint(r) })
 }
 
 func isVisibleASCII(c byte) bool { return '!' <= c && c <= '~' }

@@ -11,6 +11,9 @@ import (
 func TestBulkFileDoesNotGrowMemory(t *testing.T) {
 	const codes, allowed = 60_000, 600 << 10 // the codes alone take 840 kB
 	for form, file := range longFiles(codes) {
+		if form == "xlsx" { // which may hold up to maxInMemory
+			continue
+		}
 		before := liveHeap()
 		r := must(Open(strings.NewReader(file), Options{}))
 		for range codes - 1 {

@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/xuri/excelize/v2"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/simplifiedchinese"
@@ -133,9 +136,10 @@ func TestTextForms(t *testing.T) {
 		{name: "UTF-16", file: encoded(utf16LE, "备注\t券码\r\n好\t券A1\r\n"), codes: "券A1", column: "券码"},
 		{name: "UTF-16 without a mark", file: encoded(utf16BE, "A1\nB2\n"), codes: "A1 / B2"},
 		{name: "Windows-1252", file: encoded(latin, "Größe;Código\nÄ;\u00a0A1\u00a0\n"), codes: "A1", column: "Código"},
-		{name: "GBK with a bar inside a character", file: encoded(gbk, "备注|兑换码\n一億元|A1\u3000\n"), codes: "A1", column: "兑换码"},
+		{name: "GBK", file: encoded(gbk, "备注|兑换码\n一亿元|A1\u3000\n"), codes: "A1", column: "兑换码"},
 		{name: "two gzip members", file: gzipped("code\nA1\n") + gzipped("B2\n"), codes: "A1 / B2", column: "code"},
 
+		{name: "spaces round quotes", file: "code,n\n \"A1\" , 5\n\"B2\" \n", codes: "A1 / B2", column: "code"},
 		{name: "empty", file: " \n\n", refusal: "holds no codes"},
 		{name: "nothing at all", file: "", refusal: "holds no codes"},
 		{name: "header alone", file: "Code,Note\n,\n", refusal: "holds no codes"},
@@ -187,6 +191,9 @@ func TestHeaderAndColumn(t *testing.T) {
 		{name: "unknown header in capitals", file: "KENNUNG\nA1B2\nC3D4\nE5F6\n", refusal: "?header="},
 		{name: "header affirmed", file: "Kennung\nA1B2\n", header: "true", codes: "A1B2", column: "Kennung"},
 		{name: "header denied", file: "code\nA1\ncode\n", header: "false", codes: "code / A1 / code"},
+		{name: "a total with the header denied", file: "SAVE10\nTOTAL\n", header: "false", codes: "SAVE10 / TOTAL", warning: "was kept"},
+		{name: "a header that only its neighbours betray", file: "NO,REF,AMOUNT\n1,APPLE,10\n2,BANANA,10\n", pick: "2", refusal: "?header="},
+		{name: "our own export", file: "code,status,claim_id,user_id\n'-A5,unclaimed,,\n''+B,unclaimed,,\nTOTAL,unclaimed,,\n", codes: "-A5 / '+B / TOTAL", column: "code", warning: "was kept"},
 		{name: "a word that may be a header", file: "COUPON\nHELLO\n", refusal: "?header="},
 		{name: "unknown header as long as the codes", file: "Kodlar\nKXQMWT\n", refusal: "?header="},
 		{name: "unknown header under a title", file: "May sale\nOur list\nA1\n", header: "true", codes: "A1", column: "Our list", warning: "above the header"},
@@ -214,6 +221,9 @@ func TestCodesAreText(t *testing.T) {
 		{name: "scientific and round", file: "1E+12\n", refusal: "scientific"},
 		{name: "float", file: "code\n451200345.0\n", refusal: "floating-point"},
 		{name: "rounded", file: "code\n451200345671234000\n451200345671298000\n451200345671377000\n", refusal: "line 2", names: "15th digit"},
+		{name: "rounded, and one without its zero", file: strings.Repeat("4512003456712340\n", 6) + "451200345671234\n", refusal: "15th digit"},
+		{name: "rounded after the head", file: strings.Repeat("A1\n", headRows) + strings.Repeat("4512003456712340\n", 6), refusal: "line 51", names: "15th digit"},
+		{name: "too few to be sure", file: "4512003456712340\n4512003456712980\n", codes: "4512003456712340 / 4512003456712980", warning: "15th digit"},
 		{name: "one round number", file: "451200345671234000\n451200345671298001\n", codes: "451200345671234000 / 451200345671298001"},
 		{name: "dates", file: "code\nMAR-27\nMar-27\n3-Jan\n", codes: "MAR-27 / Mar-27 / 3-Jan", column: "code", warning: "(line 3 and 1 more)"},
 		{name: "a file's name", file: "codes.csv", refusal: "@FILE"},
@@ -238,6 +248,7 @@ func TestUserLists(t *testing.T) {
 		{name: "names with and without digits", file: "alice\nu1\nu2\n", codes: "alice / u1 / u2"},
 		{name: "id before email", file: "Email,Customer ID\na@shop.example,41\n", codes: "41", column: "Customer ID"},
 		{name: "email", file: "Name,E-mail\nAnn,a@shop.example\n", codes: "a@shop.example", column: "E-mail"},
+		{name: "capitals in an address", file: "email\nAnn@shop.example\n", codes: "Ann@shop.example", column: "email", warning: "compared exactly"},
 		{name: "JSON", file: `{"users": ["u1", 2]}`, codes: "u1 / 2"},
 		{name: "in doubt", file: "id,email\n1,a@shop.example\n", refusal: "user ids", names: "?column="},
 		{name: "overlong", file: strings.Repeat("é", 65) + "\n", refusal: "130 bytes"},
@@ -248,4 +259,32 @@ func TestUserLists(t *testing.T) {
 func TestBadHeaderOptionIsRefused(t *testing.T) {
 	_, err := ParseOptions("", "maybe")
 	wantRefusal(t, err, problem.Invalid, "?header=")
+}
+
+func TestFurtherColumns(t *testing.T) {
+	for file, want := range map[string]string{
+		"Code;PIN;Note;Expires\nA1;0042;x;31.03.2027\nPIN;Expires;Code\n7;;B2\n": `[0042 31.03.2027] [7 ] ["Note"]`,
+		`{"code": "A1", "pin": 42, "expires": null, "n": [1]}`:                   `[42 ] ["n"]`,
+		"code,pin,expires\nA1,1,2,3\n":                                           "4 cells",
+		"code,pin,expires\nA1,1.2E+15,\n":                                        "in column 2",
+		"code,expires\nA1,1\n":                                                   `0 columns are named "pin"`,
+		saved(func(book *excelize.File) {
+			must(0, book.SetSheetRow("Sheet1", "A1", &[]string{"code", "pin", "expires"}))
+			must(0, book.SetSheetRow("Sheet1", "A2", &[]any{"A1", 42, time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC)}))
+		}): "[42 2027-01-02] []",
+	} {
+		var got string
+		r, err := Open(strings.NewReader(file), Options{Also: []string{"pin", "expires"}})
+		if err == nil {
+			err = r.Each(func(e Entry) error {
+				got += fmt.Sprint(e.Cells, " ")
+				return nil
+			})
+			got += fmt.Sprintf("%q", r.Ignored())
+			r.Close()
+		}
+		if !strings.Contains(fmt.Sprint(got, err), want) {
+			t.Errorf("%.60q gave %s, %v; want %s", file, got, err, want)
+		}
+	}
 }

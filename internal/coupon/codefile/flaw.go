@@ -19,31 +19,25 @@ var (
 const (
 	month        = `(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)`
 	formatAsText = "format the column as text and fill it again from the original"
+	notUTF8      = "a character is not UTF-8; save the file as CSV UTF-8 or xlsx"
+	lostDigits   = "the spreadsheet stored a long code as a number and lost digits; " + formatAsText
+	isDate       = "the spreadsheet has made a date or a time of the cell; " + formatAsText
 )
 
 // flaw says why a cleaned, non-empty text cannot be an entry, or returns "".
 func (s Subject) flaw(text string) string {
 	if len(text) > MaxLength {
-		if s == Users {
+		if s != Codes {
 			return fmt.Sprintf("the user id has %d bytes, and the most is %d", len(text), MaxLength)
 		}
 		if n := utf8.RuneCountInString(text); n > MaxLength {
 			return fmt.Sprintf("the code has %d characters, and the most is %d", n, MaxLength)
 		}
 	}
-	for i := range len(text) {
-		if text[i] != ' ' && !isVisibleASCII(text[i]) {
-			return s.flawedCharacter(text[i:])
-		}
-	}
-	return s.damage(text)
-}
-
-func (s Subject) flawedCharacter(text string) string {
 	for _, r := range text {
 		switch {
 		case r == utf8.RuneError:
-			return s.notUTF8()
+			return notUTF8
 		case r == '\n':
 			return fmt.Sprintf("the %s holds a line break; put each in a cell of its own", s)
 		case unicode.IsControl(r):
@@ -52,11 +46,7 @@ func (s Subject) flawedCharacter(text string) string {
 			return fmt.Sprintf("the code holds the invisible character %U, which nobody could type; remove it", r)
 		}
 	}
-	return ""
-}
-
-func (s Subject) notUTF8() string {
-	return fmt.Sprintf("the %s has a character that is not UTF-8; save the file as CSV UTF-8 or xlsx", s)
+	return s.damage(text)
 }
 
 // damage recognises what spreadsheets leave of a code. The cheap tests keep
@@ -75,46 +65,18 @@ func (s Subject) damage(text string) string {
 	return ""
 }
 
-// lostDigits reports whether codes are all long numbers that a float has rounded,
-// with more zeros between them than chance would give.
-func lostDigits(codes []string) bool {
-	const fewestCodes, fewestZeros = 3, 6
-	zeros := 0
-	for _, code := range codes {
-		if len(code) <= exactDigits || !allDigits(code) || code[0] == '0' || strings.Trim(code[exactDigits:], "0") != "" {
-			return false
-		}
-		zeros += len(code) - exactDigits
-	}
-	return len(codes) >= fewestCodes && zeros >= fewestZeros
-}
-
 // looksLikeDate recognises what Excel makes of the codes MAR27 and 1-3.
 func looksLikeDate(text string) bool {
 	return len(text) <= len("27-Mar") && strings.Contains(text, "-") && hasLower(text) && shortDate.MatchString(text)
 }
 
-func isVisibleASCII(c byte) bool { return '!' <= c && c <= '~' }
-
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 func isASCII(text string) bool {
-	for i := range len(text) {
-		if text[i] >= utf8.RuneSelf {
-			return false
-		}
-	}
-	return true
+	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
-func hasDigit(text string) bool {
-	for i := range len(text) {
-		if isDigit(text[i]) {
-			return true
-		}
-	}
-	return false
-}
+func hasDigit(text string) bool { return strings.ContainsAny(text, "0123456789") }
 
 func allDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 

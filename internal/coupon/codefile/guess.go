@@ -27,12 +27,21 @@ func guessHeader(head []row, column int, opts Options) (int, error) {
 	switch {
 	case opts.Subject.rank(first) == generic && (hasLower(first) || standsOut(first, below)):
 		return top, nil
+	case wordsOnly && !standsOut(first, below) && headsNumbers(head[top:]): // REF above APPLE, but AMOUNT above 10
 	case topIndex(head) <= top && (!standsOut(first, below) || opts.Subject == Users && isLogin(first, below)):
 		return -1, nil
 	case wordsOnly || opts.Subject == Codes && strings.HasSuffix(strings.ToLower(first), " code"):
 		return top, nil
 	}
 	return 0, maybeHeader(head[top], column, opts.Subject)
+}
+
+// headsNumbers reports whether some word in the first row has only numbers below it.
+func headsNumbers(rows []row) bool {
+	return slices.ContainsFunc(rows[0].filled(), func(column int) bool {
+		below := values(rows[1:], column)
+		return len(below) > 0 && len(indexes(below, hasDigit)) == len(below)
+	})
 }
 
 // isLogin allows for user ids being less alike than codes: alice may head u1 and u2.

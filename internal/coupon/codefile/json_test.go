@@ -3,8 +3,6 @@ package codefile
 import (
 	"strings"
 	"testing"
-
-	"doorbuster/internal/kit/problem"
 )
 
 func TestJSONLists(t *testing.T) {
@@ -21,7 +19,7 @@ func TestJSONLists(t *testing.T) {
 		{name: "no fields", file: `{}`, refusal: "exactly one"},
 		{name: "unknown field", file: `{"code": ["A1"]}`, refusal: `Unknown field "code"`},
 		{name: "field after the list", file: `{"codes": ["A1"], "online": true}`, refusal: `"online"`},
-		{name: "two requests", file: `{"quantity": 1, "codes": ["A1"]}`, refusal: "exactly one"},
+		{name: "a record without a code", file: `{"code": null, "n": 1} {"code": "A1", "n": 2}`, codes: "A1", column: "code", warning: "nothing in"},
 		{name: "not a list", file: `{"codes": "A1"}`, refusal: "array"},
 		{name: "empty item", file: `["A1", " "]`, refusal: "item 2", names: "empty"},
 		{name: "null item", file: `[null]`, refusal: "must be a string"},
@@ -32,22 +30,5 @@ func TestJSONLists(t *testing.T) {
 		{name: "two lists", file: `["A1"]["B2"]`, refusal: "follows"},
 		{name: "quotes eaten by a shell", file: `{codes:[A1]}`, refusal: "malformed"},
 		{name: "huge item", file: `["` + strings.Repeat("a", 2*maxRowBytes) + `"]`, refusal: "longer than"},
-		{name: "misspelt generate", file: `{"generate": {"cuont": 5}}`, refusal: `"cuont"`},
-		{name: "count as text", file: `{"generate": {"count": "5"}}`, refusal: "count has the wrong type"},
-		{name: "no quantity", file: `{"quantity": 0}`, refusal: "from 1"},
-		{name: "half a unit", file: `{"quantity": 1.5}`, refusal: "whole number"},
 	})
-}
-
-func TestRequestsWithoutAList(t *testing.T) {
-	r := must(Open(strings.NewReader(`{"generate": {"count": 5, "pattern": "X-######"}}`), Options{}))
-	if got := r.Generate(); got == nil || *got != (GenerateRequest{Count: 5, Pattern: "X-######"}) || r.Quantity() != 0 {
-		t.Errorf("generate gave %+v and quantity %d", got, r.Quantity())
-	}
-	r = must(Open(strings.NewReader(`{"quantity": 500}`), Options{}))
-	if r.Generate() != nil || r.Quantity() != 500 {
-		t.Errorf("quantity gave %+v and %d", r.Generate(), r.Quantity())
-	}
-	_, err := Open(strings.NewReader(`{"quantity": 99999999999999999999}`), Options{})
-	wantRefusal(t, err, problem.TooLarge)
 }

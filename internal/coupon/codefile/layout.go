@@ -18,10 +18,10 @@ type layout struct {
 
 // findLayout decides from a table's head, and refuses rather than guess.
 func findLayout(head []row, opts Options) (layout, error) {
-	position, byPosition := opts.position()
+	index, byPosition := position(opts.Column)
 	header := findHeader(head, opts)
 	switch {
-	case byPosition && !slices.Contains(filledColumns(head), position):
+	case byPosition && !slices.Contains(filledColumns(head), index):
 		return layout{}, invalid("?column=%s is empty or missing. The columns, counted from 1, are %s.", opts.Column, candidates(topRow(head)))
 	case opts.byName() && opts.headerIs(false):
 		return layout{}, invalid("With ?header=false, ?column= takes a position counted from 1.")
@@ -29,6 +29,8 @@ func findLayout(head []row, opts Options) (layout, error) {
 		return layout{}, invalid("No column is named %s. Give ?column= one of %s.", quote(opts.Column), candidates(topRow(head)))
 	case header >= 0:
 		return layoutUnder(head, header, opts)
+	case opts.Subject == Balances:
+		return layout{header: -1}, nil
 	}
 	if !byPosition {
 		columns := filledColumns(head)
@@ -38,10 +40,10 @@ func findLayout(head []row, opts Options) (layout, error) {
 		if len(columns) > 1 {
 			return layout{}, whichColumn(topRow(head), topRow(head).filled(), opts.Subject)
 		}
-		position = columns[0]
+		index = columns[0]
 	}
-	header, err := guessHeader(head, position, opts)
-	return layout{header: header, column: position, chosen: byPosition}, err
+	header, err := guessHeader(head, index, opts)
+	return layout{header: header, column: index, chosen: byPosition}, err
 }
 
 // findHeader returns the row that names the wanted column, or -1.
@@ -52,7 +54,7 @@ func findHeader(head []row, opts Options) int {
 	found := -1
 	for i, r := range head {
 		columns := columnsNamed(r.cells, opts)
-		if columns == nil || !opts.byName() && isData(head, i, columns[0], opts.Subject) {
+		if columns == nil || opts.Subject == Balances && balanceColumn(r.cells) < 0 || !opts.byName() && isData(head, i, columns[0], opts.Subject) {
 			continue
 		}
 		if len(r.filled()) > 1 {
@@ -81,8 +83,8 @@ func isData(head []row, i, column int, subject Subject) bool {
 func layoutUnder(head []row, header int, opts Options) (layout, error) {
 	l := layout{header: header, chosen: opts.Column != ""}
 	columns := columnsNamed(head[header].cells, opts)
-	if position, ok := opts.position(); ok {
-		columns = []int{position}
+	if index, ok := position(opts.Column); ok {
+		columns = []int{index}
 	}
 	if len(columns) > 1 {
 		return layout{}, whichColumn(head[header], columns, opts.Subject)

@@ -4,7 +4,10 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -87,29 +90,62 @@ func nameKey(name string) string {
 			return unicode.ToLower(r)
 		}
 		return -1
-	}, norm.NFKD.String(legible(name)))
+	}, norm.NFKD.String(name))
 }
 
-func (s Subject) rank(name string) rank {
+// spellings returns what a header may say: itself, or if it is not UTF-8 what it is in Windows-1252 and in GBK.
+func spellings(name string) []string {
+	if utf8.ValidString(name) {
+		return []string{name}
+	}
+	western, _ := charmap.Windows1252.NewDecoder().String(name) // these substitute and never fail
+	chinese, _ := simplifiedchinese.GB18030.NewDecoder().String(name)
+	return []string{western, chinese}
+}
+
+// legible returns a header as UTF-8, in the spelling that is a known name if one is.
+func legible(name string) string {
+	all := spellings(name)
+	return all[max(0, slices.IndexFunc(all, func(s string) bool { return max(Codes.rank(s), Users.rank(s)) > unknown }))]
+}
+
+func (s Subject) rank(name string) (best rank) {
 	if len(name) > maxNameBytes {
 		return unknown
 	}
-	name = legible(name)
-	if at := strings.IndexAny(name, "(（"); at > 0 {
-		name = name[:at] // "Code (required)"
+	for _, name := range spellings(name) {
+		if at := strings.IndexAny(name, "(（"); at > 0 {
+			name = name[:at] // "Code (required)"
+		}
+		best = max(best, vocabularies[min(s, Users)][nameKey(name)])
 	}
-	return vocabularies[s][nameKey(name)]
+	return best
+}
+
+// balanceColumn returns where a header has the balances, or -1.
+func balanceColumn(header []string) int {
+	for _, name := range []string{"balance", "points", "points balance", "saldo", "punkte", "积分"} {
+		if found := columnsNamed(header, Options{Column: name}); found != nil {
+			return found[0]
+		}
+	}
+	return -1
 }
 
 // columnsNamed returns the columns that a header row offers for opts: one, or
 // several that are equally good, or none.
 func columnsNamed(header []string, opts Options) []int {
 	if opts.byName() {
-		if exact := indexes(header, func(name string) bool { return legible(name) == opts.Column }); exact != nil {
+		if exact := indexes(header, func(name string) bool { return slices.Contains(spellings(name), opts.Column) }); exact != nil {
 			return exact
 		}
 		key := nameKey(opts.Column)
-		return indexes(header, func(name string) bool { return key != "" && nameKey(name) == key })
+		return indexes(header, func(name string) bool {
+			return key != "" && slices.ContainsFunc(spellings(name), func(s string) bool { return nameKey(s) == key })
+		})
+	}
+	if own := indexes(header, func(name string) bool { return strings.EqualFold(name, "user_id") }); own != nil && opts.Subject == Balances {
+		return own[:1]
 	}
 	if found := indexes(header, func(name string) bool { return opts.Subject.rank(name) == certain }); found != nil {
 		return found

@@ -44,7 +44,7 @@ func (n *notes) at(where place, text string) {
 }
 
 func (n *notes) sentences() []string {
-	var out []string
+	out := []string{}
 	for _, w := range n.list {
 		switch w.count {
 		case 0:

@@ -1,13 +1,11 @@
 package codefile
 
 import (
-	"io"
 	"regexp"
 	"strings"
 	"unicode"
 
 	"doorbuster/internal/coupon/code"
-	"doorbuster/internal/kit/problem"
 )
 
 const dataBinary = "If you sent it with curl -d, which removes line breaks, use --data-binary."
@@ -22,8 +20,8 @@ var (
 
 // openOneLine reads a text without line breaks: a single code, or a whole file
 // that `curl -d` has run together.
-func (r *Reader) openOneLine(line string, whole bool) error {
-	if !whole {
+func (r *Reader) openOneLine(line string) error {
+	if len(line) == sniffBytes {
 		return invalid("The file starts with one overlong line. %s", dataBinary)
 	}
 	if fileName.MatchString(line) {
@@ -35,19 +33,8 @@ func (r *Reader) openOneLine(line string, whole bool) error {
 	if len(line) > usualLength {
 		r.notes.add("The file has no line break and was read as one %s. %s", r.opts.Subject, strings.TrimSuffix(dataBinary, "."))
 	}
-	err := r.openTable(newDelimited(strings.NewReader(line), sniffDialect([]byte(line), whole, r.opts)))
-	if err == nil {
-		var code Code
-		code, err = r.list.next()
-		if err == nil {
-			r.list = &single{code: code}
-			return nil
-		}
-	}
-	if problem.ReasonOf(err) == "" {
-		err = empty(r.opts.Subject)
-	}
-	return invalid("%v The file is one line. %s", err, dataBinary)
+	r.advice = " The file is one line. " + dataBinary
+	return r.openText()
 }
 
 // isGlued reports whether text divides evenly into differing pieces that all
@@ -68,18 +55,4 @@ func isGlued(text string) bool {
 		}
 	}
 	return true
-}
-
-// single is a list of one code.
-type single struct {
-	code Code
-	done bool
-}
-
-func (s *single) next() (Code, error) {
-	if s.done {
-		return Code{}, io.EOF
-	}
-	s.done = true
-	return s.code, nil
 }

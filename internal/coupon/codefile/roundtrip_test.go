@@ -75,7 +75,7 @@ func (a author) csv(rows [][]string) string {
 }
 
 func (a author) unicode(text string) string {
-	return oneOf(a, text, utf8BOM+text, encoded(utf16LE, text), encoded(utf16BE, utf8BOM+text))
+	return oneOf(a, text, "\ufeff"+text, encoded(utf16LE, text), encoded(utf16BE, "\ufeff"+text))
 }
 
 var authors = map[string]func(author) (codes []string, file string){
@@ -93,7 +93,7 @@ var authors = map[string]func(author) (codes []string, file string){
 	},
 	"csv in GBK": func(a author) ([]string, string) {
 		codes := a.codes(asciiCharacters)
-		return codes, encoded(gbk, strings.ReplaceAll(a.csv(a.rows(codes, "一億元整")), "\u00a0", "\u3000"))
+		return codes, encoded(gbk, strings.ReplaceAll(a.csv(a.rows(codes, "一亿元整")), "\u00a0", "\u3000"))
 	},
 	"json": func(a author) ([]string, string) {
 		codes := a.codes(anyCharacters)

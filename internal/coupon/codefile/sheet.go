@@ -1,126 +1,120 @@
 package codefile
 
 import (
-	"errors"
+	"cmp"
 	"io"
-	"strconv"
+	"regexp"
+	"strings"
+
+	"github.com/xuri/excelize/v2"
 
 	"doorbuster/internal/coupon/code"
 )
 
-const hiddenRow = "A row that is hidden or filtered out was read like the others"
-
 // A sheet is the table in a worksheet. One that is full to Excel's last row
 // goes on in the next, whose rows are numbered onward.
 type sheet struct {
-	book   *workbook
-	stream *xmlStream
-	later  []sheetRef
-	notes  *notes
-	before int // rows in the sheets already read
-	number int // of the last row read in this one
-	row    row
-	size   int // bytes in row
+	book    *excelize.File
+	rounded roundedNumbers
+	names   []string // its own, and those of the later ones
+	rows    *excelize.Rows
+	notes   *notes
+	number  int
+	full    bool
 }
 
-func (b *workbook) openSheets(refs []sheetRef, n *notes) (*sheet, error) {
-	stream, err := openXML(b.parts[refs[0].part])
-	return &sheet{book: b, stream: stream, later: refs[1:], notes: n}, err
+func (s *sheet) start(names []string, n *notes) *sheet {
+	s.names, s.notes, s.number, s.full = names, n, 0, false
+	_ = s.close() // it was only read
+	return s
 }
 
-func (s *sheet) next() (row, error) {
-	for {
-		e, err := s.stream.nextElement()
-		switch {
-		case errors.Is(err, io.EOF) && s.row.at.number-s.before >= sheetRows && !s.row.blank() && len(s.later) > 0:
-			s.before, s.number = s.before+s.number, 0
-			s.stream, err = openXML(s.book.parts[s.later[0].part])
-			s.later = s.later[1:]
-			s.notes.at(place{"row", s.before}, "A sheet was full, so the next was read too")
-		case err == nil && e.name() == "row":
-			err = s.readRow(e)
-			if err == nil && !s.row.blank() {
-				return s.row, nil
-			}
-		}
-		if err != nil {
-			return row{}, err
-		}
-	}
-}
-
-func (s *sheet) readRow(e element) error {
-	s.number++
-	if number, err := strconv.Atoi(e.attr("r")); err == nil {
-		s.number = number
-	}
-	if s.number < 1 || s.number > maxLines {
-		return damagedWorkbook()
-	}
-	s.row, s.size = row{at: place{"row", s.before + s.number}, cells: s.row.cells[:0]}, 0
-	err := s.stream.within(s.readCell)
-	if hidden, _ := strconv.ParseBool(e.attr("hidden")); hidden && !s.row.blank() {
-		s.notes.at(s.row.at, hiddenRow)
+func (s *sheet) close() (err error) {
+	if s.rows != nil {
+		s.rows, err = nil, s.rows.Close()
 	}
 	return err
 }
 
-func (s *sheet) readCell(e element) error {
-	if e.name() != "c" {
+func (s *sheet) next() (r row, err error) {
+	if len(s.names) == 0 {
+		return r, io.EOF
+	}
+	if s.rows == nil {
+		s.rows, err = s.book.Rows(s.names[0])
+	}
+	switch {
+	case err == nil && s.rows.Next():
+		return s.read()
+	case err != nil || s.close() != nil:
+		return r, errBadWorkbook
+	case !s.full || len(s.names) == 1:
+		s.names = nil
+		return r, io.EOF
+	}
+	s.names, s.full = s.names[1:], false
+	s.notes.at(place{"row", s.number}, "A sheet was full, so the next was read too")
+	return s.next()
+}
+
+func (s *sheet) read() (row, error) {
+	s.number++
+	r, hidden := row{at: place{"row", s.number}}, s.rows.GetRowOpts().Hidden
+	cells, err := s.rows.Columns()
+	if err != nil {
+		return r, errBadWorkbook
+	}
+	for _, shown := range cells {
+		r.add(s.judge(shown))
+	}
+	if len(cells) > 0 && cells[len(cells)-1] == "" { // excelize keeps such a cell only for its formula
+		s.notes.at(r.at, "A formula shows nothing; if it should, open the workbook and save it again")
+	}
+	if hidden && !r.blank() {
+		s.notes.at(r.at, "A row that is hidden or filtered out was read like the others")
+	}
+	s.full = s.number%excelize.TotalRows == 0 && !r.blank()
+	return r, nil
+}
+
+// judge returns a cell's text and, if that cannot be an entry as it was typed, why not.
+func (s *sheet) judge(shown string) (text, flaw string) {
+	if _, date, found := strings.Cut(shown, dateMark); found {
+		return strings.TrimSuffix(date, " 00:00:00"), isDate
+	}
+	if s.rounded.has(shown) {
+		flaw = lostDigits
+	}
+	return code.Clean(shown), flaw
+}
+
+// dateMark is no character.
+const dateMark = "\ufdd0"
+
+var literals = regexp.MustCompile(`"[^"]*"|\[[^\]]*\]|\\.|(?i:general)`)
+
+// plainFormats has excelize show dates in one marked form, and whole numbers without an exponent.
+func plainFormats(book *excelize.File) error {
+	if book.Styles.CellXfs == nil {
 		return nil
 	}
-	column := max(columnIndex(e.attr("r")), len(s.row.cells))
-	text, flaw, err := s.value(e)
+	marked, err := book.NewStyle(&excelize.Style{CustomNumFmt: new(`"` + dateMark + `"yyyy\-mm\-dd\ hh:mm:ss`)})
 	if err != nil {
-		return err
+		return errBadWorkbook
 	}
-	s.size += len(text)
-	if column >= maxColumns || s.size > maxRowBytes {
-		return s.row.at.refuse("the row has more than %d cells or %d bytes", maxColumns, maxRowBytes)
-	}
-	s.row.cells = append(append(s.row.cells, make([]string, column-len(s.row.cells))...), code.Clean(text))
-	if flaw != "" {
-		if s.row.flaws == nil {
-			s.row.flaws = map[int]string{}
+	styles := book.Styles.CellXfs.Xf
+	for i := range styles {
+		style, err := book.GetStyle(i)
+		if err != nil {
+			continue
 		}
-		s.row.flaws[column] = flaw
+		id, custom := *cmp.Or(styles[i].NumFmtID, new(0)), strings.ToLower(literals.ReplaceAllString(*cmp.Or(style.CustomNumFmt, new("")), ""))
+		switch {
+		case strings.ContainsAny(custom, "ymdhs"), 14 <= id && id <= 22, 27 <= id && id <= 36, 45 <= id && id <= 47, 50 <= id && id <= 58:
+			styles[i].NumFmtID = styles[marked].NumFmtID
+		case strings.Contains(custom, "e+"), id == 0, id == 11, id == 49, style.CustomNumFmt != nil && !strings.ContainsAny(custom, "0#"):
+			styles[i].NumFmtID = new(-1) // no format at all; General would round to eleven places
+		}
 	}
 	return nil
-}
-
-// value returns a cell's text and, if that is not what was typed, why not.
-func (s *sheet) value(e element) (text, flaw string, err error) {
-	text, formula, err := s.stream.text()
-	switch kind := e.attr("t"); {
-	case err != nil:
-		return "", "", err
-	case text == "" && formula && kind != "str":
-		return "=", "the cell is a formula without a saved result; open the workbook and save it again", nil
-	case text == "" || kind == "inlineStr" || kind == "str":
-		return text, "", nil
-	case kind == "s":
-		index, err := strconv.Atoi(text)
-		if err != nil {
-			return "", "", damagedWorkbook()
-		}
-		text, err = s.book.strings.at(index)
-		return text, "", err
-	case kind == "" || kind == "n":
-		text, flaw = numberAsShown(text, s.book.format(e.attr("s")))
-		return text, flaw, nil
-	default:
-		return text, "the cell holds a date, a truth value or an error instead of text; " + formatAsText, nil
-	}
-}
-
-// columnIndex reads the letters of a reference such as "AB7"; -1 without any.
-func columnIndex(reference string) int {
-	n := 0
-	for _, c := range []byte(reference) {
-		if c < 'A' || c > 'Z' || n > maxColumns {
-			break
-		}
-		n = n*26 + int(c-'A') + 1
-	}
-	return n - 1
 }

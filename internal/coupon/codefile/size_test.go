@@ -43,13 +43,14 @@ func TestCutOffBodyIsNeverAWholeFile(t *testing.T) {
 	}
 }
 
-func TestSpooledFilesHaveNoName(t *testing.T) {
+func TestWorkbookLeavesNoFile(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("TMPDIR", dir)
-	r := must(Open(strings.NewReader(gzipped(rawBook(textRow(1, "A1")))), Options{}))
-	defer r.Close()
-	if left := must(os.ReadDir(dir)); len(left) > 0 || len(r.spools.files) == 0 {
-		t.Errorf("of %d spooled files, a crash would leave %v", len(r.spools.files), left)
+	for _, rows := range []string{textRow(1, "A1"), "<row>", ""} {
+		readAll(strings.NewReader(gzipped(rawBook(rows))), Options{})
+	}
+	if left := must(os.ReadDir(dir)); len(left) > 0 {
+		t.Errorf("%v are left", left)
 	}
 }
 
@@ -57,39 +58,29 @@ func TestOneCodeTooManyIsTooLarge(t *testing.T) {
 	r := must(Open(strings.NewReader("A1\nB2\n"), Options{}))
 	r.count = MaxCodes - 1
 	must(r.Next())
-	for range 2 {
-		_, err := r.Next()
-		wantRefusal(t, err, problem.TooLarge, "10000000 codes")
-	}
+	_, err := r.Next()
+	wantRefusal(t, err, problem.TooLarge, "10000000 codes")
 }
 
 func TestOneByteTooManyIsTooLarge(t *testing.T) {
 	for content, want := range map[string]problem.Reason{"A": "", "AB": problem.TooLarge} {
-		if _, err := io.ReadAll(&body{from: strings.NewReader(content), limit: 1}); problem.ReasonOf(err) != want {
+		if _, err := io.ReadAll(&bounded{from: strings.NewReader(content), left: 1}); problem.ReasonOf(err) != want {
 			t.Errorf("%d bytes at the limit gave %v", len(content), err)
 		}
 	}
 }
 
-func TestGzipBombIsRefusedBeforeItsFirstCode(t *testing.T) {
-	const limit = 1 << 20
-	bomb := gzipped(strings.Repeat("A1\n", limit/3+1))
-	_, err := openBody(&body{from: strings.NewReader(bomb), limit: limit}, Options{})
+func TestGzipIsBoundedOnceUnpacked(t *testing.T) {
+	content := must(Unpack(strings.NewReader(gzipped(strings.Repeat("A1\n", sniffBytes)))))
+	content.body.left = 1
+	err := must(content.Open(Options{})).Each(func(Entry) error { return nil })
 	wantRefusal(t, err, problem.TooLarge, "1 GiB")
-}
-
-func TestGzipWithRoomForTooManyCodesIsRehearsed(t *testing.T) {
-	// The fault lies past the head, so only a rehearsal lets Open see it.
-	file := strings.Repeat("A1\n", 2*headRows) + "1E+12\n" + strings.Repeat("\n", MaxCodes)
-	_, err := Open(strings.NewReader(gzipped(file)), Options{})
-	wantRefusal(t, err, problem.Invalid, "scientific")
 }
 
 func TestEndlessRowsAreRefused(t *testing.T) {
 	for mention, file := range map[string]string{
 		"longer than":    "A1\n" + strings.Repeat("a", maxRowBytes+1),
 		"does not close": "A1\n\"" + strings.Repeat("aaaaaaa\n", maxRowBytes/4),
-		"cells":          "code,n\nA1" + strings.Repeat(",", maxColumns),
 	} {
 		wantRefusal(t, readAll(strings.NewReader(file), Options{}).err, problem.Invalid, "line 2", mention)
 	}

@@ -1,10 +1,10 @@
 package codefile
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -14,16 +14,15 @@ const (
 	headBytes = 4 * maxRowBytes
 )
 
-// A table yields the rows of a text or a sheet that are not blank, then io.EOF.
+// A table yields the rows of a text, a sheet or a JSON list, then io.EOF.
 type table interface {
 	next() (row, error)
 }
 
-// A row's slices are good until the next one is read.
 type row struct {
 	at     place
 	cells  []string       // cleaned
-	flaws  map[int]string // by column, why a sheet's cell could not be a code
+	flaws  map[int]string // by column, why the cell could not be an entry
 	legacy bool           // from a file that is not UTF-8, whatever one cell looks like
 }
 
@@ -44,92 +43,92 @@ func (r row) flaw(column int, subject Subject) string {
 		return flaw
 	}
 	if r.legacy && !isASCII(r.cells[column]) {
-		return subject.notUTF8()
+		return notUTF8
 	}
 	return subject.flaw(r.cells[column])
 }
 
-func (r row) clone() row {
-	r.cells = slices.Clone(r.cells)
-	return r
+func (r *row) add(cell, flaw string) {
+	if flaw != "" {
+		if r.flaws == nil {
+			r.flaws = make(map[int]string)
+		}
+		r.flaws[len(r.cells)] = flaw
+	}
+	r.cells = append(r.cells, cell)
 }
 
 func isFilled(cell string) bool { return cell != "" }
 
-// readHead returns the first rows, also when an error ends them.
-func readHead(t table) ([]row, error) {
-	var head []row
-	for size := 0; len(head) < headRows && size < headBytes; {
-		r, err := t.next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return head, err
-		}
-		head = append(head, r.clone())
-		for _, cell := range r.cells {
-			size += len(cell)
-		}
-	}
-	return head, nil
-}
-
-// unfenced leaves out the Markdown fences that come along when a list is copied from a chat.
-type unfenced struct{ table }
-
-func (u unfenced) next() (row, error) {
+// nextFilled passes over blank rows, and the Markdown fences that come along when a list is copied from a chat.
+func nextFilled(t table) (row, error) {
 	for {
-		r, err := u.table.next()
-		if err != nil || !strings.HasPrefix(r.cell(0), "```") || len(r.filled()) > 1 {
+		r, err := t.next()
+		if err != nil || !r.blank() && (!strings.HasPrefix(r.cell(0), "```") || len(r.filled()) > 1 || r.at.unit == "item") {
 			return r, err
 		}
 	}
 }
 
-func (r *Reader) openTable(t table) error {
-	rows := unfenced{t}
-	head, err := readHead(rows)
-	if err != nil {
-		return err
+// readHead returns the first rows, also when an error ends them.
+func readHead(t table) ([]row, error) {
+	var head []row
+	for size := 0; len(head) < headRows && size < headBytes; {
+		r, err := nextFilled(t)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return head, err
+		}
+		head = append(head, r)
+		for _, cell := range r.cells {
+			size += 1 + len(cell)
+		}
 	}
-	if len(head) == 0 {
-		return empty(r.opts.Subject)
+	return head, nil
+}
+
+func (r *Reader) openTable(t table) error {
+	head, err := readHead(t)
+	if err != nil || len(head) == 0 {
+		return cmp.Or(err, empty(r.opts.Subject))
 	}
 	l, err := findLayout(head, r.opts)
 	if err != nil {
 		return err
 	}
-	if lostDigits(values(head[l.header+1:], l.column)) {
-		return head[l.header+1].at.refuse("every %s is zeros after its 15th digit, as when a spreadsheet has rounded long numbers; %s, or send them as JSON if they are right", r.opts.Subject, formatAsText)
-	}
-	c := &column{layout: l, opts: r.opts, rest: rows, ahead: head[l.header+1:], notes: &r.notes}
+	r.rest, r.ahead, r.index = t, head[l.header+1:], l.column
+	r.literal = r.opts.headerIs(false) || r.opts.Subject == Balances
 	if l.header >= 0 {
-		c.names, c.titles = head[l.header].cells, head[:l.header]
-		c.name = head[l.header].cell(l.column)
-		for _, title := range head[:l.header] {
-			r.notes.at(title.at, skippedTitle)
-		}
+		r.names, r.titles = head[l.header].cells, head[:l.header]
+		r.defused = isOwnExport(r.names)
+		r.literal = r.defused
 	}
-	r.column = legible(c.name)
-	if r.column == "" && len(filledColumns(head)) > 1 {
-		r.column = strconv.Itoa(l.column + 1)
+	for _, title := range r.titles {
+		r.notes.at(title.at, skippedTitle)
 	}
-	c.width = maxColumns
+	if err := r.useColumns(head); err != nil {
+		return err
+	}
 	if _, isText := t.(*delimited); isText {
-		c.width = widthOf(head, l)
+		r.width = widthOf(head, l, len(r.also) > 0)
+	} else {
+		r.defused = false
 	}
-	r.list = c
 	return nil
 }
 
-// widthOf returns how many cells a row may fill. More mean a delimiter inside a
-// cell, which has cut the code short or moved another cell into its place.
-func widthOf(head []row, l layout) int {
-	if l.header >= 0 && l.column == 0 && len(head[l.header].filled()) > 1 {
-		return maxColumns
-	}
-	if l.header >= 0 && !l.chosen {
+// widthOf returns how many cells a row may fill, or zero for any number. More mean a delimiter
+// inside a cell, which has cut it short or moved another into its place.
+func widthOf(head []row, l layout, others bool) int {
+	switch {
+	case l.header >= 0 && l.column == 0 && !others && len(head[l.header].filled()) > 1:
+		return 0
+	case l.header >= 0 && (others || !l.chosen):
 		return len(head[l.header].cells)
+	case l.header < 0 && others:
+		return len(head[0].cells)
+	default:
+		return slices.Max(filledColumns(head)) + 1
 	}
-	return slices.Max(filledColumns(head)) + 1
 }

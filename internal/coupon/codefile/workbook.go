@@ -2,187 +2,163 @@ package codefile
 
 import (
 	"archive/zip"
+	"bytes"
 	"cmp"
+	"encoding/xml"
 	"errors"
+	"fmt"
 	"io"
-	"path"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/xuri/excelize/v2"
+
+	"doorbuster/internal/kit/problem"
 )
 
-// The bounds of a workbook's structure, which is held in memory.
 const (
-	maxDirectoryBytes = 4 << 20 // of the zip's list of files
-	maxSheets         = 256
-	sheetRows         = 1 << 20 // Excel's limit
+	// excelize keeps sheets and texts of more than streamedAbove bytes on disk, and all else in memory.
+	streamedAbove = 2 << 20
+	maxInMemory   = 96 << 20
+	maxSheets     = 256
 )
 
-// A workbook is an open xlsx file. excelize would not do: it loads the whole
-// archive into memory, and hides whether a cell was a number.
-type workbook struct {
-	parts   map[string]*zip.File // by lower-case name
-	sheets  []sheetRef           // the visible ones
-	strings *sharedStrings
-	formats []string // the number format of each cell style
-}
+var errBadWorkbook = invalid("The workbook is cut off or damaged; save it again, and send it with curl's --data-binary, not -d.")
 
-type sheetRef struct{ label, part string }
-
-func (r *Reader) openWorkbook(in io.Reader) error {
-	file, err := r.spools.spool(in)
+func (r *Reader) openWorkbook() error {
+	dir, err := os.MkdirTemp("", "doorbuster-upload-")
+	if err != nil {
+		return fmt.Errorf("spool a workbook: %w", err)
+	}
+	r.close = func() { _ = os.RemoveAll(dir) }
+	path := filepath.Join(dir, "book.xlsx")
+	rounded := make(roundedNumbers)
+	if err := cmp.Or(spool(path, r.content), vet(path, rounded)); err != nil {
+		return err
+	}
+	book, err := excelize.OpenFile(path, excelize.Options{TmpDir: dir, UnzipSizeLimit: MaxBytes, UnzipXMLSizeLimit: streamedAbove})
+	if err != nil {
+		return errBadWorkbook
+	}
+	rows := &sheet{book: book, rounded: rounded}
+	r.close = func() { _ = errors.Join(rows.close(), book.Close(), os.RemoveAll(dir)) }
+	if err := plainFormats(book); err != nil {
+		return err
+	}
+	visible := slices.DeleteFunc(book.GetSheetList(), func(name string) bool {
+		shown, _ := book.GetSheetVisible(name)
+		return !shown
+	})
+	chosen, err := r.chooseSheet(rows, visible[:min(len(visible), maxSheets)])
 	if err != nil {
 		return err
 	}
-	book := &workbook{}
-	if err := book.readDirectory(file); err != nil {
-		return err
-	}
-	if err := book.readParts(&r.spools); err != nil {
-		return err
-	}
-	chosen, others, err := book.chooseSheet(r.opts)
-	if err != nil {
-		return err
-	}
-	if others {
-		r.notes.add("The workbook has several sheets, and %s was read", book.sheets[chosen].label)
-	}
-	rows, err := book.openSheets(book.sheets[chosen:], &r.notes)
-	if err != nil {
-		return err
-	}
-	return r.openTable(rows)
+	return r.openTable(rows.start(visible[chosen:], &r.notes))
 }
 
-// rationedAt bounds what archive/zip reads, and so keeps, of a directory.
-type rationedAt struct {
-	from io.ReaderAt
-	left int64
-}
-
-func (r *rationedAt) ReadAt(p []byte, offset int64) (int, error) {
-	r.left -= int64(len(p))
-	if r.left < 0 {
-		return 0, errRationSpent
-	}
-	return r.from.ReadAt(p, offset)
-}
-
-// readDirectory trusts the declared sizes, since archive/zip fails a file that
-// outgrows its own.
-func (b *workbook) readDirectory(file *io.SectionReader) error {
-	rationed := &rationedAt{from: file, left: maxDirectoryBytes}
-	archive, err := zip.NewReader(rationed, file.Size())
+func spool(path string, from io.Reader) error {
+	file, err := os.Create(path)
 	if err != nil {
-		return damagedWorkbook()
+		return fmt.Errorf("spool a workbook: %w", err)
 	}
-	// A sheet is read twice at most, unless a hostile file lists it many times.
-	rationed.left = 3*file.Size() + maxDirectoryBytes
-	b.parts = map[string]*zip.File{}
-	var size uint64
+	_, err = io.Copy(file, from)
+	return cmp.Or(err, file.Close())
+}
+
+// vet does what excelize leaves undone. That would hold any part but a sheet in memory,
+// take a sheet that breaks off for a whole one, and not tell a number from text.
+func vet(path string, rounded roundedNumbers) error {
+	archive, err := zip.OpenReader(path)
+	if err != nil {
+		return errBadWorkbook
+	}
+	defer archive.Close()
+	var unpacked, inMemory uint64 // archive/zip fails a part that outgrows its declared size
+	var tables []*zip.File
 	for _, part := range archive.File {
-		size += min(part.UncompressedSize64, MaxBytes+1)
-		if size > MaxBytes {
-			return tooManyBytes()
+		name, size := strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/")), min(part.UncompressedSize64, MaxBytes+1)
+		isTable := strings.HasPrefix(name, "xl/worksheets/sheet") || name == "xl/sharedstrings.xml"
+		if isTable || name == "xl/workbook.xml" {
+			tables = append(tables, part)
 		}
-		b.parts[strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))] = part
+		if !isTable || size <= streamedAbove {
+			inMemory += size
+		}
+		unpacked += size
 	}
-	if b.parts["xl/workbook.xml"] == nil {
+	switch {
+	case unpacked > MaxBytes:
+		return errTooManyBytes
+	case inMemory > maxInMemory:
+		return problem.New(problem.TooLarge, "The workbook holds more than %d MiB besides its cells; copy the list into a new one.", maxInMemory>>20)
+	case tables == nil:
 		return unreadable("a zip archive or document that is not an xlsx workbook")
+	case slices.ContainsFunc(tables, func(part *zip.File) bool { return !errors.Is(rounded.findIn(part), io.EOF) }):
+		return errBadWorkbook
 	}
 	return nil
 }
 
-func (b *workbook) readParts(files *spools) error {
-	targets, stringsPart, stylesPart := map[string]string{}, "xl/sharedstrings.xml", "xl/styles.xml"
-	err := b.walk("xl/_rels/workbook.xml.rels", func(_ *xmlStream, e element) error {
-		target := strings.ToLower(e.attr("Target"))
-		if !path.IsAbs(target) {
-			target = path.Join("/xl", target)
-		}
-		switch kind := path.Base(e.attr("Type")); {
-		case kind == "sharedStrings":
-			stringsPart = target[1:]
-		case kind == "styles":
-			stylesPart = target[1:]
-		case kind == "worksheet" && len(targets) < maxSheets && len(e.attr("Id")) <= maxNameBytes && b.parts[target[1:]] != nil:
-			targets[e.attr("Id")] = target[1:]
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	if err := b.readSheetList(targets); err != nil {
-		return err
-	}
-	if err := b.readFormats(stylesPart); err != nil {
-		return err
-	}
-	b.strings, err = b.spoolStrings(stringsPart, files)
-	return err
-}
+// roundedNumbers are the digits of the first few numbers in a workbook that have lost some.
+type roundedNumbers map[string]bool
 
-func (b *workbook) readSheetList(targets map[string]string) error {
-	listed := map[string]bool{}
-	return b.walk("xl/workbook.xml", func(_ *xmlStream, e element) error {
-		part := targets[e.attr("id")]
-		if e.name() == "sheet" && part != "" && !listed[part] && cmp.Or(e.attr("state"), "visible") == "visible" {
-			listed[part] = true
-			b.sheets = append(b.sheets, sheetRef{label: quote(e.attr("name")), part: part})
+// findIn reads a part to its end, or to what is wrong with it.
+func (found roundedNumbers) findIn(part *zip.File) error {
+	const enough = 1 << 16
+	content, err := part.Open()
+	in, numeric := &ration{from: content}, false
+	for decoder := xml.NewDecoder(in); err == nil; in.refill() {
+		var token xml.Token
+		token, err = decoder.Token()
+		if e, ok := token.(xml.StartElement); ok && e.Name.Local == "c" {
+			numeric = !slices.ContainsFunc(e.Attr, func(a xml.Attr) bool { return a.Name.Local == "t" && a.Value != "n" })
 		}
-		return nil
-	})
-}
-
-// chooseSheet picks the first sheet with a known header, or else the first with
-// anything in it, and reports whether others have rows too.
-func (b *workbook) chooseSheet(opts Options) (chosen int, others bool, err error) {
-	first, headed, filled := -1, -1, 0
-	for i := range b.sheets {
-		rows, err := b.openSheets(b.sheets[i:i+1], &notes{})
-		if err != nil {
-			return 0, false, err
+		if stored, ok := token.(xml.CharData); ok && numeric && len(found) < enough {
+			number, _ := strconv.ParseFloat(string(stored), 64)
+			digits := strconv.FormatFloat(number, 'f', 0, 64)
+			if len(digits) > exactDigits || bytes.ContainsAny(stored, "Ee") && endsInZeros(digits) {
+				found[digits[:min(len(digits), exactDigits)]] = true
+			}
 		}
-		head, err := readHead(rows)
-		if err != nil {
-			return 0, false, err
-		}
-		if len(head) == 0 {
-			continue
-		}
-		filled++
-		if first < 0 {
-			first = i
-		}
-		if headed < 0 && findHeader(head, opts) >= 0 {
-			headed = i
-		}
-	}
-	if filled == 0 {
-		return 0, false, empty(opts.Subject)
-	}
-	return max(first, headed), filled > 1, nil
-}
-
-// walk calls visit for each element of a part, if the workbook has that part.
-func (b *workbook) walk(name string, visit func(*xmlStream, element) error) error {
-	if b.parts[name] == nil {
-		return nil
-	}
-	stream, err := openXML(b.parts[name])
-	for err == nil {
-		var e element
-		e, err = stream.nextElement()
-		if err == nil {
-			err = visit(stream, e)
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
 	}
 	return err
 }
 
-func damagedWorkbook() error {
-	return invalid("The workbook is cut off or damaged; save it again, and send it with curl's --data-binary, not -d.")
+func (found roundedNumbers) has(shown string) bool {
+	if len(found) == 0 {
+		return false
+	}
+	digits := strings.TrimLeft(notDigit.ReplaceAllString(shown, ""), "0")
+	return found[digits[:min(len(digits), exactDigits)]] || scientific.MatchString(shown)
+}
+
+var notDigit = regexp.MustCompile(`\D`)
+
+// chooseSheet picks the first sheet with a known header, or else the first with anything in it.
+func (r *Reader) chooseSheet(rows *sheet, names []string) (int, error) {
+	var filled, headed []int
+	for i := range names {
+		head, err := readHead(rows.start(names[i:i+1], &notes{}))
+		if err != nil {
+			return 0, err
+		}
+		if len(head) > 0 {
+			filled = append(filled, i)
+		}
+		if findHeader(head, r.opts) >= 0 {
+			headed = append(headed, i)
+		}
+	}
+	if filled == nil {
+		return 0, empty(r.opts.Subject)
+	}
+	chosen := append(headed, filled[0])[0]
+	if len(filled) > 1 {
+		r.notes.add("The workbook has several sheets, and %s was read", quote(names[chosen]))
+	}
+	return chosen, nil
 }

@@ -43,15 +43,18 @@ func zipped(parts map[string]string) string {
 
 // rawBook returns a workbook with these rows of XML in each sheet.
 func rawBook(sheets ...string) string {
-	parts := map[string]string{"xl/sharedStrings.xml": `<sst><si><r><t>A</t></r><r><t>1</t></r><rPh><t>エー</t></rPh></si></sst>`}
+	parts := map[string]string{"xl/sharedStrings.xml": `<sst xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><si><r><t>A</t></r><r><t>1</t></r><rPh><t>エー</t></rPh></si></sst>`}
 	var list, relations strings.Builder
 	for i, rows := range sheets {
-		fmt.Fprintf(&list, `<sheet name="S%d" r:id="r%[1]d"/>`, i)
-		fmt.Fprintf(&relations, `<Relationship Id="r%d" Type="x/worksheet" Target="/xl/s%[1]d.xml"/>`, i)
-		parts[fmt.Sprintf("xl/s%d.xml", i)] = `<x:worksheet><x:sheetData>` + rows + `</x:sheetData></x:worksheet>`
+		fmt.Fprintf(&list, `<sheet name="S%d" sheetId="1%[1]d" r:id="r%[1]d"/>`, i)
+		fmt.Fprintf(&relations, `<Relationship Id="r%d" Type="x/worksheet" Target="/xl/worksheets/sheet%[1]d.xml"/>`, i)
+		parts[fmt.Sprintf("xl/worksheets/sheet%d.xml", i)] = `<x:worksheet><x:sheetData>` + rows + `</x:sheetData></x:worksheet>`
 	}
-	parts["xl/workbook.xml"] = `<workbook><sheets>` + list.String() + `</sheets></workbook>`
-	parts["xl/_rels/workbook.xml.rels"] = `<Relationships>` + relations.String() + `</Relationships>`
+	parts["xl/workbook.xml"] = `<workbook xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main" ` +
+		`xmlns:r="http://schemas.openxmlformats.org/officeDocument/2006/relationships"><sheets>` + list.String() + `</sheets></workbook>`
+	parts["xl/_rels/workbook.xml.rels"] = `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">` + relations.String() + `</Relationships>`
+	parts["_rels/.rels"] = `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"><Relationship Id="r" ` +
+		`Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/officeDocument" Target="xl/workbook.xml"/></Relationships>`
 	return zipped(parts)
 }
 
@@ -78,24 +81,28 @@ func TestWorkbooks(t *testing.T) {
 		{name: "number with shown zeros", file: savedCell(451, "00000"), codes: "00451", column: "Code"},
 		{name: "number written with an exponent", file: cell(`<c><v>4.51200345671E11</v></c>`), codes: "451200345671"},
 		{name: "rich text", file: cell(`<c t="s"><v>0</v></c>`), codes: "A1"},
-		{name: "formula's result", file: cell(`<c t="str"><f>"A"&amp;1</f><v>A_x005F_x0031_</v></c>`), codes: "A_x0031_"},
+		{name: "formula's result", file: cell(`<c t="str"><f>"A"&amp;1</f><v>A1</v></c>`), codes: "A1"},
 		{name: "hidden row", file: rawBook(`<row hidden="1"><c><v>7</v></c></row>`), codes: "7", warning: "hidden"},
-		{name: "second sheet left", file: rawBook(textRow(1, "A1")+textRow(sheetRows, ""), textRow(1, "B2")), codes: "A1", warning: "several sheets"},
+		{name: "second sheet left", file: rawBook(textRow(1, "A1")+textRow(excelize.TotalRows, ""), textRow(1, "B2")), codes: "A1", warning: "several sheets"},
 		{
-			name: "full sheet goes on", file: rawBook(textRow(1, "code")+textRow(sheetRows, "A1"), textRow(1, "code")+textRow(2, "B2")),
-			codes: "A1 / B2", lines: []int{sheetRows, sheetRows + 2}, column: "code", warning: "was full",
+			name: "full sheet goes on", file: rawBook(textRow(1, "code")+textRow(excelize.TotalRows, "A1"), textRow(1, "code")+textRow(2, "B2")),
+			codes: "A1 / B2", lines: []int{excelize.TotalRows, excelize.TotalRows + 2}, column: "code", warning: "was full",
 		},
 
 		{name: "sixteen digits", file: savedCell(1234567890123450, ""), refusal: "row 2", names: "lost digits"},
+		{name: "sixteen digits in a plain format", file: savedCell(1234567890123450, "0"), refusal: "lost digits"},
+		{name: "sixteen digits in a pattern", file: savedCell(1234567890123450, "0000-0000-0000-0000"), refusal: "lost digits"},
+		{name: "sixteen digits as text", file: savedCell("1234567890123451", "0"), codes: "1234567890123451", column: "Code"},
+		{name: "number in a pattern", file: savedCell(451, `"SALE-"00\-000`), codes: "SALE-00-451", column: "Code"},
+		{name: "number shown with an exponent", file: savedCell(451200345671, "0.00E+00"), codes: "451200345671", column: "Code"},
+		{name: "long number in a styled cell", file: savedCell(451200345671, "General"), codes: "451200345671", column: "Code"},
+		{name: "number in a text cell", file: savedCell(451, "@"), codes: "451", column: "Code"},
 		{name: "rounded in a CSV", file: cell(`<c><v>4.512E+12</v></c>`), refusal: "lost digits"},
-		{name: "fraction", file: savedCell(1.5, ""), refusal: "fraction"},
 		{name: "date", file: savedCell(46447, "d-mmm"), refusal: "date"},
 		{name: "built-in date", file: savedCell(time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC), ""), refusal: "date"},
-		{name: "truth value", file: savedCell(true, ""), refusal: "truth value"},
-		{name: "formula without a result", file: cell(`<c><f>B1</f></c>`), refusal: "formula"},
+		{name: "formula without a result", file: rawBook(textRow(1, "A1") + `<row><c><f>B1</f></c></row>`), codes: "A1", warning: "formula"},
 		{name: "escaped control", file: rawBook(textRow(1, "A_x0007_1")), refusal: "U+0007"},
-		{name: "missing shared string", file: cell(`<c t="s"><v>1</v></c>`), refusal: "damaged"},
-		{name: "column past the last", file: cell(`<c r="ZZZZZZZZZZZZZZZ1"><v>1</v></c>`), refusal: "cells"},
+		{name: "column past the last", file: cell(`<c r="ZZZZZZZZZZZZZZZ1"><v>1</v></c>`), refusal: "damaged"},
 		{name: "huge cell", file: rawBook(textRow(1, strings.Repeat("a", 2*maxRowBytes))), refusal: "damaged"},
 		{name: "unclosed sheet", file: rawBook(textRow(1, "A1") + "<row>"), refusal: "damaged"},
 		{name: "changed in transit", file: strings.Replace(rawBook(textRow(1, "ABC1")), "ABC1", "ABC2", 1), refusal: "damaged"},

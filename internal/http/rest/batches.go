@@ -3,6 +3,7 @@ package rest
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -15,7 +16,7 @@ import (
 func (a *api) batchRoutes() {
 	upload := creating(op("upload-batch", "POST /v1/admin/coupons/{id}/batches", "Add a batch"))
 	upload.RequestBody = fileBody(`A code file, raw or multipart; or {"codes": […]}, {"generate": {"count": 1000, "pattern": "SALE-####-####"}}, ` +
-		`or for a counted coupon {"quantity": 500}.`)
+		`or for a counted or shared coupon {"quantity": 500}.`)
 	upload.Responses = map[string]*huma.Response{"200": jsonResponse[coupon.Report](a, "A dry run, or nothing is new")}
 	route(a, editor, upload, a.uploadBatch)
 	route(a, viewer, op("list-batches", "GET /v1/admin/coupons/{id}/batches", "List a coupon's batches, oldest first"), a.listBatches)
@@ -24,11 +25,15 @@ func (a *api) batchRoutes() {
 }
 
 type uploadInput struct {
-	ID     string `path:"id" doc:"The coupon."`
-	Online bool   `query:"online" doc:"Put the batch on sale at once."`
-	DryRun bool   `query:"dry_run" doc:"Report, and store nothing."`
-	Column string `query:"column" doc:"The column with the codes: its header, or its position from 1."`
-	Header string `query:"header" doc:"true or false: whether the file has a header."`
+	ID        string   `path:"id" doc:"The coupon."`
+	Online    bool     `query:"online" doc:"Put the batch on sale at once."`
+	DryRun    bool     `query:"dry_run" doc:"Report, and store nothing."`
+	Column    string   `query:"column" doc:"The column with the codes: its header, or its position from 1."`
+	Header    string   `query:"header" doc:"true or false: whether the file has a header."`
+	Keep      []string `query:"keep" doc:"Columns to store with each code as its details, such as pin,amount."`
+	Expires   string   `query:"expires_column" doc:"The column with each code's last day."`
+	TimeZone  string   `query:"time_zone" doc:"In which those days end, like Europe/Berlin; by default UTC."`
+	DateOrder string   `query:"date_order" doc:"dmy, mdy or ymd, where the dates leave that open."`
 }
 
 type uploadOutput struct {
@@ -37,15 +42,19 @@ type uploadOutput struct {
 }
 
 func (a *api) uploadBatch(ctx context.Context, in *uploadInput) (*uploadOutput, error) {
-	reading, err := codefile.ParseOptions(in.Column, in.Header)
+	options, err := codefile.ParseOptions(in.Column, in.Header)
 	if err != nil {
 		return nil, err
 	}
 	x := exchangeOf(ctx)
+	if repeated := x.r.URL.Query()["keep"]; len(repeated) > 1 {
+		in.Keep = strings.Split(strings.Join(repeated, ","), ",")
+	}
 	body, err := x.file()
 	if err != nil {
 		return nil, err
 	}
+	reading := coupon.Reading{Options: options, Keep: in.Keep, Expires: in.Expires, TimeZone: in.TimeZone, DateOrder: in.DateOrder}
 	report, err := a.Operator.Upload(ctx, x.Actor, in.ID, admin.Upload{Body: body, Reading: reading, Online: in.Online, DryRun: in.DryRun})
 	if report.ID == nil {
 		return &uploadOutput{http.StatusOK, report}, err

@@ -73,6 +73,9 @@ func (a *api) tryClaim(w http.ResponseWriter, r *http.Request) (claim.Result, er
 		return claim.Result{}, err
 	}
 	defer a.Guard.leave(claimingUser)
+	if err := requireOneUnit(r); err != nil {
+		return claim.Result{}, err
+	}
 	key := r.Header.Get("Idempotency-Key")
 	if len(key) > maxIdempotencyKey {
 		return claim.Result{}, problem.New(problem.Invalid, "Idempotency-Key must be at most %d bytes", maxIdempotencyKey)

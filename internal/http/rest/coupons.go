@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"doorbuster/internal/admin"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/page"
@@ -25,7 +27,10 @@ func tagged(view admin.View, err error) (*taggedView, error) {
 func (a *api) couponRoutes() {
 	create := creating(op("create-coupon", "POST /v1/admin/coupons", "Create a coupon"))
 	edit := op("edit-coupon", "PATCH /v1/admin/coupons/{id}", "Edit a coupon; null puts a field back to its default")
-	create.RequestBody, edit.RequestBody = a.definitionBody("id", "name"), a.definitionBody()
+	create.RequestBody, edit.RequestBody = a.definitionBody("id"), a.definitionBody()
+	create.RequestBody.Content["application/json"].Schema.Properties["copy_of"] = &huma.Schema{
+		Type: huma.TypeString, Description: "Start from this coupon's definition, without its stock and dates. Otherwise name is required.",
+	}
 	route(a, editor, create, a.createCoupon)
 	route(a, editor, edit, a.editCoupon)
 	route(a, viewer, op("list-coupons", "GET /v1/admin/coupons", "List coupons"), a.listCoupons)
@@ -44,11 +49,29 @@ func (a *api) createCoupon(ctx context.Context, _ *struct{}) (*taggedView, error
 	if json.Unmarshal(fields["id"], &id) != nil {
 		return nil, problem.New(problem.Invalid, `id is required, as a string: {"id": "spring", "name": "Spring sale"}`)
 	}
-	definition := coupon.Defaults()
-	if err := fields.without("id").applyTo(&definition); err != nil {
+	definition, err := a.startingPoint(ctx, fields["copy_of"])
+	if err != nil {
+		return nil, err
+	}
+	if err := fields.without("id").without("copy_of").applyTo(&definition); err != nil {
 		return nil, err
 	}
 	return tagged(a.Operator.Create(ctx, exchangeOf(ctx).Actor, id, definition))
+}
+
+func (a *api) startingPoint(ctx context.Context, copyOf json.RawMessage) (coupon.Definition, error) {
+	var id *string
+	if copyOf != nil && json.Unmarshal(copyOf, &id) != nil {
+		return coupon.Definition{}, problem.New(problem.Invalid, "copy_of must be the id of a coupon")
+	}
+	if id == nil {
+		return coupon.Defaults(), nil
+	}
+	original, err := a.Operator.View(ctx, *id)
+	if problem.ReasonOf(err) == problem.NotFound {
+		err = problem.New(problem.Invalid, "copy_of: %v", err)
+	}
+	return original.Copy(), err
 }
 
 type editInput struct {

@@ -50,6 +50,10 @@ func (a *api) enter(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer a.Guard.leave(user)
+	if err := requireOneUnit(r); err != nil {
+		a.refuse(w, r, err)
+		return
+	}
 	id := chi.URLParam(r, "id")
 	e, isNew, err := a.Entries.Enter(r.Context(), who.Visitor, id)
 	a.Discovery.Counter.Attempt(id, err)

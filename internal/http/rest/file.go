@@ -96,7 +96,7 @@ func nextFile(form *multipart.Reader) (*multipart.Part, error) {
 			return nil, formProblem(err)
 		case part.FileName() != "" || part.FormName() == "file" || part.FormName() == "codes":
 			return part, nil
-		case slices.Contains([]string{"online", "dry_run", "column", "header"}, part.FormName()):
+		case slices.Contains([]string{"online", "dry_run", "column", "header", "keep", "expires_column", "time_zone", "date_order"}, part.FormName()):
 			return nil, problem.New(problem.Invalid, "%[1]s belongs in the URL, as ?%[1]s=, not in the form", part.FormName())
 		}
 	}

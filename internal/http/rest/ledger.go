@@ -56,7 +56,7 @@ type findCodeInput struct {
 }
 
 func (a *api) findCode(ctx context.Context, in *findCodeInput) (*reply[admin.History], error) {
-	return answer(a.Operator.FindCode(ctx, in.Body.Code))
+	return answer(a.Operator.FindCode(ctx, exchangeOf(ctx).Actor, in.Body.Code))
 }
 
 type listActionsInput struct {

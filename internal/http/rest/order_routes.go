@@ -2,6 +2,8 @@ package rest
 
 import (
 	"context"
+	"net/netip"
+	"slices"
 
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/points"
@@ -23,6 +25,10 @@ func (a *api) orderRoutes() {
 	route(a, service, op("redeem-code", "POST /v1/codes/redeem", "Use a code for an order"), a.redeemCode)
 	route(a, service, op("roll-back-code", "POST /v1/codes/rollback", "Undo an order's use of a code"), a.rollBackCode)
 	a.userRoutes()
+
+	// A shared code can be checked for a user who has no claim of it.
+	voucher := a.huma.OpenAPI().Components.Schemas.SchemaFromRef(schemaOf[order.Voucher](a).Ref)
+	voucher.Required = slices.DeleteFunc(voucher.Required, func(name string) bool { return name == "id" || name == "status" || name == "claimed_at" })
 }
 
 func (a *api) getClaim(ctx context.Context, in *claimPath) (*reply[ledger.Claim], error) {
@@ -49,7 +55,7 @@ func (in *orderInput) carryOut(ctx context.Context, change func(context.Context,
 	}
 	var o order.Order
 	if in.Body != nil {
-		o = order.Order(*in.Body)
+		o = order.Order{Ref: in.Body.Ref, User: in.Body.User}
 	}
 	return answer(change(ctx, id, o))
 }
@@ -81,13 +87,19 @@ func (a *api) extendClaim(ctx context.Context, in *extendInput) (*reply[ledger.C
 // TypedCode is in a body, since URLs end up in logs.
 type TypedCode struct {
 	Code string `json:"code" doc:"As the shopper typed it."`
-	User string `json:"user_id,omitempty" doc:"If given, another user's code is not found."`
+	User string `json:"user_id,omitempty" doc:"If given, another user's code is not found. Required for a shared code."`
+}
+
+// atCheckout reads the shopper's address too, which counts toward a shared code's per_ip_limit.
+func (t TypedCode) atCheckout(ctx context.Context, ref string, do func(context.Context, string, order.Order) (order.Voucher, error)) (*reply[order.Voucher], error) {
+	address, _ := netip.ParseAddr(exchangeOf(ctx).r.Header.Get(addressHeader)) // without one, no cap applies
+	return answer(do(ctx, t.Code, order.Order{Ref: ref, User: t.User, Address: address.Unmap()}))
 }
 
 type checkInput struct{ Body TypedCode }
 
 func (a *api) checkCode(ctx context.Context, in *checkInput) (*reply[order.Voucher], error) {
-	return answer(a.Orders.Processor.Check(ctx, in.Body.Code, order.Order{User: in.Body.User}))
+	return in.Body.atCheckout(ctx, "", a.Orders.Processor.Check)
 }
 
 type checkoutInput struct {
@@ -98,9 +110,9 @@ type checkoutInput struct {
 }
 
 func (a *api) redeemCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
-	return answer(a.Orders.Processor.Redeem(ctx, in.Body.Code, order.Order{Ref: in.Body.Ref, User: in.Body.User}))
+	return in.Body.atCheckout(ctx, in.Body.Ref, a.Orders.Processor.Redeem)
 }
 
 func (a *api) rollBackCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
-	return answer(a.Orders.Processor.RollBack(ctx, in.Body.Code, order.Order{Ref: in.Body.Ref, User: in.Body.User}))
+	return in.Body.atCheckout(ctx, in.Body.Ref, a.Orders.Processor.RollBack)
 }

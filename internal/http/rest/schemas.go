@@ -98,6 +98,7 @@ var schemaNames = map[reflect.Type]string{
 	statusCounts:                                    "ReportStatuses",
 	reflect.TypeFor[report.Totals]():                "ReportTotals",
 	reflect.TypeFor[stock.Audience]():               "StockAudience",
+	reflect.TypeFor[stock.Rounds]():                 "Rounds",
 	reflect.TypeFor[storeList]():                    "StoreList",
 	reflect.TypeFor[TypedCode]():                    "TypedCode",
 	reflect.TypeFor[webhook.Webhook]():              "Webhook",

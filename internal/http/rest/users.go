@@ -15,7 +15,7 @@ func (a *api) userRoutes() {
 	route(a, viewer, op("get-user-points", "GET /v1/admin/users/{user}/points", "Read a user's balance and its history, newest first"), a.getUserPoints)
 	route(a, viewer, op("list-user-claims", "GET /v1/admin/users/{user}/claims", "List a user's claims, newest first"), a.listUserClaims)
 	importing := op("import-points", "POST /v1/admin/points/import", "Credit users with the balances that they have elsewhere")
-	importing.RequestBody = fileBody(`CSV with the columns user_id and balance, or JSON Lines like {"user_id": "u1", "balance": 50}.`)
+	importing.RequestBody = fileBody(`A file with the columns user_id and balance, in any form that a code file may have, such as JSON Lines like {"user_id": "u1", "balance": 50}.`)
 	route(a, editor, importing, a.importPoints)
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
@@ -15,18 +16,25 @@ import (
 
 // Imported says what an import did.
 type Imported struct {
-	Users     int64 `json:"users" doc:"Users who were credited."`
-	Points    int64 `json:"points" doc:"What they got in all."`
-	Unchanged int64 `json:"unchanged" doc:"Lines that were imported before under this ref, or have a balance of 0."`
+	Users     int64    `json:"users" doc:"Users who were credited."`
+	Points    int64    `json:"points" doc:"What they got in all."`
+	Unchanged int64    `json:"unchanged" doc:"Lines that were imported before under this ref, or have a balance of 0."`
+	Ignored   []string `json:"ignored_columns" nullable:"false"`
+	Warnings  []string `json:"warnings" nullable:"false"`
 }
 
 // Import credits each user in a file with their balance, once per ref: all of
 // them, or none. One transaction accepts the file, and seal runs last in it. The
 // balances follow in steps, so that no claim waits long for one.
-func Import(ctx context.Context, pool *pgxpool.Pool, file io.Reader, ref string, seal func(pgx.Tx, Imported) error) (done Imported, err error) {
+func Import(ctx context.Context, pool *pgxpool.Pool, body io.Reader, ref string, seal func(pgx.Tx, Imported) error) (done Imported, err error) {
 	if err := CheckRef("ref", ref); err != nil {
 		return done, err
 	}
+	file, err := codefile.Open(body, codefile.Options{Subject: codefile.Balances})
+	if err != nil {
+		return done, err
+	}
+	defer file.Close()
 	staging, err := store.OpenStaging(ctx, pool, "line bigint", `user_id text COLLATE "C"`, "balance bigint")
 	if err != nil {
 		return done, err
@@ -45,14 +53,14 @@ func Import(ctx context.Context, pool *pgxpool.Pool, file io.Reader, ref string,
 		return done, err
 	}
 	err = staging.Tx(ctx, func(tx pgx.Tx) error {
-		if err := vet(ctx, tx, lines); err != nil {
+		if err := vet(ctx, tx); err != nil {
 			return err
 		}
 		done, err = accept(ctx, tx, ref)
 		if err != nil {
 			return err
 		}
-		done.Unchanged = lines - done.Users
+		done.Unchanged, done.Ignored, done.Warnings = lines-done.Users, file.Ignored(), file.Warnings()
 		return seal(tx, done)
 	})
 	for more := err == nil; more; {
@@ -62,11 +70,8 @@ func Import(ctx context.Context, pool *pgxpool.Pool, file io.Reader, ref string,
 	return done, err
 }
 
-// vet refuses a file that names nobody, or somebody twice.
-func vet(ctx context.Context, tx pgx.Tx, lines int64) error {
-	if lines == 0 {
-		return problem.New(problem.Invalid, "the file names no user; write lines like u1,50")
-	}
+// vet refuses a file that names somebody twice.
+func vet(ctx context.Context, tx pgx.Tx) error {
 	if _, err := tx.Exec(ctx, `ANALYZE staged`); err != nil {
 		return fmt.Errorf("analyse balances: %w", err)
 	}

@@ -62,15 +62,16 @@ type event[T eventData] struct {
 
 // claimData has no field for the code, so none is ever stored or sent.
 type claimData struct {
-	ID        int64         `json:"id,string"`
-	Coupon    string        `json:"coupon_id"`
-	User      string        `json:"user_id"`
-	From      ledger.Status `json:"previous_status"`
-	Status    ledger.Status `json:"status"`
-	Reason    string        `json:"reason,omitzero"`
-	ClaimedAt time.Time     `json:"claimed_at"`
-	ExpiresAt time.Time     `json:"expires_at,omitzero"`
-	OrderRef  string        `json:"order_ref,omitzero"`
+	ID         int64         `json:"id,string"`
+	Coupon     string        `json:"coupon_id"`
+	User       string        `json:"user_id"`
+	From       ledger.Status `json:"previous_status"`
+	Status     ledger.Status `json:"status"`
+	Reason     string        `json:"reason,omitzero"`
+	ClaimedAt  time.Time     `json:"claimed_at"`
+	ExpiresAt  time.Time     `json:"expires_at,omitzero"`
+	ValidUntil time.Time     `json:"valid_until,omitzero"`
+	OrderRef   string        `json:"order_ref,omitzero"`
 }
 
 type stockData struct {
@@ -81,12 +82,12 @@ type stockData struct {
 }
 
 // claimEvent is named for its place in the feed, so every webhook knows it by one id.
-func claimEvent(row feed.Row, index int, c ledger.Change) event[claimData] {
+func claimEvent(row feed.Row, index int, c ledger.Change, validUntil time.Time) event[claimData] {
 	return event[claimData]{
 		ID: fmt.Sprintf("evt_%d_%d_%d", c.ID, row.Position, index), Type: typeOf(c), Timestamp: row.CreatedAt,
 		Data: claimData{
 			ID: c.ID, Coupon: c.Coupon, User: c.User, From: c.From, Status: c.Status, Reason: c.Reason,
-			ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, OrderRef: c.OrderRef,
+			ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, ValidUntil: validUntil, OrderRef: c.OrderRef,
 		},
 	}
 }
@@ -95,7 +96,7 @@ func typeOf(c ledger.Change) string {
 	switch {
 	case c.From == ledger.Held && c.Status == ledger.Held:
 		return claimExtended
-	case c.From == ledger.Redeemed && c.Status == ledger.Confirmed:
+	case c.From == ledger.Redeemed:
 		return claimRolledBack
 	default:
 		return c.Status.EventType()

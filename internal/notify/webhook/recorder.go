@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -52,6 +53,10 @@ func (r *Recorder) RecordClaims(ctx context.Context) (more bool, err error) {
 }
 
 func recordClaims(ctx context.Context, out *outbox, rows []feed.Row) error {
+	expiries, err := expiriesIn(ctx, out.tx, rows)
+	if err != nil {
+		return err
+	}
 	coupons := make(map[string]bool)
 	for _, row := range rows {
 		if err := cmp.Or(recordAside(ctx, out, row), recordEntries(ctx, out, row)); err != nil {
@@ -62,7 +67,7 @@ func recordClaims(ctx context.Context, out *outbox, rows []feed.Row) error {
 			if coupon.IsRehearsal(c.Coupon) {
 				continue
 			}
-			if err := add(ctx, out, row.Position, claimEvent(row, index, c)); err != nil {
+			if err := add(ctx, out, row.Position, claimEvent(row, index, c, expiries[c.ID])); err != nil {
 				return err
 			}
 			coupons[c.Coupon] = true
@@ -75,6 +80,16 @@ func recordClaims(ctx context.Context, out *outbox, rows []feed.Row) error {
 		}
 	}
 	return out.flush(ctx)
+}
+
+func expiriesIn(ctx context.Context, tx pgx.Tx, rows []feed.Row) (map[int64]time.Time, error) {
+	var ids []int64
+	for _, row := range rows {
+		for c := range ledger.Changes(row) {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ledger.Expiries(ctx, tx, ids)
 }
 
 func recordAside(ctx context.Context, out *outbox, row feed.Row) error {

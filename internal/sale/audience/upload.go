@@ -3,15 +3,12 @@ package audience
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/coupon/codefile"
-	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 )
 
@@ -25,6 +22,7 @@ type Report struct {
 	Duplicates int64    `json:"duplicates"`
 	Replaced   int64    `json:"replaced" doc:"The size of the list before; 0 if it is new."`
 	Column     string   `json:"column,omitzero" doc:"The column that the users were read from."`
+	Ignored    []string `json:"ignored_columns" nullable:"false"`
 	Sample     []string `json:"sample" nullable:"false"`
 	Warnings   []string `json:"warnings" nullable:"false"`
 }
@@ -38,19 +36,16 @@ type Upload struct {
 
 // Stage reads the whole of a file of users. The caller closes the Upload.
 func Stage(ctx context.Context, pool *pgxpool.Pool, id string, file *codefile.Reader) (*Upload, error) {
-	if file.Generate() != nil || file.Quantity() > 0 {
-		return nil, problem.New(problem.Invalid, "a list is uploaded as a file of user ids")
-	}
 	staging, err := store.OpenStaging(ctx, pool, "bucket smallint", `user_id text COLLATE "C"`)
 	if err != nil {
 		return nil, err
 	}
-	u := &Upload{staging: staging, report: Report{ID: id, Column: file.Column()}}
+	u := &Upload{staging: staging, report: Report{ID: id, Column: file.Column(), Ignored: file.Ignored()}}
 	if err := u.fill(ctx, file); err != nil {
 		u.Close()
 		return nil, err
 	}
-	u.report.Warnings = append([]string{}, file.Warnings()...)
+	u.report.Warnings = file.Warnings()
 	return u, nil
 }
 
@@ -58,22 +53,17 @@ func Stage(ctx context.Context, pool *pgxpool.Pool, id string, file *codefile.Re
 func (u *Upload) Close() { u.staging.Close() }
 
 func (u *Upload) fill(ctx context.Context, file *codefile.Reader) error {
-	for {
-		user, err := file.Next()
-		if errors.Is(err, io.EOF) {
-			return u.staging.Flush(ctx)
-		}
-		if err != nil {
-			return err
-		}
+	err := file.Each(func(user codefile.Entry) error {
 		if len(u.report.Sample) < sampleSize {
 			u.report.Sample = append(u.report.Sample, user.Text)
 		}
-		if err := u.staging.Add(ctx, bucketOf(user.Text), user.Text); err != nil {
-			return err
-		}
 		u.staged++
+		return u.staging.Add(ctx, bucketOf(user.Text), user.Text)
+	})
+	if err != nil {
+		return err
 	}
+	return u.staging.Flush(ctx)
 }
 
 // DryRun returns the report that Store would give, and stores nothing.

@@ -36,7 +36,7 @@ func (c *Catalog) List(ctx context.Context, state coupon.State, req page.Request
 }
 
 func (l *Listing) has(state coupon.State, now time.Time) bool {
-	return l.Public() && (state == "" || l.StateAt(now, l.Remaining) == state)
+	return l.Public() && (state == "" || l.State(now) == state)
 }
 
 // loadPage returns the ids for a key that List has made.
@@ -50,10 +50,10 @@ func (c *Catalog) loadPage(ctx context.Context, key string, _ []string) (ids []s
 	parts := strings.Split(key, ":")
 	limit, _ := strconv.Atoi(parts[0])
 	state, after := coupon.State(parts[1]), parts[2]
-	if state != coupon.Open && state != coupon.SoldOut {
+	if state == "" || state == coupon.Ended {
 		return coupon.ListedIDs(ctx, c.db, state, after, limit)
 	}
-	// Only the stock tells these two apart.
+	// Only the stock and the rounds tell the others apart.
 	for step := limit; len(ids) < limit; step = searchStep {
 		candidates, err := coupon.ListedIDs(ctx, c.db, state, after, step)
 		if err != nil {

@@ -16,13 +16,16 @@ type Status struct {
 	Name        string       `json:"name"`
 	Description string       `json:"description"`
 	State       coupon.State `json:"state" enum:"upcoming,open,paused,sold_out,ended"`
-	Remaining   int64        `json:"remaining"`
+	Remaining   int64        `json:"remaining" doc:"With rounds, what can be claimed now."`
 	Held        int64        `json:"held" doc:"Units in unpaid orders, which may come back on sale."`
 	Wishes      int64        `json:"wishes" doc:"How many have it on their wish list."`
 	PointsCost  int64        `json:"points_cost"`
 	Limit       int          `json:"per_user_limit"`
 	StartsAt    *time.Time   `json:"starts_at" nullable:"true"`
 	EndsAt      *time.Time   `json:"ends_at" nullable:"true"`
+	NextRoundAt *time.Time   `json:"next_round_at,omitzero"`
+	ValidUntil  *time.Time   `json:"valid_until" nullable:"true" doc:"When its codes stop being redeemable, at the latest."`
+	ValidFor    int64        `json:"valid_for_seconds,omitzero" doc:"How long after its claim a code can be redeemed."`
 	Allocation  string       `json:"allocation" enum:"first_come,line,raffle,waitlist"`
 	entry.Progress
 	EntriesOpenAt  *time.Time `json:"entries_open_at,omitzero"`
@@ -33,17 +36,25 @@ type Status struct {
 // Listing is a coupon with its counts, as of a second ago at most.
 type Listing struct {
 	coupon.Coupon
-	Remaining int64
+	Available int64
+	Claimed   int64
 	Held      int64
 	Wishes    int64
 	Line      entry.Progress
 }
 
+// State returns what a shopper would meet.
+func (l *Listing) State(now time.Time) coupon.State {
+	return l.StateAt(now, l.Claimable(now, l.Available, l.Claimed))
+}
+
 // StatusAt works the state out afresh, so a sale opens on time whatever the cache's age.
 func (l *Listing) StatusAt(now time.Time) Status {
+	remaining := l.Claimable(now, l.Available, l.Claimed)
 	s := Status{
-		ID: l.ID, Name: l.Name, Description: l.Description, State: l.StateAt(now, l.Remaining),
-		Remaining: l.Remaining, Held: l.Held, Wishes: l.Wishes, PointsCost: l.PointsCost, Limit: l.PerUserLimit,
+		ID: l.ID, Name: l.Name, Description: l.Description, State: l.StateAt(now, remaining),
+		NextRoundAt: l.NextRound(now), ValidUntil: l.ValidUntil, ValidFor: l.ValidForSeconds,
+		Remaining: remaining, Held: l.Held, Wishes: l.Wishes, PointsCost: l.PointsCost, Limit: l.PerUserLimit,
 		StartsAt: l.StartsAt, EndsAt: l.EndsAt, Now: now.UTC().Truncate(time.Millisecond),
 		Allocation: l.Allocation, Progress: l.Line, EntriesOpenAt: l.EntriesOpenAt,
 	}
@@ -96,7 +107,7 @@ func (c *Catalog) loadListing(ctx context.Context, id string, last *Listing) (*L
 		return last, err
 	}
 	renewed := *last
-	renewed.Remaining = sum(states).Available
+	renewed.Available, renewed.Claimed = sum(states).Available, sum(states).Claimed
 	return &renewed, nil
 }
 
@@ -121,7 +132,10 @@ func (c *Catalog) readListings(ctx context.Context, ids []string) ([]*Listing, e
 	}
 	byID := make(map[string]*Listing, len(coupons))
 	for i, found := range coupons {
-		byID[found.ID] = &Listing{Coupon: found, Remaining: stocks[i].Available, Held: stocks[i].held, Wishes: wishes[found.ID], Line: lines[found.ID]}
+		byID[found.ID] = &Listing{
+			Coupon: found, Available: stocks[i].Available, Claimed: stocks[i].Claimed, Held: stocks[i].held,
+			Wishes: wishes[found.ID], Line: lines[found.ID],
+		}
 	}
 	listings := make([]*Listing, len(ids))
 	for i, id := range ids {

@@ -16,6 +16,7 @@ type Stock struct {
 	Available int64 `json:"available"`
 	Offline   int64 `json:"offline"`
 	SetAside  int64 `json:"set_aside" doc:"Those of the offline units that may have been shown although no claim has them."`
+	Expired   int64 `json:"expired" doc:"Those of the offline units whose codes have passed their last day."`
 	Claimed   int64 `json:"claimed" doc:"Cancelled codes that were shown stay claimed."`
 	Queued    int64 `json:"queued" doc:"Claims that are not in the ledger yet."`
 
@@ -37,7 +38,7 @@ func (c *Catalog) Stocks(ctx context.Context, coupons []coupon.Coupon) ([]Stock,
 	if err != nil {
 		return nil, err
 	}
-	aside, err := ledger.CountAside(ctx, c.db, ids)
+	off, err := ledger.CountOffSale(ctx, c.db, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -49,19 +50,19 @@ func (c *Catalog) Stocks(ctx context.Context, coupons []coupon.Coupon) ([]Stock,
 	stocks := make([]Stock, len(coupons))
 	for i, id := range ids {
 		s, sound := live[id]
-		s.SetAside, s.held = aside[id], counts[id].Held
+		s.SetAside, s.Expired, s.held = off[id].Aside, off[id].Expired, counts[id].Held
 		if !sound {
 			s.Claimed = counts[id].Claimed
 		}
 		if !sound && coupons[i].ArchivedAt == nil {
-			s.Available, err = c.unclaimedOnline(ctx, remainder{supply: supplies[id], claimed: s.Claimed, aside: s.SetAside})
+			s.Available, err = c.unclaimedOnline(ctx, remainder{supply: supplies[id], claimed: s.Claimed, aside: s.SetAside + s.Expired})
 			if err != nil {
 				return nil, err
 			}
 		}
 		s.Total = max(supplies[id].Total, s.Available+s.Claimed)
 		if sound && supplies[id].Offline == 0 {
-			s.Available = max(s.Available, s.Total-s.Claimed-s.SetAside) // with the units that are on their way to a shard
+			s.Available = max(s.Available, s.Total-s.Claimed-s.SetAside-s.Expired) // with the units that are on their way to a shard
 		}
 		s.Offline = s.Total - s.Available - s.Claimed
 		stocks[i] = s
@@ -122,7 +123,7 @@ type remainder struct {
 // unclaimedOnline must count only if some claims may be of batches that have
 // gone offline, and then not again until a figure changes.
 func (c *Catalog) unclaimedOnline(ctx context.Context, now remainder) (int64, error) {
-	if now.supply.Withdrawn == 0 || now.supply.Online == 0 {
+	if now.supply.Withdrawn == 0 && (now.aside == 0 || now.supply.Offline == 0) || now.supply.Online == 0 {
 		return max(0, now.supply.Online-now.claimed-now.aside), nil
 	}
 	stored, _ := c.remainders.Load(now.supply.Coupon)

@@ -32,7 +32,8 @@ type Allocation struct {
 	User   string // on whose behalf
 	Key    string // the idempotency key, if any
 	Waive  stock.Waiver
-	ID     int64 // the claim's, if the caller has chosen it
+	ID     int64  // the claim's, if the caller has chosen it
+	Order  string // if set, the claim is redeemed for this order as it is recorded
 }
 
 // Result is a claim that stands.
@@ -110,6 +111,9 @@ func (a *Allocator) newTicket(*stock.Offer) (ticket, error) {
 // allocate makes attempts until one has an answer.
 func (a *Allocator) allocate(ctx context.Context, r Allocation, admit admission) (Result, error) {
 	r.Key = stock.DigestKey(r.Key)
+	if r.Order != "" {
+		r.Key = stock.OrderKey(r.Order)
+	}
 	var deadline time.Time
 	for {
 		result, err := a.attempt(ctx, r, admit)
@@ -161,16 +165,16 @@ func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) 
 	}
 
 	if r.Waive.Reveal && answer.Holder.ID != 0 {
-		return Result{Claim: pending(r.Coupon, r.User, answer.Holder), Repeat: answer.Outcome == stock.Repeat, Unanswered: true}, nil
+		return Result{Claim: pending(offer, r.User, answer.Holder), Repeat: answer.Outcome == stock.Repeat, Unanswered: true}, nil
 	}
 	switch answer.Outcome {
 	case stock.Won:
 		if wait != nil {
-			return await(ctx, wait, pending(r.Coupon, r.User, answer.Holder), answer.Holder)
+			return a.await(ctx, wait, offer, r.User, answer.Holder)
 		}
 		win := offer.Win(r.User, answer.Holder, t.Address())
 		win.Fresh = true
-		return acknowledge(ctx, a.Witness, win, answer.Holder)
+		return acknowledge(ctx, a.Witness, win, pending(offer, r.User, answer.Holder))
 	case stock.Repeat:
 		return a.repeat(ctx, offer, r, answer.Holder)
 	case stock.Stale:
@@ -178,6 +182,9 @@ func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) 
 		return Result{}, errAgain
 	case stock.Unsound:
 		return Result{}, a.offers.doubt(ctx, offer)
+	case stock.Spoilt:
+		a.Repairer.Ask(r.Coupon)
+		return Result{}, errSoon
 	default:
 		return Result{}, refusalFor(answer.Outcome, t.Refusal)
 	}
@@ -191,8 +198,8 @@ func (a *Allocator) requireRoom(offer *stock.Offer) error {
 }
 
 // acknowledge returns a claim that the ledger lacks, once the witness vouches for it.
-func acknowledge(ctx context.Context, w *witness.Witness, win stock.Win, h stock.Holder) (Result, error) {
-	result := Result{Claim: pending(win.Shard.Coupon, win.User, h)}
+func acknowledge(ctx context.Context, w *witness.Witness, win stock.Win, claim ledger.Claim) (Result, error) {
+	result := Result{Claim: claim}
 	switch err := w.Vouch(ctx, win); {
 	case errors.Is(err, witness.ErrUnmarked):
 		result.Code, result.Unanswered = "", true
@@ -203,10 +210,15 @@ func acknowledge(ctx context.Context, w *witness.Witness, win stock.Win, h stock
 }
 
 // pending returns a claim as Redis knows it.
-func pending(coupon, user string, h stock.Holder) ledger.Claim {
-	c := ledger.Claim{ID: h.ID, Coupon: coupon, User: user, Status: ledger.Pending, ClaimedAt: h.ClaimedAt, Unit: h.Unit, Slot: h.Slot}
+func pending(offer *stock.Offer, user string, h stock.Holder) ledger.Claim {
+	c := ledger.Claim{
+		ID: h.ID, Coupon: offer.Coupon, User: user, Status: ledger.Pending,
+		ClaimedAt: h.ClaimedAt, ValidUntil: offer.Expiry(h.ClaimedAt), Unit: h.Unit, Slot: h.Slot,
+	}
 	if h.Shown {
 		c.Code = h.Code
+	} else if !offer.Confirmed {
+		c.Code = offer.SharedCode
 	}
 	return c
 }

@@ -50,7 +50,7 @@ func TestTheLedgersWordDecidesTheAnswer(t *testing.T) {
 	} {
 		w := new(Waiters).expect(h.ID)
 		w.outcome <- c.change
-		got, err := await(t.Context(), w, pending("spring", "ann", h), h)
+		got, err := new(Allocator).await(t.Context(), w, &stock.Offer{Coupon: "spring"}, "ann", h)
 		if got.Code != c.code || problem.ReasonOf(err) != c.refusal || got.Unanswered {
 			t.Errorf("%+v gave %+v, %v", c.change, got, err)
 		}
@@ -61,7 +61,7 @@ func TestNoCodeWithoutTheLedgersWord(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	h := stock.Holder{ID: 7, Code: "A-1"}
-	got, err := await(ctx, new(Waiters).expect(h.ID), pending("spring", "ann", h), h)
+	got, err := new(Allocator).await(ctx, new(Waiters).expect(h.ID), &stock.Offer{Coupon: "spring"}, "ann", h)
 	if err != nil || !got.Unanswered || got.Code != "" || got.Status != ledger.Pending {
 		t.Errorf("got %+v, %v", got, err)
 	}

@@ -8,8 +8,11 @@
 package claim
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
+	"doorbuster/internal/coupon"
 	"doorbuster/internal/sale/gate"
 	"doorbuster/internal/stock"
 )
@@ -19,6 +22,7 @@ type Request struct {
 	gate.Visitor
 	Coupon string
 	Key    string // the idempotency key, if any
+	Order  string // if set, the claim is redeemed for this order, and the caller looks in the ledger for the outcome
 }
 
 // Claimer admits requests by a coupon's rules, and has units allocated to them.
@@ -44,5 +48,40 @@ func (c *Claimer) Claim(ctx context.Context, r Request) (Result, error) {
 		t.Pass = c.Gate.Admit(ctx, gate.Attempt{Visitor: r.Visitor, Offer: offer, Claim: t.id})
 		return t, nil
 	}
-	return c.Allocator.allocate(ctx, Allocation{Coupon: r.Coupon, User: r.User, Key: r.Key}, admit)
+	return c.Allocator.allocate(ctx, Allocation{Coupon: r.Coupon, User: r.User, Key: r.Key, Order: r.Order, Waive: stock.Waiver{Reveal: r.Order != ""}}, admit)
+}
+
+// Try returns the refusal that a new claim would meet now, or nil. It takes nothing.
+func (c *Claimer) Try(ctx context.Context, v gate.Visitor, id string) error {
+	result, err := c.Allocator.allocate(ctx, Allocation{Coupon: id, User: v.User, Waive: stock.Waiver{Reveal: true}}, func(offer *stock.Offer) (ticket, error) {
+		t, err := c.Allocator.newTicket(offer)
+		if err != nil {
+			return t, err
+		}
+		t.Pass = c.Gate.Admit(ctx, gate.Attempt{Visitor: v, Offer: offer, Claim: t.id})
+		t.Refusal = cmp.Or(t.Refusal, errOnlyTried)
+		return t, nil
+	})
+	switch {
+	case result.Repeat:
+		return errAtLimit
+	case errors.Is(err, errOnlyTried):
+		return nil
+	case errors.Is(err, errTriedDry):
+		return c.requireStock(ctx, id)
+	default:
+		return err
+	}
+}
+
+func (c *Claimer) requireStock(ctx context.Context, id string) error {
+	of, err := c.Allocator.Catalog.Coupon(ctx, id)
+	if err != nil {
+		return err
+	}
+	stocks, err := c.Allocator.Catalog.Stocks(ctx, []coupon.Coupon{*of})
+	if err == nil && stocks[0].Available == 0 {
+		return refusals[stock.SoldOut]
+	}
+	return err
 }

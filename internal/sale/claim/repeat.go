@@ -22,12 +22,12 @@ func (a *Allocator) repeat(ctx context.Context, offer *stock.Offer, r Allocation
 	recorded, _ := a.recorded.Get(ctx, h.ID)
 	switch {
 	case recorded.ID == 0 && wait != nil:
-		result, err := await(ctx, wait, pending(r.Coupon, r.User, h), h)
+		result, err := a.await(ctx, wait, offer, r.User, h)
 		result.Repeat = true
 		return result, err
 	case recorded.ID == 0:
 		// The API that made it may have died before it could vouch.
-		result, err := acknowledge(ctx, a.Witness, offer.Win(r.User, h, 0), h)
+		result, err := acknowledge(ctx, a.Witness, offer.Win(r.User, h, 0), pending(offer, r.User, h))
 		result.Repeat = true
 		return result, err
 	case !recorded.HasUnit:

@@ -19,8 +19,12 @@ const confirmWait = 2 * time.Second
 
 var rejections = map[string]error{
 	ledger.ReasonNoPoints:  problem.New(problem.InsufficientPoints, "you have too few points for this coupon"),
-	ledger.ReasonSlotTaken: errAtLimit,
+	ledger.ReasonSlotTaken: problem.New(problem.LimitReached, "you have claimed as often as this coupon, or its group, allows"),
+	ledger.ReasonNoUnits:   refusals[stock.SoldOut],
 }
+
+// RefusalOf returns the answer to a request whose claim the ledger has rejected for that reason.
+func RefusalOf(reason string) error { return cmp.Or[error](rejections[reason], errLost) }
 
 var errLost = problem.New(problem.Unavailable, "the claim was lost before it was confirmed; send the same request again")
 
@@ -90,17 +94,25 @@ func (w *waiter) cancel() {
 
 // await returns the claim as the ledger has recorded it, or still pending and
 // without its code.
-func await(ctx context.Context, w *waiter, claim ledger.Claim, h stock.Holder) (Result, error) {
+func (a *Allocator) await(ctx context.Context, w *waiter, offer *stock.Offer, user string, h stock.Holder) (Result, error) {
+	claim := pending(offer, user, h)
 	select {
 	case change := <-w.outcome:
-		if change.Status.Over() {
-			return Result{}, cmp.Or[error](rejections[change.Reason], errLost)
+		switch {
+		case change.Reason == ledger.ReasonSpoilt:
+			return Result{}, errAgain
+		case change.Status.Over():
+			return Result{}, RefusalOf(change.Reason)
+		case !offer.Detailed:
+			claim.Status, claim.ExpiresAt = change.Status, change.ExpiresAt
+			if change.Status.ShowsCode() {
+				claim.Code = cmp.Or(h.Code, offer.SharedCode)
+			}
+			return Result{Claim: claim}, nil
 		}
-		claim.Status, claim.ExpiresAt = change.Status, change.ExpiresAt
-		if change.Status.ShowsCode() {
-			claim.Code = h.Code
+		if recorded, _ := a.recorded.Get(ctx, h.ID); recorded.ID != 0 { // a card without its PIN is no answer
+			return Result{Claim: recorded}, nil
 		}
-		return Result{Claim: claim}, nil
 	case <-time.After(confirmWait):
 	case <-ctx.Done():
 	}

@@ -91,11 +91,20 @@ func (w *Wallet) Get(ctx context.Context, user string, id int64) (ledger.Claim, 
 	}
 }
 
+// MayHaveQueued reports whether a user may have claims of a coupon that the ledger lacks.
+func (w *Wallet) MayHaveQueued(ctx context.Context, of ledger.UserCoupon) (bool, error) {
+	queued, err := w.queued.Get(ctx, of.User)
+	return slices.ContainsFunc(queued, func(h stock.Holding) bool { return h.Shard.Coupon == of.Coupon }), err
+}
+
 // show returns a claim that the ledger lacks.
 func (w *Wallet) show(ctx context.Context, user string, h stock.Holding) (ledger.Claim, error) {
+	claim := pending(h.Offer, user, h.Holder)
 	if !h.Shown {
-		return pending(h.Shard.Coupon, user, h.Holder), nil
+		return claim, nil
 	}
-	result, err := acknowledge(ctx, w.witness, stock.WinOf(h.Shard, h.Generation, user, h.Holder), h.Holder)
+	win := stock.WinOf(h.Shard, h.Generation, user, h.Holder)
+	win.Conditions = &h.Offer.Conditions
+	result, err := acknowledge(ctx, w.witness, win, claim)
 	return result.Claim, err
 }

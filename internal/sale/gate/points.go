@@ -10,7 +10,8 @@ import (
 	"doorbuster/internal/store"
 )
 
-const balanceTimeout = 250 * time.Millisecond
+// hintTimeout bounds a look at the ledger by a rule that the drain enforces anyway.
+const hintTimeout = 250 * time.Millisecond
 
 var errNoPoints = problem.New(problem.InsufficientPoints, "you have too few points for this coupon")
 
@@ -32,7 +33,7 @@ func pointsRule(balanceOf balanceFunc) rule {
 }
 
 func balancesIn(db store.Querier) balanceFunc {
-	return gather.New(balanceTimeout, func(ctx context.Context, users []string) ([]int64, error) {
+	return gather.New(hintTimeout, func(ctx context.Context, users []string) ([]int64, error) {
 		return points.Balances(ctx, db, users)
 	}).Get
 }

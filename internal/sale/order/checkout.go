@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/points"
@@ -17,7 +16,7 @@ import (
 // user's, so that guessing teaches nothing.
 var errNoCode = problem.New(problem.NotFound, "this code is not valid; check it for typing mistakes")
 
-// Voucher is a claim as a checkout sees it.
+// Voucher is a claim as a checkout sees it. For a shared code of which the user has no claim, it lacks the claim's id.
 type Voucher struct {
 	ledger.Claim
 	Offer      Offer `json:"coupon"`
@@ -32,75 +31,85 @@ type Offer struct {
 	ValidUntil *time.Time      `json:"valid_until" nullable:"true"`
 }
 
-func (o Offer) voucher(c ledger.Claim) Voucher {
-	return Voucher{Claim: c, Offer: o, Redeemable: c.Status == ledger.Confirmed && !lapsed(o.ValidUntil, time.Now())}
+func offerOf(c *coupon.Coupon) Offer {
+	return Offer{ID: c.ID, Name: c.Name, Metadata: c.Metadata, ValidUntil: c.ValidUntil}
 }
 
 // Check returns the claim that has a code, as somebody typed it.
 func (p *Processor) Check(ctx context.Context, typed string, o Order) (Voucher, error) {
-	if err := o.check(); err != nil {
-		return Voucher{}, err
-	}
-	id, err := p.claimOf(ctx, code.Clean(typed))
-	if err != nil || id == 0 {
-		return Voucher{}, cmp.Or[error](err, errNoCode)
-	}
-	claim, err := p.claims.Get(ctx, id)
-	if err != nil || !o.owns(claim) {
-		return Voucher{}, cmp.Or[error](err, errNoCode)
-	}
-	c, err := coupon.Get(ctx, p.db, claim.Coupon)
-	return Offer{ID: c.ID, Name: c.Name, Metadata: c.Metadata, ValidUntil: c.ValidUntil}.voucher(claim), err
+	return p.atCheckout(ctx, typed, o, nil, sharedUse.check)
 }
 
 // Redeem uses a code for an order.
 func (p *Processor) Redeem(ctx context.Context, typed string, o Order) (Voucher, error) {
-	v, err := p.checkFor(ctx, typed, o)
-	if err != nil {
-		return v, err
+	if err := points.CheckRef("order_ref", o.Ref); err != nil {
+		return Voucher{}, err
 	}
-	c, err := p.move(ctx, v.ID, o.redeem(v.Offer.ValidUntil))
-	return v.Offer.voucher(c), err
+	return p.atCheckout(ctx, typed, o, o.redeem, sharedUse.redeem)
 }
 
 // RollBack undoes an order's use of a code, so that it can be used again.
 func (p *Processor) RollBack(ctx context.Context, typed string, o Order) (Voucher, error) {
-	v, err := p.checkFor(ctx, typed, o)
-	if err != nil {
-		return v, err
-	}
-	c, err := p.move(ctx, v.ID, o.rollBack)
-	return v.Offer.voucher(c), err
-}
-
-// checkFor is Check for an order that must be named.
-func (p *Processor) checkFor(ctx context.Context, typed string, o Order) (Voucher, error) {
 	if err := points.CheckRef("order_ref", o.Ref); err != nil {
 		return Voucher{}, err
 	}
-	return p.Check(ctx, typed, o)
+	return p.atCheckout(ctx, typed, o, o.rollBack, sharedUse.rollBack)
 }
 
-// claimOf returns the claim that was shown a code, or zero.
-func (p *Processor) claimOf(ctx context.Context, cleaned string) (claim int64, err error) {
-	if !code.Possible(cleaned) || p.filter.stops(ctx, cleaned) {
-		return 0, nil
+// atCheckout moves the claim of a code by a rule, which may be nil. A shared code is left to ifShared.
+func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, rule ledger.Rule,
+	ifShared func(sharedUse, context.Context) (Voucher, error),
+) (none Voucher, err error) {
+	if err := o.check(); err != nil {
+		return none, err
 	}
-	b, err := p.matches.Get(ctx, cleaned)
-	if err != nil || b.Claim != 0 {
-		return b.Claim, err
+	match, err := p.match(ctx, coupon.Typed(typed))
+	if err != nil || match.Claim == 0 && !match.Shared {
+		return none, cmp.Or[error](err, errNoCode)
 	}
-	if b.Coupon == "" {
-		p.filter.missed()
-		return 0, nil
+	c, err := p.Catalog.Coupon(ctx, match.Coupon)
+	switch {
+	case err != nil:
+		return none, err
+	case match.Shared && o.User == "":
+		return none, errNoUser
+	case match.Shared:
+		return ifShared(sharedUse{p, o, c}, ctx)
 	}
-	if _, err := p.settled.Get(ctx, b.Coupon); err != nil {
-		return 0, err
+	claim, err := p.claims.Get(ctx, match.Claim)
+	if err != nil || !o.owns(claim) {
+		return none, cmp.Or[error](err, errNoCode)
 	}
-	doubt := p.repairer.RequireComplete(ctx, b.Coupon)
-	b, err = p.matches.Get(ctx, cleaned)
-	if err == nil && b.Claim == 0 {
+	if rule != nil {
+		claim, err = p.move(ctx, claim.ID, rule)
+	}
+	return voucher(c, claim), err
+}
+
+func voucher(c *coupon.Coupon, claim ledger.Claim) Voucher {
+	return Voucher{Claim: claim, Offer: offerOf(c), Redeemable: claim.Redeemable(time.Now())}
+}
+
+// match finds a code, and the claim that was shown it.
+func (p *Processor) match(ctx context.Context, cleaned string) (m ledger.CodeMatch, err error) {
+	if cleaned == "" || p.Filter.stops(ctx, cleaned) {
+		return m, nil
+	}
+	m, err = p.matches.Get(ctx, cleaned)
+	if err != nil || m.Claim != 0 || m.Shared {
+		return m, err
+	}
+	if m.Coupon == "" {
+		p.Filter.missed()
+		return m, nil
+	}
+	if _, err := p.settled.Get(ctx, m.Coupon); err != nil {
+		return m, err
+	}
+	doubt := p.Repairer.RequireComplete(ctx, m.Coupon)
+	m, err = p.matches.Get(ctx, cleaned)
+	if err == nil && m.Claim == 0 {
 		err = doubt
 	}
-	return b.Claim, err
+	return m, err
 }

@@ -35,8 +35,8 @@ const (
 	stampTimeout = 100 * time.Millisecond
 )
 
-// CodeFilter stops guessed codes short of PostgreSQL, with a Bloom filter of all
-// stored codes. It trusts the filter only while Redis shows that no codes have
+// CodeFilter stops guessed codes short of PostgreSQL, with a Bloom filter of the loose
+// keys of all stored codes. It trusts the filter only while Redis shows that no codes have
 // gone on sale since, so it never stops a code that somebody has claimed.
 //
 // Beside batched look-ups among a million codes, it answers guesses over HTTP 1.2
@@ -67,7 +67,7 @@ func NewCodeFilter(db store.Querier, rdb *store.Redis) *CodeFilter {
 // stops reports whether nobody can have the code.
 func (f *CodeFilter) stops(ctx context.Context, cleaned string) bool {
 	f.mu.RLock()
-	absent, stamp := time.Now().Before(f.trusted) && !f.bloom.TestString(code.Fold(cleaned)), f.stamp
+	absent, stamp := time.Now().Before(f.trusted) && !f.bloom.TestString(code.Loose(cleaned)), f.stamp
 	f.mu.RUnlock()
 	if !absent {
 		return false
@@ -132,9 +132,12 @@ func (f *CodeFilter) load(ctx context.Context, lot coupon.Lot) error {
 		if err != nil {
 			return err
 		}
+		for i, lookup := range lookups {
+			lookups[i] = code.Loose(lookup)
+		}
 		f.mu.Lock()
-		for _, lookup := range lookups {
-			f.bloom.AddString(lookup)
+		for _, key := range lookups {
+			f.bloom.AddString(key)
 		}
 		f.mu.Unlock()
 	}

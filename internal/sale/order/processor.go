@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -20,6 +21,8 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/sale/catalog"
+	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
@@ -32,10 +35,11 @@ const (
 	anyCoupon = ""
 )
 
-// Order is the shop's order on whose behalf its backend calls. Either field may be empty.
+// Order is the shop's order on whose behalf its backend calls. Any field may be empty.
 type Order struct {
-	Ref  string
-	User string // if set, another user's claim is not found
+	Ref     string
+	User    string     // if set, another user's claim is not found
+	Address netip.Addr // the user's, for a shared code's per_ip_limit
 }
 
 func (o Order) check() error {
@@ -52,21 +56,37 @@ func (o Order) check() error {
 
 func (o Order) owns(c ledger.Claim) bool { return c.ID != 0 && cmp.Or(o.User, c.User) == c.User }
 
+// Config names what a Processor works with.
+type Config struct {
+	DB       *pgxpool.Pool
+	Redis    *store.Redis
+	Drainer  *ledger.Drainer
+	Repairer *reconcile.Repairer
+	Filter   *CodeFilter
+	Catalog  *catalog.Catalog
+	Claimer  *claim.Claimer
+	Wallet   *claim.Wallet
+	Log      *slog.Logger
+}
+
 // Processor carries out what the shop's backend asks about claims and codes.
 type Processor struct {
-	db        *pgxpool.Pool
+	Config
 	publisher *ledger.Publisher
-	repairer  *reconcile.Repairer
-	filter    *CodeFilter
 	claims    *gather.Loader[int64, ledger.Claim]
+	ofUser    *gather.Loader[ledger.UserCoupon, []ledger.Claim]
 	matches   *gather.Loader[string, ledger.CodeMatch]
 	settled   *gather.Loader[string, struct{}] // by coupon
 }
 
 // NewProcessor returns a processor.
-func NewProcessor(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, repairer *reconcile.Repairer, filter *CodeFilter, log *slog.Logger) *Processor {
+func NewProcessor(config Config) *Processor {
+	db := config.DB
 	return &Processor{
-		db: db, publisher: ledger.NewPublisher(db, rdb, log), repairer: repairer, filter: filter,
+		Config: config, publisher: ledger.NewPublisher(db, config.Redis, config.Log),
+		ofUser: gather.New(lookUpTimeout, func(ctx context.Context, pairs []ledger.UserCoupon) ([][]ledger.Claim, error) {
+			return ledger.OfUserCoupons(ctx, db, pairs)
+		}),
 		claims: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, db, ids)
 		}),
@@ -74,7 +94,7 @@ func NewProcessor(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, r
 			return ledger.LookUpCodes(ctx, db, codes)
 		}),
 		settled: gather.New(settleTimeout, func(ctx context.Context, coupons []string) ([]struct{}, error) {
-			return make([]struct{}, len(coupons)), settle(ctx, stock.NewQueues(rdb), drainer, coupons)
+			return make([]struct{}, len(coupons)), settle(ctx, stock.NewQueues(config.Redis), config.Drainer, coupons)
 		}),
 	}
 }
@@ -101,7 +121,7 @@ func (p *Processor) Get(ctx context.Context, id int64) (ledger.Claim, error) {
 	if _, err := p.settled.Get(ctx, anyCoupon); err != nil {
 		return c, err
 	}
-	doubt := p.repairer.RequireComplete(ctx)
+	doubt := p.Repairer.RequireComplete(ctx)
 	c, err = p.claims.Get(ctx, id)
 	if err == nil && c.ID == 0 {
 		err = cmp.Or(doubt, ledger.NotFound(id))
@@ -138,7 +158,7 @@ func (p *Processor) change(ctx context.Context, id int64, o Order, rule ledger.R
 }
 
 func (p *Processor) move(ctx context.Context, id int64, rule ledger.Rule) (ledger.Claim, error) {
-	c, effect, err := ledger.Transition(ctx, p.db, id, rule)
+	c, effect, err := ledger.Transition(ctx, p.DB, id, rule)
 	publish(ctx, p.publisher, effect)
 	return c, err
 }

@@ -6,6 +6,7 @@ import (
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/stock"
 )
 
 // maxExtension is how far extensions can take a hold beyond its first end.
@@ -15,7 +16,7 @@ var (
 	errRanOut        = problem.New(problem.Expired, "the hold ran out and its unit went back on sale; the user may claim again")
 	errOtherOrder    = problem.New(problem.WrongState, "another order paid for this claim; its order_ref says which")
 	errOtherCheckout = problem.New(problem.AlreadyRedeemed, "this code is redeemed for another order")
-	errNoLongerValid = problem.New(problem.Expired, "this code's coupon is past its valid_until")
+	errNoLongerValid = problem.New(problem.Expired, "this code is past its valid_until")
 	errRollBackFirst = problem.New(problem.WrongState, "this claim's code is redeemed; roll that back before you cancel it")
 )
 
@@ -69,20 +70,22 @@ func extend(by time.Duration) ledger.Rule {
 	}
 }
 
-func (o Order) redeem(validUntil *time.Time) ledger.Rule {
-	return func(c ledger.Claim, now time.Time) (ledger.Move, error) {
-		switch {
-		case c.Status == ledger.Redeemed && c.RedeemedFor == o.Ref:
-			return stay, nil
-		case c.Status == ledger.Redeemed:
-			return stay, errOtherCheckout
-		case c.Status != ledger.Confirmed:
-			return stay, cannot("redeemed", c)
-		case lapsed(validUntil, now):
-			return stay, errNoLongerValid
-		}
-		return ledger.Move{To: ledger.Redeemed, OrderRef: o.Ref}, nil
+func (o Order) redeem(c ledger.Claim, now time.Time) (ledger.Move, error) {
+	switch {
+	case o.hasRedeemed(c):
+		return stay, nil
+	case c.Status == ledger.Redeemed:
+		return stay, errOtherCheckout
+	case c.Status != ledger.Confirmed:
+		return stay, cannot("redeemed", c)
+	case !c.Redeemable(now):
+		return stay, errNoLongerValid
 	}
+	return ledger.Move{To: ledger.Redeemed, OrderRef: o.Ref}, nil
+}
+
+func (o Order) hasRedeemed(c ledger.Claim) bool {
+	return c.Status == ledger.Redeemed && c.RedeemedFor == o.Ref
 }
 
 func (o Order) rollBack(c ledger.Claim, _ time.Time) (ledger.Move, error) {
@@ -91,12 +94,10 @@ func (o Order) rollBack(c ledger.Claim, _ time.Time) (ledger.Move, error) {
 		return stay, nil
 	case c.RedeemedFor != o.Ref:
 		return stay, errOtherCheckout
+	case stock.OrderOf(string(c.Key)) != "": // the checkout itself made the claim
+		return ledger.Move{To: ledger.Cancelled, OrderRef: o.Ref}, nil
 	}
 	return ledger.Move{To: ledger.Confirmed, OrderRef: o.Ref}, nil
-}
-
-func lapsed(validUntil *time.Time, now time.Time) bool {
-	return validUntil != nil && !now.Before(*validUntil)
 }
 
 func cannot(what string, c ledger.Claim) error {

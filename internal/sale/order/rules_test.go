@@ -6,6 +6,7 @@ import (
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/stock"
 )
 
 func TestRules(t *testing.T) {
@@ -13,12 +14,14 @@ func TestRules(t *testing.T) {
 	var (
 		mine, other = Order{Ref: "mine"}, Order{Ref: "other"}
 
-		held      = ledger.Claim{Status: ledger.Held, ExpiresAt: now.Add(time.Minute)}
-		extended  = ledger.Claim{Status: ledger.Held, ExpiresAt: now.Add(time.Minute), ExtendedFrom: now.Add(-time.Minute)}
-		paid      = ledger.Claim{Status: ledger.Confirmed, OrderRef: "mine"}
-		redeemed  = ledger.Claim{Status: ledger.Redeemed, RedeemedFor: "mine"}
-		expired   = ledger.Claim{Status: ledger.Expired}
-		cancelled = ledger.Claim{Status: ledger.Cancelled}
+		held       = ledger.Claim{Status: ledger.Held, ExpiresAt: now.Add(time.Minute)}
+		extended   = ledger.Claim{Status: ledger.Held, ExpiresAt: now.Add(time.Minute), ExtendedFrom: now.Add(-time.Minute)}
+		paid       = ledger.Claim{Status: ledger.Confirmed, OrderRef: "mine"}
+		redeemed   = ledger.Claim{Status: ledger.Redeemed, RedeemedFor: "mine", ValidUntil: now}
+		atCheckout = ledger.Claim{Status: ledger.Redeemed, RedeemedFor: "mine", Key: []byte(stock.OrderKey("mine"))}
+		lapsed     = ledger.Claim{Status: ledger.Confirmed, ValidUntil: now}
+		expired    = ledger.Claim{Status: ledger.Expired}
+		cancelled  = ledger.Claim{Status: ledger.Cancelled}
 	)
 	for _, c := range []struct {
 		name    string
@@ -45,13 +48,14 @@ func TestRules(t *testing.T) {
 		{"extend an hour past the first end", extend(time.Hour), extended, "", problem.LimitReached},
 		{"extend what is paid", extend(time.Hour), paid, "", problem.WrongState},
 
-		{"redeem", other.redeem(nil), paid, ledger.Redeemed, ""},
-		{"redeem again, once it has lapsed", mine.redeem(&now), redeemed, "", ""},
-		{"redeem for a second order", other.redeem(nil), redeemed, "", problem.AlreadyRedeemed},
-		{"redeem at valid_until", mine.redeem(&now), paid, "", problem.Expired},
-		{"redeem before paying", mine.redeem(nil), held, "", problem.WrongState},
+		{"redeem", other.redeem, paid, ledger.Redeemed, ""},
+		{"redeem again, once it has lapsed", mine.redeem, redeemed, "", ""},
+		{"redeem for a second order", other.redeem, redeemed, "", problem.AlreadyRedeemed},
+		{"redeem at valid_until", mine.redeem, lapsed, "", problem.Expired},
+		{"redeem before paying", mine.redeem, held, "", problem.WrongState},
 
 		{"roll back", mine.rollBack, redeemed, ledger.Confirmed, ""},
+		{"roll back a use that the checkout took", mine.rollBack, atCheckout, ledger.Cancelled, ""},
 		{"roll back again", mine.rollBack, paid, "", ""},
 		{"roll back another order's", other.rollBack, redeemed, "", problem.AlreadyRedeemed},
 	} {

@@ -121,6 +121,9 @@ func setAside(ctx context.Context, tx pgx.Tx, old oplog.Layout, ops *oplog.Write
 
 func fill(ctx context.Context, tx pgx.Tx, ops *oplog.Writer) error {
 	c, err := coupon.Get(ctx, tx, ops.Coupon)
+	if err == nil && c.Spoilt(time.Now()) {
+		err = ledger.RetireExpired(ctx, tx, &c)
+	}
 	if err != nil {
 		return err
 	}
@@ -138,7 +141,7 @@ func fill(ctx context.Context, tx pgx.Tx, ops *oplog.Writer) error {
 	}
 	ops.SetTerms(c.Terms())
 	ops.KeepPlaces(places)
-	ops.Add(free, c.Kind == coupon.Counted)
+	ops.Add(free, c.Counted())
 	ops.Open()
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -110,13 +111,13 @@ func (r *Reconciler) attempt(ctx context.Context, id string, force bool) error {
 	if err != nil {
 		return err
 	}
-	if placement := (coupon.Placement{Layout: layout, Wanted: c.WantedShards()}); !force {
+	if placement := (coupon.Placement{Layout: layout, Wanted: c.WantedShards(), Spoilt: c.Spoilt(time.Now())}); !force {
 		states, err := r.shards.Inspect(ctx, layout.Live())
 		if err != nil {
 			return err
 		}
 		if sound(placement, states) {
-			if err := r.finish(ctx, layout); !errors.Is(err, stock.ErrUnsound) {
+			if err := cmp.Or(r.renewTerms(ctx, &c, states), r.finish(ctx, layout)); !errors.Is(err, stock.ErrUnsound) {
 				return err
 			}
 		}
@@ -131,7 +132,15 @@ func sound(p coupon.Placement, states []stock.State) bool {
 			return false
 		}
 	}
-	return p.Shards == p.Wanted && !p.Suspect
+	return p.Shards == p.Wanted && !p.Suspect && (!p.Spoilt || p.Wanted == 0)
+}
+
+// renewTerms replaces terms that an older program has written without the coupon's valid_until.
+func (r *Reconciler) renewTerms(ctx context.Context, c *coupon.Coupon, states []stock.State) error {
+	if len(states) == 0 || !states[0].Lacks(c.ValidUntil) {
+		return nil
+	}
+	return store.Tx(ctx, r.db, func(tx pgx.Tx) error { return coupon.RenewTerms(ctx, tx, c.ID) })
 }
 
 // finish applies a coupon's ops, and checks that its shards then have all that

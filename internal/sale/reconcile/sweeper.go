@@ -59,7 +59,7 @@ func (s *Sweeper) FindUnsound(ctx context.Context) (more bool, err error) {
 			applied += state.Op
 		}
 		// More ops than PostgreSQL knows of are mostly just newer ones. The repair looks closer.
-		if !sound(p, states[:p.Shards]) || applied > p.Ops {
+		if !sound(p, states[:p.Shards]) || applied > p.Ops || states[0].Lacks(p.ValidUntil) {
 			s.repairer.Ask(p.Coupon)
 			more = true
 		} else if needsBalance(p.Layout, states[:p.Shards]) { // its hint may have been lost

@@ -1,7 +1,7 @@
 // The ways to add a batch: a file, generated codes, or a quantity.
 
 import { h } from "../lib/dom.js";
-import { count, number } from "../lib/format.js";
+import { count, number, zone } from "../lib/format.js";
 import { query } from "../lib/http.js";
 import { button, card, notice, toast } from "../lib/widgets.js";
 import { post } from "./api.js";
@@ -26,9 +26,28 @@ function stored(report) {
   redraw();
 }
 
-function skips({ skipped, duplicates }) {
-  const more = duplicates > skipsShown && h("p.more.muted", `And ${number(duplicates - skipsShown)} more`);
+function skips({ skipped, duplicates, expired }) {
+  const more = duplicates + expired > skipsShown && h("p.more.muted", `And ${number(duplicates + expired - skipsShown)} more`);
   return skipped.length > 0 && h("div.card", table(skipColumns, skipped.slice(0, skipsShown)), more);
+}
+
+function cardFields(reading) {
+  const dated = Boolean(reading.expires_column);
+  const orders = { "": "Detect", dmy: "Day first", mdy: "Month first", ymd: "Year first" };
+  return [
+    field("keep", "Columns to keep", { value: reading.keep, placeholder: "None" }),
+    field("expires_column", "Column with the last day", { value: reading.expires_column, placeholder: "None" }),
+    dated && field("date_order", "Dates have", { value: reading.date_order, options: orders }),
+    dated && field("time_zone", "Days end in", { value: reading.time_zone, placeholder: "UTC" }),
+  ];
+}
+
+function offerToKeep({ ignored_columns: ignored }, reading, check) {
+  const keep = (name) => button(`Keep “${name}”`, () => check({ keep: [reading.keep, name].filter(Boolean).join(",") }), ".small");
+  const expire = (name) => button(`Codes expire by “${name}”`, () => check({ expires_column: name, time_zone: zone }), ".small");
+  return ignored.length > 0 && h("div.stack",
+    notice("info", `These columns are not stored: ${ignored.join(", ")}. A column that you keep, such as a PIN, is shown with its code.`),
+    h("div.row", ignored.map(keep), !reading.expires_column && ignored.filter((name) => /expir|valid|until|end|ablauf|gültig/i.test(name)).map(expire)));
 }
 
 function codeUploader(url) {
@@ -38,6 +57,8 @@ function codeUploader(url) {
     url: () => url,
     figures: (r) => [stat("New codes", r.added, r.column && `From the column “${r.column}”`), stat("Duplicates", r.duplicates, "These are skipped")],
     details: skips,
+    reading: cardFields,
+    offer: offerToKeep,
     choices: onlineField,
     verb: (r) => r.added > 0 && `Add ${count(r.added, "code")}`,
     stored,
@@ -56,6 +77,7 @@ function quantityForm(url) {
 }
 
 export function addStockCard(coupon, url) {
+  if (coupon.kind === "shared") return card("Add uses", `How often ${coupon.code} can be used in all.`, quantityForm(url));
   if (coupon.kind === "counted") return card("Add stock", "This coupon has no codes, only a number of units.", quantityForm(url));
   return card("Add codes", "Upload your own, or have them made.", h("div.padded", codeUploader(url)), button("Generate codes", () => generate(url)));
 }

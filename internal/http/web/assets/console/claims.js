@@ -23,9 +23,9 @@ export function claimColumns(without) {
     column("Claim", (c) => h("code", c.id)),
     column("Coupon", (c) => couponLink(c.coupon_id)),
     column("User", (c) => userLink(c.user_id)),
-    may("owner") && column("Code", (c) => c.code && h("code.chip", c.code)),
+    may("owner") && column("Code", (c) => c.code && h("div", h("code.chip", c.code), Object.entries(c.details ?? {}).map((cell) => h("small", cell.join(": "))))),
     column("Status", (c) => h("div", badge(c.status), c.reason && h("small", words(c.reason)), c.redeemed_for && h("small", c.redeemed_for))),
-    column("Claimed", (c) => time(c.claimed_at)),
+    column("Claimed", (c) => h("div", time(c.claimed_at), c.valid_until && h("small", "Valid until ", time(c.valid_until)))),
   ].filter(({ title }) => title !== without);
 }
 

@@ -9,6 +9,7 @@ const flag = { attributes: { type: "checkbox" }, show: Boolean, read: (input) =>
 const moment = { attributes: { type: "datetime-local" }, show: toLocal, read: (input) => fromLocal(input.value) };
 const whole = { attributes: { type: "number", min: 0 }, show: (value) => value ?? "", read: (input) => (input.value ? Number(input.value) : null) };
 const names = { show: (value) => value?.join(", ") ?? "", read: (input) => input.value.split(/[\s,]+/).filter(Boolean) };
+const zoneName = { show: (value) => value ?? zone, read: (input) => input.value.trim() };
 const json = {
   show: (value) => (value && Object.keys(value).length ? JSON.stringify(value, null, 2) : ""),
   read(input) {
@@ -20,8 +21,11 @@ const json = {
   },
 };
 
-// These three make up the coupon's audience.
-export const audienceRules = ["any_of", "all_of", "none_of"];
+// parts are the inputs that together make up one of the coupon's fields, each with its name there.
+export const parts = {
+  audience: { any_of: "any_of", all_of: "all_of", none_of: "none_of" },
+  rounds: { round_at: "at", round_days: "days", round_zone: "time_zone", round_units: "units", round_limit: "per_user_limit" },
+};
 
 // A field is [name, label, type, options]. One that is "fixed" cannot change once there is stock.
 export const sections = [
@@ -35,6 +39,14 @@ export const sections = [
     ["starts_at", "Opens", moment, { hint: "Empty: as soon as stock is online." }],
     ["ends_at", "Ends", moment, { hint: "Empty: when it sells out." }],
     ["valid_until", "Codes work until", moment, { hint: "Empty: they never expire." }],
+    ["valid_for_seconds", "Seconds to use a code", whole, { placeholder: "No limit", hint: "Counted from its claim. A day has 86400, a week 604800." }],
+  ]],
+  ["Rounds", "Put the stock on sale a little at a time. What a round leaves unsold stays. An edit applies from the next round.", [
+    ["round_at", "Rounds open at", names, { placeholder: "10:00, 20:00", hint: "Empty: no rounds." }],
+    ["round_days", "On these days", names, { placeholder: "Every day", hint: "Such as sat, sun." }],
+    ["round_zone", "Time zone of the rounds", zoneName],
+    ["round_units", "Units in each round", whole, { min: 1 }],
+    ["round_limit", "For each shopper in a round", whole, { min: 1, placeholder: "No limit", hint: "“Claims for each shopper”, below, covers all rounds." }],
   ]],
   ["Fair drops", "With entries, being quick does not help. A line or a raffle is drawn when the sale opens.", [
     ["allocation", "Units go to", text, { hint: "Fixed once somebody has entered.", options: {
@@ -44,7 +56,8 @@ export const sections = [
     ["entries_close_at", "Raffle entries close", moment, { hint: "Empty: at the draw." }],
   ]],
   ["Claiming", "What a shopper gets, and at what price.", [
-    ["kind", "Each claim gets", text, { fixed: true, options: { codes: "A code of its own", counted: "No code, only a unit" } }],
+    ["kind", "Each claim gets", text, { fixed: true, options: { codes: "A code of its own", shared: "One code that all share", counted: "No code, only a unit" } }],
+    ["code", "The shared code", text, { fixed: true, placeholder: "BLACKFRIDAY", hint: "Only for “One code that all share”." }],
     ["per_user_limit", "Claims for each shopper", whole, { min: 1, max: 100, placeholder: "1" }],
     ["reveal", "Show the code", text, { options: { instant: "At once", confirmed: "Once it is recorded" }, hint: "“At once” is quicker, and goes on while PostgreSQL is down." }],
     ["points_cost", "Price in points", whole, { placeholder: "0" }],
@@ -54,6 +67,7 @@ export const sections = [
     ["any_of", "In any of these audiences", names],
     ["all_of", "In all of these", names],
     ["none_of", "In none of these", names],
+    ["group", "Group", text, { hint: "A shopper gets only one of the coupons with the same group." }],
     ["per_ip_limit", "Claims from one address", whole, { min: 1, placeholder: "No limit" }],
     ["claim_via", "Claims come from", text, { options: { any: "Shoppers or backend", service: "Your backend only" } }],
   ]],

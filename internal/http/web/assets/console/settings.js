@@ -4,8 +4,8 @@ import { h } from "../lib/dom.js";
 import { slug } from "../lib/format.js";
 import { Refusal, path } from "../lib/http.js";
 import { button, card, notice, toast } from "../lib/widgets.js";
-import { patch, post, remove } from "./api.js";
-import { audienceRules, sections } from "./fields.js";
+import { get, may, patch, post, remove } from "./api.js";
+import { parts, sections } from "./fields.js";
 import { alertRegion, ask, field, form } from "./form.js";
 import { backToCoupons, navigate, page, redraw } from "./layout.js";
 import { storesCard } from "./stores.js";
@@ -13,7 +13,10 @@ import { storesCard } from "./stores.js";
 const allFields = sections.flatMap(([, , fields]) => fields);
 
 function section([title, hint, fields], coupon) {
-  const values = { ...coupon, ...coupon.audience };
+  const values = { ...coupon };
+  for (const [whole, inputs] of Object.entries(parts)) {
+    for (const [name, member] of Object.entries(inputs)) values[name] = coupon[whole]?.[member];
+  }
   const input = ([name, label, type, { fixed, ...options } = {}]) => field(name, label, {
     ...type.attributes, ...options,
     value: name in values ? type.show(values[name]) : undefined,
@@ -24,9 +27,13 @@ function section([title, hint, fields], coupon) {
 
 function valuesOf(element) {
   const values = Object.fromEntries(allFields.map(([name, , type]) => [name, type.read(element.elements[name])]));
-  const rules = audienceRules.filter((rule) => values[rule].length).map((rule) => [rule, values[rule]]);
-  audienceRules.forEach((rule) => delete values[rule]);
-  return { ...values, audience: rules.length ? Object.fromEntries(rules) : null };
+  for (const [whole, inputs] of Object.entries(parts)) {
+    const given = Object.entries(inputs).filter(([name]) => String(values[name] ?? ""));
+    values[whole] = given.some(([name]) => name !== "round_zone") ? Object.fromEntries(given.map(([name, member]) => [member, values[name]])) : null;
+    Object.keys(inputs).forEach((name) => delete values[name]);
+  }
+  if (values.rounds && !values.rounds.at && element.dataset.hadRounds) values.rounds = null;
+  return values;
 }
 
 // couponForm hands save only what was changed. The rest stays as exact as it
@@ -39,13 +46,24 @@ function couponForm(coupon, verb, save) {
   const element = form(".card", submit,
     h("fieldset", { disabled: !verb }, sections.map((s) => section(s, coupon))),
     verb && h("div.form-foot.stack", alertRegion(), h("div.row", h("button.primary", verb))));
+  if (coupon.rounds) element.dataset.hadRounds = "true"; // emptying their times is then enough to end them
   const before = valuesOf(element);
   return element;
 }
 
-export function newCouponPage() {
-  const element = couponForm({ listed: true }, "Create the coupon", async (values) => {
-    const { id } = await post("/coupons", { listed: true, ...values });
+// startingPoint returns what the form of a new coupon shows, and what the API must be told to start from the same.
+async function startingPoint() {
+  const original = new URLSearchParams(location.search).get("copy");
+  if (!original) return [{ listed: true }, { listed: true }];
+  const left = ["id", "stock", "starts_at", "ends_at", "valid_until", "entries_open_at", "entries_close_at"];
+  const shown = Object.entries(await get(path`/coupons/${original}`)).filter(([name]) => !left.includes(name));
+  return [Object.fromEntries(shown), { copy_of: original }];
+}
+
+export async function newCouponPage() {
+  const [shown, base] = await startingPoint();
+  const element = couponForm(shown, "Create the coupon", async (values) => {
+    const { id } = await post("/coupons", { ...base, ...values });
     toast("The coupon is created. Now add its stock.");
     navigate(path`/admin/coupons/${id}/stock`);
   });
@@ -65,6 +83,11 @@ function archiveCard(coupon, url) {
   return card("Archive", "Ends the sale for good and frees its memory. Wallets and checkout go on working.", null, button("Archive the coupon", () => ask(question, archive), ".danger"));
 }
 
+function copyCard({ id }) {
+  const link = h("a.button", { href: path`/admin/new?copy=${id}` }, "Copy the coupon");
+  return may("editor") && card("Run it again", "Starts a new coupon from these settings, without stock and dates.", null, link);
+}
+
 export async function settingsTab({ coupon, url, editable }) {
   const save = async (values) => {
     await patch(url, values, { "If-Match": `"${coupon.revision}"` }).catch((error) => {
@@ -74,7 +97,7 @@ export async function settingsTab({ coupon, url, editable }) {
     toast("Saved. The change applies to new claims.");
     redraw();
   };
-  if (editable) return [couponForm(coupon, "Save changes", save), await storesCard(url, true), archiveCard(coupon, url)];
+  if (editable) return [couponForm(coupon, "Save changes", save), await storesCard(url, true), copyCard(coupon), archiveCard(coupon, url)];
   const why = coupon.archived_at ? "An archived coupon cannot be changed." : "Your key may read these settings, but not change them.";
-  return [notice("info", why), couponForm(coupon), await storesCard(url, false)];
+  return [notice("info", why), couponForm(coupon), await storesCard(url, false), copyCard(coupon)];
 }

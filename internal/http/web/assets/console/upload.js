@@ -33,10 +33,11 @@ function transfer(place, method, url, file, work) {
   }).finally(() => fill(place));
 }
 
-function readingForm(reading, check) {
+function readingForm(reading, check, more) {
   return form(".inline", check,
     field("column", "Column to read", { value: reading.column, placeholder: "Detect" }),
     field("header", "The first line is", { value: reading.header, options: { "": "Detect", true: "A header", false: "Not a header" } }),
+    more,
     h("button", "Check again"));
 }
 
@@ -49,6 +50,7 @@ const isNews = (text) => !/^(Codes skipped as duplicates|The batch is offline)/.
 //   title, method  the words of the drop zone, and the request's method
 //   url(file)      where it goes
 //   figures(report), details(report), choices()  what the report and its form show
+//   reading(values), offer(report, values, check)  further fields on how to read the file, and a short cut to them
 //   verb(report)   the label of the button, or false if there is nothing to store
 //   stored(report) is called at the end
 export function uploader(kind) {
@@ -56,13 +58,14 @@ export function uploader(kind) {
   const start = () => fill(view, dropZone(kind.title, check));
 
   async function check(file, reading = {}) {
-    const show = (findings, next) => fill(view,
+    const show = (findings, next, offer) => fill(view,
       h("div.row.spread", h("div", h("h3", file.name), h("small", "Nothing is stored yet.")), button("Choose another file", start, ".small")),
-      findings, readingForm(reading, (changed) => check(file, changed)), next);
+      findings, offer, readingForm(reading, (changed) => check(file, changed), kind.reading?.(reading)), next);
     try {
       const report = await transfer(view, kind.method, query(kind.url(file), { ...reading, dry_run: true }), file, "Checking");
       show([h("dl.stats", kind.figures(report)), sample(report), report.warnings.filter(isNews).map(warning), kind.details?.(report)],
-        kind.verb(report) && confirmation(file, reading, report));
+        kind.verb(report) && confirmation(file, reading, report),
+        kind.offer?.(report, reading, (changed) => check(file, { ...reading, ...changed })));
     } catch (error) {
       show(explain(error));
     }

@@ -15,7 +15,7 @@ const closedLabels = { upcoming: "Not open yet", paused: "Paused", sold_out: "So
 // stateOf lets the clock open and end a sale, so that nobody waits for the next reading.
 function stateOf(coupon) {
   if (coupon.ends_at && serverNow() >= Date.parse(coupon.ends_at)) return "ended";
-  return coupon.state === "upcoming" && serverNow() >= Date.parse(coupon.starts_at) ? "open" : coupon.state;
+  return ["upcoming", "sold_out"].includes(coupon.state) && serverNow() >= Date.parse(coupon.next_round_at ?? (coupon.state === "upcoming" && coupon.starts_at)) ? "open" : coupon.state;
 }
 
 function timer(coupon, now) {

@@ -1,4 +1,4 @@
-package codefile
+package code
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"doorbuster/internal/coupon/code"
+	"doorbuster/internal/kit/problem"
 )
 
 // What a GenerateRequest leaves out.
@@ -42,7 +42,7 @@ type Generator struct {
 	fair     int // random bytes from here up would favour the alphabet's start
 	random   [4096]byte
 	unused   []byte // of random
-	code     []byte
+	code     []rune
 }
 
 // NewGenerator refuses a request that is malformed or whose codes could be guessed.
@@ -50,14 +50,13 @@ func NewGenerator(request GenerateRequest) (*Generator, error) {
 	pattern, alphabet := cmp.Or(request.Pattern, DefaultPattern), cmp.Or(request.Alphabet, DefaultAlphabet)
 	switch {
 	case request.Count < 1:
-		return nil, invalid(`"count" must be from 1 to %d.`, MaxCodes)
-	case request.Count > MaxCodes:
-		return nil, tooMany(Codes)
-	case pattern != code.Clean(pattern):
+		return nil, invalid(`"count" must be from 1 to %d.`, MaxBatch)
+	case request.Count > MaxBatch:
+		return nil, ErrTooMany
+	case pattern != Clean(pattern):
 		return nil, invalid(`"pattern" must not start or end with a space.`)
-	}
-	if flaw := Codes.flaw(strings.ReplaceAll(pattern, string(placeholder), "X")); flaw != "" {
-		return nil, invalid(`In "pattern": %s.`, flaw)
+	case !Printable(pattern):
+		return nil, invalid(`"pattern" must be at most %d characters, none of them an invisible or control character.`, MaxLength)
 	}
 	if err := checkAlphabet([]rune(alphabet)); err != nil {
 		return nil, err
@@ -87,7 +86,7 @@ func checkAlphabet(alphabet []rune) error {
 
 // checkOdds counts a and A as one character, as look-ups do by default.
 func checkOdds(count int, pattern, alphabet string) error {
-	distinct := len(slices.Compact(slices.Sorted(slices.Values([]rune(code.Fold(alphabet))))))
+	distinct := len(slices.Compact(slices.Sorted(slices.Values([]rune(Fold(alphabet))))))
 	if distinct < 2 {
 		return invalid(`"alphabet" needs two or more characters that differ in more than case.`)
 	}
@@ -101,18 +100,26 @@ func checkOdds(count int, pattern, alphabet string) error {
 	return nil
 }
 
-// Next returns a random code. It never runs out and may repeat itself: the
-// caller draws again for each duplicate.
+// Next returns a random code that spells nothing rude, unless the alphabet leaves hardly
+// another. It never runs out and may repeat itself: the caller draws again for each duplicate.
 func (g *Generator) Next() string {
-	g.code = g.code[:0]
-	for _, r := range g.pattern {
-		if r == placeholder {
-			r = g.draw()
+	const maxDraws = 100
+	for range maxDraws {
+		g.code = g.code[:0]
+		for _, r := range g.pattern {
+			if r == placeholder {
+				r = g.draw()
+			}
+			g.code = append(g.code, r)
 		}
-		g.code = utf8.AppendRune(g.code, r)
+		if !spellsRude(g.code, g.pattern) {
+			break
+		}
 	}
 	return string(g.code)
 }
+
+func invalid(format string, args ...any) error { return problem.New(problem.Invalid, format, args...) }
 
 func (g *Generator) draw() rune {
 	for {

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"doorbuster/internal/cli/rehearse"
+)
+
+const checkouts = 20_000 // in each round
+
+func measureCampaigns(s *site) {
+	now := time.Now().UTC()
+	s.sale("sale", "", *rounds*httpClaims)
+	s.sale("sure", `, "reveal": "confirmed"`, *rounds*httpClaims)
+	s.sale("slices", fmt.Sprintf(`, "per_user_limit": 14, "starts_at": %q, "rounds": {"at": [%q], "units": %d, "per_user_limit": 1}`,
+		now.Add(-time.Hour).Format(time.RFC3339), now.Add(-time.Minute).Format(time.TimeOnly), *rounds*httpClaims), *rounds*httpClaims)
+	s.share("shared", *rounds*checkouts)
+	s.share("scarce", checkouts/20)
+	s.rest()
+	s.start("worker")
+	r := alternate(
+		s.recordedRate(load{to: s.api, coupon: "slices"}),
+		s.recordedRate(load{to: s.api, coupon: "sale"}),
+		func() float64 { return rate(checkouts, s.checkOut("shared", checkouts)) },
+		s.recordedRate(load{to: s.api, coupon: "sure", connections: 1024}),
+	)
+	s.checkOut("scarce", checkouts/20)
+	s.checkLedger("s%", *rounds*(3*httpClaims+checkouts)+checkouts/20)
+	compare("HTTP claims/s with rounds, until the last is in the ledger", r[0], "a plain coupon", r[1], atLeast(0.9))
+	compare("checkouts/s that redeem a shared code, 1,024 connections", r[2], "`reveal: confirmed`", r[3], atLeast(0.5))
+}
+
+// share puts a shared code on sale, which is its coupon's id.
+func (s *site) share(id string, uses int) {
+	s.call(http.MethodPost, "", fmt.Sprintf(`{"id": %q, "name": %[1]q, "kind": "shared", "code": %[1]q}`, id), nil)
+	s.call(http.MethodPost, "/"+id+"/batches?online=true", fmt.Sprintf(`{"quantity": %d}`, uses), nil)
+}
+
+// checkOut sends a crowd of checkouts, and ends the run unless that many succeed and the others are refused.
+func (s *site) checkOut(code string, wins int) time.Duration {
+	users, t := s.newUsers(checkouts), new(tally)
+	s.profile(s.api, code)
+	t.Timing = must((&rehearse.Crowd{
+		URL: s.api.url, Connections: 1024, Requests: checkouts,
+		Write: func(b []byte, i int) []byte {
+			body := fmt.Sprintf(`{"code": %q, "user_id": %q, "order_ref": "order-%d"}`, code, users[i], i)
+			return fmt.Appendf(b, "POST /v1/codes/redeem HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", serviceKey, len(body), body)
+		},
+		Hear: func(_, status int, _ []byte) { t.statuses[status].Add(1) },
+	}).Run(s.ctx))
+	require(t.count(http.StatusOK) == wins && t.count(http.StatusConflict) == checkouts-wins, "%d checkouts of %s succeeded", t.count(http.StatusOK), code)
+	return t.Elapsed
+}

@@ -1,0 +1,74 @@
+package coupon
+
+import (
+	"cmp"
+	"reflect"
+	"time"
+
+	"doorbuster/internal/stock"
+)
+
+// wantedShards is the SQL for [Coupon.WantedShards], unless the coupon is archived.
+const wantedShards = `CASE WHEN rounds IS NULL THEN shards ELSE 1 END`
+
+func (d *Definition) checkRounds() error {
+	r := d.Rounds
+	if r == nil {
+		return nil
+	}
+	r.TimeZone = cmp.Or(r.TimeZone, "UTC")
+	if len(r.At) > maxRounds {
+		return check(false, "rounds: at may list %d times at most", maxRounds)
+	}
+	err := r.Check()
+	return cmp.Or(
+		check(err == nil, "rounds: %v", err),
+		checkRange("rounds: units", &r.Units, 1, maxNumber),
+		checkRange("rounds: per_user_limit", &r.PerUserLimit, 0, maxUserLimit),
+		check(r.PerUserLimit <= d.PerUserLimit, "per_user_limit covers all rounds, so it must be at least the %d of one round", r.PerUserLimit),
+		check(d.Allocation == FirstCome, "rounds cannot be combined with the allocation %s", d.Allocation),
+	)
+}
+
+// CountRounds says where the count of a coupon's rounds starts, after a change from before.
+// claimed is the number of its units that are in claims.
+func (c *Coupon) CountRounds(before *Coupon, now time.Time, claimed int64) {
+	if c.Rounds == nil {
+		c.Schedule = nil
+		return
+	}
+	c.Rounds.TimeZone = cmp.Or(c.Rounds.TimeZone, "UTC")
+	starts := millis(c.StartsAt)
+	next := &stock.Schedule{Rounds: *c.Rounds, Since: max(starts, now.UnixMilli()+1)}
+	switch sameStart := starts == millis(before.StartsAt); {
+	case sameStart && reflect.DeepEqual(c.Rounds, before.Rounds):
+		return
+	case before.Schedule != nil && (sameStart || starts == 0): // the present round goes on
+		next.Earlier = before.Schedule.RoundAt(now.UnixMilli())
+	case starts > 0 && starts < next.Since:
+		next.Since = starts
+	default:
+		next.Earlier.Allowance = claimed
+	}
+	c.Schedule = next
+}
+
+// Claimable returns how many of the available units the rounds allow to be claimed.
+func (c *Coupon) Claimable(now time.Time, available, claimed int64) int64 {
+	if c.Schedule == nil {
+		return available
+	}
+	return max(0, min(available, c.Schedule.RoundAt(now.UnixMilli()).Allowance-claimed))
+}
+
+// NextRound returns when the next round opens, or nil if the sale ends first.
+func (c *Coupon) NextRound(now time.Time) *time.Time {
+	if c.Schedule == nil || c.ArchivedAt != nil {
+		return nil
+	}
+	next := new(time.UnixMilli(c.Schedule.RoundAt(now.UnixMilli()).Next).UTC())
+	if !inOrder(next, c.End()) {
+		return nil
+	}
+	return next
+}

@@ -1,0 +1,59 @@
+package coupon
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/coupon/code"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/store"
+)
+
+// SharedUnit is the unit under which a shared code is stored. No batch has it.
+const SharedUnit = -1
+
+func (d *Definition) checkShared() error {
+	if d.Kind != Shared {
+		return check(d.Code == "", "code is for the kind shared; other coupons get their codes from batches")
+	}
+	return cmp.Or(
+		check(d.Code != "", `a shared coupon needs its code, like "code": "BLACKFRIDAY"`),
+		check(code.Printable(d.Code),
+			"code must be at most %d visible characters", code.MaxLength),
+		check(d.HoldSeconds == 0, "hold_seconds cannot be combined with the kind shared, whose code is redeemed in one step"),
+	)
+}
+
+// storeShared gives a coupon's shared code, if it has one, its place among all codes.
+func storeShared(ctx context.Context, tx pgx.Tx, c *Coupon) error {
+	if err := DropShared(ctx, tx, c.ID); err != nil || c.Kind != Shared {
+		return err
+	}
+	if _, err := tx.Exec(ctx, caseLock(c.CaseSensitive), store.AdvisoryCase); err != nil {
+		return fmt.Errorf("wait for uploads: %w", err)
+	}
+	stored, err := tx.Exec(ctx, `
+		INSERT INTO codes (coupon_id, unit, code, lookup, variant, loose) SELECT $1, $2, $3, $4, CASE WHEN $5 THEN $3 ELSE '' END, nullif($6, $4)
+		WHERE NOT EXISTS (SELECT FROM codes WHERE lookup = $4 AND (NOT $5 OR variant = '')) ON CONFLICT DO NOTHING`,
+		c.ID, SharedUnit, c.Code, code.Fold(c.Code), c.CaseSensitive, code.Loose(c.Code))
+	if err != nil || stored.RowsAffected() > 0 {
+		return err
+	}
+	var owner string
+	if err := tx.QueryRow(ctx, `SELECT min(coupon_id) FROM codes WHERE lookup = $1`, code.Fold(c.Code)).Scan(&owner); err != nil {
+		return fmt.Errorf("find the owner of a code: %w", err)
+	}
+	return problem.New(problem.AlreadyExists, "code belongs to coupon %q already; choose another. "+
+		"A shared code is free again once its coupon is archived and none of its claims is still to be redeemed", owner)
+}
+
+// DropShared lets another coupon have this one's shared code.
+func DropShared(ctx context.Context, tx pgx.Tx, id string) error {
+	if _, err := tx.Exec(ctx, `DELETE FROM codes WHERE coupon_id = $1 AND unit = $2`, id, SharedUnit); err != nil {
+		return fmt.Errorf("drop the shared code of %s: %w", id, err)
+	}
+	return nil
+}

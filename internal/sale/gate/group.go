@@ -1,0 +1,52 @@
+package gate
+
+import (
+	"context"
+	"slices"
+
+	"doorbuster/internal/kit/gather"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/store"
+)
+
+var errOtherOfGroup = problem.New(problem.LimitReached, "you hold another coupon of this one's group, and may have only one of them")
+
+// member is a user, as seen by one group.
+type member struct{ group, user string }
+
+type heldFunc func(context.Context, member) (coupons []string, err error)
+
+// groupRule turns away early those who hold another coupon of the group. The drain
+// decides races, so whoever is unknown may pass.
+func groupRule(heldBy heldFunc) rule {
+	return func(ctx context.Context, a Attempt) error {
+		if a.Offer.Group == "" {
+			return nil
+		}
+		held, err := heldBy(ctx, member{a.Offer.Group, a.User})
+		if err == nil && len(held) > 0 && !slices.Contains(held, a.Offer.Coupon) {
+			return errOtherOfGroup
+		}
+		return nil
+	}
+}
+
+func groupsIn(db store.Querier) heldFunc {
+	return gather.New(hintTimeout, func(ctx context.Context, members []member) (held [][]string, err error) {
+		users, byGroup := make(map[string][]string), make(map[string]map[string][]string)
+		for _, m := range members {
+			users[m.group] = append(users[m.group], m.user)
+		}
+		for group := range users {
+			byGroup[group], err = ledger.HeldInGroup(ctx, db, group, users[group])
+			if err != nil {
+				return nil, err
+			}
+		}
+		for _, m := range members {
+			held = append(held, byGroup[m.group][m.user])
+		}
+		return held, nil
+	}).Get
+}
