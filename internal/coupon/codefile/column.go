@@ -76,7 +76,7 @@ func (c *column) skips(r row) (why string, err error) {
 		if joined, err := c.headerFollows(); joined || err != nil {
 			return skippedTitle, err
 		}
-	case isTotal(text) && hasDigit(c.first):
+	case isTotal(text) && (hasDigit(c.first) || c.opts.Subject == Balances):
 		if more, err := c.lookAhead(0); !more {
 			return skippedTotal, err
 		}
@@ -113,7 +113,7 @@ func (c *column) headerColumn(r row) int {
 	switch {
 	case c.name() != "" && text == c.name():
 		return c.index
-	case text == "" || hasDigit(text) || c.opts.headerIs(false):
+	case text == "" || hasDigit(text) || c.opts.Subject == Balances && balanceColumn(r.cells) < 0:
 		return -1
 	case slices.Contains(c.names, text):
 		return slices.Index(r.cells, c.name())

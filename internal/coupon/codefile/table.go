@@ -98,7 +98,7 @@ func (r *Reader) openTable(t table) error {
 		return err
 	}
 	r.rest, r.ahead, r.index = t, head[l.header+1:], l.column
-	r.literal = r.opts.headerIs(false) || r.opts.Subject == Balances
+	r.literal = r.opts.headerIs(false)
 	if l.header >= 0 {
 		r.names, r.titles = head[l.header].cells, head[:l.header]
 		r.defused = isOwnExport(r.names)

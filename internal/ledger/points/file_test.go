@@ -33,6 +33,7 @@ func TestFilesOfBalancesAreRead(t *testing.T) {
 		"a quoted user":           {`"a,""b""",50`, `[{1 a,"b" 50}]`},
 		"JSON Lines":              {`{"user_id": "u1", "balance": 50, "name": "J"}` + "\n" + `{"balance": "7", "user_id": "u2"}`, "[{1 u1 50} {2 u2 7}]"},
 		"a title and other names": {"Export of May\n\nCustomer ID;Points\nu1;50,00\n", "[{4 u1 50}]"},
+		"a total":                 {"user_id,balance\nann,5\nTotal,5\n", "[{2 ann 5}]"},
 		"an array":                {`[{"user_id": 7, "balance": 1}]`, "[{1 7 1}]"},
 		"beside other ids":        {"member_id,user_id,points,balance\nm,u1,1,2\n", "[{2 u1 2}]"},
 		"a user named header":     {"user_id,5", "[{1 user_id 5}]"},
