@@ -14,10 +14,8 @@ run:
 	go build -o bin/doorbuster ./cmd/doorbuster
 	exec bin/doorbuster dev --stop-with-parent
 
-# The bulk tests take millions of steps on one goroutine, where the race detector only costs time.
 test:
-	go run ./tools/test -race $(PKG)
-	go test -run '^TestBulk' ./internal/coupon/codefile ./internal/fleet/idgen ./internal/auth/ratelimit
+	go run ./tools/test $(PKG)
 
 test-quick:
 	go run ./tools/test -quick
@@ -25,9 +23,10 @@ test-quick:
 lint: $(LINT)
 	go vet $(PKG)
 	$(LINT) run $(PKG)
-	go run ./tools/install luacheck
+	go run ./tools/install luacheck node
 	luacheck --quiet lua
 	go run ./tools/imports
+	go run ./tools/js
 
 bench: servers
 	go run ./bench

@@ -48,6 +48,13 @@ func TestInChromium(t *testing.T) {
 		"stock is generated, counted and deleted":       restock,
 		"campaigns are set up, and copied":              setUpCampaigns,
 		"a raffle is entered, drawn and won":            runRaffle,
+		"a page outlasts a proxy's silence":             outlastSilence,
+		"a card follows its order":                      followAnOrder,
+		"points and prices are shown as they are":       spendPoints,
+		"cards stay in place, however many":             keepCardsInPlace,
+		"a claim's event comes before its answer":       hearTheEventFirst,
+		"the page is the shop's, in four languages":     speakTheShoppersLanguage,
+		"the widget sells on another origin":            embedTheWidget,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -39,5 +39,5 @@ func runRaffle(t *testing.T, chromium context.Context) {
 	shopper.open("/shop")
 	shopper.see("You are number")
 	api.Admin().Patch("/v1/admin/coupons/shoes", `{"paused": false}`).Want(http.StatusOK)
-	shopper.see("Your turn came.", "SHOES-")
+	shopper.see("Your turn has come", "SHOES-")
 }

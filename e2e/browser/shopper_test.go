@@ -2,15 +2,9 @@ package browser_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -117,7 +111,9 @@ func retryLostClaim(t *testing.T, chromium context.Context) {
 	api := site.Serve()
 	api.Sale("unlisted", `"per_user_limit": 3, "reveal": "confirmed"`, 10)
 
-	shopper := newTab(t, chromium, losingFirstClaim(t, api))
+	gate := newGateway(t, api)
+	gate.once("POST .*/claims$", gate.loseAnswer)
+	shopper := newTab(t, chromium, gate.URL)
 	shopper.expectRefusal(http.StatusBadGateway)
 	shopper.open("/shop?coupon=unlisted#token=" + rig.Token("ada"))
 	shopper.see("Nothing here yet")
@@ -132,25 +128,4 @@ func retryLostClaim(t *testing.T, chromium context.Context) {
 	shopper.expectRefusal(http.StatusUnauthorized)
 	shopper.open("/shop#token=" + rig.Token("ada") + "x")
 	shopper.see("Your sign-in has run out.")
-}
-
-// losingFirstClaim returns the URL of a gateway that passes the first claim on, and then fails.
-func losingFirstClaim(t *testing.T, api *rig.API) string {
-	target, err := url.Parse(api.URL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var lost atomic.Bool
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport = api.Client.Transport
-	proxy.ErrorLog = slog.NewLogLogger(testbed.Logger(t).Handler(), slog.LevelDebug)
-	proxy.ModifyResponse = func(r *http.Response) error {
-		if r.Request.Method == http.MethodPost && strings.HasSuffix(r.Request.URL.Path, "/claims") && !lost.Swap(true) {
-			return errors.New("the answer is lost")
-		}
-		return nil
-	}
-	gateway := httptest.NewServer(proxy)
-	t.Cleanup(gateway.Close)
-	return gateway.URL
 }

@@ -25,7 +25,7 @@ const (
 	patience   = 30 * time.Second // only a failing test waits this long
 	pollPause  = 50 * time.Millisecond
 	wideWidth  = 1280
-	phoneWidth = 375
+	phoneWidth = 320
 	tabZone    = "Asia/Kolkata" // 5:30 from UTC all year
 )
 
@@ -82,6 +82,13 @@ func (b *tab) expectRefusal(status int) {
 	b.expected = append(b.expected, fmt.Sprintf("status of %d", status))
 }
 
+// expectOutages allows every line that Chromium logs for a request that fails.
+func (b *tab) expectOutages() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.expected = append(b.expected, "")
+}
+
 func (b *tab) must(err error) {
 	b.t.Helper()
 	if err != nil {
@@ -107,13 +114,13 @@ func await[T any](b *tab, function string, args ...string) T {
 	list, _ := json.Marshal(append([]string{}, args...))
 	expression := fmt.Sprintf("(%s).%s(...%s)", probe, function, list)
 	for deadline := time.Now().Add(patience); ; time.Sleep(pollPause) {
-		found, err := chromedp.Run(b.ctx, chromedp.Evaluate[*T](expression))
+		found, err := chromedp.Run(b.ctx, chromedp.Evaluate[*T](expression, chromedp.EvalAwaitPromise))
 		if err == nil && found != nil {
 			return *found
 		}
 		if time.Now().After(deadline) {
 			text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText"))
-			b.t.Fatalf("waited in vain for %s%s (%v); the page says:\n%s", function, list, err, text)
+			b.t.Fatalf("waited in vain for %s%s (%v); the page says: %s", function, list, err, strings.Join(strings.Fields(text), " "))
 		}
 	}
 }
@@ -149,6 +156,21 @@ func (b *tab) click(words string) {
 	b.do(chromedp.MouseClickXY(at.X, at.Y))
 }
 
+// doubleClick clicks twice at one place, with time between for the page to change.
+func (b *tab) doubleClick(words string) {
+	b.t.Helper()
+	at := await[struct{ X, Y float64 }](b, "place", words)
+	b.do(chromedp.MouseClickXY(at.X, at.Y), chromedp.Sleep(250*time.Millisecond), chromedp.MouseClickXY(at.X, at.Y))
+}
+
+// run evaluates a script in the page, and returns whether it gave true.
+func (b *tab) run(script string) bool {
+	b.t.Helper()
+	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](script))
+	b.must(err)
+	return result
+}
+
 // press does by keyboard what click does by mouse.
 func (b *tab) press(words string) {
 	b.t.Helper()
@@ -181,26 +203,33 @@ func ownersTab(t *testing.T, browser context.Context, api *rig.API) *tab {
 }
 
 // inspect checks the page as it stands, on a phone and on a desk: nothing sticks
-// out, every control has a name, and no missing value has been printed.
+// out, no missing value has been printed, and axe-core finds no serious fault.
 func (b *tab) inspect(name string) {
 	b.t.Helper()
+	dir, err := rig.NodeFolder(b.t.Context())
+	b.must(err)
+	axe, err := os.ReadFile(filepath.Join(dir, "node_modules", "axe-core", "axe.min.js"))
+	b.must(err)
+	if !b.run("Boolean(window.axe)") {
+		b.run(string(axe) + ";true")
+	}
 	for _, view := range []struct {
 		width  int64
 		scheme string
 	}{{phoneWidth, "dark"}, {wideWidth, "light"}} {
 		b.do(chromedp.EmulateViewport(view.width, 800))
+		call(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.scheme}}})
 		if flaws := await[[]string](b, "flaws"); len(flaws) > 0 {
 			b.t.Errorf("%s, %d pixels wide: %q", name, view.width, flaws)
 		}
 		if *shots != "" {
-			b.photograph(fmt.Sprintf("%s-%d.png", name, view.width), view.width, view.scheme)
+			b.photograph(fmt.Sprintf("%s-%d.png", name, view.width), view.width)
 		}
 	}
 }
 
-func (b *tab) photograph(file string, width int64, scheme string) {
+func (b *tab) photograph(file string, width int64) {
 	b.t.Helper()
-	call(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
 	b.do(chromedp.EmulateViewport(width, await[int64](b, "height")))
 	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 	b.must(err)

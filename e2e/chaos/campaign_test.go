@@ -89,7 +89,7 @@ func TestCampaignsKeepTheirLimitsThroughEveryFault(t *testing.T) {
 // visitCampaigns tries every campaign at once, each twice, until all have answered.
 func (s *sale) visitCampaigns(user string, told *sync.Map) {
 	var tabs sync.WaitGroup
-	for _, id := range strings.Fields("shared shared rounds rounds left cards") {
+	for id := range strings.FieldsSeq("shared shared rounds rounds left cards") {
 		tabs.Go(func() {
 			a := rig.Answer{}
 			for ; (worthRetrying(a) || a.Status == http.StatusAccepted) && s.t.Context().Err() == nil; time.Sleep(retryRest) {

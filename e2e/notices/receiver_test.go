@@ -82,6 +82,9 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if err := json.Unmarshal(body, &delivery); err != nil || strings.Contains(string(body), `"code"`) {
 		r.t.Errorf("a body is unreadable or has a code: %v: %s", err, body)
 	}
+	if err := rig.ConformsAsDelivery(body); err != nil {
+		r.t.Errorf("a body breaks the description: %v: %s", err, body)
+	}
 	status := r.check(request.Header, body)(request, delivery.Events)
 	if status/100 == 2 {
 		r.mu.Lock()

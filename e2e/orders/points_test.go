@@ -116,7 +116,7 @@ func TestAnImportIsAllOrNothingAndSafeToRepeat(t *testing.T) {
 	s.adjust("u1", 5, "welcome").Want(200)
 	refused(send("", file.String()+"late,ten\n"), 422, "invalid", "line 17001: balance must be")
 	refused(send("", "u1,1\nu2,1\nu1,1"), 422, "invalid", "line 3: it repeats the user of line 1")
-	refused(send("", "user_id,balance\n"), 422, "invalid", "names no user")
+	refused(send("", "user_id,balance\n"), 422, "invalid", "holds no user ids")
 	s.wantBalance("u1", 5)
 
 	var total points.Imported

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,6 +18,9 @@ type API struct {
 	t      testing.TB
 	URL    string
 	Client *http.Client
+
+	released bool // an earlier release, whose answers today's description does not bind
+	broken   sync.Once
 }
 
 func newAPI(t testing.TB, url string) *API {
@@ -108,8 +112,16 @@ func (c Caller) Stream(method, path string, body io.Reader) Answer {
 	answer.Body, answer.Err = io.ReadAll(response.Body)
 	if answer.Err == nil {
 		answer.Status, answer.Header = response.StatusCode, response.Header
+		c.api.judge(request, answer)
 	}
 	return answer
+}
+
+// judge fails the test for the first answer that breaks /openapi.json.
+func (a *API) judge(request *http.Request, answer Answer) {
+	if err := Conforms(request, answer); err != nil && !a.released && a.t.Context().Err() == nil {
+		a.broken.Do(func() { a.t.Errorf("an answer breaks the description: %v\n%v", err, answer) })
+	}
 }
 
 // Answer is what came back. If nothing did, Status is zero and Err says why.

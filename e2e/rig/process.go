@@ -34,6 +34,7 @@ func (s *Site) StartAPI(env ...string) *Process {
 	}
 	p := s.Launch("api", append(slices.Clone(env), "DOORBUSTER_HTTP_ADDR="+addr)...)
 	p.API = newAPI(s.t, "http://"+addr)
+	p.released = s.release != ""
 	s.awaitReady(p, p.API)
 	return p
 }

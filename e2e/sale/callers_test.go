@@ -29,7 +29,7 @@ var mayCall = []struct {
 }{
 	{`^GET /(healthz|readyz|openapi[-.\w]*|v1/trending|v1/coupons(/\{id\}(/draw(/entries)?)?)?)$`, nil},
 	{`^POST /v1/coupons/\{id\}/views$`, nil},
-	{`^\w+ /($|admin|shop|assets|favicon)`, nil}, // pages, which have sessions and tests of their own
+	{`^\w+ /($|admin|shop|sdk|assets|favicon)`, nil}, // pages, which have sessions and tests of their own
 	{`^\w+ /v1/admin/(keys|locks|webhooks)|^GET /quan/upload$|/codes$|^(POST|DELETE) /v1/admin/dead-letters`, []string{"owner"}},
 	{`^GET /v1/admin/`, []string{"owner", "editor", "viewer"}},
 	{`^\w+ /v1/admin/`, []string{"owner", "editor?", "viewer?"}}, // "?" leaves it to the route

@@ -42,6 +42,7 @@ func wantKept(t *testing.T, path string, released, current any) {
 	switch released := released.(type) {
 	case map[string]any:
 		object, _ := current.(map[string]any)
+		delete(released, "warnings") // advice for people, which is not stored
 		for name, value := range released {
 			kept, found := object[name]
 			if !found {

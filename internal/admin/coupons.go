@@ -22,7 +22,6 @@ import (
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/audience"
-	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 )
@@ -70,14 +69,14 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 	if err := change(&trial.Definition); err != nil {
 		return View{}, err
 	}
-	stocks := []catalog.Stock{{}}
-	if !reflect.DeepEqual(trial.Rounds, earlier.Rounds) || trial.Rounds != nil && trial.StartsAt != earlier.StartsAt {
-		stocks, err = o.Catalog.Stocks(ctx, []coupon.Coupon{earlier})
+	var claimed int64
+	if trial.Rounds != nil && (!reflect.DeepEqual(trial.Rounds, earlier.Rounds) || trial.StartsAt != earlier.StartsAt) {
+		claimed, err = o.claimedBefore(ctx, id, trial.RoundsFrom(time.Now()))
 	}
 	if err != nil {
 		return View{}, err
 	}
-	trial.CountRounds(&earlier, time.Now(), stocks[0].Claimed)
+	trial.CountRounds(&earlier, time.Now(), claimed)
 	if err := o.requireKnown(ctx, terms, trial.Terms()); err != nil {
 		return View{}, err
 	}
@@ -89,7 +88,7 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 	}
 	err = o.run(ctx, actionlog.By(who, "coupon.edit", id, ""), mode, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
-			return edit{&earlier, &trial, revision, stocks[0].Claimed, change}.commit(ctx, tx)
+			return edit{&earlier, &trial, revision, claimed, change}.commit(ctx, tx)
 		})
 		if err != nil {
 			return err
@@ -97,6 +96,13 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 		return op.enforce(ctx, enforce)
 	})
 	return o.viewAfter(ctx, id, err)
+}
+
+func (o *Operator) claimedBefore(ctx context.Context, id string, t time.Time) (int64, error) {
+	if err := o.settle(ctx, id); err != nil {
+		return 0, err
+	}
+	return ledger.ClaimedBefore(ctx, o.DB, id, t)
 }
 
 // edit is a change that has been tried on a coupon as it was read earlier.

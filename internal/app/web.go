@@ -2,21 +2,64 @@ package app
 
 import (
 	"context"
+	"errors"
+	"regexp"
 	"time"
 
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/session"
+	"doorbuster/internal/http/rest"
 	"doorbuster/internal/http/web"
+	"doorbuster/internal/sale/catalog"
 )
 
 const demoTokenLife = 12 * time.Hour
 
+// ShopSettings are those of the shopper page and the widget.
+type ShopSettings struct {
+	ShopName      string `split_words:"true" default:"Doorbuster"`
+	ShopLogo      string `split_words:"true"`
+	ShopColor     string `split_words:"true"`
+	ShopPayURL    string `split_words:"true"`
+	ShopSignInURL string `split_words:"true"`
+	ShopWords     string `split_words:"true"`
+	PathPrefix    string `split_words:"true"`
+}
+
+var (
+	linkPattern  = regexp.MustCompile(`^(https?://[\w.:-]+(/\S*)?|/\S*)?$`)
+	colorPattern = regexp.MustCompile(`^(#[0-9a-fA-F]{6})?$`)
+)
+
+func (s ShopSettings) check() error {
+	const link = "must be a link like https://shop.example/path"
+	_, err := web.LoadWords(s.ShopWords)
+	return errors.Join(
+		blame("SHOP_WORDS", err),
+		require(linkPattern.MatchString(s.ShopLogo), "SHOP_LOGO", link),
+		require(linkPattern.MatchString(s.ShopPayURL), "SHOP_PAY_URL", link),
+		require(linkPattern.MatchString(s.ShopSignInURL), "SHOP_SIGN_IN_URL", link),
+		require(colorPattern.MatchString(s.ShopColor), "SHOP_COLOR", "must be a colour like #1a7f64"),
+		require(rest.ValidPrefix(s.PathPrefix), "PATH_PREFIX", "must be a path like /deals, without a final slash"),
+	)
+}
+
 func (p *process) serveWeb(_ context.Context, w *wiring) error {
-	w.Pages = &web.Pages{Sessions: session.NewStore(p.rdb), Verify: w.Rest.Guard.Verify, Log: p.log}
-	if s := &p.settings; s.Demo && s.JWTSecret != "" {
+	s := &p.settings
+	words, err := web.LoadWords(s.ShopWords)
+	w.Rest.PathPrefix = s.PathPrefix
+	w.Pages = &web.Pages{
+		Shop: web.Shop{
+			Name: s.ShopName, Logo: s.ShopLogo, Color: s.ShopColor, PayURL: s.ShopPayURL, SignInURL: s.ShopSignInURL,
+			TimeZone: s.TimeZone, CheckIn: s.CheckInPoints > 0,
+		},
+		Words: words, HasStores: catalog.Cached(w.Rest.Discovery.Stores.Any),
+		Sessions: session.NewStore(p.rdb), Verify: w.Rest.Guard.Verify, Log: p.log,
+	}
+	if s.Demo && s.JWTSecret != "" {
 		w.Pages.DemoToken = func(user string) (string, error) {
 			return auth.SignToken(s.JWTSecret, user, demoTokenLife, s.JWTIssuer, s.JWTAudience)
 		}
 	}
-	return nil
+	return err
 }

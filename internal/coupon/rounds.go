@@ -31,7 +31,7 @@ func (d *Definition) checkRounds() error {
 }
 
 // CountRounds says where the count of a coupon's rounds starts, after a change from before.
-// claimed is the number of its units that are in claims.
+// claimed is the number of its units that were in claims at [Coupon.RoundsFrom].
 func (c *Coupon) CountRounds(before *Coupon, now time.Time, claimed int64) {
 	if c.Rounds == nil {
 		c.Schedule = nil
@@ -46,11 +46,19 @@ func (c *Coupon) CountRounds(before *Coupon, now time.Time, claimed int64) {
 	case before.Schedule != nil && (sameStart || starts == 0): // the present round goes on
 		next.Earlier = before.Schedule.RoundAt(now.UnixMilli())
 	case starts > 0 && starts < next.Since:
-		next.Since = starts
+		next.Since, next.Earlier.Allowance = starts, claimed
 	default:
 		next.Earlier.Allowance = claimed
 	}
 	c.Schedule = next
+}
+
+// RoundsFrom returns when rounds that are set now start to count, or now if that is later.
+func (c *Coupon) RoundsFrom(now time.Time) time.Time {
+	if c.StartsAt != nil && c.StartsAt.Before(now) {
+		return *c.StartsAt
+	}
+	return now
 }
 
 // Claimable returns how many of the available units the rounds allow to be claimed.

@@ -32,9 +32,8 @@ func CodesOf(ctx context.Context, db store.Querier, coupon string, spans []stock
 func deleteCodes(ctx context.Context, tx pgx.Tx, coupon string, spans []stock.Span) error {
 	firsts, lasts := stock.Bounds(spans)
 	_, err := tx.Exec(ctx, `
-		DELETE FROM codes WHERE ctid = ANY (ARRAY(
-			SELECT c.ctid FROM unnest($2::bigint[], $3::bigint[]) AS s (first, last),
-			LATERAL (SELECT ctid FROM codes WHERE coupon_id = $1 AND unit BETWEEN s.first AND s.last OFFSET 0) c))`,
+		DELETE FROM codes WHERE coupon_id = $1 AND unit = ANY (ARRAY(
+			SELECT generate_series(first, last) FROM unnest($2::bigint[], $3::bigint[]) AS s (first, last)))`,
 		coupon, firsts, lasts)
 	if err != nil {
 		return fmt.Errorf("delete codes of %s: %w", coupon, err)

@@ -76,6 +76,14 @@ func (s Stores) Of(ctx context.Context, id string) ([]Store, error) {
 	return readStores(ctx, s.DB, id)
 }
 
+// Any reports whether some coupon has a store.
+func (s Stores) Any(ctx context.Context) (found bool, err error) {
+	if err := s.DB.QueryRow(ctx, `SELECT EXISTS (SELECT FROM store_lists)`).Scan(&found); err != nil {
+		return false, fmt.Errorf("look for stores: %w", err)
+	}
+	return found, nil
+}
+
 // Replace gives a coupon a new list of stores, which may be empty.
 func (s Stores) Replace(ctx context.Context, who auth.Actor, id string, stores []Store) error {
 	if err := checkStores(stores); err != nil {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
 	"github.com/go-chi/cors"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -45,7 +46,7 @@ func NewRouter(config Config) chi.Router {
 	if len(config.CORSOrigins) > 0 {
 		router.Use(crossOrigin(config.CORSOrigins))
 	}
-	router.Use(consoleSessions(config.Pages))
+	router.Use(consoleSessions(config.Pages), answerHead)
 	router.NotFound(notFound)
 	router.MethodNotAllowed(methodNotAllowed(router))
 	mountHealth(router, config.Ready)
@@ -89,9 +90,12 @@ func mountHealth(router chi.Router, ready Ready) {
 func crossOrigin(origins []string) func(http.Handler) http.Handler {
 	allow := cors.Handler(cors.Options{
 		AllowedOrigins: origins,
-		AllowedMethods: []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete},
-		AllowedHeaders: []string{"Authorization", "Content-Type", "Idempotency-Key", "If-None-Match", "Last-Event-ID"},
-		ExposedHeaders: []string{"Location", "Retry-After", "ETag", "RateLimit", "RateLimit-Policy"},
+		AllowedMethods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete},
+		AllowedHeaders: []string{
+			"Authorization", "Content-Type", "Idempotency-Key", "If-None-Match", "Last-Event-ID", "Cache-Control",
+			"Traceparent", "Tracestate", "Baggage", "B3", "Sentry-Trace", "X-Request-ID", // which a page's monitoring adds by itself
+		},
+		ExposedHeaders: []string{"Location", "Retry-After", "ETag", "RateLimit", "RateLimit-Policy", "Date", "X-Request-ID"},
 		MaxAge:         preflightMaxAge,
 	})
 	return func(next http.Handler) http.Handler {
@@ -104,6 +108,18 @@ func crossOrigin(origins []string) func(http.Handler) http.Handler {
 			}
 		})
 	}
+}
+
+// answerHead answers HEAD as GET, unless that would change something or never end.
+func answerHead(next http.Handler) http.Handler {
+	asGet := middleware.GetHead(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodHead || strings.HasPrefix(r.URL.Path, "/quan/") || r.URL.Path == "/v1/me/events" {
+			next.ServeHTTP(w, r)
+		} else {
+			asGet.ServeHTTP(w, r)
+		}
+	})
 }
 
 // consoleSessions lets the console call the admin routes, and no others.

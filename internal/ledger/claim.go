@@ -107,7 +107,10 @@ func HideCodes(claims []Claim, reader auth.Actor) {
 // HideCode removes the code, and what is as secret.
 func (c *Claim) HideCode() { c.Code, c.Details = "", nil }
 
-// Redeemable reports whether a new order could use the claim's code.
-func (c *Claim) Redeemable(now time.Time) bool {
-	return c.Status == Confirmed && (c.ValidUntil.IsZero() || now.Before(c.ValidUntil))
+// Outdated reports whether the claim is past its valid_until.
+func (c *Claim) Outdated(now time.Time) bool {
+	return !c.ValidUntil.IsZero() && !now.Before(c.ValidUntil)
 }
+
+// Redeemable reports whether a new order could use the claim's code.
+func (c *Claim) Redeemable(now time.Time) bool { return c.Status == Confirmed && !c.Outdated(now) }

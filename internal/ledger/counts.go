@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -70,4 +71,13 @@ func FoldCounts(ctx context.Context, db store.Querier) (more bool, err error) {
 		return false, fmt.Errorf("fold the counts of claims: %w", err)
 	}
 	return more, nil
+}
+
+// ClaimedBefore returns how many of a coupon's units are in claims that were made before a time.
+func ClaimedBefore(ctx context.Context, db store.Querier, coupon string, t time.Time) (units int64, err error) {
+	err = db.QueryRow(ctx, `SELECT count(*) FROM claims WHERE coupon_id = $1 AND claimed_at < $2 AND holds`, coupon, t).Scan(&units)
+	if err != nil {
+		return 0, fmt.Errorf("count earlier claims: %w", err)
+	}
+	return units, nil
 }

@@ -154,7 +154,7 @@ type couponRound struct {
 // checkRounds turns down what Redis should never have given out. A coupon with rounds has one lane.
 func (r *recording) checkRounds(ctx context.Context) error {
 	rounds := standing(r, func(e *stock.Entry) couponRound {
-		if e.Round.Next == 0 {
+		if e.At.UnixMilli() >= e.Round.Next { // it has none, or was made up for from another round
 			return couponRound{}
 		}
 		return couponRound{e.Shard.Coupon, e.Round}
@@ -205,6 +205,9 @@ func (r *recording) checkRoundLimit(ctx context.Context, round couponRound, arri
 
 // beyondAllowance returns how many more units are in claims than the rounds allow.
 func (r *recording) beyondAllowance(ctx context.Context, round couponRound) (int, error) {
+	if r.closed != nil { // what is handed in has been shown, and counts against later rounds
+		return 0, nil
+	}
 	ids := []string{round.coupon}
 	if err := CountOld(ctx, r.tx, ids); err != nil {
 		return 0, err

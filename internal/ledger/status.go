@@ -26,19 +26,18 @@ type StatusFacts struct {
 	Stands    bool   `json:"stands"`   // the claim is not over
 	ShowsCode bool   `json:"-"`        // its user may see the code, whatever the coupon's reveal
 	Tone      string `json:"tone"`     // the colour of its badge
-	Label     string `json:"label"`    // what the shopper page calls it
 }
 
 // Statuses feeds the API's enums, the SQL, the webhook types, reports and pages.
 // A status's index is its byte in the feed, so add only at the end.
 var Statuses = []StatusFacts{
-	{Status: Pending, Stands: true, Tone: "info", Label: "Confirming"},
-	{Status: Held, Recorded: true, Stands: true, Tone: "warn", Label: "To pay"},
-	{Status: Confirmed, Recorded: true, Stands: true, ShowsCode: true, Tone: "good", Label: "Yours"},
-	{Status: Redeemed, Recorded: true, Stands: true, ShowsCode: true, Tone: "info", Label: "Used"},
-	{Status: Rejected, Recorded: true, Tone: "bad", Label: "Not granted"},
-	{Status: Expired, Recorded: true, Tone: "plain", Label: "Expired"},
-	{Status: Cancelled, Recorded: true, Tone: "plain", Label: "Cancelled"},
+	{Status: Pending, Stands: true, Tone: "info"},
+	{Status: Held, Recorded: true, Stands: true, Tone: "warn"},
+	{Status: Confirmed, Recorded: true, Stands: true, ShowsCode: true, Tone: "good"},
+	{Status: Redeemed, Recorded: true, Stands: true, ShowsCode: true, Tone: "info"},
+	{Status: Rejected, Recorded: true, Tone: "bad"},
+	{Status: Expired, Recorded: true, Tone: "plain"},
+	{Status: Cancelled, Recorded: true, Tone: "plain"},
 }
 
 // RecordedStatuses returns those that rows of the ledger can have.

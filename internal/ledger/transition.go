@@ -68,7 +68,7 @@ func Transition(ctx context.Context, db store.Beginner, id int64, rule Rule) (cl
 
 // UntilNextExpiry returns how long it is until a hold runs out, or most if that is less.
 func UntilNextExpiry(ctx context.Context, db store.Querier, most time.Duration) (wait time.Duration, err error) {
-	err = db.QueryRow(ctx, `SELECT least((SELECT min(expires_at) FROM claims WHERE status = 'held') - now(), $1)`, most).Scan(&wait)
+	err = db.QueryRow(ctx, `SELECT least((SELECT expires_at FROM claims WHERE status = 'held' ORDER BY 1 LIMIT 1) - now(), $1)`, most).Scan(&wait)
 	if err != nil {
 		return 0, fmt.Errorf("look for holds that run out: %w", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/feed"
+	"doorbuster/internal/ledger/points"
 )
 
 // Cursor is a place in the feed: just before the entry with that index, in the
@@ -37,13 +38,14 @@ func (c Cursor) String() string { return fmt.Sprintf("%d-%d", c.Row, c.Index) }
 
 func (c Cursor) before(d Cursor) bool { return c.Row < d.Row || c.Row == d.Row && c.Index < d.Index }
 
-// Event is one thing that a stream tells. At most one of Claim, Notice, Entry and Reset
+// Event is one thing that a stream tells. At most one of Claim, Notice, Entry, Points and Reset
 // is set; with none, it only says how far the stream has come.
 type Event struct {
 	ID     Cursor // where to resume after it
 	Claim  *ledger.Claim
 	Notice *Notice
 	Entry  *entry.Change
+	Points bool // the shop has changed the balance
 	Reset  bool // events were missed and cannot be replayed
 }
 
@@ -62,6 +64,9 @@ func eventsIn[V any](row feed.Row, wanted map[string]V) iter.Seq2[V, Event] {
 			if to, ok := wanted[c.User]; ok && !yield(to, Event{ID: id, Entry: new(c)}) {
 				return
 			}
+		}
+		if to, ok := wanted[string(row.Payload)]; ok && row.Topic == points.Topic && !yield(to, Event{ID: Cursor{row.Position, 1}, Points: true}) {
+			return
 		}
 		for n := range noticesIn(row) {
 			id.Index++

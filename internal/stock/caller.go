@@ -253,14 +253,15 @@ func (c *caller) read(reply string) error {
 
 func (g group) read(r *wire.Reader) error {
 	common := Answer{Outcome: Outcome(r.Byte())}
-	if common.Outcome == Stale {
+	switch common.Outcome { //nolint:exhaustive // the others carry nothing
+	case Stale:
 		stale := g.waiters[0].Offer
 		fresh, err := parseOffer(stale.Coupon, r.Text(4), r.Int(6))
 		if err != nil {
 			return err
 		}
 		common.Offer = fresh.succeeding(stale)
-	} else if common.Outcome == decided {
+	case decided:
 		// Two calls may store theirs out of order, which only weakens the check for a moment.
 		g.shard.sequence.Store(r.Int(6))
 	}

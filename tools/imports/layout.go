@@ -21,7 +21,7 @@ auth
 lock
 testbed
 store
-kit lua migrations
+kit lua migrations sdk
 `
 
 // bans keep packages from imports that the order alone would allow.

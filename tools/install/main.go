@@ -16,6 +16,7 @@ var known = map[string]localstack.Program{
 	"redis":    localstack.RedisProgram,
 	"postgres": localstack.PostgresProgram,
 	"luacheck": localstack.LuacheckProgram,
+	"node":     localstack.NodeProgram,
 }
 
 func main() {

@@ -1,21 +1,27 @@
-// Command test installs what the tests need, then runs go test with its own
-// arguments. Where the servers cannot be installed, containers stand in. With -quick
+// Command test installs what the tests need, then tests the packages that
+// its arguments name. Where the servers cannot be installed, containers stand in. With -quick
 // it runs only the tests that need no server and no browser.
 package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/ory/dockertest/v3"
 
 	"doorbuster/internal/store/localstack"
 )
+
+// concurrent matches the packages that are tested under the race detector. It takes the others three times as long.
+var concurrent = regexp.MustCompile(`/(e2e/(sale|notices)|internal/(stock|lock|ledger|notify|sale|kit)(/.*)?)$`)
 
 func main() {
 	log.SetFlags(0)
@@ -38,11 +44,26 @@ func run(ctx context.Context, args []string) error {
 		log.Printf("%v\nUsing containers instead, and leaving out the tests of the local launcher.", err)
 		argv = append(argv, "-tags=nolocal")
 	}
-	err := localstack.Install(ctx, os.Stderr, localstack.CompilerProgram, localstack.ChromiumProgram, localstack.PromtoolProgram, localstack.JQProgram)
+	err := localstack.Install(ctx, os.Stderr, localstack.CompilerProgram, localstack.ChromiumProgram, localstack.PromtoolProgram, localstack.JQProgram,
+		localstack.NodeProgram)
 	if err != nil {
 		log.Printf("%v\nGoing on; the tests that need them will fail.", err)
 	}
-	return goCommand(ctx, append(argv, args...)...)
+	listing, err := exec.CommandContext(ctx, "go", append([]string{"list"}, args...)...).Output()
+	if err != nil {
+		return fmt.Errorf("go list: %w", err)
+	}
+	packages := make(map[bool][]string)
+	for name := range strings.FieldsSeq(string(listing)) {
+		racy := concurrent.MatchString(name)
+		packages[racy] = append(packages[racy], name)
+	}
+	for _, racy := range []bool{true, false} {
+		if len(packages[racy]) > 0 {
+			err = errors.Join(err, goCommand(ctx, slices.Concat(argv, []string{fmt.Sprint("-race=", racy)}, packages[racy])...))
+		}
+	}
+	return err
 }
 
 func goCommand(ctx context.Context, args ...string) error {

@@ -2,8 +2,10 @@
 (() => {
   const plain = (text) => text.replace(/\s+/g, " ").trim();
   const settled = () => document.readyState === "complete" && !document.querySelector("main[aria-busy]");
-  const all = (selector) => [...([...document.querySelectorAll("dialog[open]")].at(-1) ?? document).querySelectorAll(selector)].filter((e) => e.checkVisibility());
-  const says = (text) => plain(document.body.innerText).includes(text);
+  const widgets = () => [...document.querySelectorAll("doorbuster-deal")].map((e) => e.shadowRoot?.firstChild).filter(Boolean);
+  const roots = () => [[...document.querySelectorAll("dialog[open]")].at(-1) ?? document, ...widgets()];
+  const all = (selector) => roots().flatMap((root) => [...root.querySelectorAll(selector)]).filter((e) => e.checkVisibility());
+  const says = (text) => plain([document.body, ...widgets()].map((e) => e.innerText).join(" ")).includes(text);
 
   function control(words) {
     const usable = all("a, button, .check label").filter((e) => e.ariaDisabled !== "true" && e.ariaBusy !== "true");
@@ -15,6 +17,7 @@
     shows: (text) => (settled() && says(text)) || null,
     lacks: (text) => (settled() && !says(text)) || null,
     text: (selector) => document.querySelector(selector)?.textContent || null,
+    order: () => all(".deal h2").map((e) => e.textContent).join(),
     address: () => location.href,
     height: () => document.documentElement.scrollHeight,
 
@@ -56,12 +59,16 @@
       return request.responseText;
     },
 
-    flaws() {
+    async flaws() {
+      const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
       const nameless = all("a, button, input, select, textarea").filter((e) => !plain(e.labels?.[0]?.textContent ?? e.textContent));
       return [
         document.documentElement.scrollWidth > document.documentElement.clientWidth && "the page scrolls sideways",
         document.body.innerText.match(/\b(undefined|null|NaN|Invalid Date)\b|\[object/)?.[0],
         ...nameless.map((e) => `no name: ${e.outerHTML}`),
+        ...violations.filter((v) => ["serious", "critical"].includes(v.impact)).map((v) => `${v.id}: ${v.nodes[0].html} ${v.nodes[0].failureSummary}`),
+        ...(document.body.matches(".console") ? [] : all("button, a.button").filter((e) => e.offsetHeight < 44 && !e.closest(".sign-in")).map((e) => `too small: ${e.outerHTML}`)),
+        ...all(".points").filter((e) => e.getBoundingClientRect().right > innerWidth || e.scrollWidth > e.clientWidth + 1).map(() => "the points are cut off"),
       ].filter(Boolean);
     },
   };

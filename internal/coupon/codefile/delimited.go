@@ -8,12 +8,14 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
+	"strings"
 
 	"doorbuster/internal/kit/problem"
 )
 
-// padded matches spaces after a closing quote.
-var padded = regexp.MustCompile(`"[ \x{a0}]+([\t;|,\n])`)
+// padded matches spaces after a closing quote, or between a tab and an opening one.
+var padded = regexp.MustCompile(`(")[ \x{a0}]+([\t;|,\n])|(^|\t) +(")`)
 
 // delimited reads plain lists and CSV.
 type delimited struct {
@@ -40,9 +42,12 @@ func (d *delimited) next() (row, error) {
 	cells, err := d.strict.Read()
 	if _, misquoted := errors.AsType[*csv.ParseError](err); misquoted && !d.lines.ended {
 		// Only this row is read leniently, or one open quote could swallow the file.
-		again := d.reader(io.MultiReader(bytes.NewReader(padded.ReplaceAll(d.lines.record, []byte(`"$1`))), d.lines))
+		again := d.reader(io.MultiReader(bytes.NewReader(padded.ReplaceAll(d.lines.record, []byte(`$1$2$3$4`))), d.lines))
 		again.LazyQuotes = errors.Is(err, csv.ErrBareQuote)
 		cells, err = again.Read()
+		if slices.ContainsFunc(cells, func(c string) bool { return strings.Contains(c, `"`) && strings.Contains(c, "\n") }) {
+			err = csv.ErrQuote // it has swallowed the next line
+		}
 	}
 	at := place{"line", d.lines.first}
 	switch {

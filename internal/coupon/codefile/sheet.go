@@ -94,7 +94,7 @@ const dateMark = "\ufdd0"
 var literals = regexp.MustCompile(`"[^"]*"|\[[^\]]*\]|\\.|(?i:general)`)
 
 // plainFormats has excelize show dates in one marked form, and whole numbers without an exponent.
-func plainFormats(book *excelize.File) error {
+func plainFormats(book *excelize.File, n *notes) error {
 	if book.Styles.CellXfs == nil {
 		return nil
 	}
@@ -115,6 +115,9 @@ func plainFormats(book *excelize.File) error {
 		case strings.Contains(custom, "e+"), id == 0, id == 11, id == 49, style.CustomNumFmt != nil && !strings.ContainsAny(custom, "0#"):
 			styles[i].NumFmtID = new(-1) // no format at all; General would round to eleven places
 		}
+	}
+	if *cmp.Or(styles[0].NumFmtID, new(0)) > 0 { // excelize never applies the first style
+		n.add("The workbook's default style has a number format, which is not applied; check that the sample is what the cells show")
 	}
 	return nil
 }

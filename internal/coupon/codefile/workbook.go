@@ -46,7 +46,7 @@ func (r *Reader) openWorkbook() error {
 	}
 	rows := &sheet{book: book, rounded: rounded}
 	r.close = func() { _ = errors.Join(rows.close(), book.Close(), os.RemoveAll(dir)) }
-	if err := plainFormats(book); err != nil {
+	if err := plainFormats(book, &r.notes); err != nil {
 		return err
 	}
 	visible := slices.DeleteFunc(book.GetSheetList(), func(name string) bool {

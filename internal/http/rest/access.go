@@ -45,7 +45,7 @@ func (needs access) check(kind auth.Kind, role auth.Role) error {
 func (needs access) document(o *huma.Operation) {
 	switch {
 	case needs.open:
-		o.Tags = []string{"public"}
+		o.Tags, o.Security = []string{"public"}, []map[string][]string{}
 	case needs.user:
 		o.Tags, o.Security = []string{"shopper"}, []map[string][]string{{"shopper": {}}, {"service": {}}}
 		o.Parameters = append(o.Parameters,

@@ -4,6 +4,9 @@ package rest
 
 import (
 	"log/slog"
+	"net/http"
+	"regexp"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
@@ -12,7 +15,6 @@ import (
 	"doorbuster/internal/admin"
 	"doorbuster/internal/fleet"
 	"doorbuster/internal/fleet/idgen"
-	"doorbuster/internal/kit/buildinfo"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/line"
@@ -29,6 +31,8 @@ type Config struct {
 	Issuer   *idgen.Issuer
 	Member   *fleet.Member
 	Log      *slog.Logger
+
+	PathPrefix string // under which a proxy serves the API
 
 	Orders    Orders
 	Notices   Notices
@@ -62,16 +66,17 @@ func Mount(router chi.Router, config Config) {
 	a.auditRoutes()
 	a.recordRoutes()
 	a.discoverRoutes()
+	a.completeDescription()
 }
 
-func describe() huma.Config {
-	config := huma.DefaultConfig("Doorbuster", buildinfo.Version())
-	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load from a CDN
-	config.Components.Schemas = newSchemas()
-	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
-		"shopper": {Type: "http", Scheme: "bearer", BearerFormat: "JWT", Description: "The shop's own token; sub is the user."},
-		"service": {Type: "http", Scheme: "bearer", Description: "The service key."},
-		"admin":   {Type: "http", Scheme: "bearer", Description: "The admin key, or a key issued with it."},
+var prefixPattern = regexp.MustCompile(`^(/[\w~-][\w.~-]*)*$`)
+
+// ValidPrefix reports whether a proxy could serve the API under that path. It may be empty.
+func ValidPrefix(prefix string) bool { return prefixPattern.MatchString(prefix) }
+
+func (a *api) prefixOf(r *http.Request) string {
+	if told := strings.TrimSuffix(r.Header.Get("X-Forwarded-Prefix"), "/"); a.PathPrefix == "" && ValidPrefix(told) {
+		return told
 	}
-	return config
+	return a.PathPrefix
 }

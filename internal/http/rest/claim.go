@@ -58,7 +58,7 @@ func (a *api) claim(w http.ResponseWriter, r *http.Request) {
 	status := http.StatusCreated
 	if result.Unanswered {
 		status = http.StatusAccepted
-		w.Header().Set("Location", "/v1/me/claims/"+strconv.FormatInt(result.ID, 10))
+		w.Header().Set("Location", a.prefixOf(r)+"/v1/me/claims/"+strconv.FormatInt(result.ID, 10))
 	} else if result.Repeat {
 		status = http.StatusOK
 	}

@@ -89,6 +89,11 @@ func (a *api) definitionBody(required ...string) *huma.RequestBody {
 		ID string `json:"id" doc:"1 to 64 of A-Z a-z 0-9 - _"`
 		coupon.Definition
 	}]())
+	for name, property := range schema.Properties {
+		if name != "id" && name != "name" {
+			schema.Properties[name] = orNull(property)
+		}
+	}
 	schema.Required = required
 	return &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{"application/json": {Schema: schema}}}
 }

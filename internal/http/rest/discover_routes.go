@@ -3,6 +3,7 @@ package rest
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"doorbuster/internal/auth"
 	"doorbuster/internal/discover"
@@ -27,9 +28,9 @@ func (a *api) discoverRoutes() {
 	route(a, viewer, op("get-stores", "GET /v1/admin/coupons/{id}/stores", "Read a coupon's stores"), a.getStores)
 	route(a, editor, op("put-stores", "PUT /v1/admin/coupons/{id}/stores", "Replace a coupon's stores"), a.putStores)
 	route(a, user, op("list-my-wishes", "GET /v1/me/wishes", "List the coupons that the user has saved"), a.listWishes)
-	route(a, user, creating(op("add-wish", "PUT /v1/me/wishes/{id}", "Save an upcoming coupon; 200 for a repeat")), a.addWish)
+	route(a, user, creatingOnce[discover.Wish](a, op("add-wish", "PUT /v1/me/wishes/{id}", "Save an upcoming coupon; 200 for a repeat")), a.addWish)
 	route(a, user, op("remove-wish", "DELETE /v1/me/wishes/{id}", "Take a coupon off the wish list"), a.removeWish)
-	route(a, user, creating(op("check-in", "POST /v1/me/check-ins", "Check in for today; 200 for a repeat")), a.checkIn)
+	route(a, user, creatingOnce[discover.Card](a, op("check-in", "POST /v1/me/check-ins", "Check in for today; 200 for a repeat")), a.checkIn)
 	route(a, user, op("get-my-check-ins", "GET /v1/me/check-ins", "Read a month of check-ins, and the streak"), a.getCheckIns)
 }
 
@@ -87,7 +88,7 @@ func (a *api) getTrending(ctx context.Context, in *trendingInput) (*cached[disco
 			timeless[period][i] = discover.Trend{Status: withoutClock(chart[i].Status), Claims: chart[i].Claims}
 		}
 	}
-	return cacheable(ctx, trends, timeless), err
+	return cacheable(ctx, trends, timeless, slices.ContainsFunc(slices.Concat(trends.Week, trends.Month), discover.Trend.CountsDown)), err
 }
 
 // storeList is all of a coupon's stores.

@@ -82,7 +82,7 @@ func (a *api) withdrawEntry(ctx context.Context, in *couponPath) (*reply[entry.E
 
 func (a *api) getDraw(ctx context.Context, in *couponPath) (*cached[entry.Draw], error) {
 	draw, err := a.Entries.Draw(ctx, in.ID)
-	return cacheable(ctx, draw, draw), err
+	return cacheable(ctx, draw, draw, false), err
 }
 
 // getDrawEntries is a plain handler, since a download may take longer than a request. Its length shows one that is cut off.

@@ -27,7 +27,7 @@ func (a *api) eventRoute() {
 		textParam("query", "last_event_id", "In place of Last-Event-ID.", false),
 	}
 	o.Responses = map[string]*huma.Response{"200": {
-		Description: "Events named claim, entry, notice and reset",
+		Description: "Events named claim, entry, notice, points and reset",
 		Content:     map[string]*huma.MediaType{eventStreamType: {Schema: &huma.Schema{Type: huma.TypeString}}},
 	}}
 	a.plainRoute(user, o, a.streamEvents)
@@ -117,6 +117,8 @@ func frames(events []notify.Event) []byte {
 			frameData(&b, "notice", e.Notice)
 		case e.Entry != nil:
 			frameData(&b, "entry", e.Entry)
+		case e.Points:
+			frameData(&b, "points", struct{}{})
 		case e.Reset:
 			frameData(&b, "reset", struct{}{})
 		}

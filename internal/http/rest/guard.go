@@ -168,13 +168,17 @@ func (g *Guard) throttle(w http.ResponseWriter, v gate.Visitor) error {
 func (l Limit) spend(w http.ResponseWriter, name, key string) error {
 	d := l.Limiter.Allow(key, l.Rate)
 	if d.Remaining < (d.Limit+1)/2 {
-		w.Header().Set("RateLimit-Policy", fmt.Sprintf(`"%s";q=%d;w=%s`, name, d.Limit, wholeSeconds(l.Rate.Per)))
-		w.Header().Set("RateLimit", fmt.Sprintf(`"%s";r=%d;t=%s`, name, d.Remaining, wholeSeconds(d.Reset)))
+		appendItem(w.Header(), "RateLimit-Policy", fmt.Sprintf(`"%s";q=%d;w=%s`, name, d.Limit, wholeSeconds(l.Rate.Per)))
+		appendItem(w.Header(), "RateLimit", fmt.Sprintf(`"%s";r=%d;t=%s`, name, d.Remaining, wholeSeconds(d.Reset)))
 	}
 	if !d.Allowed {
 		return errTooFast.After(d.RetryAfter)
 	}
 	return nil
+}
+
+func appendItem(header http.Header, name, item string) {
+	header.Set(name, strings.Join(append(header.Values(name), item), ", "))
 }
 
 // Address returns where a request comes from. Each trusted proxy vouches for the

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,7 +21,7 @@ func requireOneUnit(r *http.Request) error {
 	}
 	body, _ := io.ReadAll(io.LimitReader(r.Body, jsonLimit.bytes))
 	form, _ := url.ParseQuery(string(body))
-	asked := append(r.URL.Query()["quantity"], form["quantity"]...)
+	asked := slices.Concat(r.URL.Query()["quantity"], form["quantity"])
 	var object struct{ Quantity json.RawMessage }
 	if json.Unmarshal(body, &object) == nil && object.Quantity != nil {
 		asked = append(asked, strings.Trim(string(object.Quantity), `"`))

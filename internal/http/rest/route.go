@@ -116,10 +116,6 @@ func (a *api) guarded(needs access, seconds prometheus.Observer) func(huma.Conte
 // plainRoute adds a handler that reads and writes for itself, and must call the guard.
 func (a *api) plainRoute(needs access, o huma.Operation, handler http.HandlerFunc) {
 	needs.document(&o)
-	o.Responses["default"] = &huma.Response{
-		Description: "A refusal",
-		Content:     map[string]*huma.MediaType{problemType: {Schema: schemaOf[Problem](a)}},
-	}
 	a.huma.OpenAPI().AddOperation(&o)
 	a.router.Method(o.Method, o.Path, handler)
 }
@@ -129,7 +125,17 @@ func schemaOf[T any](a *api) *huma.Schema {
 }
 
 func jsonResponse[T any](a *api, description string) *huma.Response {
-	return &huma.Response{Description: description, Content: map[string]*huma.MediaType{"application/json": {Schema: schemaOf[T](a)}}}
+	return &huma.Response{Description: description, Content: jsonContent(schemaOf[T](a))}
+}
+
+func jsonContent(schema *huma.Schema) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{"application/json": {Schema: schema}}
+}
+
+// creatingOnce describes an operation that answers 201, and 200 for a repeat.
+func creatingOnce[T any](a *api, o huma.Operation) huma.Operation {
+	o.Responses = map[string]*huma.Response{"200": jsonResponse[T](a, "The same again")}
+	return creating(o)
 }
 
 func textParam(in, name, description string, required bool) *huma.Param {

@@ -121,8 +121,10 @@ func schemaName(t reflect.Type, hint string) string {
 	return huma.DefaultSchemaNamer(t, hint)
 }
 
+const schemaPrefix = "#/components/schemas/"
+
 func newSchemas() huma.Registry {
-	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
+	schemas := huma.NewMapRegistry(schemaPrefix, schemaName)
 	schemas.RegisterTypeAlias(reflect.TypeFor[ledger.Status](), reflect.TypeFor[anyStatus]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[report.Statuses](), statusCounts)
 	return schemas

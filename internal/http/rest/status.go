@@ -48,7 +48,7 @@ func (a *api) listStatuses(ctx context.Context, in *listStatusesInput) (*cached[
 	for i := range found.Items {
 		timeless[i].Status = withoutClock(found.Items[i].Status)
 	}
-	return cacheable(ctx, found, timeless), err
+	return cacheable(ctx, found, timeless, slices.ContainsFunc(found.Items, discover.Found.CountsDown)), err
 }
 
 func (a *api) findCoupons(ctx context.Context, in *listStatusesInput) (found page.Page[discover.Found], err error) {
@@ -82,7 +82,7 @@ func (a *api) getStatus(ctx context.Context, in *couponPath) (*cached[catalog.St
 	if e := exchangeOf(ctx); e.r.Header.Get("If-None-Match") == "" {
 		a.Discovery.Counter.View(in.ID, anonymousVisitor(e))
 	}
-	return cacheable(ctx, status, withoutClock(status)), nil
+	return cacheable(ctx, status, withoutClock(status), status.CountsDown()), nil
 }
 
 func withoutClock(status catalog.Status) catalog.Status {
@@ -90,13 +90,27 @@ func withoutClock(status catalog.Status) catalog.Status {
 	return status
 }
 
-// cacheable tags body by its gist. The tag is weak, since the gist leaves out the clock.
-func cacheable[T, G any](ctx context.Context, body T, gist G) *cached[T] {
+// maxClockAge bounds how old a 304 may leave the clock in a copy that counts down.
+const maxClockAge = 2 * time.Second
+
+// cacheable tags body by its gist. The tag is weak, since the gist leaves out the clock. A cache that revalidates
+// keeps its copy's clock, so the tag of a body with a countdown also says when it was made, and soon stops matching.
+func cacheable[T, G any](ctx context.Context, body T, gist G, countsDown bool) *cached[T] {
 	sum := fnv.New64a()
 	_ = json.NewEncoder(sum).Encode(gist) // a hash takes any bytes
-	tag := fmt.Sprintf(`"%016x"`, sum.Sum64())
-	out := &cached[T]{Status: http.StatusOK, ETag: "W/" + tag, CacheControl: "public, max-age=1", Body: body}
-	if strings.Contains(exchangeOf(ctx).r.Header.Get("If-None-Match"), tag) {
+	hash, made := fmt.Sprintf(`"%016x`, sum.Sum64()), ""
+	_, rest, matches := strings.Cut(exchangeOf(ctx).r.Header.Get("If-None-Match"), hash)
+	if countsDown {
+		var millis int64
+		_, _ = fmt.Sscanf(rest, ".%d", &millis) // without one it is long ago
+		matches = matches && time.Since(time.UnixMilli(millis)) < maxClockAge
+		if !matches {
+			millis = time.Now().UnixMilli()
+		}
+		made = fmt.Sprint(".", millis)
+	}
+	out := &cached[T]{Status: http.StatusOK, ETag: "W/" + hash + made + `"`, CacheControl: "public, max-age=1", Body: body}
+	if matches {
 		out.Status = http.StatusNotModified
 	}
 	return out

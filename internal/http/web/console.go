@@ -20,7 +20,7 @@ const (
 var errForged = problem.New(problem.Forbidden, "this page belongs to another session; reload it and try again")
 
 // consolePath matches the places that a sign-in may lead to.
-var consolePath = regexp.MustCompile(`^/admin(/[\w-]+)*$`)
+var consolePath = regexp.MustCompile(`^/admin(/[\w-]+)*(\?[!-~]*)?$`)
 
 type consolePage struct {
 	auth.Actor
@@ -38,7 +38,7 @@ func (p *Pages) Authorize(r *http.Request) *problem.Error {
 		return nil
 	}
 	// An export is a plain link, which can carry no header. No GET changes anything.
-	if r.Method != http.MethodGet && !token.Proves(r.Header.Get(csrfHeader)) {
+	if r.Method != http.MethodGet && r.Method != http.MethodHead && !token.Proves(r.Header.Get(csrfHeader)) {
 		return errForged
 	}
 	key, err := p.Sessions.Key(r.Context(), token)
@@ -57,14 +57,14 @@ func (p *Pages) console(w http.ResponseWriter, r *http.Request) {
 	actor, err := p.signedIn(r)
 	switch {
 	case err == nil:
-		p.render(w, http.StatusOK, "console.html", consolePage{actor, tokenOf(r).CSRF()})
+		p.render(w, r, http.StatusOK, "console.html", consolePage{actor, tokenOf(r).CSRF()})
 	case errors.Is(err, http.ErrNoCookie):
-		p.render(w, http.StatusOK, "sign-in.html", signInPage{Next: r.URL.Path})
+		p.render(w, r, http.StatusOK, "sign-in.html", signInPage{Next: r.URL.RequestURI()})
 	case problem.ReasonOf(err) == problem.Unauthenticated:
 		clearCookie(w)
-		p.render(w, http.StatusOK, "sign-in.html", signInPage{Next: r.URL.Path, Error: "Your session has ended. Sign in again."})
+		p.render(w, r, http.StatusOK, "sign-in.html", signInPage{Next: r.URL.RequestURI(), Error: "Your session has ended. Sign in again."})
 	default:
-		p.refuse(w, r.URL.Path, err)
+		p.refuse(w, r, r.URL.RequestURI(), err)
 	}
 }
 
@@ -94,12 +94,12 @@ func (p *Pages) signIn(w http.ResponseWriter, r *http.Request) {
 		next = "/admin"
 	}
 	if _, err := p.holderOf(r, key); err != nil {
-		p.refuse(w, next, err)
+		p.refuse(w, r, next, err)
 		return
 	}
 	token, err := p.Sessions.Start(r.Context(), key)
 	if err != nil {
-		p.refuse(w, next, err)
+		p.refuse(w, r, next, err)
 		return
 	}
 	http.SetCookie(w, &http.Cookie{
@@ -107,7 +107,7 @@ func (p *Pages) signIn(w http.ResponseWriter, r *http.Request) {
 		HttpOnly: true, SameSite: http.SameSiteStrictMode,
 		Secure: strings.HasPrefix(r.Header.Get("Origin"), "https:"), // a proxy ends TLS, so only the browser knows
 	})
-	http.Redirect(w, r, next, http.StatusSeeOther)
+	redirect(w, r, next)
 }
 
 func (p *Pages) signOut(w http.ResponseWriter, r *http.Request) {
@@ -120,12 +120,12 @@ func (p *Pages) signOut(w http.ResponseWriter, r *http.Request) {
 		}
 		clearCookie(w)
 	}
-	http.Redirect(w, r, "/admin", http.StatusSeeOther)
+	redirect(w, r, "/admin")
 }
 
-func (p *Pages) refuse(w http.ResponseWriter, next string, err error) {
+func (p *Pages) refuse(w http.ResponseWriter, r *http.Request, next string, err error) {
 	status, words := p.explain(err)
-	p.render(w, status, "sign-in.html", signInPage{Next: next, Error: words})
+	p.render(w, r, status, "sign-in.html", signInPage{Next: next, Error: words})
 }
 
 func tokenOf(r *http.Request) session.Token {

@@ -5,12 +5,15 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"embed"
 	"errors"
 	"html/template"
 	"log/slog"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"github.com/go-chi/chi/v5"
 
@@ -23,8 +26,8 @@ const (
 	maxFormBody = 16 << 10
 
 	// Trusted types make it an error for a script to turn any text into markup.
-	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'; img-src 'self'"
 )
 
 //go:embed templates
@@ -34,7 +37,10 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{"asset": a
 
 // Pages serves the console at /admin and the shopper page at /shop.
 type Pages struct {
-	Sessions *session.Store
+	Shop      Shop
+	Words     *Words
+	HasStores func(context.Context) (bool, error)
+	Sessions  *session.Store
 	// Verify checks an Authorization value as the API does.
 	Verify func(r *http.Request, authorization string) (auth.Caller, auth.Actor, error)
 	// DemoToken, if set, lets anybody sign in to the shopper page as any user.
@@ -45,6 +51,8 @@ type Pages struct {
 // Mount adds the pages to router.
 func (p *Pages) Mount(router chi.Router) {
 	router.Get(assetPrefix+"{version}/*", serveAsset)
+	router.Get("/sdk/shop.json", p.describeShop)
+	router.Get("/sdk/*", serveSDK)
 	router.Get("/admin", p.console)
 	router.Get("/admin/*", p.console)
 	router.Get("/shop", p.shop)
@@ -59,16 +67,34 @@ func (p *Pages) Mount(router chi.Router) {
 
 func limitBody(next http.Handler) http.Handler { return http.MaxBytesHandler(next, maxFormBody) }
 
-func (p *Pages) render(w http.ResponseWriter, status int, name string, data any) {
+// rootOf returns the way from a request's page up to the root. Pages link only so, and
+// therefore work under any prefix that a proxy removes.
+func rootOf(r *http.Request) string {
+	return cmp.Or(strings.TrimSuffix(strings.Repeat("../", strings.Count(r.URL.EscapedPath(), "/")-1), "/"), ".")
+}
+
+func redirect(w http.ResponseWriter, r *http.Request, to string) {
+	w.Header().Set("Location", rootOf(r)+to)
+	w.WriteHeader(http.StatusSeeOther)
+}
+
+func (p *Pages) render(w http.ResponseWriter, r *http.Request, status int, name string, data any) {
 	var page bytes.Buffer
-	if err := templates.ExecuteTemplate(&page, name, data); err != nil {
+	if err := templates.ExecuteTemplate(&page, name, struct {
+		Root string
+		Page any
+	}{rootOf(r), data}); err != nil {
 		p.Log.Error("a page could not be made", "page", name, "error", err)
 		http.Error(w, "This page could not be made.", http.StatusInternalServerError)
 		return
 	}
 	header := w.Header()
 	header.Set("Content-Type", "text/html; charset=utf-8")
-	header.Set("Content-Security-Policy", contentPolicy)
+	policy := contentPolicy
+	if logo, err := url.Parse(p.Shop.Logo); err == nil && logo.Host != "" {
+		policy += " " + logo.Scheme + "://" + logo.Host
+	}
+	header.Set("Content-Security-Policy", policy)
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")

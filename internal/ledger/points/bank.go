@@ -16,6 +16,7 @@ import (
 	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/store"
 )
 
@@ -25,6 +26,9 @@ const (
 	maxBalance = 1000 * maxAmount
 	maxRef     = 128
 )
+
+// Topic marks the feed's rows that hold the id of a user whose balance the shop has changed.
+const Topic = "points"
 
 // Entry is one change of a user's balance.
 type Entry struct {
@@ -101,7 +105,7 @@ func (a *Account) adjust(ctx context.Context, tx pgx.Tx, amount int64, ref strin
 	if err != nil {
 		return fmt.Errorf("post points: %w", err)
 	}
-	return nil
+	return feed.Append(ctx, tx, Topic, []byte(a.User))
 }
 
 // Statement returns a user's balance and history, as of one moment.

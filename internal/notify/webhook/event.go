@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -100,5 +101,24 @@ func typeOf(c ledger.Change) string {
 		return claimRolledBack
 	default:
 		return c.Status.EventType()
+	}
+}
+
+// EventKind is the types of event that have one form of data.
+type EventKind struct {
+	Types []string
+	Data  reflect.Type
+}
+
+// EventKinds describes every event.
+func EventKinds() []EventKind {
+	of := func(family string) []string {
+		return slices.DeleteFunc(slices.Clone(patterns), func(p string) bool { return !matches(family, p) || p == family })
+	}
+	return []EventKind{
+		{of("claim.*"), reflect.TypeFor[claimData]()},
+		{of("entry.*"), reflect.TypeFor[entry.Change]()},
+		{[]string{stockLow, stockSoldOut}, reflect.TypeFor[stockData]()},
+		{[]string{stockSetAside}, reflect.TypeFor[ledger.Aside]()},
 	}
 }

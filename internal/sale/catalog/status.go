@@ -16,6 +16,7 @@ type Status struct {
 	Name        string       `json:"name"`
 	Description string       `json:"description"`
 	State       coupon.State `json:"state" enum:"upcoming,open,paused,sold_out,ended"`
+	Paused      bool         `json:"paused" doc:"An upcoming sale that is paused does not open."`
 	Remaining   int64        `json:"remaining" doc:"With rounds, what can be claimed now."`
 	Held        int64        `json:"held" doc:"Units in unpaid orders, which may come back on sale."`
 	Wishes      int64        `json:"wishes" doc:"How many have it on their wish list."`
@@ -24,6 +25,8 @@ type Status struct {
 	StartsAt    *time.Time   `json:"starts_at" nullable:"true"`
 	EndsAt      *time.Time   `json:"ends_at" nullable:"true"`
 	NextRoundAt *time.Time   `json:"next_round_at,omitzero"`
+	RoundStart  time.Time    `json:"round_started_at,omitzero"`
+	RoundLimit  int          `json:"round_limit,omitzero" doc:"For each user, in the round that is on."`
 	ValidUntil  *time.Time   `json:"valid_until" nullable:"true" doc:"When its codes stop being redeemable, at the latest."`
 	ValidFor    int64        `json:"valid_for_seconds,omitzero" doc:"How long after its claim a code can be redeemed."`
 	Allocation  string       `json:"allocation" enum:"first_come,line,raffle,waitlist"`
@@ -31,6 +34,12 @@ type Status struct {
 	EntriesOpenAt  *time.Time `json:"entries_open_at,omitzero"`
 	EntriesCloseAt *time.Time `json:"entries_close_at,omitzero" doc:"Of a raffle."`
 	Now            time.Time  `json:"now" doc:"The server's clock, for a countdown."`
+}
+
+// CountsDown reports whether a page would need the status's clock.
+func (s Status) CountsDown() bool {
+	ahead := func(t *time.Time) bool { return t != nil && t.After(s.Now) }
+	return slices.ContainsFunc([]*time.Time{s.StartsAt, s.EndsAt, s.NextRoundAt, s.EntriesOpenAt, s.EntriesCloseAt}, ahead)
 }
 
 // Listing is a coupon with its counts, as of a second ago at most.
@@ -53,10 +62,14 @@ func (l *Listing) StatusAt(now time.Time) Status {
 	remaining := l.Claimable(now, l.Available, l.Claimed)
 	s := Status{
 		ID: l.ID, Name: l.Name, Description: l.Description, State: l.StateAt(now, remaining),
-		NextRoundAt: l.NextRound(now), ValidUntil: l.ValidUntil, ValidFor: l.ValidForSeconds,
+		Paused: l.Paused, NextRoundAt: l.NextRound(now), ValidUntil: l.ValidUntil, ValidFor: l.ValidForSeconds,
 		Remaining: remaining, Held: l.Held, Wishes: l.Wishes, PointsCost: l.PointsCost, Limit: l.PerUserLimit,
 		StartsAt: l.StartsAt, EndsAt: l.EndsAt, Now: now.UTC().Truncate(time.Millisecond),
 		Allocation: l.Allocation, Progress: l.Line, EntriesOpenAt: l.EntriesOpenAt,
+	}
+	if l.Schedule != nil && s.State != coupon.Upcoming {
+		round := l.Schedule.RoundAt(now.UnixMilli())
+		s.RoundStart, s.RoundLimit = time.UnixMilli(round.Start).UTC(), round.Limit
 	}
 	if l.Allocation == coupon.Raffle {
 		s.EntriesCloseAt = l.EntriesClose()

@@ -67,14 +67,12 @@ func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, rule 
 	if err != nil || match.Claim == 0 && !match.Shared {
 		return none, cmp.Or[error](err, errNoCode)
 	}
-	c, err := p.Catalog.Coupon(ctx, match.Coupon)
-	switch {
-	case err != nil:
+	if match.Shared {
+		return p.useShared(ctx, match.Coupon, o, ifShared)
+	}
+	c, err := p.coupons.Get(ctx, match.Coupon) // not from the catalog, which may need Redis
+	if err != nil {
 		return none, err
-	case match.Shared && o.User == "":
-		return none, errNoUser
-	case match.Shared:
-		return ifShared(sharedUse{p, o, c}, ctx)
 	}
 	claim, err := p.claims.Get(ctx, match.Claim)
 	if err != nil || !o.owns(claim) {
@@ -84,6 +82,17 @@ func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, rule 
 		claim, err = p.move(ctx, claim.ID, rule)
 	}
 	return voucher(c, claim), err
+}
+
+func (p *Processor) useShared(ctx context.Context, id string, o Order, use func(sharedUse, context.Context) (Voucher, error)) (Voucher, error) {
+	if o.User == "" {
+		return Voucher{}, errNoUser
+	}
+	c, err := p.Catalog.Coupon(ctx, id)
+	if err != nil {
+		return Voucher{}, err
+	}
+	return use(sharedUse{p, o, c}, ctx)
 }
 
 func voucher(c *coupon.Coupon, claim ledger.Claim) Voucher {

@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/auth"
+	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/gather"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
@@ -74,6 +75,7 @@ type Processor struct {
 	Config
 	publisher *ledger.Publisher
 	claims    *gather.Loader[int64, ledger.Claim]
+	coupons   *gather.Loader[string, *coupon.Coupon]
 	ofUser    *gather.Loader[ledger.UserCoupon, []ledger.Claim]
 	matches   *gather.Loader[string, ledger.CodeMatch]
 	settled   *gather.Loader[string, struct{}] // by coupon
@@ -84,6 +86,18 @@ func NewProcessor(config Config) *Processor {
 	db := config.DB
 	return &Processor{
 		Config: config, publisher: ledger.NewPublisher(db, config.Redis, config.Log),
+		coupons: gather.New(lookUpTimeout, func(ctx context.Context, ids []string) ([]*coupon.Coupon, error) {
+			found, err := coupon.GetAll(ctx, db, ids)
+			coupons := make([]*coupon.Coupon, len(ids))
+			for i := range found {
+				for j, id := range ids {
+					if id == found[i].ID {
+						coupons[j] = &found[i]
+					}
+				}
+			}
+			return coupons, err
+		}),
 		ofUser: gather.New(lookUpTimeout, func(ctx context.Context, pairs []ledger.UserCoupon) ([][]ledger.Claim, error) {
 			return ledger.OfUserCoupons(ctx, db, pairs)
 		}),

@@ -23,8 +23,10 @@ var (
 // stay is the answer to a repeat.
 var stay ledger.Move
 
-func (o Order) pay(c ledger.Claim, _ time.Time) (ledger.Move, error) {
+func (o Order) pay(c ledger.Claim, now time.Time) (ledger.Move, error) {
 	switch {
+	case c.Status == ledger.Held && c.Outdated(now):
+		return stay, errNoLongerValid
 	case c.Status == ledger.Held:
 		return ledger.Move{To: ledger.Confirmed, OrderRef: o.Ref}, nil
 	case c.Status.Over():

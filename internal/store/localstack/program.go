@@ -69,6 +69,12 @@ var (
 		apt:      "jq curl",
 		brew:     "jq",
 	}
+	NodeProgram = Program{
+		Name:     "Node.js and npm",
+		commands: []string{"npm"},
+		apt:      "nodejs npm",
+		brew:     "node",
+	}
 	LuacheckProgram = Program{
 		Name:     "luacheck",
 		commands: []string{"luacheck"},

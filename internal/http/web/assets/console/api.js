@@ -1,9 +1,10 @@
 // The admin routes, called with the session's cookie and CSRF token.
 
-import { Refusal, query, request } from "../lib/http.js";
+import { Refusal, query, root, send as request } from "../lib/http.js";
 
 const { role, csrf } = document.body.dataset;
 const base = "/v1/admin";
+const [readTimeout, workTimeout] = [60000, 3600000];
 const roles = ["viewer", "editor", "owner"];
 
 // may only tidies the page. The server checks the role on every request.
@@ -16,8 +17,8 @@ function refused(refusal) {
   throw refusal;
 }
 
-async function call(method, url, body, headers) {
-  return (await request(method, base + url, { body, headers: { "X-CSRF-Token": csrf, ...headers } }).catch(refused)).body;
+async function call(method, url, body, headers, timeout = method === "GET" ? readTimeout : workTimeout) {
+  return (await request(method, root + base + url, { body, timeout, headers: { "X-CSRF-Token": csrf, ...headers } }).catch(refused)).body;
 }
 
 export const get = (url, parameters = {}) => call("GET", query(url, parameters));
@@ -30,7 +31,7 @@ export const remove = (url) => call("DELETE", url);
 export function send(method, url, file, onProgress) {
   return new Promise((resolve, reject) => {
     const xhr = new XMLHttpRequest();
-    xhr.open(method, base + url);
+    xhr.open(method, root + base + url);
     xhr.responseType = "json";
     xhr.setRequestHeader("X-CSRF-Token", csrf);
     xhr.upload.onprogress = (event) => onProgress(event.loaded / event.total);

@@ -2,7 +2,7 @@
 
 import { h, update } from "../lib/dom.js";
 import { number, words } from "../lib/format.js";
-import { path, poll, request } from "../lib/http.js";
+import { path, poll, root, send } from "../lib/http.js";
 import { badge, button, card, empty, time } from "../lib/widgets.js";
 import { put } from "./api.js";
 import { exportLinks, userLink } from "./claims.js";
@@ -36,7 +36,7 @@ async function drawCard({ coupon, url, editable, signal }) {
   const drawURL = path`/v1/coupons/${coupon.id}/draw`;
   let awaited = false;
   const read = async () => {
-    const { body: draw } = await request("GET", drawURL);
+    const { body: draw } = await send("GET", root + drawURL);
     if (awaited && draw.secret) return redraw(); // the entries have positions now
     awaited = !draw.secret;
     update(body, facts({

@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
-import { path } from "../lib/http.js";
+import { path, root } from "../lib/http.js";
 import { notice } from "../lib/widgets.js";
 
 export function page({ title, hint, crumb, actions }, ...body) {
@@ -28,7 +28,7 @@ export function facts(values) {
 }
 
 export function navigate(url) {
-  history.pushState(null, "", url);
+  history.pushState(null, "", root + url);
   redraw();
 }
 

@@ -1,6 +1,7 @@
 // Shows the page that the address names.
 
 import { fill, h } from "../lib/dom.js";
+import { root } from "../lib/http.js";
 import { button, empty, explain } from "../lib/widgets.js";
 import { actionsPage } from "./actions.js";
 import { may } from "./api.js";
@@ -49,14 +50,14 @@ async function viewOf(place, signal) {
 
 function markSection(place) {
   const section = place.split("/")[1];
-  const current = `/admin/${!section || section === "new" ? "coupons" : section}`;
+  const current = `${root}/admin/${!section || section === "new" ? "coupons" : section}`;
   for (const link of document.querySelectorAll(".sidebar nav a")) link.ariaCurrent = link.pathname === current ? "page" : null;
 }
 
 async function show() {
   visit.abort();
   const { signal } = (visit = new AbortController());
-  const place = location.pathname.replace(/^\/admin|\/$/g, "");
+  const place = location.pathname.slice(root.length).replace(/^\/admin|\/$/g, "");
   main.ariaBusy = "true";
   const view = await viewOf(place, signal);
   if (signal.aborted) return;
@@ -72,12 +73,16 @@ async function show() {
   if (!first) main.focus({ preventScroll: true });
 }
 
+// The server's links are relative, and the address is about to change under them.
+for (const link of document.querySelectorAll(".sidebar a")) link.href = link.pathname;
+document.forms[0].action += "";
+
 addEventListener("popstate", show);
 addEventListener("click", (event) => {
-  const link = event.target.closest("a[href^='/admin'], a.skip");
+  const link = event.target.closest(`a[href^='${root}/admin'], a.skip`);
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   if (link.matches(".skip")) main.focus();
-  else navigate(link.href);
+  else navigate(link.pathname.slice(root.length) + link.search);
 });
 show();

@@ -1,5 +1,7 @@
 // Builds elements. Strings only ever become text, never markup.
 
+import { root } from "./http.js";
+
 const svgTags = new Set(["svg", "path", "use"]);
 
 const absent = (value) => value === null || value === undefined || value === false;
@@ -12,6 +14,7 @@ export function h(selector, ...children) {
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "href" && value.startsWith("/")) element.setAttribute(name, root + value);
     else if (!absent(value)) element.setAttribute(name, value === true ? "" : value);
   }
   return fill(element, children);

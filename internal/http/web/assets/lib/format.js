@@ -18,12 +18,5 @@ export const calendarDay = (date) => day.format(new Date(date));
 // words turns a name from the API, such as sold_out, into "Sold out".
 export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll(/[_.]/g, " ");
 
-export function countdown(milliseconds) {
-  const seconds = Math.max(0, Math.ceil(milliseconds / 1000));
-  const days = Math.floor(seconds / 86400);
-  const clock = new Date(seconds * 1000).toISOString().slice(11, 19);
-  return days ? `${count(days, "day")}, ${clock}` : clock;
-}
-
 // slug makes an id of a name. It is empty for a name without Latin letters or digits.
 export const slug = (name) => name.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().match(/[a-z0-9]+/g)?.join("-").slice(0, 64) ?? "";

@@ -53,27 +53,29 @@ export async function busy(control, work, failed = toast) {
   try {
     await work();
   } catch (error) {
-    failed(explain(error));
+    failed(explain(error), error);
   } finally {
     control.ariaBusy = null;
   }
 }
 
-export function button(label, work, style = "") {
-  const control = h(`button${style}`, { type: "button", onclick: () => busy(control, work) }, label);
+export function button(label, work, style = "", failed = undefined) {
+  const control = h(`button${style}`, { type: "button", onclick: () => busy(control, work, failed) }, label);
   return control;
 }
 
-export function copyable(text) {
+const english = { copy: "Copy", copied: "Copied.", selected: "It is selected: copy it with your keyboard or the menu." };
+
+export function copyable(text, say = (key) => english[key]) {
   const code = h("code", text);
   const copy = async () => {
     try {
       await navigator.clipboard.writeText(text);
-      toast("Copied.");
+      toast(say("copied"));
     } catch {
       getSelection().selectAllChildren(code); // there is no clipboard without HTTPS
-      toast(notice("info", "It is selected: copy it with your keyboard or the menu."));
+      toast(notice("info", say("selected")));
     }
   };
-  return h("div.copyable", code, button([icon("copy"), "Copy"], copy, ".small"));
+  return h("div.copyable", code, button([icon("copy"), say("copy")], copy, ".small"));
 }

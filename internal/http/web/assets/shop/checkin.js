@@ -1,39 +1,44 @@
 // The daily check-in, with its month.
 
 import { h, update } from "../lib/dom.js";
-import { count } from "../lib/format.js";
-import { button, card, toast } from "../lib/widgets.js";
-import { call } from "./api.js";
-import { changed, loadPoints, onChange, state } from "./state.js";
+import { poll } from "../lib/http.js";
+import { card, toast } from "../lib/widgets.js";
+import { action, client, onChange, reader, say, shopper, state } from "./state.js";
 
-const monthName = new Intl.DateTimeFormat(undefined, { month: "long", timeZone: "UTC" });
+const { lang, time_zone: timeZone } = shopper.shop;
+const monthName = new Intl.DateTimeFormat(lang, { month: "long", timeZone: "UTC" });
+const initial = new Intl.DateTimeFormat(lang, { weekday: "narrow", timeZone: "UTC" });
+const shopDay = new Intl.DateTimeFormat("sv", { timeZone }); // like 2027-03-01
+const fromMonday = Array.from({ length: 7 }, (_, day) => initial.format(Date.UTC(2024, 0, 1 + day)));
 
 function calendar({ month, today, days }) {
   const first = new Date(`${month}-01T00:00Z`);
   const length = new Date(Date.UTC(first.getUTCFullYear(), first.getUTCMonth() + 1, 0)).getUTCDate();
   const day = (n) => h(days.includes(n) ? "span.marked" : "span", { "aria-current": n === Number(today.slice(-2)) && "date" }, n);
-  return h("div.calendar", { role: "img", "aria-label": `${count(days.length, "check-in")} in ${monthName.format(first)}` },
-    [..."MTWTFSS"].map((initial) => h("small", initial)),
+  return h("div.calendar", { role: "img", "aria-label": say("check_in.month", { n: days.length, month: monthName.format(first) }) },
+    fromMonday.map((letter) => h("small", letter)),
     Array.from({ length: (first.getUTCDay() + 6) % 7 }, () => h("i")),
     Array.from({ length }, (_, index) => day(index + 1)));
 }
 
 async function checkIn() {
-  const { status, body } = await call("POST", "/v1/me/check-ins");
+  const { status, body } = await client.request("POST", "/v1/me/check-ins", { tries: 3 });
   state.checkIns = body;
-  changed();
-  toast(status === 201 && body.points ? `You have earned ${count(body.points, "point")}.` : "You are checked in for today.");
-  await loadPoints();
+  if (status === 201) toast(say("check_in.earned", { n: body.points }));
+  await shopper.refresh();
 }
 
 export function checkInCard() {
-  const [streak, month, action] = [h("span"), h("div.padded"), button("Check in", checkIn, ".small.primary")];
+  const read = reader("/v1/me/check-ins", (month) => (state.checkIns = month));
+  const [streak, month, control] = [h("span"), h("div.padded"), action(say("check_in.button"), checkIn, ".small.primary")];
+  shopper.readers.push(read);
+  poll(2000, null, () => state.checkIns?.today < shopDay.format(client.now()) && read());
   onChange(() => {
-    const card = state.checkIns;
-    if (!card) return;
-    update(streak, card.streak ? `${count(card.streak, "day")} in a row` : card.points ? `Earn ${count(card.points, "point")} a day` : "Start a streak today");
-    update(action, card.checked_in ? "Checked in" : "Check in").ariaDisabled = card.checked_in ? "true" : null;
-    update(month, calendar(card));
+    const shown = state.checkIns;
+    if (!shown) return;
+    update(streak, shown.streak ? say("check_in.streak", { n: shown.streak }) : say("check_in.earn", { n: shown.points }));
+    update(control, say(shown.checked_in ? "check_in.done" : "check_in.button")).ariaDisabled = shown.checked_in ? "true" : null;
+    update(month, calendar(shown));
   });
-  return card("Daily check-in", streak, month, action);
+  return card(say("check_in.title"), streak, month, control);
 }

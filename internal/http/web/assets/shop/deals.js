@@ -1,95 +1,114 @@
 // The list of deals, and the ways to look at it.
 
-import { fill, h, icon } from "../lib/dom.js";
-import { number } from "../lib/format.js";
-import { Refusal, jitter, poll } from "../lib/http.js";
-import { button, empty, explain } from "../lib/widgets.js";
-import { look, user } from "./api.js";
+import { fill, h, icon, update } from "../lib/dom.js";
+import { Refusal, poll, query, unlessRefused } from "../lib/http.js";
+import { button, empty } from "../lib/widgets.js";
 import { deal } from "./deal.js";
-import { changed, learn, onChange, readCoupon, readCoupons, readWishes } from "./state.js";
+import { action, client, look, onChange, parameters, readWishes, say, shopper, wordsFor } from "./state.js";
 
 const pollEvery = 4000;
-const tickEvery = 250;
+const pageSize = 100;
 const radiusKM = 25;
 const locateTimeout = 15000;
-
-const linked = new URLSearchParams(location.search).get("coupon");
+const mostStrays = 10; // cards whose coupons have left the list, read in one poll
 const byState = ["open", "upcoming", "paused", "sold_out", "ended"];
-const periods = { today: "today", week: "this week", month: "this month" };
-
-let position;
 
 // Three decimals are about 100 metres, which is all that the server needs to know.
 function locate() {
   return new Promise((resolve, reject) => navigator.geolocation.getCurrentPosition(
     ({ coords }) => resolve(`${coords.latitude.toFixed(3)},${coords.longitude.toFixed(3)}`),
-    () => reject(new Refusal(403, { detail: "Your browser did not tell where you are. Allow it to, and try again." })),
+    () => reject(new Refusal(403, { reason: "no_position" })),
     { timeout: locateTimeout }));
 }
 
-// Cards keep their places while a page is open: one that moved could take a tap meant for another.
-const firstStates = new Map();
-function rank({ id, state }) {
-  if (!firstStates.has(id)) firstStates.set(id, byState.indexOf(state));
-  return firstStates.get(id);
+// listed reads about `most` coupons, and says whether there are more.
+async function listed(filter, most) {
+  const items = [];
+  let cursor = "";
+  while (cursor !== null && items.length < most) {
+    const page = await look(query("/v1/coupons", { ...filter, limit: pageSize, cursor }));
+    items.push(...shopper.learn(page.items));
+    cursor = page.next;
+  }
+  return { items, more: cursor !== null };
 }
 
-// Each shelf reads a list of {id, note}.
+// One page holds most shops' deals. A longer list is read by state, so that ended ones hide no open one.
+async function allDeals(most) {
+  const all = await listed({}, 1);
+  if (!all.more) return { items: all.items.sort((a, b) => byState.indexOf(a.state) - byState.indexOf(b.state)) };
+  const items = [];
+  for (const state of byState) {
+    const part = await listed({ state }, Math.max(1, most - items.length));
+    items.push(...part.items);
+    if (part.more) return { items, more: true };
+  }
+  return { items };
+}
+
+async function trending() {
+  const trends = await look("/v1/trending");
+  const of = (period) => shopper.learn(trends[period]).map(({ id, claims }) => ({ id, note: say(`trend.${period}`, { n: claims }) }));
+  return { items: ["today", "week", "month"].flatMap(of) };
+}
+
+async function near(most) {
+  const { items, more } = await listed({ near: await locate(), radius_km: radiusKM }, most);
+  const note = ({ nearest_store, distance_km }) => say("distance", { store: nearest_store.name, km: Math.round(distance_km * 10) / 10 });
+  return { more, items: items.map((found) => ({ id: found.id, note: note(found) })) };
+}
+
+// Each shelf reads {items: [{id, note}], more}.
 const shelves = [
-  linked && { label: "This deal", read: async () => [await readCoupon(linked)] },
-  {
-    label: "All deals",
-    none: ["bag", "No deals right now", "New ones appear here by themselves."],
-    read: async () => (await readCoupons()).sort((a, b) => rank(a) - rank(b)),
-  },
-  {
-    label: "Trending",
-    none: ["bag", "Nothing is trending yet", "The deals that are claimed most appear here."],
-    async read() {
-      const trends = await look("/v1/trending");
-      const all = Object.entries(periods).flatMap(([period, name]) => learn(trends[period]).map(({ id, claims }) => ({ id, note: `${number(claims)} claimed ${name}` })));
-      return all.filter((trend, index) => all.findIndex(({ id }) => id === trend.id) === index);
-    },
-  },
-  {
-    label: [icon("pin"), "Near me"],
-    none: ["pin", "Nothing near you", `No open deal has a store within ${radiusKM} km.`],
-    async read() {
-      position ??= await locate();
-      const found = await readCoupons(`&near=${position}&radius_km=${radiusKM}`);
-      return found.map(({ id, distance_km, nearest_store }) => ({ id, note: `${nearest_store.name}, ${distance_km.toFixed(1)} km` }));
-    },
-  },
-  user && { label: [icon("heart"), "Saved"], none: ["heart", "Nothing saved", "Save a deal that has not opened yet, and we tell you when it does."], read: readWishes },
+  parameters.has("coupon") && { name: "one", read: async () => ({ items: [await shopper.look(parameters.get("coupon"))] }) },
+  { name: "all", read: allDeals },
+  { name: "trending", read: trending },
+  shopper.shop.nearby && { name: "near", symbol: "pin", read: near },
+  client.signedIn && { name: "saved", symbol: "heart", read: readWishes },
 ].filter(Boolean);
 
 export function showDeals(filters, place) {
   const cards = new Map();
-  const grid = h("ul.deals");
-  let [shelf, shown] = [shelves[0], []];
+  const [grid, foot] = [h("ul.deals"), h("div.stack", { role: "status" })];
+  // While a shelf is on show no card leaves it or moves, and new ones come last: a tap must not land on another deal.
+  let shelf, notes, most;
 
-  async function load(from = shelf) {
-    const entries = await from.read();
-    if (from !== shelf) return;
-    shown = entries;
-    for (const { id } of shown) if (!cards.has(id)) cards.set(id, deal(id));
-    const views = shown.map(({ id }) => cards.get(id).view);
-    if (views.length !== grid.children.length || views.some((view, index) => view !== grid.children[index])) fill(grid, views);
-    if (!shown.length) fill(place, h("div.card", empty(...shelf.none)));
-    else if (!grid.isConnected) fill(place, grid);
-    changed();
+  async function load() {
+    const into = notes;
+    const { items, more } = await shelf.read(most);
+    if (into !== notes) return;
+    for (const { id } of items) {
+      if (!cards.has(id)) cards.set(id, deal(id));
+      if (!notes.has(id)) grid.append(cards.get(id).view);
+      notes.set(id, items.find((item) => item.id === id).note);
+    }
+    const strays = [...notes.keys()].filter((id) => !items.some((item) => item.id === id) && shopper.coupons.get(id).state !== "ended");
+    strays.sort(() => Math.random() - 0.5).slice(0, mostStrays).forEach((id) => shopper.look(id).catch(unlessRefused));
+    update(foot, notes.size === 0 && h("div.card", empty(shelf.symbol ?? "bag", say(`shelf.${shelf.name}.none`))), more && action(say("page.more"), showMore));
+    shopper.changed();
   }
 
-  async function choose(chosen) {
-    shelf = chosen;
+  function showMore() {
+    most += pageSize;
+    return load();
+  }
+
+  function fail(refusal) {
+    if (!(refusal instanceof Refusal)) throw refusal;
+    update(foot, wordsFor(refusal));
+  }
+
+  function choose(chosen) {
+    [shelf, notes, most] = [chosen, new Map(), pageSize];
     shelves.forEach((each, index) => (filters.children[index].ariaPressed = String(each === shelf)));
-    await load().catch((error) => chosen === shelf && fill(place, explain(error)));
+    fill(grid);
+    fill(foot, h("p.muted", say("page.loading")));
+    load().catch((refusal) => chosen === shelf && fail(refusal));
   }
 
-  const draw = () => shown.forEach(({ id, note }) => cards.get(id).draw(note));
-  onChange(draw);
-  setInterval(draw, tickEvery);
-  fill(filters, shelves.map((each) => button(each.label, () => choose(each), ".small")));
-  poll(jitter(pollEvery), null, load);
-  return choose(shelf);
+  onChange(() => notes.forEach((note, id) => cards.get(id).draw(note)));
+  fill(filters, shelves.map((each) => button([each.symbol && icon(each.symbol), say(`shelf.${each.name}`)], () => choose(each), ".small")));
+  fill(place, grid, foot);
+  choose(shelves[0]);
+  poll(pollEvery, null, load, fail);
 }

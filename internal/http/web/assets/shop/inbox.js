@@ -1,20 +1,27 @@
 // The shopper's notices.
 
 import { h, update } from "../lib/dom.js";
-import { number } from "../lib/format.js";
-import { badge, button, card, empty, time } from "../lib/widgets.js";
-import { call } from "./api.js";
-import { loadInbox, onChange, state } from "./state.js";
+import { badge, card, empty, notice, toast } from "../lib/widgets.js";
+import { action, client, nameOf, onChange, reader, say, shopper, state } from "./state.js";
 
-const entry = ({ text, created_at, read }) => h("li", h("div.heading", h("div", h("p", text), h("small", time(created_at))), !read && badge("pending", "New")));
+// English has no phrases for these, since the server's own text says more.
+const textOf = ({ kind, coupon_id, text }) => say(`notice.${kind}`, { name: nameOf(coupon_id) }) || text;
+
+const entry = (item) => h("li", h("div.heading",
+  h("div", h("p", textOf(item)), h("small", shopper.date(item.created_at))), !item.read && badge("pending", say("inbox.new"))));
 
 export function inboxCard() {
+  const read = reader("/v1/me/inbox", (inbox) => (state.inbox = inbox));
   const body = h("div");
-  const markRead = button("", () => call("POST", "/v1/me/inbox/read").then(loadInbox), ".small");
+  const markRead = action("", () => client.request("POST", "/v1/me/inbox/read", { tries: 2 }).then(read), ".small");
+  shopper.readers.push(read);
+  shopper.addEventListener("notice", ({ detail }) => toast(notice("info", textOf(detail))));
   onChange(() => {
     const { items, unread } = state.inbox;
-    update(markRead, `Mark ${number(unread)} as read`).hidden = !unread;
-    update(body, items.length ? h("ul.entries", items.map(entry)) : empty("bell", "No news", "We write when a saved deal opens, or a claim changes."));
+    update(markRead, say("inbox.mark", { n: unread })).hidden = !unread;
+    update(body, items.length
+      ? h("ul.entries", { tabindex: 0, "aria-label": say("inbox.title") }, items.map(entry))
+      : empty("bell", say("inbox.none"), say("inbox.hint")));
   });
-  return card("Inbox", null, body, markRead);
+  return card(say("inbox.title"), null, body, markRead);
 }

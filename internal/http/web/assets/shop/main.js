@@ -1,34 +1,60 @@
 // Puts the shopper page together.
 
+import { inkOn } from "../../../sdk/doorbuster.js";
 import { fill, h, update } from "../lib/dom.js";
-import { count } from "../lib/format.js";
 import { button, notice } from "../lib/widgets.js";
-import { signOut, signedIn, user } from "./api.js";
 import { checkInCard } from "./checkin.js";
 import { showDeals } from "./deals.js";
-import { follow } from "./events.js";
 import { inboxCard } from "./inbox.js";
-import { onChange, state } from "./state.js";
+import { client, forgetToken, onChange, readWishes, reader, say, shopper, state, user } from "./state.js";
 import { walletCard } from "./wallet.js";
 
+const tickEvery = 250;
 const [account, filters, deals, mine, signIn] = ["account", "filters", "deals", "mine", "sign-in"].map((id) => document.getElementById(id));
+const { shop } = shopper;
+
+function dress() {
+  const { style } = Object.assign(document.documentElement, { lang: shop.lang });
+  document.title = `${say("page.title")} · ${shop.name}`;
+  document.querySelectorAll("[data-say]").forEach((element) => fill(element, say(element.dataset.say)));
+  document.getElementById("to-sign-in")?.setAttribute("href", shop.sign_in_url.replace("{return}", encodeURIComponent(location.href)));
+  if (!shop.color) return;
+  style.setProperty("--accent-solid", shop.color);
+  style.setProperty("--on-accent", inkOn(shop.color));
+  style.setProperty("--hero", shop.color);
+}
+
+function signOut() {
+  forgetToken();
+  location.reload();
+}
 
 function greet() {
-  const points = h("small");
-  onChange(() => update(points, state.points?.balance > 0 && count(state.points.balance, "point")));
-  fill(account, h("p", h("strong", user), points), h("a.button.small.to-wallet", { href: "#mine" }, "Wallet"), button("Sign out", signOut, ".small"));
+  const points = h("small.points");
+  shopper.readers.push(readWishes, reader("/v1/me/points?limit=1", (statement) => {
+    state.points = statement;
+    shopper.balance = statement.balance;
+  }));
+  const priced = () => [...shopper.coupons.values()].some((coupon) => coupon.points_cost > 0);
+  onChange(() => update(points, state.points && (state.points.items.length > 0 || priced()) && say("points", { n: state.points.balance })));
+  fill(account, h("p", h("strong", user), points), h("a.button.small.to-wallet", { href: "#mine" }, say("wallet.link")), button(say("sign_out"), signOut, ".small"));
 }
 
-signedIn.onabort = () => {
+function leaveIfSignedOut() {
+  if (client.signedIn || !signIn.hidden) return;
+  forgetToken();
   fill(account);
-  fill(mine, notice("warn", "Your sign-in has run out."), signIn);
+  fill(mine, notice("warn", say("refusal.unauthenticated")), signIn);
   signIn.hidden = false;
-};
-
-signIn.hidden = Boolean(user);
-await showDeals(filters, deals);
-if (user && !signedIn.aborted) {
-  greet();
-  mine.append(walletCard(), checkInCard(), inboxCard());
-  follow();
 }
+
+dress();
+signIn.hidden = client.signedIn;
+showDeals(filters, deals);
+if (client.signedIn) {
+  greet();
+  fill(mine, signIn, walletCard(), shop.check_in && checkInCard(), inboxCard());
+  onChange(leaveIfSignedOut);
+  shopper.follow();
+}
+setInterval(() => shopper.changed(), tickEvery); // the clock changes what is true

@@ -1,69 +1,75 @@
-// What the page knows. Whoever changes it calls changed, and the views draw themselves again.
+// The shopper, as the client knows them, and what only this page shows besides.
 
-import { path } from "../lib/http.js";
-import { get, look } from "./api.js";
+import { Doorbuster, Shopper } from "../../../sdk/doorbuster.js";
+import { button, notice, toast } from "../lib/widgets.js";
 
-const most = 100; // of coupons, claims, wishes and notices
+const tokenKey = "doorbuster.token";
 
-export const state = {
-  coupons: new Map(), // by id: every status that has been read
-  wallet: { items: [] },
-  entries: { items: [] },
-  wishes: new Set(),
-  inbox: { items: [], unread: 0 },
-  points: null,
-  checkIns: null,
-};
-
-const views = [];
-export const onChange = (view) => views.push(view);
-export const changed = () => views.forEach((view) => view());
-
-// The server's clock, as an offset from one that the shopper cannot set. A
-// reading can only be late, by the network or a cache, so the furthest ahead is the best.
-let offset = -Infinity;
-export const serverNow = () => performance.now() + offset;
-
-// learn keeps statuses, and returns them.
-export function learn(statuses) {
-  for (const status of statuses) {
-    offset = Math.max(offset, Date.parse(status.now) - performance.now());
-    state.coupons.set(status.id, status);
+// The shop's login hands the token over as #token=…. It leaves the address at
+// once, so that it is in no bookmark and no shared link.
+function takeToken() {
+  const given = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (given) {
+    sessionStorage.setItem(tokenKey, given);
+    history.replaceState(null, "", location.pathname + location.search);
   }
-  return statuses;
+  return given;
 }
 
-// The tag matches nothing. It tells the API that this reading is no new view.
-export const readCoupon = async (id) => learn([await look(path`/v1/coupons/${id}`, { "If-None-Match": '"poll"' })])[0];
-
-export const readCoupons = async (filter = "") => learn((await look(`/v1/coupons?limit=${most}${filter}`)).items);
-
-export async function readWishes() {
-  const wishes = learn((await get(`/v1/me/wishes?limit=${most}`)).items);
-  state.wishes = new Set(wishes.map((wish) => wish.id));
-  return wishes;
+// nameIn is for the greeting only. The server checks the token.
+function nameIn(token) {
+  try {
+    const payload = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
+    const { name, sub } = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
+    return String(name ?? sub ?? "");
+  } catch {
+    return "";
+  }
 }
 
-// loader returns a function that reads one part of the state. Of readings that overlap, the last begun wins.
-function loader(part, url) {
+const token = takeToken() ?? sessionStorage.getItem(tokenKey);
+addEventListener("hashchange", () => takeToken() && location.reload());
+
+export const forgetToken = () => sessionStorage.removeItem(tokenKey);
+export const user = token && nameIn(token);
+export const parameters = new URLSearchParams(location.search);
+export const client = new Doorbuster({ token });
+export const shopper = new Shopper(client, await client.shop(parameters.has("lang") ? [parameters.get("lang")] : undefined));
+export const say = (key, values) => shopper.say(key, values);
+export const onChange = (view) => shopper.addEventListener("change", view);
+
+export const state = { wishes: new Set(), inbox: { items: [], unread: 0 }, points: null, checkIns: null };
+
+// Readings are not retried, since the next is soon due. look sends no token, so that a CDN may answer.
+export const get = (url) => client.get(url, { tries: 1 });
+export const look = (url) => client.get(url, { tries: 1, anonymous: true });
+
+// reader returns a function that reads one part of the state. Of readings that overlap, the last begun wins.
+export function reader(url, keep) {
   let begun = 0;
   return async () => {
     const mine = ++begun;
     const value = await get(url);
-    if (mine !== begun) return;
-    state[part] = value;
-    changed();
+    if (mine === begun) keep(value);
+    shopper.changed();
+    return value;
   };
 }
 
-export const loadWallet = loader("wallet", `/v1/me/claims?limit=${most}`);
-export const loadEntries = loader("entries", `/v1/me/entries?limit=${most}`);
-export const loadInbox = loader("inbox", `/v1/me/inbox?limit=${most}`);
-export const loadPoints = loader("points", "/v1/me/points?limit=1");
-export const loadCheckIns = loader("checkIns", "/v1/me/check-ins");
+export const readWishes = reader("/v1/me/wishes?limit=1000", ({ items }) => (state.wishes = new Set(shopper.learn(items).map(({ id }) => id))));
 
-// remember puts a claim in the wallet at once, so that a winner never waits for another request.
-export function remember(claim) {
-  state.wallet.items = [claim, ...state.wallet.items.filter((other) => other.id !== claim.id)];
-  changed();
+export const wordsFor = (refusal) => notice("bad", (!refusal.passing && say(`refusal.${refusal.reason}`)) || say("unreachable"));
+
+// action is a button whose refusals are in the shopper's language.
+export const action = (label, work, style) => button(label, work, style, (_, refusal) => toast(wordsFor(refusal)));
+
+const asked = new Set();
+
+// nameOf asks once for a coupon that is not listed.
+export function nameOf(id) {
+  if (!shopper.coupons.has(id) && !asked.has(id)) {
+    asked.add(id);
+    shopper.look(id).catch(() => setTimeout(() => asked.delete(id), 30000));
+  }
+  return shopper.coupons.get(id)?.name ?? id;
 }

@@ -1,47 +1,49 @@
 // The shopper's claims.
 
-import { h, update } from "../lib/dom.js";
-import { countdown } from "../lib/format.js";
-import { factsOf, stands } from "../lib/status.js";
-import { badge, card, copyable, empty, time } from "../lib/widgets.js";
-import { endingOf } from "./claim.js";
-import { changed, onChange, readCoupon, serverNow, state } from "./state.js";
+import { fill, h, update } from "../lib/dom.js";
+import { button, card, copyable, empty, notice } from "../lib/widgets.js";
+import { nameOf, onChange, say, shopper } from "./state.js";
 
-const asked = new Set();
+// claimExtras fills place with what goes with a claim. The link stays while the countdown beside it runs.
+export function claimExtras(place, claim) {
+  if (!place.firstChild) fill(place, h("div"), h("a.button.primary", say("pay")));
+  const [lines, pay] = place.children;
+  const texts = claim ? [...claim.details.map((cell) => cell.join(": ")), ...claim.notes] : [];
+  update(lines, texts.map((text) => h("p.muted", text)));
+  if (claim?.payURL) pay.href = claim.payURL;
+  pay.hidden = !claim?.payURL;
+  place.hidden = texts.length === 0;
+}
 
-// nameOf asks once for a coupon that is not listed. An archived one goes by its id.
-function nameOf(id) {
-  if (!state.coupons.has(id) && !asked.has(id)) {
-    asked.add(id);
-    readCoupon(id).then(changed, () => {});
+function entry() {
+  const [heading, body, extras] = [h("div.heading"), h("div"), h("div.extras")];
+  function draw(claim) {
+    const shown = shopper.describeClaim(claim);
+    update(heading, h("div", h("h3", nameOf(claim.coupon_id)), h("small", shopper.date(claim.claimed_at))), h(`span.badge.${shown.tone}`, shown.label));
+    update(body, shown.code ? copyable(shown.code, (key) => say(`page.${key}`)) : shown.tone === "warn" && h("p.muted", shown.text));
+    claimExtras(extras, shown);
   }
-  return state.coupons.get(id)?.name ?? id;
-}
-
-function detail(claim) {
-  if (!stands(claim)) return h("p.muted", endingOf(claim));
-  if (claim.status === "held") return h("p.muted", "Pay at the shop within ", h("strong", { role: "timer", "data-until": claim.expires_at }), ".");
-  if (claim.status === "redeemed") return null;
-  return claim.code ? copyable(claim.code) : claim.status === "confirmed" && h("p.muted", `Order number ${claim.id}`);
-}
-
-function entry(claim) {
-  return h("li", h("div.heading", h("div", h("h3", nameOf(claim.coupon_id)), h("small", time(claim.claimed_at))), badge(claim.status, factsOf(claim.status)?.label)), detail(claim));
+  return { view: h("li", heading, body, extras), draw };
 }
 
 export function walletCard() {
-  const body = h("div");
-  const tick = () => {
-    for (const timer of body.querySelectorAll("[data-until]")) {
-      const left = Date.parse(timer.dataset.until) - serverNow();
-      timer.textContent = Number.isFinite(left) ? countdown(left) : "the time allowed";
-    }
+  const entries = new Map();
+  const [list, word] = [h("ul.entries", { tabindex: 0, "aria-label": say("wallet.title") }), h("div")];
+  const words = {
+    loading: () => h("p.padded.muted", say("page.loading")),
+    failed: () => h("div.padded.stack", notice("bad", say("wallet.failed")), button(say("page.retry"), () => shopper.refresh())),
+    loaded: () => shopper.claims.size === 0 && empty("ticket", say("wallet.none")),
   };
   onChange(() => {
-    const { items } = state.wallet;
-    update(body, items.length ? h("ul.entries", items.map(entry)) : empty("ticket", "Nothing here yet", "What you claim is kept here."));
-    tick();
+    const claims = [...shopper.claims.values()].sort((a, b) => Date.parse(b.claimed_at) - Date.parse(a.claimed_at));
+    const views = claims.map((claim) => {
+      if (!entries.has(claim.id)) entries.set(claim.id, entry());
+      entries.get(claim.id).draw(claim);
+      return entries.get(claim.id).view;
+    });
+    if (views.length !== list.children.length || views.some((view, index) => view !== list.children[index])) fill(list, views);
+    list.hidden = views.length === 0;
+    update(word, words[shopper.wallet]());
   });
-  setInterval(tick, 1000);
-  return card("Your wallet", null, body);
+  return card(say("wallet.title"), null, [word, list]);
 }

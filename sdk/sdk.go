@@ -1,0 +1,9 @@
+// Package sdk holds the client and the widget that shops put on their pages, and their words.
+package sdk
+
+import "embed"
+
+// Files are served under /sdk.
+//
+//go:embed doorbuster.js doorbuster.d.ts widget.js words
+var Files embed.FS

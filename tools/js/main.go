@@ -1,0 +1,102 @@
+// Command js checks what front ends are given: the types of the scripts, their size, and the API's description.
+// With -write it makes sdk/doorbuster.d.ts afresh.
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"doorbuster/e2e/rig"
+	"doorbuster/internal/http/rest"
+	"doorbuster/sdk"
+)
+
+const (
+	declarations = "sdk/doorbuster.d.ts"
+	maxGzipped   = 20_000
+	strict       = "--strict --target es2022 --module nodenext --lib es2023,dom,dom.iterable --skipLibCheck"
+)
+
+func main() {
+	log.SetFlags(0)
+	write := flag.Bool("write", false, "write "+declarations)
+	flag.Parse()
+	dir, err := rig.NodeFolder(context.Background())
+	if err == nil {
+		err = errors.Join(checkSize(), checkScripts(dir, *write), checkDescription(dir))
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func checkSize() error {
+	var packed bytes.Buffer
+	for _, name := range []string{"doorbuster.js", "widget.js"} {
+		script, err := sdk.Files.ReadFile(name)
+		zipper := gzip.NewWriter(&packed)
+		_, _ = zipper.Write(script) // to memory
+		if err := cmp.Or(err, zipper.Close()); err != nil {
+			return err
+		}
+	}
+	if packed.Len() > maxGzipped {
+		return fmt.Errorf("the client and the widget take %d bytes gzipped, and may take %d", packed.Len(), maxGzipped)
+	}
+	return nil
+}
+
+func checkScripts(dir string, write bool) error {
+	if err := cmp.Or(copyInto(dir, "sdk/doorbuster.js", "sdk/widget.js"), run(dir, "tsc "+strict+" --allowJs --checkJs --declaration --emitDeclarationOnly --outDir types doorbuster.js widget.js")); err != nil {
+		return err
+	}
+	made, err := os.ReadFile(filepath.Join(dir, "types", "doorbuster.d.ts"))
+	kept, _ := os.ReadFile(declarations)
+	switch {
+	case err != nil || bytes.Equal(made, kept):
+		return err
+	case write:
+		return os.WriteFile(declarations, made, 0o644)
+	}
+	return errors.New(declarations + " is out of date; run: go run ./tools/js -write")
+}
+
+func checkDescription(dir string) error {
+	return cmp.Or(
+		os.WriteFile(filepath.Join(dir, "openapi.json"), rest.Description(), 0o600),
+		copyInto(dir, "tools/js/checkout.ts"),
+		run(dir, "redocly lint --format=summary openapi.json"),
+		run(dir, "openapi-typescript openapi.json --output api.d.ts"),
+		run(dir, "tsc "+strict+" --noEmit checkout.ts"),
+	)
+}
+
+func copyInto(dir string, paths ...string) error {
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		if err := cmp.Or(err, os.WriteFile(filepath.Join(dir, filepath.Base(path)), content, 0o600)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func run(dir, line string) error {
+	words := strings.Fields(line)
+	cmd := exec.CommandContext(context.Background(), filepath.Join(dir, "node_modules", ".bin", words[0]), words[1:]...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "REDOCLY_TELEMETRY=off", "REDOCLY_SUPPRESS_UPDATE_NOTICE=true")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", line, err, output)
+	}
+	return nil
+}
