@@ -26,13 +26,21 @@ export function sleep(ms: number): Promise<any>;
 export function jitter(ms: number): number;
 /** A problem that the API answered with. Status 0 means that no answer of the API's came. */
 export class Refusal extends Error {
-    /** @param {number} status @param {{reason?: string, detail?: string} | null} [problem] @param {string | null} [retryAfter] */
+    /** @param {number} status @param {{reason?: string, detail?: string, code?: string, field?: string} | null} [problem] @param {string | null} [retryAfter] */
     constructor(status: number, problem?: {
         reason?: string;
         detail?: string;
+        code?: string;
+        field?: string;
     } | null, retryAfter?: string | null);
     status: number;
     reason: string;
+    problem: {
+        reason?: string;
+        detail?: string;
+        code?: string;
+        field?: string;
+    } | null | undefined;
     retryAfter: number;
     /** Whether to send the same request again. Its outcome may be unknown. */
     get passing(): boolean;

@@ -78,11 +78,12 @@ const backOff = (attempt, atLeast = 0) => sleep(jitter(Math.max(atLeast, Math.mi
 
 /** A problem that the API answered with. Status 0 means that no answer of the API's came. */
 export class Refusal extends Error {
-  /** @param {number} status @param {{reason?: string, detail?: string} | null} [problem] @param {string | null} [retryAfter] */
+  /** @param {number} status @param {{reason?: string, detail?: string, code?: string, field?: string} | null} [problem] @param {string | null} [retryAfter] */
   constructor(status, problem, retryAfter) {
     super(problem?.detail ?? "The server cannot be reached. Check your connection and try again.");
     this.status = status;
     this.reason = problem?.reason ?? "unavailable";
+    this.problem = problem;
     this.retryAfter = Number(retryAfter) * 1000 || 0;
   }
 

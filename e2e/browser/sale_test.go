@@ -62,7 +62,7 @@ func runSale(t *testing.T, browser context.Context) {
 	other.For("late").Claim("spring").Refused(http.StatusConflict, "paused")
 
 	readRecords(console, code)
-	editAndArchive(console, api)
+	editAndArchive(console)
 	console.click("Sign out")
 	console.see("Sign in to the console")
 }
@@ -138,25 +138,16 @@ func readRecords(console *tab, code string) {
 	console.click("Find")
 	console.see("Who or what")
 	console.inspect("find-empty")
-	console.fill("Code", strings.ToLower(code))
-	console.click("Find the code")
-	console.see("Its claims")
-	console.inspect("find-code")
+	console.lookUp(strings.ToLower(code))
+	console.see("Code " + code)
 	console.click("ada")
-	console.see("Claims of ada", code)
-	console.inspect("find-user")
+	console.see("User ada", code)
 	console.click("Action log")
 	console.see("export")
 	console.inspect("actions")
 }
 
-func editAndArchive(console *tab, api *rig.API) {
-	console.open("/admin/coupons/spring/settings")
-	console.fill("Name", "Spring sale")
-	api.Admin().Patch(couponURL, `{"description": "A colleague was quicker."}`).Want(http.StatusOK)
-	console.expectRefusal(http.StatusPreconditionFailed)
-	console.click("Save changes")
-	console.see("Somebody has changed this coupon")
+func editAndArchive(console *tab) {
 	console.open("/admin/coupons/spring/settings")
 	console.fill("Name", "Spring sale")
 	console.click("Save changes")

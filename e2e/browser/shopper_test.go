@@ -78,6 +78,10 @@ func checkInWishAndClaim(t *testing.T, chromium context.Context) {
 	shopper.click("Near me")
 	shopper.see("Alexanderplatz, 0.6 km")
 	shopper.inspect("shop-nearby")
+	shopper.click("Trending")
+	shopper.standAt(52.522, 13.383)
+	shopper.click("Near me")
+	shopper.see("Alexanderplatz, 2 km")
 
 	console := ownersTab(t, chromium, api)
 	console.see("A free coffee")

@@ -35,6 +35,7 @@ func generateAndDelete(owner *tab, api *rig.API) {
 		api.For(fmt.Sprintf("user-%02d", i)).Claim("spring").Want(http.StatusCreated)
 	}
 	owner.click("Delete")
+	owner.see("Delete batch 1?")
 	owner.click("Delete")
 	owner.see("9 removed, and 51 kept for their claims.")
 	owner.click("Claims")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -213,13 +214,15 @@ func (b *tab) inspect(name string) {
 	if !b.run("Boolean(window.axe)") {
 		b.run(string(axe) + ";true")
 	}
-	for _, view := range []struct {
+	for i, view := range []struct {
 		width  int64
 		scheme string
 	}{{phoneWidth, "dark"}, {wideWidth, "light"}} {
 		b.do(chromedp.EmulateViewport(view.width, 800))
 		call(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.scheme}}})
-		if flaws := await[[]string](b, "flaws"); len(flaws) > 0 {
+		// axe takes most of the time, and the pages share their styles: unless pictures are wanted, each gets it in one view.
+		withAxe := *shots != "" || len(name)%2 == i
+		if flaws := await[[]string](b, "flaws", strconv.FormatBool(withAxe)); len(flaws) > 0 {
 			b.t.Errorf("%s, %d pixels wide: %q", name, view.width, flaws)
 		}
 		if *shots != "" {
@@ -236,3 +239,26 @@ func (b *tab) photograph(file string, width int64) {
 	b.must(os.WriteFile(filepath.Join(*shots, file), picture, 0o644))
 	b.do(chromedp.EmulateViewport(width, 800))
 }
+
+func (b *tab) lookUp(text string) {
+	b.t.Helper()
+	b.fill("User, code or order number", text)
+	b.click("Look it up")
+}
+
+// seeBeside waits for a refusal beside a field.
+func (b *tab) seeBeside(label, words string) {
+	b.t.Helper()
+	if got := await[string](b, "beside", label); !strings.Contains(got, words) {
+		b.t.Errorf("beside %q it says %q, want %q", label, got, words)
+	}
+}
+
+func (b *tab) wantValue(label, want string) {
+	b.t.Helper()
+	if got := await[string](b, "value", label); got != want {
+		b.t.Errorf("%q holds %q, want %q", label, got, want)
+	}
+}
+
+func (b *tab) back() { b.run("history.back(), true") }

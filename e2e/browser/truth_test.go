@@ -3,6 +3,7 @@ package browser_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -30,7 +31,7 @@ type visit struct {
 func newVisit(t *testing.T, chromium context.Context, adjust ...func(*app.Settings)) visit {
 	site := rig.New(t)
 	api := site.Serve(adjust...)
-	site.Work()
+	site.Work(adjust...)
 	gate := newGateway(t, api)
 	v := visit{newTab(t, chromium, gate.URL), api, site, gate}
 	v.expectOutages()
@@ -200,4 +201,30 @@ func speakTheShoppersLanguage(t *testing.T, chromium context.Context) {
 		v.seeNo("Your wallet", "Opens in")
 		v.inspect("shop-" + lang)
 	}
+}
+
+func passMidnight(t *testing.T, chromium context.Context) {
+	v := newVisit(t, chromium, func(s *app.Settings) { s.CheckInPoints = 5 })
+	listedSale(v.API, "tea", "Tea", "", 1)
+	v.Admin().Do(http.MethodPut, coupons+"/tea/stores", `{"stores": [{"name": "Mitte", "latitude": 52.52, "longitude": 13.4}]}`).Want(http.StatusOK)
+	midnight := v.gate.always("GET /v1/me/check-ins", func(w http.ResponseWriter, _ *http.Request) {
+		io.WriteString(w, `{"today": "2020-01-01", "checked_in": true, "streak": 9, "points": 5, "month": "2020-01", "days": [1]}`)
+	})
+	v.standAt(52.52, 13.4)
+	v.arrive("")
+	v.see("9 days in a row")
+	midnight()
+	v.click("Check in")
+	v.see("You have earned 5 points.")
+
+	v.click("Near me")
+	v.see("Mitte")
+	v.click("Claim")
+	v.see("Your code is TEA-0")
+	testbed.Eventually(t, "the search leaves the sold-out deal out", func() bool {
+		return !strings.Contains(string(v.Anybody().Get("/v1/coupons?near=52.52,13.4").Body), "Mitte")
+	})
+listedSale(v.API, "cake", "Cake", "", 1)
+v.Admin().Do(http.MethodPut, coupons+"/cake/stores", `{"stores": [{"name": "Wedding", "latitude": 52.53, "longitude": 13.4}]}`).Want(http.StatusOK)
+v.see("Wedding", "Your code is TEA-0")
 }

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"sync"
@@ -63,4 +64,18 @@ func (a *API) Ledger(coupon string) (claims []ledger.Claim) {
 		}
 		cursor = *p.Next
 	}
+}
+
+// WantSound fails the test unless a coupon passes its audit.
+func (a *API) WantSound(coupon string) {
+	a.t.Helper()
+	if answer := a.Admin().Get("/v1/admin/coupons/" + coupon + "/audit").Want(http.StatusOK); !As[struct{ OK bool }](answer).OK {
+		a.t.Errorf("the audit fails: %v", answer)
+	}
+}
+
+// Staff calls with a new key of a role, named "the" and the role.
+func (a *API) Staff(role string) Caller {
+	issued := a.Admin().Post("/v1/admin/keys", fmt.Sprintf(`{"name": "the %s", "role": %[1]q}`, role)).Want(http.StatusCreated)
+	return a.Bearer(As[admin.Key](issued).Secret)
 }

@@ -31,8 +31,9 @@ var mayCall = []struct {
 	{`^POST /v1/coupons/\{id\}/views$`, nil},
 	{`^\w+ /($|admin|shop|sdk|assets|favicon)`, nil}, // pages, which have sessions and tests of their own
 	{`^\w+ /v1/admin/(keys|locks|webhooks)|^GET /quan/upload$|/codes$|^(POST|DELETE) /v1/admin/dead-letters`, []string{"owner"}},
-	{`^GET /v1/admin/`, []string{"owner", "editor", "viewer"}},
-	{`^\w+ /v1/admin/`, []string{"owner", "editor?", "viewer?"}}, // "?" leaves it to the route
+	{`^GET /v1/admin/|^POST /v1/admin/(find|audiences/size)$`, []string{"owner", "editor", "support", "viewer"}},
+	{`^POST /v1/admin/(claims/|users/|codes/lookup|.*/grants)`, []string{"owner", "editor", "support"}},
+	{`^\w+ /v1/admin/`, []string{"owner", "editor"}},
 	{`^\w+ /v1/me/|^POST /v1/coupons/\{id\}/(claims|entries)$`, []string{"shopper", "service"}},
 	{`^\w+ /v1/(claims|codes|users|ids)/|^GET /quan/fetch$`, []string{"service"}},
 }
@@ -44,7 +45,8 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 		return api.Bearer(rig.As[admin.Key](api.Admin().Post("/v1/admin/keys", `{"name": "a `+role+`", "role": "`+role+`"}`)).Secret)
 	}
 	known := map[string]rig.Caller{
-		"owner": api.Admin(), "editor": issue("editor"), "viewer": issue("viewer"), "service": api.For("ann"), "shopper": api.Shopper("ann"),
+		"owner": api.Admin(), "editor": issue("editor"), "support": issue("support"), "viewer": issue("viewer"),
+		"service": api.For("ann"), "shopper": api.Shopper("ann"),
 	}
 	expired, _ := auth.SignToken(rig.JWTSecret, "ann", -time.Minute, "", "")
 	forged, _ := auth.SignToken("another-secret-of-about-the-same-length", "ann", time.Hour, "", "")
@@ -66,12 +68,11 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 			stranger.Do(method, path, "{}").Refused(http.StatusUnauthorized, "unauthenticated")
 		}
 		for name, caller := range known {
-			if !slices.Contains(allowed, name) && !slices.Contains(allowed, name+"?") {
+			if !slices.Contains(allowed, name) {
 				caller.Do(method, path, "{}").Refused(http.StatusForbidden, "forbidden")
+			} else if name == "support" && caller.Do(method, path, "{}").Status == http.StatusForbidden {
+				t.Errorf("support may not call %s %s", method, route)
 			}
-		}
-		if strings.HasPrefix(route, "/v1/admin/coupons") && method != http.MethodGet {
-			known["viewer"].Do(method, path, "{}").Refused(http.StatusForbidden, "forbidden")
 		}
 		return nil
 	})

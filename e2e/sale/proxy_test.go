@@ -20,6 +20,7 @@ func TestAnswersHoldBehindCachesAndProxies(t *testing.T) {
 	})
 	api.Sale("soon", `"starts_at": "2999-01-01T00:00:00Z"`, 1)
 	api.Sale("now", "", 1)
+	api.Sale("recorded", `"reveal": "confirmed"`, 1)
 
 	tag := api.Anybody().Get("/v1/coupons/soon").Header.Get("ETag")
 	testbed.Eventually(t, "a countdown's clock is sent afresh", func() bool {
@@ -35,7 +36,10 @@ func TestAnswersHoldBehindCachesAndProxies(t *testing.T) {
 		t.Error("a preflight with traceparent was refused")
 	}
 	won := api.Shopper("ann").Claim("now").Want(http.StatusCreated).Header
-	if limits := won.Get("RateLimit"); !strings.Contains(limits, `"user"`) || !strings.Contains(limits, `"address"`) || !strings.HasPrefix(won.Get("Location"), "/deals/v1/") {
+	if limits := won.Get("RateLimit"); !strings.Contains(limits, `"user"`) || !strings.Contains(limits, `"address"`) {
 		t.Errorf("a claim's headers are %v", won)
+	}
+	if place := api.For("bob").Claim("recorded").Want(http.StatusAccepted).Header.Get("Location"); !strings.HasPrefix(place, "/deals/v1/") {
+		t.Errorf("with no worker, a claim is to be polled at %q", place)
 	}
 }

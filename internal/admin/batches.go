@@ -18,16 +18,50 @@ import (
 	"doorbuster/internal/stock/oplog"
 )
 
+const cancelStep = 500
+
+// Batch is a batch as staff see it.
+type Batch struct {
+	coupon.Batch
+	Sample []string `json:"sample" nullable:"false" doc:"Its first codes. Only the owner sees them whole."`
+	Left   int64    `json:"left" doc:"Units that can still be given out, by the ledger."`
+	Held   int64    `json:"held" doc:"Units in orders that await payment."`
+}
+
 // Batches returns a page of a coupon's batches, oldest first.
-func (o *Operator) Batches(ctx context.Context, id string, req page.Request) (page.Page[coupon.Batch], error) {
+func (o *Operator) Batches(ctx context.Context, who auth.Actor, id string, req page.Request) (views page.Page[Batch], err error) {
 	if _, err := coupon.Get(ctx, o.DB, id); err != nil {
-		return page.Page[coupon.Batch]{}, err
+		return views, err
 	}
-	return coupon.ListBatches(ctx, o.DB, id, req)
+	batches, err := coupon.ListBatches(ctx, o.DB, id, req)
+	views = page.Page[Batch]{Items: make([]Batch, len(batches.Items)), Next: batches.Next}
+	for i, b := range batches.Items {
+		views.Items[i], err = o.viewBatch(ctx, who, b)
+		if err != nil {
+			break
+		}
+	}
+	return views, err
+}
+
+func (o *Operator) viewBatch(ctx context.Context, who auth.Actor, b coupon.Batch) (Batch, error) {
+	sample, err := coupon.Sample(ctx, o.DB, b)
+	if err != nil {
+		return Batch{}, err
+	}
+	for i, code := range sample {
+		if letters := []rune(code); !who.MayReadCodes() {
+			shown := len(letters) / 4
+			sample[i] = string(letters[:shown]) + "…" + string(letters[len(letters)-shown:])
+		}
+	}
+	use, err := ledger.UseOf(ctx, o.DB, b)
+	return Batch{b, sample, use.Left, use.Held}, err
 }
 
 // SetOnline puts a batch on sale or takes it off.
-func (o *Operator) SetOnline(ctx context.Context, who auth.Actor, id string, batch int64, online bool) (b coupon.Batch, err error) {
+func (o *Operator) SetOnline(ctx context.Context, who auth.Actor, id string, batch int64, online bool) (view Batch, err error) {
+	var b coupon.Batch
 	action, change := "batch.offline", operation.takeOffline
 	if online {
 		action, change = "batch.online", operation.putOnline
@@ -45,18 +79,25 @@ func (o *Operator) SetOnline(ctx context.Context, who auth.Actor, id string, bat
 		}
 		return op.enforce(ctx, o.Reconciler.Sync)
 	})
-	return b, err
+	if err != nil {
+		return view, err
+	}
+	return o.viewBatch(ctx, who, b)
 }
 
 // Deletion says what deleting a batch did.
 type Deletion struct {
-	ID      int64 `json:"id,string"`
-	Deleted int64 `json:"deleted" doc:"Unclaimed units that are gone."`
-	Kept    int64 `json:"kept" doc:"Units that stay, because claims hold them."`
+	ID        int64 `json:"id,string"`
+	Deleted   int64 `json:"deleted" doc:"Unclaimed units that are gone."`
+	Kept      int64 `json:"kept" doc:"Units that stay, because claims hold them."`
+	Held      int64 `json:"held" doc:"Those of them in orders that await payment."`
+	Cancelled int   `json:"cancelled" doc:"Such orders that were cancelled."`
+	problem.Advice
 }
 
-// DeleteBatch takes a batch off sale and removes its unclaimed codes.
-func (o *Operator) DeleteBatch(ctx context.Context, who auth.Actor, id string, batch int64) (d Deletion, err error) {
+// DeleteBatch takes a batch off sale and removes its unclaimed codes; with cancelHeld, also those of unpaid orders.
+func (o *Operator) DeleteBatch(ctx context.Context, who auth.Actor, id string, batch int64, cancelHeld bool) (d Deletion, err error) {
+	d = Deletion{ID: batch, Advice: problem.Advise("")}
 	err = o.run(ctx, actionlog.By(who, "batch.delete", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		b, err := coupon.GetBatch(ctx, o.DB, id, batch)
 		if err == nil && b.Online {
@@ -68,13 +109,40 @@ func (o *Operator) DeleteBatch(ctx context.Context, who auth.Actor, id string, b
 		if err := op.quiet(ctx, b); err != nil {
 			return err
 		}
+		if cancelHeld {
+			d.Cancelled, err = op.cancelHeld(ctx, b)
+		}
+		if err != nil {
+			return err
+		}
 		return op.commit(ctx, func(tx pgx.Tx) (string, error) {
+			use, err := ledger.UseOf(ctx, tx, b)
+			if err != nil {
+				return "", err
+			}
 			gone, err := coupon.DeleteBatch(ctx, tx, b, ledger.DeletableUnits)
-			d = Deletion{ID: b.ID, Deleted: gone, Kept: b.Size - gone}
+			d.Deleted, d.Kept, d.Held = gone, b.Size-gone, use.Held
 			return fmt.Sprintf("batch %d: %d deleted, %d kept", d.ID, d.Deleted, d.Kept), err
 		})
 	})
+	if d.Held > 0 {
+		d.Warn("orders_held", "cancel_held", "Unpaid orders that still get a unit of this batch if they are paid: %d. Cancel their claims if they should not.", d.Held)
+	}
 	return d, err
+}
+
+func (op operation) cancelHeld(ctx context.Context, b coupon.Batch) (cancelled int, err error) {
+	cause := ledger.Cause{Actor: op.action.Actor, Reason: "its batch was deleted"}
+	for {
+		effect, err := ledger.CancelHeld(ctx, op.DB, b, cause, cancelStep)
+		if err != nil {
+			return cancelled, err
+		}
+		if effect.Moved == 0 {
+			return cancelled, op.enforce(ctx, op.Reconciler.Sync)
+		}
+		cancelled += effect.Moved
+	}
 }
 
 func (op operation) takeOffline(ctx context.Context, seen coupon.Batch) (b coupon.Batch, err error) {
@@ -121,37 +189,4 @@ func (o *Operator) settle(ctx context.Context, id string) error {
 		return err
 	}
 	return nil
-}
-
-// History is a code with every claim that has had it.
-type History struct {
-	coupon.Code
-	Claims   []ledger.Claim `json:"claims" nullable:"false"`
-	SetAside bool           `json:"set_aside" doc:"It may have been shown although no claim has it, and is not on sale."`
-	Expired  bool           `json:"expired" doc:"It passed its last day without a claim."`
-}
-
-// FindCode looks a code up, with the claims that are still queued too.
-func (o *Operator) FindCode(ctx context.Context, who auth.Actor, typed string) (History, error) {
-	if typed == "" {
-		return History{}, problem.New(problem.Invalid, "say which code to look up")
-	}
-	code, err := coupon.FindCode(ctx, o.DB, typed)
-	if err != nil {
-		return History{}, err
-	}
-	if err := o.settle(ctx, code.Coupon); err != nil {
-		return History{}, err
-	}
-	off, err := ledger.ReadOffSale(ctx, o.DB, code.Coupon)
-	if err != nil {
-		return History{}, err
-	}
-	claims, err := ledger.OfUnit(ctx, o.DB, code.Coupon, code.Unit)
-	for i := range claims {
-		if !who.MayReadCodes() { // whoever knows a card's number does not know its PIN
-			claims[i].Details = nil
-		}
-	}
-	return History{Code: code, Claims: claims, SetAside: stock.Covers(off.Aside, code.Unit), Expired: stock.Covers(off.Expired, code.Unit)}, err
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
 
@@ -22,7 +23,10 @@ import (
 // KeyPrefix starts every issued key, so that no other credential costs a query.
 const KeyPrefix = "dbk_"
 
-const maxKeyName = 64
+const (
+	maxKeyName = 64
+	keyTimeout = 3 * time.Second
+)
 
 // Key is an issued key.
 type Key struct {
@@ -40,16 +44,17 @@ var ErrNoKey = problem.New(problem.Unauthenticated, "this key is not valid; it m
 
 // IssueKey makes a named key.
 func (o *Operator) IssueKey(ctx context.Context, who, holder auth.Actor) (key Key, err error) {
-	if name := holder.Name; strings.TrimSpace(name) == "" || len(name) > maxKeyName ||
+	holder.Name = strings.TrimSpace(holder.Name)
+	if name := holder.Name; name == "" || utf8.RuneCountInString(name) > maxKeyName ||
 		strings.ContainsFunc(name, unicode.IsControl) || strings.HasPrefix(name, string(auth.Owner)) {
-		return key, problem.New(problem.Invalid, "name must be 1 to %d bytes of printable text, and not start with %q", maxKeyName, auth.Owner)
+		return key, problem.New(problem.Invalid, "name must be 1 to %d characters of printable text, and not start with %q", maxKeyName, auth.Owner)
 	}
-	if holder.Role != auth.Viewer && holder.Role != auth.Editor {
-		return key, problem.New(problem.Invalid, "role must be viewer or editor")
+	if !holder.Role.Covers(auth.Viewer) || holder.Role == auth.Owner {
+		return key, problem.New(problem.Invalid, "role must be viewer, support or editor")
 	}
 	secret := KeyPrefix + rand.Text()
 	err = store.Tx(ctx, o.DB, func(tx pgx.Tx) error {
-		key, err = queryKey(ctx, tx, problem.New(problem.AlreadyExists, "a key named %q exists already; revoke it or choose another name", holder.Name),
+		key, err = queryKey(ctx, tx, problem.New(problem.AlreadyExists, "a key named %q exists already; revoke it or choose another name", holder.Name).Coded("name_taken", "name"),
 			`INSERT INTO admin_keys (name, role, digest) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING `+keyColumns,
 			holder.Name, holder.Role, digest(secret))
 		if err != nil {
@@ -76,7 +81,13 @@ func (o *Operator) RevokeKey(ctx context.Context, who auth.Actor, id int64) (key
 
 // FindKey returns the valid key that secret is.
 func (o *Operator) FindKey(ctx context.Context, secret string) (Key, error) {
-	return queryKey(ctx, o.DB, ErrNoKey, `SELECT `+keyColumns+` FROM admin_keys WHERE digest = $1 AND revoked_at IS NULL`, digest(secret))
+	ctx, cancel := context.WithTimeout(ctx, keyTimeout)
+	defer cancel()
+	key, err := queryKey(ctx, o.DB, ErrNoKey, `SELECT `+keyColumns+` FROM admin_keys WHERE digest = $1 AND revoked_at IS NULL`, digest(secret))
+	if err != nil && problem.ReasonOf(err) == "" {
+		return key, errors.Join(store.ErrPostgresDown, err)
+	}
+	return key, err
 }
 
 // Keys returns a page of the issued keys, oldest first.

@@ -26,9 +26,9 @@ func (o *Operator) Claims(ctx context.Context, who auth.Actor, f ledger.Filter, 
 	return claims, err
 }
 
-// Actions returns a page of the action log, newest first: of one coupon, or of everything.
-func (o *Operator) Actions(ctx context.Context, couponID string, req page.Request) (page.Page[actionlog.Action], error) {
-	return actionlog.List(ctx, o.DB, couponID, req)
+// Actions returns a page of the action log, newest first.
+func (o *Operator) Actions(ctx context.Context, f actionlog.Filter, req page.Request) (page.Page[actionlog.Action], error) {
+	return actionlog.List(ctx, o.DB, f, req)
 }
 
 // ForceUnlock opens a lock, whoever holds it.

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/stock"
+	"doorbuster/internal/store/once"
 )
 
 // uploadWait is how long an upload waits behind the others of this process.
@@ -23,23 +25,25 @@ const uploadWait = time.Minute
 // Upload is the body of a batch, and what to do with it.
 type Upload struct {
 	Body    io.Reader
+	Name    string // of the file
+	Key     string // the idempotency key, if any
 	Reading coupon.Reading
 	Online  bool
 	DryRun  bool
 }
 
 // Upload adds a batch: all its new codes, or none.
-func (o *Operator) Upload(ctx context.Context, who auth.Actor, id string, u Upload) (report coupon.Report, err error) {
+func (o *Operator) Upload(ctx context.Context, who auth.Actor, id string, u Upload) (report coupon.Report, repeat bool, err error) {
 	done, err := o.awaitUploadTurn(ctx)
 	if err != nil {
-		return report, err
+		return report, false, err
 	}
 	defer done()
 	err = o.run(ctx, actionlog.By(who, "batch.upload", id, ""), lock.Read, func(ctx context.Context, op operation) error {
-		report, err = op.upload(ctx, who, u)
+		report, repeat, err = op.upload(ctx, who, u)
 		return err
 	})
-	return report, err
+	return report, repeat, err
 }
 
 func (o *Operator) awaitUploadTurn(ctx context.Context) (done func(), err error) {
@@ -53,7 +57,7 @@ func (o *Operator) awaitUploadTurn(ctx context.Context) (done func(), err error)
 	}
 }
 
-func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (report coupon.Report, err error) {
+func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (report coupon.Report, repeat bool, err error) {
 	c, err := coupon.Get(ctx, op.DB, op.action.Coupon)
 	if err == nil {
 		err = c.RequireActive()
@@ -62,59 +66,65 @@ func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (repor
 		err = op.requireKnown(ctx, c.Terms(), stock.Terms{Detailed: true})
 	}
 	if err != nil {
-		return report, err
+		return report, false, err
 	}
-	staged, err := coupon.Stage(ctx, op.DB, c, u.Body, u.Reading)
+	content := sha256.New()
+	body := io.TeeReader(u.Body, content)
+	staged, err := coupon.Stage(ctx, op.DB, c, body, u.Reading)
 	if err != nil {
-		return report, err
+		return report, false, err
 	}
 	defer staged.Close()
-
+	if _, err := io.Copy(io.Discard, body); err != nil {
+		return report, false, err
+	}
 	if u.DryRun {
 		report, err = staged.DryRun(ctx, u.Online)
 	} else {
-		report, err = op.publish(ctx, staged, u.Online)
+		staged.Name = u.Name
+		request := once.For(u.Key, op.action.Action, c.ID).Asking(string(content.Sum(nil)), fmt.Sprint(u.Reading, u.Online))
+		report, repeat, err = op.publish(ctx, staged, u.Online, request)
 	}
 	if staged.Generated() && !who.MayReadCodes() {
 		report.Sample = []string{}
 	}
 	if u.Reading.Detailed() && c.Reveal == coupon.Instant {
-		report.Warnings = append(report.Warnings, "With these codes the coupon has reveal: confirmed, since a winner gets the details from the ledger.")
+		report.Warn("reveal_confirmed", "keep", "With these codes the coupon has reveal: confirmed, since a winner gets the details from the ledger.")
 	}
-	report.Warnings = append(report.Warnings, uploadWarnings(&c, report)...)
-	return report, err
+	adviseOnUpload(&report, &c)
+	return report, repeat, err
 }
 
-func (op operation) publish(ctx context.Context, staged *coupon.Upload, online bool) (coupon.Report, error) {
-	report, err := staged.Publish(ctx, online, func(tx pgx.Tx, r coupon.Report) error {
-		if r.ID == nil {
-			return nil
-		}
-		state := map[bool]string{true: "online", false: "offline"}[r.Online]
-		return op.seal(ctx, tx, fmt.Sprintf("batch %d: %d added, %d skipped, %s", *r.ID, r.Added, r.Duplicates+r.Expired, state))
+func (op operation) publish(ctx context.Context, staged *coupon.Upload, online bool, request once.Request) (coupon.Report, bool, error) {
+	report, repeat, err := once.Do(ctx, op.DB, request, func() (coupon.Report, error) {
+		return staged.Publish(ctx, online, func(tx pgx.Tx, r coupon.Report) error {
+			if err := once.Note(ctx, tx, request, r); err != nil || r.ID == nil {
+				return err
+			}
+			state := map[bool]string{true: "online", false: "offline"}[r.Online]
+			return op.seal(ctx, tx, fmt.Sprintf("batch %d: %d added, %d skipped, %s", *r.ID, r.Added, r.Duplicates+r.Expired, state))
+		})
 	})
 	if err != nil {
-		return report, err
+		return report, false, err
 	}
 	// Also when nothing is new: this may repeat an upload whose answer was lost.
-	return report, op.enforce(ctx, op.Reconciler.Sync)
+	return report, repeat, op.enforce(ctx, op.Reconciler.Sync)
 }
 
-func uploadWarnings(c *coupon.Coupon, r coupon.Report) []string {
-	state := c.StateAt(time.Now(), r.Added)
-	switch {
+func adviseOnUpload(r *coupon.Report, c *coupon.Coupon) {
+	switch state := c.StateAt(time.Now(), r.Added); {
 	case r.Added == 0 && r.Expired > 0:
-		return []string{"No code is left to sell, so there is no new batch."}
+		r.Warn("nothing_new", "", "No code is left to sell, so there is no new batch.")
 	case r.Added == 0:
-		return []string{"Every code is stored already, so there is no new batch."}
+		r.Warn("nothing_new", "", "Every code is stored already, so there is no new batch.")
 	case !r.Online:
-		return []string{"The batch is offline. Nobody can claim from it until it is put online."}
+		r.Warn("batch_offline", "online", "The batch is offline. Nobody can claim from it until it is put online.")
 	case state == coupon.Open:
-		return []string{"This batch can be claimed right now. Set the coupon's starts_at, or pause it, if it should wait."}
+		r.Warn("open_now", "online", "This batch can be claimed right now. Set the coupon's starts_at, or pause it, if it should wait.")
 	case state == coupon.Ended:
-		return []string{"The sale has ended, so nobody can claim from this batch. Move the coupon's ends_at to reopen it."}
+		r.Warn("sale_ended", "", "The sale has ended, so nobody can claim from this batch. Move the coupon's ends_at to reopen it.")
 	}
-	return nil
 }
 
 // GenerateOnline puts that many new codes on sale and returns them, with their
@@ -126,7 +136,7 @@ func (o *Operator) GenerateOnline(ctx context.Context, who auth.Actor, id string
 		return 0, nil, err
 	}
 	body := strings.NewReader(fmt.Sprintf(`{"generate": {"count": %d}}`, count))
-	report, err := o.Upload(ctx, who, id, Upload{Body: body, Online: true})
+	report, _, err := o.Upload(ctx, who, id, Upload{Body: body, Online: true})
 	if err != nil {
 		return 0, nil, err
 	}

@@ -2,11 +2,11 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/page"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/sale/catalog"
 )
@@ -18,7 +18,7 @@ type View struct {
 	Stock       catalog.Stock `json:"stock"`
 	NextRoundAt *time.Time    `json:"next_round_at,omitzero"`
 	entry.Progress
-	Warnings []string `json:"warnings" nullable:"false" doc:"What a marketer might regret."`
+	problem.Advice
 }
 
 // View returns one coupon.
@@ -68,43 +68,46 @@ func (o *Operator) views(ctx context.Context, coupons []coupon.Coupon) ([]View, 
 	for i, c := range coupons {
 		state := c.StateAt(now, c.Claimable(now, stocks[i].Available, stocks[i].Claimed))
 		views[i] = View{Coupon: c, State: state, Stock: stocks[i], NextRoundAt: c.NextRound(now), Progress: lines[c.ID]}
-		views[i].Warnings = views[i].warnings()
+		views[i].advise()
 	}
 	return views, nil
 }
 
-func (v *View) warnings() []string {
-	warnings := []string{}
+// advise adds what a marketer might regret.
+func (v *View) advise() {
+	v.Advice = problem.Advise("")
 	switch {
 	case v.State == coupon.Ended:
-		return warnings
+		return
 	case v.State == coupon.Open && v.StartsAt == nil && v.Stock.Claimed == 0:
-		warnings = append(warnings, "This coupon can be claimed right now. Set starts_at, or pause it, if it should wait.")
+		v.Warn("open_now", "starts_at", "This coupon can be claimed right now. Set starts_at, or pause it, if it should wait.")
 	case v.Stock.Available == 0 && v.Stock.Claimed == 0 && v.Stock.SetAside == 0:
-		warnings = append(warnings, "No stock is online, so shoppers will find this coupon sold out. Upload a batch and put it online.")
+		v.Warn("no_stock", "", "No stock is online, so shoppers will find this coupon sold out. Upload a batch and put it online.")
+	}
+	if v.Paused && v.State == coupon.Upcoming {
+		v.Warn("paused_ahead", "paused", "This coupon is paused, so it will not open at its time unless you resume it.")
 	}
 	if coupon.HasDraw(v.Allocation) && v.State != coupon.Upcoming && v.Entrants == 0 {
-		warnings = append(warnings, "The time of the draw has passed with no entry, and there is no second draw. "+
+		v.Warn("draw_passed", "allocation", "The time of the draw has passed with no entry, and there is no second draw. "+
 			"To start anew, set allocation to first_come, and then back together with a later starts_at.")
 	}
 	if v.Stock.SetAside > 0 {
-		warnings = append(warnings, fmt.Sprintf("Units set aside: %d. Their claims may have been lost in an outage, after shoppers had seen the codes. "+
-			"Restock them only if a code may go to a second person.", v.Stock.SetAside))
+		v.Warn("set_aside", "", "Units set aside: %d. Their claims may have been lost in an outage, after shoppers had seen the codes. "+
+			"Restock them only if a code may go to a second person.", v.Stock.SetAside)
 	}
 	if v.Stock.Offline > v.Stock.SetAside+v.Stock.Expired {
-		warnings = append(warnings, "Some stock is offline. Nobody can claim it until its batch is put online.")
+		v.Warn("stock_offline", "", "Some stock is offline. Nobody can claim it until its batch is put online.")
 	}
 	if v.Stock.Expired > 0 {
-		warnings = append(warnings, fmt.Sprintf("Codes that passed their last day unclaimed, and are no longer on sale: %d.", v.Stock.Expired))
+		v.Warn("codes_expired", "", "Codes that passed their last day unclaimed, and are no longer on sale: %d.", v.Stock.Expired)
 	}
 	if v.ValidUntil != nil && (v.EndsAt == nil || v.EndsAt.After(*v.ValidUntil)) {
-		warnings = append(warnings, "This coupon can be claimed right up to valid_until, when its codes stop working. Set ends_at earlier, to leave time to use them.")
+		v.Warn("no_time_to_redeem", "ends_at", "This coupon can be claimed right up to valid_until, when its codes stop working. Set ends_at earlier, to leave time to use them.")
 	}
 	if v.Rounds != nil && v.Shards > 1 {
-		warnings = append(warnings, "A coupon with rounds keeps its stock in one shard, whatever shards says.")
+		v.Warn("one_shard", "shards", "A coupon with rounds keeps its stock in one shard, whatever shards says.")
 	}
 	if v.Rounds != nil && v.Rounds.PerUserLimit == v.PerUserLimit {
-		warnings = append(warnings, "per_user_limit covers all rounds, so whoever gets a round's share cannot claim in a later one. Raise it if they should.")
+		v.Warn("one_round_each", "per_user_limit", "per_user_limit covers all rounds, so whoever gets a round's share cannot claim in a later one. Raise it if they should.")
 	}
-	return warnings
 }

@@ -3,6 +3,8 @@ package app
 import (
 	"context"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"doorbuster/internal/admin/audit"
 	"doorbuster/internal/admin/doctor"
 	"doorbuster/internal/store"
@@ -10,6 +12,7 @@ import (
 
 func (p *process) serveAudits(_ context.Context, w *wiring) error {
 	w.Rest.Audits.Auditor = audit.New(p.db, p.rdb, p.drainer, p.repairer.Ask)
+	w.Rest.Audits.Doctor = p.settings.installation(p.db, p.rdb)
 	return nil
 }
 
@@ -31,9 +34,13 @@ func Examine(ctx context.Context, settings Settings) (doctor.Report, error) {
 		return doctor.Report{}, err
 	}
 	defer rdb.Close()
-	in := doctor.Installation{DB: db, Redis: rdb, Mode: settings.RedisMode, WaitReplicas: settings.WaitReplicas}
-	if len(settings.LockRedisUrls) == 0 {
-		in.WaitReplicas = max(in.WaitReplicas, settings.LockReplicas)
+	return settings.installation(db, rdb).Examine(ctx), nil
+}
+
+func (s *Settings) installation(db *pgxpool.Pool, rdb *store.Redis) doctor.Installation {
+	in := doctor.Installation{DB: db, Redis: rdb, Mode: s.RedisMode, WaitReplicas: s.WaitReplicas}
+	if len(s.LockRedisUrls) == 0 {
+		in.WaitReplicas = max(in.WaitReplicas, s.LockReplicas)
 	}
-	return in.Examine(ctx), nil
+	return in
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"doorbuster/internal/admin/support"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/http/rest"
 	"doorbuster/internal/kit/loop"
@@ -19,6 +20,9 @@ func (p *process) serveOrders(_ context.Context, w *wiring) error {
 		Catalog: w.Rest.Catalog, Claimer: w.Rest.Claimer, Wallet: w.Rest.Wallet, Log: p.log,
 	})
 	w.Rest.Orders = rest.Orders{Processor: processor, Bank: points.NewBank(p.db)}
+	w.Rest.Desk = &support.Desk{
+		DB: p.db, Operator: w.Rest.Operator, Allocator: w.Rest.Claimer.Allocator, Wallet: w.Rest.Wallet, Orders: processor, Bank: w.Rest.Orders.Bank,
+	}
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/stock"
+	"doorbuster/internal/store/once"
 )
 
 // RunWorker drains the queues and looks after live stock until ctx ends, and
@@ -78,6 +79,7 @@ func (p *process) upkeepLoops() []loop.Loop {
 		{Name: "count old claims", Every: time.Hour, Pass: func(ctx context.Context) (bool, error) { return ledger.CountNextOld(ctx, p.db) }},
 		{Name: "fold counts", Every: time.Minute, Pass: func(ctx context.Context) (bool, error) { return ledger.FoldCounts(ctx, p.db) }},
 		{Name: "prune", Every: time.Minute, Pass: p.prune},
+		{Name: "prune requests", Every: time.Hour, Pass: func(ctx context.Context) (bool, error) { return once.Prune(ctx, p.db) }},
 	}
 }
 

@@ -68,11 +68,17 @@ func (c call) openUpload(name string) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.TeeReader(file, c.progress(info.Size())), file}, nil
+	return upload{io.TeeReader(file, c.progress(info.Size())), file, name}, nil
 }
+
+type upload struct {
+	io.Reader
+	io.Closer
+	name string
+}
+
+// Name lets the client tell the server.
+func (u upload) Name() string { return u.name }
 
 // progress returns a writer that draws a bar on a terminal, and elsewhere does
 // nothing. A pipe's size is zero, and gets no bar either.

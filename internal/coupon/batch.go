@@ -25,12 +25,13 @@ type Batch struct {
 	Revision  int64      `json:"-"` // how often it went online or offline
 	CreatedAt time.Time  `json:"created_at"`
 	DeletedAt *time.Time `json:"-"`
+	Name      string     `json:"name" doc:"Of the file that it came from, if that was told."`
 }
 
 // Span returns the batch's units.
 func (b Batch) Span() stock.Span { return stock.Span{First: b.FirstUnit, Count: b.Size} }
 
-const batchColumns = `id, coupon_id, first_unit, size, online, revision, created_at, deleted_at`
+const batchColumns = `id, coupon_id, first_unit, size, online, revision, created_at, deleted_at, name`
 
 // GetBatch returns one of a coupon's batches, unless it is deleted.
 func GetBatch(ctx context.Context, db store.Querier, coupon string, id int64) (Batch, error) {
@@ -153,4 +154,14 @@ func deleteFreeCodes(ctx context.Context, tx pgx.Tx, b Batch, free FreeUnits) (i
 
 func setOnline(ctx context.Context, tx pgx.Tx, id int64, online bool) (Batch, error) {
 	return queryOne[Batch](ctx, tx, `UPDATE batches SET online = $2, revision = revision + 1 WHERE id = $1 RETURNING `+batchColumns, id, online)
+}
+
+// Sample returns the first few codes of a batch.
+func Sample(ctx context.Context, db store.Querier, b Batch) (codes []string, err error) {
+	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT code FROM codes WHERE coupon_id = $1 AND unit BETWEEN $2 AND $3 ORDER BY unit LIMIT $4)`,
+		b.Coupon, b.FirstUnit, b.Span().Last(), sampleSize).Scan(&codes)
+	if err != nil {
+		return nil, fmt.Errorf("sample batch %d: %w", b.ID, err)
+	}
+	return codes, nil
 }

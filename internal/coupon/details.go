@@ -97,8 +97,8 @@ func (d *details) validUntil() (sql string, err error) {
 }
 
 func (d *details) warn(r *Report) {
-	r.warn(d.empty, "Rows with nothing in a column that is kept, or with no date: %d. Their codes are stored without it.")
-	r.warn(d.oddPINs, "PINs of another length than the first: %d. A spreadsheet may have dropped their leading zeros; compare them with the original.")
+	r.warn("details", d.empty, "Rows with nothing in a column that is kept, or with no date: %d. Their codes are stored without it.")
+	r.warn("details", d.oddPINs, "PINs of another length than the first: %d. A spreadsheet may have dropped their leading zeros; compare them with the original.")
 }
 
 // noteDetails tells the coupon of the upload's details. Only the ledger can show those to a winner.

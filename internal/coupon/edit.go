@@ -23,7 +23,7 @@ func Create(ctx context.Context, tx pgx.Tx, id string, d Definition) (Coupon, er
 	c, err := queryOne[Coupon](ctx, tx, `INSERT INTO coupons (id, schedule, `+definitionColumns+`) VALUES (@id, @schedule, `+definitionValues+`)
 		ON CONFLICT DO NOTHING RETURNING `+columns, c.namedArgs())
 	if errors.Is(err, pgx.ErrNoRows) {
-		return c, problem.New(problem.AlreadyExists, "coupon %q exists already; edit it with PATCH, or choose another id", id)
+		return c, problem.New(problem.AlreadyExists, "coupon %q exists already; edit it with PATCH, or choose another id", id).Coded("id_taken", "id")
 	}
 	if err == nil && c.Kind == Shared {
 		err = storeShared(ctx, tx, &c)

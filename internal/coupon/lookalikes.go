@@ -8,12 +8,14 @@ import (
 )
 
 // lookAlikes find pairs of a new code and another that it may be taken for.
-var lookAlikes = []struct{ pairs, warning string }{{
+var lookAlikes = []struct{ code, pairs, warning string }{{
+	"look_alike",
 	`SELECT min(code), max(code) FROM fresh GROUP BY loose HAVING min(lookup) <> max(lookup) UNION ALL
 	SELECT f.code, c.code FROM fresh f JOIN codes c ON c.loose = f.loose AND c.lookup <> f.lookup UNION ALL
 	SELECT f.code, c.code FROM fresh f JOIN codes c ON c.lookup = f.loose AND c.lookup <> f.lookup`,
 	"Codes that could be confused with another, since they differ only in dashes, spaces or the like: %d (%s). Each works only when it is typed exactly.",
 }, {
+	"zeros_dropped",
 	// The shortest are the likeliest, and are enough to tell.
 	`SELECT f.code, c.code FROM (SELECT code FROM fresh WHERE code ~ '^[1-9][0-9]*$' ORDER BY length(code), n LIMIT 2000) f, generate_series(1, 12) zeros,
 	LATERAL (SELECT code FROM codes WHERE lookup = repeat('0', zeros) || f.code LIMIT 1) c`,
@@ -32,7 +34,7 @@ func warnOfLookAlikes(ctx context.Context, tx pgx.Tx, r *Report) error {
 			return fmt.Errorf("look for codes that are alike: %w", err)
 		}
 		if count > 0 {
-			r.Warnings = append(r.Warnings, fmt.Sprintf(kind.warning, count, examples))
+			r.Warn(kind.code, "", kind.warning, count, examples)
 		}
 	}
 	return nil

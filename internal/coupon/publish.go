@@ -3,7 +3,6 @@ package coupon
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -81,8 +80,8 @@ func (u *Upload) publish(ctx context.Context, tx pgx.Tx, online bool) (Report, e
 	if now.Kind != u.coupon.Kind || now.CaseSensitive != u.coupon.CaseSensitive {
 		return r, problem.New(problem.WrongState, "the coupon's kind or case_sensitive changed during the upload; send it again")
 	}
-	err = tx.QueryRow(ctx, `INSERT INTO batches (coupon_id, first_unit, size, online, revision, keyed)
-		VALUES ($1, $2, $3, $4, $4::bool::int, $3) RETURNING id, online`, u.coupon.ID, first, r.Added, online).Scan(&r.ID, &r.Online)
+	err = tx.QueryRow(ctx, `INSERT INTO batches (coupon_id, first_unit, size, online, revision, keyed, name)
+		VALUES ($1, $2, $3, $4, $4::bool::int, $3, $5) RETURNING id, online`, u.coupon.ID, first, r.Added, online, u.Name).Scan(&r.ID, &r.Online)
 	if err != nil {
 		return r, fmt.Errorf("store a batch: %w", err)
 	}
@@ -144,7 +143,7 @@ func (u *Upload) takeTurn(ctx context.Context, tx pgx.Tx) (first int64, err erro
 // codes as were asked for.
 func (u *Upload) examine(ctx context.Context, tx pgx.Tx) (Report, error) {
 	r := u.report
-	r.Warnings = slices.Clone(r.Warnings)
+
 	if u.coupon.Counted() {
 		r.Added = u.count
 		return r, nil

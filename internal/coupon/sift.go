@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/kit/problem"
 )
 
 const (
@@ -27,7 +29,7 @@ type Report struct {
 	Ignored    []string `json:"ignored_columns" nullable:"false" doc:"The other columns, which ?keep= could name."`
 	Sample     []string `json:"sample" nullable:"false"`
 	Skipped    []Skip   `json:"skipped" nullable:"false" doc:"The first hundred rows that were skipped."`
-	Warnings   []string `json:"warnings" nullable:"false"`
+	problem.Advice
 }
 
 // Skip is a code that was left out.
@@ -124,18 +126,18 @@ func (u *Upload) describeSkips(ctx context.Context, tx pgx.Tx, r *Report) (err e
 	if err != nil {
 		return fmt.Errorf("count skipped codes: %w", err)
 	}
-	r.warn(r.Duplicates, "Codes skipped as duplicates: %d.")
-	r.warn(byCase, "Codes skipped because they differ from another in letter case alone: %d. "+
+	r.warn("duplicates", r.Duplicates, "Codes skipped as duplicates: %d.")
+	r.warn("differ_in_case", byCase, "Codes skipped because they differ from another in letter case alone: %d. "+
 		"If case matters in these codes, upload them to a coupon with case_sensitive: true.")
-	r.warn(elsewhere, "Codes skipped because they belong to another coupon: %d. Check that this is the right file.")
-	r.warn(archived, "Codes skipped because an archived coupon still has them: %d. To free those that nobody claimed, delete their batch "+
+	r.warn("of_another_coupon", elsewhere, "Codes skipped because they belong to another coupon: %d. Check that this is the right file.")
+	r.warn("of_archived_coupon", archived, "Codes skipped because an archived coupon still has them: %d. To free those that nobody claimed, delete their batch "+
 		"(DELETE /v1/admin/coupons/{id}/batches/{batch}), and upload them again.")
-	r.warn(r.Expired, "Codes skipped because they have expired: %d.")
+	r.warn("expired", r.Expired, "Codes skipped because they have expired: %d.")
 	return nil
 }
 
-func (r *Report) warn(count int64, format string) {
+func (r *Report) warn(code string, count int64, format string) {
 	if count > 0 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf(format, count))
+		r.Warn(code, "", format, count)
 	}
 }

@@ -16,6 +16,8 @@ import (
 
 // Upload is a batch that has been staged and is not yet published.
 type Upload struct {
+	Name string // for the batch
+
 	command
 	staging *store.Staging
 	coupon  Coupon
@@ -32,7 +34,7 @@ type Upload struct {
 // Stage reads the whole of a batch's body. The caller closes the Upload.
 func Stage(ctx context.Context, pool *pgxpool.Pool, c Coupon, body io.Reader, reading Reading) (*Upload, error) {
 	u := &Upload{coupon: c, detailed: reading.Detailed(), validUntil: "expiry[1]"}
-	u.report = Report{Sample: []string{}, Skipped: []Skip{}, Ignored: []string{}, Warnings: []string{}}
+	u.report = Report{Sample: []string{}, Skipped: []Skip{}, Ignored: []string{}, Advice: problem.Advise("")}
 	content, err := codefile.Unpack(body)
 	if err == nil && commandStart.Match(content.Start) {
 		u.command, err = readCommand(content)
@@ -92,7 +94,7 @@ func (u *Upload) read(ctx context.Context, content *codefile.Content, reading Re
 	if err != nil {
 		return err
 	}
-	u.report.Column, u.report.Ignored, u.report.Warnings = file.Column(), file.Ignored(), file.Warnings()
+	u.report.Column, u.report.Ignored, u.report.Advice = file.Column(), file.Ignored(), file.Advice()
 	besides.warn(&u.report)
 	u.validUntil, err = besides.validUntil()
 	return cmp.Or(err, u.staging.Flush(ctx))

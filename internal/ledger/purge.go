@@ -15,7 +15,8 @@ func Purge(ctx context.Context, tx pgx.Tx, rehearsal string) error {
 	if err := coupon.Purge(ctx, tx, rehearsal); err != nil {
 		return err
 	}
-	if _, err := tx.Exec(ctx, `WITH gone AS (DELETE FROM set_aside WHERE coupon_id = $1) DELETE FROM claims WHERE coupon_id = $1`, rehearsal); err != nil {
+	if _, err := tx.Exec(ctx, `WITH aside AS (DELETE FROM set_aside WHERE coupon_id = $1), gone AS (DELETE FROM claims WHERE coupon_id = $1 RETURNING id)
+		DELETE FROM claim_events WHERE claim_id IN (SELECT id FROM gone)`, rehearsal); err != nil {
 		return fmt.Errorf("purge the claims of %s: %w", rehearsal, err)
 	}
 	return nil

@@ -140,7 +140,7 @@ func (r *recording) admit(ctx context.Context) error {
 	if r.careful {
 		insert = r.insertArrivals
 	}
-	for _, step := range []func(context.Context) error{insert, r.checkRounds, r.checkExpiry, r.checkGroups, r.takePoints} {
+	for _, step := range []func(context.Context) error{insert, r.checkRounds, r.checkExpiry, r.checkGroups, r.takePoints, r.noteRedemptions} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -149,6 +149,17 @@ func (r *recording) admit(ctx context.Context) error {
 		r.noteStockChange(&r.arrivals[i])
 	}
 	return nil
+}
+
+// noteRedemptions lets staff find a use of a shared code by its order.
+func (r *recording) noteRedemptions(ctx context.Context) error {
+	var events []Event
+	for i := range r.arrivals {
+		if a := &r.arrivals[i]; a.status == Redeemed {
+			events = append(events, Cause{}.event(a.ID, r.now, string(Redeemed), stock.OrderOf(a.Key)))
+		}
+	}
+	return storeEvents(ctx, r.tx, events)
 }
 
 func (r *recording) noteStockChange(a *arrival) {

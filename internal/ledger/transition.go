@@ -10,10 +10,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/once"
 )
 
 // Why a claim that stood is over.
@@ -26,9 +28,10 @@ const (
 
 // Move is what should become of a claim. The zero Move leaves it as it is.
 type Move struct {
-	To       Status
-	OrderRef string    // the shop's order on whose behalf it moves
-	Until    time.Time // the new end of a hold
+	To        Status
+	OrderRef  string    // the shop's order on whose behalf it moves
+	Until     time.Time // the new end of a hold
+	Successor int64     // the claim that takes its place
 }
 
 // Rule decides the move of a claim that is locked, by the database's clock.
@@ -39,31 +42,67 @@ func NotFound(id int64) error { return problem.New(problem.NotFound, "there is n
 
 // Transition moves one claim by a rule. A hold that has run out expires first,
 // so no rule can revive it; that is committed even if the rule then refuses.
-func Transition(ctx context.Context, db store.Beginner, id int64, rule Rule) (claim Claim, effect Effect, err error) {
+// A request that has been carried out before finds the claim as it is now.
+func Transition(ctx context.Context, db store.Beginner, id int64, cause Cause, rule Rule) (claim Claim, effect Effect, err error) {
 	var refusal error
-	effect, err = transact(ctx, db, func(t *transition) error {
+	effect, err = transact(ctx, db, cause, func(t *transition) error {
 		locked, err := t.lock(ctx, `WHERE c.id = $1 FOR NO KEY UPDATE OF c`, id)
 		if err != nil || len(locked) == 0 {
 			return cmp.Or(err, NotFound(id))
 		}
 		claim = locked[0]
+		if _, repeat, err := once.Recall[int64](ctx, t.tx, cause.Request); err != nil || repeat {
+			return err
+		}
 		if claim.Status == Held && !t.now.Before(claim.ExpiresAt) {
 			t.move(&claim, Move{To: Expired})
 		}
 		var move Move
 		move, refusal = rule(claim, t.now)
-		if refusal != nil || move.To == "" {
+		if refusal != nil {
 			return nil //nolint:nilerr // an expiry must still be committed
 		}
-		if claim.Status == Held && move.To == Confirmed {
-			if err := t.reveal(ctx, &claim); err != nil {
-				return err
-			}
+		if err := once.Note(ctx, t.tx, cause.Request, cmp.Or(move.Successor, id)); err != nil || move.To == "" {
+			return err
 		}
-		t.move(&claim, move)
-		return nil
+		return t.carryOut(ctx, &claim, move)
 	})
 	return claim, effect, cmp.Or(err, refusal)
+}
+
+func (t *transition) carryOut(ctx context.Context, c *Claim, m Move) (err error) {
+	switch {
+	case c.Status == Held && m.To == Confirmed:
+		err = t.reveal(ctx, c)
+	case m.Successor != 0:
+		err = t.succeed(ctx, c, m.Successor)
+	}
+	if err != nil {
+		return err
+	}
+	t.move(c, m)
+	if t.cause.Seal == nil {
+		return nil
+	}
+	return t.cause.Seal(t.tx, *c)
+}
+
+// succeed passes a claim's price and its order on to another that cost nothing.
+func (t *transition) succeed(ctx context.Context, c *Claim, successor int64) error {
+	granted := t.cause.event(successor, t.now, EventGranted, c.OrderRef)
+	granted.Other = c.ID
+	t.events = append(t.events, granted)
+	if c.Points > 0 {
+		t.charges = append(t.charges, points.Charge{Claim: successor, User: c.User, Amount: c.Points})
+	}
+	tag, err := t.tx.Exec(ctx, `UPDATE claims SET points = nullif($2::bigint, 0), order_ref = nullif($3, '') WHERE id = $1 AND `+stands, successor, c.Points, c.OrderRef)
+	if err != nil {
+		return fmt.Errorf("replace claim %d: %w", c.ID, err)
+	}
+	if tag.RowsAffected() == 0 {
+		return problem.New(problem.Busy, "the new claim ended before it could take this one's place; try again")
+	}
+	return nil
 }
 
 // UntilNextExpiry returns how long it is until a hold runs out, or most if that is less.
@@ -78,7 +117,7 @@ func UntilNextExpiry(ctx context.Context, db store.Querier, most time.Duration) 
 // ExpireDue expires up to limit holds that have run out. It passes over those
 // that another transaction has locked, so any number may run.
 func ExpireDue(ctx context.Context, db store.Beginner, limit int) (Effect, error) {
-	return transact(ctx, db, func(t *transition) error {
+	return transact(ctx, db, Cause{}, func(t *transition) error {
 		due, err := t.lock(ctx, `WHERE c.status = 'held' AND c.expires_at <= now()
 			ORDER BY c.expires_at LIMIT $1 FOR NO KEY UPDATE OF c SKIP LOCKED`, limit)
 		for i := range due {
@@ -88,21 +127,36 @@ func ExpireDue(ctx context.Context, db store.Beginner, limit int) (Effect, error
 	})
 }
 
+// CancelHeld cancels up to limit of a batch's claims that await payment.
+func CancelHeld(ctx context.Context, db store.Beginner, b coupon.Batch, cause Cause, limit int) (Effect, error) {
+	return transact(ctx, db, cause, func(t *transition) error {
+		held, err := t.lock(ctx, `WHERE c.status = 'held' AND c.holds AND c.coupon_id = $1 AND c.unit BETWEEN $2 AND $3
+			ORDER BY c.unit LIMIT $4 FOR NO KEY UPDATE OF c`, b.Coupon, b.FirstUnit, b.Span().Last(), limit)
+		for i := range held {
+			t.move(&held[i], Move{To: Cancelled})
+		}
+		return err
+	})
+}
+
 // transition is one transaction's moves. It locks claims, then balances, then
 // layouts, as the drain does.
 type transition struct {
 	tx      pgx.Tx
+	cause   Cause
 	now     time.Time
 	moved   map[int64]Claim // as they are to be stored
 	changes []Change
 	refunds []points.Charge
+	charges []points.Charge // each is covered by a refund
+	events  []Event
 	loose   map[string][]Claim // by coupon: they give back their unit and their slot
 }
 
-func transact(ctx context.Context, db store.Beginner, decide func(*transition) error) (Effect, error) {
+func transact(ctx context.Context, db store.Beginner, cause Cause, decide func(*transition) error) (Effect, error) {
 	var t *transition
 	err := store.Tx(ctx, db, func(tx pgx.Tx) error {
-		t = &transition{tx: tx, moved: make(map[int64]Claim), loose: make(map[string][]Claim)}
+		t = &transition{tx: tx, cause: cause, moved: make(map[int64]Claim), loose: make(map[string][]Claim)}
 		if err := decide(t); err != nil || len(t.changes) == 0 {
 			return err
 		}
@@ -139,6 +193,7 @@ func (t *transition) reveal(ctx context.Context, c *Claim) error {
 // move changes c, and notes all that follows from that.
 func (t *transition) move(c *Claim, m Move) {
 	from := c.Status
+	t.events = append(t.events, t.cause.eventsOf(c, m, t.now)...)
 	c.apply(m, t.now)
 	t.moved[c.ID] = *c
 	t.changes = append(t.changes, Change{
@@ -179,6 +234,12 @@ func (t *transition) store(ctx context.Context) error {
 		return err
 	}
 	if err := points.Refund(ctx, t.tx, t.refunds); err != nil {
+		return err
+	}
+	if _, err := points.Collect(ctx, t.tx, t.charges); err != nil {
+		return err
+	}
+	if err := storeEvents(ctx, t.tx, t.events); err != nil {
 		return err
 	}
 	for _, id := range t.restocked() {

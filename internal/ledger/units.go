@@ -144,3 +144,24 @@ func giveBack(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, claims []Claim)
 	}
 	return coupon.Restock(ctx, tx, ops, spans, ops.Add)
 }
+
+// BatchUse counts what has become of a batch's units.
+type BatchUse struct {
+	Left int64 // no claim has them, and they are not kept off sale
+	Held int64 // their claims await payment
+}
+
+// UseOf returns what has become of a batch's units.
+func UseOf(ctx context.Context, db store.Querier, b coupon.Batch) (use BatchUse, err error) {
+	free, err := FreeUnits(ctx, db, []coupon.Batch{b})
+	if err != nil {
+		return use, err
+	}
+	use.Left = stock.Units(free)
+	err = db.QueryRow(ctx, `SELECT count(*) FROM claims WHERE status = 'held' AND holds AND coupon_id = $1 AND unit BETWEEN $2 AND $3`,
+		b.Coupon, b.FirstUnit, b.Span().Last()).Scan(&use.Held)
+	if err != nil {
+		return use, fmt.Errorf("count the unpaid orders of batch %d: %w", b.ID, err)
+	}
+	return use, nil
+}

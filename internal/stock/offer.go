@@ -70,6 +70,8 @@ type Waiver struct {
 	Pause  bool
 	Window bool // starts_at and ends_at
 	Limit  bool // only an idempotency key then marks a repeat
+	Price  bool // in points
+	Hold   bool // it needs no payment
 	Reveal bool // the code waits for the ledger, and the caller looks there for the outcome
 }
 
@@ -81,6 +83,12 @@ func (o *Offer) waiving(w Waiver) *Offer {
 	}
 	if w.Window && terms.EndsAt != Archived {
 		terms.StartsAt, terms.EndsAt = 0, 0
+	}
+	if w.Price {
+		terms.PointsCost = 0
+	}
+	if w.Hold {
+		terms.HoldSeconds = 0
 	}
 	terms.Confirmed = terms.Confirmed || w.Reveal
 	if w.Limit {

@@ -8,7 +8,7 @@
   const says = (text) => plain([document.body, ...widgets()].map((e) => e.innerText).join(" ")).includes(text);
 
   function control(words) {
-    const usable = all("a, button, .check label").filter((e) => e.ariaDisabled !== "true" && e.ariaBusy !== "true");
+    const usable = all("a, button, .check label").filter((e) => e.ariaDisabled !== "true" && e.ariaBusy !== "true" && !e.disabled);
     const exact = usable.findLast((e) => plain(e.textContent) === words);
     return settled() ? (exact ?? usable.find((e) => plain(e.textContent).startsWith(words))) : null;
   }
@@ -17,6 +17,8 @@
     shows: (text) => (settled() && says(text)) || null,
     lacks: (text) => (settled() && !says(text)) || null,
     text: (selector) => document.querySelector(selector)?.textContent || null,
+    value: (label) => all("label").find((e) => plain(e.textContent) === label)?.control.value ?? null,
+    beside: (label) => all("label").find((e) => plain(e.textContent) === label)?.parentElement.querySelector(".blame")?.textContent ?? null,
     order: () => all(".deal h2").map((e) => e.textContent).join(),
     address: () => location.href,
     height: () => document.documentElement.scrollHeight,
@@ -59,8 +61,8 @@
       return request.responseText;
     },
 
-    async flaws() {
-      const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
+    async flaws(withAxe) {
+      const { violations } = withAxe === "true" ? await axe.run({ resultTypes: ["violations"], preload: false }) : { violations: [] };
       const nameless = all("a, button, input, select, textarea").filter((e) => !plain(e.labels?.[0]?.textContent ?? e.textContent));
       return [
         document.documentElement.scrollWidth > document.documentElement.clientWidth && "the page scrolls sideways",

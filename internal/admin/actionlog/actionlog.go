@@ -9,10 +9,12 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
 	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/page"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 )
 
@@ -24,6 +26,7 @@ type Action struct {
 	Action string    `json:"action"`
 	Coupon string    `json:"coupon_id,omitzero"`
 	Detail string    `json:"detail"`
+	User   string    `json:"user_id,omitzero" doc:"For whom it was done."`
 }
 
 // By starts a line of the log. coupon may be empty.
@@ -33,26 +36,41 @@ func By(who auth.Actor, action, coupon, detail string) Action {
 
 // Record writes a line of the log.
 func Record(ctx context.Context, db store.Querier, a Action) error {
-	_, err := db.Exec(ctx, `INSERT INTO actions (actor, action, coupon_id, detail) VALUES ($1, $2, nullif($3, ''), $4)`,
-		a.Actor, a.Action, a.Coupon, a.Detail)
+	_, err := db.Exec(ctx, `INSERT INTO actions (actor, action, coupon_id, detail, user_id) VALUES ($1, $2, nullif($3, ''), $4, nullif($5, ''))`,
+		a.Actor, a.Action, a.Coupon, a.Detail, a.User)
 	if err != nil {
 		return fmt.Errorf("write the action log: %w", err)
 	}
 	return nil
 }
 
-// List returns a page of the log, newest first: of one coupon, or of everything.
-func List(ctx context.Context, db store.Querier, couponID string, req page.Request) (none page.Page[Action], err error) {
-	if couponID != "" && !coupon.ValidID(couponID) {
-		return none, coupon.NotFound(couponID)
+// Filter picks lines of the log. A zero field picks all.
+type Filter struct {
+	Coupon string    `query:"coupon_id" doc:"Only the actions on this coupon."`
+	User   string    `query:"user_id" doc:"Only what was done for this user."`
+	Actor  string    `query:"actor" doc:"Only what this key did."`
+	Action string    `query:"action" doc:"Only the actions that start so, like batch or claim.cancel."`
+	From   time.Time `query:"from" doc:"At this time or later."`
+	To     time.Time `query:"to" doc:"Before this time."`
+}
+
+// List returns a page of the log, newest first.
+func List(ctx context.Context, db store.Querier, f Filter, req page.Request) (none page.Page[Action], err error) {
+	if f.Coupon != "" && !coupon.ValidID(f.Coupon) {
+		return none, coupon.NotFound(f.Coupon)
 	}
 	before, err := page.After(req, int64(math.MaxInt64))
 	if err != nil {
 		return none, err
 	}
-	rows, _ := db.Query(ctx, `SELECT id, at, actor, action, coalesce(coupon_id, ''), detail FROM actions
-		WHERE id < $1 AND ($2 = '' OR coupon_id = $2) ORDER BY id DESC LIMIT $3`, before, couponID, req.Fetch())
+	rows, _ := db.Query(ctx, `SELECT id, at, actor, action, coalesce(coupon_id, ''), detail, coalesce(user_id, '') FROM actions
+		WHERE id < $1 AND ($3 = '' OR coupon_id = $3) AND ($4 = '' OR user_id = $4) AND $5 IN ('', actor) AND starts_with(action, $6)
+			AND at >= $7 AND coalesce(at < $8, true)
+		ORDER BY id DESC LIMIT $2`, before, req.Fetch(), f.Coupon, f.User, f.Actor, f.Action, f.From, zeronull.Timestamptz(f.To))
 	actions, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Action])
+	if store.IsBadData(err) {
+		return none, problem.New(problem.Invalid, "a filter must be UTF-8 text")
+	}
 	if err != nil {
 		return none, fmt.Errorf("read the action log: %w", err)
 	}

@@ -25,7 +25,8 @@ const selectOverLimits = `
 			earlier + (rounds ->> 'units')::bigint * cardinality(times) AS allowed FROM plan, starts
 	) totals WHERE claimed > allowed AND EXISTS (SELECT FROM own)
 	UNION ALL
-	SELECT user_id, max(id), format('the user has %s claims of one round', count(*)) FROM own, plan, starts WHERE claimed_at >= times[1]
+	SELECT user_id, max(id), format('the user has %s claims of one round', count(*)) FROM own, plan, starts
+	WHERE claimed_at >= times[1] AND user_limit < 255 -- which marks what staff gave past the limits
 	GROUP BY user_id, width_bucket(claimed_at, times), rounds HAVING count(*) > (rounds ->> 'per_user_limit')::int
 	UNION ALL
 	SELECT own.user_id, own.id, format('the user also holds coupon %s of the same group', o.id) FROM own, LATERAL (

@@ -55,7 +55,7 @@ func (c Check) named(name string) Check {
 // Report is the result of an examination.
 type Report struct {
 	OK     bool    `json:"ok"` // no check failed
-	Checks []Check `json:"checks"`
+	Checks []Check `json:"checks" nullable:"false"`
 }
 
 // Installation is what is examined.

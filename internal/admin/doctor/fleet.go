@@ -70,6 +70,13 @@ type backlog struct {
 	age    time.Duration // of its oldest entry
 }
 
+func total(backlogs [stock.Lanes]backlog) (all backlog) {
+	for _, b := range backlogs {
+		all = backlog{all.claims + b.claims, max(all.age, b.age)}
+	}
+	return all
+}
+
 func readBacklogs(ctx context.Context, rdb *store.Redis) (backlogs [stock.Lanes]backlog, err error) {
 	// Entries carry the time of Redis. Asked first, it cannot make one seem older than it is.
 	now, err := rdb.Time(ctx).Result()
@@ -91,10 +98,7 @@ func (in Installation) checkQueues(ctx context.Context) Check {
 	if err != nil {
 		return verdict(Fail, "%v", err).advise("connect as the Redis user that Doorbuster runs as")
 	}
-	var all backlog
-	for _, b := range backlogs {
-		all = backlog{all.claims + b.claims, max(all.age, b.age)}
-	}
+	all := total(backlogs)
 	c := verdict(lateness(all.age), "claims not in the ledger yet: %d, the oldest for %s", all.claims, all.age.Round(time.Millisecond))
 	if c.Status != Pass {
 		c.Advice = "read the worker's log, and look for locks or a slow disk in PostgreSQL"

@@ -71,7 +71,7 @@ func (s *Store) Start(ctx context.Context, key string) (Token, error) {
 		return "", err
 	}
 	if err := s.rdb.Set(ctx, token.redisKey(), aead.Seal(nil, nil, []byte(key), nil), Lifetime).Err(); err != nil {
-		return "", fmt.Errorf("start a session: %w", err)
+		return "", errors.Join(store.ErrRedisDown, err)
 	}
 	return token, nil
 }
@@ -83,7 +83,7 @@ func (s *Store) Key(ctx context.Context, token Token) (string, error) {
 		return "", ErrEnded
 	}
 	if err != nil {
-		return "", fmt.Errorf("read a session: %w", err)
+		return "", errors.Join(store.ErrRedisDown, err)
 	}
 	aead, err := token.seal()
 	if err != nil {
@@ -99,7 +99,7 @@ func (s *Store) Key(ctx context.Context, token Token) (string, error) {
 // End ends a session. One that has ended already is no error.
 func (s *Store) End(ctx context.Context, token Token) error {
 	if err := s.rdb.Del(ctx, token.redisKey()).Err(); err != nil {
-		return fmt.Errorf("end a session: %w", err)
+		return errors.Join(store.ErrRedisDown, err)
 	}
 	return nil
 }

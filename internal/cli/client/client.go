@@ -10,7 +10,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"mime"
 	"net/http"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -73,6 +75,9 @@ func (c *Client) Stream(ctx context.Context, method, path string, body io.Reader
 	}
 	if c.key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.key)
+	}
+	if file, named := body.(interface{ Name() string }); named {
+		request.Header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": filepath.Base(file.Name())}))
 	}
 	if body != nil && request.GetBody == nil {
 		request.Header.Set("Expect", "100-continue") // a wrong key or coupon is refused before the file is sent

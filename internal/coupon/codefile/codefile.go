@@ -161,6 +161,9 @@ func (r *Reader) Ignored() []string { return r.ignored }
 // Warnings says what was left out or looks odd. It is complete after io.EOF.
 func (r *Reader) Warnings() []string { return r.notes.sentences() }
 
+// Advice returns the warnings as an answer has them.
+func (r *Reader) Advice() problem.Advice { return problem.Advise("file", r.Warnings()...) }
+
 // Close frees the Reader's temporary files. It leaves the source open.
 func (r *Reader) Close() { r.close() }
 

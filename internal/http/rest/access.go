@@ -21,6 +21,7 @@ var (
 	user    = access{user: true, service: true}
 	service = access{service: true}
 	viewer  = access{role: auth.Viewer}
+	helper  = access{role: auth.Support}
 	editor  = access{role: auth.Editor}
 	owner   = access{role: auth.Owner}
 

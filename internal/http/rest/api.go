@@ -13,6 +13,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/support"
 	"doorbuster/internal/fleet"
 	"doorbuster/internal/fleet/idgen"
 	"doorbuster/internal/sale/catalog"
@@ -28,6 +29,7 @@ type Config struct {
 	Entries  *line.Entries
 	Catalog  *catalog.Catalog
 	Operator *admin.Operator
+	Desk     *support.Desk
 	Issuer   *idgen.Issuer
 	Member   *fleet.Member
 	Log      *slog.Logger
@@ -49,7 +51,9 @@ type api struct {
 
 // Mount adds every route of the API to router.
 func Mount(router chi.Router, config Config) {
-	a := &api{Config: config, router: router, huma: humachi.New(router, describe())}
+	a, described := &api{Config: config, router: router}, describe()
+	described.Transformers = append(described.Transformers, a.codeForStaff)
+	a.huma = humachi.New(router, described)
 	a.claimRoutes()
 	a.statusRoutes()
 	a.walletRoutes()
@@ -57,6 +61,7 @@ func Mount(router chi.Router, config Config) {
 	a.couponRoutes()
 	a.batchRoutes()
 	a.ledgerRoutes()
+	a.supportRoutes()
 	a.upkeepRoutes()
 	a.keyRoutes()
 	a.idRoutes()

@@ -4,17 +4,29 @@ import (
 	"context"
 
 	"doorbuster/internal/admin/audit"
+	"doorbuster/internal/admin/doctor"
 )
 
 // Audits names the use case behind the audit.
 type Audits struct {
 	Auditor *audit.Auditor
+	Doctor  doctor.Installation
 }
 
 func (a *api) auditRoutes() {
+	route(a, viewer, op("get-health", "GET /v1/admin/health", "Say which parts are down just now"), a.getHealth)
+	route(a, viewer, op("examine", "GET /v1/admin/doctor", "Run the doctor's checks"), a.examine)
 	route(a, viewer, op("audit-coupon", "GET /v1/admin/coupons/{id}/audit", "Compare live stock with the ledger; safe during a sale"), a.auditCoupon)
 }
 
 func (a *api) auditCoupon(ctx context.Context, in *couponPath) (*reply[audit.Report], error) {
 	return answer(a.Audits.Auditor.Audit(ctx, in.ID))
+}
+
+func (a *api) getHealth(ctx context.Context, _ *struct{}) (*reply[doctor.Health], error) {
+	return answer(a.Audits.Doctor.Health(ctx), nil)
+}
+
+func (a *api) examine(ctx context.Context, _ *struct{}) (*reply[doctor.Report], error) {
+	return answer(a.Audits.Doctor.Examine(ctx), nil)
 }

@@ -2,7 +2,6 @@ package rest
 
 import (
 	"context"
-	"net/http"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -17,7 +16,7 @@ func (a *api) batchRoutes() {
 	upload := creating(op("upload-batch", "POST /v1/admin/coupons/{id}/batches", "Add a batch"))
 	upload.RequestBody = fileBody(`A code file, raw or multipart; or {"codes": […]}, {"generate": {"count": 1000, "pattern": "SALE-####-####"}}, ` +
 		`or for a counted or shared coupon {"quantity": 500}.`)
-	upload.Responses = map[string]*huma.Response{"200": jsonResponse[coupon.Report](a, "A dry run, or nothing is new")}
+	upload.Responses = map[string]*huma.Response{"200": jsonResponse[coupon.Report](a, "A dry run, a repeat, or nothing is new")}
 	route(a, editor, upload, a.uploadBatch)
 	route(a, viewer, op("list-batches", "GET /v1/admin/coupons/{id}/batches", "List a coupon's batches, oldest first"), a.listBatches)
 	route(a, editor, op("edit-batch", "PATCH /v1/admin/coupons/{id}/batches/{batch}", "Put a batch online or take it offline"), a.editBatch)
@@ -25,6 +24,7 @@ func (a *api) batchRoutes() {
 }
 
 type uploadInput struct {
+	Repeatable
 	ID        string   `path:"id" doc:"The coupon."`
 	Online    bool     `query:"online" doc:"Put the batch on sale at once."`
 	DryRun    bool     `query:"dry_run" doc:"Report, and store nothing."`
@@ -36,12 +36,7 @@ type uploadInput struct {
 	DateOrder string   `query:"date_order" doc:"dmy, mdy or ymd, where the dates leave that open."`
 }
 
-type uploadOutput struct {
-	Status int
-	Body   coupon.Report
-}
-
-func (a *api) uploadBatch(ctx context.Context, in *uploadInput) (*uploadOutput, error) {
+func (a *api) uploadBatch(ctx context.Context, in *uploadInput) (*made[coupon.Report], error) {
 	options, err := codefile.ParseOptions(in.Column, in.Header)
 	if err != nil {
 		return nil, err
@@ -55,11 +50,10 @@ func (a *api) uploadBatch(ctx context.Context, in *uploadInput) (*uploadOutput, 
 		return nil, err
 	}
 	reading := coupon.Reading{Options: options, Keep: in.Keep, Expires: in.Expires, TimeZone: in.TimeZone, DateOrder: in.DateOrder}
-	report, err := a.Operator.Upload(ctx, x.Actor, in.ID, admin.Upload{Body: body, Reading: reading, Online: in.Online, DryRun: in.DryRun})
-	if report.ID == nil {
-		return &uploadOutput{http.StatusOK, report}, err
-	}
-	return &uploadOutput{http.StatusCreated, report}, err
+	report, repeat, err := a.Operator.Upload(ctx, x.Actor, in.ID, admin.Upload{
+		Body: body, Name: x.fileName(body), Reading: reading, Online: in.Online, DryRun: in.DryRun, Key: in.Key,
+	})
+	return answerOnce(report, repeat || report.ID == nil, err)
 }
 
 type listBatchesInput struct {
@@ -67,8 +61,8 @@ type listBatchesInput struct {
 	page.Request
 }
 
-func (a *api) listBatches(ctx context.Context, in *listBatchesInput) (*reply[page.Page[coupon.Batch]], error) {
-	return answer(a.Operator.Batches(ctx, in.ID, in.Request))
+func (a *api) listBatches(ctx context.Context, in *listBatchesInput) (*reply[page.Page[admin.Batch]], error) {
+	return answer(a.Operator.Batches(ctx, exchangeOf(ctx).Actor, in.ID, in.Request))
 }
 
 // BatchPath is the input of a route about one batch.
@@ -84,7 +78,7 @@ type editBatchInput struct {
 	}
 }
 
-func (a *api) editBatch(ctx context.Context, in *editBatchInput) (*reply[coupon.Batch], error) {
+func (a *api) editBatch(ctx context.Context, in *editBatchInput) (*reply[admin.Batch], error) {
 	batch, err := parseID("batch", in.Batch)
 	if err != nil {
 		return nil, err
@@ -92,10 +86,15 @@ func (a *api) editBatch(ctx context.Context, in *editBatchInput) (*reply[coupon.
 	return answer(a.Operator.SetOnline(ctx, exchangeOf(ctx).Actor, in.ID, batch, in.Body.Online))
 }
 
-func (a *api) deleteBatch(ctx context.Context, in *BatchPath) (*reply[admin.Deletion], error) {
+type deleteBatchInput struct {
+	BatchPath
+	CancelHeld bool `query:"cancel_held" doc:"Cancel the unpaid orders that have its units."`
+}
+
+func (a *api) deleteBatch(ctx context.Context, in *deleteBatchInput) (*reply[admin.Deletion], error) {
 	batch, err := parseID("batch", in.Batch)
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Operator.DeleteBatch(ctx, exchangeOf(ctx).Actor, in.ID, batch))
+	return answer(a.Operator.DeleteBatch(ctx, exchangeOf(ctx).Actor, in.ID, batch, in.CancelHeld))
 }

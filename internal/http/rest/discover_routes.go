@@ -2,7 +2,6 @@ package rest
 
 import (
 	"context"
-	"net/http"
 	"slices"
 
 	"doorbuster/internal/auth"
@@ -32,19 +31,6 @@ func (a *api) discoverRoutes() {
 	route(a, user, op("remove-wish", "DELETE /v1/me/wishes/{id}", "Take a coupon off the wish list"), a.removeWish)
 	route(a, user, creatingOnce[discover.Card](a, op("check-in", "POST /v1/me/check-ins", "Check in for today; 200 for a repeat")), a.checkIn)
 	route(a, user, op("get-my-check-ins", "GET /v1/me/check-ins", "Read a month of check-ins, and the streak"), a.getCheckIns)
-}
-
-// madeOnce is the answer to a request that is safe to repeat.
-type madeOnce[T any] struct {
-	Status int
-	Body   T
-}
-
-func answerOnce[T any](body T, first bool, err error) (*madeOnce[T], error) {
-	if first {
-		return &madeOnce[T]{http.StatusCreated, body}, err
-	}
-	return &madeOnce[T]{http.StatusOK, body}, err
 }
 
 // anonymousVisitor tells apart, roughly, people who have not signed in.
@@ -114,16 +100,18 @@ func (a *api) listWishes(ctx context.Context, in *page.Request) (*reply[page.Pag
 	return answer(a.Discovery.Wishes.List(ctx, exchangeOf(ctx).User, *in))
 }
 
-func (a *api) addWish(ctx context.Context, in *couponPath) (*madeOnce[discover.Wish], error) {
-	return answerOnce(a.Discovery.Wishes.Add(ctx, exchangeOf(ctx).User, in.ID))
+func (a *api) addWish(ctx context.Context, in *couponPath) (*made[discover.Wish], error) {
+	wish, added, err := a.Discovery.Wishes.Add(ctx, exchangeOf(ctx).User, in.ID)
+	return answerOnce(wish, !added, err)
 }
 
 func (a *api) removeWish(ctx context.Context, in *couponPath) (*struct{}, error) {
 	return &struct{}{}, a.Discovery.Wishes.Remove(ctx, exchangeOf(ctx).User, in.ID)
 }
 
-func (a *api) checkIn(ctx context.Context, _ *struct{}) (*madeOnce[discover.Card], error) {
-	return answerOnce(a.Discovery.CheckIns.CheckIn(ctx, exchangeOf(ctx).User))
+func (a *api) checkIn(ctx context.Context, _ *struct{}) (*made[discover.Card], error) {
+	card, first, err := a.Discovery.CheckIns.CheckIn(ctx, exchangeOf(ctx).User)
+	return answerOnce(card, !first, err)
 }
 
 type checkInsInput struct {

@@ -2,10 +2,13 @@ package rest
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"mime"
 	"mime/multipart"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -38,6 +41,17 @@ func (x *exchange) file() (io.Reader, error) {
 		return nil, problem.New(problem.Invalid, "the form holds no file; send it like curl -F file=@codes.csv")
 	}
 	return &formFile{part: part, form: form}, err
+}
+
+// fileName returns the name that a form, or else Content-Disposition, gives the request's file.
+func (x *exchange) fileName(file io.Reader) string {
+	const most = 200
+	_, disposition, _ := mime.ParseMediaType(x.r.Header.Get("Content-Disposition")) // without one there is no name
+	name := disposition["filename"]
+	if inForm, ok := file.(*formFile); ok {
+		name = inForm.part.FileName()
+	}
+	return fmt.Sprintf("%.*s", most, strings.ToValidUTF8(strings.ReplaceAll(name, "\x00", ""), "?"))
 }
 
 // patientBody lets a transfer take as long as it keeps moving.

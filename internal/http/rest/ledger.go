@@ -16,7 +16,7 @@ import (
 func (a *api) ledgerRoutes() {
 	claims := op("list-claims", "GET /v1/admin/coupons/{id}/claims", "List or export a coupon's ledger, oldest first")
 	route(a, viewer, withFiles(claims, jsonResponse[page.Page[ledger.Claim]](a, "A page, or with format all the claims")), a.listClaims)
-	route(a, editor, op("find-code", "POST /v1/admin/codes/lookup", "Look a code up, with its history"), a.findCode)
+	route(a, helper, op("find-code", "POST /v1/admin/codes/lookup", "Look a code up, with its history"), a.findCode)
 	route(a, viewer, op("list-actions", "GET /v1/admin/actions", "Read the action log, newest first"), a.listActions)
 }
 
@@ -60,10 +60,10 @@ func (a *api) findCode(ctx context.Context, in *findCodeInput) (*reply[admin.His
 }
 
 type listActionsInput struct {
-	Coupon string `query:"coupon_id" doc:"Only the actions on this coupon."`
+	actionlog.Filter
 	page.Request
 }
 
 func (a *api) listActions(ctx context.Context, in *listActionsInput) (*reply[page.Page[actionlog.Action]], error) {
-	return answer(a.Operator.Actions(ctx, in.Coupon, in.Request))
+	return answer(a.Operator.Actions(ctx, in.Filter, in.Request))
 }

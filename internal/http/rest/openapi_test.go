@@ -23,10 +23,12 @@ func decode(t *testing.T, text []byte) (tree any) {
 
 // excused are the differences that no program written against a release can meet.
 var excused = regexp.MustCompile(strings.Join([]string{
-	`OrderVoucher/required lacks (id|status|claimed_at)$`, // only for a shared code
-	`requestBody/.*/required lacks`,                       // a request may leave more out
+	`OrderVoucher/required lacks (id|status|claimed_at)$`,       // only for a shared code
+	`requestBody/.*/required lacks`,                             // a request may leave more out
+	`codes/lookup/post/security lacks map\[admin:\[editor\]\]$`, // a lower role is enough
 
 	// The release described these wrongly.
+	`Quan(Batch|Claim)/required lacks`,
 	`(id|Id)/(type was integer and is string|type lacks integer|format was int64 and is <nil>)$`,
 	`/audience/\$ref was .* and is <nil>$`,
 	`/v1/admin/coupons(/\{id\})?/\w+/requestBody/.*/type was \w+ and is \[\w+ null\]$`,

@@ -5,9 +5,11 @@ import (
 	"net/netip"
 	"slices"
 
+	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/sale/order"
+	"doorbuster/internal/store/once"
 )
 
 // Orders names the use cases behind holds, redemption and points.
@@ -91,28 +93,36 @@ type TypedCode struct {
 }
 
 // atCheckout reads the shopper's address too, which counts toward a shared code's per_ip_limit.
-func (t TypedCode) atCheckout(ctx context.Context, ref string, do func(context.Context, string, order.Order) (order.Voucher, error)) (*reply[order.Voucher], error) {
+func (t TypedCode) atCheckout(ctx context.Context, o order.Order, do func(context.Context, string, order.Order) (order.Voucher, error)) (*reply[order.Voucher], error) {
 	address, _ := netip.ParseAddr(exchangeOf(ctx).r.Header.Get(addressHeader)) // without one, no cap applies
-	return answer(do(ctx, t.Code, order.Order{Ref: ref, User: t.User, Address: address.Unmap()}))
+	o.User, o.Address = t.User, address.Unmap()
+	return answer(do(ctx, t.Code, o))
 }
 
 type checkInput struct{ Body TypedCode }
 
 func (a *api) checkCode(ctx context.Context, in *checkInput) (*reply[order.Voucher], error) {
-	return in.Body.atCheckout(ctx, "", a.Orders.Processor.Check)
+	return in.Body.atCheckout(ctx, order.Order{}, a.Orders.Processor.Check)
 }
 
 type checkoutInput struct {
+	Repeatable
 	Body struct {
 		TypedCode
 		Ref string `json:"order_ref" doc:"The shop's order. A repeat with the same one changes nothing."`
 	}
 }
 
+// order lets one key serve for all the codes of an order, and for their rollback.
+func (in *checkoutInput) order(operation string) order.Order {
+	request := once.For(in.Key, operation, in.Body.Ref, in.Body.User, code.Loose(in.Body.Code))
+	return order.Order{Ref: in.Body.Ref, Cause: ledger.Cause{Request: request}}
+}
+
 func (a *api) redeemCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
-	return in.Body.atCheckout(ctx, in.Body.Ref, a.Orders.Processor.Redeem)
+	return in.Body.atCheckout(ctx, in.order("redeem"), a.Orders.Processor.Redeem)
 }
 
 func (a *api) rollBackCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
-	return in.Body.atCheckout(ctx, in.Body.Ref, a.Orders.Processor.RollBack)
+	return in.Body.atCheckout(ctx, in.order("roll back"), a.Orders.Processor.RollBack)
 }

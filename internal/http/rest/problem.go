@@ -50,6 +50,8 @@ type Problem struct { //nolint:errname // named as the RFC names it
 	Status int            `json:"status"`
 	Reason problem.Reason `json:"reason" doc:"The stable cause, for programs."`
 	Detail string         `json:"detail" doc:"What went wrong and what to do, for people."`
+	Code   string         `json:"code,omitzero" doc:"On admin routes: a finer cause, or else the reason."`
+	Field  string         `json:"field,omitzero" doc:"On admin routes: the field or parameter that is at fault."`
 
 	retryAfter time.Duration
 }
@@ -57,7 +59,9 @@ type Problem struct { //nolint:errname // named as the RFC names it
 // NewProblem returns the answer for a refusal.
 func NewProblem(e *problem.Error) *Problem {
 	status := cmp.Or(statuses[e.Reason], http.StatusConflict)
-	return &Problem{Title: http.StatusText(status), Status: status, Reason: e.Reason, Detail: e.Detail, retryAfter: e.RetryAfter}
+	return &Problem{
+		Title: http.StatusText(status), Status: status, Reason: e.Reason, Detail: e.Detail, Code: e.Code, Field: e.Field, retryAfter: e.RetryAfter,
+	}
 }
 
 // WithStatus gives the problem another status than its reason's usual one.

@@ -56,6 +56,9 @@ func (a *api) quanRoutes() {
 	fetch.Parameters = []*huma.Param{textParam("query", "quanId", "The coupon.", true), textParam("query", "uid", "The user.", true)}
 	fetch.Responses = map[string]*huma.Response{"200": jsonResponse[quanReply[quanClaim]](a, "Any outcome; data is empty unless errno is 0")}
 	a.plainRoute(service, fetch, a.quanFetch)
+	for _, data := range []*huma.Schema{schemaOf[quanBatch](a), schemaOf[quanClaim](a)} {
+		a.huma.OpenAPI().Components.Schemas.SchemaFromRef(data.Ref).Required = nil
+	}
 }
 
 func (a *api) quanUpload(w http.ResponseWriter, r *http.Request) {

@@ -83,11 +83,16 @@ func route[I, O any](a *api, needs access, o huma.Operation, handle func(context
 
 // describeBody puts a copy of a registered operation, with its body, into the description.
 func (a *api) describeBody(o *huma.Operation, body *huma.RequestBody) {
-	item := a.huma.OpenAPI().Paths[o.Path]
-	slot := map[string]**huma.Operation{http.MethodPost: &item.Post, http.MethodPut: &item.Put, http.MethodPatch: &item.Patch}[o.Method]
+	slot := a.slotOf(o)
 	described := **slot
 	described.RequestBody = body
 	*slot = &described
+}
+
+// slotOf returns where the description has an operation, or nil if its method takes no body.
+func (a *api) slotOf(o *huma.Operation) **huma.Operation {
+	item := a.huma.OpenAPI().Paths[o.Path]
+	return map[string]**huma.Operation{http.MethodPost: &item.Post, http.MethodPut: &item.Put, http.MethodPatch: &item.Patch}[o.Method]
 }
 
 func (a *api) guarded(needs access, seconds prometheus.Observer) func(huma.Context, func(huma.Context)) {
@@ -149,4 +154,22 @@ func parseID(what, text string) (int64, error) {
 		return 0, problem.New(problem.NotFound, "there is no %s %.40q", what, text)
 	}
 	return id, nil
+}
+
+// Repeatable is the input of a route that is safe to repeat by a key.
+type Repeatable struct {
+	Key string `header:"Idempotency-Key" maxLength:"255" doc:"Marks a repeat, which changes nothing. It is remembered for 30 days."`
+}
+
+// made is the answer of a route that is described by creatingOnce.
+type made[T any] struct {
+	Status int
+	Body   T
+}
+
+func answerOnce[T any](body T, repeat bool, err error) (*made[T], error) {
+	if repeat {
+		return &made[T]{http.StatusOK, body}, err
+	}
+	return &made[T]{http.StatusCreated, body}, err
 }

@@ -11,11 +11,14 @@ import (
 	"doorbuster/internal/admin"
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/admin/audit"
+	"doorbuster/internal/admin/doctor"
 	"doorbuster/internal/admin/report"
+	"doorbuster/internal/admin/support"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/discover"
 	"doorbuster/internal/fleet"
 	"doorbuster/internal/kit/page"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/points"
@@ -43,7 +46,7 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[audit.Report]():                 "AuditReport",
 	reflect.TypeFor[catalog.Status]():               "CatalogStatus",
 	reflect.TypeFor[catalog.Stock]():                "CatalogStock",
-	reflect.TypeFor[coupon.Batch]():                 "CouponBatch",
+	reflect.TypeFor[admin.Batch]():                  "CouponBatch",
 	reflect.TypeFor[coupon.Report]():                "CouponReport",
 	reflect.TypeFor[coupon.Skip]():                  "CouponSkip",
 	reflect.TypeFor[discover.Card]():                "DiscoverCard",
@@ -74,7 +77,7 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[page.Page[admin.Key]]():         "PageAdminKey",
 	reflect.TypeFor[page.Page[admin.View]]():        "PageAdminView",
 	reflect.TypeFor[page.Page[audience.List]]():     "PageAudienceList",
-	reflect.TypeFor[page.Page[coupon.Batch]]():      "PageCouponBatch",
+	reflect.TypeFor[page.Page[admin.Batch]]():       "PageCouponBatch",
 	reflect.TypeFor[page.Page[discover.Found]]():    "PageDiscoverFound",
 	reflect.TypeFor[page.Page[discover.Wish]]():     "PageDiscoverWish",
 	reflect.TypeFor[page.Page[fleet.Instance]]():    "PageFleetInstance",
@@ -100,6 +103,16 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[stock.Audience]():               "StockAudience",
 	reflect.TypeFor[stock.Rounds]():                 "Rounds",
 	reflect.TypeFor[storeList]():                    "StoreList",
+	reflect.TypeFor[support.Case]():                 "SupportCase",
+	reflect.TypeFor[support.Found]():                "SupportFound",
+	reflect.TypeFor[support.Shopper]():              "SupportShopper",
+	reflect.TypeFor[ledger.Event]():                 "LedgerEvent",
+	reflect.TypeFor[Why]():                          "SupportReason",
+	reflect.TypeFor[problem.Warning]():              "Warning",
+	reflect.TypeFor[doctor.Check]():                 "DoctorCheck",
+	reflect.TypeFor[doctor.Health]():                "DoctorHealth",
+	reflect.TypeFor[doctor.Report]():                "DoctorReport",
+	reflect.TypeFor[doctor.Trouble]():               "DoctorTrouble",
 	reflect.TypeFor[TypedCode]():                    "TypedCode",
 	reflect.TypeFor[webhook.Webhook]():              "Webhook",
 	reflect.TypeFor[webhook.Delivery]():             "WebhookDelivery",

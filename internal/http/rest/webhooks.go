@@ -10,7 +10,7 @@ import (
 
 func (a *api) webhookRoutes() {
 	const all, one = "/v1/admin/webhooks", "/v1/admin/webhooks/{webhook}"
-	route(a, owner, creating(op("create-webhook", "POST "+all, "Create a webhook")), a.createWebhook)
+	route(a, owner, creatingOnce[webhook.Webhook](a, op("create-webhook", "POST "+all, "Create a webhook")), a.createWebhook)
 	route(a, owner, op("list-webhooks", "GET "+all, "List the webhooks"), a.listWebhooks)
 	route(a, owner, op("get-webhook", "GET "+one, "Read a webhook"), a.getWebhook)
 	route(a, owner, op("edit-webhook", "PATCH "+one, "Edit a webhook"), a.editWebhook)
@@ -21,8 +21,13 @@ func (a *api) webhookRoutes() {
 	route(a, owner, op("replay-deliveries", "POST "+one+"/replay", "Send again what has failed, or all since a time"), a.replayDeliveries)
 }
 
-func (a *api) createWebhook(ctx context.Context, in *struct{ Body webhook.Fields }) (*reply[webhook.Webhook], error) {
-	return answer(a.Notices.Webhooks.Create(ctx, exchangeOf(ctx).Actor, in.Body))
+type createWebhookInput struct {
+	Repeatable
+	Body webhook.Fields
+}
+
+func (a *api) createWebhook(ctx context.Context, in *createWebhookInput) (*made[webhook.Webhook], error) {
+	return answerOnce(a.Notices.Webhooks.Create(ctx, exchangeOf(ctx).Actor, in.Body, in.Key))
 }
 
 func (a *api) listWebhooks(ctx context.Context, in *page.Request) (*reply[page.Page[webhook.Webhook]], error) {

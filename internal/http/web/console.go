@@ -20,7 +20,7 @@ const (
 var errForged = problem.New(problem.Forbidden, "this page belongs to another session; reload it and try again")
 
 // consolePath matches the places that a sign-in may lead to.
-var consolePath = regexp.MustCompile(`^/admin(/[\w-]+)*(\?[!-~]*)?$`)
+var consolePath = regexp.MustCompile(`^/admin(/[\w-]+)*/?(\?[!-~]*)?$`)
 
 type consolePage struct {
 	auth.Actor
@@ -42,8 +42,8 @@ func (p *Pages) Authorize(r *http.Request) *problem.Error {
 		return errForged
 	}
 	key, err := p.Sessions.Key(r.Context(), token)
-	if errors.Is(err, session.ErrEnded) {
-		return session.ErrEnded
+	if refusal, known := errors.AsType[*problem.Error](err); known {
+		return refusal
 	}
 	if err != nil {
 		_, words := p.explain(err)
@@ -111,8 +111,8 @@ func (p *Pages) signIn(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *Pages) signOut(w http.ResponseWriter, r *http.Request) {
-	// A stale page leads to a fresh one, whose button works.
-	if token := tokenOf(r); token.Proves(r.PostFormValue("csrf")) {
+	// An older tab has the token of an older session. Its Origin has been checked, and is proof enough.
+	if token := tokenOf(r); token != "" && (token.Proves(r.PostFormValue("csrf")) || r.Header.Get("Origin") != "") {
 		if err := p.Sessions.End(r.Context(), token); err != nil {
 			status, words := p.explain(err)
 			http.Error(w, "You are still signed in. "+words, status)

@@ -115,5 +115,8 @@ func (p *Pages) explain(err error) (status int, words string) {
 	if !errors.Is(err, context.Canceled) {
 		p.Log.Error("a page failed", "error", err)
 	}
+	if outage, known := errors.AsType[*problem.Error](err); known {
+		return http.StatusServiceUnavailable, outage.Detail
+	}
 	return http.StatusServiceUnavailable, "A server behind Doorbuster is not answering. Try again in a moment."
 }

@@ -45,6 +45,8 @@ type Error struct {
 	Reason     Reason
 	Detail     string        // what went wrong and what to do about it
 	RetryAfter time.Duration // zero leaves the choice to the edge
+	Code       string        // for staff, if the reason says too little
+	Field      string        // the input that is at fault, if the detail does not begin with it
 }
 
 // New returns a refusal whose detail is formatted as by [fmt.Sprintf].
@@ -54,7 +56,16 @@ func New(reason Reason, format string, args ...any) *Error {
 
 // After returns a copy of e that asks the caller to wait for d.
 func (e *Error) After(d time.Duration) *Error {
-	return &Error{Reason: e.Reason, Detail: e.Detail, RetryAfter: d}
+	later := *e
+	later.RetryAfter = d
+	return &later
+}
+
+// Coded returns a copy of e with a code and a field, which may be empty.
+func (e *Error) Coded(code, field string) *Error {
+	coded := *e
+	coded.Code, coded.Field = code, field
+	return &coded
 }
 
 func (e *Error) Error() string { return e.Detail }

@@ -67,6 +67,11 @@ func CheckRef(field, ref string) error {
 
 // Adjust credits a user, or debits them if amount is negative, once per ref.
 func (b *Bank) Adjust(ctx context.Context, user string, amount int64, ref string) (Account, error) {
+	return b.AdjustSealed(ctx, user, amount, ref, func(pgx.Tx) error { return nil })
+}
+
+// AdjustSealed is Adjust, and runs seal in the transaction of the change.
+func (b *Bank) AdjustSealed(ctx context.Context, user string, amount int64, ref string, seal func(pgx.Tx) error) (Account, error) {
 	if err := cmp.Or(auth.CheckUser(user), CheckRef("ref", ref)); err != nil {
 		return Account{}, err
 	}
@@ -74,11 +79,11 @@ func (b *Bank) Adjust(ctx context.Context, user string, amount int64, ref string
 		return Account{}, problem.New(problem.Invalid, "amount must be from 1 to %d, or as far below zero for a debit", maxAmount)
 	}
 	account := Account{User: user}
-	err := store.Tx(ctx, b.db, func(tx pgx.Tx) error { return account.adjust(ctx, tx, amount, ref) })
+	err := store.Tx(ctx, b.db, func(tx pgx.Tx) error { return account.adjust(ctx, tx, amount, ref, seal) })
 	return account, err
 }
 
-func (a *Account) adjust(ctx context.Context, tx pgx.Tx, amount int64, ref string) error {
+func (a *Account) adjust(ctx context.Context, tx pgx.Tx, amount int64, ref string, seal func(pgx.Tx) error) error {
 	var earlier int64
 	var read pgx.Batch
 	// The update changes nothing: it locks the row, so that the next statement sees every earlier entry.
@@ -104,6 +109,9 @@ func (a *Account) adjust(ctx context.Context, tx pgx.Tx, amount int64, ref strin
 		UPDATE point_balances SET balance = balance + $2 WHERE user_id = $1`, a.User, amount, ref)
 	if err != nil {
 		return fmt.Errorf("post points: %w", err)
+	}
+	if err := seal(tx); err != nil {
+		return err
 	}
 	return feed.Append(ctx, tx, Topic, []byte(a.User))
 }

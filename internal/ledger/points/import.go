@@ -20,7 +20,7 @@ type Imported struct {
 	Points    int64    `json:"points" doc:"What they got in all."`
 	Unchanged int64    `json:"unchanged" doc:"Lines that were imported before under this ref, or have a balance of 0."`
 	Ignored   []string `json:"ignored_columns" nullable:"false"`
-	Warnings  []string `json:"warnings" nullable:"false"`
+	problem.Advice
 }
 
 // Import credits each user in a file with their balance, once per ref: all of
@@ -60,7 +60,7 @@ func Import(ctx context.Context, pool *pgxpool.Pool, body io.Reader, ref string,
 		if err != nil {
 			return err
 		}
-		done.Unchanged, done.Ignored, done.Warnings = lines-done.Users, file.Ignored(), file.Warnings()
+		done.Unchanged, done.Ignored, done.Advice = lines-done.Users, file.Ignored(), file.Advice()
 		return seal(tx, done)
 	})
 	for more := err == nil; more; {

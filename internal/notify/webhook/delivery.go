@@ -63,7 +63,7 @@ func (r *Registry) Delivery(ctx context.Context, id, delivery int64) (Delivery, 
 	return d, nil
 }
 
-// Selection picks deliveries to send again. The zero value picks those that failed.
+// Selection picks deliveries to send again. The zero value picks those whose last try failed.
 type Selection struct {
 	Delivery int64     // this one, whatever became of it
 	Since    time.Time // all that were recorded from then on
@@ -76,7 +76,7 @@ type Replayed struct {
 
 // Replay sends deliveries again, as they were, and ends the webhook's back-off.
 func (r *Registry) Replay(ctx context.Context, who auth.Actor, id int64, pick Selection) (replayed Replayed, err error) {
-	where, args := `status = 'failed'`, []any{id}
+	where, args := `(status = 'failed' OR status = 'pending' AND last_error <> '')`, []any{id}
 	if pick.Delivery != 0 {
 		where, args = `id = $2`, append(args, pick.Delivery)
 	} else if !pick.Since.IsZero() {

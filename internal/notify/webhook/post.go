@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -11,7 +12,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
+	"syscall"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -54,11 +57,8 @@ func (s *Sender) post(ctx context.Context, to endpoint, p outgoing) (status int,
 		return 0, err
 	}
 	response, err := s.client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err // without the URL, which may hold a token
-	}
 	if err != nil {
-		return 0, err
+		return 0, plainly(err)
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, maxAnswer) // so that the connection can be used again
@@ -66,6 +66,34 @@ func (s *Sender) post(ctx context.Context, to endpoint, p outgoing) (status int,
 		return response.StatusCode, fmt.Errorf("the endpoint answered %d; only a 2xx counts, and redirects are not followed", response.StatusCode)
 	}
 	return response.StatusCode, nil
+}
+
+// plainly words why no answer came, without the URL, which may hold a token.
+func plainly(err error) error {
+	var (
+		name        *net.DNSError
+		certificate *tls.CertificateVerificationError
+		failure     *url.Error
+	)
+	switch {
+	case errors.Is(err, errPrivate):
+		return errors.New("the address is private, and the worker was not started with DOORBUSTER_WEBHOOK_ALLOW_PRIVATE")
+	case errors.As(err, &name):
+		return errors.New("the host's name could not be found")
+	case errors.As(err, &certificate):
+		return errors.New("the endpoint's certificate is not trusted, has expired, or is for another name")
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return errors.New("the connection was refused: nothing is listening at that address")
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return errors.New("the address starts with https, and the endpoint speaks plain http")
+	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
+		return errors.New("the endpoint closed the connection without an answer")
+	case os.IsTimeout(err):
+		return errors.New("the endpoint did not answer in time")
+	case errors.As(err, &failure):
+		err = failure.Err
+	}
+	return fmt.Errorf("the endpoint could not be reached (%w)", err)
 }
 
 func signed(ctx context.Context, to endpoint, p outgoing) (*http.Request, error) {

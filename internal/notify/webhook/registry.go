@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/once"
 )
 
 // Registry manages the webhooks. Each change commits with its line in the action log.
@@ -29,7 +31,14 @@ func NewRegistry(db *pgxpool.Pool, targets Targets) *Registry {
 }
 
 // Create adds a webhook. It hears of what happens from now on.
-func (r *Registry) Create(ctx context.Context, who auth.Actor, f Fields) (Webhook, error) {
+// key is the idempotency key, if any.
+func (r *Registry) Create(ctx context.Context, who auth.Actor, f Fields, key string) (w Webhook, repeat bool, err error) {
+	asked, _ := json.Marshal(f) //nolint:errchkjson // strings and numbers
+	request := once.For(key, "webhook.create").Asking(string(asked))
+	return once.Do(ctx, r.db, request, func() (Webhook, error) { return r.create(ctx, who, f, request) })
+}
+
+func (r *Registry) create(ctx context.Context, who auth.Actor, f Fields, request once.Request) (Webhook, error) {
 	w := Webhook{Events: []string{"claim.*", "entry.*", "stock.*"}, BatchSize: defaultBatch, Secret: newSecret()}
 	if err := w.apply(f); err != nil {
 		return w, err
@@ -50,6 +59,9 @@ func (r *Registry) Create(ctx context.Context, who auth.Actor, f Fields) (Webhoo
 			w.URL, w.Description, w.Events, w.BatchSize, w.Paused, w.Secret, head).Scan(&w.ID, &w.CreatedAt)
 		if err != nil {
 			return fmt.Errorf("create a webhook: %w", err)
+		}
+		if err := once.Note(ctx, tx, request, w); err != nil {
+			return err
 		}
 		return actionlog.Record(ctx, tx, actionlog.By(who, "webhook.create", "", w.summary()))
 	})

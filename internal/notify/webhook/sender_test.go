@@ -39,7 +39,7 @@ func newFixture(t *testing.T) *fixture {
 	}))
 	t.Cleanup(server.Close)
 	var err error
-	f.hook, err = f.registry.Create(t.Context(), auth.Actor{}, Fields{URL: &server.URL})
+	f.hook, _, err = f.registry.Create(t.Context(), auth.Actor{}, Fields{URL: &server.URL}, "")
 	f.must(err)
 	return f
 }
@@ -127,7 +127,7 @@ func TestWebhooksAreBounded(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	for n := 2; n <= maxWebhooks+1; n++ {
-		_, err := f.registry.Create(t.Context(), auth.Actor{}, Fields{URL: &f.hook.URL})
+		_, _, err := f.registry.Create(t.Context(), auth.Actor{}, Fields{URL: &f.hook.URL}, "")
 		if refused := problem.ReasonOf(err) == problem.LimitReached; refused != (n > maxWebhooks) {
 			t.Fatalf("webhook %d: %v", n, err)
 		}

@@ -20,7 +20,7 @@ const (
 )
 
 var errPrivate = problem.New(problem.Invalid,
-	"url leads to a private, loopback or link-local address; set DOORBUSTER_WEBHOOK_ALLOW_PRIVATE on the API and the worker to allow that")
+	"url leads to a private, loopback or link-local address; set DOORBUSTER_WEBHOOK_ALLOW_PRIVATE on the API and the worker to allow that").Coded("private_address", "url")
 
 // Targets decides where deliveries may go. Without it, whoever can register a
 // webhook could have the worker call anything on its own network.

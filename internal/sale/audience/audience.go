@@ -109,7 +109,7 @@ func require(ctx context.Context, db store.Querier, lists []string) error {
 	}
 	for _, id := range lists {
 		if !slices.Contains(found, id) {
-			return problem.New(problem.Invalid, "there is no list %q; upload it first, with PUT /v1/admin/audiences/%[1]s", id)
+			return problem.New(problem.Invalid, "there is no list %q; upload it first, with PUT /v1/admin/audiences/%[1]s", id).Coded("no_such_audience", "audience")
 		}
 	}
 	return nil
@@ -139,4 +139,14 @@ func deleteList(ctx context.Context, tx pgx.Tx, id string) error {
 		return fmt.Errorf("delete list %s: %w", id, err)
 	}
 	return nil
+}
+
+// Of returns the ids of the lists that a user is in.
+func Of(ctx context.Context, db store.Querier, user string) (lists []string, err error) {
+	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT id FROM audiences a
+		WHERE (SELECT true FROM audience_members WHERE audience_id = a.id AND bucket = $1 AND user_id = $2) ORDER BY id)`, bucketOf(user), user).Scan(&lists)
+	if err != nil {
+		return nil, fmt.Errorf("look for a user's lists: %w", err)
+	}
+	return lists, nil
 }

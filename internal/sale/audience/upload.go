@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 )
 
@@ -24,7 +25,7 @@ type Report struct {
 	Column     string   `json:"column,omitzero" doc:"The column that the users were read from."`
 	Ignored    []string `json:"ignored_columns" nullable:"false"`
 	Sample     []string `json:"sample" nullable:"false"`
-	Warnings   []string `json:"warnings" nullable:"false"`
+	problem.Advice
 }
 
 // Upload is a list that has been staged and is not yet stored.
@@ -45,7 +46,7 @@ func Stage(ctx context.Context, pool *pgxpool.Pool, id string, file *codefile.Re
 		u.Close()
 		return nil, err
 	}
-	u.report.Warnings = file.Warnings()
+	u.report.Advice = file.Advice()
 	return u, nil
 }
 

@@ -32,6 +32,12 @@ func (a *Allocator) repeat(ctx context.Context, offer *stock.Offer, r Allocation
 		return result, err
 	case !recorded.HasUnit:
 		return Result{}, errSoon // the op that frees its slot is on its way
+	case recorded.Status.Over() && offer.Limit == 1: // staff may have given the user another
+		claims, err := a.ofUser.Get(ctx, ledger.UserCoupon{Coupon: r.Coupon, User: r.User})
+		if err != nil {
+			return Result{}, err
+		}
+		return repeatOf(claims...)
 	default:
 		return repeatOf(recorded)
 	}
@@ -60,12 +66,15 @@ func (a *Allocator) repeatArchived(ctx context.Context, r Allocation) (Result, e
 	if err != nil || archived.PerUserLimit > 1 {
 		return Result{}, cmp.Or[error](err, errEnded)
 	}
-	return repeatOf(claims[0])
+	return repeatOf(claims...)
 }
 
-func repeatOf(claim ledger.Claim) (Result, error) {
-	if claim.Status.Over() {
-		return Result{}, errCancelled
+// repeatOf returns the first of the claims that stands.
+func repeatOf(claims ...ledger.Claim) (Result, error) {
+	for _, claim := range claims {
+		if !claim.Status.Over() {
+			return Result{Claim: claim, Repeat: true}, nil
+		}
 	}
-	return Result{Claim: claim, Repeat: true}, nil
+	return Result{}, errCancelled
 }

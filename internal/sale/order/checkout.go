@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/store/once"
 )
 
 // errNoCode is one answer for a code that is unknown, unclaimed or another
@@ -79,11 +81,12 @@ func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, rule 
 		return none, cmp.Or[error](err, errNoCode)
 	}
 	if rule != nil {
-		claim, err = p.move(ctx, claim.ID, rule)
+		claim, err = p.move(ctx, claim.ID, o.Cause, rule)
 	}
 	return voucher(c, claim), err
 }
 
+// useShared looks after repeats itself, since it is not known ahead which claim a request is about.
 func (p *Processor) useShared(ctx context.Context, id string, o Order, use func(sharedUse, context.Context) (Voucher, error)) (Voucher, error) {
 	if o.User == "" {
 		return Voucher{}, errNoUser
@@ -92,7 +95,26 @@ func (p *Processor) useShared(ctx context.Context, id string, o Order, use func(
 	if err != nil {
 		return Voucher{}, err
 	}
-	return use(sharedUse{p, o, c}, ctx)
+	request := o.Cause.Request
+	o.Cause.Request = once.Request{}
+	earlier, repeat, err := once.Recall[int64](ctx, p.DB, request)
+	switch {
+	case err != nil:
+		return Voucher{}, err
+	case repeat && earlier == 0:
+		return sharedUse{p, o, c}.check(ctx)
+	case repeat:
+		claim, err := p.claims.Get(ctx, earlier)
+		return voucher(c, claim), err
+	}
+	v, err := use(sharedUse{p, o, c}, ctx)
+	if err == nil {
+		err = once.Note(ctx, p.DB, request, v.ID)
+	}
+	if errors.Is(err, once.ErrRepeat) {
+		return v, nil
+	}
+	return v, err
 }
 
 func voucher(c *coupon.Coupon, claim ledger.Claim) Voucher {

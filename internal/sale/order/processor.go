@@ -27,6 +27,7 @@ import (
 	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/once"
 )
 
 const (
@@ -41,6 +42,7 @@ type Order struct {
 	Ref     string
 	User    string     // if set, another user's claim is not found
 	Address netip.Addr // the user's, for a shared code's per_ip_limit
+	Cause   ledger.Cause
 }
 
 func (o Order) check() error {
@@ -153,6 +155,24 @@ func (p *Processor) Cancel(ctx context.Context, id int64, o Order) (ledger.Claim
 	return p.change(ctx, id, o, o.cancel)
 }
 
+// RollBackClaim undoes the use of a claim's code, whichever order it was for.
+func (p *Processor) RollBackClaim(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
+	return p.change(ctx, id, o, func(c ledger.Claim, now time.Time) (ledger.Move, error) {
+		return Order{Ref: c.RedeemedFor}.rollBack(c, now)
+	})
+}
+
+// Replace cancels a claim in favour of another, which gets its price and its order.
+// seen is the claim as it was when the other was chosen. A repeat gets once.ErrRepeat.
+func (p *Processor) Replace(ctx context.Context, seen ledger.Claim, successor int64, cause ledger.Cause) error {
+	_, effect, err := ledger.Transition(ctx, p.DB, seen.ID, cause, replace(seen.Status, successor))
+	publish(ctx, p.publisher, effect)
+	if err == nil && effect.Moved == 0 {
+		return once.ErrRepeat
+	}
+	return err
+}
+
 // Extend makes a hold last for at least that many seconds from now.
 func (p *Processor) Extend(ctx context.Context, id int64, o Order, seconds int64) (ledger.Claim, error) {
 	if most := int64(maxExtension.Seconds()); seconds < 1 || seconds > most {
@@ -168,11 +188,11 @@ func (p *Processor) change(ctx context.Context, id int64, o Order, rule ledger.R
 	if c, err := p.Get(ctx, id); err != nil || !o.owns(c) {
 		return none, cmp.Or(err, ledger.NotFound(id))
 	}
-	return p.move(ctx, id, rule)
+	return p.move(ctx, id, o.Cause, rule)
 }
 
-func (p *Processor) move(ctx context.Context, id int64, rule ledger.Rule) (ledger.Claim, error) {
-	c, effect, err := ledger.Transition(ctx, p.DB, id, rule)
+func (p *Processor) move(ctx context.Context, id int64, cause ledger.Cause, rule ledger.Rule) (ledger.Claim, error) {
+	c, effect, err := ledger.Transition(ctx, p.DB, id, cause, rule)
 	publish(ctx, p.publisher, effect)
 	return c, err
 }

@@ -51,6 +51,26 @@ func (o Order) cancel(c ledger.Claim, _ time.Time) (ledger.Move, error) {
 	return ledger.Move{To: ledger.Cancelled, OrderRef: o.Ref}, nil
 }
 
+// CheckReplaceable says why a claim cannot be replaced.
+func CheckReplaceable(c ledger.Claim) error {
+	switch {
+	case c.Status.Over():
+		return cannot("replaced", c)
+	case c.Status == ledger.Redeemed:
+		return errRollBackFirst
+	}
+	return nil
+}
+
+func replace(seen ledger.Status, successor int64) ledger.Rule {
+	return func(c ledger.Claim, _ time.Time) (ledger.Move, error) {
+		if c.Status != seen {
+			return stay, cmp.Or[error](CheckReplaceable(c), problem.New(problem.Busy, "the claim has just become %s; look at it and try again", c.Status))
+		}
+		return ledger.Move{To: ledger.Cancelled, Successor: successor}, nil
+	}
+}
+
 // differs reports whether the claim is known to be another order's.
 func (o Order) differs(c ledger.Claim) bool {
 	return o.Ref != "" && c.OrderRef != "" && o.Ref != c.OrderRef

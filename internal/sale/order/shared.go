@@ -59,13 +59,13 @@ func (u sharedUse) redeem(ctx context.Context) (Voucher, error) {
 			continue
 		}
 		// Another order of the user's may get there first.
-		if c, err := u.move(ctx, kept.ID, u.order.redeem); !errors.Is(err, errOtherCheckout) {
+		if c, err := u.move(ctx, kept.ID, u.order.Cause, u.order.redeem); !errors.Is(err, errOtherCheckout) {
 			return voucher(u.coupon, c), err
 		}
 	}
 	c, err := u.take(ctx)
 	if err == nil && c.Status == ledger.Confirmed { // claimed ahead meanwhile, or no longer valid
-		c, err = u.move(ctx, c.ID, u.order.redeem)
+		c, err = u.move(ctx, c.ID, u.order.Cause, u.order.redeem)
 	}
 	if errors.Is(err, errOtherCheckout) || err == nil && !u.order.hasRedeemed(c) {
 		err = errUsedUp
@@ -98,7 +98,7 @@ func (u sharedUse) rollBack(ctx context.Context) (Voucher, error) {
 	}
 	var c ledger.Claim
 	if i := slices.IndexFunc(own, u.order.hasRedeemed); i >= 0 {
-		c, err = u.move(ctx, own[i].ID, u.order.rollBack)
+		c, err = u.move(ctx, own[i].ID, u.order.Cause, u.order.rollBack)
 	} else {
 		c, err = ledger.RolledBack(ctx, u.DB, u.pair(), u.order.Ref)
 	}

@@ -2,18 +2,30 @@
 
 import { h } from "../lib/dom.js";
 import { empty, time } from "../lib/widgets.js";
+import { userLink } from "./claims.js";
+import { field, filtered, filters, inAddress, spanFields } from "./form.js";
 import { couponLink, page } from "./layout.js";
-import { column, list } from "./table.js";
+import { column, list, refusedFilter } from "./table.js";
 
 const columns = [
   column("When", (a) => time(a.at)),
   column("Who", (a) => a.actor),
   column("Action", (a) => h("code.chip", a.action)),
   column("Coupon", (a) => couponLink(a.coupon_id)),
+  column("User", (a) => a.user_id && userLink(a.user_id)),
   column("Detail", (a) => a.detail),
 ];
 
+const kinds = {
+  "": "Anything", coupon: "Coupons", batch: "Batches", claim: "Claims", points: "Points", audience: "Audiences", webhook: "Webhooks", key: "Keys", user: "Users’ data",
+};
+
 export async function actionsPage() {
-  const none = empty("clock", "Nothing has been done yet", "Every change and every export appears here, with the key that made it.");
-  return page({ title: "Action log", hint: "Who did what, newest first." }, h("div.card", await list("/actions", columns, none)));
+  const text = (name, label) => field(name, label, { value: inAddress(name) });
+  const picks = filters(text("actor", "Who"), field("action", "What", { options: kinds, value: inAddress("action") }), text("coupon_id", "Coupon"), text("user_id", "User"), spanFields());
+  const none = location.search
+    ? empty("search", "No action matches", "Loosen the filters to see more.")
+    : empty("clock", "Nothing has been done yet", "Every change and every export appears here, with the key that made it.");
+  return page({ title: "Action log", hint: "Who did what, newest first." },
+    h("div.card", picks, await list(filtered("/actions", picks), columns, none).catch(refusedFilter)));
 }

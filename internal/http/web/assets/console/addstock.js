@@ -54,7 +54,7 @@ function codeUploader(url) {
   return uploader({
     title: "Drop a file of codes here, or choose one",
     method: "POST",
-    url: () => url,
+    url: (reading) => query(url, reading),
     figures: (r) => [stat("New codes", r.added, r.column && `From the column “${r.column}”`), stat("Duplicates", r.duplicates, "These are skipped")],
     details: skips,
     reading: cardFields,
@@ -68,11 +68,11 @@ function codeUploader(url) {
 function generate(url) {
   const pattern = field("pattern", "Pattern", { value: "SALE-####-####", required: true, hint: "Each # becomes a random letter or digit." });
   ask({ title: "Generate codes", text: "Doorbuster makes up the codes for you.", verb: "Generate", fields: [amountField(), pattern, onlineField()] },
-    async ({ amount, pattern, online }) => outcome(await post(query(url, { online }), { generate: { count: Number(amount), pattern } })));
+    async ({ amount, pattern, online }, once) => outcome(await post(query(url, { online }), { generate: { count: Number(amount), pattern } }, once)));
 }
 
 function quantityForm(url) {
-  const add = async ({ amount, online }) => stored(await post(query(url, { online }), { quantity: Number(amount) }));
+  const add = async ({ amount, online }, once) => stored(await post(query(url, { online }), { quantity: Number(amount) }, once));
   return form(".padded.stack", add, h("div.fields", amountField()), alertRegion(), h("div.row.spread", onlineField(), h("button.primary", "Add units")));
 }
 

@@ -6,9 +6,9 @@ import { path, query } from "../lib/http.js";
 import { recordedStatuses } from "../lib/status.js";
 import { badge, card, empty, time } from "../lib/widgets.js";
 import { href, may } from "./api.js";
-import { field, form, fromLocal } from "./form.js";
+import { field, filtered, filters, inAddress, spanFields } from "./form.js";
 import { couponLink } from "./layout.js";
-import { column, list } from "./table.js";
+import { column, list, refusedFilter } from "./table.js";
 
 const formats = { csv: "CSV", xlsx: "Excel", jsonl: "JSON Lines" };
 
@@ -17,34 +17,36 @@ export const exportLinks = (url) => [h("span.muted", "Export"), Object.entries(f
 
 export const userLink = (user) => h("a", { href: path`/admin/find?user=${user}` }, user);
 
+export const claimLink = (id) => h("a", { href: path`/admin/find?claim=${id}` }, h("code", id));
+
+const outdated = (c) => ["pending", "confirmed"].includes(c.status) && new Date(c.valid_until) <= Date.now();
+
+export const claimBadge = (c) => (outdated(c) ? badge("expired", "Code expired") : badge(c.status));
+
 // claimColumns leaves out the column that a page has one value for.
 export function claimColumns(without) {
   return [
-    column("Claim", (c) => h("code", c.id)),
+    column("Claim", (c) => claimLink(c.id)),
     column("Coupon", (c) => couponLink(c.coupon_id)),
     column("User", (c) => userLink(c.user_id)),
     may("owner") && column("Code", (c) => c.code && h("div", h("code.chip", c.code), Object.entries(c.details ?? {}).map((cell) => h("small", cell.join(": "))))),
-    column("Status", (c) => h("div", badge(c.status), c.reason && h("small", words(c.reason)), c.redeemed_for && h("small", c.redeemed_for))),
+    column("Status", (c) => h("div", claimBadge(c), c.reason && h("small", words(c.reason)), c.redeemed_for && h("small", c.redeemed_for))),
     column("Claimed", (c) => h("div", time(c.claimed_at), c.valid_until && h("small", "Valid until ", time(c.valid_until)))),
   ].filter(({ title }) => title !== without);
 }
 
 export async function claimsTab({ url: couponURL }) {
-  const [results, exports] = [h("div"), h("div.row")];
-  async function show({ from, to, ...rest }) {
-    const url = query(`${couponURL}/claims`, { ...rest, from: fromLocal(from), to: fromLocal(to) });
-    const none = url.includes("?")
-      ? empty("search", "No claim matches", "Loosen the filters to see more.")
-      : empty("ticket", "No claims yet", "Each claim appears here a moment after a shopper makes it.");
-    fill(results, await list(url, claimColumns("Coupon"), none));
-    fill(exports, exportLinks(url));
-  }
-  await show({});
-  const filters = form(".inline.filters", show,
-    field("user_id", "User", { placeholder: "Anybody" }),
-    field("status", "Status", { options: { "": "Any", ...Object.fromEntries(recordedStatuses.map((s) => [s, words(s)])) } }),
-    field("from", "From", { type: "datetime-local" }),
-    field("to", "Before", { type: "datetime-local" }),
-    h("button", "Filter"));
-  return card("Claims", "Oldest first. An export holds all that match the filters.", [filters, results], exports);
+  const statuses = { "": "Any", ...Object.fromEntries(recordedStatuses.map((s) => [s, words(s)])) };
+  const picks = filters(
+    field("user_id", "User", { placeholder: "Anybody", value: inAddress("user_id") }),
+    field("status", "Status", { options: statuses, value: inAddress("status") }),
+    spanFields());
+  const url = () => filtered(`${couponURL}/claims`, picks);
+  const exports = h("div.row", exportLinks(url()));
+  picks.addEventListener("input", () => fill(exports, exportLinks(url())));
+  const none = url().includes("?")
+    ? empty("search", "No claim matches", "Loosen the filters to see more.")
+    : empty("ticket", "No claims yet", "Each claim appears here a moment after a shopper makes it.");
+  const results = await list(url(), claimColumns("Coupon"), none).catch(refusedFilter);
+  return card("Claims", "Oldest first. An export holds all that match the filters.", [picks, results], exports);
 }

@@ -2,18 +2,20 @@
 
 import { h, update } from "../lib/dom.js";
 import { path, poll } from "../lib/http.js";
-import { button, notice, toast } from "../lib/widgets.js";
+import { notice, toast } from "../lib/widgets.js";
 import { get, may, patch } from "./api.js";
 import { batchesTab } from "./batches.js";
 import { claimsTab } from "./claims.js";
 import { schedule, stateBadge } from "./coupons.js";
 import { entriesTab } from "./entries.js";
-import { backToCoupons, page, redraw, warning } from "./layout.js";
+import { toggle } from "./form.js";
+import { backToCoupons, page, redraw } from "./layout.js";
 import { overviewTab } from "./overview.js";
 import { reportTab } from "./report.js";
 import { settingsTab } from "./settings.js";
+import { warning } from "./wording.js";
 
-const pollEvery = 1000;
+const [pollEvery, patience] = [1000, 8000];
 
 const allTabs = {
   overview: ["Overview", overviewTab],
@@ -25,9 +27,9 @@ const allTabs = {
 };
 
 function pauseButton(url, { paused }) {
-  return button(paused ? "Resume the sale" : "Pause the sale", async () => {
+  return toggle(url, paused ? "Resume the sale" : "Pause the sale", async () => {
     await patch(url, { paused: !paused });
-    toast(paused ? "The sale is running again." : "The sale is paused. Nobody can claim until you resume it.");
+    toast(paused ? "The sale is no longer paused." : "The sale is paused. Nobody can claim until you resume it.");
     redraw();
   }, paused ? ".primary" : "");
 }
@@ -45,19 +47,21 @@ export async function couponPage({ id, tab, signal }) {
     watchers.push(watcher);
     watcher(coupon);
   };
-  const [hint, actions, warnings] = [h("div.row"), h("div.row"), h("div.stack.live", { role: "status" })];
+  const [title, hint, actions, warnings] = [h("span"), h("div.row"), h("div.row"), h("div.stack.live", { role: "status" })];
   watch((c) => {
+    update(title, c.name);
     update(hint, stateBadge(c), h("code.chip", c.id), schedule(c));
     update(actions, editable && pauseButton(url, c));
-    update(warnings, c.warnings.map(warning));
+    update(warnings, c.warning_details.map(warning));
   });
   const body = await tabs[current][1]({ coupon, url, editable, watch, signal });
   poll(pollEvery, signal, async () => {
-    const fresh = await get(url);
+    const fresh = await get(url, {}, patience);
+    if (fresh.archived_at !== coupon.archived_at) return redraw();
     watchers.forEach((watcher) => watcher(fresh));
-  }, () => update(warnings, notice("bad", "The server is not answering, so these figures are out of date.")));
+  }, () => update(warnings, notice("warn", "These figures are out of date.")));
 
-  return page({ title: coupon.name, crumb: backToCoupons(), hint, actions },
+  return page({ title, crumb: backToCoupons(), hint, actions },
     h("nav.tabs", { "aria-label": "Coupon" }, Object.entries(tabs).map(([name, [label]]) =>
       h("a", { href: `/admin${url}/${name}`, "aria-current": name === current && "page" }, label))),
     warnings, body);

@@ -8,11 +8,17 @@ import { may } from "./api.js";
 import { couponLink, page } from "./layout.js";
 import { column, list, numeric } from "./table.js";
 
-export const stateBadge = (coupon) => badge(coupon.archived_at ? "archived" : coupon.state);
+export function stateBadge({ state, paused, stock, archived_at }) {
+  if (archived_at) return badge("archived");
+  if (paused && state === "upcoming") return badge("paused");
+  if (state === "sold_out" && !stock.available && !stock.claimed) return badge("offline", stock.total ? "No stock online" : "No stock");
+  return badge(state);
+}
 
-export function schedule({ state, starts_at, ends_at, archived_at }) {
+export function schedule({ state, paused, starts_at, next_round_at, ends_at, archived_at }) {
   if (archived_at) return `Archived ${dateTime(archived_at)}`;
-  if (state === "upcoming") return `Opens ${dateTime(starts_at)}`;
+  const opening = state === "upcoming" && dateTime(next_round_at ?? starts_at);
+  if (opening) return paused ? `Will not open ${opening} unless it is resumed` : `Opens ${opening}`;
   if (!ends_at) return "No end date";
   return `${state === "ended" ? "Ended" : "Ends"} ${dateTime(ends_at)}`;
 }

@@ -16,16 +16,17 @@ const json = {
     try {
       return input.value.trim() ? JSON.parse(input.value) : null;
     } catch (error) {
-      throw new Refusal(422, { detail: `“${input.labels[0].textContent}” is not valid JSON: ${error.message}` });
+      throw new Refusal(422, { field: input.name, detail: `This is not valid JSON: ${error.message}` });
     }
   },
 };
 
 // parts are the inputs that together make up one of the coupon's fields, each with its name there.
 export const parts = {
-  audience: { any_of: "any_of", all_of: "all_of", none_of: "none_of" },
   rounds: { round_at: "at", round_days: "days", round_zone: "time_zone", round_units: "units", round_limit: "per_user_limit" },
 };
+
+export const audienceRules = { any_of: "In one of these audiences", all_of: "In all of these audiences", none_of: "In none of these audiences" };
 
 // A field is [name, label, type, options]. One that is "fixed" cannot change once there is stock.
 export const sections = [
@@ -63,10 +64,7 @@ export const sections = [
     ["points_cost", "Price in points", whole, { placeholder: "0" }],
     ["hold_seconds", "Seconds to pay", whole, { placeholder: "0", hint: "Above 0, a claim is an order that your shop must mark as paid." }],
   ]],
-  ["Who may claim", "Name audiences with commas between them. Leave all empty for everybody.", [
-    ["any_of", "In any of these audiences", names],
-    ["all_of", "In all of these", names],
-    ["none_of", "In none of these", names],
+  ["Who may claim", "With no audience chosen, everybody may.", [
     ["group", "Group", text, { hint: "A shopper gets only one of the coupons with the same group." }],
     ["per_ip_limit", "Claims from one address", whole, { min: 1, placeholder: "No limit" }],
     ["claim_via", "Claims come from", text, { options: { any: "Shoppers or backend", service: "Your backend only" } }],

@@ -1,14 +1,14 @@
-// Looking up a user or a code.
-
-import { fill, h } from "../lib/dom.js";
+// Looking up a user, a code or an order.
+import { h } from "../lib/dom.js";
 import { count, words } from "../lib/format.js";
-import { path } from "../lib/http.js";
-import { badge, card, empty, explain, time } from "../lib/widgets.js";
-import { get, may, post } from "./api.js";
+import { path, root } from "../lib/http.js";
+import { badge, card, empty, explain, notice, time } from "../lib/widgets.js";
+import { may, post } from "./api.js";
 import { claimColumns } from "./claims.js";
-import { field, form } from "./form.js";
-import { couponLink, facts, navigate, page, warning } from "./layout.js";
-import { column, list, numeric, table } from "./table.js";
+import { field, form, inAddress } from "./form.js";
+import { couponLink, facts, page, redraw } from "./layout.js";
+import { caseCard, userButtons } from "./support.js";
+import { column, list, numeric } from "./table.js";
 
 const pointColumns = [
   column("When", (e) => time(e.created_at)),
@@ -17,36 +17,45 @@ const pointColumns = [
   numeric("Points", (e) => e.amount),
 ];
 
-async function userCards(user) {
-  const url = path`/users/${user}`;
-  const [claims, { balance }, history] = await Promise.all([
-    list(`${url}/claims`, claimColumns("User"), empty("ticket", "No claims", "A user id must match exactly, capitals too.")),
-    get(`${url}/points`, { limit: 1 }),
-    list(`${url}/points`, pointColumns, null),
-  ]);
-  return [card(`Claims of ${user}`, "Newest first.", claims), card("Points", `The balance is ${count(balance, "point")}.`, history.hasChildNodes() && history)];
+const userCard = ({ user_id: id, balance, audiences }) =>
+  card(`User ${id}`, null, facts({ Audiences: audiences.join(", ") || "None", Balance: count(balance, "point") }), userButtons(id));
+
+async function olderCards({ user_id: id, more_claims: more }) {
+  const url = path`/users/${id}`;
+  const points = await list(`${url}/points`, pointColumns, null);
+  return [more && card(`All claims of ${id}`, "Newest first.", await list(`${url}/claims`, claimColumns("User"))), points.hasChildNodes() && card("Points", "Newest first.", points)];
 }
 
-async function codeCards(code) {
-  const found = await post("/codes/lookup", { code });
+function codeCards({ code, coupon_id: coupon, batch_id: batch, online, claims, set_aside: aside, expired }) {
+  const unclaimed = !claims.length && (expired ? "No: it expired unclaimed" : "No: nobody has been given it");
+  const shared = batch === "0";
   return [
-    card(found.code, null, facts({ Coupon: couponLink(found.coupon_id), Batch: h("span.row", found.batch_id, badge(found.online ? "online" : "offline")) })),
-    found.set_aside && warning("This code is set aside. A shopper may have been shown it just before an outage took their claim."),
-    card("Its claims", null, found.claims.length ? table(claimColumns("Code"), found.claims) : empty("ticket", "Unclaimed", found.set_aside ? "No claim has this code." : "Nobody has been given this code.")),
+    card(`Code ${code}`, null, facts({
+      Coupon: couponLink(coupon),
+      Batch: !shared && h("span.row", batch, badge(online ? "online" : "offline")),
+      "Checkout would take it": shared ? "It is shared: look the user or the order up" : unclaimed && badge("failure", unclaimed),
+    })),
+    aside && notice("warn", "This code is set aside. A shopper may have been shown it just before an outage took their claim."),
   ];
 }
 
-// A user is in the address, so that it can be linked to. A code never is.
+async function results(text) {
+  const { user, code, claims } = await post("/find", { text });
+  if (user || code || claims.length) return [user && userCard(user), code && codeCards(code), claims.map(caseCard), user && await olderCards(user)];
+  const hint = `A user id or an order must match exactly, capitals too. ${may("support") ? "If this is a user who has nothing yet, you can still help them." : "Your key may not look codes up."}`;
+  return h("div.card", empty("search", "Nothing was found", hint, userButtons(text.trim())));
+}
+
+// A user or a claim can be linked to. What is typed may be a code, and so stays out of the address.
 export async function findPage() {
-  const user = new URLSearchParams(location.search).get("user");
-  const results = h("div.stack", { "aria-live": "polite" }, user
-    ? await userCards(user).catch(explain)
-    : h("div.card", empty("search", "Who or what are you looking for?", "See what a shopper holds, or what became of a code.")));
+  const text = history.state?.text ?? inAddress("user") ?? inAddress("claim");
+  const search = (values) => {
+    history.pushState(values, "", `${root}/admin/find`);
+    redraw();
+  };
   return page({ title: "Find", hint: "Answer a shopper’s question, across all coupons." },
-    h("div.columns",
-      form(".card.padded.inline", (values) => navigate(path`/admin/find?user=${values.user}`),
-        field("user", "User id", { value: user, required: true }), h("button", "Find the user")),
-      may("editor") && form(".card.padded.inline", async ({ code }) => fill(results, await codeCards(code).catch(explain)),
-        field("code", "Code", { required: true }), h("button", "Find the code"))),
-    results);
+    form(".card.padded.inline", search, field("text", "User, code or order number", { value: text, required: true }), h("button.primary", "Look it up")),
+    h("div.stack", { "aria-live": "polite" }, text
+      ? await results(text).catch(explain)
+      : h("div.card", empty("search", "Who or what are you looking for?", "See what a shopper holds, or what became of a code."))));
 }

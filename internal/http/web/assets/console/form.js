@@ -1,9 +1,13 @@
 // Labelled fields, forms that show their refusals, and dialogs.
 
 import { fill, h } from "../lib/dom.js";
-import { busy, button, copyable, toast } from "../lib/widgets.js";
-import { redraw } from "./layout.js";
+import { query, root } from "../lib/http.js";
+import { busy, button, copyable, notice, toast } from "../lib/widgets.js";
+import { navigate, redraw } from "./layout.js";
+import { forgetting, shown } from "./typing.js";
 
+const flipRest = 1200;
+const lastLabels = new Map();
 let fieldsMade = 0;
 
 // field makes an input, a textarea (by rows) or a select (by options: value to label).
@@ -14,30 +18,74 @@ export function field(name, label, { hint, options, value, wide, ...attributes }
     Object.entries(options ?? {}).map(([choice, text]) => h("option", { value: choice }, text)));
   const caption = h("label", { for: id }, label);
   const help = hint && h("small", { id: `${id}-hint` }, hint);
-  if (attributes.type === "checkbox") {
-    Object.assign(control, { checked: Boolean(value), value: "true" });
-    return h("div.field.check", control, caption, help);
-  }
-  if (value !== undefined && value !== null) control.value = value;
-  return h(wide ? "div.field.wide" : "div.field", caption, control, help);
+  const checks = attributes.type === "checkbox";
+  if (checks) Object.assign(control, { checked: Boolean(value), value: "true" });
+  else if (value !== undefined && value !== null) control.value = value;
+  control.dataset.base = shown(control);
+  return checks ? h("div.field.check", control, caption, help) : h(wide ? "div.field.wide" : "div.field", caption, control, help);
 }
 
 export const alertRegion = () => h("div.live", { role: "alert" });
 
-// form calls submit with its values by name. A refusal goes to its own alertRegion, if it has one.
+export const valuesIn = (element) => Object.fromEntries(new FormData(element));
+
+const newKey = () => ({ "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") });
+
+// blame shows a refusal beside the field that it is about, if that is in element.
+export function blame(element, words, { problem }) {
+  const control = [...element.querySelectorAll("[name]")].find(({ name }) => name === problem?.field);
+  if (!control) return false;
+  control.ariaInvalid = "true";
+  control.closest(".field").append(h("div.blame", { role: "alert" }, words));
+  control.focus();
+  control.scrollIntoView({ block: "center" });
+  return true;
+}
+
+// form calls submit with its values by name, and with headers that stay the same until it has gone through, so
+// that a retry after a lost answer does nothing twice. A refusal goes beside its field, or to the form's alertRegion.
 export function form(style, submit, ...children) {
   const element = h(`form${style}`, children);
+  let once = newKey();
+  const refused = (words, refusal) => {
+    if (refusal.passing) element.dataset.unsure = "true";
+    if (refusal.reason === "ref_reused") once = newKey();
+    if (blame(element, words, refusal)) return;
+    const region = element.querySelector(".live[role=alert]");
+    if (region) fill(region, words);
+    else toast(words);
+  };
+  const send = async () => {
+    element.querySelector(".live[role=alert]")?.replaceChildren();
+    element.querySelectorAll(".blame").forEach((words) => words.remove());
+    element.querySelectorAll("[aria-invalid]").forEach((control) => (control.ariaInvalid = null));
+    const forget = forgetting(element);
+    await submit(valuesIn(element), once, element);
+    forget();
+    once = newKey();
+    delete element.dataset.unsure;
+  };
   element.addEventListener("submit", (event) => {
     event.preventDefault();
-    const region = element.querySelector("[role=alert]");
-    region?.replaceChildren();
-    const values = Object.fromEntries(new FormData(element));
-    busy(event.submitter ?? element, () => submit(values), region ? (refusal) => fill(region, refusal) : toast);
+    busy(event.submitter ?? element, send, refused);
   });
   return element;
 }
 
-// modal shows content until a button with the class "close", or Escape, is pressed.
+// toggle is a button that turns into its opposite. For a moment after that it does nothing, whoever caused it.
+export function toggle(subject, label, work, style) {
+  const control = button(label, work, style);
+  const last = lastLabels.get(subject);
+  if (last?.label !== label) lastLabels.set(subject, { label, readyAt: last ? performance.now() + flipRest : 0 });
+  const wait = lastLabels.get(subject).readyAt - performance.now();
+  if (wait > 0) {
+    control.ariaDisabled = "true";
+    setTimeout(() => (control.ariaDisabled = null), wait);
+  }
+  return control;
+}
+
+// modal shows content until a button with the class "close", Escape or Back is pressed.
 function modal(title, content) {
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, h("div.stack", h("h2", title), content));
   dialog.querySelector(".close").addEventListener("click", () => dialog.close());
@@ -51,15 +99,28 @@ export function showOnce(title, secret) {
 }
 
 // ask gets consent, and any fields, for act. Then it redraws the page and says what act returned.
+// A request cannot be called back, so nothing offers that once it is sent.
 export function ask({ title, text, verb, danger, fields }, act) {
-  const submit = async (values) => {
-    const outcome = await act(values);
+  const cancel = h("button.close", { type: "button" }, "Cancel");
+  const underWay = (is) => {
+    cancel.disabled = is;
+    dialog.setAttribute("closedby", is ? "none" : "closerequest");
+  };
+  const submit = async (...given) => {
+    underWay(true);
+    const outcome = await act(...given).finally(() => underWay(false));
     dialog.close();
     if (outcome) toast(outcome);
     redraw();
   };
-  const dialog = modal(title, form(".stack", submit, h("p.muted", text), fields, alertRegion(),
-    h("div.row", h("button.close", { type: "button" }, "Cancel"), h(danger ? "button.primary.danger" : "button.primary", verb))));
+  const element = form(".stack", submit, h("p.muted", text), fields, alertRegion(), h("div.row", cancel, h(danger ? "button.primary.danger" : "button.primary", verb)));
+  const dialog = modal(title, element);
+  dialog.addEventListener("cancel", (event) => cancel.disabled && event.preventDefault());
+  dialog.addEventListener("close", () => {
+    if (!element.dataset.unsure) return;
+    toast(notice("warn", "No answer came, so it may have gone through all the same. Look before you do it again."));
+    redraw();
+  });
 }
 
 // askButton is the small button in a table's row for what cannot be undone.
@@ -72,4 +133,23 @@ export function toLocal(time) {
   if (!time) return "";
   const date = new Date(time);
   return new Date(date - date.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
+}
+
+// filters is a form whose values are in the address, so that they survive Back and can be linked to.
+export function filters(...fields) {
+  const apply = (values) => navigate(query(location.pathname.slice(root.length), values));
+  return form(".inline.filters", apply, fields, h("button", "Filter"));
+}
+
+export const inAddress = (name) => new URLSearchParams(location.search).get(name);
+
+export const spanFields = () => [
+  field("from", "From", { type: "datetime-local", value: inAddress("from") }),
+  field("to", "Before", { type: "datetime-local", value: inAddress("to") }),
+];
+
+// filtered adds the values of filters to a URL.
+export function filtered(url, element) {
+  const { from, to, ...rest } = valuesIn(element);
+  return query(url, { ...rest, from: fromLocal(from), to: fromLocal(to) });
 }

@@ -8,10 +8,10 @@ import { ask, askButton, field, showOnce } from "./form.js";
 import { page } from "./layout.js";
 import { actions, column, list } from "./table.js";
 
-const roles = { editor: "Editor: runs sales, but reads no codes back", viewer: "Viewer: sees reports" };
+const roles = { editor: "Editor: runs sales, but reads no codes back", support: "Support: puts things right for shoppers", viewer: "Viewer: sees reports" };
 
 function issue() {
-  const fields = [field("name", "Who holds it", { required: true, maxlength: 64 }), field("role", "Role", { options: roles })];
+  const fields = [field("name", "Who holds it", { required: true }), field("role", "Role", { options: roles })];
   ask({ title: "Issue a key", text: "The action log shows its name beside all that is done with it.", verb: "Issue", fields }, async (holder) => {
     const { name, key } = await post("/keys", holder);
     showOnce(`The key for ${name}`, key);

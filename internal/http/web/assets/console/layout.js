@@ -3,7 +3,6 @@
 import { h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { path, root } from "../lib/http.js";
-import { notice } from "../lib/widgets.js";
 
 export function page({ title, hint, crumb, actions }, ...body) {
   return h("div.page.stack",
@@ -17,11 +16,6 @@ export const couponLink = (id, label = id) => id && h("a", { href: path`/admin/c
 
 export const stat = (label, value, hint) => h("div.card", h("dt", label), h("dd", h("strong", number(value)), hint && h("small", hint)));
 
-const fieldLabels = { starts_at: "“Opens”", ends_at: "“Ends”", valid_until: "“Codes work until”" };
-
-// warning shows one of the API's, with the names that the form has for its fields.
-export const warning = (text) => notice("warn", text.replace(/\w+/g, (word) => (Object.hasOwn(fieldLabels, word) ? fieldLabels[word] : word)));
-
 // facts lists the labels that have a value.
 export function facts(values) {
   return h("dl.facts", Object.entries(values).map(([label, value]) => value && h("div", h("dt", label), h("dd", value))));
@@ -32,4 +26,4 @@ export function navigate(url) {
   redraw();
 }
 
-export const redraw = () => dispatchEvent(new PopStateEvent("popstate"));
+export const redraw = () => dispatchEvent(new Event("redraw"));

@@ -9,10 +9,12 @@ import { audiencesPage } from "./audiences.js";
 import { couponPage } from "./coupon.js";
 import { couponsPage } from "./coupons.js";
 import { findPage } from "./find.js";
+import { onHealthChange, troubled, watchHealth } from "./health.js";
 import { keysPage } from "./keys.js";
 import { navigate, page, redraw } from "./layout.js";
 import { newCouponPage } from "./settings.js";
 import { systemPage } from "./system.js";
+import { forgetAll, remember, restore } from "./typing.js";
 import { webhookPage, webhooksPage } from "./webhooks.js";
 
 // A view gets the pattern's groups, and a signal that aborts when the page is left.
@@ -44,6 +46,7 @@ async function viewOf(place, signal) {
     return await view({ ...place.match(pattern).groups, signal });
   } catch (error) {
     if (error.status === 404) return deadEnd("Not found", "search", "There is nothing here", error.message);
+    onHealthChange(() => troubled("api_down", "redis_down", "postgres_down") || redraw(), signal);
     return page({ title: "This page could not be loaded" }, explain(error), h("div", button("Try again", redraw)));
   }
 }
@@ -62,22 +65,36 @@ async function show() {
   const view = await viewOf(place, signal);
   if (signal.aborted) return;
   const first = main.dataset.place === undefined;
+  const typedIn = main.dataset.place === place && main.contains(document.activeElement) && document.activeElement.name;
   if (main.dataset.place !== place) {
     markSection(place);
     scrollTo(0, 0);
   }
   fill(main, view);
   main.dataset.place = place;
+  restore(main);
   main.ariaBusy = null;
   document.title = `${main.querySelector("h1").textContent} · Doorbuster`;
-  if (!first) main.focus({ preventScroll: true });
+  if (!first) ([...main.querySelectorAll("[name]")].find(({ name }) => name === typedIn) ?? main).focus({ preventScroll: true });
 }
 
 // The server's links are relative, and the address is about to change under them.
 for (const link of document.querySelectorAll(".sidebar a")) link.href = link.pathname;
 document.forms[0].action += "";
 
-addEventListener("popstate", show);
+document.forms[0].addEventListener("submit", forgetAll);
+main.addEventListener("input", (event) => remember(event.target));
+addEventListener("redraw", show);
+addEventListener("popstate", () => {
+  document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+  show();
+});
+// The second half of a double click would land on whatever the first has put there.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}, { capture: true });
 addEventListener("click", (event) => {
   const link = event.target.closest(`a[href^='${root}/admin'], a.skip`);
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -86,3 +103,4 @@ addEventListener("click", (event) => {
   else navigate(link.pathname.slice(root.length) + link.search);
 });
 show();
+watchHealth();

@@ -2,10 +2,12 @@
 
 import { h, update } from "../lib/dom.js";
 import { count, dateTime, number, percent } from "../lib/format.js";
-import { path, poll } from "../lib/http.js";
-import { card, explain } from "../lib/widgets.js";
+import { path, poll, root } from "../lib/http.js";
+import { badge, card, explain } from "../lib/widgets.js";
 import { get } from "./api.js";
 import { chart } from "./chart.js";
+import { audienceRules } from "./fields.js";
+import { troubled } from "./health.js";
 import { facts, stat } from "./layout.js";
 
 const funnelDays = 30;
@@ -51,16 +53,30 @@ function terms(c) {
     Rounds: c.rounds && `${number(c.rounds.units)} at ${c.rounds.at.join(", ")} (${[...c.rounds.days ?? [], c.rounds.time_zone].join(", ")})`,
     "Next round": c.next_round_at && dateTime(c.next_round_at),
     Group: c.group,
+    ...Object.fromEntries(Object.entries(audienceRules).map(([rule, label]) => [label, c.audience?.[rule]?.join(", ")])),
     "For each shopper": count(c.per_user_limit, "claim"),
     Price: c.points_cost ? count(c.points_cost, "point") : "Free",
     "Time to pay": c.hold_seconds > 0 && count(c.hold_seconds, "second"),
     "Public list": c.listed ? "Shown" : "Hidden",
-    "Link for shoppers": h("a", { href: path`/shop?coupon=${c.id}`, target: "_blank" }, `/shop?coupon=${c.id}`),
+    "Link for shoppers": h("a", { href: path`/shop?coupon=${c.id}`, target: "_blank" }, `${location.origin}${root}/shop?coupon=${c.id}`),
   });
 }
 
-export async function overviewTab({ coupon, url, watch, signal }) {
-  const [stats, steps, views] = [h("dl.stats"), h("div"), h("span")];
+function readiness(c) {
+  const over = c.state === "ended";
+  if (c.archived_at || (c.state !== "upcoming" && c.stock.claimed > 0)) return null;
+  const checks = [
+    ["Stock", c.stock.available > 0, `${number(c.stock.available)} online`, "None is online"],
+    ["Pause", !c.paused, "Not paused", "Paused"],
+    ["Worker", troubled("no_worker", "redis_down") === false, "Running", "None is running"],
+    ["End", !over, c.ends_at ? "Still to come" : "None is set", "In the past"],
+  ];
+  const lines = checks.map(([label, holds, good, bad]) => [label, holds ? badge("ok", good) : badge("failure", bad)]);
+  return card(checks.every(([, holds]) => holds) ? "Ready for the sale" : "Not ready for the sale", null, facts(Object.fromEntries(lines)));
+}
+
+export async function overviewTab({ url, watch, signal }) {
+  const [ready, stats, rules, steps, views] = [h("div.live"), h("dl.stats"), h("div"), h("div"), h("span")];
   const drawFunnel = async () => {
     const traffic = await get(`${url}/funnel`, { days: funnelDays });
     update(steps, funnel(traffic));
@@ -68,8 +84,12 @@ export async function overviewTab({ coupon, url, watch, signal }) {
   };
   await drawFunnel().catch((error) => update(steps, h("div.padded", explain(error))));
   poll(funnelEvery, signal, drawFunnel);
-  watch((c) => update(stats, figures(c.stock)));
-  return [stats, charts(watch), h("div.columns",
+  watch((c) => {
+    update(ready, readiness(c));
+    update(stats, figures(c.stock));
+    update(rules, terms(c));
+  });
+  return [ready, stats, charts(watch), h("div.columns",
     card("Funnel", views, steps),
-    card("Terms", "What applies to new claims.", terms(coupon)))];
+    card("Terms", "What applies to new claims.", rules))];
 }

@@ -1,18 +1,34 @@
 // Creating, editing and archiving a coupon.
 
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { slug } from "../lib/format.js";
-import { Refusal, path } from "../lib/http.js";
+import { path } from "../lib/http.js";
 import { button, card, notice, toast } from "../lib/widgets.js";
 import { get, may, patch, post, remove } from "./api.js";
-import { parts, sections } from "./fields.js";
+import { audienceRules, parts, sections } from "./fields.js";
 import { alertRegion, ask, field, form } from "./form.js";
 import { backToCoupons, navigate, page, redraw } from "./layout.js";
 import { storesCard } from "./stores.js";
+import { changedIn, forgetting, merge } from "./typing.js";
 
 const allFields = sections.flatMap(([, , fields]) => fields);
+const audienceChoices = { "": "Makes no difference", any_of: "Its members may claim", all_of: "Only its members may claim", none_of: "Its members may not claim" };
 
-function section([title, hint, fields], coupon) {
+const audienceIDs = async () => (await get("/audiences", { limit: 1000 })).items.map(({ id }) => id);
+
+function audienceFields(coupon, audiences) {
+  const ruleOf = (id) => Object.keys(audienceRules).findLast((rule) => coupon.audience?.[rule]?.includes(id));
+  const all = new Set([...audiences, ...Object.values(coupon.audience ?? {}).flatMap((ids) => ids ?? [])]);
+  return [...all].map((id) => field(`audience:${id}`, `Audience ${id}`, { options: audienceChoices, value: ruleOf(id) }));
+}
+
+function audienceOf(element) {
+  const selects = [...element.querySelectorAll("[name^='audience:']")];
+  const under = (rule) => selects.filter(({ value }) => value === rule).map(({ name }) => name.split(":")[1]);
+  return selects.some(({ value }) => value) ? Object.fromEntries(Object.keys(audienceRules).map((rule) => [rule, under(rule)])) : null;
+}
+
+function section([title, hint, fields], coupon, audiences) {
   const values = { ...coupon };
   for (const [whole, inputs] of Object.entries(parts)) {
     for (const [name, member] of Object.entries(inputs)) values[name] = coupon[whole]?.[member];
@@ -22,7 +38,8 @@ function section([title, hint, fields], coupon) {
     value: name in values ? type.show(values[name]) : undefined,
     disabled: (fixed && coupon.stock?.total > 0) || (name === "id" && "id" in coupon),
   });
-  return h("section.form-section", h("div", h("h2", title), h("small", hint)), h("div.fields", fields.map(input)));
+  const lists = fields.some(([name]) => name === "group") && audienceFields(coupon, audiences);
+  return h("section.form-section", h("div", h("h2", title), h("small", hint)), h("div.fields", lists, fields.map(input)));
 }
 
 function valuesOf(element) {
@@ -33,23 +50,26 @@ function valuesOf(element) {
     Object.keys(inputs).forEach((name) => delete values[name]);
   }
   if (values.rounds && !values.rounds.at && element.dataset.hadRounds) values.rounds = null;
-  return values;
+  return { ...values, audience: audienceOf(element) };
 }
 
-// couponForm hands save only what was changed. The rest stays as exact as it
-// was: the form shows no seconds, and JavaScript rounds long numbers in metadata.
-function couponForm(coupon, verb, save) {
-  const submit = () => {
-    const changed = Object.entries(valuesOf(element)).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]));
-    return save(Object.fromEntries(changed));
-  };
-  const element = form(".card", submit,
-    h("fieldset", { disabled: !verb }, sections.map((s) => section(s, coupon))),
-    verb && h("div.form-foot.stack", alertRegion(), h("div.row", h("button.primary", verb))));
+function couponForm(coupon, audiences, verb, save) {
+  const unsaved = h("div.row.live");
+  const element = form(".card", save,
+    h("fieldset", { disabled: !verb }, sections.map((s) => section(s, coupon, audiences))),
+    verb && h("div.form-foot.stack", alertRegion(), h("div.row", unsaved, h("button.primary", verb))));
   if (coupon.rounds) element.dataset.hadRounds = "true"; // emptying their times is then enough to end them
-  const before = valuesOf(element);
+  const discard = () => {
+    forgetting(element)();
+    redraw();
+  };
+  element.addEventListener("input", () => fill(unsaved, changedIn(element).length > 0 && [h("span.muted", "Not saved yet"), button("Discard", discard, ".small")]));
   return element;
 }
+
+// changesTo returns only what was changed. The rest stays as exact as it
+// was: the form shows no seconds, and JavaScript rounds long numbers in metadata.
+const changesTo = async (coupon, element) => merge(element, couponForm(coupon, await audienceIDs()), valuesOf);
 
 // startingPoint returns what the form of a new coupon shows, and what the API must be told to start from the same.
 async function startingPoint() {
@@ -62,15 +82,17 @@ async function startingPoint() {
 
 export async function newCouponPage() {
   const [shown, base] = await startingPoint();
-  const element = couponForm(shown, "Create the coupon", async (values) => {
-    const { id } = await post("/coupons", { ...base, ...values });
+  const element = couponForm(shown, await audienceIDs(), "Create the coupon", async () => {
+    const { id } = await post("/coupons", { ...base, ...await changesTo(shown, element) });
     toast("The coupon is created. Now add its stock.");
     navigate(path`/admin/coupons/${id}/stock`);
   });
   const { name, id } = element.elements;
-  const suggest = () => (id.value = slug(name.value));
-  name.addEventListener("input", suggest);
-  id.addEventListener("input", () => name.removeEventListener("input", suggest));
+  let suggested = "";
+  name.addEventListener("input", () => {
+    if (id.value === suggested) id.value = slug(name.value);
+    suggested = slug(name.value);
+  });
   return page({ title: "New coupon", hint: "Only a name is needed. Nobody can claim it until you put stock online.", crumb: backToCoupons() }, element);
 }
 
@@ -89,15 +111,14 @@ function copyCard({ id }) {
 }
 
 export async function settingsTab({ coupon, url, editable }) {
-  const save = async (values) => {
-    await patch(url, values, { "If-Match": `"${coupon.revision}"` }).catch((error) => {
-      if (error.reason !== "stale") throw error;
-      throw new Refusal(error.status, { detail: "Somebody has changed this coupon since you opened it. Reload the page, and make your change again." });
-    });
+  const audiences = await audienceIDs();
+  const save = async (_values, _once, element) => {
+    const stored = await get(url);
+    await patch(url, await changesTo(stored, element), { "If-Match": `"${stored.revision}"` });
     toast("Saved. The change applies to new claims.");
     redraw();
   };
-  if (editable) return [couponForm(coupon, "Save changes", save), await storesCard(url, true), copyCard(coupon), archiveCard(coupon, url)];
+  if (editable) return [couponForm(coupon, audiences, "Save changes", save), await storesCard(url, true), copyCard(coupon), archiveCard(coupon, url)];
   const why = coupon.archived_at ? "An archived coupon cannot be changed." : "Your key may read these settings, but not change them.";
-  return [notice("info", why), couponForm(coupon), await storesCard(url, false), copyCard(coupon)];
+  return [notice("info", why), couponForm(coupon, audiences), await storesCard(url, false), copyCard(coupon)];
 }

@@ -1,15 +1,23 @@
 // What is running, what is locked, and what could not be recorded.
 
-import { h } from "../lib/dom.js";
+import { h, update } from "../lib/dom.js";
 import { number, words } from "../lib/format.js";
-import { path } from "../lib/http.js";
-import { badge, button, card, empty, notice, time, toast } from "../lib/widgets.js";
+import { path, poll } from "../lib/http.js";
+import { badge, button, card, empty, explain, time, toast } from "../lib/widgets.js";
 import { get, may, post, remove } from "./api.js";
 import { askButton } from "./form.js";
+import { onHealthChange } from "./health.js";
 import { page, redraw } from "./layout.js";
 import { actions, column, list, numeric, table } from "./table.js";
 
 const mostInstances = 1000;
+const readEvery = 10000;
+
+const checkColumns = [
+  column("Check", (c) => h("div", h("strong", words(c.name)), h("small", c.server))),
+  column("Result", (c) => badge(c.status, c.status === "ok" ? "Fine" : undefined)),
+  column("Finding", (c) => h("div", c.detail, h("small", c.advice))),
+];
 
 const instanceColumns = [
   column("Instance", (i) => h("div", h("strong", i.role === "api" ? "API" : "Worker"), " ", i.coordinator && badge("coordinator"), h("small", i.id))),
@@ -53,15 +61,26 @@ const letterColumns = [
   may("owner") && actions(letterButtons),
 ];
 
-export async function systemPage() {
-  const [{ items: instances }, locks, letters] = await Promise.all([
-    get("/instances", { limit: mostInstances }),
-    may("owner") && list("/locks", lockColumns, empty("lock", "No lock is held", "Uploads, rebuilds and edits hold one while they run.")),
-    list("/dead-letters", letterColumns, empty("check", "No dead letters", "Everything that was queued could be recorded.")),
-  ]);
-  return page({ title: "System", hint: "The processes behind the sales.", actions: button("Refresh", redraw) },
-    !instances.some((i) => i.role === "worker") && notice("bad", "No worker is running. Claims wait in the queue until one starts."),
-    card("Instances", "APIs and workers with a recent heartbeat.", table(instanceColumns, instances)),
+// current returns an element that keeps showing what read gives, or why that cannot be had.
+async function current(signal, read) {
+  const view = h("div");
+  const draw = async () => update(view, await read().catch((error) => h("div.padded", explain(error))));
+  await draw();
+  poll(readEvery, signal, draw);
+  onHealthChange(draw, signal);
+  return view;
+}
+
+export async function systemPage({ signal }) {
+  const [checks, instances, locks, letters] = await Promise.all([
+    async () => table(checkColumns, (await get("/doctor")).checks),
+    async () => table(instanceColumns, (await get("/instances", { limit: mostInstances })).items),
+    may("owner") && (() => list("/locks", lockColumns, empty("lock", "No lock is held", "Uploads, rebuilds and edits hold one while they run."))),
+    () => list("/dead-letters", letterColumns, empty("check", "No dead letters", "Everything that was queued could be recorded.")),
+  ].map((read) => read && current(signal, read)));
+  return page({ title: "System", hint: "The processes behind the sales. This page keeps itself current.", actions: button("Refresh", redraw) },
+    card("Instances", "APIs and workers with a recent heartbeat.", instances),
+    card("Checks", "Those of the command doorbuster doctor.", checks),
     locks && card("Locks", "Claims never wait for these.", locks),
     card("Dead letters", "Queue entries that could not be recorded.", letters));
 }

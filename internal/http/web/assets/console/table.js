@@ -2,7 +2,7 @@
 
 import { fill, h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
-import { button } from "../lib/widgets.js";
+import { button, explain } from "../lib/widgets.js";
 import { get } from "./api.js";
 
 const pageSize = 50;
@@ -34,4 +34,10 @@ export async function list(url, columns, whenEmpty) {
   }
   await load();
   return view;
+}
+
+// refusedFilter takes the place of a list, so that the filters stay and can be put right.
+export function refusedFilter(error) {
+  if (error.status >= 500 || !error.status) throw error;
+  return h("div.padded", explain(error));
 }

@@ -3,10 +3,11 @@
 import { fill, h, icon } from "../lib/dom.js";
 import { percent } from "../lib/format.js";
 import { query } from "../lib/http.js";
-import { button, explain } from "../lib/widgets.js";
+import { button, explain, notice } from "../lib/widgets.js";
 import { send } from "./api.js";
-import { alertRegion, field, form } from "./form.js";
-import { warning } from "./layout.js";
+import { alertRegion, blame, field, form } from "./form.js";
+import { keep, letGo } from "./typing.js";
+import { warning } from "./wording.js";
 
 function dropZone(title, chosen) {
   const take = ([file]) => file && chosen(file);
@@ -22,11 +23,11 @@ function dropZone(title, chosen) {
 }
 
 // transfer shows a progress bar in place. work names what the server does once it has the file.
-function transfer(place, method, url, file, work) {
+function transfer(place, method, url, file, work, headers) {
   const label = h("span", `Sending ${file.name}…`);
   const bar = h("progress", { value: 0 });
   fill(place, h("label.field", label, bar));
-  return send(method, url, file, (share) => {
+  return send(method, url, file, headers, (share) => {
     fill(label, share < 1 ? `Sending ${file.name}: ${percent(share, 1)}` : `${work} ${file.name}…`);
     if (share < 1) bar.value = share;
     else bar.removeAttribute("value");
@@ -44,40 +45,57 @@ function readingForm(reading, check, more) {
 const sample = (report) => report.sample.length > 0 && h("div.row", h("span.muted", "It starts with"), report.sample.map((item) => h("code.chip", item)));
 
 // The report shows its duplicates anyway, and whether the batch goes online is still to be chosen.
-const isNews = (text) => !/^(Codes skipped as duplicates|The batch is offline)/.test(text);
+const isNews = ({ code }) => code !== "duplicates" && code !== "batch_offline";
 
 // uploader takes the description of one kind of upload:
 //   title, method  the words of the drop zone, and the request's method
-//   url(file)      where it goes
+//   url(values)    where it goes
+//   start(file)    the values to begin with
 //   figures(report), details(report), choices()  what the report and its form show
 //   reading(values), offer(report, values, check)  further fields on how to read the file, and a short cut to them
 //   verb(report)   the label of the button, or false if there is nothing to store
 //   stored(report) is called at the end
+// Only what a report has been shown for can be stored. Once it has a file, it outlasts redraws.
 export function uploader(kind) {
-  const view = h("div.stack", { tabindex: -1 });
-  const start = () => fill(view, dropZone(kind.title, check));
+  const view = h("div.stack", { tabindex: -1, "data-keep": location.pathname });
+  const choices = h("div", kind.choices?.());
 
-  async function check(file, reading = {}) {
-    const show = (findings, next, offer) => fill(view,
+  const offerZone = () => fill(view, dropZone(kind.title, (file) => check(file, kind.start?.(file) ?? {})));
+
+  function start() {
+    letGo(view);
+    offerZone();
+  }
+
+  async function check(file, reading) {
+    keep(view);
+    const [findings, next] = [h("div.stack.live"), h("div.live")];
+    const fields = readingForm(reading, (changed) => check(file, changed), kind.reading?.(reading));
+    fields.addEventListener("input", () => fill(next, notice("info", "Check again, to see what your change does before anything is stored.")));
+    const show = () => fill(view,
       h("div.row.spread", h("div", h("h3", file.name), h("small", "Nothing is stored yet.")), button("Choose another file", start, ".small")),
-      findings, offer, readingForm(reading, (changed) => check(file, changed), kind.reading?.(reading)), next);
+      findings, fields, next);
     try {
-      const report = await transfer(view, kind.method, query(kind.url(file), { ...reading, dry_run: true }), file, "Checking");
-      show([h("dl.stats", kind.figures(report)), sample(report), report.warnings.filter(isNews).map(warning), kind.details?.(report)],
-        kind.verb(report) && confirmation(file, reading, report),
+      const report = await transfer(view, kind.method, query(kind.url(reading), { dry_run: true }), file, "Checking");
+      fill(findings, h("dl.stats", kind.figures(report)), sample(report), report.warning_details.filter(isNews).map(warning), kind.details?.(report),
         kind.offer?.(report, reading, (changed) => check(file, { ...reading, ...changed })));
+      fill(next, kind.verb(report) && confirmation(file, reading, report));
+      show().focus({ preventScroll: true });
     } catch (error) {
-      show(explain(error));
+      show().focus({ preventScroll: true });
+      if (!blame(fields, explain(error), error)) fill(findings, explain(error));
     }
-    view.focus({ preventScroll: true });
   }
 
   function confirmation(file, reading, report) {
     const progress = h("div.live");
-    const url = kind.url(file);
-    const store = async (choices) => kind.stored(await transfer(progress, kind.method, query(url, { ...reading, ...choices }), file, "Storing"));
-    return form(".stack", store, progress, alertRegion(), h("div.row.spread", h("div", kind.choices?.()), h("button.primary", kind.verb(report))));
+    const store = async (chosen, once) => {
+      const stored = await transfer(progress, kind.method, query(kind.url(reading), chosen), file, "Storing", once);
+      start();
+      kind.stored(stored);
+    };
+    return form(".stack", store, progress, alertRegion(), h("div.row.spread", choices, h("button.primary", kind.verb(report))));
   }
 
-  return start();
+  return offerZone();
 }

@@ -1,12 +1,16 @@
 // Webhooks, and the deliveries of one.
 
-import { h, icon } from "../lib/dom.js";
+import { h, icon, update } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
+import { poll, root } from "../lib/http.js";
 import { badge, button, card, empty, time, toast } from "../lib/widgets.js";
 import { get, patch, post, remove } from "./api.js";
-import { ask, askButton, field, showOnce } from "./form.js";
+import { ask, askButton, field, showOnce, toggle, valuesIn } from "./form.js";
 import { page, redraw, stat } from "./layout.js";
 import { actions, column, list, numeric } from "./table.js";
+import { merge } from "./typing.js";
+
+const readEvery = 2000;
 
 const stateBadge = (w) => (w.paused ? badge("paused") : w.failures ? badge("failed", "Failing") : badge("active"));
 
@@ -22,7 +26,7 @@ const bodyOf = ({ events, ...rest }) => ({ ...rest, events: events.match(/[^\s,]
 
 function add() {
   ask({ title: "Add a webhook", text: "Doorbuster posts signed events to this address.", verb: "Add", fields: fields() },
-    async (values) => showOnce("Its signing secret", (await post("/webhooks", bodyOf(values))).secret));
+    async (values, once) => showOnce("Its signing secret", (await post("/webhooks", bodyOf(values), once)).secret));
 }
 
 const columns = [
@@ -46,23 +50,26 @@ function replayButton(label, url) {
 }
 
 function webhookButtons(webhook, url) {
-  const edit = () => ask({ title: "Edit the webhook", text: "The change applies to what is sent from now on.", verb: "Save", fields: fields(webhook) },
-    (values) => patch(url, bodyOf(values)).then(() => "Saved."));
-  const renew = () => ask({ title: "Replace the secret?", text: "The old one stops signing at once.", verb: "Replace" },
+  const save = async (_values, _once, element) => {
+    await patch(url, merge(element, h("form", fields(await get(url))), (stored) => bodyOf(valuesIn(stored))));
+    return "Saved.";
+  };
+  const edit = async () => ask({ title: "Edit the webhook", text: "The change applies to what is sent from now on.", verb: "Save", fields: fields(await get(url)) }, save);
+  const renew = () => ask({ title: "Replace the secret?", text: "For a day both secrets sign, so that you have time to change it in your shop.", verb: "Replace" },
     async () => showOnce("The new signing secret", (await patch(url, { new_secret: true })).secret));
   const drop = async () => {
     await remove(url);
-    history.pushState(null, "", "/admin/webhooks");
+    history.pushState(null, "", `${root}/admin/webhooks`);
     return "The webhook is deleted.";
   };
   return h("div.row",
-    button(webhook.paused ? "Resume" : "Pause", () => patch(url, { paused: !webhook.paused }).then(redraw), ".small"),
+    toggle(url, webhook.paused ? "Resume" : "Pause", () => patch(url, { paused: !webhook.paused }).then(redraw), ".small"),
     button("Edit", edit, ".small"),
     button("New secret", renew, ".small"),
     askButton({ title: "Delete this webhook?", text: "Its deliveries go with it, sent or not.", verb: "Delete" }, drop));
 }
 
-export async function webhookPage({ id }) {
+export async function webhookPage({ id, signal }) {
   const url = `/webhooks/${id}`;
   const webhook = await get(url);
   const deliveryColumns = [
@@ -73,9 +80,19 @@ export async function webhookPage({ id }) {
     column("Last answer", (d) => d.last_error || d.last_status),
     actions((d) => d.status !== "pending" && replayButton("Send again", `${url}/deliveries/${d.id}`)),
   ];
-  const deliveries = await list(`${url}/deliveries`, deliveryColumns, empty("send", "Nothing sent yet", "Deliveries appear here as events happen."));
+  const [hint, buttons, stats, deliveries] = [h("div.row"), h("div"), h("dl.stats"), h("div")];
+  let newest;
+  const draw = async (w) => {
+    update(hint, stateBadge(w), h("code.chip", w.url));
+    update(buttons, webhookButtons(w, url));
+    update(stats, stat("Waiting", w.pending, "Deliveries"), stat("Failures", w.failures, "Tries in a row"), stat("Dropped", w.dropped, "Events never delivered"));
+    const fresh = await list(`${url}/deliveries`, deliveryColumns, empty("send", "Nothing sent yet", "Deliveries appear here as events happen."));
+    if (fresh.textContent !== newest) update(deliveries, fresh); // otherwise the older pages that were opened stay
+    newest = fresh.textContent;
+  };
+  await draw(webhook);
+  poll(readEvery, signal, async () => draw(await get(url)));
   const crumb = h("a.crumb", { href: "/admin/webhooks" }, "← Webhooks");
-  return page({ title: webhook.description || "Webhook", crumb, hint: h("div.row", stateBadge(webhook), h("code.chip", webhook.url)), actions: webhookButtons(webhook, url) },
-    h("dl.stats", stat("Waiting", webhook.pending, "Deliveries"), stat("Failures", webhook.failures, "Tries in a row"), stat("Dropped", webhook.dropped, "Events never delivered")),
+  return page({ title: webhook.description || "Webhook", crumb, hint, actions: buttons }, stats,
     card("Deliveries", "Newest first.", deliveries, replayButton("Send the failed again", url)));
 }

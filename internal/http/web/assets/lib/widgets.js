@@ -9,10 +9,10 @@ const toastLife = 6000;
 
 // A claim's status, and any state of the same name, has its tone from the table of statuses.
 const tones = {
-  good: ["open", "online", "active", "delivered", "won"],
+  good: ["ok", "open", "online", "active", "delivered", "won"],
   info: ["upcoming", "coordinator", "entered", "waiting"],
-  warn: ["paused", "offline", "skipped"],
-  bad: ["revoked", "failed", "disabled"],
+  warn: ["warning", "paused", "offline", "skipped"],
+  bad: ["failure", "revoked", "failed", "disabled"],
 };
 
 export function badge(state, label = words(state)) {

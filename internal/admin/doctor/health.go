@@ -1,0 +1,49 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"doorbuster/internal/fleet"
+	"doorbuster/internal/store"
+)
+
+const healthTimeout = 2 * time.Second
+
+// Trouble is a part that keeps a sale from running as it should.
+type Trouble struct {
+	Code   string `json:"code" enum:"redis_down,postgres_down,no_worker,worker_behind"`
+	Detail string `json:"detail" doc:"The part, and what it means for the sale."`
+}
+
+// Health is what is wrong just now. It is cheap enough for every open console to keep asking.
+type Health struct {
+	Troubles []Trouble `json:"troubles" nullable:"false"`
+}
+
+// Health asks each part once.
+func (in Installation) Health(ctx context.Context) Health {
+	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
+	defer cancel()
+	pinged := make(chan error, 1)
+	go func() { pinged <- in.DB.Ping(ctx) }()
+	backlogs, queueErr := readBacklogs(ctx, in.Redis)
+	instances, fleetErr := fleet.List(ctx, in.Redis)
+
+	troubles := []Trouble{}
+	if <-pinged != nil {
+		troubles = append(troubles, Trouble{store.ErrPostgresDown.Code, store.ErrPostgresDown.Detail})
+	}
+	switch all := total(backlogs); {
+	case queueErr != nil || fleetErr != nil:
+		troubles = append(troubles, Trouble{store.ErrRedisDown.Code, store.ErrRedisDown.Detail})
+	case countRole(instances, fleet.Worker) == 0:
+		troubles = append(troubles, Trouble{"no_worker", "No worker is running. Coupons that show their code at once go on selling. " +
+			"Until one starts, no claim is recorded, no unpaid order expires, no line moves and no webhook is sent."})
+	case all.age >= behind && len(troubles) == 0:
+		troubles = append(troubles, Trouble{"worker_behind", fmt.Sprintf("The worker is behind by %s. Claims that wait to be recorded: %d. "+
+			"Reports lag, and shoppers may wait for their codes.", all.age.Round(time.Second), all.claims)})
+	}
+	return Health{troubles}
+}

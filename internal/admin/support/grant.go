@@ -1,0 +1,129 @@
+package support
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"doorbuster/internal/auth"
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/sale/claim"
+	"doorbuster/internal/sale/order"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store/once"
+)
+
+// giveTimeout bounds a grant or a replacement, which goes on when its caller has left.
+const giveTimeout = 30 * time.Second
+
+// Grant gives a user a unit for no points, past the gate, the pause, the window and the limit.
+func (d *Desk) Grant(ctx context.Context, r Request, couponID, user string) (c Case, repeat bool, err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), giveTimeout)
+	defer cancel()
+	cause, err := r.claimCause(ctx, "claim.grant", couponID)
+	if err := cmp.Or(err, checkUser(user)); err != nil {
+		return c, false, err
+	}
+	cause.Request = cause.Request.Asking(user)
+	return d.giveOnce(ctx, r.Actor, cause.Request, func() (int64, error) {
+		granted, err := d.allocate(ctx, claim.Allocation{Coupon: couponID, User: user, Key: cmp.Or(cause.Request.Name(), rand.Text())})
+		if err != nil {
+			return 0, err
+		}
+		return granted.ID, ledger.NoteGrant(ctx, d.DB, granted, cause)
+	})
+}
+
+func checkUser(user string) error {
+	if refusal, refused := errors.AsType[*problem.Error](auth.CheckUser(user)); refused {
+		return refusal.Coded("", "user_id")
+	}
+	return nil
+}
+
+// Replace cancels a claim and returns the one that its user gets instead. The new one
+// comes first, so that without stock the user keeps what they have.
+func (d *Desk) Replace(ctx context.Context, r Request, id int64) (c Case, repeat bool, err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), giveTimeout)
+	defer cancel()
+	cause, err := r.claimCause(ctx, "claim.replace", strconv.FormatInt(id, 10))
+	if err != nil {
+		return c, false, err
+	}
+	return d.giveOnce(ctx, r.Actor, cause.Request, func() (int64, error) {
+		old, err := d.Orders.Get(ctx, id)
+		if err := cmp.Or(err, order.CheckReplaceable(old)); err != nil {
+			return 0, err
+		}
+		// Whoever tries to replace this claim gets the same successor, also after a crash.
+		next, err := d.allocate(ctx, claim.Allocation{
+			Coupon: old.Coupon, User: old.User, Key: fmt.Sprint("replace ", id, old.Status), Waive: stock.Waiver{Hold: old.Status != ledger.Held},
+		})
+		if err != nil {
+			return 0, err
+		}
+		crashpoint.Reach("replace.allocated")
+		err = d.Orders.Replace(ctx, old, next.ID, cause)
+		if problem.ReasonOf(err) != "" {
+			err = cmp.Or(d.takeBack(ctx, r.Actor, next.ID), err)
+		}
+		return next.ID, err
+	})
+}
+
+// takeBack cancels a claim that was meant to replace another, unless a rival request has made it do so.
+func (d *Desk) takeBack(ctx context.Context, who auth.Actor, id int64) error {
+	c, err := d.Case(ctx, who, id)
+	if err != nil || c.Status.Over() || slices.ContainsFunc(c.History, func(e ledger.Event) bool { return e.Event == ledger.EventGranted }) {
+		return err
+	}
+	_, err = d.Cancel(ctx, Request{Actor: who, Reason: "the claim that it was to replace had changed"}, id)
+	return err
+}
+
+func (d *Desk) giveOnce(ctx context.Context, who auth.Actor, request once.Request, give func() (int64, error)) (c Case, repeat bool, err error) {
+	id, repeat, err := once.Do(ctx, d.DB, request, give)
+	if err != nil {
+		return c, false, err
+	}
+	c, err = d.Case(ctx, who, id)
+	return c, repeat, err
+}
+
+// allocate returns a claim that stands in the ledger.
+func (d *Desk) allocate(ctx context.Context, a claim.Allocation) (none ledger.Claim, err error) {
+	of, err := coupon.Get(ctx, d.DB, a.Coupon)
+	switch {
+	case err != nil:
+		return none, err
+	case of.ArchivedAt != nil:
+		return none, problem.New(problem.WrongState, "coupon %q is archived, and has no stock on sale", of.ID)
+	case of.ValidUntil != nil && of.ValidUntil.Before(time.Now()):
+		return none, problem.New(problem.Expired, "this coupon's codes no longer work; move its valid_until first")
+	}
+	a.Waive = stock.Waiver{Pause: true, Window: true, Limit: true, Price: true, Reveal: true, Hold: a.Waive.Hold}
+	for {
+		result, err := d.Allocator.Allocate(ctx, a)
+		if err != nil {
+			return none, err
+		}
+		c, err := d.Orders.Get(ctx, result.ID)
+		switch {
+		case problem.ReasonOf(err) == problem.NotFound:
+			return none, stock.ErrUnknown
+		case err != nil || !c.Status.Over():
+			return c, err
+		case !result.Repeat:
+			return none, claim.RefusalOf(c.Reason)
+		}
+		a.Key += fmt.Sprint(" after ", c.ID) // an earlier try was taken back
+	}
+}

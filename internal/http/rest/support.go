@@ -1,0 +1,102 @@
+package rest
+
+import (
+	"context"
+
+	"doorbuster/internal/admin/support"
+	"doorbuster/internal/ledger/points"
+)
+
+func (a *api) supportRoutes() {
+	const one = "/v1/admin/claims/{claim}"
+	route(a, viewer, op("find", "POST /v1/admin/find", "Find a user, a claim or an order; from the role support on, also a code"), a.find)
+	route(a, viewer, op("get-case", "GET "+one, "Read a claim with its history"), a.getCase)
+	route(a, helper, creatingOnce[support.Case](a, op("grant", "POST /v1/admin/coupons/{id}/grants", "Give a user a unit")), a.grant)
+	route(a, helper, creatingOnce[support.Case](a, op("replace-claim", "POST "+one+"/replace", "Cancel a claim and give its user another unit")), a.replaceClaim)
+	route(a, helper, op("cancel-case", "POST "+one+"/cancel", "Cancel a claim and refund its points"), a.cancelCase)
+	route(a, helper, op("roll-back-case", "POST "+one+"/rollback", "Undo the use of a claim's code"), a.rollBackCase)
+	route(a, helper, op("give-points", "POST /v1/admin/users/{user}/points", "Credit or debit a user's points"), a.givePoints)
+}
+
+// Why is in the body of each change that support makes.
+type Why struct {
+	Reason string `json:"reason" doc:"For the action log and the claim's history."`
+}
+
+func (w Why) request(ctx context.Context, r Repeatable) support.Request {
+	return support.Request{Actor: exchangeOf(ctx).Actor, Reason: w.Reason, Key: r.Key}
+}
+
+type findInput struct {
+	Body struct {
+		Text string `json:"text"`
+	}
+}
+
+func (a *api) find(ctx context.Context, in *findInput) (*reply[support.Found], error) {
+	return answer(a.Desk.Find(ctx, exchangeOf(ctx).Actor, in.Body.Text))
+}
+
+func (a *api) getCase(ctx context.Context, in *claimPath) (*reply[support.Case], error) {
+	id, err := parseID("claim", in.Claim)
+	if err != nil {
+		return nil, err
+	}
+	return answer(a.Desk.Case(ctx, exchangeOf(ctx).Actor, id))
+}
+
+type grantInput struct {
+	Repeatable
+	ID   string `path:"id" doc:"The coupon."`
+	Body struct {
+		Why
+		User string `json:"user_id"`
+	}
+}
+
+func (a *api) grant(ctx context.Context, in *grantInput) (*made[support.Case], error) {
+	return answerOnce(a.Desk.Grant(ctx, in.Body.request(ctx, in.Repeatable), in.ID, in.Body.User))
+}
+
+type caseInput struct {
+	Repeatable
+	Claim string `path:"claim" doc:"The claim's id."`
+	Body  Why
+}
+
+func (a *api) replaceClaim(ctx context.Context, in *caseInput) (*made[support.Case], error) {
+	id, err := parseID("claim", in.Claim)
+	if err != nil {
+		return nil, err
+	}
+	return answerOnce(a.Desk.Replace(ctx, in.Body.request(ctx, in.Repeatable), id))
+}
+
+func (in *caseInput) carryOut(ctx context.Context, change func(context.Context, support.Request, int64) (support.Case, error)) (*reply[support.Case], error) {
+	id, err := parseID("claim", in.Claim)
+	if err != nil {
+		return nil, err
+	}
+	return answer(change(ctx, in.Body.request(ctx, in.Repeatable), id))
+}
+
+func (a *api) cancelCase(ctx context.Context, in *caseInput) (*reply[support.Case], error) {
+	return in.carryOut(ctx, a.Desk.Cancel)
+}
+
+func (a *api) rollBackCase(ctx context.Context, in *caseInput) (*reply[support.Case], error) {
+	return in.carryOut(ctx, a.Desk.RollBack)
+}
+
+type givePointsInput struct {
+	Repeatable
+	User string `path:"user"`
+	Body struct {
+		Why
+		Amount int64 `json:"amount" doc:"Negative for a debit."`
+	}
+}
+
+func (a *api) givePoints(ctx context.Context, in *givePointsInput) (*reply[points.Account], error) {
+	return answer(a.Desk.AdjustPoints(ctx, in.Body.request(ctx, in.Repeatable), in.User, in.Body.Amount))
+}

@@ -1,0 +1,75 @@
+// One claim with its history, and what support can do for a shopper.
+import { h } from "../lib/dom.js";
+import { count, words } from "../lib/format.js";
+import { path } from "../lib/http.js";
+import { badge, button, card, time } from "../lib/widgets.js";
+import { get, may, post } from "./api.js";
+import { claimBadge, claimLink, userLink } from "./claims.js";
+import { ask, field } from "./form.js";
+import { couponLink, facts } from "./layout.js";
+import { column, table } from "./table.js";
+
+const reasonField = () => field("reason", "Reason", { required: true, maxlength: 500, hint: "It goes into the action log, with your name." });
+
+const given = (claim) => `${claim.user_id} has the new claim ${claim.id}. ${claim.status === "held" ? "It awaits payment." : "It is in their wallet."}`;
+
+const remedies = [
+  { route: "replace", from: ["held", "confirmed"], verb: "Replace", title: "Replace this claim?", done: given,
+    text: "It is cancelled, and the user gets another unit at no further cost." },
+  { route: "rollback", from: ["redeemed"], verb: "Roll back", title: "Roll the redemption back?", done: () => "The redemption is rolled back.",
+    text: "The code can then be used for another order. The order in your shop stays as it is." },
+  { route: "cancel", from: ["pending", "held", "confirmed"], verb: "Cancel the claim", title: "Cancel this claim?", danger: true, done: () => "The claim is cancelled.",
+    text: "Its code stops working for good, and any points are refunded." },
+];
+
+function remedyButton(claim, remedy) {
+  const act = async (body, once) => remedy.done(await post(`/claims/${claim.id}/${remedy.route}`, body, once));
+  return button(remedy.verb, () => ask({ ...remedy, fields: reasonField() }, act), remedy.danger ? ".small.danger" : ".small");
+}
+
+const eventColumns = [
+  column("When", (e) => time(e.at)),
+  column("What", (e) => h("div", h("strong", words(e.event)), e.other_claim_id && h("small", e.event === "replaced" ? "By " : "In place of ", claimLink(e.other_claim_id)))),
+  column("By", (e) => (e.by === "service" ? "Your shop" : e.by)),
+  column("Order", (e) => e.order_ref),
+  column("Reason", (e) => e.reason && (e.by ? e.reason : words(e.reason))),
+];
+
+const refusals = { held: "it is not paid yet", redeemed: "it has been used", confirmed: "it has expired", pending: "it is not recorded yet" };
+
+export function caseCard(claim) {
+  const buttons = may("support") && remedies.filter(({ from }) => from.includes(claim.status)).map((remedy) => remedyButton(claim, remedy));
+  return card(`Claim ${claim.id}`, null, [
+    facts({
+      Coupon: couponLink(claim.coupon_id),
+      User: userLink(claim.user_id),
+      Code: claim.code && h("code.chip", claim.code),
+      Status: claimBadge(claim),
+      "Valid until": time(claim.valid_until),
+      Price: claim.points && count(claim.points, "point") || null,
+      "Checkout would take it": claim.redeemable ? badge("ok", "Yes") : badge("failure", `No: ${refusals[claim.status] ?? `it is ${claim.status}`}`),
+    }),
+    table(eventColumns, claim.history),
+  ], h("div.row", buttons));
+}
+
+async function askToGrant(user) {
+  const { items } = await get("/coupons", { limit: 1000 });
+  const options = { "": "Choose one", ...Object.fromEntries(items.map((c) => [c.id, `${c.name} (${c.stock.available} available)`])) };
+  const question = {
+    title: `Give ${user} a coupon`, verb: "Give it", fields: [field("coupon", "Coupon", { options, required: true }), reasonField()],
+    text: "It costs them no points. It works past their limit, and also while the sale is paused or over.",
+  };
+  ask(question, async ({ coupon, reason }, once) => given(await post(path`/coupons/${coupon}/grants`, { user_id: user, reason }, once)));
+}
+
+function askForPoints(user) {
+  const amount = field("amount", "Points", { type: "number", required: true, hint: "Below zero to take points away." });
+  ask({ title: `Change the points of ${user}`, verb: "Change", fields: [amount, reasonField()] }, async ({ amount, reason }, once) => {
+    const { balance } = await post(path`/users/${user}/points`, { amount: Number(amount), reason }, once);
+    return `The balance is now ${count(balance, "point")}.`;
+  });
+}
+
+export const userButtons = (user) => may("support")
+  && h("div.row", button("Give a coupon", () => askToGrant(user), ".small"), button("Change points", () => askForPoints(user), ".small"));

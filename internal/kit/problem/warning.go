@@ -1,0 +1,35 @@
+package problem
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Warning is something that its reader might regret.
+type Warning struct {
+	Code   string `json:"code" doc:"Stable, for programs."`
+	Field  string `json:"field,omitzero" doc:"The input that it is about."`
+	Detail string `json:"detail"`
+}
+
+// Advice is the warnings of an answer.
+type Advice struct {
+	Warnings []string  `json:"warnings" nullable:"false"`
+	Details  []Warning `json:"warning_details" nullable:"false" doc:"The same warnings, with their codes."`
+}
+
+// Advise returns advice with these warnings, all under one code.
+func Advise(code string, details ...string) Advice {
+	a := Advice{Warnings: []string{}, Details: []Warning{}}
+	for _, detail := range details {
+		a.Warn(code, "", "%s", detail)
+	}
+	return a
+}
+
+// Warn adds a warning, and leaves copies of a as they were. field may be empty.
+func (a *Advice) Warn(code, field, format string, args ...any) {
+	detail := fmt.Sprintf(format, args...)
+	a.Warnings = append(slices.Clip(a.Warnings), detail)
+	a.Details = append(slices.Clip(a.Details), Warning{code, field, detail})
+}

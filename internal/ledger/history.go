@@ -1,0 +1,153 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/store"
+	"doorbuster/internal/store/once"
+)
+
+// What can happen to a claim, besides what its statuses name.
+const (
+	EventClaimed    = "claimed"
+	EventGranted    = "granted"
+	EventPaid       = "paid"
+	EventRolledBack = "rolled_back"
+	EventReplaced   = "replaced"
+)
+
+const (
+	byService      = "service"
+	maxOrderClaims = 100
+)
+
+// Event is a step in a claim's history.
+type Event struct {
+	Claim    int64     `json:"-"`
+	At       time.Time `json:"at"`
+	Event    string    `json:"event" enum:"claimed,granted,paid,redeemed,rolled_back,cancelled,replaced,expired,rejected"`
+	By       string    `json:"by,omitzero" doc:"The name of a staff key, or service for the shop's backend."`
+	OrderRef string    `json:"order_ref,omitzero"`
+	Reason   string    `json:"reason,omitzero"`
+	Other    int64     `json:"other_claim_id,string,omitzero" doc:"The claim that replaced it, or that it replaces."`
+}
+
+// Cause says who moves a claim, and why. The zero Cause is the shop's backend.
+type Cause struct {
+	Actor, Reason string
+	Request       once.Request
+	Seal          func(pgx.Tx, Claim) error // if set, it runs in the transaction of a move
+}
+
+func (cause Cause) event(claim int64, at time.Time, what, ref string) Event {
+	return Event{Claim: claim, At: at, Event: what, By: cause.Actor, OrderRef: ref, Reason: cause.Reason}
+}
+
+// eventsOf returns what a move adds to the history of a claim that has not moved yet.
+func (cause Cause) eventsOf(c *Claim, m Move, now time.Time) []Event {
+	switch {
+	case c.Status == Redeemed: // an older program will not have stored the redemption
+		return []Event{Cause{}.event(c.ID, c.RedeemedAt, string(Redeemed), c.RedeemedFor), cause.event(c.ID, now, EventRolledBack, c.RedeemedFor)}
+	case m.To == Confirmed:
+		return []Event{cause.event(c.ID, now, EventPaid, m.OrderRef)}
+	case m.Successor != 0:
+		replaced := cause.event(c.ID, now, EventReplaced, "")
+		replaced.Other = m.Successor
+		return []Event{replaced}
+	case m.To == Redeemed || m.To == Cancelled:
+		return []Event{cause.event(c.ID, now, string(m.To), m.OrderRef)}
+	}
+	return nil
+}
+
+// storeEvents skips those that are stored already.
+func storeEvents(ctx context.Context, tx pgx.Tx, events []Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	claims := make([]int64, len(events))
+	for i, e := range events {
+		claims[i] = e.Claim
+	}
+	_, err := tx.Exec(ctx, `INSERT INTO claim_events (claim_id, at, event, actor, order_ref, reason, other_claim)
+		SELECT * FROM ROWS FROM (unnest($1::bigint[]),
+			json_to_recordset($2) AS (at timestamptz, event text, "by" text, order_ref text, reason text, other_claim_id bigint))
+		ON CONFLICT DO NOTHING`, claims, events)
+	if err != nil {
+		return fmt.Errorf("write the history of claims: %w", err)
+	}
+	return nil
+}
+
+// NoteGrant adds to a claim's history that staff gave it.
+func NoteGrant(ctx context.Context, db store.Beginner, c Claim, cause Cause) error {
+	return store.Tx(ctx, db, func(tx pgx.Tx) error {
+		if err := once.Note(ctx, tx, cause.Request, c.ID); err != nil {
+			return err
+		}
+		if err := storeEvents(ctx, tx, []Event{cause.event(c.ID, c.ClaimedAt, EventGranted, "")}); err != nil {
+			return err
+		}
+		return cause.Seal(tx, c)
+	})
+}
+
+// Histories returns the history of each claim, oldest event first.
+func Histories(ctx context.Context, db store.Querier, claims []Claim) ([][]Event, error) {
+	ids := make([]int64, len(claims))
+	for i, c := range claims {
+		ids[i] = c.ID
+	}
+	rows, _ := db.Query(ctx, `SELECT claim_id, at, event, coalesce(actor, $2), coalesce(order_ref, ''), coalesce(reason, ''), coalesce(other_claim, 0)
+		FROM claim_events WHERE claim_id = ANY($1) ORDER BY at, sequence`, ids, byService)
+	stored, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Event])
+	if err != nil {
+		return nil, fmt.Errorf("read the history of claims: %w", err)
+	}
+	byClaim := make(map[int64][]Event)
+	for _, e := range stored {
+		byClaim[e.Claim] = append(byClaim[e.Claim], e)
+	}
+	histories := make([][]Event, len(claims))
+	for i := range claims {
+		histories[i] = claims[i].history(byClaim[ids[i]])
+	}
+	return histories, nil
+}
+
+// history adds what only the claim's row tells: what the drain, the clock and older programs did.
+func (c *Claim) history(stored []Event) []Event {
+	events := append([]Event{{At: c.ClaimedAt, Event: EventClaimed}}, stored...)
+	add := func(e Event, storedAs ...string) {
+		if !e.At.IsZero() && !slices.ContainsFunc(stored, func(s Event) bool { return s.At.Equal(e.At) && slices.Contains(storedAs, s.Event) }) {
+			events = append(events, e)
+		}
+	}
+	if c.OrderRef != "" && c.Status != Cancelled && !slices.ContainsFunc(stored, func(s Event) bool { return s.Event == EventGranted }) {
+		add(Event{At: c.ConfirmedAt, Event: EventPaid, By: byService, OrderRef: c.OrderRef}, EventPaid)
+	}
+	add(Event{At: c.RedeemedAt, Event: string(Redeemed), By: byService, OrderRef: c.RedeemedFor}, string(Redeemed))
+	end := Event{At: c.EndedAt, Event: string(c.Status), Reason: c.Reason}
+	if c.Status == Cancelled {
+		end.By, end.OrderRef, end.Reason = byService, c.OrderRef, ""
+	}
+	add(end, string(Cancelled), EventReplaced, EventRolledBack)
+	slices.SortStableFunc(events[1:], func(a, b Event) int { return a.At.Compare(b.At) })
+	return events
+}
+
+// OfOrder returns the claims that the shop's order paid for, redeemed or cancelled.
+func OfOrder(ctx context.Context, db store.Querier, ref string) ([]Claim, error) {
+	return queryClaims(ctx, db, `WHERE c.id = ANY (ARRAY(SELECT claim_id FROM claim_events WHERE order_ref = $1 LIMIT $2)) ORDER BY c.claimed_at`, ref, maxOrderClaims)
+}
+
+// OfOldOrder is OfOrder for the coupons that are older than the history. It reads all their claims.
+func OfOldOrder(ctx context.Context, db store.Querier, ref string) ([]Claim, error) {
+	return queryClaims(ctx, db, `WHERE c.coupon_id = ANY (ARRAY(SELECT id FROM coupons WHERE created_at < (SELECT at FROM history_start)))
+		AND $1 IN (c.order_ref, c.redeemed_for) LIMIT $2`, ref, maxOrderClaims)
+}

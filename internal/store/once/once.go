@@ -1,0 +1,119 @@
+// Package once remembers the requests that came with an idempotency key, so that
+// a repeat gets the first answer and changes nothing. A request is noted in the
+// transaction of its change.
+package once
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/store"
+)
+
+const (
+	memory    = 30 * 24 * time.Hour
+	pruneStep = 1000
+)
+
+// ErrRepeat means that a copy of the request has committed first. Recall has its answer.
+var ErrRepeat = problem.New(problem.Busy, "the same request has just been carried out; send it again for its answer")
+
+var errReused = problem.New(problem.RefReused, "this Idempotency-Key was used for a request with other content, which was carried out; give each request a key of its own")
+
+// Request is one request, however often it is sent. The zero Request is never a repeat.
+type Request struct{ key, content []byte }
+
+// For returns the request that a key marks within a scope. The key may be empty.
+func For(key string, scope ...string) Request {
+	if key == "" {
+		return Request{}
+	}
+	return Request{key: digest(append([]string{key}, scope...)), content: digest(nil)}
+}
+
+// Asking adds what a repeat must agree in.
+func (r Request) Asking(content ...string) Request {
+	r.content = digest(content)
+	return r
+}
+
+// Name returns a text that only the request's repeats share, or "" if it has no key.
+func (r Request) Name() string { return hex.EncodeToString(r.key) }
+
+func digest(parts []string) []byte {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return sum[:16]
+}
+
+// Recall returns the answer that was noted for the request, if any.
+func Recall[T any](ctx context.Context, db store.Querier, r Request) (answer T, repeat bool, err error) {
+	if r.key == nil {
+		return answer, false, nil
+	}
+	var content, encoded []byte
+	err = db.QueryRow(ctx, `SELECT content, answer FROM requests WHERE key = $1`, r.key).Scan(&content, &encoded)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return answer, false, nil
+	case err != nil:
+		return answer, false, fmt.Errorf("look for an earlier request: %w", err)
+	case !bytes.Equal(content, r.content):
+		return answer, false, errReused
+	}
+	return answer, true, json.Unmarshal(encoded, &answer)
+}
+
+// Note records the request's answer. If a copy is under way, it waits for the outcome.
+func Note[T any](ctx context.Context, db store.Querier, r Request, answer T) error {
+	if r.key == nil {
+		return nil
+	}
+	encoded, err := json.Marshal(answer)
+	if err != nil {
+		return fmt.Errorf("encode an answer: %w", err)
+	}
+	tag, err := db.Exec(ctx, `INSERT INTO requests (key, content, answer) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, r.key, r.content, encoded)
+	if err != nil {
+		return fmt.Errorf("note a request: %w", err)
+	}
+	if tag.RowsAffected() == 0 {
+		return ErrRepeat
+	}
+	return nil
+}
+
+// Do returns the request's earlier answer, or else that of work, which must call Note.
+func Do[T any](ctx context.Context, db store.Querier, r Request, work func() (T, error)) (answer T, repeat bool, err error) {
+	answer, repeat, err = Recall[T](ctx, db, r)
+	if err != nil || repeat {
+		return answer, repeat, err
+	}
+	answer, err = work()
+	if err == nil {
+		return answer, false, nil
+	}
+	// A copy that has committed meanwhile may be the very cause of the refusal.
+	if first, repeat, cause := Recall[T](ctx, db, r); repeat || errors.Is(cause, errReused) {
+		return first, repeat, cause
+	}
+	return answer, false, err
+}
+
+// Prune forgets some old requests, and reports whether more remain.
+func Prune(ctx context.Context, db store.Querier) (more bool, err error) {
+	tag, err := db.Exec(ctx, `DELETE FROM requests WHERE key = ANY (ARRAY(
+		SELECT key FROM requests WHERE at < now() - $1::interval ORDER BY at LIMIT $2))`, memory, pruneStep)
+	if err != nil {
+		return false, fmt.Errorf("prune requests: %w", err)
+	}
+	return tag.RowsAffected() == pruneStep, nil
+}
