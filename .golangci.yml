@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [chaos, upgrade]
+  build-tags: [chaos, upgrade, chart]
   allow-parallel-runners: true
 
 linters:

@@ -1,5 +1,7 @@
 LINT_VERSION := v2.15.0
 LINT := bin/golangci-lint-$(LINT_VERSION)/golangci-lint
+HELM_VERSION := v4.3.2
+HELM := bin/helm-$(HELM_VERSION)/helm
 
 # Narrows test and lint: make test PKG=./internal/store
 PKG := ./...
@@ -8,7 +10,7 @@ PKG := ./...
 SEED := 1
 SEEDS := 100
 
-.PHONY: run test test-quick lint bench chaos soak upgrade dist servers
+.PHONY: run test test-quick lint bench chaos soak upgrade chart dist servers
 
 run:
 	go build -o bin/doorbuster ./cmd/doorbuster
@@ -40,6 +42,10 @@ soak: servers
 upgrade: servers
 	go test -count=1 -tags upgrade ./e2e/upgrade/...
 
+chart: servers $(HELM)
+	go run ./tools/install node
+	PATH="$(CURDIR)/$(dir $(HELM)):$$PATH" go test -count=1 -tags chart ./e2e/platform -run Chart
+
 dist:
 	go run ./tools/dist
 
@@ -48,3 +54,6 @@ servers:
 
 $(LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(HELM):
+	GOBIN="$(CURDIR)/$(@D)" go install helm.sh/helm/v4/cmd/helm@$(HELM_VERSION)

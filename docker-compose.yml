@@ -50,8 +50,11 @@ services:
 
   demo:
     <<: *program
-    command: [doorbuster, dev, seed, --data, /data, --public-url, "http://127.0.0.1:${DOORBUSTER_PORT:-8080}", "http://api:8080"]
+    command: [doorbuster, dev, seed, --stay, --data, /data, --public-url, "http://127.0.0.1:${DOORBUSTER_PORT:-8080}", "http://api:8080"]
     volumes: ["keys:/data:ro"]
+    healthcheck:
+      <<: *health
+      test: [CMD, doorbuster, coupon, show, demo-line, --data, /data, --url, "http://api:8080"]
     depends_on:
       api: { condition: service_healthy }
       worker: { condition: service_healthy }

@@ -8,6 +8,7 @@
 --         add       units, then per run: its first unit, the run
 --         remove    first unit, last unit
 --         free      per claim: its user, its id c8
+--         adopt     a user, their holders, how many those are
 --         keep, drop  places under the cap per address
 --         open, sold_out, restock
 -- The last key is the lane's owner, and the last argument the caller's installation.
@@ -101,6 +102,11 @@ function ops.free()
   end
   if #emptied > 0 then redis.call('HDEL', holders, unpack(emptied)) end
   redis.call('HINCRBY', meta, 'claimed', -freed)
+end
+
+-- A reconcile may have loaded them already.
+function ops.adopt()
+  if redis.call('HSETNX', holders, ARGV[4], ARGV[5]) == 1 then redis.call('HINCRBY', meta, 'claimed', ARGV[6]) end
 end
 
 local function end_reservations()

@@ -197,3 +197,6 @@ func (a *API) Sale(id, fields string, codes int) {
 	}
 	a.Admin().Post("/v1/admin/coupons/"+id+"/batches?online=true", body.String()).Want(http.StatusCreated)
 }
+
+// At returns the API as it is reached at another URL, such as a proxy's.
+func At(t testing.TB, url string) *API { return newAPI(t, url) }

@@ -30,7 +30,8 @@ var mayCall = []struct {
 	{`^GET /(healthz|readyz|openapi[-.\w]*|v1/trending|v1/coupons(/\{id\}(/draw(/entries)?)?)?)$`, nil},
 	{`^POST /v1/coupons/\{id\}/views$`, nil},
 	{`^\w+ /($|admin|shop|sdk|assets|favicon)`, nil}, // pages, which have sessions and tests of their own
-	{`^\w+ /v1/admin/(keys|locks|webhooks)|^GET /quan/upload$|/codes$|^(POST|DELETE) /v1/admin/dead-letters`, []string{"owner"}},
+	{`^\w+ /v1/admin/(keys|locks|webhooks)|^GET /quan/upload$|/codes$|^(POST|DELETE) /v1/admin/dead-letters|^DELETE /v1/admin/users`, []string{"owner"}},
+	{`/export$`, []string{"owner", "editor", "support"}},
 	{`^GET /v1/admin/|^POST /v1/admin/(find|audiences/size)$`, []string{"owner", "editor", "support", "viewer"}},
 	{`^POST /v1/admin/(claims/|users/|codes/lookup|.*/grants)`, []string{"owner", "editor", "support"}},
 	{`^\w+ /v1/admin/`, []string{"owner", "editor"}},

@@ -58,9 +58,9 @@ func (o *Operator) Create(ctx context.Context, who auth.Actor, id string, d coup
 	return o.viewAfter(ctx, id, err)
 }
 
-// Edit lets change rewrite a coupon; it may be called more than once. A
-// revision other than zero must be the coupon's present one.
-func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision int64, change func(*coupon.Definition) error) (View, error) {
+// Edit lets change rewrite a coupon; it may be called more than once.
+// revisions, unless nil, must hold the coupon's present one.
+func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revisions []int64, change func(*coupon.Definition) error) (View, error) {
 	trial, err := coupon.Get(ctx, o.DB, id)
 	if err != nil {
 		return View{}, err
@@ -88,7 +88,7 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 	}
 	err = o.run(ctx, actionlog.By(who, "coupon.edit", id, ""), mode, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
-			return edit{&earlier, &trial, revision, claimed, change}.commit(ctx, tx)
+			return edit{&earlier, &trial, revisions, claimed, change}.commit(ctx, tx)
 		})
 		if err != nil {
 			return err
@@ -108,7 +108,7 @@ func (o *Operator) claimedBefore(ctx context.Context, id string, t time.Time) (i
 // edit is a change that has been tried on a coupon as it was read earlier.
 type edit struct {
 	earlier, trial *coupon.Coupon
-	revision       int64
+	revisions      []int64
 	claimed        int64
 	change         func(*coupon.Definition) error
 }
@@ -125,7 +125,7 @@ func (e edit) commit(ctx context.Context, tx pgx.Tx) (detail string, err error) 
 	}
 	var before coupon.Coupon
 	after, err := coupon.Edit(ctx, tx, e.trial.ID, func(c *coupon.Coupon) error {
-		if e.revision != 0 && e.revision != c.Revision || c.Allocation != e.earlier.Allocation && c.Allocation != e.trial.Allocation {
+		if e.revisions != nil && !slices.Contains(e.revisions, c.Revision) || c.Allocation != e.earlier.Allocation && c.Allocation != e.trial.Allocation {
 			return problem.New(problem.Stale, "the coupon was edited since you read it; read it again and repeat your edit")
 		}
 		before = *c
@@ -163,6 +163,9 @@ func (o *Operator) Archive(ctx context.Context, who auth.Actor, id string) (View
 	err := o.runExclusive(ctx, actionlog.By(who, "coupon.archive", id, ""), func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
 			if err := coupon.Archive(ctx, tx, id); err != nil {
+				return "", err
+			}
+			if err := audience.Unbar(ctx, tx, id); err != nil {
 				return "", err
 			}
 			return "archived", audience.Use(ctx, tx, id, nil)

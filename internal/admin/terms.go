@@ -37,3 +37,8 @@ func knows(instance fleet.Instance, term string) bool {
 	}
 	return slices.Contains(instance.Terms, term)
 }
+
+// RequireErasable refuses while an instance is alive that would not keep an erased user to their limits.
+func (o *Operator) RequireErasable(ctx context.Context) error {
+	return o.requireKnown(ctx, stock.Terms{}, stock.Terms{Erasures: 1})
+}

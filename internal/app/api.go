@@ -26,11 +26,15 @@ import (
 // feedPoll is the timer behind the feed's wake-ups.
 const feedPoll = 500 * time.Millisecond
 
-// RunAPI serves the API until ctx ends, and then finishes the requests in flight.
-func RunAPI(ctx context.Context, settings Settings, log *slog.Logger) error {
+// RunAPI serves the API until stop ends. It then says so at /readyz for the shutdown
+// delay, and at last finishes the requests in flight.
+func RunAPI(stop context.Context, settings Settings, log *slog.Logger) error {
 	if err := settings.checkAPI(); err != nil {
 		return err
 	}
+	ctx, end := context.WithCancel(context.WithoutCancel(stop))
+	defer end()
+	hasStarted := context.AfterFunc(stop, end)
 	p := &process{settings: settings, log: log}
 	defer p.stop()
 	verifier, err := p.newVerifier() // before any wait for a server, so that a bad key is reported at once
@@ -44,7 +48,9 @@ func RunAPI(ctx context.Context, settings Settings, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	router := http.NewRouter(config)
+	var leaving http.Leaving
+	config.Ready = leaving.Ready(config.Ready)
+	router := leaving.Serve(http.NewRouter(config))
 	if err := p.serveMetrics(ctx, config.Ready); err != nil {
 		return err
 	}
@@ -53,6 +59,11 @@ func RunAPI(ctx context.Context, settings Settings, log *slog.Logger) error {
 		return blame("HTTP_ADDR", err)
 	}
 	log.Info("the API is listening", "addr", listener.Addr().String(), "version", buildinfo.Version())
+	hasStarted()
+	defer context.AfterFunc(stop, func() {
+		leaving.Store(true)
+		time.AfterFunc(settings.ShutdownDelay, end)
+	})()
 	return http.Serve(ctx, listener, router, settings.MaxConnections, log)
 }
 
@@ -95,7 +106,7 @@ func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config 
 		listeners: []func(feed.Row){r.Claimer.Allocator.Waiters.Hear, claims.Hear},
 	}
 	for _, serve := range []func(context.Context, *wiring) error{
-		p.serveOrders, p.serveNotices, p.serveAudits, p.serveRecords, p.serveDiscovery, p.serveWeb,
+		p.serveOrders, p.serveNotices, p.serveAudits, p.serveRecords, p.serveDiscovery, p.servePrivacy, p.serveWeb,
 	} {
 		if err := serve(ctx, w); err != nil {
 			return config, err
@@ -105,13 +116,11 @@ func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config 
 }
 
 func (p *process) newVerifier() (*auth.Verifier, error) {
-	s := &p.settings
 	life, stop := context.WithCancel(context.Background())
 	p.onStop(stop)
-	return auth.New(life, auth.Config{
-		AdminKeys: s.AdminKey, ServiceKeys: s.ServiceKey, JWTSecret: s.JWTSecret, JWKSURL: s.JwksURL,
-		Issuer: s.JWTIssuer, Audience: s.JWTAudience, Logger: p.log,
-	})
+	config := p.settings.login()
+	config.Logger = p.log
+	return auth.New(life, config)
 }
 
 func (p *process) newGuard(verifier *auth.Verifier, operator *admin.Operator) *rest.Guard {

@@ -24,9 +24,9 @@ func Examine(ctx context.Context, settings Settings) (doctor.Report, error) {
 	if err := settings.checkShared(); err != nil {
 		return doctor.Report{}, err
 	}
-	db, err := store.OpenPostgres(ctx, settings.DatabaseURL)
+	db, err := settings.openPostgres(ctx)
 	if err != nil {
-		return doctor.Report{}, blame("DATABASE_URL", err)
+		return doctor.Report{}, err
 	}
 	defer db.Close()
 	rdb, err := settings.openRedis()
@@ -38,7 +38,7 @@ func Examine(ctx context.Context, settings Settings) (doctor.Report, error) {
 }
 
 func (s *Settings) installation(db *pgxpool.Pool, rdb *store.Redis) doctor.Installation {
-	in := doctor.Installation{DB: db, Redis: rdb, Mode: s.RedisMode, WaitReplicas: s.WaitReplicas}
+	in := doctor.Installation{DB: db, Redis: rdb, Mode: s.RedisMode, WaitReplicas: s.WaitReplicas, Login: s.login(), Unknown: unknownVariables()}
 	if len(s.LockRedisUrls) == 0 {
 		in.WaitReplicas = max(in.WaitReplicas, s.LockReplicas)
 	}

@@ -11,6 +11,7 @@ import (
 	"doorbuster/internal/notify"
 	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/sale/catalog"
+	"doorbuster/internal/store"
 )
 
 // noticePause lets work gather between passes. A rush wakes the feed's readers
@@ -55,6 +56,7 @@ func (p *process) workNotices(_ context.Context) error {
 	}
 	sender := webhook.NewSender(p.db, p.settings.webhookTargets(), p.settings.WebhookTimeout, p.log)
 	p.onStop(sender.Wait)
+	sender.Trace(store.Traces{Redis: p.rdb})
 	recorder := webhook.NewRecorder(p.db, catalog.New(p.db, p.rdb), sender)
 	p.repeat(
 		loop.Loop{Name: "write notices", Every: time.Second, Wake: p.watch(feed.Channel), Pass: unhurried(notify.NewNotifier(p.db, p.rdb).Pass)},

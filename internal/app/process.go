@@ -21,6 +21,7 @@ import (
 	"doorbuster/internal/http"
 	"doorbuster/internal/kit/buildinfo"
 	"doorbuster/internal/kit/loop"
+	"doorbuster/internal/kit/tracing"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/reconcile"
@@ -47,6 +48,9 @@ func Main(run func(context.Context, Settings, *slog.Logger) error) {
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 		context.AfterFunc(ctx, stop) // a second signal ends the process at once
 		slog.SetDefault(settings.Logger())
+		for _, complaint := range unknownVariables() {
+			slog.Warn("a variable is ignored", "cause", complaint)
+		}
 		err = run(ctx, settings, slog.Default())
 	}
 	if err != nil && !errors.Is(err, context.Canceled) {
@@ -110,6 +114,11 @@ func (p *process) repeat(loops ...loop.Loop) {
 }
 
 func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err error) {
+	stopTracing, err := tracing.Start(ctx, "doorbuster-"+string(role), p.log)
+	if err != nil {
+		return err
+	}
+	p.onStop(stopTracing)
 	if err := p.connect(ctx); err != nil {
 		return err
 	}
@@ -138,9 +147,9 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 }
 
 func (p *process) connect(ctx context.Context) (err error) {
-	p.db, err = store.OpenPostgres(context.WithoutCancel(ctx), p.settings.DatabaseURL)
+	p.db, err = p.settings.openPostgres(context.WithoutCancel(ctx))
 	if err != nil {
-		return blame("DATABASE_URL", err)
+		return err
 	}
 	p.onStop(p.db.Close)
 	p.rdb, err = p.settings.openRedis()
@@ -157,6 +166,9 @@ func (p *process) connect(ctx context.Context) (err error) {
 	if err := p.rdb.EachPrimary(ctx, p.checkRedis); err != nil {
 		return err
 	}
+	if err := p.checkPostgres(ctx); err != nil {
+		return err
+	}
 	if p.settings.Migrate {
 		return store.Migrate(p.db)
 	}
@@ -169,7 +181,7 @@ func (p *process) openLocker() (err error) {
 		OnWait: func(d time.Duration) { lockWaits.Observe(d.Seconds()) },
 	}
 	for _, url := range p.settings.LockRedisUrls {
-		server, err := store.OpenRedis(store.RedisConfig{URL: url})
+		server, err := store.OpenRedis(store.RedisConfig{URL: url, TLS: p.settings.redisTLS()})
 		if err != nil {
 			return blame("LOCK_REDIS_URLS", err)
 		}

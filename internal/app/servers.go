@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
 
 	"doorbuster/internal/kit/loop"
@@ -49,8 +49,7 @@ func (p *process) await(ctx context.Context, variable string, ping func(context.
 }
 
 func isFinal(err error) bool {
-	state := store.SQLState(err)
-	return strings.HasPrefix(state, "28") || state == "3D000" || redis.IsAuthError(err) || redis.IsPermissionError(err) ||
+	return store.IsMisconfigured(err) || redis.IsAuthError(err) || redis.IsPermissionError(err) ||
 		problem.ReasonOf(err) == problem.Forbidden || errors.Is(err, stock.ErrForeign)
 }
 
@@ -119,8 +118,34 @@ func (p *process) ownRedis(ctx context.Context) (err error) {
 	return nil
 }
 
+func (s *Settings) openPostgres(ctx context.Context) (*pgxpool.Pool, error) {
+	if s.DatabaseDirectURL == "" {
+		db, err := store.OpenPostgres(ctx, s.DatabaseURL)
+		return db, blame("DATABASE_URL", err)
+	}
+	db, err := store.OpenPooledPostgres(ctx, s.DatabaseURL, s.DatabaseDirectURL)
+	return db, blame("DATABASE_URL or _DATABASE_DIRECT_URL", err)
+}
+
+// checkPostgres refuses what would fail only later, at an upload or a rebuild.
+func (p *process) checkPostgres(ctx context.Context) error {
+	variable, advice := "DATABASE_URL", "; set "+envPrefix+"_DATABASE_DIRECT_URL to PostgreSQL itself, or to a pool in session mode"
+	if p.settings.DatabaseDirectURL != "" {
+		variable, advice = "DATABASE_DIRECT_URL", "; it must lead to PostgreSQL itself, or to a pool in session mode"
+	}
+	err := p.await(ctx, variable, func(ctx context.Context) error { return store.CheckSessions(ctx, p.db) })
+	if errors.Is(err, store.ErrNoSessions) {
+		return fmt.Errorf("%w%s", err, advice)
+	}
+	return err
+}
+
+func (s *Settings) redisTLS() store.TLSFiles {
+	return store.TLSFiles{Cert: s.RedisCertFile, Key: s.RedisKeyFile, CA: s.RedisCAFile}
+}
+
 func (s *Settings) openRedis() (*store.Redis, error) {
-	rdb, err := store.OpenRedis(store.RedisConfig{URL: s.RedisURL, Mode: s.RedisMode})
+	rdb, err := store.OpenRedis(store.RedisConfig{URL: s.RedisURL, Mode: s.RedisMode, TLS: s.redisTLS()})
 	return rdb, blame("REDIS_URL", err)
 }
 

@@ -10,11 +10,11 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/kelseyhightower/envconfig"
-
+	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/ratelimit"
 	"doorbuster/internal/store"
 )
@@ -23,30 +23,38 @@ const envPrefix = "DOORBUSTER"
 
 // Settings come from variables named DOORBUSTER_ and the field's words.
 type Settings struct {
-	DatabaseURL string          `split_words:"true"`
-	RedisURL    string          `split_words:"true"`
-	RedisMode   store.RedisMode `split_words:"true" default:"standalone"`
-	Migrate     bool            `default:"true"`
-	StartupWait time.Duration   `split_words:"true" default:"1m"`
-	HTTPAddr    string          `split_words:"true" default:"127.0.0.1:8080"`
-	MetricsAddr string          `split_words:"true"`
-	LogLevel    slog.Level      `split_words:"true" default:"info"`
-	LogFormat   string          `split_words:"true" default:"text"`
+	DatabaseURL       string          `split_words:"true"`
+	DatabaseDirectURL string          `split_words:"true"`
+	RedisURL          string          `split_words:"true"`
+	RedisMode         store.RedisMode `split_words:"true" default:"standalone"`
+	RedisCertFile     string          `split_words:"true"`
+	RedisKeyFile      string          `split_words:"true"`
+	RedisCAFile       string          `split_words:"true"`
+	Migrate           bool            `default:"true"`
+	StartupWait       time.Duration   `split_words:"true" default:"1m"`
+	HTTPAddr          string          `split_words:"true" default:"127.0.0.1:8080"`
+	MetricsAddr       string          `split_words:"true"`
+	LogLevel          slog.Level      `split_words:"true" default:"info"`
+	LogFormat         string          `split_words:"true" default:"text"`
+	Retention         Days
 
-	AdminKey       []string `split_words:"true"`
-	ServiceKey     []string `split_words:"true"`
-	JWTSecret      string   `split_words:"true"`
-	JwksURL        string   `split_words:"true"`
-	JWTIssuer      string   `split_words:"true"`
-	JWTAudience    string   `split_words:"true"`
-	CORSOrigins    []string `split_words:"true"`
-	TrustedProxies []Proxy  `split_words:"true"`
+	AdminKey         []string `split_words:"true"`
+	ServiceKey       []string `split_words:"true"`
+	JWTSecret        string   `split_words:"true"`
+	JwksURL          string   `split_words:"true"`
+	JWTIssuer        string   `split_words:"true"`
+	JWTAudience      string   `split_words:"true"`
+	JWTAudienceClaim string   `split_words:"true" default:"aud"`
+	JWTUserClaim     string   `split_words:"true" default:"sub"`
+	CORSOrigins      []string `split_words:"true"`
+	TrustedProxies   []Proxy  `split_words:"true"`
 
 	UserRate       ratelimit.Rate `split_words:"true" default:"200/5s"`
 	AddressRate    ratelimit.Rate `split_words:"true" default:"30000/m"`
 	WrongKeyRate   ratelimit.Rate `split_words:"true" default:"100/m"`
 	MaxInFlight    int64          `split_words:"true" default:"4096"`
 	MaxConnections int            `split_words:"true" default:"30000"`
+	ShutdownDelay  time.Duration  `split_words:"true"`
 
 	QueueLimit   int  `split_words:"true" default:"1000000"`
 	WaitReplicas int  `split_words:"true"`
@@ -82,24 +90,30 @@ func (p *Proxy) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// ReadSettings reads the environment. An empty variable counts as unset.
-func ReadSettings() (s Settings, err error) {
-	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(name, envPrefix+"_") {
-			_ = os.Unsetenv(name) // the name came from the environment, so it is valid
-		}
+// Days is a duration that may also be written like 90d.
+type Days time.Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Days) UnmarshalText(text []byte) error {
+	const day, century = 24 * time.Hour, 36_500
+	span, err := time.ParseDuration(string(text))
+	if days, inDays := strings.CutSuffix(string(text), "d"); inDays {
+		var n int
+		n, err = strconv.Atoi(days)
+		span = time.Duration(min(n, century)) * day
 	}
-	err = envconfig.Process(envPrefix, &s)
-	// No secret has a type that can fail to parse, so the cause may be shown.
-	if bad, ok := errors.AsType[*envconfig.ParseError](err); ok {
-		return s, fmt.Errorf("%s: %w", bad.KeyName, bad.Err)
+	if err != nil || span < 0 {
+		return errors.New("write it like 90d or 720h")
 	}
-	for _, list := range [][]string{s.AdminKey, s.ServiceKey, s.CORSOrigins, s.LockRedisUrls} {
-		for i := range list {
-			list[i] = strings.TrimSpace(list[i])
-		}
+	*d = Days(span)
+	return nil
+}
+
+func (s *Settings) login() auth.Config {
+	return auth.Config{
+		AdminKeys: s.AdminKey, ServiceKeys: s.ServiceKey, JWTSecret: s.JWTSecret, JWKSURL: s.JwksURL,
+		Issuer: s.JWTIssuer, Audience: s.JWTAudience, UserClaim: s.JWTUserClaim, AudienceClaim: s.JWTAudienceClaim,
 	}
-	return s, err
 }
 
 // Logger returns the log that the settings ask for, on standard error.
@@ -123,6 +137,7 @@ func (s *Settings) checkShared() error {
 		require(s.LockLease >= 300*time.Millisecond, "LOCK_LEASE", "must be 300ms or more"),
 		require(s.LockWait > 0, "LOCK_WAIT", "must be more than zero"),
 		require(s.LockReplicas >= 0, "LOCK_REPLICAS", "must not be negative"),
+		require((s.RedisCertFile == "") == (s.RedisKeyFile == ""), "REDIS_CERT_FILE", "goes together with "+envPrefix+"_REDIS_KEY_FILE"),
 	)
 }
 
@@ -139,6 +154,8 @@ func (s *Settings) checkAPI() error {
 		require(s.MaxConnections > 0, "MAX_CONNECTIONS", "must be more than zero"),
 		require(s.QueueLimit > 0, "QUEUE_LIMIT", "must be more than zero"),
 		require(s.WaitReplicas >= 0, "WAIT_REPLICAS", "must not be negative"),
+		require(s.ShutdownDelay >= 0, "SHUTDOWN_DELAY", "must not be negative"),
+		require(slices.Contains([]string{"", "aud", "client_id", "azp"}, s.JWTAudienceClaim), "JWT_AUDIENCE_CLAIM", "must be aud, client_id or azp"),
 	)
 }
 

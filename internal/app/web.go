@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"time"
 
-	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/session"
 	"doorbuster/internal/http/rest"
 	"doorbuster/internal/http/web"
@@ -58,7 +57,7 @@ func (p *process) serveWeb(_ context.Context, w *wiring) error {
 	}
 	if s.Demo && s.JWTSecret != "" {
 		w.Pages.DemoToken = func(user string) (string, error) {
-			return auth.SignToken(s.JWTSecret, user, demoTokenLife, s.JWTIssuer, s.JWTAudience)
+			return s.login().Sign(user, demoTokenLife)
 		}
 	}
 	return err

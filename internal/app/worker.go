@@ -30,7 +30,7 @@ func RunWorker(ctx context.Context, settings Settings, log *slog.Logger) error {
 	p.listen(stock.QueueChannel, stock.DryChannel, feed.Channel)
 	p.repeat(p.drainLoops()...)
 	p.repeat(p.upkeepLoops()...)
-	for _, work := range []func(context.Context) error{p.workOrders, p.workLines, p.workNotices, p.workRecords, p.workDiscovery} {
+	for _, work := range []func(context.Context) error{p.workOrders, p.workLines, p.workNotices, p.workRecords, p.workDiscovery, p.workPrivacy} {
 		if err := work(ctx); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ package auth
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strings"
 	"time"
@@ -60,6 +61,9 @@ type Config struct {
 	Issuer      string // if set, what `iss` must be
 	Audience    string // if set, what `aud` must be or hold
 
+	UserClaim     string // the claim with the user id; empty means sub
+	AudienceClaim string // the claim with the audience; empty means aud
+
 	Logger *slog.Logger // nil means slog.Default
 }
 
@@ -76,6 +80,11 @@ type Verifier struct {
 func New(ctx context.Context, cfg Config) (*Verifier, error) {
 	if cfg.Logger == nil {
 		cfg.Logger = slog.Default()
+	}
+	if err := cfg.Check(); errors.Is(err, errSharedKeys) {
+		return nil, err
+	} else if err != nil {
+		cfg.Logger.WarnContext(ctx, "the login is not safe", "cause", err)
 	}
 	keys, err := newKeyring(cfg.AdminKeys, cfg.ServiceKeys)
 	if err != nil {

@@ -105,7 +105,7 @@ func TestWrongCredentialsAreRefused(t *testing.T) {
 		"expiry as text":     {hs256(`{"sub":"u1","exp":"1800000060"}`), "`exp`"},
 		"not yet":            {hs256(`{"sub":"u1","exp":1800000060,"nbf":1800000031}`), "`nbf`"},
 		"no subject":         {hs256(`{"SUB":"u1","user":{"sub":"u1"},"exp":1800000060}`), "`sub`"},
-		"numeric subject":    {hs256(`{"sub":7,"exp":1800000060}`), "as a string"},
+		"numeric subject":    {hs256(`{"sub":7.5,"exp":1800000060}`), "as a string"},
 		"empty subject":      {hs256(`{"sub":"","exp":1800000060}`), "empty"},
 		"control in subject": {hs256(`{"sub":"u\u00001","exp":1800000060}`), "control"},
 		"long subject":       {hs256(`{"sub":"` + strings.Repeat("é", 65) + `","exp":1800000060}`), "130 bytes"},

@@ -8,6 +8,7 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
+	"crypto/sha256"
 	"encoding/json"
 	"log/slog"
 	"net/http"
@@ -151,5 +152,49 @@ func TestOutageOfTheJWKSAsksToRetryAndKeepsKnownKeys(t *testing.T) {
 	wantShopper(t, v, known.token(), "u1")
 	if log := logged.String(); !strings.Contains(log, "DOORBUSTER_JWKS_URL") || strings.Contains(log, "hunter2") {
 		t.Errorf("the log should name the setting and not its value:\n%s", log)
+	}
+}
+
+func TestAnImperfectKeySetKeepsWhatIsGood(t *testing.T) {
+	good := newSigner("good")
+	s := newShop(t)
+	s.publish(good)
+	flawed := strings.NewReplacer(`[{`, `[{"kty":"future"},7,{"kty":"RSA","n":"!"},{"x5t":"4E41544956",`).Replace(string(*s.jwks.Load()))
+	s.jwks.Store(new([]byte(flawed)))
+	v := newVerifier(t, Config{JWKSURL: s.URL})
+	for _, answer := range []string{flawed, `{"error": "try later"}`, `{"keys": []}`, `<html>`} {
+		s.jwks.Store(new([]byte(answer)))
+		setFetched(v, -jwksFetchGap)
+		v.tokens.jwks.refresh()
+		wantShopper(t, v, good.token(), "u1")
+	}
+}
+
+func TestARememberedTokenEndsWithItsKeyAndItsTime(t *testing.T) {
+	key := newSigner("key")
+	s := newShop(t)
+	s.publish(key)
+	v, token := newVerifier(t, Config{JWKSURL: s.URL}), key.token()
+	wantShopper(t, v, token, "u1")
+	if _, ok := v.tokens.jwks.current.Load().seen.get(sha256.Sum256([]byte(token))); !ok {
+		t.Error("the token is not remembered")
+	}
+	v.now = func() time.Time { return testNow.Add(time.Minute) }
+	wantRefusal(t, v, "Bearer "+token, problem.Unauthenticated, "expired")
+
+	v.now = func() time.Time { return testNow }
+	s.publish(newSigner("next"))
+	setFetched(v, -jwksFetchGap)
+	v.tokens.jwks.refresh()
+	wantRefusal(t, v, "Bearer "+token, problem.Unauthenticated, "no signing key")
+}
+
+func TestRememberedTokensAreBounded(t *testing.T) {
+	var seen seenTokens
+	for i := range 3 * seenPerPart {
+		seen.put(digest{1: byte(i), 2: byte(i >> 8)}, proof{})
+	}
+	if _, first := seen.get(digest{}); first || len(seen[0].fresh)+len(seen[0].older) != 2*seenPerPart {
+		t.Errorf("%d and %d are remembered", len(seen[0].fresh), len(seen[0].older))
 	}
 }

@@ -24,8 +24,8 @@ var segment = base64.RawURLEncoding.Strict()
 //
 // Claims over HTTP reach the ledger 1.12 times as fast as with that parser alone.
 type quickHS struct {
-	issuer, audience string
-	scratch          sync.Pool
+	expectation
+	scratch sync.Pool
 }
 
 type quickScratch struct {
@@ -35,8 +35,8 @@ type quickScratch struct {
 	decoded [maxQuickBytes]byte
 }
 
-func newQuickHS(secret []byte, issuer, audience string) *quickHS {
-	q := &quickHS{issuer: issuer, audience: audience}
+func newQuickHS(secret []byte, want expectation) *quickHS {
+	q := &quickHS{expectation: want}
 	q.scratch.New = func() any { return &quickScratch{mac: hmac.New(sha256.New, secret)} }
 	return q
 }
@@ -83,7 +83,7 @@ func (q *quickHS) subject(payload []byte, now time.Time) (string, bool) {
 	var sub, exp, nbf, iss, aud []byte
 	ok := members(payload, func(name, value []byte) {
 		switch string(name) {
-		case "sub":
+		case q.userClaim:
 			sub = value
 		case "exp":
 			exp = value
@@ -91,7 +91,7 @@ func (q *quickHS) subject(payload []byte, now time.Time) (string, bool) {
 			nbf = value
 		case "iss":
 			iss = value
-		case "aud":
+		case q.audienceClaim:
 			aud = value
 		}
 	})

@@ -17,7 +17,7 @@ var usualPayloads = []string{
 }
 
 func TestUsualTokensTakeTheQuickPath(t *testing.T) {
-	quick := newQuickHS([]byte(secret), "shop", "sale")
+	quick := newQuickHS([]byte(secret), Config{Issuer: "shop", Audience: "sale"}.expectation())
 	for _, header := range []string{usualHeader, `{"typ": "JWT", "kid": "k1", "alg": "HS256"}`} {
 		for _, payload := range usualPayloads {
 			if user, ok := quick.user(signed(jwt.SigningMethodHS256, secret, header, payload), testNow); !ok || user != "u1" {
@@ -65,8 +65,8 @@ func FuzzQuickPathAgreesWithGolangJWT(f *testing.F) {
 		if err != nil || claims["sub"] != user {
 			t.Errorf("the quick path accepted %q; golang-jwt says %v, %v", user, claims["sub"], err)
 		}
-		if slow, err := checker.parse(token, testNow); err != nil || slow != user {
-			t.Errorf("the quick path accepted %q; the full check says %q, %v", user, slow, err)
+		if slow, err := checker.prove(token, testNow); err != nil || slow.user != user {
+			t.Errorf("the quick path accepted %q; the full check says %q, %v", user, slow.user, err)
 		}
 	})
 }
@@ -79,7 +79,7 @@ func BenchmarkVerify(b *testing.B) {
 	}
 	for name, verify := range map[string]func(string) error{
 		"quick":      func(header string) error { _, err := v.Verify(header); return err },
-		"golang-jwt": func(header string) error { _, err := v.tokens.parse(header[len("Bearer "):], testNow); return err },
+		"golang-jwt": func(header string) error { _, err := v.tokens.prove(header[len("Bearer "):], testNow); return err },
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()

@@ -2,9 +2,12 @@ package auth
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -24,23 +27,21 @@ const (
 
 // A tokenChecker checks shoppers' tokens.
 type tokenChecker struct {
-	secret   []byte   // empty without a secret
-	quick    *quickHS // nil without a secret
-	jwks     *keySet  // nil without a JWKS
-	issuer   string
-	audience string
-	parser   *jwt.Parser
+	secret []byte   // empty without a secret
+	quick  *quickHS // nil without a secret
+	jwks   *keySet  // nil without a JWKS
+	expectation
+	parser *jwt.Parser
 }
 
 func newTokenChecker(ctx context.Context, cfg Config) (*tokenChecker, error) {
 	c := &tokenChecker{
-		secret:   []byte(cfg.JWTSecret),
-		issuer:   cfg.Issuer,
-		audience: cfg.Audience,
-		parser:   jwt.NewParser(jwt.WithoutClaimsValidation(), jwt.WithJSONNumber(), jwt.WithStrictDecoding()),
+		secret:      []byte(cfg.JWTSecret),
+		expectation: cfg.expectation(),
+		parser:      jwt.NewParser(jwt.WithoutClaimsValidation(), jwt.WithJSONNumber(), jwt.WithStrictDecoding()),
 	}
 	if len(c.secret) > 0 {
-		c.quick = newQuickHS(c.secret, cfg.Issuer, cfg.Audience)
+		c.quick = newQuickHS(c.secret, c.expectation)
 		if len(c.secret) < goodSecretBytes {
 			cfg.Logger.WarnContext(ctx, "DOORBUSTER_JWT_SECRET is short enough to be guessed from a token", "advised_bytes", goodSecretBytes)
 		}
@@ -60,32 +61,50 @@ func (c *tokenChecker) user(token string, now time.Time) (string, error) {
 			return user, nil
 		}
 	}
-	return c.parse(token, now)
+	if c.jwks == nil {
+		p, err := c.prove(token, now)
+		return p.user, err
+	}
+	// A refresh meanwhile leaves these behind, with all that they remember.
+	seen, sum := &c.jwks.current.Load().seen, sha256.Sum256([]byte(token))
+	if p, ok := seen.get(sum); ok && now.Unix() < p.expires {
+		return p.user, nil
+	}
+	p, err := c.prove(token, now)
+	if err == nil {
+		seen.put(sum, p)
+	}
+	return p.user, err
 }
 
-// parse is the full check, and the source of every refusal.
-func (c *tokenChecker) parse(token string, now time.Time) (string, error) {
+// prove is the full check, and the source of every refusal.
+func (c *tokenChecker) prove(token string, now time.Time) (none proof, err error) {
 	claims := jwt.MapClaims{} // a struct would take "SUB" for "sub"
 	if _, err := c.parser.ParseWithClaims(token, claims, c.key); err != nil {
-		return "", explain(err)
+		return none, explain(err)
 	}
-	if err := checkTimes(claims, now); err != nil {
-		return "", err
+	expires, err := checkTimes(claims, now)
+	if err != nil {
+		return none, err
 	}
 	if issuer, _ := claims["iss"].(string); c.issuer != "" && issuer != c.issuer {
-		return "", refuse("The token's `iss` is not the issuer that this server expects.")
+		return none, refuse("The token's `iss` is not the issuer that this server expects.")
 	}
-	if audience, err := claims.GetAudience(); c.audience != "" && (err != nil || !slices.Contains(audience, c.audience)) {
-		return "", refuse("The token's `aud` does not name this server's audience.")
+	audiences, err := jwt.MapClaims{"aud": claims[c.audienceClaim]}.GetAudience()
+	if c.audience != "" && (err != nil || !slices.Contains(audiences, c.audience)) {
+		return none, refuse("The token's `%s` does not name this server's audience.", c.audienceClaim)
 	}
-	user, ok := claims["sub"].(string)
+	user, ok := claims[c.userClaim].(string)
+	if number, isNumber := claims[c.userClaim].(json.Number); isNumber {
+		user, ok = number.String(), !strings.ContainsAny(number.String(), ".eE")
+	}
 	if !ok {
-		return "", refuse("The token needs the user id in `sub`, as a string.")
+		return none, refuse("The token needs the user id in `%s`, as a string or a whole number.", c.userClaim)
 	}
 	if err := CheckUser(user); err != nil {
-		return "", refuse("The token's `sub` cannot be used. %v", err)
+		return none, refuse("The token's `%s` cannot be used. %v", c.userClaim, err)
 	}
-	return user, nil
+	return proof{user, expires}, nil
 }
 
 // key picks the key by the family of the algorithm, so that a published key can
@@ -110,19 +129,20 @@ func (c *tokenChecker) key(token *jwt.Token) (any, error) {
 	}
 }
 
-func checkTimes(claims jwt.MapClaims, now time.Time) error {
+// checkTimes returns when the token expires, in Unix seconds.
+func checkTimes(claims jwt.MapClaims, now time.Time) (int64, error) {
 	expires, err := claims.GetExpirationTime()
 	if err != nil || expires == nil {
-		return refuse("The token needs `exp`, in seconds since 1970.")
+		return 0, refuse("The token needs `exp`, in seconds since 1970.")
 	}
 	if !now.Before(expires.Time) {
-		return refuse("The token has expired; get a new one from the shop.")
+		return 0, refuse("The token has expired; get a new one from the shop.")
 	}
 	starts, err := claims.GetNotBefore()
 	if err != nil || starts != nil && now.Add(clockSkew).Before(starts.Time) {
-		return refuse("The token is not valid yet; check its `nbf` and the shop's clock.")
+		return 0, refuse("The token is not valid yet; check its `nbf` and the shop's clock.")
 	}
-	return nil
+	return expires.Unix(), nil
 }
 
 // explain words a failure of the parser, whose own text may quote the token.
@@ -139,20 +159,26 @@ func explain(err error) error {
 // SignToken makes a shopper's HS256 token that expires after ttl. An empty
 // issuer or audience is left out.
 func SignToken(secret, user string, ttl time.Duration, issuer, audience string) (string, error) {
-	if secret == "" {
+	return Config{JWTSecret: secret, Issuer: issuer, Audience: audience}.Sign(user, ttl)
+}
+
+// Sign makes a shopper's HS256 token that these settings accept.
+func (cfg Config) Sign(user string, ttl time.Duration) (string, error) {
+	if cfg.JWTSecret == "" {
 		return "", errors.New("signing a token needs a secret: set DOORBUSTER_JWT_SECRET")
 	}
 	if err := CheckUser(user); err != nil {
 		return "", err
 	}
-	claims := jwt.MapClaims{"sub": user, "exp": time.Now().Add(ttl).Unix()}
-	if issuer != "" {
-		claims["iss"] = issuer
+	want := cfg.expectation()
+	claims := jwt.MapClaims{want.userClaim: user, "exp": time.Now().Add(ttl).Unix()}
+	if want.issuer != "" {
+		claims["iss"] = want.issuer
 	}
-	if audience != "" {
-		claims["aud"] = audience
+	if want.audience != "" {
+		claims[want.audienceClaim] = want.audience
 	}
-	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(secret))
+	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(cfg.JWTSecret))
 	if err != nil {
 		return "", fmt.Errorf("sign token: %w", err)
 	}

@@ -11,17 +11,19 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"doorbuster/internal/app"
 	"doorbuster/internal/kit/buildinfo"
 )
 
 // New returns the root command.
 func New() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "doorbuster",
-		Short:         "Run and operate flash sales",
-		Version:       buildinfo.Version(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Use:               "doorbuster",
+		Short:             "Run and operate flash sales",
+		Version:           buildinfo.Version(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return app.ReadSecretFiles() },
 	}
 	root.AddCommand(
 		benchCommand(),

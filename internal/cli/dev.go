@@ -84,6 +84,7 @@ func devExecCommand(dir *string) *cobra.Command {
 
 func devSeedCommand(dir *string) *cobra.Command {
 	var public string
+	var stay bool
 	command := &cobra.Command{
 		Use:   "seed URL",
 		Short: "Make the demo coupon through a running API, and print commands to try",
@@ -96,9 +97,13 @@ func devSeedCommand(dir *string) *cobra.Command {
 				return err
 			}
 			dev.API(cmp.Or(public, args[0])).Welcome(cmd.OutOrStdout())
+			if stay {
+				<-cmd.Context().Done()
+			}
 			return nil
 		},
 	}
+	command.Flags().BoolVar(&stay, "stay", false, "then wait to be stopped, as a service must")
 	command.Flags().StringVar(&public, "public-url", "", "the API's address in the printed commands, if not URL")
 	return command
 }

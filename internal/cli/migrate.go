@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -51,7 +52,7 @@ func forceSchema(cmd *cobra.Command, args []string) error {
 
 // changeSchema runs change on the database, then prints where the schema stands.
 func changeSchema(cmd *cobra.Command, change func(*pgxpool.Pool) error) error {
-	url := os.Getenv("DOORBUSTER_DATABASE_URL")
+	url := cmp.Or(os.Getenv("DOORBUSTER_DATABASE_DIRECT_URL"), os.Getenv("DOORBUSTER_DATABASE_URL"))
 	if url == "" {
 		return errors.New("set DOORBUSTER_DATABASE_URL, like postgres://user:password@host:5432/database")
 	}

@@ -17,8 +17,8 @@ func tokenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token USER",
 		Short: "Make a shopper's JWT, for trying things",
-		Long: "Make a shopper's JWT from DOORBUSTER_JWT_SECRET, with DOORBUSTER_JWT_ISSUER and\n" +
-			"DOORBUSTER_JWT_AUDIENCE if they are set. No server is called.",
+		Long: "Make a shopper's JWT from DOORBUSTER_JWT_SECRET, as the other DOORBUSTER_JWT_\n" +
+			"settings ask for it. No server is called.",
 		Args: cobra.ExactArgs(1),
 	}
 	cmd.Flags().DurationVar(&ttl, "ttl", time.Hour, "how long it is valid")
@@ -32,7 +32,10 @@ func tokenCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		token, err := auth.SignToken(secret, args[0], ttl, os.Getenv("DOORBUSTER_JWT_ISSUER"), os.Getenv("DOORBUSTER_JWT_AUDIENCE"))
+		token, err := auth.Config{
+			JWTSecret: secret, Issuer: os.Getenv("DOORBUSTER_JWT_ISSUER"), Audience: os.Getenv("DOORBUSTER_JWT_AUDIENCE"),
+			UserClaim: os.Getenv("DOORBUSTER_JWT_USER_CLAIM"), AudienceClaim: os.Getenv("DOORBUSTER_JWT_AUDIENCE_CLAIM"),
+		}.Sign(args[0], ttl)
 		if err != nil {
 			return err
 		}

@@ -26,6 +26,7 @@ type Coupon struct {
 	Schedule *stock.Schedule `json:"-"` // nil without rounds
 	Detailed bool            `json:"-"` // some of its codes have details, or a last day of their own
 	SellBy   *time.Time      `json:"-"` // when the next of those expires
+	Erasures int64           `json:"-"` // how often an erased user was barred from it
 }
 
 // WantedShards is the number of shards that the coupon should have in Redis.
@@ -44,6 +45,7 @@ func (c *Coupon) WantedShards() int {
 func (c *Coupon) Terms() stock.Terms {
 	terms := c.terms()
 	terms.Schedule, terms.Detailed, terms.SellBy = c.Schedule, c.Detailed, millis(c.SellBy)
+	terms.Erasures = c.Erasures
 	if c.ArchivedAt != nil {
 		terms.EndsAt = stock.Archived
 	}

@@ -14,7 +14,7 @@ var fields = slices.DeleteFunc(reflect.VisibleFields(reflect.TypeFor[Definition]
 var (
 	definitionColumns = `"` + strings.Join(FieldNames(), `", "`) + `"`
 	definitionValues  = "@" + strings.Join(FieldNames(), ", @")
-	columns           = "id, " + definitionColumns + ", revision, created_at, updated_at, archived_at, schedule, detailed, sell_by"
+	columns           = "id, " + definitionColumns + ", revision, created_at, updated_at, archived_at, schedule, detailed, sell_by, erasures"
 )
 
 // FieldNames returns the names of a definition's fields.

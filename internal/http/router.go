@@ -42,7 +42,7 @@ type Config struct {
 // NewRouter returns the API's routes.
 func NewRouter(config Config) chi.Router {
 	router := chi.NewRouter()
-	router.Use(recoverer(config.Rest.Log))
+	router.Use(observe(config.Rest.Log), recoverer(config.Rest.Log))
 	if len(config.CORSOrigins) > 0 {
 		router.Use(crossOrigin(config.CORSOrigins))
 	}
@@ -144,7 +144,7 @@ func recoverer(log *slog.Logger) func(http.Handler) http.Handler {
 				if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // a panic value, never wrapped
 					panic(cause)
 				} else if cause != nil {
-					log.Error("a handler panicked", "cause", cause, "stack", string(debug.Stack()))
+					log.Error("a handler panicked", "request_id", w.Header().Get(rest.RequestIDHeader), "cause", cause, "stack", string(debug.Stack()))
 					rest.NewProblem(problem.New(problem.Unavailable, "the server failed, and the outcome may be unknown")).Write(w)
 				}
 			}()

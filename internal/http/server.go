@@ -15,7 +15,7 @@ const (
 	headerTimeout  = 5 * time.Second
 	readTimeout    = 10 * time.Second
 	writeTimeout   = 40 * time.Second
-	idleTimeout    = 75 * time.Second // longer than load balancers keep theirs
+	idleTimeout    = 650 * time.Second // longer than load balancers keep theirs; Google's is 600 s
 	maxHeaderBytes = 32 << 10
 	// shutdownGrace stays under the 30 s after which orchestrators kill.
 	shutdownGrace = 25 * time.Second

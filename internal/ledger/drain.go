@@ -16,6 +16,7 @@ import (
 
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/loop"
+	"doorbuster/internal/kit/tracing"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
@@ -48,6 +49,7 @@ var (
 type Drainer struct {
 	db        *pgxpool.Pool
 	queues    stock.Queues
+	traces    store.Traces
 	publisher *Publisher
 	log       *slog.Logger
 	turns     chan struct{}
@@ -57,7 +59,7 @@ type Drainer struct {
 // NewDrainer returns a drainer.
 func NewDrainer(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Drainer {
 	return &Drainer{
-		db: db, queues: stock.NewQueues(rdb), log: log,
+		db: db, queues: stock.NewQueues(rdb), traces: store.Traces{Redis: rdb}, log: log,
 		publisher: NewPublisher(db, rdb, log),
 		turns:     make(chan struct{}, maxDrains),
 		unjam:     rate.Sometimes{Interval: time.Second},
@@ -107,13 +109,25 @@ func (d *Drainer) drain(ctx context.Context, lane stock.Lane) ([]stock.Entry, er
 		entries[i], _ = stock.ParseEntry(raw) // an unreadable one names no coupon, and is buried for that
 	}
 	crashpoint.Reach("drain.read")
-	if err := d.commitOrSplit(ctx, source{lane: lane}, entries); err != nil {
+	span := tracing.Share("drain", d.traces.Find(ctx, func() []int64 { return claimsIn(entries) }))
+	err = d.commitOrSplit(ctx, source{lane: lane}, entries)
+	span.End(err)
+	if err != nil {
 		if errors.Is(err, errLaneBusy) {
 			d.unjam.Do(func() { d.endStalledDrain(ctx) })
 		}
 		return entries, err
 	}
 	return entries, d.queues.Remove(ctx, lane, entries)
+}
+
+func claimsIn(entries []stock.Entry) (ids []int64) {
+	for i := range entries {
+		for _, c := range entries[i].Claims {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
 }
 
 // endStalledDrain ends the session of a process that froze in the middle of a

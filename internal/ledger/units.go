@@ -68,21 +68,20 @@ func Places(ctx context.Context, db store.Querier, coupon string) ([]stock.Place
 // EachHolder calls fn for each user who holds claims of a coupon, with all of
 // them as of one moment. No transaction is open while fn runs.
 func EachHolder(ctx context.Context, pool *pgxpool.Pool, coupon string, fn func(user string, holders []stock.Holder) error) error {
-	conn, err := pool.Acquire(ctx)
-	if err != nil {
-		return fmt.Errorf("read holders: %w", err)
-	}
+	return store.WithSession(ctx, pool, func(conn *pgx.Conn) error { return eachHolder(ctx, conn, coupon, fn) })
+}
+
+const selectHolders = `SELECT c.user_id, c.id, c.unit, c.slot, c.shown, c.claimed_at, coalesce(c.idempotency_key, ''), coalesce(k.code, '')
+	FROM claims c LEFT JOIN codes k USING (coupon_id, unit) WHERE coupon_id = $1 AND c.holds `
+
+func eachHolder(ctx context.Context, conn *pgx.Conn, coupon string, fn func(user string, holders []stock.Holder) error) (err error) {
 	defer func() {
 		if _, err := conn.Exec(ctx, `CLOSE holders`); err != nil {
-			_ = conn.Conn().Close(ctx) // the one sure way to be rid of the cursor
+			_ = conn.Close(ctx) // the one sure way to be rid of the cursor
 		}
-		conn.Release()
 	}()
 	_, err = conn.Exec(ctx, `SET LOCAL statement_timeout = '30min'; SET LOCAL work_mem = '128MB'; SET LOCAL cursor_tuple_fraction = 1;
-		DECLARE holders NO SCROLL CURSOR WITH HOLD FOR
-		SELECT c.user_id, c.id, c.unit, c.slot, c.shown, c.claimed_at, coalesce(c.idempotency_key, ''), coalesce(k.code, '')
-		FROM claims c LEFT JOIN codes k USING (coupon_id, unit)
-		WHERE coupon_id = $1 AND c.holds ORDER BY c.user_id, c.slot`, pgx.QueryExecModeSimpleProtocol, coupon)
+		DECLARE holders NO SCROLL CURSOR WITH HOLD FOR `+selectHolders+`ORDER BY c.user_id, c.slot`, pgx.QueryExecModeSimpleProtocol, coupon)
 	if err != nil {
 		return fmt.Errorf("read holders: %w", err)
 	}

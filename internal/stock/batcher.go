@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/kit/tracing"
 	"doorbuster/internal/store"
 )
 
@@ -52,6 +53,7 @@ type Request struct {
 	Address  int64
 	LookOnly bool
 	Waive    Waiver
+	Trace    tracing.Parent
 }
 
 // Answer is the reply to a Request.

@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/kit/tracing"
 	"doorbuster/internal/kit/wire"
 	"doorbuster/internal/store"
 	"doorbuster/lua"
@@ -102,12 +103,32 @@ func (c *caller) carry(first *waiter, arrivals <-chan *waiter) {
 
 func (c *caller) dispatch(arrivals <-chan *waiter) {
 	batchSize.Observe(float64(c.size - len(c.postponed)))
+	span := c.trace()
 	err := c.call()
+	span.End(err)
 	crashpoint.Reach("claim.called")
 	c.answer(err)
 	if err != nil {
 		c.turnAway(arrivals, err)
 	}
+}
+
+// trace notes the traced claims before they exist, so that the drain cannot miss them.
+func (c *caller) trace() tracing.Shared {
+	if !tracing.On() {
+		return nil
+	}
+	var claims []int64
+	var parents []tracing.Parent
+	for _, g := range c.groups {
+		for _, w := range g.waiters {
+			if w.Trace != "" {
+				claims, parents = append(claims, w.ID), append(parents, w.Trace)
+			}
+		}
+	}
+	store.Traces{Redis: c.rdb}.Note(claims, parents)
+	return tracing.Share("claim script", parents)
 }
 
 func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {

@@ -32,6 +32,7 @@ const (
 	OpAdd     OpKind = "add"      // put spans on sale
 	OpRemove  OpKind = "remove"   // take one batch's span off sale
 	OpFree    OpKind = "free"     // forget claims, so that their users may claim again
+	OpAdopt   OpKind = "adopt"    // give a user who has none these holders
 	OpKeep    OpKind = "keep"     // count claims toward their addresses' caps
 	OpDrop    OpKind = "drop"     // stop counting them
 	OpOpen    OpKind = "open"     // start serving claims
@@ -50,6 +51,18 @@ type Op struct {
 	Counted bool            `json:"counted,omitzero"`
 	Frees   []Freed         `json:"frees,omitzero"`
 	Places  []Place         `json:"places,omitzero"`
+	User    string          `json:"user,omitzero"`
+	Holders []byte          `json:"holders,omitzero"`
+	Count   int             `json:"count,omitzero"` // of the holders
+}
+
+// Adoption returns the op that gives a user holders.
+func Adoption(user string, holders []Holder) Op {
+	op := Op{Kind: OpAdopt, User: user, Count: len(holders)}
+	for _, h := range holders {
+		op.Holders = h.appendTo(op.Holders)
+	}
+	return op
 }
 
 // Freed names a claim that no longer holds its slot.
@@ -102,6 +115,8 @@ func (op Op) appendArgs(args []any, codes []string) ([]any, error) {
 		for _, f := range op.Frees {
 			args = append(args, f.User, wire.AppendInt(nil, 8, f.ID))
 		}
+	case OpAdopt:
+		args = append(args, op.User, op.Holders, op.Count)
 	case OpKeep, OpDrop:
 		for _, p := range op.Places {
 			args = append(args, p.encode())

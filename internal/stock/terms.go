@@ -33,6 +33,7 @@ type Terms struct {
 	Detailed     bool      `json:"detailed"`    // the ledger knows more of a code than the shard does
 	SellBy       int64     `json:"sell_by"`     // from then on some codes in the shards have expired
 	ValidUntil   int64     `json:"valid_until"` // only to tell winners; EndsAt is no later
+	Erasures     int64     `json:"erasures"`    // rises with each user who is barred, so that no claim is let in by an older verdict
 }
 
 // Format1Terms are those known to a program that does not say which it knows.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	migratepgx "github.com/golang-migrate/migrate/v4/database/pgx/v5"
 	"github.com/golang-migrate/migrate/v4/source"
 	"github.com/golang-migrate/migrate/v4/source/iofs"
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 
@@ -19,6 +21,12 @@ import (
 // Migrate brings the schema up to this build's version. A newer schema is left
 // alone, so that an old build keeps running during a rolling upgrade.
 func Migrate(pool *pgxpool.Pool) error {
+	if RequireSchema(context.Background(), pool) == nil { // which needs no right to change it
+		return nil
+	}
+	if err := requireRights(context.Background(), pool); err != nil {
+		return err
+	}
 	return withMigrator(pool, func(m *migrate.Migrate) error {
 		err := m.Up()
 		if dirty, ok := errors.AsType[migrate.ErrDirty](err); ok {
@@ -34,6 +42,22 @@ func Migrate(pool *pgxpool.Pool) error {
 		}
 		return err
 	})
+}
+
+// requireRights refuses a role that would leave a migration cut off.
+func requireRights(ctx context.Context, db Querier) error {
+	var role string
+	var able bool
+	err := db.QueryRow(ctx, `SELECT current_user, coalesce(has_schema_privilege(current_schema(), 'CREATE'), false) AND
+		coalesce((SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass('schema_migrations')), true)`).Scan(&role, &able)
+	if err != nil {
+		return fmt.Errorf("connect to migrate: %w", err)
+	}
+	if !able {
+		return fmt.Errorf("the schema needs migrating, and the role %s may not create or alter tables; "+
+			"make it the owner (ALTER DATABASE … OWNER TO %[1]s), or run `doorbuster migrate` as the owner", role)
+	}
+	return nil
 }
 
 // ForceSchema records version as the schema's, without running anything. Zero
@@ -58,10 +82,18 @@ func LatestSchema() uint {
 }
 
 func withMigrator(pool *pgxpool.Pool, fn func(*migrate.Migrate) error) error {
-	config := pool.Config().ConnConfig
-	config.RuntimeParams["statement_timeout"] = "0"
-	config.RuntimeParams["lock_timeout"] = "60s" // the migrator's own lock would wait for ever
-	db := stdlib.OpenDB(*config)
+	ctx := context.Background()
+	if err := CheckSessions(ctx, pool); err != nil {
+		return fmt.Errorf("connect to migrate: %w", err)
+	}
+	config, err := sessionConfig(ctx, pool)
+	if err != nil {
+		return fmt.Errorf("connect to migrate: %w", err)
+	}
+	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `SET statement_timeout = 0; SET lock_timeout = '60s'`) // the migrator's own lock would wait for ever
+		return err
+	}))
 	defer db.Close()
 
 	target, err := migratepgx.WithInstance(db, &migratepgx.Config{})

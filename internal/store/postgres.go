@@ -4,9 +4,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"time"
 
@@ -22,6 +24,8 @@ const (
 	txAttempts      = 5
 	planLife        = time.Second
 	planLogBytes    = 64 << 10
+	// idleLife is short, since behind a pooler in session mode an idle connection keeps another process waiting.
+	idleLife = 5 * time.Second
 )
 
 // sessionLimits keep a frozen process from blocking others through the locks
@@ -47,7 +51,18 @@ type Beginner interface {
 
 // OpenPostgres returns a pool that connects on first use.
 func OpenPostgres(ctx context.Context, url string) (*pgxpool.Pool, error) {
+	config, err := parsePostgres(url)
+	if err != nil {
+		return nil, err
+	}
+	return openPool(ctx, config)
+}
+
+func parsePostgres(url string) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
+	if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, unreadable
+	}
 	if err != nil {
 		// The parser's own text may quote the password.
 		return nil, errors.New("not a PostgreSQL URL; write it like postgres://user:password@host:5432/database")
@@ -58,14 +73,30 @@ func OpenPostgres(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}
-	for name, value := range sessionLimits {
-		if _, set := config.ConnConfig.RuntimeParams[name]; !set {
-			config.ConnConfig.RuntimeParams[name] = value
-		}
+	if !strings.Contains(url, "pool_max_conn_idle_time") {
+		config.MaxConnIdleTime, config.HealthCheckPeriod = idleLife, idleLife
 	}
+	limit := takeLimits(config.ConnConfig, false)
+	config.ConnConfig.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error { return conn.Exec(ctx, limit).Close() }
 	config.AfterConnect = readTimesInUTC
 	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // forgetOldPlans serves as the ping
 	config.PrepareConn = forgetOldPlans
+	return config, nil
+}
+
+// takeLimits returns the statement that sets the limits, and takes them out of the startup
+// parameters, among which a pooler would refuse them.
+func takeLimits(config *pgx.ConnConfig, forTransaction bool) string {
+	var calls []string
+	for name, value := range sessionLimits {
+		value = strings.ReplaceAll(cmp.Or(config.RuntimeParams[name], value), "'", "''")
+		calls = append(calls, fmt.Sprintf("set_config('%s', '%s', %t)", name, value, forTransaction))
+		delete(config.RuntimeParams, name)
+	}
+	return "SELECT " + strings.Join(calls, ", ")
+}
+
+func openPool(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, error) {
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("open PostgreSQL pool: %w", err)
@@ -78,11 +109,7 @@ func OpenPostgres(ctx context.Context, url string) (*pgxpool.Pool, error) {
 func DedicatedPool(ctx context.Context, like *pgxpool.Pool, size int32) (*pgxpool.Pool, error) {
 	config := like.Config()
 	config.MaxConns, config.MinConns = size, 0
-	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
-	if err != nil {
-		return nil, fmt.Errorf("open PostgreSQL pool: %w", err)
-	}
-	return pool, nil
+	return openPool(context.WithoutCancel(ctx), config)
 }
 
 // plans is what a connection's cached plans date from.
@@ -121,7 +148,12 @@ func readTimesInUTC(_ context.Context, conn *pgx.Conn) error {
 // that loses a deadlock is run again, so fn must have no other effects.
 func Tx(ctx context.Context, db Beginner, fn func(pgx.Tx) error) error {
 	for attempt := 1; ; attempt++ {
-		err := pgx.BeginFunc(ctx, db, fn)
+		err := pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
+			if err := limitTransaction(ctx, tx); err != nil {
+				return err
+			}
+			return fn(tx)
+		})
 		if state := SQLState(err); attempt == txAttempts || state != deadlock && state != serializationFailure {
 			return err
 		}
@@ -140,29 +172,6 @@ func AllowLongStatements(ctx context.Context, tx pgx.Tx) error {
 
 // BeImpatient makes a transaction fail with LockNotAvailable rather than wait long for a lock.
 const BeImpatient = `SELECT set_config('lock_timeout', '250ms', true)`
-
-// SQLSTATE codes.
-const (
-	UniqueViolation      = "23505"
-	LockNotAvailable     = "55P03"
-	deadlock             = "40P01"
-	serializationFailure = "40001"
-)
-
-// SQLState returns the server's code for err, or "" if it is not the server's.
-func SQLState(err error) string {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return e.Code
-	}
-	return ""
-}
-
-// IsBadData reports whether PostgreSQL refused the values of a statement, so
-// that sending them again cannot succeed.
-func IsBadData(err error) bool {
-	state := SQLState(err)
-	return strings.HasPrefix(state, "22") || strings.HasPrefix(state, "23") || strings.HasPrefix(state, "54")
-}
 
 // Classes of advisory lock, the first of the two keys. They are listed in one
 // place because the whole database shares them; class 1 orders the feed.

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/kit/problem"
 )
 
 const (
@@ -29,18 +30,23 @@ type Staging struct {
 
 // OpenStaging creates the table from columns like "line int". The caller closes the Staging.
 func OpenStaging(ctx context.Context, pool *pgxpool.Pool, columns ...string) (*Staging, error) {
-	pooled, err := pool.Acquire(ctx)
+	conn, err := connect(ctx, pool)
 	if err != nil {
 		return nil, fmt.Errorf("connect for an upload: %w", err)
 	}
-	s := &Staging{conn: pooled.Hijack()}
+	s := &Staging{conn: conn}
 	for _, column := range columns {
 		name, _, _ := strings.Cut(column, " ")
 		s.columns = append(s.columns, name)
 	}
-	_, err = s.conn.Exec(ctx, `SET client_connection_check_interval = '1s'; CREATE TEMP TABLE staged (`+strings.Join(columns, ", ")+`)`)
+	// It ends the work of a process that has died. A server that lacks it only takes longer to notice.
+	_, _ = conn.Exec(ctx, `SET client_connection_check_interval = '1s'`)
+	_, err = conn.Exec(ctx, `CREATE TEMP TABLE staged (`+strings.Join(columns, ", ")+`)`)
 	if err != nil {
 		s.Close()
+		if SQLState(err) == "42501" {
+			return nil, problem.New(problem.Unavailable, "uploads need temporary tables, which the database's role may not create; GRANT TEMPORARY ON DATABASE to it")
+		}
 		return nil, fmt.Errorf("prepare an upload: %w", err)
 	}
 	return s, nil

@@ -78,7 +78,7 @@ func Logger(t testing.TB) *slog.Logger {
 		defer output.mu.Unlock()
 		output.ended = true
 	})
-	return slog.New(slog.NewTextHandler(output, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	return slog.New(slog.NewTextHandler(output, &slog.HandlerOptions{Level: slog.LevelInfo}))
 }
 
 // testOutput drops what comes after the test, when writing would panic.

@@ -5,18 +5,19 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"maps"
 	"os"
-	"path/filepath"
+	"slices"
 )
 
-// pack returns a gzipped tar with the files in one folder. It records no owner
+// pack returns a gzipped tar with the files, by their names, in one folder. It records no owner
 // or time, so the same source gives the same checksum.
-func pack(folder string, files []string) ([]byte, error) {
+func pack(folder string, files map[string]string) ([]byte, error) {
 	var packed bytes.Buffer
 	zipper := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(zipper)
-	for _, file := range files {
-		if err := add(archive, folder+"/"+filepath.Base(file), file); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err := add(archive, folder+"/"+name, files[name]); err != nil {
 			return nil, err
 		}
 	}

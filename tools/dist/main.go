@@ -4,8 +4,10 @@ package main
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
 	"os/exec"
@@ -17,7 +19,7 @@ type platform struct{ os, arch string }
 
 var (
 	platforms = []platform{{"linux", "amd64"}, {"linux", "arm64"}, {"darwin", "amd64"}, {"darwin", "arm64"}}
-	documents = []string{"LICENSE", "README.md"}
+	documents = []string{"LICENSE", "README.md", "docs", "deploy", "sdk/README.md", "sdk/doorbuster.d.ts", "sdk/words"}
 )
 
 func main() {
@@ -76,5 +78,20 @@ func build(ctx context.Context, p platform, version, name string) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	return pack(name, append(programs, documents...))
+	files := make(map[string]string)
+	for _, program := range programs {
+		files[filepath.Base(program)] = program
+	}
+	for _, root := range documents {
+		err = errors.Join(err, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				files[path] = path
+			}
+			return err
+		}))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return pack(name, files)
 }

@@ -9,6 +9,7 @@ bench e2e
 cli
 app
 http
+privacy
 discover
 notify
 admin

@@ -45,7 +45,7 @@ func run(ctx context.Context, args []string) error {
 		argv = append(argv, "-tags=nolocal")
 	}
 	err := localstack.Install(ctx, os.Stderr, localstack.CompilerProgram, localstack.ChromiumProgram, localstack.PromtoolProgram, localstack.JQProgram,
-		localstack.NodeProgram)
+		localstack.NodeProgram, localstack.NginxProgram, localstack.PgBouncerProgram, localstack.PrometheusProgram)
 	if err != nil {
 		log.Printf("%v\nGoing on; the tests that need them will fail.", err)
 	}

@@ -16,6 +16,7 @@ import (
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/erasure"
 )
 
 // Action is a line of the action log. It never holds a key or a code.
@@ -75,4 +76,20 @@ func List(ctx context.Context, db store.Querier, f Filter, req page.Request) (no
 		return none, fmt.Errorf("read the action log: %w", err)
 	}
 	return page.Of(req, actions, func(a Action) int64 { return a.ID }), nil
+}
+
+// Erase takes the subject's ids out of the log, with the reasons that staff gave.
+func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) error {
+	_, err := s.Exec(ctx, tx, `UPDATE actions SET user_id = NULL, detail = split_part(detail, ':', 1) WHERE {covered} AND user_id IS NOT NULL`)
+	return err
+}
+
+// Prune removes some lines that are older than age, and reports whether more remain.
+func Prune(ctx context.Context, db store.Querier, age time.Duration) (more bool, err error) {
+	const step = 1000
+	tag, err := db.Exec(ctx, `DELETE FROM actions WHERE id IN (SELECT id FROM actions ORDER BY id LIMIT $1) AND at < now() - $2::interval`, step, age)
+	if err != nil {
+		return false, fmt.Errorf("prune the action log: %w", err)
+	}
+	return tag.RowsAffected() == step, nil
 }

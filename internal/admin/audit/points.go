@@ -15,6 +15,7 @@ const selectWrongPoints = `
 			coalesce((SELECT -amount FROM point_entries WHERE user_id = c.user_id AND kind = 'claim' AND ref = c.id::text), 0) AS charged,
 			coalesce((SELECT amount FROM point_entries WHERE user_id = c.user_id AND kind = 'refund' AND ref = c.id::text), 0) AS refunded
 		FROM claims c WHERE coupon_id = $1 AND (points IS NOT NULL OR status = 'rejected')
+			AND (SELECT erased_at IS NULL FROM coupons WHERE id = $1) -- or its claims no longer lead to their points
 	), accounts AS (
 		SELECT user_id,
 			coalesce((SELECT balance FROM point_balances WHERE user_id = p.user_id), 0) AS balance,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"doorbuster/internal/auth"
 	"doorbuster/internal/store"
 )
 
@@ -64,6 +65,8 @@ type Installation struct {
 	Redis        *store.Redis
 	Mode         store.RedisMode
 	WaitReplicas int // the most that a claim or a lock waits for
+	Login        auth.Config
+	Unknown      []string // complaints about variables that nothing reads
 }
 
 // Examine runs every check that the servers which answer allow.
@@ -79,6 +82,7 @@ func (in Installation) Examine(ctx context.Context) Report {
 		checks = append(checks, in.checkScripts(ctx).named("scripts"), in.checkOwner(ctx).named("installation"))
 		checks = append(checks, in.examineFleet(ctx, primaries, dbAnswers)...)
 	}
+	checks = append(checks, in.checkLogin().named("login"), in.checkVariables().named("settings"))
 	return Report{OK: !slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Fail }), Checks: checks}
 }
 

@@ -48,14 +48,15 @@ func (d *Desk) Case(ctx context.Context, who auth.Actor, id int64) (Case, error)
 	if err != nil {
 		return Case{}, err
 	}
-	cases, err := d.cases(ctx, who, []ledger.Claim{c})
+	cases, err := d.Cases(ctx, who, []ledger.Claim{c})
 	if err != nil {
 		return Case{}, err
 	}
 	return cases[0], nil
 }
 
-func (d *Desk) cases(ctx context.Context, who auth.Actor, claims []ledger.Claim) ([]Case, error) {
+// Cases returns claims with their histories, each once.
+func (d *Desk) Cases(ctx context.Context, who auth.Actor, claims []ledger.Claim) ([]Case, error) {
 	ledger.HideCodes(claims, who)
 	histories, err := ledger.Histories(ctx, d.DB, claims)
 	if err != nil {
@@ -81,7 +82,7 @@ func (d *Desk) Find(ctx context.Context, who auth.Actor, text string) (found Fou
 	if err := s.run(ctx, s.asOrder(ledger.OfOldOrder)); err != nil {
 		return found, err
 	}
-	s.Claims, err = d.cases(ctx, who, s.claims)
+	s.Claims, err = d.Cases(ctx, who, s.claims)
 	return s.Found, err
 }
 

@@ -16,6 +16,7 @@ import (
 	"doorbuster/internal/admin/support"
 	"doorbuster/internal/fleet"
 	"doorbuster/internal/fleet/idgen"
+	"doorbuster/internal/privacy"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/line"
@@ -30,6 +31,7 @@ type Config struct {
 	Catalog  *catalog.Catalog
 	Operator *admin.Operator
 	Desk     *support.Desk
+	Privacy  *privacy.Officer
 	Issuer   *idgen.Issuer
 	Member   *fleet.Member
 	Log      *slog.Logger
@@ -62,6 +64,7 @@ func Mount(router chi.Router, config Config) {
 	a.batchRoutes()
 	a.ledgerRoutes()
 	a.supportRoutes()
+	a.privacyRoutes()
 	a.upkeepRoutes()
 	a.keyRoutes()
 	a.idRoutes()

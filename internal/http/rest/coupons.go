@@ -87,19 +87,21 @@ func (a *api) editCoupon(ctx context.Context, in *editInput) (*taggedView, error
 	if id, named := fields["id"]; named && string(id) != `"`+in.ID+`"` {
 		return nil, problem.New(problem.Invalid, "id cannot be changed")
 	}
-	return tagged(a.Operator.Edit(ctx, exchangeOf(ctx).Actor, in.ID, revisionIn(in.IfMatch), fields.without("id").applyTo))
+	return tagged(a.Operator.Edit(ctx, exchangeOf(ctx).Actor, in.ID, revisionsIn(strings.Join(exchangeOf(ctx).r.Header.Values("If-Match"), ",")), fields.without("id").applyTo))
 }
 
-// revisionIn returns the revision that an If-Match asks for: zero for any, and
-// one that no coupon has if the tag is not ours. Proxies that compress weaken tags.
-func revisionIn(ifMatch string) int64 {
+// revisionsIn returns the revisions that an If-Match allows, or nil for any. Proxies
+// that compress weaken a tag, or add to it as in "2-gzip".
+func revisionsIn(ifMatch string) (revisions []int64) {
 	if ifMatch == "" || ifMatch == "*" {
-		return 0
+		return nil
 	}
-	if revision, _ := strconv.ParseInt(strings.Trim(strings.TrimPrefix(ifMatch, "W/"), `"`), 10, 64); revision > 0 {
-		return revision
+	for tag := range strings.SplitSeq(ifMatch, ",") {
+		digits, _, _ := strings.Cut(strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`), "-")
+		revision, _ := strconv.ParseInt(digits, 10, 64) // no coupon has the revision 0
+		revisions = append(revisions, revision)
 	}
-	return -1
+	return revisions
 }
 
 type listCouponsInput struct {

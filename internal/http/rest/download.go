@@ -2,7 +2,10 @@ package rest
 
 import (
 	"context"
+	"io"
 	"net/http"
+	"os"
+	"strconv"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -32,13 +35,17 @@ func asJSON[T any](a *api, body T) *huma.StreamResponse {
 // which is the only way left to say that the file is not whole.
 func (a *api) download(ctx context.Context, table *report.Table) *huma.StreamResponse {
 	return &huma.StreamResponse{Body: func(huma.Context) {
-		file := &attachment{w: exchangeOf(ctx).w, table: table}
-		err := table.Write(ctx, file)
+		x := exchangeOf(ctx)
+		file, write := &attachment{w: x.w, table: table}, table.Write
+		if !x.r.ProtoAtLeast(1, 1) {
+			write = file.writeWithLength
+		}
+		err := write(ctx, file)
 		switch {
 		case err == nil:
 			_, _ = file.Write(nil) // an empty file needs its headers too, and any file time for its end
 		case !file.begun:
-			a.explain(err).Write(file.w)
+			a.explain(x.w, err).Write(x.w)
 		default:
 			a.Log.Warn("an export was cut off", "file", table.Name, "error", err)
 			panic(http.ErrAbortHandler)
@@ -68,4 +75,25 @@ type moving struct{ w http.ResponseWriter }
 func (m moving) Write(p []byte) (int, error) {
 	_ = http.NewResponseController(m.w).SetWriteDeadline(time.Now().Add(stallTimeout)) // the server's own then applies
 	return m.w.Write(p)
+}
+
+// writeWithLength is for HTTP/1.0, which nginx speaks by default. There a broken
+// connection is a normal end, unless the length was told first.
+func (f *attachment) writeWithLength(ctx context.Context, to io.Writer) error {
+	spool, err := os.CreateTemp("", "doorbuster-export-")
+	if err != nil {
+		return err
+	}
+	defer spool.Close()
+	_ = os.Remove(spool.Name()) // now, so that not even a crash leaves codes behind
+	if err := f.table.Write(ctx, spool); err != nil {
+		return err
+	}
+	size, err := spool.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	f.w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
+	_, err = io.Copy(to, io.NewSectionReader(spool, 0, size))
+	return err
 }

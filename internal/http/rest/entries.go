@@ -58,7 +58,7 @@ func (a *api) enter(w http.ResponseWriter, r *http.Request) {
 	e, isNew, err := a.Entries.Enter(r.Context(), who.Visitor, id)
 	a.Discovery.Counter.Attempt(id, err)
 	if err != nil {
-		a.explain(err).Write(w)
+		a.explain(w, err).Write(w)
 		return
 	}
 	w.Header()["Content-Type"] = jsonType
@@ -101,7 +101,7 @@ func (a *api) getDrawEntries(w http.ResponseWriter, r *http.Request) {
 		return moving{w}
 	})
 	if err != nil && !begun {
-		a.explain(err).Write(w)
+		a.explain(w, err).Write(w)
 	}
 }
 

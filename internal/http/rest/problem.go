@@ -22,7 +22,9 @@ import (
 const (
 	overloadRest = time.Second
 	problemType  = "application/problem+json"
-	timeExample  = "write times with an offset, like 2027-03-01T10:00:00+01:00 or 2027-03-01T09:00:00Z"
+	// RequestIDHeader is in the form that net/http keeps it in.
+	RequestIDHeader = "X-Request-Id"
+	timeExample     = "write times with an offset, like 2027-03-01T10:00:00+01:00 or 2027-03-01T09:00:00Z"
 )
 
 // statuses maps each reason to its status. The rest are conflicts.
@@ -102,7 +104,7 @@ func (p *Problem) Write(w http.ResponseWriter) {
 func wholeSeconds(d time.Duration) string { return strconv.Itoa(max(1, int(math.Ceil(d.Seconds())))) }
 
 // explain turns any error into an answer. A fault's own text goes to the log only.
-func (a *api) explain(err error) *Problem {
+func (a *api) explain(w http.ResponseWriter, err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
 	}
@@ -110,7 +112,7 @@ func (a *api) explain(err error) *Problem {
 		return NewProblem(refusal)
 	}
 	if !errors.Is(err, context.Canceled) {
-		faultLog.Do(func() { a.Log.Error("a request failed", "error", err) })
+		faultLog.Do(func() { a.Log.Error("a request failed", "request_id", w.Header().Get(RequestIDHeader), "error", err) })
 	}
 	return NewProblem(errFault)
 }
@@ -119,7 +121,7 @@ func (a *api) explain(err error) *Problem {
 // Retry-After: a refusal costs nearly as much as a claim, so clients that came
 // straight back would starve the requests that were let in.
 func (a *api) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	a.explain(err).Write(w)
+	a.explain(w, err).Write(w)
 	if errors.Is(err, errOverloaded) && http.NewResponseController(w).Flush() == nil {
 		loop.Sleep(r.Context(), overloadRest)
 	}

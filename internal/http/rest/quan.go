@@ -81,7 +81,7 @@ func (a *api) quanUpload(w http.ResponseWriter, r *http.Request) {
 	case reason == problem.Invalid || reason == problem.WrongState:
 		quanInvalid.write(w)
 	default:
-		a.quanRefusal(err, quanFault).write(w)
+		a.quanRefusal(w, err, quanFault).write(w)
 	}
 }
 
@@ -100,7 +100,7 @@ func (a *api) quanFetch(w http.ResponseWriter, r *http.Request) {
 	a.Discovery.Counter.Attempt(r.URL.Query().Get("quanId"), err)
 	switch {
 	case err != nil:
-		a.quanRefusal(err, quanNothing).write(w)
+		a.quanRefusal(w, err, quanNothing).write(w)
 	case result.Unanswered:
 		quanFault.write(w)
 	case result.Repeat:
@@ -131,8 +131,8 @@ func (a *api) batchKey(ctx context.Context, won claim.Result) string {
 	return ""
 }
 
-func (a *api) quanRefusal(err error, otherwise quanReply[struct{}]) quanReply[struct{}] {
-	switch a.explain(err).Reason {
+func (a *api) quanRefusal(w http.ResponseWriter, err error, otherwise quanReply[struct{}]) quanReply[struct{}] {
+	switch a.explain(w, err).Reason {
 	case problem.Invalid:
 		return quanInvalid
 	case problem.LimitReached:

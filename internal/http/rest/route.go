@@ -72,7 +72,7 @@ func route[I, O any](a *api, needs access, o huma.Operation, handle func(context
 		out, err := handle(ctx, in)
 		_ = http.NewResponseController(exchangeOf(ctx).w).SetWriteDeadline(time.Now().Add(stallTimeout))
 		if err != nil {
-			return nil, a.explain(err)
+			return nil, a.explain(exchangeOf(ctx).w, err)
 		}
 		return out, nil
 	})

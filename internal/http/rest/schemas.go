@@ -25,6 +25,7 @@ import (
 	"doorbuster/internal/lock"
 	"doorbuster/internal/notify"
 	"doorbuster/internal/notify/webhook"
+	"doorbuster/internal/privacy"
 	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/order"
@@ -113,6 +114,8 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[doctor.Health]():                "DoctorHealth",
 	reflect.TypeFor[doctor.Report]():                "DoctorReport",
 	reflect.TypeFor[doctor.Trouble]():               "DoctorTrouble",
+	reflect.TypeFor[privacy.Export]():               "UserExport",
+	reflect.TypeFor[privacy.Erasure]():              "UserErasure",
 	reflect.TypeFor[TypedCode]():                    "TypedCode",
 	reflect.TypeFor[webhook.Webhook]():              "Webhook",
 	reflect.TypeFor[webhook.Delivery]():             "WebhookDelivery",

@@ -1,19 +1,32 @@
 // Package buildinfo says which build of Doorbuster is running.
 package buildinfo
 
-import "runtime/debug"
+import (
+	"cmp"
+	"fmt"
+	"runtime/debug"
+)
 
 // version is set by the linker in release builds.
 var version string
 
-// Version returns the release's name or, in any other build, the version that
-// Go derived from the checkout. It is "devel" when neither is known.
+// Version returns the release's name or, in any other build, the version or the commit
+// that Go found in the checkout. It is "devel" when none is known.
 func Version() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+	info, ok := debug.ReadBuildInfo()
+	switch {
+	case version != "" || !ok:
+		return cmp.Or(version, "devel")
+	case info.Main.Version != "" && info.Main.Version != "(devel)":
 		return info.Main.Version
 	}
-	return "devel"
+	vcs := make(map[string]string)
+	for _, setting := range info.Settings {
+		vcs[setting.Key] = setting.Value
+	}
+	name := fmt.Sprintf("%.12s", cmp.Or(vcs["vcs.revision"], "devel"))
+	if vcs["vcs.modified"] == "true" {
+		name += "-dirty"
+	}
+	return name
 }

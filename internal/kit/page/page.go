@@ -65,3 +65,16 @@ func Slice[T any](r Request, all []T, key func(T) string) (Page[T], error) {
 	slices.SortFunc(all, func(a, b T) int { return strings.Compare(key(a), key(b)) })
 	return Of(r, all, key), err
 }
+
+// All reads every page of a list.
+func All[T any](list func(Request) (Page[T], error)) ([]T, error) {
+	all := []T{}
+	for req := (Request{}); ; {
+		p, err := list(req)
+		all = append(all, p.Items...)
+		if err != nil || p.Next == nil {
+			return all, err
+		}
+		req.Cursor = *p.Next
+	}
+}

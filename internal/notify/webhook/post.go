@@ -13,20 +13,25 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"doorbuster/internal/kit/buildinfo"
+	"doorbuster/internal/kit/tracing"
 )
 
 const (
 	secretBytes = 32
 	// maxAnswer bounds what is read of an answer's headers, and of its body.
-	maxAnswer   = 64 << 10
-	idleTimeout = time.Minute
+	maxAnswer     = 64 << 10
+	idleTimeout   = time.Minute
+	secretOverlap = 24 * time.Hour
+	maxRetryAfter = time.Hour
 )
 
 func newSecret() string {
@@ -50,22 +55,50 @@ func newClient(targets Targets, timeout time.Duration) *http.Client {
 	}
 }
 
-// post makes one attempt. status is zero if no answer came.
-func (s *Sender) post(ctx context.Context, to endpoint, p outgoing) (status int, err error) {
-	request, err := signed(ctx, to, p)
+// post makes one attempt, and notes the answer in p.
+func (s *Sender) post(ctx context.Context, to endpoint, p *outgoing) (err error) {
+	request, err := signed(ctx, to, *p)
 	if err != nil {
-		return 0, err
+		return err
 	}
+	span := tracing.Share("send webhook", s.traces.Find(ctx, func() []int64 { return claimsIn(p.Body) }))
+	defer func() { span.End(err) }()
+	span.Inject(request.Header)
 	response, err := s.client.Do(request)
 	if err != nil {
-		return 0, plainly(err)
+		return plainly(err)
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, maxAnswer) // so that the connection can be used again
-	if response.StatusCode/100 != 2 {
-		return response.StatusCode, fmt.Errorf("the endpoint answered %d; only a 2xx counts, and redirects are not followed", response.StatusCode)
+	p.status = response.StatusCode
+	switch {
+	case p.status/100 == 2:
+		return nil
+	case p.status == http.StatusGone:
+		return errors.New("the endpoint answered 410, that it is gone for good, so the webhook was paused")
 	}
-	return response.StatusCode, nil
+	p.wait = retryAfter(response.Header.Get("Retry-After"))
+	return fmt.Errorf("the endpoint answered %d; only a 2xx counts, and redirects are not followed", p.status)
+}
+
+// retryAfter reads seconds, or a date.
+func retryAfter(header string) time.Duration {
+	if at, err := http.ParseTime(header); err == nil {
+		return min(max(0, time.Until(at)), maxRetryAfter)
+	}
+	seconds, _ := strconv.ParseUint(header, 10, 32) // zero, or the most that fits
+	return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+}
+
+var claimEventID = regexp.MustCompile(`"id":"evt_(\d+)_\d+_\d+"`)
+
+func claimsIn(body []byte) (claims []int64) {
+	for _, match := range claimEventID.FindAllSubmatch(body, -1) {
+		if id, err := strconv.ParseInt(string(match[1]), 10, 64); err == nil {
+			claims = append(claims, id)
+		}
+	}
+	return claims
 }
 
 // plainly words why no answer came, without the URL, which may hold a token.
@@ -97,15 +130,17 @@ func plainly(err error) error {
 }
 
 func signed(ctx context.Context, to endpoint, p outgoing) (*http.Request, error) {
-	signer, err := standardwebhooks.NewWebhook(to.Secret)
-	if err != nil {
-		return nil, err
-	}
 	// The time keeps ids apart if one receiver hears from several installations.
 	id, now := fmt.Sprintf("msg_%d_%d", p.ID, p.CreatedAt.UnixMicro()), time.Now()
-	signature, err := signer.Sign(id, now, p.Body)
-	if err != nil {
-		return nil, err
+	signatures := make([]string, len(to.Secrets))
+	for i, secret := range to.Secrets {
+		signer, err := standardwebhooks.NewWebhook(secret)
+		if err == nil {
+			signatures[i], err = signer.Sign(id, now, p.Body)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL, bytes.NewReader(p.Body))
 	if err != nil {
@@ -115,6 +150,6 @@ func signed(ctx context.Context, to endpoint, p outgoing) (*http.Request, error)
 	request.Header.Set("User-Agent", "Doorbuster/"+buildinfo.Version())
 	request.Header.Set(standardwebhooks.HeaderWebhookID, id)
 	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
-	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	request.Header.Set(standardwebhooks.HeaderWebhookSignature, strings.Join(signatures, " "))
 	return request, nil
 }

@@ -95,7 +95,9 @@ func (r *Registry) Edit(ctx context.Context, who auth.Actor, id int64, f Fields)
 			return err
 		}
 		_, err := tx.Exec(ctx, `UPDATE webhooks SET url = $2, description = $3, events = $4, batch_size = $5, paused = $6,
-			secret = coalesce(nullif($7, ''), secret) WHERE id = $1`, id, w.URL, w.Description, w.Events, w.BatchSize, w.Paused, w.Secret)
+			secret = coalesce(nullif($7, ''), secret), old_secret = CASE $7 WHEN '' THEN old_secret ELSE secret END,
+			old_secret_until = CASE $7 WHEN '' THEN old_secret_until ELSE now() + $8::interval END
+			WHERE id = $1`, id, w.URL, w.Description, w.Events, w.BatchSize, w.Paused, w.Secret, secretOverlap)
 		if err != nil {
 			return fmt.Errorf("edit a webhook: %w", err)
 		}

@@ -44,6 +44,7 @@ var attempts = promauto.NewCounterVec(prometheus.CounterOpts{
 // itself, and the rounds of a worker that died are taken over.
 type Sender struct {
 	db     *pgxpool.Pool
+	traces store.Traces
 	client *http.Client
 	log    *slog.Logger
 	due    loop.Signal
@@ -55,6 +56,9 @@ type Sender struct {
 func NewSender(db *pgxpool.Pool, targets Targets, timeout time.Duration, log *slog.Logger) *Sender {
 	return &Sender{db: db, client: newClient(targets, timeout), log: log, due: loop.NewSignal(), stop: make(chan struct{})}
 }
+
+// Trace lets deliveries show in the traces of their claims. Call it before the first pass.
+func (s *Sender) Trace(traces store.Traces) { s.traces = traces }
 
 // Due is signalled when a pass may find work.
 func (s *Sender) Due() <-chan struct{} { return s.due }
@@ -70,7 +74,7 @@ func (s *Sender) Wait() {
 type endpoint struct {
 	ID       int64
 	URL      string
-	Secret   string
+	Secrets  []string
 	Failures int
 }
 
@@ -82,7 +86,8 @@ type outgoing struct {
 	CreatedAt time.Time
 	LastTry   bool
 
-	status int
+	status int           // zero if no answer came
+	wait   time.Duration // that the endpoint asked for
 	err    error
 }
 
@@ -92,7 +97,7 @@ func (s *Sender) Pass(ctx context.Context) (more bool, err error) {
 			SELECT id FROM webhooks w WHERE NOT paused AND rests_until <= now() AND EXISTS (
 				SELECT FROM webhook_deliveries WHERE webhook_id = w.id AND status = 'pending' AND next_attempt_at <= now())
 			FOR NO KEY UPDATE SKIP LOCKED)
-		RETURNING id, url, secret, failures`, s.client.Timeout+recordTimeout)
+		RETURNING id, url, array_remove(ARRAY[secret, CASE WHEN old_secret_until > now() THEN old_secret END], NULL), failures`, s.client.Timeout+recordTimeout)
 	leased, err := pgx.CollectRows(rows, pgx.RowToStructByPos[endpoint])
 	if err != nil {
 		return false, fmt.Errorf("lease webhooks: %w", err)
@@ -131,7 +136,7 @@ func (s *Sender) round(ctx context.Context, to endpoint) error {
 	var posts sync.WaitGroup
 	for i := range deliveries {
 		p := &deliveries[i]
-		posts.Go(func() { p.status, p.err = s.post(ctx, to, *p) })
+		posts.Go(func() { p.err = s.post(ctx, to, p) })
 	}
 	posts.Wait()
 	deliveries = slices.DeleteFunc(deliveries, func(p outgoing) bool { return p.err != nil && ctx.Err() != nil })
@@ -153,12 +158,15 @@ func (s *Sender) round(ctx context.Context, to endpoint) error {
 func (s *Sender) recordRound(ctx context.Context, to endpoint, rest time.Duration, deliveries []outgoing) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
+	gone := false
 	for _, p := range deliveries {
 		attempts.WithLabelValues(p.outcome()).Inc()
+		rest, gone = max(rest, p.wait), gone || p.status == http.StatusGone
 	}
 	return store.Tx(ctx, s.db, func(tx pgx.Tx) error {
 		var b pgx.Batch
-		b.Queue(`UPDATE webhooks SET failures = $2, rests_until = now() + $3::interval WHERE id = $1`, to.ID, to.Failures, rest)
+		b.Queue(`UPDATE webhooks SET failures = $2, rests_until = now() + $3::interval, paused = paused OR $4 AND url = $5 WHERE id = $1`,
+			to.ID, to.Failures, rest, gone, to.URL)
 		for _, p := range deliveries {
 			b.Queue(`UPDATE webhook_deliveries SET status = $2, attempts = attempts + 1, last_attempt_at = now(), last_status = $3, last_error = $4,
 				next_attempt_at = CASE $2 WHEN 'pending' THEN now() + $5::interval END WHERE id = $1 AND status = 'pending'`,

@@ -54,7 +54,7 @@ type Fields struct {
 	Events      []string `json:"events,omitempty" doc:"Types of event, claim.*, entry.* or stock.*; by default all."`
 	BatchSize   *int     `json:"batch_size,omitempty" doc:"The most events in one request; by default 200, at most 1000."`
 	Paused      *bool    `json:"paused,omitempty" doc:"Events are recorded, and sent once it is false again."`
-	NewSecret   bool     `json:"new_secret,omitempty" doc:"Replace the secret, at once."`
+	NewSecret   bool     `json:"new_secret,omitempty" doc:"Replace the secret. The old one signs too, for 24 hours."`
 }
 
 func (w *Webhook) apply(f Fields) error {

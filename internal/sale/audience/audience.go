@@ -65,7 +65,7 @@ func Lists(ctx context.Context, db store.Querier, req page.Request) (page.Page[L
 	if err != nil || after != "" && CheckID(after) != nil {
 		return page.Page[List]{}, problem.New(problem.Invalid, "cursor is not one that this list gave out")
 	}
-	lists, err := queryLists(ctx, db, `WHERE id > $1 ORDER BY id LIMIT $2`, after, req.Fetch())
+	lists, err := queryLists(ctx, db, `WHERE id > $1 AND id <> $3 ORDER BY id LIMIT $2`, after, req.Fetch(), barList)
 	return page.Of(req, lists, func(l List) string { return l.ID }), err
 }
 
@@ -144,7 +144,8 @@ func deleteList(ctx context.Context, tx pgx.Tx, id string) error {
 // Of returns the ids of the lists that a user is in.
 func Of(ctx context.Context, db store.Querier, user string) (lists []string, err error) {
 	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT id FROM audiences a
-		WHERE (SELECT true FROM audience_members WHERE audience_id = a.id AND bucket = $1 AND user_id = $2) ORDER BY id)`, bucketOf(user), user).Scan(&lists)
+		WHERE (SELECT true FROM audience_members WHERE audience_id = a.id AND bucket = $1 AND user_id = $2) AND id <> $3 ORDER BY id)`,
+		bucketOf(user), user, barList).Scan(&lists)
 	if err != nil {
 		return nil, fmt.Errorf("look for a user's lists: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"doorbuster/internal/fleet/idgen"
 	"doorbuster/internal/kit/gather"
 	"doorbuster/internal/kit/loop"
+	"doorbuster/internal/kit/tracing"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/gate"
@@ -156,6 +157,7 @@ func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) 
 
 	answer, err := a.Batcher.Claim(stock.Request{
 		Offer: offer, User: r.User, ID: t.id, Key: r.Key, Address: t.Address(), LookOnly: t.Refusal != nil, Waive: r.Waive,
+		Trace: tracing.ParentIn(ctx),
 	})
 	if !errors.Is(err, stock.ErrUnknown) {
 		t.Finish(ctx, answer.Outcome == stock.Won)

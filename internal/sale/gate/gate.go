@@ -51,6 +51,7 @@ func New(db store.Querier, rdb *store.Redis, log *slog.Logger) *Gate {
 		entryRule,
 		serviceRule,
 		audienceRule(g.lists.Check),
+		erasedRule(g.lists.CheckBar),
 		groupRule(groupsIn(db)),
 		pointsRule(balancesIn(db)),
 		addressRule(g.caps.Reserve), // last, since it reserves a place

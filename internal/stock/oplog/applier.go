@@ -128,3 +128,13 @@ func ListOutstanding(ctx context.Context, db store.Querier) ([]Outstanding, erro
 	}
 	return marks, nil
 }
+
+// Freeing returns the coupons with outstanding ops that name a user.
+func Freeing(ctx context.Context, db store.Querier, user string) (coupons []string, err error) {
+	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT DISTINCT coupon_id FROM shard_ops
+		WHERE (op -> 'frees')::jsonb @> jsonb_build_array(jsonb_build_object('user', $1::text)))`, user).Scan(&coupons)
+	if err != nil {
+		return nil, fmt.Errorf("look for a user's ops: %w", err)
+	}
+	return coupons, nil
+}

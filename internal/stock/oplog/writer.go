@@ -127,6 +127,13 @@ func (w *Writer) Free(claims []stock.Freed) {
 	}
 }
 
+// Adopt gives holders to a user who has none.
+func (w *Writer) Adopt(user string, holders []stock.Holder) {
+	if w.Shards > 0 {
+		w.append(stock.ShardOf(w.Coupon, user, w.Shards).Index, stock.Adoption(user, holders))
+	}
+}
+
 // KeepPlaces counts claims toward their addresses' caps.
 func (w *Writer) KeepPlaces(places []stock.Place) { w.appendPlaces(stock.OpKeep, places) }
 

@@ -1,6 +1,7 @@
 package localstack
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -23,6 +24,7 @@ type Program struct {
 	env       string   // the variable that overrides the search, if any
 	envFolder bool     // env names the program's folder, not the program
 	apt, brew string   // the packages that hold it, separated by spaces
+	oldest    int      // the lowest major version that will do, if that matters
 }
 
 // The programs. Only the first two are needed to run Doorbuster.
@@ -33,6 +35,7 @@ var (
 		env:      "DOORBUSTER_REDIS_SERVER",
 		apt:      "redis-server",
 		brew:     "redis",
+		oldest:   7,
 	}
 	PostgresProgram = Program{
 		Name:     "PostgreSQL",
@@ -75,7 +78,10 @@ var (
 		apt:      "nodejs npm",
 		brew:     "node",
 	}
-	LuacheckProgram = Program{
+	NginxProgram      = Program{Name: "nginx", commands: []string{"nginx"}, places: []string{"/usr/sbin"}, apt: "nginx-light", brew: "nginx"}
+	PgBouncerProgram  = Program{Name: "PgBouncer", commands: []string{"pgbouncer"}, places: []string{"/usr/sbin"}, apt: "pgbouncer", brew: "pgbouncer"}
+	PrometheusProgram = Program{Name: "Prometheus", commands: []string{"prometheus"}, apt: "prometheus", brew: "prometheus"}
+	LuacheckProgram   = Program{
 		Name:     "luacheck",
 		commands: []string{"luacheck"},
 		apt:      "lua-check",
@@ -101,14 +107,35 @@ func (p Program) Find() (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("%s does not lead to %s: %w", p.env, p.Name, err)
 		}
-		return filepath.Abs(found)
+		return p.vet(found)
 	}
+	refusal := fmt.Errorf("%s is %w", p.Name, ErrMissing)
 	for _, candidate := range p.candidates() {
-		if found, err := exec.LookPath(candidate); err == nil {
-			return filepath.Abs(found)
+		found, err := exec.LookPath(candidate)
+		if err != nil {
+			continue
+		}
+		if found, refusal = p.vet(found); refusal == nil {
+			return found, nil
 		}
 	}
-	return "", fmt.Errorf("%s is %w", p.Name, ErrMissing)
+	return "", refusal
+}
+
+var statedVersion = regexp.MustCompile(` v=((\d+)[.\d]*)`)
+
+// vet returns a program's absolute path, unless it says that it is too old.
+func (p Program) vet(path string) (string, error) {
+	if p.oldest == 0 {
+		return filepath.Abs(path)
+	}
+	output, _ := exec.CommandContext(context.Background(), path, "--version").Output() // starting it will tell what is wrong
+	if match := statedVersion.FindStringSubmatch(string(output)); match != nil {
+		if major, _ := strconv.Atoi(match[2]); major < p.oldest {
+			return "", fmt.Errorf("%s is %s %s, and %d.0 or later is needed; install a newer one, and put it on PATH or name it in %s", path, p.Name, match[1], p.oldest, p.env)
+		}
+	}
+	return filepath.Abs(path)
 }
 
 // candidates lists what to try: PATH, then each place, newest version first.

@@ -3,9 +3,9 @@ import { h } from "../lib/dom.js";
 import { count, words } from "../lib/format.js";
 import { path } from "../lib/http.js";
 import { badge, button, card, time } from "../lib/widgets.js";
-import { get, may, post } from "./api.js";
+import { get, href, may, post, remove } from "./api.js";
 import { claimBadge, claimLink, userLink } from "./claims.js";
-import { ask, field } from "./form.js";
+import { ask, askButton, field } from "./form.js";
 import { couponLink, facts } from "./layout.js";
 import { column, table } from "./table.js";
 
@@ -71,5 +71,13 @@ function askForPoints(user) {
   });
 }
 
-export const userButtons = (user) => may("support")
-  && h("div.row", button("Give a coupon", () => askToGrant(user), ".small"), button("Change points", () => askForPoints(user), ".small"));
+function eraseButton(user) {
+  const text = "Their id goes from everything that is stored, for good, and with it their wallet and their points. Codes that they were given still work.";
+  return askButton({ title: `Erase ${user}?`, text, verb: "Erase" }, () => remove(path`/users/${user}`).then(() => "The user is erased."));
+}
+
+export const userButtons = (user) => may("support") && h("div.row",
+  button("Give a coupon", () => askToGrant(user), ".small"),
+  button("Change points", () => askForPoints(user), ".small"),
+  h("a.button.small", { href: href(path`/users/${user}/export`), download: "user.json" }, "Export their data"),
+  may("owner") && eraseButton(user));

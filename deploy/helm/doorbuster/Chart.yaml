@@ -1,0 +1,5 @@
+apiVersion: v2
+name: doorbuster
+description: Flash sales, on a Redis and a PostgreSQL that you already run
+version: 1.0.0
+kubeVersion: ">=1.23.0-0"

@@ -1,0 +1,49 @@
+{{/* These take a dict of the chart's root and a component. */}}
+
+{{- define "doorbuster.name" -}}
+{{ .root.Release.Name | trunc 50 | trimSuffix "-" }}-{{ .component }}
+{{- end }}
+
+{{- define "doorbuster.labels" -}}
+app.kubernetes.io/name: doorbuster
+app.kubernetes.io/instance: {{ .root.Release.Name | quote }}
+app.kubernetes.io/component: {{ .component }}
+{{- end }}
+
+{{- define "doorbuster.metadata" -}}
+name: {{ include "doorbuster.name" . }}
+labels: {{- include "doorbuster.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "doorbuster.pod" -}}
+automountServiceAccountToken: false
+enableServiceLinks: false
+securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
+imagePullSecrets: {{ toJson .root.Values.image.pullSecrets }}
+nodeSelector: {{ toJson .root.Values.nodeSelector }}
+tolerations: {{ toJson .root.Values.tolerations }}
+volumes:
+  - {name: secrets, secret: {secretName: {{ .root.Values.secret.name | quote }}, defaultMode: 288}}
+  - {name: tmp, emptyDir: {}}
+{{- end }}
+
+{{/* It ends in the list of variables, so that a caller can add more. */}}
+{{- define "doorbuster.container" -}}
+name: {{ .component }}
+image: "{{ .root.Values.image.repository }}:{{ .root.Values.image.tag }}"
+imagePullPolicy: {{ .root.Values.image.pullPolicy }}
+securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+volumeMounts:
+  - {name: secrets, mountPath: /secrets, readOnly: true}
+  - {name: tmp, mountPath: /tmp}
+env:
+  {{- range .root.Values.secret.keys }}
+  - {name: DOORBUSTER_{{ . }}_FILE, value: /secrets/{{ . }}}
+  {{- end }}
+  {{- range $name, $value := .root.Values.settings }}
+  - {name: DOORBUSTER_{{ $name }}, value: {{ kindIs "float64" $value | ternary (int64 $value) $value | quote }}}
+  {{- end }}
+  {{- range $name, $value := .root.Values.env }}
+  - {name: {{ $name }}, value: {{ $value | quote }}}
+  {{- end }}
+{{- end }}

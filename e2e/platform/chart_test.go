@@ -1,0 +1,135 @@
+//go:build chart
+
+package platform
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"doorbuster/e2e/rig"
+	"doorbuster/internal/testbed"
+)
+
+const chart = "../../deploy/helm/doorbuster"
+
+// manifest is as much of one as running its container needs.
+type manifest struct {
+	Spec struct {
+		Template struct {
+			Spec struct{ Containers []container }
+		}
+	}
+}
+
+type container struct {
+	Name    string
+	Command []string
+	Env     []struct{ Name, Value string }
+	Ports   []struct {
+		Name          string
+		ContainerPort int
+	}
+	StartupProbe, LivenessProbe, ReadinessProbe struct{ HTTPGet struct{ Path, Port string } }
+}
+
+func run(t *testing.T, dir, program string, args ...string) string {
+	t.Helper()
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Stderr = dir, t.Output()
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s %v: %v\n%s", program, args, err, output)
+	}
+	return string(output)
+}
+
+// render returns the chart's manifests as JSON.
+func render(t *testing.T, args ...string) (manifests [][]byte) {
+	for document := range strings.SplitSeq(run(t, "", "helm", append([]string{"template", "sale", chart}, args...)...), "\n---\n") {
+		encoded, err := yaml.YAMLToJSONStrict([]byte(document))
+		must(t, err)
+		if string(encoded) != "null" {
+			manifests = append(manifests, encoded)
+		}
+	}
+	return manifests
+}
+
+// The types are generated from Kubernetes' OpenAPI description, and refuse unknown, missing and mistyped fields.
+func TestTheChartFitsTheKubernetesSchemas(t *testing.T) {
+	t.Parallel()
+	run(t, "", "helm", "lint", "--strict", chart)
+	var source strings.Builder
+	for i, encoded := range slices.Concat(render(t), render(t, "--set", "api.autoscaling.enabled=false,env.OTEL_SERVICE_NAME=sale,image.pullSecrets[0].name=ours")) {
+		var m struct{ APIVersion, Kind string }
+		must(t, json.Unmarshal(encoded, &m))
+		if !strings.Contains(m.APIVersion, "/") {
+			m.APIVersion = "core/" + m.APIVersion
+		}
+		fmt.Fprintf(&source, "export const m%d: import('kubernetes-types/%s.js').%s = %s;\n", i, m.APIVersion, m.Kind, encoded)
+	}
+	dir, err := rig.NodeFolder(t.Context())
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(dir, "chart.ts"), []byte(source.String()), 0o600))
+	run(t, dir, filepath.Join(dir, "node_modules", ".bin", "tsc"), "--strict", "--noEmit", "--skipLibCheck", "--module", "nodenext", "chart.ts")
+}
+
+func TestTheChartsContainersRunASale(t *testing.T) {
+	t.Parallel()
+	secrets, containers := t.TempDir(), make(map[string]container)
+	for key, value := range map[string]string{
+		"DATABASE_URL": testbed.EmptyPostgres(t).URL, "REDIS_URL": testbed.Redis(t).URL, "ADMIN_KEY": rig.AdminKey, "SERVICE_KEY": rig.ServiceKey,
+	} {
+		must(t, os.WriteFile(filepath.Join(secrets, key), []byte(value), 0o400))
+	}
+	for _, encoded := range render(t, "--set-json", "settings.QUEUE_LIMIT=2000000") {
+		var m manifest
+		must(t, json.Unmarshal(encoded, &m))
+		for _, c := range m.Spec.Template.Spec.Containers {
+			containers[c.Name] = c
+		}
+	}
+	migration, _ := containers["migrate"].start(t, secrets)
+	must(t, migration.Wait())
+	containers["worker"].start(t, secrets)
+	_, addrs := containers["api"].start(t, secrets)
+	sell(t, rig.At(t, "http://"+addrs["http"]))
+}
+
+// start runs the container's command with its variables alone, on ports of loopback, and waits for its probes.
+func (c container) start(t *testing.T, secrets string) (cmd *exec.Cmd, addrs map[string]string) {
+	addrs = make(map[string]string)
+	places := []string{"/secrets", secrets}
+	for _, port := range c.Ports {
+		addrs[port.Name] = testbed.FreeAddr(t)
+		places = append(places, fmt.Sprint(":", port.ContainerPort), addrs[port.Name])
+	}
+	cmd = exec.CommandContext(t.Context(), rig.Program(t, c.Command[0]), c.Command[1:]...)
+	for _, variable := range c.Env {
+		cmd.Env = append(cmd.Env, variable.Name+"="+strings.NewReplacer(places...).Replace(variable.Value))
+	}
+	var said bytes.Buffer
+	cmd.Stderr = &said
+	must(t, cmd.Start())
+	t.Cleanup(func() {
+		if cmd.Wait(); t.Failed() || strings.Contains(said.String(), "is not a setting") {
+			t.Errorf("%s said:\n%s", c.Name, &said)
+		}
+	})
+	for _, probe := range []struct{ Path, Port string }{c.StartupProbe.HTTPGet, c.LivenessProbe.HTTPGet, c.ReadinessProbe.HTTPGet} {
+		testbed.Eventually(t, c.Name+" passes "+probe.Path, func() bool {
+			return len(c.Ports) == 0 || rig.At(t, "http://"+addrs[probe.Port]).Anybody().Get(probe.Path).Status == http.StatusOK
+		})
+	}
+	return cmd, addrs
+}

@@ -1,0 +1,97 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/ledger/feed"
+	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
+	"doorbuster/internal/store"
+	"doorbuster/internal/store/erasure"
+)
+
+// CouponsOf returns the coupons of which a user has a claim that counts toward a limit.
+func CouponsOf(ctx context.Context, db store.Querier, user string) (coupons []string, err error) {
+	if err := db.QueryRow(ctx, `SELECT ARRAY(SELECT DISTINCT coupon_id FROM claims WHERE user_id = $1 AND holds ORDER BY 1)`, user).Scan(&coupons); err != nil {
+		return nil, fmt.Errorf("look for a user's coupons: %w", err)
+	}
+	return coupons, nil
+}
+
+// Erase gives the subject's claims their aliases, and returns how many those are. A
+// user's points follow them. A coupon's users keep theirs, which no longer name its claims.
+func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) (claims int64, err error) {
+	if s.Coupon != "" {
+		rows, _ := tx.Query(ctx, `SELECT id, user_id, points FROM claims WHERE coupon_id = $1 AND points IS NOT NULL`, s.Coupon)
+		charges, err := pgx.CollectRows(rows, pgx.RowToStructByPos[points.Charge])
+		if err := cmp.Or(err, points.Unlink(ctx, tx, charges)); err != nil {
+			return 0, err
+		}
+	}
+	claims, err = s.Exec(ctx, tx,
+		`UPDATE claim_events SET reason = NULL WHERE reason IS NOT NULL AND claim_id IN (SELECT id FROM claims c WHERE {covered} AND `+eitherIndex+`)`,
+		`UPDATE claims c SET user_id = {alias}, address = (SELECT c.address FROM coupons WHERE id = c.coupon_id AND archived_at IS NULL)
+			WHERE {covered} AND `+eitherIndex)
+	if err != nil || s.User == "" {
+		return claims, err
+	}
+	if err := points.Erase(ctx, tx, s); err != nil {
+		return 0, err
+	}
+	return claims, renameHolders(ctx, tx, s.User, s.Rename("", s.User))
+}
+
+// renameHolders commits the ops that make Redis follow. The alias comes first, so that no count of claimed units dips.
+func renameHolders(ctx context.Context, tx pgx.Tx, user, alias string) error {
+	coupons, err := CouponsOf(ctx, tx, alias)
+	if err != nil {
+		return err
+	}
+	for _, id := range coupons {
+		ops, err := oplog.Lock(ctx, tx, id)
+		if err != nil {
+			return err
+		}
+		rows, _ := tx.Query(ctx, selectHolders+`AND c.user_id = $2 ORDER BY c.slot`, id, alias)
+		found, err := pgx.CollectRows(rows, scanHolder)
+		if err != nil {
+			return fmt.Errorf("read holders: %w", err)
+		}
+		holders, freed := make([]stock.Holder, len(found)), make([]stock.Freed, len(found))
+		for i, h := range found {
+			holders[i], freed[i] = h.Holder, stock.Freed{User: user, ID: h.ID}
+		}
+		ops.Adopt(alias, holders)
+		ops.Free(freed)
+		if err := ops.Flush(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// EraseInFeed returns the payload of a row with the subject's aliases, if it is about claims.
+func EraseInFeed(row feed.Row, s erasure.Subject) []byte {
+	if row.Topic != Topic {
+		return row.Payload
+	}
+	changes := slices.Collect(Changes(row))
+	for i, c := range changes {
+		changes[i].User = s.Rename(c.Coupon, c.User)
+	}
+	return packChanges(changes)
+}
+
+// InDeadLetters reports whether a dead letter has a claim that the subject covers.
+func InDeadLetters(ctx context.Context, db store.Querier, s erasure.Subject) (found bool, err error) {
+	err = eachDeadEntry(ctx, db, func(e stock.Entry) {
+		found = found || slices.ContainsFunc(e.Claims, func(c stock.QueuedClaim) bool { return s.Rename(e.Shard.Coupon, c.User) != c.User })
+	})
+	return found, err
+}

@@ -1,0 +1,77 @@
+package privacy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+
+	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/admin/support"
+	"doorbuster/internal/auth"
+	"doorbuster/internal/discover"
+	"doorbuster/internal/kit/page"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/entry"
+	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/notify"
+	"doorbuster/internal/sale/audience"
+	"doorbuster/internal/store"
+)
+
+// Export is all that is stored about a user. The feed and webhook deliveries only repeat parts of it.
+type Export struct {
+	points.Account
+	Points    []points.Entry     `json:"points" nullable:"false"`
+	Claims    []support.Case     `json:"claims" nullable:"false"`
+	Entries   []entry.Entry      `json:"entries" nullable:"false"`
+	Notices   []notify.Notice    `json:"notices" nullable:"false"`
+	Audiences []string           `json:"audiences" nullable:"false"`
+	Actions   []actionlog.Action `json:"actions" nullable:"false" doc:"What staff did for them."`
+	discover.Record
+}
+
+// Export returns what is stored about a user, with codes only for those who may read them.
+func (o *Officer) Export(ctx context.Context, who auth.Actor, user string) (e Export, err error) {
+	if err := cmp.Or(auth.CheckUser(user), o.settle(ctx)); err != nil {
+		return e, err
+	}
+	var failures [7]error
+	e.Points, failures[0] = page.All(func(req page.Request) (page.Page[points.Entry], error) {
+		statement, err := o.Desk.Bank.Statement(ctx, user, req)
+		e.Account = statement.Account
+		return statement.Page, err
+	})
+	e.Claims, failures[1] = o.claimsOf(ctx, who, user)
+	e.Entries, failures[2] = entriesOf(ctx, o.DB, user)
+	for i := range e.Entries {
+		e.Entries[i].Claim = nil // it is among the claims
+	}
+	e.Notices, failures[3] = page.All(func(req page.Request) (page.Page[notify.Notice], error) {
+		inbox, err := notify.NewInbox(o.DB).List(ctx, user, req)
+		return inbox.Page, err
+	})
+	e.Audiences, failures[4] = audience.Of(ctx, o.DB, user)
+	e.Actions, failures[5] = page.All(func(req page.Request) (page.Page[actionlog.Action], error) {
+		return actionlog.List(ctx, o.DB, actionlog.Filter{User: user}, req)
+	})
+	e.Record, failures[6] = discover.RecordOf(ctx, o.DB, user)
+	if err := cmp.Or(failures[:]...); err != nil {
+		return e, err
+	}
+	// The line does not name the user, or an export would undo an erasure.
+	return e, actionlog.Record(ctx, o.DB, actionlog.By(who, "user.export", "", fmt.Sprintf("claims: %d", len(e.Claims))))
+}
+
+func (o *Officer) claimsOf(ctx context.Context, who auth.Actor, user string) ([]support.Case, error) {
+	claims, err := page.All(func(req page.Request) (page.Page[ledger.Claim], error) { return o.Desk.Wallet.List(ctx, user, req) })
+	if err != nil {
+		return nil, err
+	}
+	return o.Desk.Cases(ctx, who, claims)
+}
+
+func entriesOf(ctx context.Context, db store.Querier, user string) ([]entry.Entry, error) {
+	entries, err := entry.OfUsers(ctx, db, []entry.UserPage{{User: user, Limit: math.MaxInt}})
+	return append([]entry.Entry{}, entries[0]...), err
+}

@@ -1,0 +1,140 @@
+package store
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	poolerKey     = "pooler"
+	sessionProbes = 4
+)
+
+// ErrNoSessions means that what should be a session is served by changing connections.
+var ErrNoSessions = errors.New("it leads to a pooler in transaction mode, and migrations, uploads and rebuilds need a session")
+
+var errOtherDatabase = errors.New("it leads to another database than the pooler does")
+
+// pooler is what a connection through a pooler in transaction mode carries with it.
+type pooler struct {
+	limit  string // the statement that starts each transaction
+	direct *pgx.ConnConfig
+}
+
+// OpenPooledPostgres is OpenPostgres for a pooler in transaction mode. Its connections keep
+// nothing from one transaction to the next, and whatever needs a session goes to directURL.
+func OpenPooledPostgres(ctx context.Context, url, directURL string) (*pgxpool.Pool, error) {
+	config, err := parsePostgres(url)
+	if err != nil {
+		return nil, err
+	}
+	direct, err := parsePostgres(directURL)
+	if err != nil {
+		return nil, err
+	}
+	asWritten, _ := pgx.ParseConfig(url) // it has just been parsed
+	via := &pooler{limit: takeLimits(asWritten, true), direct: direct.ConnConfig}
+	config.ConnConfig.AfterConnect = func(_ context.Context, conn *pgconn.PgConn) error {
+		conn.CustomData()[poolerKey] = via
+		return nil
+	}
+	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // no statement has a name, and none a cached plan
+	config.ShouldPing, config.PrepareConn = nil, nil
+	return openPool(ctx, config)
+}
+
+func poolerOf(conn *pgx.Conn) *pooler {
+	via, _ := conn.PgConn().CustomData()[poolerKey].(*pooler)
+	return via
+}
+
+func limitTransaction(ctx context.Context, tx pgx.Tx) error {
+	if via := poolerOf(tx.Conn()); via != nil {
+		return tx.Conn().PgConn().Exec(ctx, via.limit).Close()
+	}
+	return nil
+}
+
+// sessionConfig says how to get a connection that keeps its state.
+func sessionConfig(ctx context.Context, pool *pgxpool.Pool) (config *pgx.ConnConfig, err error) {
+	err = pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		config = pool.Config().ConnConfig
+		if via := poolerOf(conn.Conn()); via != nil {
+			config = via.direct.Copy()
+		}
+		return nil
+	})
+	return config, err
+}
+
+// connect returns a session of its own, which the caller closes.
+func connect(ctx context.Context, pool *pgxpool.Pool) (*pgx.Conn, error) {
+	config, err := sessionConfig(ctx, pool)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return conn, readTimesInUTC(ctx, conn)
+}
+
+// WithSession lends fn a connection that keeps its state between transactions. fn leaves it as it was, or closes it.
+func WithSession(ctx context.Context, pool *pgxpool.Pool, fn func(*pgx.Conn) error) error {
+	pooled, err := pool.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer pooled.Release()
+	if poolerOf(pooled.Conn()) == nil {
+		return fn(pooled.Conn())
+	}
+	pooled.Release()
+	conn, err := connect(ctx, pool)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	return fn(conn)
+}
+
+// CheckSessions makes sure that sessions are sessions, of the pool's database. Two at once can
+// share a server process, or change theirs, only behind a pooler in transaction mode.
+func CheckSessions(ctx context.Context, pool *pgxpool.Pool) error {
+	const whoAnswers = `SELECT pg_backend_pid(), current_database()`
+	var wanted, database string
+	if err := pool.QueryRow(ctx, whoAnswers, pgx.QueryExecModeSimpleProtocol).Scan(nil, &wanted); err != nil {
+		return err
+	}
+	var sessions [2]*pgx.Conn
+	for i := range sessions {
+		conn, err := connect(ctx, pool)
+		if err != nil {
+			return err
+		}
+		defer conn.Close(ctx)
+		sessions[i] = conn
+	}
+	var pids [2]uint32
+	for probe := range 2 * sessionProbes {
+		i, pid := probe%2, uint32(0)
+		err := sessions[i].QueryRow(ctx, whoAnswers, pgx.QueryExecModeSimpleProtocol).Scan(&pid, &database)
+		switch {
+		case err != nil:
+			return err
+		case database != wanted:
+			return errOtherDatabase
+		case pid == sessions[i].PgConn().PID(): // no pooler is in between
+			return nil
+		case pid == pids[1-i] || pids[i] != 0 && pid != pids[i]:
+			return ErrNoSessions
+		}
+		pids[i] = pid
+	}
+	return nil
+}
