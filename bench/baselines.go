@@ -32,10 +32,10 @@ var classicScript = redis.NewScript(classicSource)
 // claimFunc is a baseline's way to make a claim. It returns the answer's body.
 type claimFunc func(ctx context.Context, coupon, user string) (string, error)
 
-// serveBaseline serves the claim route alone. All but the ceiling check the token as the product does.
+// serveBaseline serves the claim route, and an empty wallet. All but the ceiling check the token as the product does.
 func serveBaseline(role string, settings app.Settings) {
 	ctx := context.Background()
-	verifier := must(auth.New(ctx, auth.Config{JWTSecret: settings.JWTSecret}))
+	verifier := must(auth.New(ctx, auth.Config{JWTSecret: settings.JWTSecret, JWKSURL: settings.JwksURL, Issuer: settings.JWTIssuer, Audience: settings.JWTAudience}))
 	var claim claimFunc
 	switch role {
 	case "classic":
@@ -45,6 +45,7 @@ func serveBaseline(role string, settings app.Settings) {
 	}
 	router := chi.NewRouter()
 	router.Get("/readyz", func(http.ResponseWriter, *http.Request) {})
+	router.Get("/v1/me/claims", func(_ http.ResponseWriter, r *http.Request) { must(verifier.Verify(r.Header.Get("Authorization"))) })
 	router.Post("/v1/coupons/{id}/claims", func(w http.ResponseWriter, r *http.Request) {
 		body := sampleClaim
 		if claim != nil {

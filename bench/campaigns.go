@@ -40,16 +40,23 @@ func (s *site) share(id string, uses int) {
 
 // checkOut sends a crowd of checkouts, and ends the run unless that many succeed and the others are refused.
 func (s *site) checkOut(code string, wins int) time.Duration {
-	users, t := s.newUsers(checkouts), new(tally)
+	users := s.newUsers(checkouts)
 	s.profile(s.api, code)
+	t := s.redeem(checkouts, 1024, func(i int) (string, string) { return code, users[i] })
+	require(t.count(http.StatusOK) == wins && t.count(http.StatusConflict) == checkouts-wins, "%d checkouts of %s succeeded", t.count(http.StatusOK), code)
+	return t.Elapsed
+}
+
+func (s *site) redeem(orders, atOnce int, order func(i int) (code, user string)) *tally {
+	t := new(tally)
 	t.Timing = must((&rehearse.Crowd{
-		URL: s.api.url, Connections: 1024, Requests: checkouts,
+		URL: s.api.url, Connections: atOnce, Requests: orders,
 		Write: func(b []byte, i int) []byte {
-			body := fmt.Sprintf(`{"code": %q, "user_id": %q, "order_ref": "order-%d"}`, code, users[i], i)
+			code, user := order(i)
+			body := fmt.Sprintf(`{"code": %q, "user_id": %q, "order_ref": "order-%d"}`, code, user, i)
 			return fmt.Appendf(b, "POST /v1/codes/redeem HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", serviceKey, len(body), body)
 		},
 		Hear: func(_, status int, _ []byte) { t.statuses[status].Add(1) },
 	}).Run(s.ctx))
-	require(t.count(http.StatusOK) == wins && t.count(http.StatusConflict) == checkouts-wins, "%d checkouts of %s succeeded", t.count(http.StatusOK), code)
-	return t.Elapsed
+	return t
 }

@@ -78,7 +78,7 @@ func measureCore(s *site) {
 	rates := alternate(ours.round, theirs.round)
 	s.drain()
 	s.checkLedger("sale", *rounds*coreClaims)
-	compare("claims/s on one coupon without HTTP, 512 callers", rates[0], "classic", rates[1], atLeast(5))
+	compare("claims/s on one coupon without HTTP, 512 callers", rates[0], "classic", rates[1], atLeast(8))
 	compare("Redis CPU per claim, µs", median(ours.micros), "classic", median(theirs.micros), atMost(0.2))
 }
 
@@ -95,5 +95,5 @@ func measureSpread(s *site) {
 	rates := alternate(ours.round, theirs.round)
 	s.drain()
 	s.checkLedger("sale-%", *rounds*classicClaims)
-	compare("claims/s over 1,000 coupons without HTTP", rates[0], "classic", rates[1], atLeast(1))
+	compare("claims/s over 1,000 coupons without HTTP", rates[0], "classic", rates[1], atLeast(1.3))
 }

@@ -57,7 +57,7 @@ func measureLargeLedger(s *site) {
 		return s.drainRate(queuer)
 	}
 	r := alternate(turn, turn)
-	compare("drain with ten million rows in the ledger, rows/s", r[0], "a new ledger", r[1], atLeast(0.7))
+	compare("drain with ten million rows in the ledger, rows/s", r[0], "a new ledger", r[1], atLeast(0.75))
 }
 
 // fillLedger adds the claims of ten earlier sales. Building the indexes afterwards is only quicker.

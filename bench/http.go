@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -21,6 +22,7 @@ type load struct {
 	to          *server
 	coupon      string
 	route       string // if not claims
+	get         string // a path to read instead
 	shoppers    []shopper
 	service     bool // with the service key, not each user's token
 	connections int
@@ -38,6 +40,9 @@ func (s *site) send(l load) *tally {
 		URL: l.to.url, Connections: max(l.connections, connections), Requests: len(l.shoppers), Rate: l.rate,
 		Write: func(b []byte, i int) []byte {
 			who := &l.shoppers[i]
+			if l.get != "" {
+				return fmt.Appendf(b, "GET %s HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer %s\r\nX-Forwarded-For: %s\r\n\r\n", l.get, who.token, who.address)
+			}
 			if l.service {
 				return rehearse.AppendPost(b, l.to.url, l.coupon, cmp.Or(l.route, "claims"), serviceKey, "X-User-ID", who.id, "X-User-IP", who.address)
 			}
@@ -106,10 +111,10 @@ func measureLedger(s *site) {
 		func() float64 { s.stockSQLOnly(sqlClaims); return sql() },
 	)
 	s.checkLedger("s%", 3**rounds*httpClaims)
-	compare("HTTP claims/s until the last is in the ledger", r[0], "ceiling", r[1], atLeast(0.35))
+	compare("HTTP claims/s until the last is in the ledger", r[0], "ceiling", r[1], atLeast(0.5))
 	compare("the same", r[0], "SQL only", r[5], atLeast(2.5))
-	compare("the same with the service key", r[2], "ceiling", r[3], atLeast(0.4))
-	compare("the same with `reveal: confirmed`, 1,024 connections", r[4], "instant", r[0], atLeast(0.7))
+	compare("the same with the service key", r[2], "ceiling", r[3], atLeast(0.55))
+	compare("the same with `reveal: confirmed`, 1,024 connections", r[4], "instant", r[0], atLeast(0.85))
 
 	// A confirmed answer comes after the commit, so its latency bounds the time to the ledger.
 	s.sale("calm", `, "reveal": "confirmed"`, 40)
@@ -135,7 +140,7 @@ func measureSoldOut(s *site) {
 		return rate(httpClaims, t.Elapsed)
 	}, s.winRate(load{to: s.start("ceiling"), coupon: "gone"}, httpClaims))
 	s.checkLedger("gone", winners)
-	compare("answers/s after the sell-out, 1% of them to winners", r[0], "ceiling", r[1], atLeast(0.7))
+	compare("answers/s after the sell-out, 1% of them to winners", r[0], "ceiling", r[1], atLeast(0.8))
 }
 
 // measurePressure offers fixed rates below and above the peak, with the worker running.
@@ -174,6 +179,6 @@ func measurePressure(s *site) {
 		return rate(won, time.Since(t.Began))
 	})
 	s.checkLedger("sale", wins)
-	compare("claims/s when 3 × peak is offered on 8,192 connections", rates[1], "peak", rates[0], atLeast(0.7))
+	compare("claims/s when 3 × peak is offered on 8,192 connections", rates[1], "peak", rates[0], atLeast(0.8))
 	compare("API memory in the last round of that, MB", memory[len(memory)-1], "first round", memory[0], atMost(1.2))
 }

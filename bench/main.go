@@ -29,6 +29,8 @@ var measurements = []struct {
 	{"http", false, measureHTTP},
 	{"ledger", false, measureLedger},
 	{"soldout", false, measureSoldOut},
+	{"tokens", false, measureTokens},
+	{"sale", false, measureSale},
 	{"pressure", false, measurePressure},
 	{"drain", false, measureDrain},
 	{"upload", false, measureUpload},

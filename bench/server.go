@@ -48,7 +48,7 @@ func (s *site) start(role string) *server {
 	addr, metrics := must(localstack.FreeAddr(s.ctx)), must(localstack.FreeAddr(s.ctx))
 	cmd := exec.CommandContext(s.ctx, must(os.Executable()))
 	cmd.Stderr = os.Stderr
-	cmd.Env = []string{roleVariable + "=" + role}
+	cmd.Env = append([]string{roleVariable + "=" + role}, s.env...)
 	for name, value := range map[string]string{
 		"DATABASE_URL": s.databaseURL, "REDIS_URL": s.redis.URL, "REDIS_MODE": string(s.redis.Mode),
 		"HTTP_ADDR": addr, "METRICS_ADDR": metrics, "TRUSTED_PROXIES": "127.0.0.1", "LOG_LEVEL": "warn",

@@ -44,7 +44,8 @@ type site struct {
 	db          *pgxpool.Pool
 	api         *server
 	admin       *client.Client
-	users       int // made up so far; each request is a new one's
+	env         []string // further settings of every server
+	users       int      // made up so far; each request is a new one's
 }
 
 func withSite(ctx context.Context, run func(*site)) {
@@ -68,12 +69,16 @@ func (s *site) startRedis(args ...string) *localstack.Redis {
 
 // useRedis starts an API on that Redis, in place of the last.
 func (s *site) useRedis(config store.RedisConfig) {
-	if s.api != nil {
-		s.api.stop()
-	}
 	rdb := must(store.OpenRedis(config))
 	s.onClose(func() { _ = rdb.Close() })
 	s.redis, s.rdb = config, rdb
+	s.restartAPI()
+}
+
+func (s *site) restartAPI() {
+	if s.api != nil {
+		s.api.stop()
+	}
 	s.api = s.start("api")
 	s.admin = client.New(s.api.url.String(), adminKey)
 }

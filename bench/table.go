@@ -7,7 +7,7 @@ import (
 	"golang.org/x/text/message"
 )
 
-// target is a bound on a result.
+// target is a bound on a result. The zero target is none.
 type target struct {
 	bound  float64
 	atMost bool
@@ -17,6 +17,9 @@ func atLeast(bound float64) target { return target{bound, false} }
 func atMost(bound float64) target  { return target{bound, true} }
 
 func (t target) judge(result float64) (text, met string) {
+	if t == (target{}) {
+		return "", ""
+	}
 	sign, ok := "≥", result >= t.bound
 	if t.atMost {
 		sign, ok = "≤", result <= t.bound
@@ -27,7 +30,7 @@ func (t target) judge(result float64) (text, met string) {
 // compare prints a row whose result is ours over the baseline's.
 func compare(what string, ours float64, baseline string, theirs float64, t target) {
 	bound, met := t.judge(ours / theirs)
-	fmt.Printf("| %s | %s | %s %s | %.3g × | %s × | %s |\n", what, figure(ours), baseline, figure(theirs), ours/theirs, bound, met)
+	fmt.Printf("| %s | %s | %s %s | %.3g × | %s | %s |\n", what, figure(ours), baseline, figure(theirs), ours/theirs, bound, met)
 }
 
 // measure prints a row with no baseline.

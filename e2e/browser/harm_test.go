@@ -71,8 +71,15 @@ func keepTyping(t *testing.T, chromium context.Context) {
 	v.wantValue("Name", "Green tea")
 	v.inspect("settings-conflict")
 	v.edit("tea", `"description": "Loose leaves"`)
+	release := make(chan struct{})
+	v.gate.once("PATCH ", v.gate.answerAfter(release))
 	v.click("Save changes")
-	v.see("Saved.")
+	testbed.Eventually(t, "the edit is made", func() bool { return v.View("tea").Name == "Green tea" })
+	v.fill("Group", "typed meanwhile")
+	close(release)
+	v.see("Saved.", "Not saved yet")
+	v.wantValue("Group", "typed meanwhile")
+	v.click("Discard")
 	v.seeNo("Not saved yet")
 	if c := v.View("tea"); c.Name != "Green tea" || c.Description != "Loose leaves" || c.PointsCost != 7 || !c.Paused || c.Audience == nil {
 		t.Errorf("the coupon is %+v", c)
@@ -167,6 +174,19 @@ func loseAnswers(t *testing.T, chromium context.Context) {
 	v.click("Overview")
 	v.see("199 99% of 200")
 
+	v.Sale("tv", `"kind": "counted"`, 0)
+	v.open("/admin/coupons/tv/stock")
+	v.gate.once("POST .*/batches", v.gate.loseAnswer)
+	v.fill("How many", "100")
+	v.click("Add units")
+	v.see("It may have gone through.")
+	v.open("/admin/coupons/tv/stock")
+	v.click("Add units")
+	v.see("100 added.")
+	if stock := v.View("tv").Stock; stock.Total != 100 {
+		t.Errorf("after a retry on a reloaded page the stock is %+v", stock)
+	}
+
 	shop := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(shop.Close)
 
@@ -211,7 +231,11 @@ func speakPlainly(t *testing.T, chromium context.Context) {
 	v.fill("Ends", "")
 	v.click("Create the coupon")
 	v.seeBeside("Id", "has this id. Choose another.")
+	v.fill("Rounds open at", "10am")
 	v.fill("Name", "双十一")
+	v.click("Create the coupon")
+	v.seeBeside("Rounds open at", "like 10:00, 20:00.")
+	v.fill("Rounds open at", "")
 	v.click("Create the coupon")
 	v.see("No batches yet")
 

@@ -101,7 +101,7 @@ func showOutages(t *testing.T, chromium context.Context) {
 
 	postgres.Cut()
 	redis.Cut()
-	owner.see("PostgreSQL is not answering. Coupons that show their code at once go on selling.")
+	owner.see("PostgreSQL is not answering. Coupons that show their code at once go on selling.", "Not ready for the sale")
 	colleague.click("Coupons")
 	colleague.see("Redis is not answering. Nobody can claim", "This page could not be loaded")
 	postgres.Mend()

@@ -198,3 +198,26 @@ func TestAKeyMakesUploadsAndWebhooksOnce(t *testing.T) {
 	}
 	equal(t, "the stock", api.View("tea").Stock.Total, 5)
 }
+
+func TestWhatACrashLeftIsPutRightByTheRepeat(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.Work()
+	s.Sale("own", "", 2)
+	s.Sale("all", `"kind": "shared", "code": "FRIDAY"`, 5)
+	old := s.claim("own", "ann")
+	remedy(s.StartAPI("DOORBUSTER_CRASH_AT=replace.allocated").Admin(), old.ID, "replace")
+	done(s.checkout("redeem", old.Code, "A-1"))
+	remedy(s.Admin(), old.ID, "replace").Refused(http.StatusConflict, "wrong_state")
+
+	const order = `{"code": "FRIDAY", "order_ref": "A-2", "user_id": "ann"}`
+	s.StartAPI("DOORBUSTER_CRASH_AT=checkout.claimed").Service().With("Idempotency-Key", "k").Post("/v1/codes/redeem", order)
+	done(s.Service().Post("/v1/codes/rollback", order))
+	done(s.Service().With("Idempotency-Key", "k").Post("/v1/codes/redeem", order))
+
+	var statuses []ledger.Status
+	for _, c := range find(s.Admin(), "ann").Claims {
+		statuses = append(statuses, c.Status)
+	}
+	equal(t, "ann's claims", fmt.Sprint(statuses), "[cancelled cancelled redeemed]")
+}

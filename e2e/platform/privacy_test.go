@@ -105,10 +105,12 @@ func TestAnErasedUserIsInNeitherStore(t *testing.T) {
 	report := string(api.Admin().Get("/v1/admin/coupons/priced/report").Body)
 
 	crashing := site.StartAPI("DOORBUSTER_CRASH_AT=erase.renamed")
+	api.For(oddUser).Post("/v1/coupons/drawn/entries", "").Want(http.StatusOK) // this API now has the coupon cached
 	if answer := crashing.Admin().Delete(path); answer.Err == nil {
 		t.Fatalf("it did not crash: %v", answer)
 	}
 	testbed.Eventually(t, "the erasure is repeated", func() bool { return api.Admin().Delete(path).Status == http.StatusOK })
+	api.For(oddUser).Post("/v1/coupons/drawn/entries", "")
 	if left := placesOf(t, site, mark); len(left) > 0 {
 		t.Errorf("the id is still in %q", left)
 	}
@@ -151,7 +153,7 @@ func TestTheRetentionErasesTheUsersOfOldCoupons(t *testing.T) {
 	api.Service().Post(fmt.Sprint("/v1/claims/", order.ID, "/pay"), "{}").Want(http.StatusOK)
 	api.Sale("current", "", 1)
 	api.For("grace").Claim("current").Want(http.StatusCreated)
-	old := []string{"live", "priced", "soon", "drawn"}
+	old := []string{"live", "priced", "rival", "soon", "drawn"}
 	for _, id := range old {
 		api.Admin().Delete("/v1/admin/coupons/" + id).Want(http.StatusOK)
 	}
@@ -169,6 +171,6 @@ func TestTheRetentionErasesTheUsersOfOldCoupons(t *testing.T) {
 	for _, id := range old {
 		api.WantSound(id)
 	}
-	api.Service().Post("/v1/codes/redeem", `{"code": "DRAWN-0", "order_ref": "A"}`).Want(http.StatusOK)
+	api.Service().Post("/v1/codes/redeem", `{"code": "DRAWN-0", "order_ref": "A", "user_id": "ada"}`).Want(http.StatusOK)
 	api.For("grace").Claim("current").Want(http.StatusOK)
 }

@@ -109,8 +109,10 @@ func (o *Operator) DeleteBatch(ctx context.Context, who auth.Actor, id string, b
 		if err := op.quiet(ctx, b); err != nil {
 			return err
 		}
+		var cancelled string
 		if cancelHeld {
 			d.Cancelled, err = op.cancelHeld(ctx, b)
+			cancelled = fmt.Sprintf(", %d unpaid orders cancelled", d.Cancelled)
 		}
 		if err != nil {
 			return err
@@ -122,7 +124,7 @@ func (o *Operator) DeleteBatch(ctx context.Context, who auth.Actor, id string, b
 			}
 			gone, err := coupon.DeleteBatch(ctx, tx, b, ledger.DeletableUnits)
 			d.Deleted, d.Kept, d.Held = gone, b.Size-gone, use.Held
-			return fmt.Sprintf("batch %d: %d deleted, %d kept", d.ID, d.Deleted, d.Kept), err
+			return fmt.Sprintf("batch %d: %d deleted, %d kept", d.ID, d.Deleted, d.Kept) + cancelled, err
 		})
 	})
 	if d.Held > 0 {

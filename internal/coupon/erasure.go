@@ -21,13 +21,13 @@ func WithRivals(ctx context.Context, db store.Querier, ids []string) (all []stri
 	return all, nil
 }
 
-// NoteErasure tells a coupon's shards that another user is barred from it.
+// NoteErasure tells a coupon's shards that another user is barred from it. The new revision does the same for entries.
 func NoteErasure(ctx context.Context, tx pgx.Tx, id string) error {
 	ops, err := oplog.Lock(ctx, tx, id)
 	if err != nil {
 		return err
 	}
-	c, err := queryOne[Coupon](ctx, tx, `UPDATE coupons SET erasures = erasures + 1 WHERE id = $1 RETURNING `+columns, id)
+	c, err := queryOne[Coupon](ctx, tx, `UPDATE coupons SET erasures = erasures + 1, revision = revision + 1 WHERE id = $1 RETURNING `+columns, id)
 	if err != nil {
 		return err
 	}
@@ -36,9 +36,11 @@ func NoteErasure(ctx context.Context, tx pgx.Tx, id string) error {
 }
 
 // DueForErasure returns the coupons that were archived longer ago than age, have left Redis, and still have their users' ids.
+// It leaves out those whose claims count in a group that is still on sale.
 func DueForErasure(ctx context.Context, db store.Querier, age time.Duration) (ids []string, err error) {
-	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT id FROM coupons JOIN layouts l ON coupon_id = id
-		WHERE archived_at < now() - $1::interval AND erased_at IS NULL AND l.shards = 0 AND NOT suspect ORDER BY archived_at)`, age).Scan(&ids)
+	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT id FROM coupons c JOIN layouts l ON coupon_id = id
+		WHERE archived_at < now() - $1::interval AND erased_at IS NULL AND l.shards = 0 AND NOT suspect
+			AND "group" NOT IN (SELECT "group" FROM coupons WHERE archived_at IS NULL AND "group" <> '') ORDER BY archived_at)`, age).Scan(&ids)
 	if err != nil {
 		return nil, fmt.Errorf("look for coupons past the retention: %w", err)
 	}

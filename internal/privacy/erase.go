@@ -1,7 +1,7 @@
 // Package privacy knows every place that holds a user's id. It exports what is stored about
 // a user, and erases that for one user or, after the retention, for a whole coupon.
 //
-// An erasure changes no total, puts no code on sale, and resets no limit.
+// An erasure changes no total, puts no code on sale, and resets no sale's limit.
 package privacy
 
 import (
@@ -65,9 +65,7 @@ func (o *Officer) Erase(ctx context.Context, who auth.Actor, user string) (done 
 		return done, err
 	}
 	s := erasure.OfUser(user)
-	if buried, err := ledger.InDeadLetters(ctx, o.DB, s); err != nil || buried {
-		return done, cmp.Or[error](err, errDeadLetter)
-	}
+
 	done.Barred = []string{}
 	for range eraseAttempts {
 		if err = o.bar(ctx, user, &done); err == nil {
@@ -147,6 +145,9 @@ func (o *Officer) withdraw(ctx context.Context, id, user string) error {
 
 // rename moves the user's claims, entries and points to the alias together, as the audit needs.
 func (o *Officer) rename(ctx context.Context, who auth.Actor, s erasure.Subject, done *Erasure) error {
+	if buried, err := ledger.InDeadLetters(ctx, o.DB, s); err != nil || buried {
+		return cmp.Or[error](err, errDeadLetter)
+	}
 	return store.Tx(ctx, o.DB, func(tx pgx.Tx) (err error) {
 		done.Entries, done.Claims, err = eraseRecords(ctx, tx, s)
 		if err != nil {

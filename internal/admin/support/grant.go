@@ -60,12 +60,15 @@ func (d *Desk) Replace(ctx context.Context, r Request, id int64) (c Case, repeat
 	}
 	return d.giveOnce(ctx, r.Actor, cause.Request, func() (int64, error) {
 		old, err := d.Orders.Get(ctx, id)
-		if err := cmp.Or(err, order.CheckReplaceable(old)); err != nil {
+		if err == nil {
+			err = cmp.Or(d.takeBackStale(ctx, r.Actor, old), order.CheckReplaceable(old))
+		}
+		if err != nil {
 			return 0, err
 		}
-		// Whoever tries to replace this claim gets the same successor, also after a crash.
+
 		next, err := d.allocate(ctx, claim.Allocation{
-			Coupon: old.Coupon, User: old.User, Key: fmt.Sprint("replace ", id, old.Status), Waive: stock.Waiver{Hold: old.Status != ledger.Held},
+			Coupon: old.Coupon, User: old.User, Key: successorKey(id, old.Status), Waive: stock.Waiver{Hold: old.Status != ledger.Held},
 		})
 		if err != nil {
 			return 0, err
@@ -77,6 +80,24 @@ func (d *Desk) Replace(ctx context.Context, r Request, id int64) (c Case, repeat
 		}
 		return next.ID, err
 	})
+}
+
+// successorKey gives the same successor to whoever tries to replace a claim, also after a crash.
+func successorKey(id int64, status ledger.Status) string {
+	return fmt.Sprintf("replace %d while %s", id, status)
+}
+
+// takeBackStale sees to a successor that a crash has left, if the claim has changed since.
+func (d *Desk) takeBackStale(ctx context.Context, who auth.Actor, old ledger.Claim) error {
+	own, err := d.Orders.ClaimsOf(ctx, ledger.UserCoupon{Coupon: old.Coupon, User: old.User})
+	for _, c := range own {
+		for _, status := range []ledger.Status{ledger.Held, ledger.Confirmed} {
+			if status != old.Status && string(c.Key) == stock.DigestKey(successorKey(old.ID, status)) {
+				err = cmp.Or(err, d.takeBack(ctx, who, c.ID))
+			}
+		}
+	}
+	return err
 }
 
 // takeBack cancels a claim that was meant to replace another, unless a rival request has made it do so.

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"time"
 
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/points"
-	"doorbuster/internal/store/once"
+	"doorbuster/internal/store/erasure"
 )
 
 // errNoCode is one answer for a code that is unknown, unclaimed or another
@@ -47,7 +46,7 @@ func (p *Processor) Redeem(ctx context.Context, typed string, o Order) (Voucher,
 	if err := points.CheckRef("order_ref", o.Ref); err != nil {
 		return Voucher{}, err
 	}
-	return p.atCheckout(ctx, typed, o, o.redeem, sharedUse.redeem)
+	return p.atCheckout(ctx, typed, o, o.redeem, unlessUndone(sharedUse.redeem, ledger.EventRolledBack))
 }
 
 // RollBack undoes an order's use of a code, so that it can be used again.
@@ -55,12 +54,12 @@ func (p *Processor) RollBack(ctx context.Context, typed string, o Order) (Vouche
 	if err := points.CheckRef("order_ref", o.Ref); err != nil {
 		return Voucher{}, err
 	}
-	return p.atCheckout(ctx, typed, o, o.rollBack, sharedUse.rollBack)
+	return p.atCheckout(ctx, typed, o, o.rollBack, unlessUndone(sharedUse.rollBack, string(ledger.Redeemed)))
 }
 
 // atCheckout moves the claim of a code by a rule, which may be nil. A shared code is left to ifShared.
 func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, rule ledger.Rule,
-	ifShared func(sharedUse, context.Context) (Voucher, error),
+	ifShared sharedStep,
 ) (none Voucher, err error) {
 	if err := o.check(); err != nil {
 		return none, err
@@ -77,7 +76,7 @@ func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, rule 
 		return none, err
 	}
 	claim, err := p.claims.Get(ctx, match.Claim)
-	if err != nil || !o.owns(claim) {
+	if err != nil || !o.owns(claim) && !erasure.IsAlias(claim.User) { // such a claim is whoever's has its code
 		return none, cmp.Or[error](err, errNoCode)
 	}
 	if rule != nil {
@@ -86,8 +85,7 @@ func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, rule 
 	return voucher(c, claim), err
 }
 
-// useShared looks after repeats itself, since it is not known ahead which claim a request is about.
-func (p *Processor) useShared(ctx context.Context, id string, o Order, use func(sharedUse, context.Context) (Voucher, error)) (Voucher, error) {
+func (p *Processor) useShared(ctx context.Context, id string, o Order, use sharedStep) (Voucher, error) {
 	if o.User == "" {
 		return Voucher{}, errNoUser
 	}
@@ -95,26 +93,7 @@ func (p *Processor) useShared(ctx context.Context, id string, o Order, use func(
 	if err != nil {
 		return Voucher{}, err
 	}
-	request := o.Cause.Request
-	o.Cause.Request = once.Request{}
-	earlier, repeat, err := once.Recall[int64](ctx, p.DB, request)
-	switch {
-	case err != nil:
-		return Voucher{}, err
-	case repeat && earlier == 0:
-		return sharedUse{p, o, c}.check(ctx)
-	case repeat:
-		claim, err := p.claims.Get(ctx, earlier)
-		return voucher(c, claim), err
-	}
-	v, err := use(sharedUse{p, o, c}, ctx)
-	if err == nil {
-		err = once.Note(ctx, p.DB, request, v.ID)
-	}
-	if errors.Is(err, once.ErrRepeat) {
-		return v, nil
-	}
-	return v, err
+	return use(sharedUse{p, o, c}, ctx)
 }
 
 func voucher(c *coupon.Coupon, claim ledger.Claim) Voucher {

@@ -145,6 +145,18 @@ func (p *Processor) Get(ctx context.Context, id int64) (ledger.Claim, error) {
 	return c, err
 }
 
+// ClaimsOf returns a user's claims of a coupon that have a unit, with those that were still queued.
+func (p *Processor) ClaimsOf(ctx context.Context, pair ledger.UserCoupon) ([]ledger.Claim, error) {
+	queued, err := p.Wallet.MayHaveQueued(ctx, pair)
+	if queued {
+		_, err = p.settled.Get(ctx, pair.Coupon)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.ofUser.Get(ctx, pair)
+}
+
 // Pay confirms a held claim.
 func (p *Processor) Pay(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
 	return p.change(ctx, id, o, o.pay)

@@ -12,6 +12,7 @@ import (
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/gate"
+	"doorbuster/internal/store/once"
 )
 
 var (
@@ -26,8 +27,27 @@ type sharedUse struct {
 	coupon *coupon.Coupon
 }
 
+// sharedStep is what checkout does with a shared code.
+type sharedStep func(sharedUse, context.Context) (Voucher, error)
+
+// unlessUndone makes a step safe to repeat late. It is safe to repeat as it is, until its opposite has happened.
+func unlessUndone(step sharedStep, opposite string) sharedStep {
+	return func(u sharedUse, ctx context.Context) (Voucher, error) {
+		var undone ledger.Claim
+		first, err := once.Begin(ctx, u.DB, u.order.Cause.Request)
+		if err == nil && !first.IsZero() {
+			undone, err = ledger.EventSince(ctx, u.DB, u.pair(), u.order.Ref, opposite, first)
+		}
+		if err != nil || undone.ID != 0 {
+			return voucher(u.coupon, undone), err
+		}
+		u.order.Cause.Request = once.Request{}
+		return step(u, ctx)
+	}
+}
+
 func (u sharedUse) check(ctx context.Context) (Voucher, error) {
-	own, err := u.ownClaims(ctx)
+	own, err := u.ClaimsOf(ctx, u.pair())
 	if err != nil {
 		return Voucher{}, err
 	}
@@ -47,7 +67,7 @@ func (u sharedUse) check(ctx context.Context) (Voucher, error) {
 
 // redeem prefers a use that the user has claimed ahead.
 func (u sharedUse) redeem(ctx context.Context) (Voucher, error) {
-	own, err := u.ownClaims(ctx)
+	own, err := u.ClaimsOf(ctx, u.pair())
 	if err != nil {
 		return Voucher{}, err
 	}
@@ -92,7 +112,7 @@ func (u sharedUse) take(ctx context.Context) (ledger.Claim, error) {
 
 // rollBack answers as check does if the order has no use to give back.
 func (u sharedUse) rollBack(ctx context.Context) (Voucher, error) {
-	own, err := u.ownClaims(ctx)
+	own, err := u.ClaimsOf(ctx, u.pair())
 	if err != nil {
 		return Voucher{}, err
 	}
@@ -106,18 +126,6 @@ func (u sharedUse) rollBack(ctx context.Context) (Voucher, error) {
 		return voucher(u.coupon, c), err
 	}
 	return u.check(ctx)
-}
-
-// ownClaims returns the user's claims that have a unit, with those that were still queued.
-func (u sharedUse) ownClaims(ctx context.Context) ([]ledger.Claim, error) {
-	queued, err := u.Wallet.MayHaveQueued(ctx, u.pair())
-	if queued {
-		_, err = u.settled.Get(ctx, u.coupon.ID)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return u.ofUser.Get(ctx, u.pair())
 }
 
 func (u sharedUse) pair() ledger.UserCoupon {

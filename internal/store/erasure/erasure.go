@@ -33,6 +33,11 @@ func OfUser(user string) Subject { return Subject{User: user, salt: rand.Text()}
 // OfCoupon returns the subject that is a coupon's users.
 func OfCoupon(coupon string) Subject { return Subject{Coupon: coupon, salt: rand.Text()} }
 
+// IsAlias reports whether a user id is one that an erasure has given.
+func IsAlias(user string) bool {
+	return len(user) == len(aliasPrefix)+aliasDigits && strings.HasPrefix(user, aliasPrefix)
+}
+
 // Rename returns a user's alias if the subject covers them in that coupon, or else their id.
 func (s Subject) Rename(coupon, user string) string {
 	if s.User != "" && user != s.User || s.Coupon != "" && coupon != s.Coupon {

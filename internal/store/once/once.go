@@ -30,19 +30,22 @@ var ErrRepeat = problem.New(problem.Busy, "the same request has just been carrie
 var errReused = problem.New(problem.RefReused, "this Idempotency-Key was used for a request with other content, which was carried out; give each request a key of its own")
 
 // Request is one request, however often it is sent. The zero Request is never a repeat.
-type Request struct{ key, content []byte }
+type Request struct {
+	key, content []byte
+	salt         string // the caller's key, which is not stored, so that no content can be guessed from its digest
+}
 
 // For returns the request that a key marks within a scope. The key may be empty.
 func For(key string, scope ...string) Request {
 	if key == "" {
 		return Request{}
 	}
-	return Request{key: digest(append([]string{key}, scope...)), content: digest(nil)}
+	return Request{key: digest(append([]string{key}, scope...)), content: digest(nil), salt: key}
 }
 
 // Asking adds what a repeat must agree in.
 func (r Request) Asking(content ...string) Request {
-	r.content = digest(content)
+	r.content = digest(append([]string{r.salt}, content...))
 	return r
 }
 
@@ -89,6 +92,18 @@ func Note[T any](ctx context.Context, db store.Querier, r Request, answer T) err
 		return ErrRepeat
 	}
 	return nil
+}
+
+// Begin is for a change that takes several transactions. It notes the request ahead
+// of them, and for a repeat returns when the first copy came; otherwise zero.
+func Begin(ctx context.Context, db store.Querier, r Request) (first time.Time, err error) {
+	if err := Note(ctx, db, r, true); !errors.Is(err, ErrRepeat) {
+		return first, err
+	}
+	if err := db.QueryRow(ctx, `SELECT at FROM requests WHERE key = $1`, r.key).Scan(&first); err != nil {
+		return first, fmt.Errorf("look for an earlier request: %w", err)
+	}
+	return first, nil
 }
 
 // Do returns the request's earlier answer, or else that of work, which must call Note.

@@ -22,7 +22,7 @@ const kinds = {
 
 export async function actionsPage() {
   const text = (name, label) => field(name, label, { value: inAddress(name) });
-  const picks = filters(text("actor", "Who"), field("action", "What", { options: kinds, value: inAddress("action") }), text("coupon_id", "Coupon"), text("user_id", "User"), spanFields());
+  const picks = filters(text("actor", "Name of the key"), field("action", "What", { options: kinds, value: inAddress("action") }), text("coupon_id", "Coupon id"), text("user_id", "User"), spanFields());
   const none = location.search
     ? empty("search", "No action matches", "Loosen the filters to see more.")
     : empty("clock", "Nothing has been done yet", "Every change and every export appears here, with the key that made it.");

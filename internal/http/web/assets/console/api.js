@@ -1,7 +1,7 @@
 // The admin routes, called with the session's cookie and CSRF token.
 
 import { Refusal, query, root, send as request } from "../lib/http.js";
-import { reword } from "./wording.js";
+import { refine } from "./wording.js";
 
 const { role, csrf } = document.body.dataset;
 const base = "/v1/admin";
@@ -15,7 +15,7 @@ export const href = (url) => base + url;
 
 function refused(refusal) {
   if (refusal.status === 401) location.reload(); // the server now answers with its sign-in
-  if (refusal.problem?.detail) refusal.message = reword(refusal.problem);
+  if (refusal.problem?.detail) refusal.message = (refusal.problem = refine(refusal.problem)).detail;
   throw refusal;
 }
 
@@ -49,6 +49,6 @@ export function send(method, url, file, headers, onProgress) {
 // A browser refuses to send a file that has changed since it was chosen, and reports that as it does a lost connection.
 function requireReadable(file) {
   return file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Refusal(422, { detail: `${file.name} has been changed or moved since you chose it. Choose it again.` });
+    throw new Refusal(422, { detail: `The file ${file.name} has been changed or moved since you chose it. Choose it again.` });
   });
 }

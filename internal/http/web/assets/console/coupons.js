@@ -15,12 +15,13 @@ export function stateBadge({ state, paused, stock, archived_at }) {
   return badge(state);
 }
 
-export function schedule({ state, paused, starts_at, next_round_at, ends_at, archived_at }) {
+export function schedule({ state, paused, starts_at, next_round_at, ends_at, valid_until, archived_at }) {
+  const [end] = [ends_at, valid_until].filter(Boolean).sort((a, b) => new Date(a) - new Date(b));
   if (archived_at) return `Archived ${dateTime(archived_at)}`;
   const opening = state === "upcoming" && dateTime(next_round_at ?? starts_at);
   if (opening) return paused ? `Will not open ${opening} unless it is resumed` : `Opens ${opening}`;
-  if (!ends_at) return "No end date";
-  return `${state === "ended" ? "Ended" : "Ends"} ${dateTime(ends_at)}`;
+  if (!end) return "No end date";
+  return `${state === "ended" ? "Ended" : "Ends"} ${dateTime(end)}`;
 }
 
 function claimed({ claimed, total }) {

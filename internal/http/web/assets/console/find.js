@@ -3,7 +3,7 @@ import { h } from "../lib/dom.js";
 import { count, words } from "../lib/format.js";
 import { path, root } from "../lib/http.js";
 import { badge, card, empty, explain, notice, time } from "../lib/widgets.js";
-import { may, post } from "./api.js";
+import { get, may, post } from "./api.js";
 import { claimColumns } from "./claims.js";
 import { field, form, inAddress } from "./form.js";
 import { couponLink, facts, page, redraw } from "./layout.js";
@@ -39,10 +39,16 @@ function codeCards({ code, coupon_id: coupon, batch_id: batch, online, claims, s
   ];
 }
 
+async function couponNames(claims) {
+  const coupons = await Promise.all([...new Set(claims.map((claim) => claim.coupon_id))].map((id) => get(path`/coupons/${id}`)));
+  return Object.fromEntries(coupons.map(({ id, name }) => [id, name]));
+}
+
 async function results(text) {
   const { user, code, claims } = await post("/find", { text });
-  if (user || code || claims.length) return [user && userCard(user), code && codeCards(code), claims.map(caseCard), user && await olderCards(user)];
-  const hint = `A user id or an order must match exactly, capitals too. ${may("support") ? "If this is a user who has nothing yet, you can still help them." : "Your key may not look codes up."}`;
+  const names = await couponNames(claims);
+  if (user || code || claims.length) return [user && userCard(user), code && codeCards(code), claims.map((claim) => caseCard(claim, names[claim.coupon_id])), user && await olderCards(user)];
+  const hint = `A user id or an order must match exactly, capitals too. ${may("support") ? "Only if you are sure that this is the id of a user who has nothing yet, give them something." : "Your key may not look codes up."}`;
   return h("div.card", empty("search", "Nothing was found", hint, userButtons(text.trim())));
 }
 
@@ -54,7 +60,8 @@ export async function findPage() {
     redraw();
   };
   return page({ title: "Find", hint: "Answer a shopper’s question, across all coupons." },
-    form(".card.padded.inline", search, field("text", "User, code or order number", { value: text, required: true }), h("button.primary", "Look it up")),
+    h("div", { role: "search" },
+      form(".card.padded.inline", search, field("text", "User, code or order number", { value: text, required: true }), h("button.primary", "Look it up"))),
     h("div.stack", { "aria-live": "polite" }, text
       ? await results(text).catch(explain)
       : h("div.card", empty("search", "Who or what are you looking for?", "See what a shopper holds, or what became of a code."))));

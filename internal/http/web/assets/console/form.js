@@ -4,7 +4,7 @@ import { fill, h } from "../lib/dom.js";
 import { query, root } from "../lib/http.js";
 import { busy, button, copyable, notice, toast } from "../lib/widgets.js";
 import { navigate, redraw } from "./layout.js";
-import { forgetting, shown } from "./typing.js";
+import { forgetting, onceOf, shown } from "./typing.js";
 
 const flipRest = 1200;
 const lastLabels = new Map();
@@ -29,8 +29,6 @@ export const alertRegion = () => h("div.live", { role: "alert" });
 
 export const valuesIn = (element) => Object.fromEntries(new FormData(element));
 
-const newKey = () => ({ "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") });
-
 // blame shows a refusal beside the field that it is about, if that is in element.
 export function blame(element, words, { problem }) {
   const control = [...element.querySelectorAll("[name]")].find(({ name }) => name === problem?.field);
@@ -46,23 +44,27 @@ export function blame(element, words, { problem }) {
 // that a retry after a lost answer does nothing twice. A refusal goes beside its field, or to the form's alertRegion.
 export function form(style, submit, ...children) {
   const element = h(`form${style}`, children);
-  let once = newKey();
   const refused = (words, refusal) => {
-    if (refusal.passing) element.dataset.unsure = "true";
-    if (refusal.reason === "ref_reused") once = newKey();
+    if (refusal.passing) element.dataset.unsure ??= JSON.stringify(valuesIn(element));
+    if (refusal.reason === "ref_reused") {
+      onceOf(element)[1]();
+      element.closest("dialog")?.close();
+      toast(words);
+      return redraw();
+    }
     if (blame(element, words, refusal)) return;
     const region = element.querySelector(".live[role=alert]");
-    if (region) fill(region, words);
+    if (region) fill(region, words, refusal.passing && h("small", "It may have gone through. Sending the same again does nothing twice."));
     else toast(words);
   };
   const send = async () => {
     element.querySelector(".live[role=alert]")?.replaceChildren();
     element.querySelectorAll(".blame").forEach((words) => words.remove());
     element.querySelectorAll("[aria-invalid]").forEach((control) => (control.ariaInvalid = null));
-    const forget = forgetting(element);
-    await submit(valuesIn(element), once, element);
+    const [forget, [key, endKey]] = [forgetting(element), onceOf(element)];
+    await submit(valuesIn(element), { "Idempotency-Key": key }, element);
     forget();
-    once = newKey();
+    endKey();
     delete element.dataset.unsure;
   };
   element.addEventListener("submit", (event) => {
@@ -107,6 +109,7 @@ export function ask({ title, text, verb, danger, fields }, act) {
     dialog.setAttribute("closedby", is ? "none" : "closerequest");
   };
   const submit = async (...given) => {
+    if (![undefined, JSON.stringify(given[0])].includes(element.dataset.unsure)) return mayHaveGoneThrough();
     underWay(true);
     const outcome = await act(...given).finally(() => underWay(false));
     dialog.close();
@@ -116,11 +119,13 @@ export function ask({ title, text, verb, danger, fields }, act) {
   const element = form(".stack", submit, h("p.muted", text), fields, alertRegion(), h("div.row", cancel, h(danger ? "button.primary.danger" : "button.primary", verb)));
   const dialog = modal(title, element);
   dialog.addEventListener("cancel", (event) => cancel.disabled && event.preventDefault());
-  dialog.addEventListener("close", () => {
-    if (!element.dataset.unsure) return;
+  dialog.addEventListener("close", () => element.dataset.unsure && mayHaveGoneThrough());
+
+  function mayHaveGoneThrough() {
+    dialog.close();
     toast(notice("warn", "No answer came, so it may have gone through all the same. Look before you do it again."));
     redraw();
-  });
+  }
 }
 
 // askButton is the small button in a table's row for what cannot be undone.
@@ -135,9 +140,11 @@ export function toLocal(time) {
   return new Date(date - date.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
 }
 
+const trimmed = (values) => Object.fromEntries(Object.entries(values).map(([name, value]) => [name, value.trim()]));
+
 // filters is a form whose values are in the address, so that they survive Back and can be linked to.
 export function filters(...fields) {
-  const apply = (values) => navigate(query(location.pathname.slice(root.length), values));
+  const apply = (values) => navigate(query(location.pathname.slice(root.length), trimmed(values)));
   return form(".inline.filters", apply, fields, h("button", "Filter"));
 }
 
@@ -150,6 +157,6 @@ export const spanFields = () => [
 
 // filtered adds the values of filters to a URL.
 export function filtered(url, element) {
-  const { from, to, ...rest } = valuesIn(element);
+  const { from, to, ...rest } = trimmed(valuesIn(element));
   return query(url, { ...rest, from: fromLocal(from), to: fromLocal(to) });
 }

@@ -7,8 +7,9 @@ import { badge, card, explain } from "../lib/widgets.js";
 import { get } from "./api.js";
 import { chart } from "./chart.js";
 import { audienceRules } from "./fields.js";
-import { troubled } from "./health.js";
+import { onHealthChange, troubled } from "./health.js";
 import { facts, stat } from "./layout.js";
+import { hasDrafts } from "./typing.js";
 
 const funnelDays = 30;
 const funnelEvery = 15000; // it counts the ledger, which costs more than reading the stock
@@ -16,7 +17,7 @@ const funnelEvery = 15000; // it counts the ledger, which costs more than readin
 function figures({ total, available, offline, set_aside: aside, claimed, queued }) {
   return [
     stat("Claimed", claimed, total ? `${percent(claimed, total)} of ${number(total)}` : "No stock yet"),
-    stat("Available", available, "On sale now"),
+    stat("Available", available, "Online and unclaimed"),
     stat("Offline", offline, aside ? `${number(aside)} of them set aside` : "Held back"),
     stat("Backlog", queued, "Not recorded yet"),
   ];
@@ -68,7 +69,9 @@ function readiness(c) {
   const checks = [
     ["Stock", c.stock.available > 0, `${number(c.stock.available)} online`, "None is online"],
     ["Pause", !c.paused, "Not paused", "Paused"],
-    ["Worker", troubled("no_worker", "redis_down") === false, "Running", "None is running"],
+    ["Servers", troubled("api_down", "redis_down", "postgres_down") === false, "Answering", "Not answering"],
+    ["Worker", !troubled("no_worker"), "Running", "None is running"],
+    ["Settings", !hasDrafts(`/coupons/${c.id}/settings`), "Saved", "You have changes that are not saved"],
     ["End", !over, c.ends_at ? "Still to come" : "None is set", "In the past"],
   ];
   const lines = checks.map(([label, holds, good, bad]) => [label, holds ? badge("ok", good) : badge("failure", bad)]);
@@ -84,8 +87,10 @@ export async function overviewTab({ url, watch, signal }) {
   };
   await drawFunnel().catch((error) => update(steps, h("div.padded", explain(error))));
   poll(funnelEvery, signal, drawFunnel);
+  let latest;
+  onHealthChange(() => update(ready, readiness(latest)), signal);
   watch((c) => {
-    update(ready, readiness(c));
+    update(ready, readiness((latest = c)));
     update(stats, figures(c.stock));
     update(rules, terms(c));
   });

@@ -12,7 +12,7 @@ import { storesCard } from "./stores.js";
 import { changedIn, forgetting, merge } from "./typing.js";
 
 const allFields = sections.flatMap(([, , fields]) => fields);
-const audienceChoices = { "": "Makes no difference", any_of: "Its members may claim", all_of: "Only its members may claim", none_of: "Its members may not claim" };
+const audienceChoices = { "": "Makes no difference", any_of: "Only members of this or another", all_of: "Only its members, in any case", none_of: "Its members may not claim" };
 
 const audienceIDs = async () => (await get("/audiences", { limit: 1000 })).items.map(({ id }) => id);
 

@@ -1,7 +1,7 @@
 // One claim with its history, and what support can do for a shopper.
 import { h } from "../lib/dom.js";
 import { count, words } from "../lib/format.js";
-import { path } from "../lib/http.js";
+import { path, root } from "../lib/http.js";
 import { badge, button, card, time } from "../lib/widgets.js";
 import { get, href, may, post, remove } from "./api.js";
 import { claimBadge, claimLink, userLink } from "./claims.js";
@@ -23,7 +23,11 @@ const remedies = [
 ];
 
 function remedyButton(claim, remedy) {
-  const act = async (body, once) => remedy.done(await post(`/claims/${claim.id}/${remedy.route}`, body, once));
+  const act = async (body, once) => {
+    const result = await post(`/claims/${claim.id}/${remedy.route}`, body, once);
+    if (result.id !== claim.id) history.pushState(null, "", root + path`/admin/find?user=${claim.user_id}`); // where both show
+    return remedy.done(result);
+  };
   return button(remedy.verb, () => ask({ ...remedy, fields: reasonField() }, act), remedy.danger ? ".small.danger" : ".small");
 }
 
@@ -37,11 +41,11 @@ const eventColumns = [
 
 const refusals = { held: "it is not paid yet", redeemed: "it has been used", confirmed: "it has expired", pending: "it is not recorded yet" };
 
-export function caseCard(claim) {
+export function caseCard(claim, name) {
   const buttons = may("support") && remedies.filter(({ from }) => from.includes(claim.status)).map((remedy) => remedyButton(claim, remedy));
   return card(`Claim ${claim.id}`, null, [
     facts({
-      Coupon: couponLink(claim.coupon_id),
+      Coupon: couponLink(claim.coupon_id, name === claim.coupon_id ? name : `${name} (${claim.coupon_id})`),
       User: userLink(claim.user_id),
       Code: claim.code && h("code.chip", claim.code),
       Status: claimBadge(claim),
@@ -55,7 +59,7 @@ export function caseCard(claim) {
 
 async function askToGrant(user) {
   const { items } = await get("/coupons", { limit: 1000 });
-  const options = { "": "Choose one", ...Object.fromEntries(items.map((c) => [c.id, `${c.name} (${c.stock.available} available)`])) };
+  const options = { "": "Choose one", ...Object.fromEntries(items.map((c) => [c.id, `${c.name} (${c.id}): ${c.stock.available} available`])) };
   const question = {
     title: `Give ${user} a coupon`, verb: "Give it", fields: [field("coupon", "Coupon", { options, required: true }), reasonField()],
     text: "It costs them no points. It works past their limit, and also while the sale is paused or over.",
@@ -64,7 +68,7 @@ async function askToGrant(user) {
 }
 
 function askForPoints(user) {
-  const amount = field("amount", "Points", { type: "number", required: true, hint: "Below zero to take points away." });
+  const amount = field("amount", "Points", { type: "number", min: -1e12, max: 1e12, required: true, hint: "Below zero to take points away." });
   ask({ title: `Change the points of ${user}`, verb: "Change", fields: [amount, reasonField()] }, async ({ amount, reason }, once) => {
     const { balance } = await post(path`/users/${user}/points`, { amount: Number(amount), reason }, once);
     return `The balance is now ${count(balance, "point")}.`;

@@ -15,22 +15,35 @@ function show(control, value) {
 const controlsOf = (element) => [...element.querySelectorAll("[data-base]")];
 export const changedIn = (element) => controlsOf(element).filter((control) => shown(control) !== control.dataset.base);
 
-const keyOf = (control) => `${control.closest("main")?.dataset.place} ${control.name}`;
+// A copy of a coupon has drafts of its own. Filters have none, since they must agree with the rows below them.
+const keyOf = (control) => `${control.closest("main")?.dataset.place}${location.search} ${control.name}`;
+const isKept = (control) => control?.closest("main") && !control.closest("[data-keep], .filters, [role=search]");
 const drafts = () => JSON.parse(sessionStorage.getItem(store) ?? "{}");
+const setDraft = (key, draft) => sessionStorage.setItem(store, JSON.stringify({ ...drafts(), [key]: draft }));
 
-function setDraft(control, draft) {
-  if (control.closest("main") && !control.closest("[data-keep]")) sessionStorage.setItem(store, JSON.stringify({ ...drafts(), [keyOf(control)]: draft }));
-}
+export const hasDrafts = (place) => Object.keys(drafts()).some((key) => key.startsWith(`${place} `) && !key.endsWith(" once"));
 
 export function remember(control) {
   const [value, base] = [shown(control), control.dataset.base];
-  if (base !== undefined) setDraft(control, value === base ? undefined : { value, base });
+  if (base !== undefined && isKept(control)) setDraft(keyOf(control), value === base ? undefined : { value, base });
 }
 
-// forget returns the function that drops a form's drafts. The page may have changed by the time that it is called.
+// forgetting returns the function that drops what a form shows now from the drafts. What is typed until then stays.
 export function forgetting(form) {
-  const keys = controlsOf(form).map(keyOf);
-  return () => sessionStorage.setItem(store, JSON.stringify(Object.fromEntries(Object.entries(drafts()).filter(([key]) => !keys.includes(key)))));
+  const sent = controlsOf(form).map((control) => [keyOf(control), shown(control)]);
+  return () => sent.forEach(([key, base]) => {
+    const { value = base } = drafts()[key] ?? {};
+    setDraft(key, value === base ? undefined : { value, base });
+  });
+}
+
+// onceOf returns a form's idempotency key, which lasts as its drafts do, and the function that ends it.
+export function onceOf(form) {
+  const [control] = controlsOf(form);
+  const place = isKept(control) && `${keyOf(control)} once`;
+  const key = (form.dataset.once ??= drafts()[place] ?? crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  if (place) setDraft(place, key);
+  return [key, () => delete form.dataset.once && place && setDraft(place, undefined)];
 }
 
 export const forgetAll = () => sessionStorage.removeItem(store);
