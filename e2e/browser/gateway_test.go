@@ -102,10 +102,10 @@ func (g *gateway) answerAfter(released <-chan struct{}) http.HandlerFunc {
 		}
 		maps.Copy(w.Header(), answer.Header())
 		w.WriteHeader(answer.Code)
-		answer.Body.WriteTo(w)
+		_, _ = answer.Body.WriteTo(w)
 	}
 }
 
 func hotelPortal(w http.ResponseWriter, _ *http.Request) {
-	io.WriteString(w, "<h1>Welcome to our wifi</h1>")
+	_, _ = io.WriteString(w, "<h1>Welcome to our wifi</h1>")
 }

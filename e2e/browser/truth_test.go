@@ -208,7 +208,7 @@ func passMidnight(t *testing.T, chromium context.Context) {
 	listedSale(v.API, "tea", "Tea", "", 1)
 	v.Admin().Do(http.MethodPut, coupons+"/tea/stores", `{"stores": [{"name": "Mitte", "latitude": 52.52, "longitude": 13.4}]}`).Want(http.StatusOK)
 	midnight := v.gate.always("GET /v1/me/check-ins", func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, `{"today": "2020-01-01", "checked_in": true, "streak": 9, "points": 5, "month": "2020-01", "days": [1]}`)
+		_, _ = io.WriteString(w, `{"today": "2020-01-01", "checked_in": true, "streak": 9, "points": 5, "month": "2020-01", "days": [1]}`)
 	})
 	v.standAt(52.52, 13.4)
 	v.arrive("")
@@ -224,7 +224,7 @@ func passMidnight(t *testing.T, chromium context.Context) {
 	testbed.Eventually(t, "the search leaves the sold-out deal out", func() bool {
 		return !strings.Contains(string(v.Anybody().Get("/v1/coupons?near=52.52,13.4").Body), "Mitte")
 	})
-listedSale(v.API, "cake", "Cake", "", 1)
-v.Admin().Do(http.MethodPut, coupons+"/cake/stores", `{"stores": [{"name": "Wedding", "latitude": 52.53, "longitude": 13.4}]}`).Want(http.StatusOK)
-v.see("Wedding", "Your code is TEA-0")
+	listedSale(v.API, "cake", "Cake", "", 1)
+	v.Admin().Do(http.MethodPut, coupons+"/cake/stores", `{"stores": [{"name": "Wedding", "latitude": 52.53, "longitude": 13.4}]}`).Want(http.StatusOK)
+	v.see("Wedding", "Your code is TEA-0")
 }

@@ -23,11 +23,11 @@ func embedTheWidget(t *testing.T, chromium context.Context) {
 	shop := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path != "/my/token":
-			io.WriteString(w, `<!doctype html><html lang="en"><title>Shop</title><meta name="viewport" content="width=device-width"><main>`+html)
+			_, _ = io.WriteString(w, `<!doctype html><html lang="en"><title>Shop</title><meta name="viewport" content="width=device-width"><main>`+html)
 		case tokens.Add(1) == 1:
-			io.WriteString(w, rig.Token("ada")+"stale")
+			_, _ = io.WriteString(w, rig.Token("ada")+"stale")
 		default:
-			io.WriteString(w, rig.Token("ada"))
+			_, _ = io.WriteString(w, rig.Token("ada"))
 		}
 	}))
 	origin := "http://" + shop.Listener.Addr().String()

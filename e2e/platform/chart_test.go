@@ -122,7 +122,7 @@ func (c container) start(t *testing.T, secrets string) (cmd *exec.Cmd, addrs map
 	cmd.Stderr = &said
 	must(t, cmd.Start())
 	t.Cleanup(func() {
-		if cmd.Wait(); t.Failed() || strings.Contains(said.String(), "is not a setting") {
+		if _ = cmd.Wait(); t.Failed() || strings.Contains(said.String(), "is not a setting") {
 			t.Errorf("%s said:\n%s", c.Name, &said)
 		}
 	})

@@ -56,7 +56,7 @@ func serve(t *testing.T, program localstack.Program, addr string, args ...string
 	cmd := exec.CommandContext(t.Context(), path, args...)
 	cmd.Stderr = t.Output()
 	must(t, cmd.Start())
-	t.Cleanup(func() { cmd.Wait() })
+	t.Cleanup(func() { _ = cmd.Wait() })
 	testbed.Eventually(t, program.Name+" listens", func() bool {
 		conn, err := net.Dial("tcp", addr)
 		return err == nil && conn.Close() == nil

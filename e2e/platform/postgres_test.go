@@ -129,7 +129,7 @@ func TestAServerThatCannotCheckItsClients(t *testing.T) {
 		buffer := make([]byte, 1<<16)
 		for n, err := from.Read(buffer); err == nil; n, err = from.Read(buffer) {
 			refused.CompareAndSwap(false, bytes.Contains(buffer[:n], []byte("unrecognized configuration parameter")))
-			to.Write(bytes.ReplaceAll(buffer[:n], []byte("check_interval"), []byte("check_intervax")))
+			_, _ = to.Write(bytes.ReplaceAll(buffer[:n], []byte("check_interval"), []byte("check_intervax")))
 		}
 	})
 	site.Serve(func(s *app.Settings) { s.DatabaseURL = strings.Replace(s.DatabaseURL, site.DB.Addr, addr, 1) }).Sale("tea", "", 3)

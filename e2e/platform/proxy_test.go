@@ -80,7 +80,7 @@ func TestACutExportDoesNotLookWholeBehindDefaultNginx(t *testing.T) {
 	api, addr := rig.New(t).Serve(), testbed.FreeAddr(t)
 	api.Sale("long", "", 3000)
 	api.Sale("short", "", 3)
-	cutting := relay(t, strings.TrimPrefix(api.URL, "http://"), func(to io.Writer, from io.Reader, _ bool) { io.CopyN(to, from, 20_000) })
+	cutting := relay(t, strings.TrimPrefix(api.URL, "http://"), func(to io.Writer, from io.Reader, _ bool) { _, _ = io.CopyN(to, from, 20_000) })
 	startNginx(t, addr, fmt.Sprintf("server { listen %s; location / { proxy_pass http://%s; } }", addr, cutting))
 	admin := rig.At(t, "http://"+addr).Admin()
 	if answer := admin.Get("/v1/admin/coupons/long/batches/1/codes"); !errors.Is(answer.Err, io.ErrUnexpectedEOF) {
