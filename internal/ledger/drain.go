@@ -31,7 +31,7 @@ const (
 	// A transaction costs about as much as a hundred rows. So after a run of fewer
 	// than smallRun claims for which nobody was waiting, the next may gather a while.
 	smallRun   = 1000
-	gatherRest = 10 * time.Millisecond
+	gatherRest = 40 * time.Millisecond
 )
 
 var errLaneBusy = errors.New("another process is draining the lane, or has locked what its entries need")

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -91,14 +92,29 @@ func (p *Problem) GetHeaders() http.Header {
 	return nil
 }
 
+// encoded is a problem ready to be sent.
+type encoded struct {
+	Problem
+	header http.Header
+	body   []byte
+}
+
+// lastEncoded spares a crowd, which all gets the same refusal, its encoding.
+var lastEncoded atomic.Pointer[encoded]
+
 // Write sends the problem as the answer.
 func (p *Problem) Write(w http.ResponseWriter) {
-	maps.Copy(w.Header(), p.GetHeaders())
-	w.Header().Set("Content-Type", problemType)
-	body, _ := json.Marshal(p)                                  //nolint:errchkjson // strings and a number
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)+1)) // so that it is whole once flushed
+	e := lastEncoded.Load()
+	if e == nil || e.Problem != *p {
+		body, _ := json.Marshal(p) //nolint:errchkjson // strings and a number
+		e = &encoded{Problem: *p, body: append(body, '\n')}
+		e.header = http.Header{"Content-Type": {problemType}, "Content-Length": {strconv.Itoa(len(e.body))}} // so that it is whole once flushed
+		maps.Copy(e.header, p.GetHeaders())
+		lastEncoded.Store(e)
+	}
+	maps.Copy(w.Header(), e.header)
 	w.WriteHeader(p.Status)
-	_, _ = w.Write(append(body, '\n')) // the caller has gone
+	_, _ = w.Write(e.body) // the caller has gone
 }
 
 func wholeSeconds(d time.Duration) string { return strconv.Itoa(max(1, int(math.Ceil(d.Seconds())))) }
