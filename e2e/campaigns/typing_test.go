@@ -28,7 +28,7 @@ func TestCodesAreFoundAsTheyAreTyped(t *testing.T) {
 			"ab-12": "AB-12", "A-B12": "A-B12", "AB12": "", "aB77": "aB-77", "AB77": "", "--": "",
 		} {
 			for _, a := range []rig.Answer{s.checkout("check", typed, "ann", ""), s.Admin().Post("/v1/admin/codes/lookup", fmt.Sprintf(`{"code": %q}`, typed))} {
-				if rig.As[struct{ Code string }](a).Code != want || want == "" && a.Status != http.StatusNotFound {
+				if want == "" && a.Status != http.StatusNotFound || want != "" && rig.As[struct{ Code string }](a).Code != want {
 					wrong = append(wrong, typed+": "+a.String())
 				}
 			}

@@ -7,6 +7,7 @@ import (
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin"
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/catalog"
 )
@@ -18,7 +19,7 @@ func TestDeletingABatchKeepsTheCodesOfQueuedClaims(t *testing.T) {
 	first, second := win(api, "spring", "ada"), win(api, "spring", "bob")
 	equal(t, "queued", api.View("spring").Stock.Queued, 2)
 
-	equal(t, "the deletion", rig.As[admin.Deletion](api.Admin().Delete(batch).Want(200)), admin.Deletion{ID: 1, Deleted: 8, Kept: 2})
+	equal(t, "the deletion", rig.As[admin.Deletion](api.Admin().Delete(batch).Want(200)), admin.Deletion{ID: 1, Deleted: 8, Kept: 2, Advice: problem.Advise("")})
 	api.Admin().Delete(batch).Refused(404, "not_found")
 	api.For("cy").Claim("spring").Refused(409, "sold_out")
 	equal(t, "stock", api.View("spring").Stock, catalog.Stock{Total: 2, Claimed: 2})

@@ -35,11 +35,10 @@ func TestCouponFieldsAgreeEverywhere(t *testing.T) {
 
 	const console = "internal/http/web/assets/console/"
 	inputs := found(read(console+"fields.js"), `(?m)^ +\["([a-z_]+)", "`)
-	inputs = append(inputs, found(read(console+"coupon.js"), `patch\(\w+, \{ (\w+)`)...) // pausing is a button
+	inputs = append(inputs, found(read(console+"coupon.js"), `patch\(\w+, \{ (\w+)`)...)         // pausing is a button
+	inputs = append(inputs, found(read(console+"fields.js"), `export const (audience)Rules`)...) // a row for each audience
 	for i, name := range inputs {
-		if slices.Contains([]string{"any_of", "all_of", "none_of"}, name) {
-			inputs[i] = "audience"
-		} else if strings.HasPrefix(name, "round_") {
+		if strings.HasPrefix(name, "round_") {
 			inputs[i] = "rounds"
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"doorbuster/internal/auth/session"
-	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/store"
 	"doorbuster/internal/testbed"
 )
 
@@ -53,7 +53,7 @@ func TestAnOutageSignsNobodyOut(t *testing.T) {
 	t.Parallel()
 	server, sessions, token := start(t)
 	server.Kill()
-	if _, err := sessions.Key(t.Context(), token); err == nil || problem.ReasonOf(err) != "" {
-		t.Errorf("want a fault, got %v", err)
+	if _, err := sessions.Key(t.Context(), token); !errors.Is(err, store.ErrRedisDown) {
+		t.Errorf("want the outage named, got %v", err)
 	}
 }
