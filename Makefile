@@ -10,7 +10,7 @@ PKG := ./...
 SEED := 1
 SEEDS := 100
 
-.PHONY: run test test-quick lint bench chaos soak upgrade chart dist servers
+.PHONY: run test test-quick race lint bench chaos soak upgrade chart dist servers
 
 run:
 	go build -o bin/doorbuster ./cmd/doorbuster
@@ -21,6 +21,9 @@ test:
 
 test-quick:
 	go run ./tools/test -quick
+
+race: servers
+	go test -race ./e2e/sale ./e2e/notices
 
 lint: $(LINT)
 	go vet $(PKG)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"doorbuster/internal/store/localstack"
 	"doorbuster/internal/testbed"
 )
 
@@ -20,9 +21,13 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 // withBrowser starts the one Chromium that the subtests of t share.
 func withBrowser(t *testing.T) context.Context {
+	chromium, err := localstack.ChromiumProgram.Find()
+	if err != nil {
+		t.Fatal(err)
+	}
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
 		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("hide-scrollbars", true),
+		chromedp.Flag("hide-scrollbars", true), chromedp.ExecPath(chromium),
 	})
 	if os.Geteuid() == 0 { // Chromium refuses to run as root otherwise
 		options = append(options, chromedp.NoSandbox)
@@ -32,7 +37,7 @@ func withBrowser(t *testing.T) context.Context {
 	browser, closeBrowser := chromedp.NewContext(allocator)
 	t.Cleanup(closeBrowser)
 	if err := chromedp.Do(browser); err != nil {
-		t.Fatalf("start Chromium, which must be on PATH: %v", err)
+		t.Fatalf("start Chromium: %v", err)
 	}
 	return browser
 }

@@ -21,7 +21,7 @@ import (
 )
 
 // concurrent matches the packages that are tested under the race detector. It takes the others three times as long.
-var concurrent = regexp.MustCompile(`/(e2e/(sale|notices)|internal/(stock|lock|ledger|notify|sale|kit)(/.*)?)$`)
+var concurrent = regexp.MustCompile(`/internal/(stock|lock|ledger|notify|sale|kit)(/.*)?$`)
 
 func main() {
 	log.SetFlags(0)

@@ -50,12 +50,13 @@ var (
 		apt:       "postgresql",
 		brew:      "postgresql@17",
 	}
+	// The headless shell runs the browser tests in half the time.
 	ChromiumProgram = Program{
 		Name:     "Chromium",
-		commands: []string{"chromium", "chromium-browser", "google-chrome", "Google Chrome", "Chromium"},
+		commands: []string{"chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "Google Chrome", "Chromium"},
 		places:   []string{"/Applications/Google Chrome.app/Contents/MacOS", "/Applications/Chromium.app/Contents/MacOS"},
 		env:      "DOORBUSTER_CHROMIUM",
-		apt:      "chromium",
+		apt:      "chromium-headless-shell",
 		brew:     "google-chrome",
 	}
 	PromtoolProgram = Program{
