@@ -131,11 +131,11 @@ func (s *site) drain() {
 	s.awaitDrain()
 }
 
-// checkLedger ends the run unless a coupon's ledger has exactly that many confirmed claims.
+// checkLedger ends the run unless a coupon's ledger has exactly that many claims, all confirmed or redeemed.
 func (s *site) checkLedger(pattern string, wins int) {
 	var confirmed, others int
-	check(s.db.QueryRow(s.ctx, `SELECT count(*) FILTER (WHERE status = 'confirmed'), count(*) FILTER (WHERE status <> 'confirmed')
-		FROM claims WHERE coupon_id LIKE $1`, pattern).Scan(&confirmed, &others))
+	check(s.db.QueryRow(s.ctx, `SELECT count(*) FILTER (WHERE won), count(*) FILTER (WHERE NOT won)
+		FROM (SELECT status IN ('confirmed', 'redeemed') AS won FROM claims WHERE coupon_id LIKE $1) c`, pattern).Scan(&confirmed, &others))
 	require(confirmed == wins && others == 0, "%s: %d wins, but %d confirmed and %d other claims", pattern, wins, confirmed, others)
 }
 

@@ -111,7 +111,7 @@ func (v *Verifier) Verify(authorization string) (Caller, error) {
 	if caller, ok := v.keys.find(credential); ok {
 		return caller, nil
 	}
-	if strings.Count(credential, ".") != 2 {
+	if !looksLikeToken(credential) {
 		return Caller{}, refuse("The credential is neither a known key nor a JWT; check the key.")
 	}
 	user, err := v.tokens.user(credential, v.now())

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -17,9 +18,12 @@ const MinKeyLength = 24
 type keyring []key
 
 type key struct {
-	digest [sha256.Size]byte
-	caller Caller
+	digest    [sha256.Size]byte
+	caller    Caller
+	likeToken bool
 }
+
+func looksLikeToken(credential string) bool { return strings.Count(credential, ".") == 2 }
 
 func newKeyring(admin, service []string) (keyring, error) {
 	var ring keyring
@@ -46,14 +50,18 @@ func (r *keyring) add(kind Kind, setting string, secrets []string) error {
 		}
 		digest := sha256.Sum256([]byte(secret))
 		name := fmt.Sprintf("%s:%x", kind, digest[:4])
-		*r = append(*r, key{digest: digest, caller: Caller{Kind: kind, Name: name}})
+		*r = append(*r, key{digest: digest, caller: Caller{Kind: kind, Name: name}, likeToken: looksLikeToken(secret)})
 	}
 	return nil
 }
 
 func (r *keyring) find(credential string) (caller Caller, found bool) {
-	var stack [512]byte // spares most tokens an allocation
+	if looksLikeToken(credential) && !slices.ContainsFunc(*r, func(k key) bool { return k.likeToken }) {
+		return Caller{}, false // which spares each shopper's request a hash
+	}
+	var stack [128]byte // spares most keys an allocation
 	digest := sha256.Sum256(append(stack[:0], credential...))
+
 	for _, k := range *r {
 		if subtle.ConstantTimeCompare(digest[:], k.digest[:]) == 1 {
 			caller, found = k.caller, true

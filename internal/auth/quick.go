@@ -45,7 +45,7 @@ func (q *quickHS) user(token string, now time.Time) (string, bool) {
 	first, last := strings.IndexByte(token, '.'), strings.LastIndexByte(token, '.')
 	s, ok := q.scratch.Get().(*quickScratch)
 	defer q.scratch.Put(s)
-	if !ok || first == last || len(token) > maxQuickBytes {
+	if !ok || first == last || len(token) > maxQuickBytes || len(token[last+1:]) != segment.EncodedLen(sha256.Size) {
 		return "", false
 	}
 	raw := s.token[:copy(s.token[:], token)]
