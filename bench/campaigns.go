@@ -8,7 +8,9 @@ import (
 	"doorbuster/internal/cli/rehearse"
 )
 
-const checkouts = 20_000 // in each round
+// A scarce shared code, which must be used exactly this often.
+const scarceUses, scarceCheckouts = 1000, 20_000
+
 
 func measureCampaigns(s *site) {
 	now := time.Now().UTC()
@@ -16,18 +18,18 @@ func measureCampaigns(s *site) {
 	s.sale("sure", `, "reveal": "confirmed"`, *rounds*httpClaims)
 	s.sale("slices", fmt.Sprintf(`, "per_user_limit": 14, "starts_at": %q, "rounds": {"at": [%q], "units": %d, "per_user_limit": 1}`,
 		now.Add(-time.Hour).Format(time.RFC3339), now.Add(-time.Minute).Format(time.TimeOnly), *rounds*httpClaims), *rounds*httpClaims)
-	s.share("shared", *rounds*checkouts)
-	s.share("scarce", checkouts/20)
+	s.share("shared", *rounds*httpClaims)
+	s.share("scarce", scarceUses)
 	s.rest()
 	s.start("worker")
 	r := alternate(
 		s.recordedRate(load{to: s.api, coupon: "slices"}),
 		s.recordedRate(load{to: s.api, coupon: "sale"}),
-		func() float64 { return rate(checkouts, s.checkOut("shared", checkouts)) },
+		func() float64 { return rate(httpClaims, s.checkOut("shared", httpClaims, httpClaims)) },
 		s.recordedRate(load{to: s.api, coupon: "sure", connections: 1024}),
 	)
-	s.checkOut("scarce", checkouts/20)
-	s.checkLedger("s%", *rounds*(3*httpClaims+checkouts)+checkouts/20)
+	s.checkOut("scarce", scarceCheckouts, scarceUses)
+	s.checkLedger("s%", 4**rounds*httpClaims+scarceUses)
 	compare("HTTP claims/s with rounds, until the last is in the ledger", r[0], "a plain coupon", r[1], atLeast(0.9))
 	compare("checkouts/s that redeem a shared code, 1,024 connections", r[2], "`reveal: confirmed`", r[3], atLeast(0.5))
 }
@@ -39,7 +41,7 @@ func (s *site) share(id string, uses int) {
 }
 
 // checkOut sends a crowd of checkouts, and ends the run unless that many succeed and the others are refused.
-func (s *site) checkOut(code string, wins int) time.Duration {
+func (s *site) checkOut(code string, checkouts, wins int) time.Duration {
 	users := s.newUsers(checkouts)
 	s.profile(s.api, code)
 	t := s.redeem(checkouts, 1024, func(i int) (string, string) { return code, users[i] })

@@ -50,6 +50,28 @@ func Shared[V any](timeout time.Duration, load func(context.Context) (V, error))
 	})
 }
 
+// Distinct returns a loader for keys that many ask for at once. load sees each key once.
+func Distinct[K comparable, V any](timeout time.Duration, load func(context.Context, []K) ([]V, error)) *Loader[K, V] {
+	return New(timeout, func(ctx context.Context, asked []K) ([]V, error) {
+		var keys []K
+		places := make(map[K]int)
+		for _, key := range asked {
+			if _, ok := places[key]; !ok {
+				places[key], keys = len(keys), append(keys, key)
+			}
+		}
+		found, err := load(ctx, keys)
+		if err != nil {
+			return nil, err
+		}
+		values := make([]V, len(asked))
+		for i, key := range asked {
+			values[i] = found[places[key]]
+		}
+		return values, nil
+	})
+}
+
 // Get returns the value for key, from a load that starts after Get was called.
 func (l *Loader[K, V]) Get(ctx context.Context, key K) (V, error) {
 	var none V

@@ -88,7 +88,7 @@ func NewProcessor(config Config) *Processor {
 	db := config.DB
 	return &Processor{
 		Config: config, publisher: ledger.NewPublisher(db, config.Redis, config.Log),
-		coupons: gather.New(lookUpTimeout, func(ctx context.Context, ids []string) ([]*coupon.Coupon, error) {
+		coupons: gather.Distinct(lookUpTimeout, func(ctx context.Context, ids []string) ([]*coupon.Coupon, error) {
 			found, err := coupon.GetAll(ctx, db, ids)
 			coupons := make([]*coupon.Coupon, len(ids))
 			for i := range found {
@@ -106,10 +106,10 @@ func NewProcessor(config Config) *Processor {
 		claims: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, db, ids)
 		}),
-		matches: gather.New(lookUpTimeout, func(ctx context.Context, codes []string) ([]ledger.CodeMatch, error) {
+		matches: gather.Distinct(lookUpTimeout, func(ctx context.Context, codes []string) ([]ledger.CodeMatch, error) {
 			return ledger.LookUpCodes(ctx, db, codes)
 		}),
-		settled: gather.New(settleTimeout, func(ctx context.Context, coupons []string) ([]struct{}, error) {
+		settled: gather.Distinct(settleTimeout, func(ctx context.Context, coupons []string) ([]struct{}, error) {
 			return make([]struct{}, len(coupons)), settle(ctx, stock.NewQueues(config.Redis), config.Drainer, coupons)
 		}),
 	}
