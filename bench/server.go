@@ -105,6 +105,7 @@ func (s *site) profile(v *server, name string) {
 	if *profiles == "" {
 		return
 	}
+	check(os.MkdirAll(*profiles, 0o750))
 	go func() {
 		if body, err := client.New(v.metrics, "").Stream(s.ctx, http.MethodGet, "/debug/pprof/profile?seconds=2", nil); err == nil {
 			defer body.Close()

@@ -3,6 +3,7 @@ package campaigns
 import (
 	"fmt"
 	"net/http"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -31,7 +32,7 @@ func TestSharedCodeIsTakenAndGivenBackAtCheckoutWithoutAWorker(t *testing.T) {
 	}
 
 	kept, first := s.win("bob", "bf"), use("redeem", "ann", "o1")
-	if again := use("redeem", "ann", "o1"); first.Status != ledger.Redeemed || again.ID != first.ID || again.RedeemedFor != "o1" || kept.Code != "BLACKFRIDAY" {
+	if again := use("redeem", "ann", "o1"); first.Status != ledger.Redeemed || !reflect.DeepEqual(again, first) || again.RedeemedFor != "o1" || kept.Code != "BLACKFRIDAY" {
 		t.Errorf("got %+v, then %+v, beside %+v", first, again, kept)
 	}
 	s.checkout("redeem", "BLACKFRIDAY", "ann", "o2").Refused(http.StatusConflict, "limit_reached")

@@ -153,13 +153,21 @@ func (r *recording) admit(ctx context.Context) error {
 
 // noteRedemptions lets staff find a use of a shared code by its order.
 func (r *recording) noteRedemptions(ctx context.Context) error {
-	var events []Event
+	var events [][]any
 	for i := range r.arrivals {
 		if a := &r.arrivals[i]; a.status == Redeemed {
-			events = append(events, Cause{}.event(a.ID, r.now, string(Redeemed), stock.OrderOf(a.Key)))
+			events = append(events, []any{a.ID, r.now, string(Redeemed), stock.OrderOf(a.Key)})
 		}
 	}
-	return storeEvents(ctx, r.tx, events)
+	if events == nil {
+		return nil
+	}
+	_, err := r.tx.CopyFrom(ctx, pgx.Identifier{"claim_events"}, []string{"claim_id", "at", "event", "order_ref"}, pgx.CopyFromRows(events))
+	if err != nil {
+		return fmt.Errorf("note the uses of shared codes: %w", err)
+	}
+	return nil
+
 }
 
 func (r *recording) noteStockChange(a *arrival) {

@@ -79,6 +79,7 @@ type Processor struct {
 	claims    *gather.Loader[int64, ledger.Claim]
 	coupons   *gather.Loader[string, *coupon.Coupon]
 	ofUser    *gather.Loader[ledger.UserCoupon, []ledger.Claim]
+	redeemed  *gather.Loader[int64, time.Time]
 	matches   *gather.Loader[string, ledger.CodeMatch]
 	settled   *gather.Loader[string, struct{}] // by coupon
 }
@@ -105,6 +106,9 @@ func NewProcessor(config Config) *Processor {
 		}),
 		claims: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, db, ids)
+		}),
+		redeemed: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]time.Time, error) {
+			return ledger.Redemptions(ctx, db, ids)
 		}),
 		matches: gather.Distinct(lookUpTimeout, func(ctx context.Context, codes []string) ([]ledger.CodeMatch, error) {
 			return ledger.LookUpCodes(ctx, db, codes)

@@ -103,7 +103,13 @@ func (u sharedUse) take(ctx context.Context) (ledger.Claim, error) {
 	if _, err := u.settled.Get(ctx, u.coupon.ID); err != nil {
 		return result.Claim, err
 	}
+	if at, _ := u.redeemed.Get(ctx, result.ID); !at.IsZero() && !result.Repeat { // the usual case, of which all else is known
+		c := result.Claim
+		c.Status, c.Code, c.ConfirmedAt, c.RedeemedAt, c.RedeemedFor = ledger.Redeemed, u.coupon.Code, at, at, u.order.Ref
+		return c, nil
+	}
 	c, err := u.claims.Get(ctx, result.ID)
+
 	if err == nil && (c.ID == 0 || c.Status.Over()) {
 		err = claim.RefusalOf(c.Reason)
 	}
