@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -22,11 +23,22 @@ var (
 	documents = []string{"LICENSE", "README.md", "docs", "deploy", "sdk/README.md", "sdk/doorbuster.d.ts", "sdk/words"}
 )
 
+func (p platform) String() string { return p.os + "/" + p.arch }
+
 func main() {
 	log.SetFlags(0)
 	version := flag.String("version", "", "the release's name (default: git describe)")
 	out := flag.String("out", "dist", "the folder to write to")
+	flag.Func("only", "the one platform to build for, such as linux/amd64", func(name string) error {
+		system, arch, _ := strings.Cut(name, "/")
+		if !slices.Contains(platforms, platform{system, arch}) {
+			return fmt.Errorf("choose one of %v", platforms)
+		}
+		platforms = []platform{{system, arch}}
+		return nil
+	})
 	flag.Parse()
+
 	if err := release(context.Background(), *version, *out); err != nil {
 		log.Fatal(err)
 	}
