@@ -14,7 +14,7 @@ const unstamped = "1.0.0-dev"
 var version string
 
 // Version returns the release's name or, in any other build, the version or the commit
-// that Go found in the checkout. 
+// that Go found in the checkout.
 func Version() string {
 	info, ok := debug.ReadBuildInfo()
 	switch {
