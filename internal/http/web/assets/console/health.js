@@ -15,6 +15,12 @@ export const troubled = (...codes) => troubles?.some(({ code }) => !codes.length
 
 export const onHealthChange = (listener, signal) => changes.addEventListener("change", listener, { signal });
 
+// onHealthy calls the listener for every answer that finds all parts up. An outage
+// can be over between two questions, and is then no change.
+export function onHealthy(listener, signal) {
+  changes.addEventListener("answer", () => troubled("api_down", "redis_down", "postgres_down") || listener(), { signal });
+}
+
 async function ask() {
   const found = await get("/health", {}, patience).then((health) => health.troubles, (refusal) => {
     unlessRefused(refusal);
@@ -24,6 +30,7 @@ async function ask() {
   troubles = found;
   update(document.getElementById("health"), troubles.map(({ detail }) => notice("bad", detail)));
   if (changed) changes.dispatchEvent(new Event("change"));
+  changes.dispatchEvent(new Event("answer"));
 }
 
 export async function watchHealth() {

@@ -9,7 +9,7 @@ import { audiencesPage } from "./audiences.js";
 import { couponPage } from "./coupon.js";
 import { couponsPage } from "./coupons.js";
 import { findPage } from "./find.js";
-import { onHealthChange, troubled, watchHealth } from "./health.js";
+import { onHealthy, watchHealth } from "./health.js";
 import { keysPage } from "./keys.js";
 import { navigate, page, redraw } from "./layout.js";
 import { newCouponPage } from "./settings.js";
@@ -46,7 +46,7 @@ async function viewOf(place, signal) {
     return await view({ ...place.match(pattern).groups, signal });
   } catch (error) {
     if (error.status === 404) return deadEnd("Not found", "search", "There is nothing here", error.message);
-    onHealthChange(() => troubled("api_down", "redis_down", "postgres_down") || redraw(), signal);
+    if (error.passing) onHealthy(redraw, signal);
     return page({ title: "This page could not be loaded" }, explain(error), h("div", button("Try again", redraw)));
   }
 }
