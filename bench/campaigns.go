@@ -11,7 +11,6 @@ import (
 // A scarce shared code, which must be used exactly this often.
 const scarceUses, scarceCheckouts = 1000, 20_000
 
-
 func measureCampaigns(s *site) {
 	now := time.Now().UTC()
 	s.sale("sale", "", *rounds*httpClaims)

@@ -167,7 +167,6 @@ func (r *recording) noteRedemptions(ctx context.Context) error {
 		return fmt.Errorf("note the uses of shared codes: %w", err)
 	}
 	return nil
-
 }
 
 func (r *recording) noteStockChange(a *arrival) {
