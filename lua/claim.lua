@@ -194,7 +194,8 @@ local function decide(meta, stock, holders, arg)
       entry[won + 2] = pack('>BI6Bc0c0', slot, unit, #user, user, ticket)
       unit, left = unit + 1, left - 1
     end
-    dry = dry or (answer == 'D' and byte(ticket) ~= ONLY_LOOKS) -- or a crowd that may not claim would draw the stock away
+    -- A crowd that may not claim must not draw the stock away.
+    dry = dry or (answer == 'D' and byte(ticket) ~= ONLY_LOOKS)
     reply[2 * i], reply[2 * i + 1] = answer, holder
   end
 

@@ -10,7 +10,8 @@ for key = 1, #KEYS, 2 do
   for user, holders in ipairs(redis.call('HMGET', KEYS[key + 1], unpack(ARGV))) do
     if holders then
       local meta = redis.call('HMGET', KEYS[key], 'generation', 'terms')
-      for _, field in ipairs { tostring((key - 1) / 2), tostring(user - 1), meta[1] or '0', holders, meta[2] or '{}' } do
+      local find = { tostring((key - 1) / 2), tostring(user - 1), meta[1] or '0', holders, meta[2] or '{}' }
+      for _, field in ipairs(find) do
         finds[#finds + 1] = field
       end
     end

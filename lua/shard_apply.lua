@@ -34,7 +34,9 @@ local function superseded()
   return generation == ARGV[1] and tonumber(op) > number
 end
 if kind == 'early' then
-  if not superseded() then redis.call('HSET', meta, 'terms', ARGV[4], 'version', ARGV[5], 'early', ARGV[1] .. ':' .. ARGV[2]) end
+  if not superseded() then
+    redis.call('HSET', meta, 'terms', ARGV[4], 'version', ARGV[5], 'early', ARGV[1] .. ':' .. ARGV[2])
+  end
   return 'applied'
 end
 if number > state[4] + 1 then return 'unsound' end
