@@ -156,18 +156,25 @@ func (b *tab) text(selector string) string {
 	return await[string](b, "text", selector)
 }
 
-// click clicks the link, button or checkbox whose words begin so.
-func (b *tab) click(words string) {
+type point struct{ X, Y float64 }
+
+// click clicks the link, button or checkbox whose words begin so. It aims again if the page has moved meanwhile.
+func (b *tab) click(words string) point {
 	b.t.Helper()
-	at := await[struct{ X, Y float64 }](b, "place", words)
-	b.do(chromedp.MouseClickXY(at.X, at.Y))
+	for {
+		at := await[point](b, "place", words)
+		b.do(chromedp.MouseClickXY(at.X, at.Y))
+		if !await[bool](b, "missed") {
+			return at
+		}
+	}
 }
 
 // doubleClick clicks twice at one place, with time between for the page to change.
 func (b *tab) doubleClick(words string) {
 	b.t.Helper()
-	at := await[struct{ X, Y float64 }](b, "place", words)
-	b.do(chromedp.MouseClickXY(at.X, at.Y), chromedp.Sleep(250*time.Millisecond), chromedp.MouseClickXY(at.X, at.Y))
+	at := b.click(words)
+	b.do(chromedp.Sleep(250*time.Millisecond), chromedp.MouseClickXY(at.X, at.Y))
 }
 
 // run evaluates a script in the page, and returns whether it gave true.

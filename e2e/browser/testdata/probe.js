@@ -28,8 +28,18 @@
       if (!element) return null;
       element.scrollIntoView({ block: "center" });
       const box = element.getBoundingClientRect();
+      // A notice that comes or goes moves the page. A click that misses for that reason is held back.
+      window.missed = false;
+      addEventListener("click", (event) => {
+        window.missed = element.isConnected && element.getBoundingClientRect().y !== box.y && !event.composedPath().includes(element);
+        if (!window.missed) return;
+        event.preventDefault();
+        event.stopImmediatePropagation();
+      }, { capture: true, once: true });
       return { X: box.x + Math.min(box.width / 2, 20), Y: box.y + box.height / 2 };
     },
+
+    missed: () => window.missed ?? false,
 
     focus(words) {
       const element = control(words);
