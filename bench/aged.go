@@ -3,15 +3,13 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"runtime"
-	"strings"
-	"sync/atomic"
+	"slices"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"doorbuster/internal/cli/client"
-	"doorbuster/internal/cli/rehearse"
 	"doorbuster/internal/stock"
 )
 
@@ -20,7 +18,7 @@ const (
 	agedHolds   = 100_000
 	agedClaims  = 20_000 // in each round
 	statusReads = 30_000
-	walletReads = 5000
+	walletReads = 20_000
 	idleTime    = 20 * time.Second
 )
 
@@ -91,40 +89,26 @@ func (s *site) age() {
 
 // readRate has n users read a path.
 func (s *site) readRate(path string, n int) float64 {
-	shoppers := s.newShoppers(n)
-	var answered atomic.Int64
-	timing := must((&rehearse.Crowd{
-		URL: s.api.url, Connections: connections, Requests: n,
-		Write: func(b []byte, i int) []byte {
-			return fmt.Appendf(b, "GET %s HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer %s\r\nX-Forwarded-For: %s\r\n\r\n", path, shoppers[i].token, shoppers[i].address)
-		},
-		Hear: func(_, status int, _ []byte) {
-			if status == http.StatusOK {
-				answered.Add(1)
-			}
-		},
-	}).Run(s.ctx))
-	require(answered.Load() == int64(n), "%d of %d reads of %s were answered", answered.Load(), n, path)
-	return rate(n, timing.Elapsed)
+	t := s.send(load{to: s.api, get: path, shoppers: s.newShoppers(n)})
+	require(t.count(http.StatusOK) == n, "%d of %d reads of %s were answered", t.count(http.StatusOK), n, path)
+	return rate(n, t.Elapsed)
 }
 
 // load returns the cores that the servers and a worker keep busy. It needs Linux's /proc.
 func (s *site) load(worker *server) float64 {
-	busy := func() (total time.Duration) {
-		sessions := must(os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", s.postgresPID)))
-		for pid := range strings.FieldsSeq(fmt.Sprintln(worker.pid, s.server.PID(), s.postgresPID, string(sessions))) {
-			for _, thread := range must(filepath.Glob("/proc/" + pid + "/task/*/schedstat")) {
-				var ran time.Duration
-				stat, _ := os.ReadFile(thread) // it may have ended
-				_, _ = fmt.Sscan(string(stat), &ran)
-				total += ran
+	const ticksPerSecond = 100
+	busy := func() (ticks int) {
+		for _, process := range must(procfs.AllProcs()) {
+			stat, err := process.Stat() // it may have ended, and then counts with its parent
+			if err == nil && (stat.PPID == s.postgresPID || slices.Contains([]int{worker.pid, s.server.PID(), s.postgresPID}, stat.PID)) {
+				ticks += int(stat.UTime+stat.STime) + stat.CUTime + stat.CSTime
 			}
 		}
-		return total
+		return ticks
 	}
 	before := busy()
 	time.Sleep(idleTime)
-	return (busy() - before).Seconds() / idleTime.Seconds()
+	return float64(busy()-before) / ticksPerSecond / idleTime.Seconds()
 }
 
 // restartRedis returns the time from its first answer until a claim wins and the public list answers.

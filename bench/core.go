@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"doorbuster/internal/fleet/idgen"
+	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/gate"
@@ -24,20 +25,32 @@ const (
 
 // ours is the whole claim path but HTTP.
 func (s *site) ours() claimFunc {
+	claim, _ := s.seller()
+	return claim
+}
+
+// seller is ours, with a way for its witness to leave. That one answers no roll call, which would wait a minute for it.
+func (s *site) seller() (_ claimFunc, leave func()) {
 	ids := must(idgen.NewShuffled(s.ctx, s.db, idgen.Claims, quiet))
 	batcher, rules := stock.NewBatcher(s.rdb, stock.BatcherConfig{}, quiet), gate.New(s.db, s.rdb, quiet)
 	s.onClose(func() { batcher.Close(); rules.Close(); ids.Close() })
-	w := must(witness.Join(s.ctx, witness.Config{ID: rand.Text(), DB: s.db}))
+	w := must(witness.Join(s.ctx, witness.Config{ID: rand.Text(), DB: s.db, Drainer: ledger.NewDrainer(s.db, s.rdb, quiet)}))
 	ctx, stop := context.WithCancel(s.ctx)
 	s.onClose(stop)
-	go w.Reports().Run(ctx, quiet)
+	var reporting sync.WaitGroup
+	reporting.Go(func() { w.Reports().Run(ctx, quiet) })
+	leave = func() {
+		stop()
+		reporting.Wait()
+		check(w.Leave(s.ctx))
+	}
 	allocator := claim.NewAllocator(claim.Config{DB: s.db, Redis: s.rdb, Batcher: batcher, IDs: ids, Catalog: catalog.New(s.db, s.rdb), Witness: w})
 	claimer := claim.Claimer{Gate: rules, Allocator: allocator}
 	return func(ctx context.Context, coupon, user string) (string, error) {
 		result, err := claimer.Claim(ctx, claim.Request{Coupon: coupon, Visitor: gate.Visitor{User: user}})
 		require(!result.Repeat, "a new user's claim was a repeat")
 		return result.Code, err
-	}
+	}, leave
 }
 
 // direct is one side of a comparison without HTTP.

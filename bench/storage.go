@@ -105,9 +105,12 @@ func measureMillion(s *site) {
 	s.sale("sale", "", million)
 	measure("Redis memory per unclaimed 16-character code, bytes", (dataset()-empty)/million, atMost(32))
 
-	worker, seller := s.start("worker"), &direct{site: s, claim: s.ours(), claims: million, coupons: []string{"sale"}}
+	worker := s.start("worker")
+	claim, leave := s.seller()
+	seller := &direct{site: s, claim: claim, claims: million, coupons: []string{"sale"}}
 	seller.round()
 	s.awaitDrain()
+	leave()
 	s.checkLedger("sale", million)
 	measure("Redis memory per recorded claim, bytes", (dataset()-empty)/million, atMost(128))
 	began := time.Now()
