@@ -129,7 +129,6 @@ func TestNoStatementReadsATableThatARushHasFilled(t *testing.T) {
 
 			// While the tables were small, reading them whole was right.
 			for table, read := range s.rowsRead() {
-
 				if _, filled := rush[table]; filled && read >= rows {
 					t.Errorf("%d rows of %s were read", read, table)
 				}
@@ -187,12 +186,36 @@ func TestEndedCouponsCostNothing(t *testing.T) {
 	testbed.Eventually(t, "an ended coupon is loaded for whoever asks", func() bool { return api.For("ann").Claim("spring-7").Reason() == "ended" })
 }
 
+func TestWorkerReadsNoEndedCoupon(t *testing.T) {
+	t.Parallel()
+	const past = 3000
+	s := newSite(t)
+	api := s.StartAPI()
+	api.Sale("spring", `"listed": true`, 1)
+	api.Kill()
+	s.clone("spring", past, ended)
+	s.exec(`ANALYZE`)
+	s.Redis.FlushAll(t.Context())
+	before := s.rowsRead()
+
+	worker := s.StartWorker()
+	testbed.Eventually(t, "the open coupon is back", func() bool {
+		return s.count(`SELECT generation FROM layouts WHERE coupon_id = 'spring'`) > 1
+	})
+	worker.Kill()
+	for table, read := range s.rowsRead() {
+		if read -= before[table]; read >= past {
+			t.Errorf("%d rows of %s were read", read, table)
+		}
+	}
+}
+
 func TestWorkerBringsBackEveryOpenCouponOnFewConnections(t *testing.T) {
 	t.Parallel()
 	const open = 150
 	s := newSite(t)
 	s.Serve().Sale("spring", `"kind": "counted"`, 1)
-	s.clone("spring", open, `paused = false`)
+	s.clone("spring", open, `ends_at = now() + (1 + n % 7) * interval '1 hour'`) // in another order than their ids
 	s.Work()
 	testbed.Eventually(t, "all are back", func() bool { return s.count(`SELECT count(*) FROM layouts WHERE generation > 1`) == open })
 	if sessions := s.count(`SELECT sessions FROM pg_stat_database WHERE datname = current_database()`); sessions > open/4 {

@@ -30,7 +30,7 @@ func Placements(ctx context.Context, db store.Querier, last Placement, limit int
 			(SELECT coalesce(sum(last_op), 0)::bigint FROM shards WHERE coupon_id = c.id), c.ends, coalesce(c.sell_by <= now(), false), c.valid_until
 		FROM (
 			SELECT id, `+wantedShards+` AS shards, sell_by, valid_until, coalesce(ends_at, 'infinity') AS ends FROM coupons
-			WHERE archived_at IS NULL AND (coalesce(ends_at, 'infinity'), id) > (greatest($1, now()), $2) ORDER BY 3, 1 LIMIT $3
+			WHERE archived_at IS NULL AND (coalesce(ends_at, 'infinity'), id) > (greatest($1, now()), $2) ORDER BY ends, id LIMIT $3
 		) c, LATERAL (SELECT * FROM layouts WHERE coupon_id = c.id OFFSET 0) l ORDER BY c.ends, c.id`, last.Ends, last.Coupon, limit)
 	placements, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Placement])
 	if err != nil {
