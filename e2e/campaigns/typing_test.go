@@ -54,7 +54,7 @@ func TestEveryExportUploadsBack(t *testing.T) {
 	s.Sale("spring", "", 0)
 	const codes = `["-SAVE5", "+PLUS1", "'=A1", "007731", "a;@b", "code", "A_x0031_", "TOTAL"]`
 	batch := rig.As[coupon.Report](s.Admin().Post(coupons+"spring/batches?online=true", codes).Want(http.StatusCreated))
-	users := []string{"=ann", "+4930", "007"}
+	users := []string{"+4930", "007", "=ann"}
 	for _, user := range users {
 		s.win(user, "spring")
 	}
@@ -64,7 +64,10 @@ func TestEveryExportUploadsBack(t *testing.T) {
 			if a := s.Admin().Post(coupons+"spring/batches", file); rig.As[coupon.Report](a).Duplicates != count || a.Status != http.StatusOK {
 				t.Errorf("%s as %s: %v", path, format, a)
 			}
-			if a := s.Admin().Do(http.MethodPut, "/v1/admin/audiences/back?dry_run=true", file); !slices.Equal(rig.As[audience.Report](a).Sample, users) {
+			a := s.Admin().Do(http.MethodPut, "/v1/admin/audiences/back?dry_run=true", file)
+			read := rig.As[audience.Report](a).Sample
+			slices.Sort(read) // claims of one millisecond come in any order
+			if !slices.Equal(read, users) {
 				t.Errorf("%s as %s: %v", path, format, a)
 			}
 		}
