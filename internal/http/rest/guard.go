@@ -23,9 +23,8 @@ const (
 )
 
 var (
-	errOverloaded = problem.New(problem.Overloaded, "the server is at its limit; send the same request again in a moment")
-	errTooFast    = problem.New(problem.RateLimited, "too many requests; wait for Retry-After, then send the same request again")
-	errGuessing   = problem.New(problem.RateLimited, "too many wrong keys have come from your address; check the key and wait for Retry-After")
+	errTooFast  = problem.New(problem.RateLimited, "too many requests; wait for Retry-After, then send the same request again")
+	errGuessing = problem.New(problem.RateLimited, "too many wrong keys have come from your address; check the key and wait for Retry-After")
 
 	noStore = []string{"no-store"}
 )
@@ -72,21 +71,6 @@ func (g *Guard) enter(w http.ResponseWriter, r *http.Request, needs access) (who
 		return who, err
 	}
 	return who, g.throttle(w, who.Visitor)
-}
-
-func (g *Guard) leave(needs access) { g.count(needs, -1) }
-
-// count returns how many of the places that a request needs are taken. Claims that wait
-// for the ledger have a bound of their own, or they could stop the instant coupons too.
-func (g *Guard) count(needs access, change int64) int64 {
-	switch {
-	case needs.claims:
-		return g.claims.Add(change) - g.Waiters.Waiting()
-	case needs.role == "":
-		return g.others.Add(change)
-	default:
-		return 0
-	}
 }
 
 func (g *Guard) identify(w http.ResponseWriter, r *http.Request, needs access) (Identity, error) {

@@ -16,13 +16,11 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"golang.org/x/time/rate"
 
-	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/kit/problem"
 )
 
 const (
-	overloadRest = time.Second
-	problemType  = "application/problem+json"
+	problemType = "application/problem+json"
 	// RequestIDHeader is in the form that net/http keeps it in.
 	RequestIDHeader = "X-Request-Id"
 	timeExample     = "write times with an offset, like 2027-03-01T10:00:00+01:00 or 2027-03-01T09:00:00Z"
@@ -133,13 +131,11 @@ func (a *api) explain(w http.ResponseWriter, err error) *Problem {
 	return NewProblem(errFault)
 }
 
-// refuse answers with err. After an overload it leaves the connection unread for
-// Retry-After: a refusal costs nearly as much as a claim, so clients that came
-// straight back would starve the requests that were let in.
+// refuse answers with err.
 func (a *api) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	a.explain(w, err).Write(w)
-	if errors.Is(err, errOverloaded) && http.NewResponseController(w).Flush() == nil {
-		loop.Sleep(r.Context(), overloadRest)
+	if errors.Is(err, errOverloaded) {
+		a.Guard.rest(w, r)
 	}
 }
 
