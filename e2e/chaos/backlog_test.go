@@ -14,7 +14,7 @@ func TestPostgresIsKilled(t *testing.T) {
 	t.Parallel()
 	db := testbed.PrivatePostgres(t)
 	s := open(t, setup{db: db.Database, env: []string{"DOORBUSTER_REDIS_URL=" + testbed.Redis(t).URL}})
-	db.Kill()
+	s.stopUploads(db.Kill)
 	s.flow("instant", "counted")
 	s.await("a confirmed claim is answered 202", func() bool { return s.history.unconfirmed(s.coupon("confirmed")) })
 	db.Start()
@@ -49,7 +49,7 @@ func TestBacklogIsBounded(t *testing.T) {
 	s.site.StartWorker()
 	s.flow()
 
-	db.Kill()
+	s.stopUploads(db.Kill)
 	fillsUp()
 	db.Start()
 	db.Pool.Reset()

@@ -134,7 +134,11 @@ func TestClusterSlotsMove(t *testing.T) {
 		if slot := c.slot(shard); !moved[slot] {
 			moved[slot] = true
 			generation := s.generation(id)
-			c.move(slot, c.owner(shard), func() { s.awaitRefusal("unavailable") })
+			release := s.keepBatchBack() // no upload reaches a slot that is half moved
+			c.move(slot, c.owner(shard), func() {
+				release()
+				s.awaitRefusal("unavailable")
+			})
 			s.awaitReconcile(id, generation)
 		}
 	}

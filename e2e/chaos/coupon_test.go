@@ -42,6 +42,7 @@ type coupon struct {
 	terms
 	stocked atomic.Int64 // units whose upload was acknowledged
 	wanted  atomic.Int64 // the most units that the shoppers so far can have taken
+	kept    atomic.Int64 // units that the shoppers must leave alone for now
 	served  atomic.Int64 // answers that brought a new claim
 }
 
@@ -90,5 +91,5 @@ func (c *coupon) user(name string) string {
 	}
 }
 
-// spare is the stock that nobody can have taken yet.
-func (c *coupon) spare() int { return int(c.stocked.Load() - c.wanted.Load()) }
+// spare is the stock that nobody can have taken yet, and that is not kept back.
+func (c *coupon) spare() int { return int(c.stocked.Load() - c.wanted.Load() - c.kept.Load()) }

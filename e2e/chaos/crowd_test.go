@@ -49,6 +49,31 @@ func (s *sale) keepStocked(ctx context.Context, c *coupon) {
 	}
 }
 
+// stopUploads injects a fault that uploads cannot pass, and leaves the shoppers
+// stock to meet it with. On a busy machine the clerks lag, and they would have none.
+func (s *sale) stopUploads(fault func()) {
+	s.t.Helper()
+	release := s.keepBatchBack()
+	fault()
+	release()
+}
+
+// keepBatchBack returns once every coupon has a whole batch that nobody claims until release.
+func (s *sale) keepBatchBack() (release func()) {
+	s.t.Helper()
+	for _, c := range s.coupons {
+		c.kept.Store(int64(c.batch))
+	}
+	for _, c := range s.coupons {
+		s.await(c.id+" has a batch in hand", func() bool { return c.spare() >= 0 })
+	}
+	return func() {
+		for _, c := range s.coupons {
+			c.kept.Store(0)
+		}
+	}
+}
+
 // shop makes one visit after another, each as a new user.
 func (s *sale) shop(ctx context.Context, c *coupon, name string) {
 	random := s.dice(c.id + name)

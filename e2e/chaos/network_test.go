@@ -74,12 +74,12 @@ func TestRequestsArriveAfterTheirResends(t *testing.T) {
 func TestConnectionsAreCut(t *testing.T) {
 	t.Parallel()
 	s, redis, postgres := proxiedSale(t)
-	redis.Cut()
+	s.stopUploads(redis.Cut)
 	s.awaitRefusal("unavailable")
 	redis.Mend()
 	s.flow()
 
-	postgres.Cut()
+	s.stopUploads(postgres.Cut)
 	s.await("a confirmed claim is answered 202", func() bool { return s.history.unconfirmed(s.coupon("confirmed")) })
 	postgres.Mend()
 	s.finish()

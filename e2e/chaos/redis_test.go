@@ -39,7 +39,7 @@ func TestRedisIsKilledAndComesBackEmpty(t *testing.T) {
 	t.Parallel()
 	s, server := usualSale(t)
 	s.strand()
-	server.Kill()
+	s.stopUploads(server.Kill)
 	s.history.noteLoss()
 	s.awaitRefusal("unavailable")
 	server.Start()
@@ -83,7 +83,7 @@ func TestRedisRunsOutOfMemory(t *testing.T) {
 	t.Parallel()
 	s, server := usualSale(t)
 	s.strand()
-	must(t, server.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	s.stopUploads(func() { must(t, server.ConfigSet(t.Context(), "maxmemory", "1").Err()) })
 	s.awaitRefusal("unavailable")
 	s.await("Redis reports refusals", func() bool {
 		return strings.Contains(server.Client.Info(t.Context(), "errorstats").Val(), "errorstat_OOM")
@@ -111,7 +111,7 @@ func TestWaitingForTheAppendOnlyFile(t *testing.T) {
 	}
 	s := open(t, setup{env: env})
 	// While Redis does not sync the file, nothing may be acknowledged.
-	must(t, server.ConfigSet(t.Context(), "appendfsync", "no").Err())
+	s.stopUploads(func() { must(t, server.ConfigSet(t.Context(), "appendfsync", "no").Err()) })
 	s.awaitRefusal("unavailable")
 	must(t, server.ConfigSet(t.Context(), "appendfsync", "always").Err())
 	s.flow()

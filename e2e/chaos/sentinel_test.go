@@ -72,7 +72,7 @@ func TestWaitingForAReplica(t *testing.T) {
 	w := newWatched(t)
 	s := open(t, setup{env: append(w.env, "DOORBUSTER_WAIT_REPLICAS=1")})
 	s.strand()
-	w.replica.lag()
+	s.stopUploads(w.replica.lag)
 	s.awaitRefusal("unavailable")
 	w.failOver(w.primary.Kill)
 

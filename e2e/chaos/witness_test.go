@@ -96,7 +96,7 @@ func TestStrictRevealClosesTheCornerOfLosingAllThree(t *testing.T) {
 	t.Parallel()
 	db := testbed.PrivatePostgres(t)
 	s, server := witnessedSale(t, setup{db: db.Database, env: []string{strict}})
-	db.Kill()
+	s.stopUploads(db.Kill)
 	s.await("an instant claim is answered 202", func() bool { return s.history.unconfirmed(s.coupon("instant")) })
 	s.api.Kill()
 	s.flushAll(server)
