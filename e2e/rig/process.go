@@ -78,7 +78,8 @@ func (s *Site) Launch(name string, env ...string) *Process {
 	s.t.Cleanup(func() {
 		p.Kill()
 		if s.t.Failed() {
-			s.t.Logf("%s wrote:\n%s", p.cmd.Path, p.Output())
+			// The test is named again, since the end of a long log may be all that is kept.
+			s.t.Logf("%s wrote:\n%sEnd of %s's output in %s", p.cmd.Path, p.Output(), name, s.t.Name())
 		}
 	})
 	return p
