@@ -24,7 +24,7 @@ const (
 
 // measureAged runs a shop's second-year installation beside a new one.
 func measureAged(aged *site) {
-	withSite(aged.ctx, func(fresh *site) {
+	withSite(aged.ctx, "", func(fresh *site) {
 		aged.age()
 		var worker *server
 		for _, s := range []*site{fresh, aged} {
@@ -73,7 +73,7 @@ func (s *site) age() {
 		for n := range copies {
 			for _, from := range stock.ShardsOf(id, shards) {
 				to := stock.Shard{Coupon: fmt.Sprint(id, "-", n+1), Index: from.Index}
-				pipe.Do(s.ctx, "copy", from.Meta(), to.Meta())
+				pipe.Do(s.ctx, "copy", from.Head(), to.Head())
 				pipe.Do(s.ctx, "copy", from.Stock(), to.Stock())
 			}
 		}
@@ -83,7 +83,7 @@ func (s *site) age() {
 	s.sale("orders", `, "kind": "counted", "hold_seconds": 86400`, 0)
 	s.exec(fmt.Sprintf(`INSERT INTO claims (id, unit, claimed_at, slot, user_limit, holds, shown, coupon_id, user_id, status, expires_at)
 		SELECT n, n - 1, now(), 0, 1, true, false, 'orders', 'buyer' || n, 'held', now() + interval '1 day' FROM generate_series(1, %[1]d) n;
-		INSERT INTO batches (coupon_id, first_unit, size, online, revision, keyed) VALUES ('orders', 0, %[1]d, true, 1, %[1]d)`, agedHolds))
+		INSERT INTO batches (coupon_id, first_unit, size, online, revision) VALUES ('orders', 0, %[1]d, true, 1)`, agedHolds))
 	s.call(http.MethodPost, "/orders/rebuild", "", nil)
 }
 

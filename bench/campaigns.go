@@ -14,7 +14,6 @@ const scarceUses, scarceCheckouts = 1000, 20_000
 func measureCampaigns(s *site) {
 	now := time.Now().UTC()
 	s.sale("sale", "", *rounds*httpClaims)
-	s.sale("sure", `, "reveal": "confirmed"`, *rounds*httpClaims)
 	s.sale("slices", fmt.Sprintf(`, "per_user_limit": 14, "starts_at": %q, "rounds": {"at": [%q], "units": %d, "per_user_limit": 1}`,
 		now.Add(-time.Hour).Format(time.RFC3339), now.Add(-time.Minute).Format(time.TimeOnly), *rounds*httpClaims), *rounds*httpClaims)
 	s.share("shared", *rounds*httpClaims)
@@ -22,15 +21,14 @@ func measureCampaigns(s *site) {
 	s.rest()
 	s.start("worker")
 	r := alternate(
-		s.recordedRate(load{to: s.api, coupon: "slices"}),
-		s.recordedRate(load{to: s.api, coupon: "sale"}),
+		s.winRate(load{to: s.api, coupon: "slices"}, httpClaims),
+		s.winRate(load{to: s.api, coupon: "sale"}, httpClaims),
 		func() float64 { return rate(httpClaims, s.checkOut("shared", httpClaims, httpClaims)) },
-		s.recordedRate(load{to: s.api, coupon: "sure", connections: 1024}),
 	)
 	s.checkOut("scarce", scarceCheckouts, scarceUses)
-	s.checkLedger("s%", 4**rounds*httpClaims+scarceUses)
-	compare("HTTP claims/s with rounds, until the last is in the ledger", r[0], "a plain coupon", r[1], atLeast(0.9))
-	compare("checkouts/s that redeem a shared code, 1,024 connections", r[2], "`reveal: confirmed`", r[3], atLeast(0.5))
+	s.checkLedger("s%", 3**rounds*httpClaims+scarceUses)
+	compare("HTTP claims/s with rounds", r[0], "a plain coupon", r[1], atLeast(0.9))
+	compare("checkouts/s that redeem a shared code", r[2], "a plain coupon", r[1], atLeast(0.5))
 }
 
 // share puts a shared code on sale, which is its coupon's id.

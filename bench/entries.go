@@ -19,7 +19,7 @@ func measureEntries(s *site) {
 	s.sale("huge", line, 0)
 	s.rest()
 	worker := s.start("worker")
-	r := alternate(s.winRate(load{to: s.api, coupon: "drop", route: "entries"}, entriesSent), s.recordedRate(load{to: s.api, coupon: "sale"}))
+	r := alternate(s.winRate(load{to: s.api, coupon: "drop", route: "entries"}, entriesSent), s.winRate(load{to: s.api, coupon: "sale"}, httpClaims))
 	require(s.count(`SELECT count(*) FROM entries`) == *rounds*entriesSent, "entries that were acknowledged are missing")
 	compare("HTTP entries/s, each committed", r[0], "claims into the ledger", r[1], atLeast(0.7))
 

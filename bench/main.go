@@ -27,7 +27,7 @@ var measurements = []struct {
 	{"core", false, measureCore},
 	{"spread", false, measureSpread},
 	{"http", false, measureHTTP},
-	{"ledger", false, measureLedger},
+	{"release", false, measureRelease},
 	{"soldout", false, measureSoldOut},
 	{"tokens", false, measureTokens},
 	{"sale", false, measureSale},
@@ -66,7 +66,7 @@ func main() {
 	for _, m := range measurements {
 		if chosen.MatchString(m.name) && (m.long == *long || *only != "") {
 			began := time.Now()
-			withSite(ctx, m.run)
+			withSite(ctx, "", m.run)
 			fmt.Fprintf(os.Stderr, "%s took %.0f s\n", m.name, time.Since(began).Seconds())
 		}
 	}

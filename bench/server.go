@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"doorbuster/e2e/release"
 	"doorbuster/internal/app"
 	"doorbuster/internal/cli/client"
 	"doorbuster/internal/store/localstack"
@@ -46,7 +47,11 @@ type server struct {
 
 func (s *site) start(role string) *server {
 	addr, metrics := must(localstack.FreeAddr(s.ctx)), must(localstack.FreeAddr(s.ctx))
-	cmd := exec.CommandContext(s.ctx, must(os.Executable()))
+	program := must(os.Executable())
+	if s.release != "" {
+		program = filepath.Join(must(release.Build(s.ctx, s.release)), role)
+	}
+	cmd := exec.CommandContext(s.ctx, program)
 	cmd.Stderr = os.Stderr
 	cmd.Env = append([]string{roleVariable + "=" + role}, s.env...)
 	for name, value := range map[string]string{

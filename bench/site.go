@@ -44,12 +44,13 @@ type site struct {
 	db          *pgxpool.Pool
 	api         *server
 	admin       *client.Client
+	release     string   // the commit whose programs it runs; empty for this checkout
 	env         []string // further settings of every server
 	users       int      // made up so far; each request is a new one's
 }
 
-func withSite(ctx context.Context, run func(*site)) {
-	s := &site{ctx: ctx, dir: must(os.MkdirTemp("", "doorbuster-bench-"))}
+func withSite(ctx context.Context, release string, run func(*site)) {
+	s := &site{ctx: ctx, release: release, dir: must(os.MkdirTemp("", "doorbuster-bench-"))}
 	defer s.close()
 	check(os.Chmod(s.dir, 0o755)) // PostgreSQL may run as another user
 	postgres := must(localstack.StartPostgres(ctx, localstack.Config{Dir: filepath.Join(s.dir, "postgres"), Durable: true}))

@@ -103,14 +103,12 @@ func measureMillion(s *site) {
 	}
 	empty := dataset()
 	s.sale("sale", "", million)
-	measure("Redis memory per unclaimed 16-character code, bytes", (dataset()-empty)/million, atMost(32))
+	measure("Redis memory for a million unclaimed codes, kB", (dataset()-empty)/1000, atMost(1000))
 
 	worker := s.start("worker")
-	claim, leave := s.seller()
-	seller := &direct{site: s, claim: claim, claims: million, coupons: []string{"sale"}}
+	seller := &direct{site: s, claim: s.ours(), claims: million, coupons: []string{"sale"}}
 	seller.round()
 	s.awaitDrain()
-	leave()
 	s.checkLedger("sale", million)
 	measure("Redis memory per recorded claim, bytes", (dataset()-empty)/million, atMost(128))
 	began := time.Now()

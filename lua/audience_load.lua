@@ -1,39 +1,36 @@
 #!lua
 -- Takes a list one step through a load. Buckets are filled in order, each as a
 -- draft that is stamped and put in place once it is whole, so a user is judged
--- by the old list or by the new one. The load belongs to whoever began it last,
--- on this server. Each step is safe to repeat.
+-- by the old list or by the new one. The load belongs to whoever began it last.
+-- Each step is safe to repeat.
 --
--- KEYS  meta, draft, and for fill the bucket
+-- KEYS  meta (which has each bucket's version under its key), draft, and for fill the bucket
 -- ARGV  the loader's token, the step, then by step
 --         begin
---         fill    the bucket's number, its whole size, some of its users
+--         fill    the list's version, the bucket's number, its whole size, some of its users
 --         finish  the list's version, the number of buckets
 -- returns 'done' or 'overtaken'
-
 local meta, draft, bucket = KEYS[1], KEYS[2], KEYS[3]
-local token, step = ARGV[1], ARGV[2]
+local token, step, version = ARGV[1], ARGV[2], ARGV[3]
+local loader, next_bucket = unpack(redis.call('HMGET', meta, 'token', 'next'))
 
-local state = redis.call('HMGET', meta, 'token', 'replid', 'next')
-local replid = redis.call('INFO', 'replication'):match('master_replid:(%x+)')
-
-if step == 'begin' and state[1] ~= token then
-  redis.call('HSET', meta, 'token', token, 'replid', replid, 'next', 0)
+if step == 'begin' and loader ~= token then
+  redis.call('HSET', meta, 'token', token, 'next', 0)
   redis.call('HDEL', meta, 'version')
   redis.call('UNLINK', draft)
   return 'done'
 end
-if state[1] ~= token or state[2] ~= replid then return 'overtaken' end
+if loader ~= token then return 'overtaken' end
 
-if step == 'fill' and state[3] == ARGV[3] then
-  local size = redis.call('SCARD', draft) + redis.call('SADD', draft, '\0' .. replid, unpack(ARGV, 5))
-  if size == ARGV[4] + 1 then
+if step == 'fill' and next_bucket == ARGV[4] then
+  local size = redis.call('SCARD', draft) + redis.call('SADD', draft, '\0' .. version, unpack(ARGV, 6))
+  if size == ARGV[5] + 1 then
     redis.call('UNLINK', bucket) -- RENAME would free it while claims wait
     redis.call('RENAME', draft, bucket)
-    redis.call('HINCRBY', meta, 'next', 1)
+    redis.call('HSET', meta, bucket, version, 'next', next_bucket + 1)
   end
 elseif step == 'finish' then
-  if state[3] ~= ARGV[4] then return 'overtaken' end
-  redis.call('HSET', meta, 'version', ARGV[3])
+  if next_bucket ~= ARGV[4] then return 'overtaken' end
+  redis.call('HSET', meta, 'version', version)
 end
 return 'done'

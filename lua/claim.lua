@@ -1,98 +1,83 @@
 #!lua
--- Hands out units to a batch of requests, for one or more shards of a lane,
+-- Proposes a unit for each of a batch of requests, in one or more shards of a lane,
 -- and queues the claims for the ledger. A failing script is not rolled back,
--- so everything is decided before the first write.
+-- so everything is decided before the first write. It uses shared.lua.
 --
--- KEYS  queue, backlog, the caller's last call; per shard: meta, stock, holders
--- ARGV  call number, queue bound; per shard:
---         terms version, backlog field, the constant part of its queue entry,
---         rules (requests H, the highest sequence that the caller has seen I6,
---         paused B, starts I6, ends I6, limit B, shown B, shards B; and only if the
---         entry has conditions, each I6: the round's start, the next's, its
---         allowance, its limit, the time to sell by),
+-- KEYS  queue, backlog, the lane's owner, the caller's last call; each shard's head;
+--       then per shard: terms, stock, holders
+-- ARGV  the caller's installation, call number, queue bound; per shard:
+--         backlog field, the constant part of its queue entry,
+--         rules (requests H; the generation I4, op I6 and sequence I6 that the caller has seen;
+--         terms version c8, paused B, starts I6, ends I6, limit B, shards B; and only with rounds or
+--         last days, each I6: the round's start, the next's, its allowance, its limit, the time to sell by),
 --         each request's user, then each request's ticket
---         (may take B, address c8, claim id c8, idempotency key Bc0)
--- The last key is the lane's owner, and the last argument the caller's installation.
--- returns one string: 'late', or per shard
+-- returns 'late', or one string: the time I6, and per shard
 --   'U'              unsound: reconcile it
 --   'X'              some of its codes have expired: reconcile it
---   'T' terms I4c0, now I6   the caller's terms, or its round, are stale
---   'R' sequence I6, and per request one of
---     'W' holder  won          'H' holder  holds one already   'L' limit reached
+--   'T' terms I4c0   the caller's terms, or its round, are stale
+--   'R' op I6, sequence I6, and per request one of
+--     'W' won     'H' holder  holds one already     'L' limit reached
 --     'E' ended   'N' not started   'P' paused   'K' only looked, holds none
 --     'S' sold out   'D' this shard is dry, others may not be   'O' queue full
 --
--- holder: slot B, shown B, unit I6, time I6, claim id c8, idempotency key Bc0, code Hc0
--- run:    first unit I6, count I6, then Hc0 per code unless it is counted
-
+-- ticket: flags B, claim id c8, idempotency key Bc0, and more that only the drain reads
+-- holder: time I6, claim id c8, idempotency key Bc0
 local call, pack, parse, concat = redis.call, struct.pack, struct.unpack, table.concat
-local args, byte, sub, format = ARGV, string.byte, string.sub, string.format
-local queue, backlog, last_call = KEYS[1], KEYS[2], KEYS[3]
-local RUN_HEAD, RUN_CODES, SHORT_RUN = 12, 64, 8
-local CALL_TTL, NO_CODE, ONLY_LOOKS = '600', '\0\0', 0
+local keys, args, byte, sub = KEYS, ARGV, string.byte, string.sub
+local queue, backlog, last_call, shard_count = keys[1], keys[2], keys[4], (#keys - 4) / 4
+local LOOKS, GRANTED = 1, 2 -- a ticket's flags
+local ARCHIVED, MOST_SLOTS, CALL_TTL = 1, 255, '600'
 
-local installation = table.remove(ARGV)
-local owner = call('GET', table.remove(KEYS))
-if owner and installation ~= '' and owner ~= installation then return redis.error_reply('FOREIGN installation') end
+local stored = call('MGET', unpack(keys, 3, 4 + shard_count))
+local owner, saved = stored[1], stored[2]
+if owner and args[1] ~= '' and owner ~= args[1] then return redis.error_reply('FOREIGN installation') end
 
 -- The client resends a call whose reply was lost: it gets the same reply. A
 -- send that was overtaken takes nothing, since nobody is waiting for it.
-local number = tonumber(ARGV[1])
-local saved = call('GET', last_call)
+local number = tonumber(args[2])
 if saved then
   local latest, at = parse('>I6', saved)
   if number < latest then return 'late' end
-  if number == latest then
-    call('EXPIRE', last_call, CALL_TTL) -- a write, so that a WAIT behind this call counts
-    return saved:sub(at)
+  if number == latest then return sub(saved, at) end
+end
+
+local server, now = server_id(), now_millis()
+local stamp = pack('>I6', now)
+
+-- The claims that are queued: in all, and then for each shard.
+local fields, starts_at_arg = { '*' }, {}
+do
+  local arg = 4
+  for shard = 1, shard_count do
+    fields[shard + 1], starts_at_arg[shard] = args[arg], arg
+    arg = arg + 3 + 2 * parse('>H', args[arg + 2])
   end
 end
+local queued = call('HMGET', backlog, unpack(fields))
+local queued_in_all, queue_bound = tonumber(queued[1]) or 0, tonumber(args[3])
 
-local replid = call('INFO', 'replication'):match('master_replid:(%x+)')
-local clock = call('TIME')
-local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-local room = tonumber(ARGV[2]) - (tonumber(call('HGET', backlog, '*')) or 0)
+-- What is to be written.
+local entries, set_backlog, set_heads, writes = {}, { 'HSET', backlog, '*', '' }, { 'MSET' }, {}
 
--- Redis would format a number as a float, which is slow.
-local function digits(n) return format('%d', n) end
-
--- Reads a shard's next runs after the first `used`. At most `most` units will be asked for.
-local function read_runs(key, used, most)
-  -- Runs are mostly full. Where they are not, each read doubles what has been read.
-  local count = math.max(used, math.ceil((most - 1) / RUN_CODES) + 1)
-  return call('ZRANGE', key, digits(used), digits(used + count - 1))
+local function save(key, head)
+  local n = #set_heads
+  set_heads[n + 1], set_heads[n + 2] = key, pack_head(head)
 end
 
-local function after_code(run, at)
-  local high, low = byte(run, at, at + 1)
-  return at + 2 + high * 256 + low
-end
-
--- Given a user's holders, returns the answer to a repeat, or nil and a free slot.
+-- Given a user's holders, returns the answer to a repeat or to a user at their limit, or nil.
 local function look_up(holders, ticket, limit, round)
-  local id, key = parse('>c8Bc0', ticket, 10)
-  local at, count, taken, first = 1, 0, {}, nil
-  local in_round, first_in_round = 0, nil
+  local id, key = parse('>c8Bc0', ticket, 2)
+  local at, count, first, in_round, first_in_round = 1, 0, nil, 0, nil
   while at <= #holders do
-    local slot, _, time, its_id, its_key, _, after = parse('>Bc7I6c8Bc0Hc0', holders, at)
-    local holder = holders:sub(at, after - 1)
-    if its_id == id then return 'W' .. holder end
-    if key ~= '' and its_key == key then return 'H' .. holder end
+    local time, its_id, its_key, after = parse('>I6c8Bc0', holders, at)
+    local holder = sub(holders, at, after - 1)
+    if its_id == id or key ~= '' and its_key == key then return 'H' .. holder end
     if round and time >= round.start then in_round, first_in_round = in_round + 1, first_in_round or holder end
-    at, count, taken[slot], first = after, count + 1, true, first or holder
+    at, count, first = after, count + 1, first or holder
   end
   if limit == 1 then return 'H' .. first end
   if round and round.limit == 1 and first_in_round then return 'H' .. first_in_round end
-  if round and round.limit > 0 and in_round >= round.limit then return 'L' end
-  if count >= limit then return 'L' end
-  local slot = 0
-  while taken[slot] do slot = slot + 1 end
-  return nil, slot
-end
-
-local function stale(meta)
-  local terms = call('HGET', meta, 'terms')
-  return pack('>c1I4c0I6', 'T', #terms, terms, now)
+  if count >= limit or round and round.limit > 0 and in_round >= round.limit then return 'L' end
 end
 
 -- Returns why a sale is closed, or nil.
@@ -102,145 +87,113 @@ local function closed_by(paused, starts, ends)
   if paused == 1 then return 'P' end
 end
 
--- What is to be written: queue entries, the commands that follow them, and what
--- each field of the backlog gains.
-local entries, writes, fields, gains = {}, {}, { '*' }, { 0 }
+-- Closes a shard that cannot be right, until it is reconciled.
+local function unsound(key, head)
+  head.phase, head.available = CLOSED, 0
+  save(key, head)
+  return 'U'
+end
 
-local dry_shards = {}
-local function later(command) writes[#writes + 1] = command end
-
--- Puts back the `left` units of a run that start at byte `at`. A shard whose claims
--- come one at a time gets a short run in front, so that the next few claims do not
--- each copy, hash and log a whole one.
-local function put_back(stock, run, at, unit, left, lone)
-  if not lone or left <= SHORT_RUN or #run == RUN_HEAD then
-    return later { 'ZADD', stock, digits(unit), pack('>I6I6', unit, left) .. sub(run, at) }
-  end
-  local cut = at
-  for _ = 1, SHORT_RUN do cut = after_code(run, cut) end
-  later { 'ZADD', stock, digits(unit), pack('>I6I6', unit, SHORT_RUN) .. sub(run, at, cut - 1),
-    digits(unit + SHORT_RUN), pack('>I6I6', unit + SHORT_RUN, left - SHORT_RUN) .. sub(run, cut) }
+local function stale(terms_key)
+  local terms = call('GET', terms_key)
+  return terms and pack('>c1I4c0', 'T', #terms, terms) or 'U'
 end
 
 -- Decides one shard's requests, and returns its reply.
-local function decide(meta, stock, holders, arg)
-  local state = call('HMGET', meta, 'phase', 'replid', 'version', 'available', 'claimed', 'sequence')
-  if state[1] ~= 'open' or state[2] ~= replid then return 'U' end
-  if state[3] ~= args[arg] then return stale(meta) end
+local function decide(shard)
+  local head_key, head, arg = keys[4 + shard], read_head(stored[2 + shard]), starts_at_arg[shard]
+  local key = 2 + shard_count + 3 * shard
+  local terms_key, stock, holders = keys[key], keys[key + 1], keys[key + 2]
+  local rules = args[arg + 2]
+  local count, generation, op, sequence, version, paused, starts, ends, limit, shards, more =
+    parse('>HI4I6I6c8BI6I6BB', rules)
 
-  local rules, kind, round = args[arg + 3], 'c', nil
-  local count, seen, paused, starts, ends, limit, shown, shards, more = parse('>HI6BI6I6BBB', rules)
+  if head.phase ~= OPEN or head.server ~= server then return 'U' end
+  if head.generation == generation and (head.op < op or head.sequence < sequence) then
+    return unsound(head_key, head) -- it has gone back in time
+  end
+  if head.version ~= version then return stale(terms_key) end
+
+  local on_sale, round = head.available, nil
   if more <= #rules then
     local start, next_start, allowance, round_limit, sell_by = parse('>I6I6I6I6I6', rules, more)
     if sell_by > 0 and now >= sell_by then return 'X' end
-    if next_start > 0 and (now < start or now >= next_start) then return stale(meta) end
-    if next_start > 0 then round = { start = start, allowance = allowance, limit = round_limit } end
-    kind = 'C'
+    if next_start > 0 then
+      if now < start or now >= next_start then return stale(terms_key) end
+      round = { start = start, limit = round_limit }
+      on_sale = math.min(on_sale, math.max(0, allowance - head.claimed))
+    end
   end
-  if tonumber(state[6]) < seen then -- older keys were put back, on the same server
-    later { 'HSET', meta, 'phase', 'broken' }
-    return 'U'
-  end
-  local users, tickets = arg + 3, arg + 3 + count
-  local found = call('HMGET', holders, unpack(args, users + 1, users + count))
-  local closed = closed_by(paused, starts, ends)
-  local available = tonumber(state[4])
-  local on_sale = round and math.min(available, math.max(0, round.allowance - state[5])) or available
-  local empty = 'D'
-  if on_sale < count and (shards == 1 or call('HGET', meta, 'sold_out')) then empty = 'S' end
 
+  local users, tickets = arg + 2, arg + 2 + count
+  local found = call('HMGET', holders, unpack(args, users + 1, users + count))
+  local closed, empty = closed_by(paused, starts, ends), (shards == 1 or head.sold_out == 1) and 'S' or 'D'
+  local room = queue_bound - queued_in_all
   -- The tables start with room for one claim: growing them is dear.
-  local reply, entry, set_holders = { '', '', '' }, { '', args[arg + 2], '' }, { 'HSET', holders, '', '' }
-  local fresh, won, dry, sequence = {}, 0, false, tonumber(state[6])
-  local runs, next_at, used, run, unit, left, at = nil, 1, 0, nil, 0, 0, 0
+  local reply, entry, set_holders = { '', '' }, { '', args[arg + 1], '', '' }, { 'HSET', holders, '', '' }
+  local fresh, won, dry = {}, 0, false
 
   for i = 1, count do
     local user, ticket = args[users + i], args[tickets + i]
-    local held = fresh[user] or found[i]
-    local known, slot = nil, 0
-    if held then known, slot = look_up(held, ticket, limit, round) end
-
-    local answer, holder = 'W', ''
-    if known then
-      answer = known -- a repeat, or the limit
-    elseif closed then
-      answer = closed
-    elseif won == on_sale then
-      answer = empty
-    elseif byte(ticket) == ONLY_LOOKS then
-      answer = 'K'
-    elseif won >= room then
-      answer = 'O'
+    local flags, held = byte(ticket), fresh[user] or found[i]
+    local answer
+    if flags % (2 * GRANTED) >= GRANTED then
+      answer = held and look_up(held, ticket, MOST_SLOTS) or ends == ARCHIVED and 'E'
     else
-      if left == 0 then
-        if not runs or next_at > #runs then runs, next_at = read_runs(stock, used, count), 1 end
-        run = runs[next_at]
-        next_at, used = next_at + 1, used + 1
-        if not run then
-          later { 'HSET', meta, 'phase', 'broken' }
-          return 'U'
-        end
-        unit, left, at = parse('>I6I6', run)
-      end
-      local code = NO_CODE
-      if #run > RUN_HEAD then
-        local after = after_code(run, at)
-        code, at = sub(run, at, after - 1), after
-      end
-      holder = pack('>BBI6I6c0c0', slot, shown, unit, now, sub(ticket, 10), code)
-      won = won + 1
-      fresh[user] = held and held .. holder or holder
-      set_holders[2 * won + 1], set_holders[2 * won + 2] = user, fresh[user]
-      entry[won + 2] = pack('>BI6Bc0c0', slot, unit, #user, user, ticket)
-      unit, left = unit + 1, left - 1
+      answer = held and look_up(held, ticket, limit, round) or closed
     end
-    -- A crowd that may not claim must not draw the stock away.
-    dry = dry or (answer == 'D' and byte(ticket) ~= ONLY_LOOKS)
-    reply[2 * i], reply[2 * i + 1] = answer, holder
+    if not answer then
+      local looks = flags % 2 == LOOKS
+      if won == on_sale then
+        answer = empty
+        dry = dry or empty == 'D' and not looks -- a crowd that may not claim must not draw the stock away
+      elseif looks then
+        answer = 'K'
+      elseif won >= room then
+        answer = 'O'
+      else
+        local holder = stamp .. sub(ticket, 2, 10 + byte(ticket, 10))
+        if held then holder = held .. holder end
+        answer, won, fresh[user] = 'W', won + 1, holder
+        set_holders[2 * won + 1], set_holders[2 * won + 2], entry[won + 3] = user, holder, ticket
+      end
+    end
+    reply[i + 1] = answer
   end
 
   if won > 0 then
-    sequence = sequence + 1
-    room, gains[1] = room - won, gains[1] + won
-    entry[1] = pack('>Bc1I6I6', 1, kind, sequence, now)
+    local spans, taken, used = take_units(head, stock, won)
+    if taken < won then return unsound(head_key, head) end
+    entry[1], entry[3] = next_entry(head, 'c', now), pack('>Hc0', #spans, spans)
     entries[#entries + 1] = concat(entry)
-    -- The rest of the last run goes in first, so that the key is never touched after it has vanished.
-    if left > 0 then put_back(stock, run, at, unit, left, count == 1) end
-    later { 'ZREMRANGEBYRANK', stock, '0', digits(used - 1) }
+    head.claimed, queued_in_all = head.claimed + won, queued_in_all + won
+    local n = #set_backlog
+    set_backlog[n + 1], set_backlog[n + 2] = args[arg], digits((queued[shard + 1] or 0) + won)
     writes[#writes + 1] = set_holders
-    later { 'HSET', meta, 'available', digits(available - won), 'claimed', digits(state[5] + won),
-      'sequence', digits(sequence) }
-    fields[#fields + 1], gains[#gains + 1] = args[arg + 1], won
+    if used > 0 then writes[#writes + 1] = { 'ZREMRANGEBYRANK', stock, '0', digits(used - 1) } end
   end
-  if dry then
-    later { 'HSET', meta, 'wanting', '1' }
-    dry_shards[#dry_shards + 1] = args[arg + 1]
+  if won > 0 or dry and head.wanting == 0 then
+    if dry then head.wanting = 1 end
+    save(head_key, head)
   end
-  reply[1] = pack('>c1I6', 'R', sequence)
+  reply[1] = pack('>c1I6I6', 'R', head.op, head.sequence)
   return concat(reply)
 end
 
-local replies, arg = {}, 3
-for key = 4, #KEYS, 3 do
-  replies[#replies + 1] = decide(KEYS[key], KEYS[key + 1], KEYS[key + 2], arg)
-  arg = arg + 4 + 2 * parse('>H', args[arg + 3])
-end
+local replies = { stamp }
+for shard = 1, shard_count do replies[shard + 1] = decide(shard) end
 
 -- The queue comes first: if a later write fails, no claim is known to Redis alone.
 local queue_was_empty = false
 if #entries > 0 then
-  local counts = {}
-  for i, queued in ipairs(call('HMGET', backlog, unpack(fields))) do
-    counts[2 * i - 1], counts[2 * i] = fields[i], digits((queued or 0) + gains[i])
-  end
-  local length = call('RPUSH', queue, unpack(entries))
-  queue_was_empty = length == #entries
-  call('HSET', backlog, unpack(counts))
+  queue_was_empty = call('RPUSH', queue, unpack(entries)) == #entries
+  set_backlog[4] = digits(queued_in_all)
+  call(unpack(set_backlog))
 end
 for _, write in ipairs(writes) do call(unpack(write)) end
+if #set_heads > 1 then call(unpack(set_heads)) end
 
-local reply = #replies == 1 and replies[1] or concat(replies) -- Lua hashes each new string whole
+local reply = concat(replies)
 call('SET', last_call, pack('>I6', number) .. reply, 'EX', CALL_TTL)
 if queue_was_empty then redis.pcall('PUBLISH', 'doorbuster:queue', queue) end
-for _, shard in ipairs(dry_shards) do redis.pcall('PUBLISH', 'doorbuster:dry', shard) end
 return reply

@@ -1,19 +1,15 @@
 #!lua flags=no-writes
 -- Finds what some users hold in some shards of a lane.
 --
--- KEYS  per shard: meta, holders
+-- KEYS  each shard's holders
 -- ARGV  the users
--- returns per find: the shard's place among the shards and the user's among the
---   users (both from 0), the shard's generation, the user's holders, the shard's terms
+-- returns per find: the shard's place among the shards, the user's among the users (both from 0), the user's holders
 local finds = {}
-for key = 1, #KEYS, 2 do
-  for user, holders in ipairs(redis.call('HMGET', KEYS[key + 1], unpack(ARGV))) do
+for shard, key in ipairs(KEYS) do
+  for user, holders in ipairs(redis.call('HMGET', key, unpack(ARGV))) do
     if holders then
-      local meta = redis.call('HMGET', KEYS[key], 'generation', 'terms')
-      local find = { tostring((key - 1) / 2), tostring(user - 1), meta[1] or '0', holders, meta[2] or '{}' }
-      for _, field in ipairs(find) do
-        finds[#finds + 1] = field
-      end
+      local n = #finds
+      finds[n + 1], finds[n + 2], finds[n + 3] = tostring(shard - 1), tostring(user - 1), holders
     end
   end
 end

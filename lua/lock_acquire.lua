@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Grants a lock, or keeps its owner's place in the line. Safe to run twice.
+-- Grants a lock, or keeps its owner's place in the line. Safe to run twice. It uses shared.lua.
 --
 -- KEYS[1]  the lock: a hash of id -> "kind expiry number owner label", where
 --            read, write          is a grant, and number its token
@@ -16,8 +16,7 @@ local lock, counter = KEYS[1], KEYS[2]
 local id, owner, mode, lease, label, token, ticket, patience = unpack(ARGV)
 local MAX_HOLDS, MAX_WAITERS, EPOCH_SIZE = 256, 256, 1e9
 
-local time = redis.call('TIME')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local now = now_millis()
 local reentry = token ~= ''
 
 local grants, waiters, last_expiry = 0, 0, 0
@@ -69,14 +68,12 @@ elseif blocked_until then
   if patience ~= '0' and (queued or waiters < MAX_WAITERS) then put(owner, 'to' .. mode, patience, ticket) end
   return {'busy', string.format('%d', blocked_until - now)}
 else
-  -- After a restart or a failover the counter may be behind, and the replication id differs.
-  local info = redis.call('INFO', 'replication')
-  local _, at = info:find('master_replid:', 1, true)
-  local replid = info:sub(at + 1, at + 40)
-  local counted_on, last, challenge = unpack(redis.call('HMGET', counter, 'replid', 'last', 'challenge'))
-  if counted_on ~= replid or (last + 1) % EPOCH_SIZE == 0 then
-    if not challenge or challenge:sub(1, 40) ~= replid then
-      challenge = replid .. id .. time[1] .. time[2]
+  -- After a restart or a failover the counter may be behind, and the server's id differs.
+  local server = server_id()
+  local counted_on, last, challenge = unpack(redis.call('HMGET', counter, 'server', 'last', 'challenge'))
+  if counted_on ~= server or (last + 1) % EPOCH_SIZE == 0 then
+    if not challenge or challenge:sub(1, #server) ~= server then
+      challenge = server .. id .. digits(now)
       redis.call('HSET', counter, 'challenge', challenge)
     end
     return {'epoch', challenge}

@@ -9,6 +9,6 @@ local challenge, last = unpack(redis.call('HMGET', KEYS[1], 'challenge', 'last')
 if challenge ~= ARGV[1] then return {'stale'} end
 
 if not last or tonumber(last) < tonumber(ARGV[2]) then last = ARGV[2] end
-redis.call('HSET', KEYS[1], 'replid', challenge:sub(1, 40), 'last', last)
+redis.call('HSET', KEYS[1], 'server', challenge:sub(1, 8), 'last', last)
 redis.call('HDEL', KEYS[1], 'challenge')
 return {'started'}

@@ -2,11 +2,12 @@
 // file's header lists its keys, arguments and results.
 //
 // Redis does not roll back a script that fails, so none may fail between its
-// writes. Each starts by asking whether its user may run all its commands, and
-// publishes only through pcall, since a hint may be lost.
+// writes. Where the server can tell, each starts by asking whether its user may run
+// all its commands. It publishes only through pcall, since a hint may be lost.
 package lua
 
 import (
+	"bytes"
 	"embed"
 	"fmt"
 	"regexp"
@@ -21,9 +22,9 @@ var files embed.FS
 
 // arguments is the least that each command of a script takes. Redis judges only a well-formed call.
 var arguments = map[string]int{
-	"INFO": 0, "TIME": 0,
+	"TIME":   0,
 	"EXPIRE": 2, "PEXPIRE": 2, "PEXPIREAT": 2, "PEXPIRETIME": 1, "RENAME": 2, "UNLINK": 1,
-	"GET": 1, "MGET": 1, "SET": 2,
+	"GET": 1, "MGET": 1, "MSET": 2, "SET": 2,
 	"HDEL": 2, "HGET": 2, "HGETALL": 1, "HINCRBY": 3, "HKEYS": 1, "HLEN": 1, "HMGET": 2, "HSET": 3, "HSETNX": 3,
 	"LLEN": 1, "LRANGE": 3, "LTRIM": 3, "RPUSH": 2,
 	"SADD": 2, "SCARD": 1, "SMISMEMBER": 2,
@@ -64,15 +65,24 @@ func Probe() *redis.Script {
 	return redis.NewScript(requiring(commandsOf(all.String()), read("probe")))
 }
 
+// read returns a script, with shared.lua on its second line if it uses that.
 func read(name string) string {
 	text, err := files.ReadFile(name + ".lua")
 	if err != nil {
 		panic(err)
 	}
-	return string(text)
+	if !bytes.Contains(text, []byte("It uses shared.lua.")) {
+		return string(text)
+	}
+	return prefixing(string(text), strings.Join(strings.Fields(comment.ReplaceAllString(read("shared"), "")), " "))
 }
 
-// requiring puts the checks in front of a script's second line, so that errors keep their line numbers.
+var comment = regexp.MustCompile(`(?m)^ *--.*`)
+
+// prefixing puts one line of code in front of a script's second line, so that errors keep their line numbers.
+func prefixing(text, code string) string { return strings.Replace(text, "\n", "\n"+code+" ", 1) }
+
+// requiring makes a script ask for its commands first, on a server that has acl_check_cmd.
 func requiring(commands []string, text string) string {
 	var checks strings.Builder
 	for _, name := range commands {
@@ -80,8 +90,8 @@ func requiring(commands []string, text string) string {
 		if !known {
 			panic("add " + name + " to the commands of scripts")
 		}
-		fmt.Fprintf(&checks, "if not redis.acl_check_cmd('%[1]s'%[2]s) then return redis.error_reply('NOPERM this user may not run %[1]s') end ",
+		fmt.Fprintf(&checks, "if not may('%[1]s'%[2]s) then return redis.error_reply('NOPERM this user may not run %[1]s') end ",
 			name, strings.Repeat(", KEYS[1]", n))
 	}
-	return strings.Replace(text, "\n", "\n"+checks.String(), 1)
+	return prefixing(text, "do local may = rawget(redis, 'acl_check_cmd') if may then "+checks.String()+"end end")
 }

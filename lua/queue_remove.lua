@@ -5,10 +5,12 @@
 -- repeat after a failover. A resent call therefore removes nothing more.
 --
 -- KEYS  queue, backlog
--- ARGV  per entry: its bytes, its backlog field, the number of its claims
+-- ARGV  per entry: its bytes, its backlog field, the number of its claims; last, the hint that they are drained
 -- returns the number of entries removed
 
 local queue, backlog = KEYS[1], KEYS[2]
+redis.pcall('PUBLISH', 'doorbuster:drained', table.remove(ARGV))
+
 local head = redis.call('LRANGE', queue, 0, #ARGV / 3 - 1)
 
 local removed, total, fields, claims = 0, 0, {}, {}

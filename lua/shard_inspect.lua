@@ -1,22 +1,12 @@
 #!lua flags=no-writes
--- Reads a shard's state.
+-- Reads the state of some shards of a lane. It uses shared.lua.
 --
--- KEYS  meta, backlog
--- ARGV  the shard's backlog field
--- returns phase ('missing', or 'foreign' if another server wrote it), generation,
---   op, available, claimed, released, sold_out, wanting, terms, queued claims,
---   whether it was sound when it was closed
-
-local state = redis.call('HMGET', KEYS[1], 'phase', 'generation', 'op', 'available', 'claimed', 'released',
-  'sold_out', 'wanting', 'terms', 'replid', 'intact')
-local intact = table.remove(state)
-local replid = table.remove(state)
-if not state[1] then
-  state[1] = 'missing'
-elseif replid ~= redis.call('INFO', 'replication'):match('master_replid:(%x+)') then
-  state[1] = 'foreign'
+-- KEYS  queue, backlog, each shard's head
+-- ARGV  each shard's backlog field
+-- returns the server's id, its time, the queue's length; then per shard its head and its queued claims
+local state = { server_id(), digits(now_millis()), digits(redis.call('LLEN', KEYS[1])) }
+local heads, queued = redis.call('MGET', unpack(KEYS, 3)), redis.call('HMGET', KEYS[2], unpack(ARGV))
+for i = 1, #ARGV do
+  state[2 * i + 2], state[2 * i + 3] = heads[i] or '', queued[i] or ''
 end
-state[#state + 1] = redis.call('HGET', KEYS[2], ARGV[1])
-state[#state + 1] = state[1] == 'closed' and intact == replid .. (state[2] or '') and '1'
-for i, value in ipairs(state) do state[i] = value or '' end
 return state

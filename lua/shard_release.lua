@@ -1,48 +1,25 @@
 #!lua flags=allow-oom
 -- Gives up some of a shard's stock to another shard. The units travel in a
--- queue entry, which the drain turns into the receiver's op.
+-- queue entry, which the drain turns into the receiver's ops. It uses shared.lua.
 --
--- KEYS  meta, stock, queue
--- ARGV  generation, the shard's last release as the caller saw it (so that a
+-- KEYS  head, stock, queue
+-- ARGV  generation, the shard's releases as the caller has counted them (so that a
 --       resend moves nothing), most units, the constant part of the entry
 -- returns the number of units released
+local head_key, stock, queue = unpack(KEYS)
 
-local meta, stock, queue = KEYS[1], KEYS[2], KEYS[3]
-local RUN_HEAD, MOST_RUNS = 12, 128
+local head = read_head(redis.call('GET', head_key))
+if head.phase ~= OPEN or head.server ~= server_id() then return 0 end
+if head.generation ~= tonumber(ARGV[1]) or head.released ~= tonumber(ARGV[2]) then return 0 end
 
-local state = redis.call('HMGET', meta, 'phase', 'replid', 'generation', 'released', 'sequence')
-local replid = redis.call('INFO', 'replication'):match('master_replid:(%x+)')
-if state[1] ~= 'open' or state[2] ~= replid or state[3] ~= ARGV[1] or state[4] ~= ARGV[2] then return 0 end
-
--- Returns a run without its first n units.
-local function rest_of(run, n)
-  local first, count, at = struct.unpack('>I6I6', run)
-  if #run > RUN_HEAD then
-    for _ = 1, n do at = select(2, struct.unpack('>Hc0', run, at)) end
-  end
-  return struct.pack('>I6I6', first + n, count - n) .. run:sub(at)
+local spans, units, used = take_units(head, stock, math.min(tonumber(ARGV[3]), head.available))
+if units > 0 then
+  head.released = head.released + 1
+  local entry = next_entry(head, 'r', now_millis()) .. ARGV[4] .. struct.pack('>Hc0', #spans, spans)
+  if redis.call('RPUSH', queue, entry) == 1 then redis.pcall('PUBLISH', 'doorbuster:queue', queue) end
+  if used > 0 then redis.call('ZREMRANGEBYRANK', stock, 0, used - 1) end
+elseif head.available > 0 then
+  head.phase = CLOSED -- it counts units that it does not have
 end
-
-local most, units, spans, rest = tonumber(ARGV[3]), 0, {}, nil
-for _, run in ipairs(redis.call('ZRANGE', stock, 0, MOST_RUNS - 1)) do
-  if units == most then break end
-  local first, count = struct.unpack('>I6I6', run)
-  if count > most - units then
-    count = most - units
-    rest = rest_of(run, count)
-  end
-  units, spans[#spans + 1] = units + count, struct.pack('>I6I6', first, count)
-end
-if units == 0 then return 0 end
-
-local clock, sequence = redis.call('TIME'), state[5] + 1
-local head = struct.pack('>Bc1I6I6', 1, 'r', sequence, clock[1] * 1000 + math.floor(clock[2] / 1000))
-local length = redis.call('RPUSH', queue, head .. ARGV[4] .. table.concat(spans))
-if length == 1 then
-  redis.pcall('PUBLISH', 'doorbuster:queue', queue)
-end
-if rest then redis.call('ZADD', stock, (struct.unpack('>I6', rest)), rest) end
-redis.call('ZREMRANGEBYRANK', stock, 0, #spans - 1)
-redis.call('HINCRBY', meta, 'available', -units)
-redis.call('HSET', meta, 'sequence', sequence, 'released', sequence)
+redis.call('SET', head_key, pack_head(head))
 return units

@@ -7,10 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 
+	"doorbuster/e2e/release"
 	"doorbuster/internal/store/localstack"
 )
 
@@ -35,7 +35,7 @@ func buildOnce(name string) func() (string, error) {
 
 // build puts the program where all test binaries look, so that only the first has to link it.
 func build(ctx context.Context, name string) (string, error) {
-	root, err := moduleRoot(ctx)
+	root, err := release.ModuleRoot(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -56,12 +56,4 @@ func build(ctx context.Context, name string) (string, error) {
 		return "", fmt.Errorf("%w: %s", err, output)
 	}
 	return path, nil
-}
-
-func moduleRoot(ctx context.Context) (string, error) {
-	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
-	if err != nil {
-		return "", err
-	}
-	return filepath.Dir(strings.TrimSpace(string(module))), nil
 }

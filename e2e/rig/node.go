@@ -7,12 +7,13 @@ import (
 	"os"
 	"path/filepath"
 
+	"doorbuster/e2e/release"
 	"doorbuster/internal/store/localstack"
 )
 
 // NodeFolder returns a folder in whose node_modules the packages of tools/js/package.json are installed.
 func NodeFolder(ctx context.Context) (string, error) {
-	root, err := moduleRoot(ctx)
+	root, err := release.ModuleRoot(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -33,7 +34,7 @@ func NodeFolder(ctx context.Context) (string, error) {
 	if err := os.WriteFile(filepath.Join(dir, "package.json"), wanted, 0o600); err != nil {
 		return "", err
 	}
-	if err := runIn(ctx, dir, "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"); err != nil {
+	if err := release.RunIn(ctx, dir, "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"); err != nil {
 		return "", err
 	}
 	return dir, os.WriteFile(done, wanted, 0o600)

@@ -15,6 +15,7 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
 )
 
 // maxCombined bounds the lists that one question may combine.
@@ -70,9 +71,36 @@ func (l *Lists) Put(ctx context.Context, who auth.Actor, id string, u ListUpload
 }
 
 func (l *Lists) enforce(ctx context.Context, id string) error {
-	if err := l.mirror.Sync(ctx, id); err != nil {
-		l.operator.Log.Warn("a stored list is not in Redis yet", "list", id, "error", err)
+	err := l.mirror.Sync(ctx, id)
+	if err == nil {
+		err = l.requireVersion(ctx, id)
+	}
+	if err != nil {
+		l.operator.Log.Warn("a stored list is not in force yet", "list", id, "error", err)
 		return problem.New(problem.Unavailable, "the list is saved but not in force yet, as Redis is away or full; the worker will load it when it can")
+	}
+	return nil
+}
+
+// requireVersion keeps every older copy of a list from admitting anybody to the coupons that name it.
+func (l *Lists) requireVersion(ctx context.Context, id string) error {
+	db := l.operator.DB
+	list, err := audience.Get(ctx, db, id)
+	if err != nil {
+		return err
+	}
+	versions, err := audience.Versions(ctx, db, id)
+	if err != nil {
+		return err
+	}
+	for _, couponID := range list.Coupons {
+		if err := store.Tx(ctx, db, func(tx pgx.Tx) error { return coupon.RequireLists(ctx, tx, couponID, versions) }); err != nil {
+			return err
+		}
+		l.operator.Catalog.Forget(couponID)
+		if err := l.operator.Reconciler.Sync(ctx, couponID); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -108,5 +136,12 @@ func useLists(ctx context.Context, tx pgx.Tx, c *coupon.Coupon) error {
 	if c.Audience != nil {
 		lists = c.Audience.Lists()
 	}
-	return audience.Use(ctx, tx, c.ID, lists)
+	if err := audience.Use(ctx, tx, c.ID, lists); err != nil || lists == nil {
+		return err
+	}
+	versions, err := audience.Versions(ctx, tx, lists...)
+	if err != nil {
+		return err
+	}
+	return coupon.RequireLists(ctx, tx, c.ID, versions)
 }

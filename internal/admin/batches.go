@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -14,7 +13,6 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
-	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 )
 
@@ -178,17 +176,11 @@ func (op operation) quiet(ctx context.Context, b coupon.Batch) error {
 	return op.settle(ctx, b.Coupon)
 }
 
-// settle returns once the ledger has the claims that a coupon has acknowledged, also those that Redis has lost.
+// settle returns once the ledger has the claims that a coupon had queued.
 func (o *Operator) settle(ctx context.Context, id string) error {
 	layout, err := oplog.Read(ctx, o.DB, id)
 	if err != nil {
 		return err
 	}
-	if err := o.Drainer.Settle(ctx, layout.Live()); err != nil {
-		return err
-	}
-	if err := o.Reconciler.Repair(ctx, id); !errors.Is(err, stock.ErrFull) {
-		return err
-	}
-	return nil
+	return o.Drainer.Settle(ctx, layout.Live())
 }

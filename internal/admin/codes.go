@@ -18,16 +18,13 @@ type History struct {
 	Expired  bool           `json:"expired" doc:"It passed its last day without a claim."`
 }
 
-// FindCode looks a code up, with the claims that are still queued too.
+// FindCode looks a code up.
 func (o *Operator) FindCode(ctx context.Context, who auth.Actor, typed string) (History, error) {
 	if typed == "" {
 		return History{}, problem.New(problem.Invalid, "say which code to look up")
 	}
 	code, err := coupon.FindCode(ctx, o.DB, typed)
 	if err != nil {
-		return History{}, err
-	}
-	if err := o.settle(ctx, code.Coupon); err != nil {
 		return History{}, err
 	}
 	off, err := ledger.ReadOffSale(ctx, o.DB, code.Coupon)

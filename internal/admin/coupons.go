@@ -22,18 +22,12 @@ import (
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/audience"
-	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 )
 
 // Create makes a coupon, ready to be claimed once it has stock.
 func (o *Operator) Create(ctx context.Context, who auth.Actor, id string, d coupon.Definition) (View, error) {
 	if err := coupon.CheckID(id); err != nil {
-		return View{}, err
-	}
-	trial := coupon.Coupon{Definition: d}
-	trial.CountRounds(&coupon.Coupon{}, time.Now(), 0)
-	if err := o.requireKnown(ctx, stock.Terms{}, trial.Terms()); err != nil {
 		return View{}, err
 	}
 	err := o.run(ctx, actionlog.By(who, "coupon.create", id, ""), lock.Read, func(ctx context.Context, op operation) error {
@@ -65,7 +59,7 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 	if err != nil {
 		return View{}, err
 	}
-	earlier, terms, stored := trial, trial.Terms(), fieldsOf(trial.Definition)
+	earlier, stored := trial, fieldsOf(trial.Definition)
 	if err := change(&trial.Definition); err != nil {
 		return View{}, err
 	}
@@ -77,14 +71,11 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 		return View{}, err
 	}
 	trial.CountRounds(&earlier, time.Now(), claimed)
-	if err := o.requireKnown(ctx, terms, trial.Terms()); err != nil {
-		return View{}, err
-	}
 	mode, enforce := lock.Read, o.Reconciler.Sync
 	if trial.WantedShards() != earlier.WantedShards() {
 		mode, enforce = lock.Write, o.Reconciler.Repair
 	} else if onlyPauses(stored, fieldsOf(trial.Definition)) {
-		mode, enforce = noLock, o.Reconciler.SyncTerms
+		mode = noLock
 	}
 	err = o.run(ctx, actionlog.By(who, "coupon.edit", id, ""), mode, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {

@@ -14,14 +14,12 @@ import (
 
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/fleet"
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/reconcile"
-	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
 
@@ -38,7 +36,6 @@ type Config struct {
 	Drainer    *ledger.Drainer
 	Reconciler *reconcile.Reconciler
 	Catalog    *catalog.Catalog
-	Member     *fleet.Member
 	Log        *slog.Logger
 	LockWait   time.Duration // after which an operation is refused as busy
 }
@@ -133,9 +130,9 @@ func (op operation) seal(ctx context.Context, tx pgx.Tx, detail string) error {
 func (op operation) enforce(ctx context.Context, how func(context.Context, string) error) error {
 	crashpoint.Reach("admin.committed")
 	err := how(ctx, op.action.Coupon)
-	if err == nil || errors.Is(err, stock.ErrFull) {
-		return err
+	if err == nil {
+		return nil
 	}
-	op.Log.Warn("a committed change is not in Redis yet", "coupon", op.action.Coupon, "error", err)
+	op.Log.Warn("a committed change is not in force yet", "coupon", op.action.Coupon, "error", err)
 	return problem.New(problem.Unavailable, "the change is saved but not in force yet; the worker will finish it, so look at the coupon before you repeat this")
 }

@@ -15,7 +15,6 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/lock"
-	"doorbuster/internal/stock"
 	"doorbuster/internal/store/once"
 )
 
@@ -62,9 +61,6 @@ func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (repor
 	if err == nil {
 		err = c.RequireActive()
 	}
-	if err == nil && u.Reading.Detailed() {
-		err = op.requireKnown(ctx, c.Terms(), stock.Terms{Detailed: true})
-	}
 	if err != nil {
 		return report, false, err
 	}
@@ -87,9 +83,6 @@ func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (repor
 	}
 	if staged.Generated() && !who.MayReadCodes() {
 		report.Sample = []string{}
-	}
-	if u.Reading.Detailed() && c.Reveal == coupon.Instant {
-		report.Warn("reveal_confirmed", "keep", "With these codes the coupon has reveal: confirmed, since a winner gets the details from the ledger.")
 	}
 	adviseOnUpload(&report, &c)
 	return report, repeat, err
@@ -144,6 +137,6 @@ func (o *Operator) GenerateOnline(ctx context.Context, who auth.Actor, id string
 	if err != nil {
 		return 0, nil, err
 	}
-	codes, err = coupon.CodesOf(ctx, o.DB, id, []stock.Span{b.Span()})
+	codes, err = coupon.CodesOf(ctx, o.DB, b)
 	return b.ID, codes, err
 }

@@ -10,6 +10,7 @@ import (
 	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/line"
 	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
 )
 
 func (p *process) newAllocator(ctx context.Context, coupons *catalog.Catalog) (*claim.Allocator, error) {
@@ -24,12 +25,19 @@ func (p *process) newAllocator(ctx context.Context, coupons *catalog.Catalog) (*
 		return nil, err
 	}
 	p.closeOnStop(rdb)
-	batcher := stock.NewBatcher(rdb, stock.BatcherConfig{
-		QueueLimit: p.settings.QueueLimit,
-		Durability: stock.Durability{Replicas: p.settings.WaitReplicas, Disk: p.settings.WaitAOF},
-	}, p.log)
+	batcher := stock.NewBatcher(rdb, p.settings.QueueLimit, p.log)
 	p.onStop(batcher.Close)
-	return claim.NewAllocator(claim.Config{DB: p.db, Redis: p.rdb, Batcher: batcher, IDs: ids, Catalog: coupons, Repairer: p.repairer}), nil
+	db, err := store.DedicatedPool(ctx, p.db, 1)
+	if err != nil {
+		return nil, err
+	}
+	p.onStop(db.Close)
+	waiters := claim.NewWaiters(claim.WaitersConfig{DB: db, Drainer: p.drainer, Log: p.log, Max: p.settings.MaxInFlight})
+	p.onStop(waiters.Close)
+	p.hub.Hear(stock.DrainedChannel, waiters.HearDrained)
+	return claim.NewAllocator(claim.Config{
+		DB: p.db, Redis: p.rdb, Batcher: batcher, IDs: ids, Catalog: coupons, Repairer: p.repairer, Balancer: p.balancer, Waiters: waiters,
+	}), nil
 }
 
 func (p *process) workLines(ctx context.Context) error {
@@ -40,7 +48,7 @@ func (p *process) workLines(ctx context.Context) error {
 	}
 	server := line.NewServer(line.ServerConfig{
 		Config: line.Config{DB: p.db, Catalog: coupons, Reconciler: p.reconciler},
-		Redis:  p.rdb, Locker: p.locker, Drainer: p.drainer, Allocator: allocator, Log: p.log,
+		Redis:  p.rdb, Locker: p.locker, Allocator: allocator, Log: p.log,
 	})
 	p.onStop(server.Close)
 	p.repeat(loop.Loop{Name: "serve lines", Every: time.Second, Pass: server.Pass})

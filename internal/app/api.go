@@ -20,7 +20,8 @@ import (
 	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/gate"
 	"doorbuster/internal/sale/line"
-	"doorbuster/internal/sale/witness"
+	"doorbuster/internal/sale/reconcile"
+	"doorbuster/internal/stock"
 )
 
 // feedPoll is the timer behind the feed's wake-ups.
@@ -74,14 +75,10 @@ type wiring struct {
 }
 
 func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config http.Config, err error) {
-	p.listen(feed.Channel, witness.CallChannel)
-	claims, err := p.newWitness(ctx)
-	if err != nil {
-		return config, err
-	}
+	p.listen(feed.Channel, stock.DrainedChannel)
+	p.repeat(loop.Loop{Name: "check refusals", Every: time.Second, Pass: reconcile.NewSweeper(p.repairer, p.balancer).FindDoubted})
 	r := rest.Config{
 		Catalog: catalog.New(p.db, p.rdb),
-		Wallet:  claim.NewWallet(p.db, p.rdb, p.repairer, claims),
 		Issuer:  idgen.NewIssuer(p.db, p.member, p.log),
 		Member:  p.member,
 		Log:     p.log,
@@ -89,22 +86,19 @@ func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config 
 	p.onStop(r.Issuer.Close)
 	r.Operator = admin.New(admin.Config{
 		DB: p.db, Locker: p.locker, Drainer: p.drainer, Reconciler: p.reconciler, Catalog: r.Catalog,
-		Member: p.member, Log: p.log, LockWait: p.settings.LockWait,
+		Log: p.log, LockWait: p.settings.LockWait,
 	})
 	r.Guard = p.newGuard(verifier, r.Operator)
 	allocator, err := p.newAllocator(ctx, r.Catalog)
 	if err != nil {
 		return config, err
 	}
-	allocator.Witness, allocator.Waiters = claims, &claim.Waiters{Max: p.settings.MaxInFlight}
+	r.Wallet = claim.NewWallet(p.db, p.rdb, allocator.Waiters)
 	rules := gate.New(p.db, p.rdb, p.log)
 	p.onStop(rules.Close)
 	r.Claimer, r.Guard.Waiters = &claim.Claimer{Gate: rules, Allocator: allocator}, allocator.Waiters
 	r.Entries = line.NewEntries(line.Config{DB: p.db, Catalog: r.Catalog, Reconciler: p.reconciler}, rules)
-	w := &wiring{
-		Config:    http.Config{Rest: r, CORSOrigins: p.settings.CORSOrigins, Ready: p.canClaim(r.Claimer.Allocator.IDs)},
-		listeners: []func(feed.Row){r.Claimer.Allocator.Waiters.Hear, claims.Hear},
-	}
+	w := &wiring{Config: http.Config{Rest: r, CORSOrigins: p.settings.CORSOrigins, Ready: p.canClaim(allocator.IDs)}}
 	for _, serve := range []func(context.Context, *wiring) error{
 		p.serveOrders, p.serveNotices, p.serveAudits, p.serveRecords, p.serveDiscovery, p.servePrivacy, p.serveWeb,
 	} {
@@ -146,14 +140,14 @@ func (p *process) followFeed(ctx context.Context, listeners ...func(feed.Row)) e
 	if err != nil {
 		return err
 	}
-	p.repeat(loop.Loop{Name: "feed", Every: feedPoll, Wake: p.watch(feed.Channel), Pass: tail.Pass})
+	p.repeat(loop.Loop{Name: "feed", Every: feedPoll, Wake: p.watch(feed.Channel), Pass: unhurried(tail.Pass)})
 	return nil
 }
 
 // canClaim leaves PostgreSQL out: a sale goes on without it while ids last.
 func (p *process) canClaim(ids *idgen.Shuffled) http.Ready {
 	return func(ctx context.Context) error {
-		if err := p.canWrite(ctx, p.settings.WaitReplicas); err != nil {
+		if err := p.canWrite(ctx); err != nil {
 			return err
 		}
 		_, err := ids.Next()

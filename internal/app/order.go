@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"doorbuster/internal/admin/support"
-	"doorbuster/internal/coupon"
 	"doorbuster/internal/http/rest"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/ledger/points"
@@ -16,7 +15,7 @@ func (p *process) serveOrders(_ context.Context, w *wiring) error {
 	filter := order.NewCodeFilter(p.db, p.rdb)
 	p.repeat(loop.Loop{Name: "filter codes", Every: order.FilterEvery, Pass: filter.Pass})
 	processor := order.NewProcessor(order.Config{
-		DB: p.db, Redis: p.rdb, Drainer: p.drainer, Repairer: p.repairer, Filter: filter,
+		DB: p.db, Redis: p.rdb, Drainer: p.drainer, Filter: filter,
 		Catalog: w.Rest.Catalog, Claimer: w.Rest.Claimer, Wallet: w.Rest.Wallet, Log: p.log,
 	})
 	w.Rest.Orders = rest.Orders{Processor: processor, Bank: points.NewBank(p.db)}
@@ -29,7 +28,6 @@ func (p *process) serveOrders(_ context.Context, w *wiring) error {
 func (p *process) workOrders(context.Context) error {
 	p.repeat(
 		loop.Loop{Name: "expire holds", Every: order.ExpireEvery, Pass: order.NewExpirer(p.db, p.rdb, p.log).Pass},
-		loop.Loop{Name: "key old codes", Every: 5 * time.Second, Pass: func(ctx context.Context) (bool, error) { return coupon.KeyOldCodes(ctx, p.db) }},
 		loop.Loop{Name: "finish imports", Every: 5 * time.Second, Pass: func(ctx context.Context) (bool, error) { return points.CreditImports(ctx, p.db) }},
 	)
 	return nil

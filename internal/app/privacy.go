@@ -10,7 +10,7 @@ import (
 )
 
 func (p *process) servePrivacy(_ context.Context, w *wiring) error {
-	w.Rest.Privacy = &privacy.Officer{DB: p.db, Redis: p.rdb, Desk: w.Rest.Desk, Lists: audience.NewMirror(p.db, p.rdb, p.locker), Repairer: p.repairer}
+	w.Rest.Privacy = &privacy.Officer{DB: p.db, Redis: p.rdb, Desk: w.Rest.Desk, Lists: audience.NewMirror(p.db, p.rdb, p.locker)}
 	return nil
 }
 

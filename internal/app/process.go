@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"doorbuster/internal/admin/upgrade"
 	"doorbuster/internal/fleet"
 	"doorbuster/internal/http"
 	"doorbuster/internal/kit/buildinfo"
@@ -25,7 +26,6 @@ import (
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/reconcile"
-	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
 
@@ -74,6 +74,7 @@ type process struct {
 	drainer    *ledger.Drainer
 	reconciler *reconcile.Reconciler
 	repairer   *reconcile.Repairer
+	balancer   *reconcile.Balancer
 }
 
 func (p *process) onStop(stop func()) { p.stops = append(p.stops, stop) }
@@ -130,8 +131,7 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 	}
 	err = p.await(ctx, "REDIS_URL", func(ctx context.Context) (err error) {
 		p.member, err = fleet.Join(ctx, fleet.Config{
-			Redis: p.rdb, Locker: p.locker, DB: p.db, Role: role, Version: buildinfo.Version(), Terms: stock.KnownTerms(),
-			Addr: addr, Log: p.log,
+			Redis: p.rdb, Locker: p.locker, DB: p.db, Role: role, Version: buildinfo.Version(), Addr: addr, Log: p.log,
 		})
 		return err
 	})
@@ -143,6 +143,8 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 	p.reconciler = reconcile.New(p.db, p.rdb, p.drainer, p.locker, p.log)
 	p.repairer = reconcile.NewRepairer(p.reconciler)
 	p.onStop(p.repairer.Close)
+	p.balancer = reconcile.NewBalancer(p.reconciler)
+	p.onStop(p.balancer.Close)
 	return nil
 }
 
@@ -170,9 +172,9 @@ func (p *process) connect(ctx context.Context) (err error) {
 		return err
 	}
 	if p.settings.Migrate {
-		return store.Migrate(p.db)
+		return p.settings.Upgrade(ctx, p.db, p.log)
 	}
-	return blame("MIGRATE", store.RequireSchema(ctx, p.db))
+	return blame("MIGRATE", upgrade.RequireDone(ctx, p.db))
 }
 
 func (p *process) openLocker() (err error) {

@@ -13,7 +13,7 @@ import (
 // sale recovers without a worker.
 func (p *process) serveRecords(_ context.Context, w *wiring) error {
 	mirror := audience.NewMirror(p.db, p.rdb, p.locker)
-	w.Rest.Records.Reporter = report.New(p.db, p.drainer, p.repairer)
+	w.Rest.Records.Reporter = report.New(p.db)
 	w.Rest.Records.Lists = w.Rest.Operator.Lists(mirror)
 	p.repeat(loop.Loop{Name: "load audiences", Every: time.Minute, Wake: w.Rest.Claimer.Gate.ListMissed(), Pass: mirror.Sweep})
 	return nil

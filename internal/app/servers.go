@@ -60,21 +60,19 @@ func (p *process) pingRedis(ctx context.Context) error {
 	})
 }
 
-// checkRedis reads INFO, since hosted Redis often blocks CONFIG.
+// checkRedis judges what the server is willing to tell. The probe finds one that is too old for the scripts anyway.
 func (p *process) checkRedis(ctx context.Context, primary store.Primary) error {
 	info, err := store.Info(ctx, primary, "default")
 	if err != nil {
 		return blame("REDIS_URL", err)
 	}
-	var major, minor int
-	_, _ = fmt.Sscanf(info["redis_version"], "%d.%d", &major, &minor) // unreadable counts as too old
+	version, policy := info["redis_version"], store.EvictionPolicy(ctx, primary, info)
+	var major int
+	_, _ = fmt.Sscanf(version, "%d.", &major) // unreadable counts as too old
 	return errors.Join(
-		require(major >= 7, "REDIS_URL", "Redis 7.0 or later is needed, and this is "+info["redis_version"]),
-		require(info["maxmemory_policy"] == "noeviction", "REDIS_URL",
-			"maxmemory-policy is "+info["maxmemory_policy"]+", which can evict stock, claims and locks; set it to noeviction"),
+		require(major >= 7 || version == "", "REDIS_URL", "Redis 7.0 or later is needed, and this is "+version),
+		require(!stock.Evicts(policy), "REDIS_URL", "maxmemory-policy is "+policy+", which can evict stock and queued claims; set it to noeviction"),
 		require(info["cluster_enabled"] != "1" || p.settings.RedisMode == store.Cluster, "REDIS_MODE", "must be cluster, since the server is part of one"),
-		require(!p.settings.WaitAOF || (major > 7 || minor >= 2) && info["aof_enabled"] == "1", "WAIT_AOF",
-			"needs Redis 7.2 or later with appendonly yes"),
 	)
 }
 
@@ -149,19 +147,13 @@ func (s *Settings) openRedis() (*store.Redis, error) {
 	return rdb, blame("REDIS_URL", err)
 }
 
-// canWrite says why Redis would take no claim that waits for that many replicas,
-// in words that anybody may read.
-func (p *process) canWrite(ctx context.Context, replicas int) error {
-	fitness, err := stock.Probe(ctx, p.rdb)
-	switch {
-	case problem.ReasonOf(err) != "":
-		return err
-	case err != nil:
+// canWrite says why Redis would take no claim, in words that anybody may read.
+func (p *process) canWrite(ctx context.Context) error {
+	_, err := stock.Probe(ctx, p.rdb)
+	if err != nil && problem.ReasonOf(err) == "" {
 		return errors.New("no answer from Redis")
-	case fitness.Replicas < replicas:
-		return fmt.Errorf("claims wait for %d replicas, and Redis has %d", replicas, fitness.Replicas)
 	}
-	return nil
+	return err
 }
 
 // quietRedis moves the client's own chatter to the debug level: its errors reach their callers anyway.

@@ -56,10 +56,7 @@ type Settings struct {
 	MaxConnections int            `split_words:"true" default:"30000"`
 	ShutdownDelay  time.Duration  `split_words:"true"`
 
-	QueueLimit   int  `split_words:"true" default:"1000000"`
-	WaitReplicas int  `split_words:"true"`
-	WaitAOF      bool `split_words:"true"`
-	StrictReveal bool `split_words:"true"`
+	QueueLimit int `split_words:"true" default:"1000000"`
 
 	LockRedisUrls []string      `split_words:"true"` // envconfig would split URLs in two
 	LockLease     time.Duration `split_words:"true" default:"30s"`
@@ -135,6 +132,7 @@ func (s *Settings) checkShared() error {
 		require(s.StartupWait > 0, "STARTUP_WAIT", "must be more than zero"),
 		require(len(s.LockRedisUrls) == 0 || len(s.LockRedisUrls) >= 3, "LOCK_REDIS_URLS", "must name three servers or more"),
 		require(s.LockLease >= 300*time.Millisecond, "LOCK_LEASE", "must be 300ms or more"),
+		require(s.QueueLimit > 0, "QUEUE_LIMIT", "must be more than zero"),
 		require(s.LockWait > 0, "LOCK_WAIT", "must be more than zero"),
 		require(s.LockReplicas >= 0, "LOCK_REPLICAS", "must not be negative"),
 		require((s.RedisCertFile == "") == (s.RedisKeyFile == ""), "REDIS_CERT_FILE", "goes together with "+envPrefix+"_REDIS_KEY_FILE"),
@@ -152,8 +150,6 @@ func (s *Settings) checkAPI() error {
 			"CORS_ORIGINS", "must list origins like https://shop.example, without a path or a final slash"),
 		require(s.MaxInFlight > 0, "MAX_IN_FLIGHT", "must be more than zero"),
 		require(s.MaxConnections > 0, "MAX_CONNECTIONS", "must be more than zero"),
-		require(s.QueueLimit > 0, "QUEUE_LIMIT", "must be more than zero"),
-		require(s.WaitReplicas >= 0, "WAIT_REPLICAS", "must not be negative"),
 		require(s.ShutdownDelay >= 0, "SHUTDOWN_DELAY", "must not be negative"),
 		require(slices.Contains([]string{"", "aud", "client_id", "azp"}, s.JWTAudienceClaim), "JWT_AUDIENCE_CLAIM", "must be aud, client_id or azp"),
 	)

@@ -27,7 +27,7 @@ func RunWorker(ctx context.Context, settings Settings, log *slog.Logger) error {
 	if err := p.start(ctx, fleet.Worker, settings.MetricsAddr); err != nil {
 		return err
 	}
-	p.listen(stock.QueueChannel, stock.DryChannel, feed.Channel)
+	p.listen(stock.QueueChannel, stock.DrainedChannel, feed.Channel)
 	p.repeat(p.drainLoops()...)
 	p.repeat(p.upkeepLoops()...)
 	for _, work := range []func(context.Context) error{p.workOrders, p.workLines, p.workNotices, p.workRecords, p.workDiscovery, p.workPrivacy} {
@@ -67,16 +67,10 @@ func (p *process) drainLoops() (loops []loop.Loop) {
 }
 
 func (p *process) upkeepLoops() []loop.Loop {
-	balancer := reconcile.NewBalancer(p.reconciler)
-	p.onStop(balancer.Close)
-	p.hub.Hear(stock.DryChannel, balancer.HearDry)
-	sweeper := reconcile.NewSweeper(p.repairer, balancer)
+	sweeper := reconcile.NewSweeper(p.repairer, p.balancer)
 	return []loop.Loop{
 		{Name: "find unsound coupons", Every: time.Second, Pass: sweeper.FindUnsound},
 		{Name: "find stalled ops", Every: time.Second, Pass: sweeper.FindStalled},
-		{Name: "dismiss witnesses", Every: 2 * time.Second, Pass: sweeper.DismissWitnesses},
-		{Name: "recall hand-ins", Every: 10 * time.Second, Pass: sweeper.RecallHandIns},
-		{Name: "count old claims", Every: time.Hour, Pass: func(ctx context.Context) (bool, error) { return ledger.CountNextOld(ctx, p.db) }},
 		{Name: "fold counts", Every: time.Minute, Pass: func(ctx context.Context) (bool, error) { return ledger.FoldCounts(ctx, p.db) }},
 		{Name: "prune", Every: time.Minute, Pass: p.prune},
 		{Name: "prune requests", Every: time.Hour, Pass: func(ctx context.Context) (bool, error) { return once.Prune(ctx, p.db) }},
@@ -91,7 +85,7 @@ func (p *process) prune(ctx context.Context) (more bool, err error) {
 }
 
 func (p *process) canDrain(ctx context.Context) error {
-	if err := p.canWrite(ctx, 0); err != nil {
+	if err := p.canWrite(ctx); err != nil {
 		return err
 	}
 	if p.db.Ping(ctx) != nil {

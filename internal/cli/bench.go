@@ -31,7 +31,8 @@ func benchCommand() *cobra.Command {
 	flags.IntVar(&sale.Users, "users", 100_000, "users, who each claim or enter once")
 	flags.IntVar(&sale.Connections, "connections", 256, "requests in flight")
 	flags.IntVar(&sale.Shards, "shards", 1, "the coupon's shards")
-	flags.StringVar(&sale.Reveal, "reveal", coupon.Instant, "instant or confirmed")
+	flags.String("reveal", "", "has no effect")
+	flags.Lookup("reveal").Hidden = true
 	flags.StringVar(&sale.Allocation, "allocation", coupon.FirstCome, "first_come; or line, raffle or waitlist, whose users enter and are then served")
 	flags.Float64Var(&sale.Rate, "rate", 0, "requests a second; 0 for as many as the API takes")
 	cmd.RunE = addRemote(cmd).asAdmin(func(ctx context.Context, c call, _ []string) error { return c.rehearse(ctx, sale) })

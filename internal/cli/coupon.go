@@ -37,7 +37,7 @@ var couponFlags = []struct {
 		`"time_zone": "Europe/Berlin", "units": 500, "per_user_limit": 1}, or null`, asJSON},
 	{"paused", "nobody can claim it", nil},
 	{"listed", "show it in the public list", nil},
-	{"reveal", "instant, or confirmed: answer once the ledger has the claim", asText},
+	{"reveal", "has no effect", asText},
 	{"claim-via", "any, or service: only the shop's backend may claim", asText},
 	{"allocation", "first_come, line, raffle or waitlist", asText},
 	{"entries-open-at", "the `time` when entries open, or null", asTime},
@@ -79,6 +79,7 @@ func withCouponFlags(cmd *cobra.Command) *cobra.Command {
 			cmd.Flags().String(f.name, "", f.usage)
 		}
 	}
+	cmd.Flag("reveal").Hidden = true
 	return cmd
 }
 

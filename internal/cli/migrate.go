@@ -10,16 +10,25 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/spf13/cobra"
 
+	"doorbuster/internal/app"
 	"doorbuster/internal/store"
 )
 
 func migrateCommand() *cobra.Command {
-	up := func(cmd *cobra.Command, _ []string) error { return changeSchema(cmd, store.Migrate) }
+	up := func(cmd *cobra.Command, _ []string) error {
+		settings, err := app.ReadSettings()
+		if err != nil {
+			return err
+		}
+		return changeSchema(cmd, func(pool *pgxpool.Pool) error { return settings.Upgrade(cmd.Context(), pool, settings.Logger()) })
+	}
 	migrate := &cobra.Command{
 		Use:   "migrate",
 		Short: "Migrate the database at DOORBUSTER_DATABASE_URL",
-		Args:  cobra.NoArgs,
-		RunE:  up,
+		Long: "Migrate the database at DOORBUSTER_DATABASE_URL. An upgrade also needs DOORBUSTER_REDIS_URL,\n" +
+			"and that every API and worker is stopped. If it is cut off, run it again.",
+		Args: cobra.NoArgs,
+		RunE: up,
 	}
 	migrate.AddCommand(&cobra.Command{
 		Use:   "up",
@@ -28,7 +37,7 @@ func migrateCommand() *cobra.Command {
 		RunE:  up,
 	}, &cobra.Command{
 		Use:   "force VERSION",
-		Short: "Record VERSION as the schema's, running nothing, after a migration was cut off",
+		Short: "Record VERSION as the schema's, running nothing, after an earlier build's migration was cut off",
 		Args:  cobra.ExactArgs(1),
 		RunE:  forceSchema,
 	}, &cobra.Command{

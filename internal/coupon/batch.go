@@ -88,7 +88,7 @@ type FreeUnits func(ctx context.Context, db store.Querier, batches []Batch) ([]s
 // its removal from Redis must have been applied and the queues settled: only
 // then does the ledger know all its claims.
 func PutOnline(ctx context.Context, tx pgx.Tx, seen Batch, free FreeUnits) (Batch, error) {
-	ops, c, err := lockActive(ctx, tx, seen.Coupon)
+	ops, _, err := lockActive(ctx, tx, seen.Coupon)
 	if err != nil {
 		return Batch{}, err
 	}
@@ -107,7 +107,7 @@ func PutOnline(ctx context.Context, tx pgx.Tx, seen Batch, free FreeUnits) (Batc
 	if err != nil {
 		return b, err
 	}
-	ops.Add(spans, c.Counted())
+	ops.Add(spans)
 	return b, ops.Flush(ctx)
 }
 
@@ -157,11 +157,20 @@ func setOnline(ctx context.Context, tx pgx.Tx, id int64, online bool) (Batch, er
 }
 
 // Sample returns the first few codes of a batch.
-func Sample(ctx context.Context, db store.Querier, b Batch) (codes []string, err error) {
+func Sample(ctx context.Context, db store.Querier, b Batch) ([]string, error) {
+	return firstCodes(ctx, db, b, sampleSize)
+}
+
+func firstCodes(ctx context.Context, db store.Querier, b Batch, most int64) (codes []string, err error) {
 	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT code FROM codes WHERE coupon_id = $1 AND unit BETWEEN $2 AND $3 ORDER BY unit LIMIT $4)`,
-		b.Coupon, b.FirstUnit, b.Span().Last(), sampleSize).Scan(&codes)
+		b.Coupon, b.FirstUnit, b.Span().Last(), most).Scan(&codes)
 	if err != nil {
-		return nil, fmt.Errorf("sample batch %d: %w", b.ID, err)
+		return nil, fmt.Errorf("read the codes of batch %d: %w", b.ID, err)
 	}
 	return codes, nil
+}
+
+// CodesOf returns the codes of a batch, in order.
+func CodesOf(ctx context.Context, db store.Querier, b Batch) ([]string, error) {
+	return firstCodes(ctx, db, b, b.Size)
 }

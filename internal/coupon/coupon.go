@@ -27,6 +27,8 @@ type Coupon struct {
 	Detailed bool            `json:"-"` // some of its codes have details, or a last day of their own
 	SellBy   *time.Time      `json:"-"` // when the next of those expires
 	Erasures int64           `json:"-"` // how often an erased user was barred from it
+
+	ListVersions map[string]int64 `json:"-"` // by list of users: no older copy of it may admit anybody
 }
 
 // WantedShards is the number of shards that the coupon should have in Redis.
@@ -44,8 +46,8 @@ func (c *Coupon) WantedShards() int {
 // Terms returns what the claim path needs to know.
 func (c *Coupon) Terms() stock.Terms {
 	terms := c.terms()
-	terms.Schedule, terms.Detailed, terms.SellBy = c.Schedule, c.Detailed, millis(c.SellBy)
-	terms.Erasures = c.Erasures
+	terms.Schedule, terms.SellBy = c.Schedule, millis(c.SellBy)
+	terms.Erasures, terms.ListVersions = c.Erasures, c.ListVersions
 	if c.ArchivedAt != nil {
 		terms.EndsAt = stock.Archived
 	}

@@ -16,14 +16,11 @@ import (
 	"doorbuster/internal/stock"
 )
 
-// The values of Kind and Reveal.
+// The values of Kind.
 const (
 	Codes   = "codes"
 	Counted = "counted"
 	Shared  = "shared"
-
-	Instant   = "instant"
-	Confirmed = "confirmed"
 )
 
 const (
@@ -39,6 +36,9 @@ const (
 	maxRounds      = 288 // in a day
 )
 
+// revealed is what every coupon's Reveal reads. The field is not stored.
+const revealed = "confirmed"
+
 // Definition is what a shop says about a coupon, and may edit.
 type Definition struct {
 	Name          string          `json:"name"`
@@ -53,7 +53,7 @@ type Definition struct {
 	ValidUntil    *time.Time      `json:"valid_until" nullable:"true" doc:"When its codes stop being redeemable. The sale ends then too."`
 	Rounds        *stock.Rounds   `json:"rounds"`
 	PerUserLimit  int             `json:"per_user_limit" doc:"From 1 to 100."`
-	Reveal        string          `json:"reveal" enum:"instant,confirmed" doc:"confirmed answers once the ledger has the claim."`
+	Reveal        string          `json:"reveal" enum:"instant,confirmed" deprecated:"true" doc:"Has no effect, and reads confirmed: every claim is answered once the ledger has it."`
 	Shards        int             `json:"shards" doc:"From 1 to 64."`
 	stock.Rules
 	Allocation     string     `json:"allocation" enum:"first_come,line,raffle,waitlist" doc:"Who gets a unit. Fixed once there is an entry."`
@@ -65,7 +65,7 @@ type Definition struct {
 
 // Defaults returns a definition that lacks only a name.
 func Defaults() Definition {
-	return Definition{Kind: Codes, PerUserLimit: 1, Reveal: Instant, Shards: 1, Allocation: FirstCome, Rules: stock.Rules{ClaimVia: stock.ViaAny}}
+	return Definition{Kind: Codes, PerUserLimit: 1, Reveal: revealed, Shards: 1, Allocation: FirstCome, Rules: stock.Rules{ClaimVia: stock.ViaAny}}
 }
 
 // ValidID reports whether id could name a coupon.
@@ -104,18 +104,7 @@ func (d *Definition) Copy() Definition {
 
 func (d *Definition) terms() stock.Terms {
 	terms := stock.Terms{
-		Paused:     d.Paused,
-		StartsAt:   millis(d.StartsAt),
-		EndsAt:     millis(d.End()),
-		ValidUntil: millis(d.ValidUntil),
-		SharedCode: d.Code,
-		Limit:      d.PerUserLimit,
-		Counted:    d.Counted(),
-		Confirmed:  d.Reveal == Confirmed,
-		Rules:      d.Rules,
-	}
-	if d.Allocation != FirstCome {
-		terms.Allocation = d.Allocation
+		Rules: d.Rules, Paused: d.Paused, StartsAt: millis(d.StartsAt), EndsAt: millis(d.End()), Limit: d.PerUserLimit, Allocation: d.Allocation,
 	}
 	if HasDraw(d.Allocation) {
 		terms.Limit = 1 // an entry wins one unit, so every direct claim is a repeat or a refusal
@@ -126,9 +115,6 @@ func (d *Definition) terms() stock.Terms {
 // normalize fills in what follows from other fields, and checks the result.
 func (d *Definition) normalize() error {
 	d.Code, d.Group = code.Clean(d.Code), strings.TrimSpace(d.Group)
-	if d.PointsCost > 0 || d.HoldSeconds > 0 || d.Group != "" {
-		d.Reveal = Confirmed
-	}
 	if len(d.Metadata) == 0 || bytes.Equal(d.Metadata, []byte("null")) {
 		d.Metadata = json.RawMessage("{}")
 	}
@@ -144,7 +130,7 @@ func (d *Definition) normalize() error {
 		checkText("group", d.Group, maxID),
 		checkRange("valid_for_seconds", &d.ValidForSeconds, 0, maxNumber),
 		check(d.ValidForSeconds == 0 || d.ValidForSeconds > d.HoldSeconds, "valid_for_seconds counts from the claim, so it must be more than hold_seconds"),
-		check(d.Reveal == Instant || d.Reveal == Confirmed, "reveal must be instant or confirmed"),
+		check(d.Reveal == "instant" || d.Reveal == revealed, "reveal must be instant or confirmed"),
 		check(d.ClaimVia == stock.ViaAny || d.ClaimVia == stock.ViaService, "claim_via must be any or service"),
 		checkRange("per_user_limit", &d.PerUserLimit, 1, maxUserLimit),
 		checkRange("shards", &d.Shards, 1, maxShards),

@@ -101,8 +101,7 @@ func (d *details) warn(r *Report) {
 	r.warn("details", d.oddPINs, "PINs of another length than the first: %d. A spreadsheet may have dropped their leading zeros; compare them with the original.")
 }
 
-// noteDetails tells the coupon of the upload's details. Only the ledger can show those to a winner.
+// noteDetails tells the coupon of the upload's details.
 func (u *Upload) noteDetails(ctx context.Context, tx pgx.Tx) (Coupon, error) {
-	return queryOne[Coupon](ctx, tx, `UPDATE coupons SET detailed = true, sell_by = least(sell_by, $2),
-		revision = revision + (reveal <> $3)::int, reveal = $3 WHERE id = $1 RETURNING `+columns, u.coupon.ID, u.sellBy, Confirmed)
+	return queryOne[Coupon](ctx, tx, `UPDATE coupons SET detailed = true, sell_by = least(sell_by, $2) WHERE id = $1 RETURNING `+columns, u.coupon.ID, u.sellBy)
 }

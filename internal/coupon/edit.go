@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -47,9 +48,6 @@ func Edit(ctx context.Context, tx pgx.Tx, id string, change func(*Coupon) error)
 	if err := c.normalize(); err != nil {
 		return c, err
 	}
-	if c.Detailed {
-		c.Reveal = Confirmed
-	}
 	if c.Kind != before.Kind || c.CaseSensitive != before.CaseSensitive || c.Code != before.Code {
 		if err := requireNoBatch(ctx, tx, id); err != nil {
 			return c, err
@@ -67,9 +65,26 @@ func Edit(ctx context.Context, tx pgx.Tx, id string, change func(*Coupon) error)
 	return c, ops.Flush(ctx)
 }
 
-// RenewTerms gives a coupon's shards its terms again.
-func RenewTerms(ctx context.Context, tx pgx.Tx, id string) error {
-	ops, c, err := lockActive(ctx, tx, id)
+// RequireLists makes a coupon's claims need these versions of the lists of users, or later ones.
+// For a coupon that takes entries, the new revision does the same for those.
+func RequireLists(ctx context.Context, tx pgx.Tx, id string, versions map[string]int64) error {
+	ops, err := oplog.Lock(ctx, tx, id)
+	if err != nil {
+		return err
+	}
+	c, err := Get(ctx, tx, id)
+	if err != nil {
+		return err
+	}
+	required := maps.Clone(c.ListVersions)
+	for list, version := range versions {
+		required[list] = max(required[list], version)
+	}
+	if maps.Equal(required, c.ListVersions) {
+		return nil
+	}
+	c, err = queryOne[Coupon](ctx, tx, `UPDATE coupons SET list_versions = $2, revision = revision + (allocation <> $3)::int
+		WHERE id = $1 RETURNING `+columns, id, required, FirstCome)
 	if err != nil {
 		return err
 	}

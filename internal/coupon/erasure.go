@@ -21,8 +21,11 @@ func WithRivals(ctx context.Context, db store.Querier, ids []string) (all []stri
 	return all, nil
 }
 
-// NoteErasure tells a coupon's shards that another user is barred from it. The new revision does the same for entries.
-func NoteErasure(ctx context.Context, tx pgx.Tx, id string) error {
+// NoteErasure tells a coupon's shards that another user is barred from it, by those versions of lists. The new revision does the same for entries.
+func NoteErasure(ctx context.Context, tx pgx.Tx, id string, versions map[string]int64) error {
+	if err := RequireLists(ctx, tx, id, versions); err != nil {
+		return err
+	}
 	ops, err := oplog.Lock(ctx, tx, id)
 	if err != nil {
 		return err

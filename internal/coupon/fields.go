@@ -12,9 +12,11 @@ import (
 var fields = slices.DeleteFunc(reflect.VisibleFields(reflect.TypeFor[Definition]()), func(f reflect.StructField) bool { return f.Anonymous })
 
 var (
-	definitionColumns = `"` + strings.Join(FieldNames(), `", "`) + `"`
-	definitionValues  = "@" + strings.Join(FieldNames(), ", @")
-	columns           = "id, " + definitionColumns + ", revision, created_at, updated_at, archived_at, schedule, detailed, sell_by, erasures"
+	storedFields      = slices.DeleteFunc(FieldNames(), func(name string) bool { return name == "reveal" })
+	definitionColumns = `"` + strings.Join(storedFields, `", "`) + `"`
+	definitionValues  = "@" + strings.Join(storedFields, ", @")
+	columns           = "id, " + definitionColumns + ", '" + revealed + "' AS reveal, " +
+		"revision, created_at, updated_at, archived_at, schedule, detailed, sell_by, erasures, list_versions"
 )
 
 // FieldNames returns the names of a definition's fields.

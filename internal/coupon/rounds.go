@@ -8,9 +8,6 @@ import (
 	"doorbuster/internal/stock"
 )
 
-// wantedShards is the SQL for [Coupon.WantedShards], unless the coupon is archived.
-const wantedShards = `CASE WHEN rounds IS NULL THEN shards ELSE 1 END`
-
 func (d *Definition) checkRounds() error {
 	r := d.Rounds
 	if r == nil {

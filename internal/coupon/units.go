@@ -11,24 +11,6 @@ import (
 	"doorbuster/internal/store"
 )
 
-// CodesOf returns the codes of spans, in their order.
-func CodesOf(ctx context.Context, db store.Querier, coupon string, spans []stock.Span) ([]string, error) {
-	firsts, lasts := stock.Bounds(spans)
-	var codes []string
-	err := db.QueryRow(ctx, `
-		SELECT array_agg(c.code ORDER BY s.n, c.unit)
-		FROM unnest($2::bigint[], $3::bigint[]) WITH ORDINALITY AS s (first, last, n),
-		LATERAL (SELECT unit, code FROM codes WHERE coupon_id = $1 AND unit BETWEEN s.first AND s.last OFFSET 0) c`,
-		coupon, firsts, lasts).Scan(&codes)
-	if err != nil {
-		return nil, fmt.Errorf("read codes of %s: %w", coupon, err)
-	}
-	if want := stock.Units(spans); int64(len(codes)) != want {
-		return nil, fmt.Errorf("read codes of %s: %d of %d are stored", coupon, len(codes), want)
-	}
-	return codes, nil
-}
-
 func deleteCodes(ctx context.Context, tx pgx.Tx, coupon string, spans []stock.Span) error {
 	firsts, lasts := stock.Bounds(spans)
 	_, err := tx.Exec(ctx, `
@@ -41,20 +23,26 @@ func deleteCodes(ctx context.Context, tx pgx.Tx, coupon string, spans []stock.Sp
 	return nil
 }
 
-// Restock puts units that have come loose back on sale, as far as their batches
-// are online. The others return when their batch next goes online, or go the
-// way of the rest if it is deleted. place says where they go.
-func Restock(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, spans []stock.Span, place func(spans []stock.Span, counted bool)) error {
+// Restock puts units that have come loose back on sale, as far as their batches are online.
+func Restock(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, spans []stock.Span) error {
+	online, err := Loosen(ctx, tx, ops, spans)
+	ops.Add(online)
+	return err
+}
+
+// Loosen returns those of some loose units whose batches are online. The others return
+// when their batch next goes online, or go the way of the rest if it is deleted.
+func Loosen(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, spans []stock.Span) (online []stock.Span, err error) {
 	firsts, _ := stock.Bounds(spans)
-	var online, deleted []stock.Span
+	var deleted []stock.Span
 	var n int
-	var isOnline, isDeleted, counted bool
+	var isOnline, isDeleted bool
 	rows, _ := tx.Query(ctx, `
-		SELECT s.n - 1, b.online, b.deleted_at IS NOT NULL, (SELECT kind <> 'codes' FROM coupons WHERE id = $1)
+		SELECT s.n - 1, b.online, b.deleted_at IS NOT NULL
 		FROM unnest($2::bigint[]) WITH ORDINALITY AS s (first, n),
 		LATERAL (SELECT * FROM batches WHERE coupon_id = $1 AND first_unit <= s.first ORDER BY first_unit DESC LIMIT 1) b`,
 		ops.Coupon, firsts)
-	_, err := pgx.ForEachRow(rows, []any{&n, &isOnline, &isDeleted, &counted}, func() error {
+	_, err = pgx.ForEachRow(rows, []any{&n, &isOnline, &isDeleted}, func() error {
 		if isOnline {
 			online = append(online, spans[n])
 		} else if isDeleted {
@@ -63,10 +51,9 @@ func Restock(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, spans []stock.Sp
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("find the batches of units: %w", err)
+		return nil, fmt.Errorf("find the batches of units: %w", err)
 	}
-	place(online, counted)
-	return discard(ctx, tx, ops.Coupon, deleted)
+	return online, discard(ctx, tx, ops.Coupon, deleted)
 }
 
 // discard drops units that a deleted batch had kept for their claims.

@@ -58,7 +58,6 @@ type Instance struct {
 	ClockSkewMS   int64     `json:"clock_skew_ms"`  // how far its clock is ahead of that of Redis
 	DBConnections int       `json:"db_connections"` // open ones, to PostgreSQL
 	Coordinator   bool      `json:"coordinator"`
-	Terms         []string  `json:"terms,omitzero" doc:"The kinds of term that it enforces. Absent for a build of format 1."`
 	Slot          *Slot     `json:"slot,omitempty"` // only an API gets one
 }
 

@@ -39,7 +39,6 @@ type Config struct {
 	DB        *pgxpool.Pool // never queried: the instance reports how many connections it has open
 	Role      Role
 	Version   string        // of the build
-	Terms     []string      // the kinds of term that the build enforces
 	Addr      string        // where it listens, if it does
 	Heartbeat time.Duration // zero means a second
 	Log       *slog.Logger
@@ -68,7 +67,6 @@ func Join(ctx context.Context, config Config) (*Member, error) {
 		ID:        strings.ToLower(rand.Text()[:idLength]),
 		Role:      config.Role,
 		Version:   config.Version,
-		Terms:     config.Terms,
 		Host:      host,
 		Addr:      config.Addr,
 		StartedAt: time.Now().UTC(),

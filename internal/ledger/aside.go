@@ -118,7 +118,7 @@ func Restock(ctx context.Context, tx pgx.Tx, id string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := coupon.Restock(ctx, tx, ops, spans, ops.Add); err != nil {
+	if err := coupon.Restock(ctx, tx, ops, spans); err != nil {
 		return 0, err
 	}
 	return stock.Units(spans), ops.Flush(ctx)

@@ -74,7 +74,7 @@ func readStatus(r *wire.Reader) Status {
 	if i := int(r.Byte()); i < len(Statuses) {
 		return Statuses[i].Status
 	}
-	return "" // one that a later release has added
+	return ""
 }
 
 func readTime(r *wire.Reader) time.Time {

@@ -1,9 +1,9 @@
 // Package ledger owns the claims in PostgreSQL, and the drain that brings them
 // there from the queues.
 //
-// Its constraints promise that no unit is in two claims and no user is over the
-// limit, whatever Redis does. Each queued claim is recorded exactly once, and
-// every other effect follows only from the rows really inserted.
+// Redis only proposes claims. The drain loads the facts, judges each claim by them,
+// and writes the verdicts once; the constraints stand behind it. So no unit is in
+// two claims and no user is over a limit, whatever Redis does.
 package ledger
 
 import (
@@ -21,12 +21,14 @@ import (
 
 // Why the drain rejects a claim.
 const (
-	ReasonLost      = "lost"                       // made under a generation that has been replaced
-	ReasonUnitTaken = "unit_taken"                 // another claim has its unit
-	ReasonSlotTaken = string(problem.LimitReached) // of the coupon, its round or its group
-	ReasonNoPoints  = string(problem.InsufficientPoints)
-	ReasonNoUnits   = string(problem.SoldOut) // beyond what the rounds allow
-	ReasonSpoilt    = "code_expired"
+	ReasonLost       = "lost"                       // made by a shard that has been replaced, or that had gone back in time
+	ReasonUnitTaken  = "unit_taken"                 // another claim has its unit
+	ReasonRepeated   = "repeated"                   // another claim of the user's has its idempotency key
+	ReasonAtLimit    = string(problem.LimitReached) // of the coupon, its round or its group
+	ReasonCapReached = string(problem.CapReached)   // of its address
+	ReasonNoPoints   = string(problem.InsufficientPoints)
+	ReasonNoUnits    = string(problem.SoldOut) // beyond what the rounds allow
+	ReasonSpoilt     = "code_expired"
 )
 
 // Claim is one unit given to one user.
@@ -48,12 +50,13 @@ type Claim struct {
 	OrderRef    string            `json:"order_ref,omitzero" doc:"The shop's order that paid for it or cancelled it."`
 	RedeemedFor string            `json:"redeemed_for,omitzero" doc:"The shop's order at whose checkout it was used."`
 
-	Unit    int64  `json:"-"`
-	Slot    int    `json:"-"`
-	HasUnit bool   `json:"-"` // and its slot; the column is holds
-	Shown   bool   `json:"-"` // its code may have been seen, so it has its unit for good
-	Key     []byte `json:"-"` // the digest of its idempotency key
-	Address int64  `json:"-"` // the hash that counts toward the coupon's cap, or zero
+	Unit       int64  `json:"-"`
+	Slot       int    `json:"-"`
+	HasUnit    bool   `json:"-"` // and its slot; the column is holds
+	Shown      bool   `json:"-"` // its code may have been seen, so it has its unit for good
+	ByCheckout bool   `json:"-"` // the redemption of a shared code made it
+	Key        []byte `json:"-"` // the digest of its idempotency key
+	Address    int64  `json:"-"` // the hash that counts toward the coupon's cap, or zero
 
 	ExtendedFrom time.Time `json:"-"` // its first ExpiresAt, once that was extended
 }
@@ -65,7 +68,7 @@ const selectClaims = `
 		CASE WHEN c.shown AND c.holds THEN k.details END, ` + validUntil + `,
 		c.status, c.claimed_at, coalesce(c.reason, ''), coalesce(c.points, 0),
 		c.expires_at, c.confirmed_at, c.redeemed_at, c.ended_at, coalesce(c.order_ref, ''), coalesce(c.redeemed_for, ''),
-		c.unit, c.slot, c.holds, c.shown, c.idempotency_key, coalesce(c.address, 0), c.extended_from
+		c.unit, c.slot, c.holds, c.shown, c.by_checkout, c.idempotency_key, coalesce(c.address, 0), c.extended_from
 	FROM ` + claimsWithCodes
 
 const (
@@ -78,7 +81,7 @@ const (
 func scanClaim(row pgx.CollectableRow) (c Claim, err error) {
 	err = row.Scan(&c.ID, &c.Coupon, &c.User, &c.Code, &c.Details, orZero(&c.ValidUntil), &c.Status, &c.ClaimedAt, &c.Reason, &c.Points,
 		orZero(&c.ExpiresAt), orZero(&c.ConfirmedAt), orZero(&c.RedeemedAt), orZero(&c.EndedAt), &c.OrderRef, &c.RedeemedFor,
-		&c.Unit, &c.Slot, &c.HasUnit, &c.Shown, &c.Key, &c.Address, orZero(&c.ExtendedFrom))
+		&c.Unit, &c.Slot, &c.HasUnit, &c.Shown, &c.ByCheckout, &c.Key, &c.Address, orZero(&c.ExtendedFrom))
 	return c, err
 }
 

@@ -18,7 +18,7 @@ type Count struct {
 	Held    int64 // those of them that await payment
 }
 
-// Counts returns the counts of those coupons that have any. Claimed is right only after CountOld.
+// Counts returns the counts of those coupons that have any.
 func Counts(ctx context.Context, db store.Querier, coupons []string) (map[string]Count, error) {
 	counts := make(map[string]Count)
 	var coupon string
@@ -32,30 +32,6 @@ func Counts(ctx context.Context, db store.Querier, coupons []string) (map[string
 		return nil, fmt.Errorf("read the counts of claims: %w", err)
 	}
 	return counts, nil
-}
-
-// CountOld adds the claims that are older than the counts, once for each coupon.
-func CountOld(ctx context.Context, db store.Querier, coupons []string) error {
-	// One statement sees the claims and their counts as of one moment.
-	_, err := db.Exec(ctx, `
-		WITH due AS (DELETE FROM uncounted WHERE coupon_id = ANY($1) RETURNING coupon_id)
-		INSERT INTO claim_counts AS c SELECT coupon_id, pg_backend_pid(),
-			(SELECT count(*) FROM claims WHERE coupon_id = due.coupon_id AND holds) -
-			(SELECT coalesce(sum(claimed), 0) FROM claim_counts WHERE coupon_id = due.coupon_id), 0 FROM due
-		ON CONFLICT (coupon_id, session) DO UPDATE SET claimed = c.claimed + excluded.claimed`, coupons)
-	if err != nil {
-		return fmt.Errorf("count old claims: %w", err)
-	}
-	return nil
-}
-
-// CountNextOld does CountOld for one coupon ahead of its readers, and reports whether there was one.
-func CountNextOld(ctx context.Context, db store.Querier) (more bool, err error) {
-	var next []string
-	if err := db.QueryRow(ctx, `SELECT ARRAY(SELECT coupon_id FROM uncounted LIMIT 1)`).Scan(&next); err != nil || len(next) == 0 {
-		return false, err
-	}
-	return true, CountOld(ctx, db, next)
 }
 
 // FoldCounts merges some of the sessions' rows, and reports whether more remain.

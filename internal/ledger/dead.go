@@ -8,7 +8,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/stock"
@@ -27,12 +26,26 @@ type DeadLetter struct {
 
 const selectDeadLetters = `SELECT id, lane, entry, cause, created_at FROM dead_letters `
 
-func bury(ctx context.Context, db store.Querier, lane stock.Lane, raw, cause string) error {
-	_, err := db.Exec(ctx, `INSERT INTO dead_letters (lane, entry, cause) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, int(lane), []byte(raw), cause)
-	if err != nil {
-		return fmt.Errorf("store a dead letter: %w", err)
-	}
-	return nil
+func bury(ctx context.Context, db store.Beginner, lane stock.Lane, e *stock.Entry, cause string) error {
+	return store.Tx(ctx, db, func(tx pgx.Tx) error {
+		var batch pgx.Batch
+		shards := make(map[string][]oplog.Progress)
+		oplog.QueuePin(&batch, []string{e.Shard.Coupon}, shards)
+		queueBurial(&batch, lane, e, cause)
+		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+			return fmt.Errorf("store a dead letter: %w", err)
+		}
+		// The entry is not missing, so its shard needs no reconcile: its claims keep their units until the operator decides.
+		batch = pgx.Batch{}
+		if own := shards[e.Shard.Coupon]; e.Kind == stock.Claims && own != nil && own[0].Generation == e.Generation {
+			oplog.QueueDrained(&batch, map[stock.Shard]int64{e.Shard: e.Sequence})
+		}
+		return tx.SendBatch(ctx, &batch).Close()
+	})
+}
+
+func queueBurial(batch *pgx.Batch, lane stock.Lane, e *stock.Entry, cause string) {
+	batch.Queue(`INSERT INTO dead_letters (lane, entry, cause) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, int(lane), []byte(e.Raw), cause)
 }
 
 // whyUnrecordable explains an entry that names no known coupon.
@@ -66,7 +79,7 @@ func CountDeadLetters(ctx context.Context, db store.Querier) (n int64, err error
 	return n, nil
 }
 
-// Replay records a dead letter as the drain would have, and removes it. One that
+// Replay records a dead letter after all, and removes it. One that
 // still cannot be recorded stays.
 func (d *Drainer) Replay(ctx context.Context, id int64) error {
 	rows, _ := d.db.Query(ctx, selectDeadLetters+`WHERE id = $1`, id)
@@ -84,27 +97,22 @@ func (d *Drainer) Replay(ctx context.Context, id int64) error {
 	if _, err := oplog.Read(ctx, d.db, entry.Shard.Coupon); problem.ReasonOf(err) == problem.NotFound {
 		return stillDead(err)
 	}
-	for {
-		err := d.commit(ctx, source{lane: letter.Lane}, []stock.Entry{entry})
-		switch {
-		case err == nil:
-			_, err = removeDeadLetter(ctx, d.db, id)
-			return err
-		case store.IsBadData(err):
-			return stillDead(err)
-		case !errors.Is(err, errLaneBusy) || ctx.Err() != nil:
-			return err
-		}
-		loop.Sleep(ctx, settleRest)
+	err = whenFree(ctx, func() error { return d.commit(ctx, letter.Lane, []stock.Entry{entry}, true) })
+	if store.IsBadData(err) {
+		return stillDead(err)
 	}
+	if err == nil {
+		_, err = removeDeadLetter(ctx, d.db, id)
+	}
+	return err
 }
 
-// DiscardDeadLetter removes a dead letter without recording it. The codes that it has shown are set aside.
+// DiscardDeadLetter removes a dead letter without recording it. A reconcile then puts its units back on sale.
 func DiscardDeadLetter(ctx context.Context, db store.Beginner, id int64) error {
 	return store.Tx(ctx, db, func(tx pgx.Tx) error {
 		raw, err := removeDeadLetter(ctx, tx, id)
-		entry, _ := stock.ParseEntry(string(raw)) // an unreadable one tells of no code
-		if err != nil || !entry.Shown {
+		entry, _ := stock.ParseEntry(string(raw)) // an unreadable one names no coupon
+		if err != nil {
 			return err
 		}
 		ops, err := oplog.Lock(ctx, tx, entry.Shard.Coupon)
@@ -112,9 +120,6 @@ func DiscardDeadLetter(ctx context.Context, db store.Beginner, id int64) error {
 			return nil
 		}
 		if err != nil || ops.Generation != entry.Generation { // the reconcile has seen to them
-			return err
-		}
-		if _, err := SetAside(ctx, tx, ops, unitsOf(entry)); err != nil {
 			return err
 		}
 		ops.Suspect = true
@@ -131,24 +136,6 @@ func removeDeadLetter(ctx context.Context, db store.Querier, id int64) (entry []
 		return nil, fmt.Errorf("remove a dead letter: %w", err)
 	}
 	return entry, nil
-}
-
-// ShownInDeadLetters returns the units whose codes went out, in that generation, to claims that could not be recorded.
-func ShownInDeadLetters(ctx context.Context, db store.Querier, of oplog.Layout) (spans []stock.Span, err error) {
-	err = eachDeadEntry(ctx, db, func(e stock.Entry) {
-		if e.Shown && e.Shard.Coupon == of.Coupon && e.Generation == of.Generation {
-			spans = append(spans, unitsOf(e)...)
-		}
-	})
-	return spans, err
-}
-
-func unitsOf(e stock.Entry) []stock.Span {
-	spans := make([]stock.Span, len(e.Claims))
-	for i, c := range e.Claims {
-		spans[i] = stock.Span{First: c.Unit, Count: 1}
-	}
-	return spans
 }
 
 // eachDeadEntry goes through the dead letters that can be read.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -28,10 +27,8 @@ const (
 	stalledAfter = 5 * time.Second
 	// busyRest is how long a worker leaves a lane to the one that is draining it.
 	busyRest = 25 * time.Millisecond
-	// A transaction costs about as much as a hundred rows. So after a run of fewer
-	// than smallRun claims for which nobody was waiting, the next may gather a while.
-	smallRun   = 1000
-	gatherRest = 40 * time.Millisecond
+	// conflictAttempts bounds how often a run is judged, while drains of other lanes commit claims that it conflicts with.
+	conflictAttempts = 3
 )
 
 var errLaneBusy = errors.New("another process is draining the lane, or has locked what its entries need")
@@ -68,41 +65,37 @@ func NewDrainer(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Drainer {
 
 // Pass drains one run of a lane's entries, and reports whether it found any.
 func (d *Drainer) Pass(ctx context.Context, lane stock.Lane) (more bool, err error) {
-	run, err := d.drain(ctx, lane)
+	more, err = d.drain(ctx, lane)
 	if errors.Is(err, errLaneBusy) {
 		return loop.Sleep(ctx, busyRest), nil
 	}
-	if err == nil && unhurried(run) {
-		loop.Sleep(ctx, gatherRest)
-	}
-	return len(run) > 0, err
+	return more, err
 }
 
-func unhurried(run []stock.Entry) bool {
-	claims := 0
-	for i := range run {
-		if !run[i].Shown {
-			return false
-		}
-		claims += len(run[i].Claims)
+// DrainAll drains a lane until it is empty, and reports whether it got that far. It gives way to another process that is at it.
+func (d *Drainer) DrainAll(ctx context.Context, lane stock.Lane) (empty bool, err error) {
+	for found := true; found && err == nil; {
+		found, err = d.drain(ctx, lane)
 	}
-	return 0 < claims && claims < smallRun
+	if errors.Is(err, errLaneBusy) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
-// drain returns the run of entries that it found.
-func (d *Drainer) drain(ctx context.Context, lane stock.Lane) ([]stock.Entry, error) {
+func (d *Drainer) drain(ctx context.Context, lane stock.Lane) (found bool, err error) {
 	select {
 	case d.turns <- struct{}{}:
 		defer func() { <-d.turns }()
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return false, ctx.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 
 	run, err := d.queues.Read(ctx, lane)
 	if err != nil || len(run) == 0 {
-		return nil, err
+		return false, err
 	}
 	entries := make([]stock.Entry, len(run))
 	for i, raw := range run {
@@ -110,22 +103,20 @@ func (d *Drainer) drain(ctx context.Context, lane stock.Lane) ([]stock.Entry, er
 	}
 	crashpoint.Reach("drain.read")
 	span := tracing.Share("drain", d.traces.Find(ctx, func() []int64 { return claimsIn(entries) }))
-	err = d.commitOrSplit(ctx, source{lane: lane}, entries)
+	err = d.commitOrSplit(ctx, lane, entries, false)
 	span.End(err)
 	if err != nil {
 		if errors.Is(err, errLaneBusy) {
 			d.unjam.Do(func() { d.endStalledDrain(ctx) })
 		}
-		return entries, err
+		return true, err
 	}
-	return entries, d.queues.Remove(ctx, lane, entries)
+	return true, d.queues.Remove(ctx, lane, entries)
 }
 
 func claimsIn(entries []stock.Entry) (ids []int64) {
-	for i := range entries {
-		for _, c := range entries[i].Claims {
-			ids = append(ids, c.ID)
-		}
+	for _, c := range queuedClaims(entries) {
+		ids = append(ids, c.ID)
 	}
 	return ids
 }
@@ -144,69 +135,72 @@ func (d *Drainer) endStalledDrain(ctx context.Context) {
 
 // commitOrSplit records entries. If PostgreSQL refuses their values it halves
 // them, until the entry at fault stands alone and can be buried.
-func (d *Drainer) commitOrSplit(ctx context.Context, from source, entries []stock.Entry) error {
-	err := d.commit(ctx, from, entries)
+func (d *Drainer) commitOrSplit(ctx context.Context, lane stock.Lane, entries []stock.Entry, late bool) error {
+	err := d.commit(ctx, lane, entries, late)
 	if !store.IsBadData(err) {
 		return err
 	}
 	if half := len(entries) / 2; half > 0 {
-		if err := d.commitOrSplit(ctx, from, entries[:half]); err != nil {
+		if err := d.commitOrSplit(ctx, lane, entries[:half], late); err != nil {
 			return err
 		}
-		return d.commitOrSplit(ctx, from, entries[half:])
+		return d.commitOrSplit(ctx, lane, entries[half:], late)
 	}
-	d.log.Error("a queue entry became a dead letter", "lane", int(from.lane), "error", err)
-	return bury(ctx, d.db, from.lane, entries[0].Raw, err.Error())
+	d.log.Error("a queue entry became a dead letter", "lane", int(lane), "error", err)
+	return bury(ctx, d.db, lane, &entries[0], err.Error())
+}
+
+// RecordLateOrBury records entries of a lane that its queue could not deliver in their turn,
+// as far as the ledger has room for their claims. Their coupons are reconciled afterwards.
+func (d *Drainer) RecordLateOrBury(ctx context.Context, lane stock.Lane, entries []stock.Entry) error {
+	return whenFree(ctx, func() error { return d.commitOrSplit(ctx, lane, entries, true) })
+}
+
+// whenFree repeats a commit for as long as its lane is busy.
+func whenFree(ctx context.Context, commit func() error) error {
+	for {
+		if err := commit(); !errors.Is(err, errLaneBusy) || !loop.Sleep(ctx, settleRest) {
+			return err
+		}
+	}
 }
 
 // commit records entries in one transaction, then passes on what follows from them.
-func (d *Drainer) commit(ctx context.Context, from source, entries []stock.Entry) error {
+func (d *Drainer) commit(ctx context.Context, lane stock.Lane, entries []stock.Entry, late bool) (err error) {
 	timer := prometheus.NewTimer(drainSeconds)
-	r, err := d.transact(ctx, from, entries, false)
-	if store.SQLState(err) == store.UniqueViolation {
-		r, err = d.transact(ctx, from, entries, true)
+	var r *recording
+	for range conflictAttempts {
+		err = store.Tx(ctx, d.db, func(tx pgx.Tx) error {
+			r, err = record(ctx, tx, lane, entries, late)
+			if err == nil {
+				crashpoint.Reach("drain.recorded")
+			}
+			return err
+		})
+		if store.SQLState(err) != store.UniqueViolation {
+			break
+		}
+	}
+	if store.SQLState(err) == store.LockNotAvailable {
+		return errLaneBusy
 	}
 	if err != nil {
 		return err
 	}
 	timer.ObserveDuration()
 	crashpoint.Reach("drain.committed")
-	if r.dead > 0 {
-		d.log.Error("queue entries became dead letters", "lane", int(from.lane), "entries", r.dead)
+	if len(r.dead) > 0 {
+		d.log.Error("queue entries became dead letters", "lane", int(lane), "entries", len(r.dead))
 	}
-	d.publisher.Publish(ctx, Effect{Moved: len(r.arrivals), Restocked: r.touched()})
-	count(r.arrivals)
+	d.publisher.Publish(ctx, Effect{Moved: len(r.verdicts), Restocked: r.restocked})
+	count(r.verdicts)
 	return nil
 }
 
-func (d *Drainer) transact(ctx context.Context, from source, entries []stock.Entry, careful bool) (r *recording, err error) {
-	err = store.Tx(ctx, d.db, func(tx pgx.Tx) error {
-		// A drain that is blocked gives up its turn, so that it holds up no other lane.
-		const begin = store.BeImpatient + `, pg_try_advisory_xact_lock($1, $2)`
-		var ours bool
-		if err := tx.QueryRow(ctx, begin, store.AdvisoryLane, int(from.lane)).Scan(nil, &ours); err != nil {
-			return fmt.Errorf("lock lane %d: %w", from.lane, err)
-		}
-		if !ours && from.closed == nil { // a closed coupon need not wait for the others of its lane
-			return errLaneBusy
-		}
-		r = &recording{tx: tx, source: from, careful: careful}
-		if err := r.record(ctx, entries); err != nil {
-			return err
-		}
-		crashpoint.Reach("drain.recorded")
-		return nil
-	})
-	if store.SQLState(err) == store.LockNotAvailable {
-		err = errLaneBusy
-	}
-	return r, err
-}
-
-func count(arrivals []arrival) {
+func count(verdicts []verdict) {
 	results := make(map[string]float64, 1)
-	for i := range arrivals {
-		results[cmp.Or(arrivals[i].reason, string(arrivals[i].status))]++
+	for i := range verdicts {
+		results[cmp.Or(verdicts[i].reason, string(verdicts[i].status))]++
 	}
 	for result, n := range results {
 		drained.WithLabelValues(result).Add(n)

@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -51,8 +50,8 @@ func (cause Cause) event(claim int64, at time.Time, what, ref string) Event {
 // eventsOf returns what a move adds to the history of a claim that has not moved yet.
 func (cause Cause) eventsOf(c *Claim, m Move, now time.Time) []Event {
 	switch {
-	case c.Status == Redeemed: // an older program will not have stored the redemption
-		return []Event{Cause{}.event(c.ID, c.RedeemedAt, string(Redeemed), c.RedeemedFor), cause.event(c.ID, now, EventRolledBack, c.RedeemedFor)}
+	case c.Status == Redeemed:
+		return []Event{cause.event(c.ID, now, EventRolledBack, c.RedeemedFor)}
 	case m.To == Confirmed:
 		return []Event{cause.event(c.ID, now, EventPaid, m.OrderRef)}
 	case m.Successor != 0:
@@ -120,24 +119,12 @@ func Histories(ctx context.Context, db store.Querier, claims []Claim) ([][]Event
 	return histories, nil
 }
 
-// history adds what only the claim's row tells: what the drain, the clock and older programs did.
+// history adds what only the claim's row tells: what the drain and the clock did.
 func (c *Claim) history(stored []Event) []Event {
 	events := append([]Event{{At: c.ClaimedAt, Event: EventClaimed}}, stored...)
-	add := func(e Event, storedAs ...string) {
-		if !e.At.IsZero() && !slices.ContainsFunc(stored, func(s Event) bool { return s.At.Equal(e.At) && slices.Contains(storedAs, s.Event) }) {
-			events = append(events, e)
-		}
+	if c.Status == Rejected || c.Status == Expired {
+		events = append(events, Event{At: c.EndedAt, Event: string(c.Status), Reason: c.Reason})
 	}
-	if c.OrderRef != "" && c.Status != Cancelled && !slices.ContainsFunc(stored, func(s Event) bool { return s.Event == EventGranted }) {
-		add(Event{At: c.ConfirmedAt, Event: EventPaid, By: byService, OrderRef: c.OrderRef}, EventPaid)
-	}
-	add(Event{At: c.RedeemedAt, Event: string(Redeemed), By: byService, OrderRef: c.RedeemedFor}, string(Redeemed))
-	end := Event{At: c.EndedAt, Event: string(c.Status), Reason: c.Reason}
-	if c.Status == Cancelled {
-		end.By, end.OrderRef, end.Reason = byService, c.OrderRef, ""
-	}
-	add(end, string(Cancelled), EventReplaced, EventRolledBack)
-	slices.SortStableFunc(events[1:], func(a, b Event) int { return a.At.Compare(b.At) })
 	return events
 }
 
@@ -151,10 +138,4 @@ func EventSince(ctx context.Context, db store.Querier, of UserCoupon, ref, event
 	claims, err := queryClaims(ctx, db, `WHERE c.id = ANY (ARRAY(SELECT claim_id FROM claim_events WHERE order_ref = $3 AND event = $4 AND at > $5))
 		AND c.user_id || '' = $1 AND c.coupon_id || '' = $2 ORDER BY c.claimed_at LIMIT 1`, of.User, of.Coupon, ref, event, since)
 	return append(claims, Claim{})[0], err
-}
-
-// OfOldOrder is OfOrder for the coupons that are older than the history. It reads all their claims.
-func OfOldOrder(ctx context.Context, db store.Querier, ref string) ([]Claim, error) {
-	return queryClaims(ctx, db, `WHERE c.coupon_id = ANY (ARRAY(SELECT id FROM coupons WHERE created_at < (SELECT at FROM history_start)))
-		AND $1 IN (c.order_ref, c.redeemed_for) LIMIT $2`, ref, maxOrderClaims)
 }

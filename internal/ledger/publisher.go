@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 
-	"doorbuster/internal/coupon"
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
@@ -28,7 +27,7 @@ type Publisher struct {
 
 // NewPublisher returns a publisher.
 func NewPublisher(db store.Querier, rdb *store.Redis, log *slog.Logger) *Publisher {
-	return &Publisher{rdb: rdb, ops: oplog.NewApplier(db, stock.NewShards(rdb), coupon.CodesOf), log: log}
+	return &Publisher{rdb: rdb, ops: oplog.NewApplier(db, stock.NewShards(rdb)), log: log}
 }
 
 // Publish applies the ops first, so that whoever hears that a claim is over can claim again at once.

@@ -28,20 +28,6 @@ func Find(ctx context.Context, db store.Querier, ids []int64) ([]Claim, error) {
 	return claims, err
 }
 
-// Redemptions returns when each claim was redeemed, or the zero time.
-func Redemptions(ctx context.Context, db store.Querier, ids []int64) ([]time.Time, error) {
-	rows, _ := db.Query(ctx, `SELECT (SELECT redeemed_at FROM claims WHERE id = asked.id AND status = 'redeemed')
-		FROM unnest($1::bigint[]) WITH ORDINALITY AS asked (id, n) ORDER BY n`, ids)
-	times, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (at time.Time, err error) {
-		err = row.Scan(orZero(&at))
-		return at, err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("read when claims were redeemed: %w", err)
-	}
-	return times, nil
-}
-
 // UserCoupon names one user and one coupon.
 type UserCoupon struct{ Coupon, User string }
 

@@ -10,227 +10,202 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/ledger/feed"
+	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 )
 
-// source says where entries come from: a lane's queue, or the hand-ins of a coupon.
-type source struct {
-	lane   stock.Lane
-	closed *oplog.Layout // of that coupon, when its shards were closed
-}
-
-// recording is one transaction's work on a run of queue entries.
+// recording writes a ruling, in the transaction that loaded its facts.
 type recording struct {
-	source
-	tx      pgx.Tx
-	careful bool // expect conflicts
+	*facts
+	ruling
+	tx   pgx.Tx
+	lane stock.Lane
 
-	now      time.Time
-	layouts  map[string]oplog.Layout
-	counted  map[string]bool
-	recorded map[int64]bool // the first claims of entries that are in the ledger already
-
-	arrivals     []arrival
-	stockChanges map[string]*stockChange
-	dead         int
+	restocked []string // the coupons that got ops, in the order in which they were locked
 }
 
-// stockChange is what a run means for one coupon's live stock.
-type stockChange struct {
-	releases  []*stock.Entry
-	places    []stock.Place // they count toward their addresses' caps
-	returned  []Claim       // they give back their unit and their slot
-	conflicts []stock.Freed // Redis contradicted the ledger
-	shown     []stock.Span  // by claims that were over a limit
-}
-
-func (r *recording) record(ctx context.Context, entries []stock.Entry) error {
-	if err := r.survey(ctx, entries); err != nil {
-		return err
-	}
-	r.stockChanges = make(map[string]*stockChange)
-	for i := range entries {
-		if err := r.sort(ctx, &entries[i]); err != nil {
-			return err
-		}
-	}
-	if len(r.arrivals) > 0 {
-		if err := r.admit(ctx); err != nil {
-			return err
-		}
-	}
-	for _, id := range r.touched() {
-		if err := r.follow(ctx, id, r.stockChanges[id]); err != nil {
-			return err
-		}
-	}
-	changes := make([]Change, len(r.arrivals))
-	for i := range r.arrivals {
-		changes[i] = r.arrivals[i].change(r.now)
-	}
-	return announce(ctx, r.tx, changes)
-}
-
-// survey pins the coupons' generations and finds the entries that are replays.
-// An entry is recorded whole or not at all, so its first claim speaks for it.
-func (r *recording) survey(ctx context.Context, entries []stock.Entry) (err error) {
-	coupons, firsts := make([]string, 0, len(entries)), make([]int64, 0, len(entries))
-	for i := range entries {
-		coupons = append(coupons, entries[i].Shard.Coupon)
-		if claims := entries[i].Claims; len(claims) > 0 {
-			firsts = append(firsts, claims[0].ID)
-		}
-	}
-	slices.Sort(coupons)
-	coupons = slices.Compact(coupons)
-	r.layouts, err = oplog.Pin(ctx, r.tx, coupons)
-	if err == nil && r.closed != nil {
-		err = r.readmit(ctx, firsts)
-	}
+// record judges a run of a lane's entries, and writes what follows from that.
+func record(ctx context.Context, tx pgx.Tx, lane stock.Lane, entries []stock.Entry, late bool) (*recording, error) {
+	f, err := loadFacts(ctx, tx, lane, entries)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var counted []string
-	var recorded []int64
-	err = r.tx.QueryRow(ctx, `SELECT date_trunc('milliseconds', clock_timestamp()),
-		ARRAY(SELECT id FROM coupons WHERE id = ANY($1) AND kind <> 'codes'),
-		ARRAY(SELECT id FROM claims WHERE id = ANY($2))`,
-		coupons, firsts).Scan(&r.now, &counted, &recorded)
-	if err != nil {
-		return fmt.Errorf("look for replays: %w", err)
+	r := &recording{facts: f, ruling: judge(f, entries, late), tx: tx, lane: lane}
+	for _, write := range []func(context.Context) error{r.copyClaims, r.takePoints, r.noteRedemptions, r.writeOps, r.finish} {
+		if err := write(ctx); err != nil {
+			return nil, err
+		}
 	}
-	r.counted, r.recorded = setOf(counted), setOf(recorded)
-	return nil
+	return r, nil
 }
 
-func (r *recording) sort(ctx context.Context, e *stock.Entry) error {
-	if e.Kind == stock.Barrier {
-		return passBarrier(ctx, r.tx, e.Token)
+var claimColumns = []string{
+	"id", "coupon_id", "unit", "user_id", "slot", "user_limit", "claimed_at", "status", "holds", "shown", "by_checkout",
+	"reason", "points", "idempotency_key", "address", "confirmed_at", "expires_at", "ended_at", "valid_until", "redeemed_at", "redeemed_for",
+}
+
+func (r *recording) copyClaims(ctx context.Context) error {
+	if len(r.verdicts) == 0 {
+		return nil
 	}
-	layout, known := r.layouts[e.Shard.Coupon]
-	current := e.Generation == layout.Generation || r.closed != nil
-	switch {
-	case !known:
-		r.dead++
-		return bury(ctx, r.tx, r.lane, e.Raw, whyUnrecordable(e.Raw))
-	case e.Kind == stock.Release && current:
-		s := r.changesOf(e.Shard.Coupon)
-		s.releases = append(s.releases, e)
-	case len(e.Claims) > 0 && !r.recorded[e.Claims[0].ID]:
-		for i := range e.Claims {
-			a := arrival{QueuedClaim: &e.Claims[i], entry: e, status: Confirmed}
-			switch {
-			case !current:
-				a.reject(ReasonLost)
-			case stock.OrderOf(a.Key) != "":
-				a.status = Redeemed
-			case e.HoldSeconds > 0:
-				a.status = Held
-			}
-			r.arrivals = append(r.arrivals, a)
-		}
+	row := make([]any, 0, len(claimColumns))
+	rows := pgx.CopyFromSlice(len(r.verdicts), func(i int) ([]any, error) { return r.appendRow(row, &r.verdicts[i]), nil })
+	if _, err := r.tx.CopyFrom(ctx, pgx.Identifier{"claims"}, claimColumns, rows); err != nil {
+		return fmt.Errorf("copy claims: %w", err)
 	}
 	return nil
 }
 
-// admit inserts the arrivals, and judges them by what no index can.
-func (r *recording) admit(ctx context.Context) error {
-	insert := r.copyArrivals
-	if r.careful {
-		insert = r.insertArrivals
-	}
-	for _, step := range []func(context.Context) error{insert, r.checkRounds, r.checkExpiry, r.checkGroups, r.takePoints, r.noteRedemptions} {
-		if err := step(ctx); err != nil {
-			return err
-		}
-	}
-	for i := range r.arrivals {
-		r.noteStockChange(&r.arrivals[i])
+// appendRow appends a claim's values in the order of claimColumns.
+func (r *recording) appendRow(row []any, v *verdict) []any {
+	e, stands := v.entry, v.status != Rejected
+	shown := v.status == Confirmed && r.coupons[v.coupon()].hasCodes
+	return append(row,
+		v.ID, e.Shard.Coupon, v.Unit, v.User, v.slot, v.limit(), e.At, string(v.status), stands, shown, v.Order != "",
+		when(!stands, v.reason),
+		when(stands && v.price() > 0, v.price()),
+		when(v.Key != "", []byte(v.Key)),
+		when(v.Address != 0, v.Address),
+		when(v.status.ShowsCode(), r.now),
+		when(v.status == Held, r.expiresAt(v)),
+		when(!stands, r.now),
+		when(e.ValidForSeconds > 0, e.At.Add(time.Duration(e.ValidForSeconds)*time.Second)),
+		when(v.status == Redeemed, r.now),
+		when(v.status == Redeemed, v.Order),
+	)
+}
+
+// when returns value or NULL.
+func when[T any](present bool, value T) any {
+	if present {
+		return value
 	}
 	return nil
+}
+
+func (r *recording) expiresAt(v *verdict) time.Time {
+	if v.status != Held {
+		return time.Time{}
+	}
+	return r.now.Add(time.Duration(v.entry.HoldSeconds) * time.Second)
+}
+
+func (r *recording) takePoints(ctx context.Context) error {
+	var charges []points.Charge
+	for i := range r.verdicts {
+		if v := &r.verdicts[i]; v.status != Rejected && v.price() > 0 {
+			charges = append(charges, points.Charge{Claim: v.ID, User: v.User, Amount: v.price()})
+		}
+	}
+	return points.Collect(ctx, r.tx, charges)
 }
 
 // noteRedemptions lets staff find a use of a shared code by its order.
 func (r *recording) noteRedemptions(ctx context.Context) error {
-	var events [][]any
-	for i := range r.arrivals {
-		if a := &r.arrivals[i]; a.status == Redeemed {
-			events = append(events, []any{a.ID, r.now, string(Redeemed), stock.OrderOf(a.Key)})
+	var events []Event
+	for i := range r.verdicts {
+		if v := &r.verdicts[i]; v.status == Redeemed {
+			events = append(events, Cause{}.event(v.ID, r.now, string(Redeemed), v.Order))
 		}
 	}
-	if events == nil {
-		return nil
+	return storeEvents(ctx, r.tx, events)
+}
+
+// stockChange is what a run means for one coupon's live stock.
+type stockChange struct {
+	releases []*stock.Entry
+	places   []stock.Place // they count toward their addresses' caps
+	returned []Claim       // they give back their unit and their slot
+	suspect  bool
+}
+
+func (r *recording) stockChanges() map[string]*stockChange {
+	changes := make(map[string]*stockChange)
+	of := func(coupon string) *stockChange {
+		if changes[coupon] == nil {
+			changes[coupon] = new(stockChange)
+		}
+		return changes[coupon]
 	}
-	_, err := r.tx.CopyFrom(ctx, pgx.Identifier{"claim_events"}, []string{"claim_id", "at", "event", "order_ref"}, pgx.CopyFromRows(events))
-	if err != nil {
-		return fmt.Errorf("note the uses of shared codes: %w", err)
+	for coupon := range r.suspects {
+		of(coupon).suspect = true
+	}
+	for _, e := range r.releases {
+		s := of(e.Shard.Coupon)
+		s.releases = append(s.releases, e)
+	}
+	for i := range r.verdicts {
+		if v := &r.verdicts[i]; v.givesBack {
+			s := of(v.coupon())
+			s.returned = append(s.returned, Claim{ID: v.ID, User: v.User, Unit: v.Unit, Address: v.Address})
+		} else if v.status != Rejected && v.Address != 0 {
+			s := of(v.coupon())
+			s.places = append(s.places, stock.Place{Address: v.Address, Claim: v.ID})
+		}
+	}
+	return changes
+}
+
+func (r *recording) writeOps(ctx context.Context) error {
+	changes := r.stockChanges()
+	r.restocked = slices.Sorted(maps.Keys(changes))
+	for _, id := range r.restocked {
+		if err := changes[id].write(ctx, r.tx, id); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (r *recording) noteStockChange(a *arrival) {
-	if a.status != Rejected && a.Address == 0 || a.reason == ReasonLost {
-		return
-	}
-	switch s := r.changesOf(a.entry.Shard.Coupon); {
-	case a.status != Rejected:
-		s.places = append(s.places, stock.Place{Address: a.Address, Claim: a.ID})
-	case a.returned:
-		s.returned = append(s.returned, Claim{ID: a.ID, User: a.User, Unit: a.Unit, Address: a.Address})
-	default:
-		s.conflicts = append(s.conflicts, stock.Freed{User: a.User, ID: a.ID})
-		if a.entry.Shown && a.reason != ReasonUnitTaken {
-			s.shown = append(s.shown, stock.Span{First: a.Unit, Count: 1})
-		}
-	}
-}
-
-// follow writes the shard ops that a run calls for.
-func (r *recording) follow(ctx context.Context, id string, s *stockChange) error {
-	ops, err := oplog.Lock(ctx, r.tx, id)
+func (s *stockChange) write(ctx context.Context, tx pgx.Tx, id string) error {
+	ops, err := oplog.Lock(ctx, tx, id)
 	if err != nil {
 		return err
 	}
 	for _, e := range s.releases {
-		if !ops.AcceptRelease(e.Shard.Index, e.Sequence) {
-			continue
-		}
-		toReceiver := func(spans []stock.Span, counted bool) { ops.AddTo(e.Receiver%ops.Shards, spans, counted) }
-		if err := coupon.Restock(ctx, r.tx, ops, e.Spans, toReceiver); err != nil {
+		onSale, err := coupon.Loosen(ctx, tx, ops, e.Spans)
+		if err != nil {
 			return err
 		}
+		ops.Deliver(e, onSale)
 	}
 	ops.KeepPlaces(s.places)
 	if len(s.returned) > 0 {
-		if err := giveBack(ctx, r.tx, ops, s.returned); err != nil {
+		if err := giveBack(ctx, tx, ops, s.returned); err != nil {
 			return err
 		}
 	}
-	if len(s.shown) > 0 {
-		if _, err := SetAside(ctx, r.tx, ops, s.shown); err != nil {
-			return err
-		}
-	}
-	ops.Free(s.conflicts)
-	ops.Suspect = ops.Suspect || len(s.conflicts) > 0
+	ops.Suspect = ops.Suspect || s.suspect
 	return ops.Flush(ctx)
 }
 
-// touched returns the coupons that get ops, in the order in which to lock them.
-func (r *recording) touched() []string { return slices.Sorted(maps.Keys(r.stockChanges)) }
-
-func (r *recording) changesOf(coupon string) *stockChange {
-	if r.stockChanges[coupon] == nil {
-		r.stockChanges[coupon] = &stockChange{}
+// finish writes all the rest in one round trip.
+func (r *recording) finish(ctx context.Context) error {
+	var batch pgx.Batch
+	if len(r.drained) > 0 {
+		oplog.QueueDrained(&batch, r.drained)
 	}
-	return r.stockChanges[coupon]
-}
-
-func setOf[T comparable](members []T) map[T]bool {
-	set := make(map[T]bool, len(members))
-	for _, m := range members {
-		set[m] = true
+	for _, token := range r.barriers {
+		batch.Queue(passBarrier, token)
 	}
-	return set
+	for _, e := range r.dead {
+		queueBurial(&batch, r.lane, e, whyUnrecordable(e.Raw))
+	}
+	if len(r.verdicts) > 0 {
+		changes := make([]Change, len(r.verdicts))
+		for i := range r.verdicts {
+			v := &r.verdicts[i]
+			changes[i] = Change{
+				ID: v.ID, Coupon: v.coupon(), User: v.User, From: Pending, Status: v.status, Reason: v.reason,
+				ClaimedAt: v.entry.At, ExpiresAt: r.expiresAt(v), OrderRef: v.Order,
+			}
+		}
+		feed.Queue(&batch, Topic, packChanges(changes))
+	}
+	if err := r.tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("note what was drained: %w", err)
+	}
+	return nil
 }

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
@@ -40,8 +38,8 @@ func (d *Drainer) settle(ctx context.Context, lane stock.Lane) error {
 				return err
 			}
 		}
-		run, err := d.drain(ctx, lane)
-		queued = len(run) > 0
+		var err error
+		queued, err = d.drain(ctx, lane)
 		if errors.Is(err, errLaneBusy) {
 			loop.Sleep(ctx, settleRest)
 		} else if err != nil {
@@ -54,12 +52,7 @@ func (d *Drainer) settle(ctx context.Context, lane stock.Lane) error {
 	}
 }
 
-func passBarrier(ctx context.Context, tx pgx.Tx, token string) error {
-	if _, err := tx.Exec(ctx, `INSERT INTO barriers (token) VALUES ($1) ON CONFLICT DO NOTHING`, token); err != nil {
-		return fmt.Errorf("record a barrier: %w", err)
-	}
-	return nil
-}
+const passBarrier = `INSERT INTO barriers (token) VALUES ($1) ON CONFLICT DO NOTHING`
 
 // PruneBarriers forgets the barriers whose waiters have gone.
 func PruneBarriers(ctx context.Context, db store.Querier) error {

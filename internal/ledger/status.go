@@ -24,7 +24,7 @@ type StatusFacts struct {
 	Status    Status `json:"status"`
 	Recorded  bool   `json:"recorded"` // rows of the ledger have it
 	Stands    bool   `json:"stands"`   // the claim is not over
-	ShowsCode bool   `json:"-"`        // its user may see the code, whatever the coupon's reveal
+	ShowsCode bool   `json:"-"`        // its user may see the code
 	Tone      string `json:"tone"`     // the colour of its badge
 }
 
@@ -50,8 +50,7 @@ func RecordedStatuses() (recorded []Status) {
 	return recorded
 }
 
-// Over reports whether a claim with this status has ended. It is false for a
-// status that a later release has added.
+// Over reports whether a claim with this status has ended. It is false for an unknown one.
 func (s Status) Over() bool {
 	i := s.index()
 	return i >= 0 && !Statuses[i].Stands

@@ -236,7 +236,7 @@ func (t *transition) store(ctx context.Context) error {
 	if err := points.Refund(ctx, t.tx, t.refunds); err != nil {
 		return err
 	}
-	if _, err := points.Collect(ctx, t.tx, t.charges); err != nil {
+	if err := points.Collect(ctx, t.tx, t.charges); err != nil {
 		return err
 	}
 	if err := storeEvents(ctx, t.tx, t.events); err != nil {

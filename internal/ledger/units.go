@@ -71,8 +71,7 @@ func EachHolder(ctx context.Context, pool *pgxpool.Pool, coupon string, fn func(
 	return store.WithSession(ctx, pool, func(conn *pgx.Conn) error { return eachHolder(ctx, conn, coupon, fn) })
 }
 
-const selectHolders = `SELECT c.user_id, c.id, c.unit, c.slot, c.shown, c.claimed_at, coalesce(c.idempotency_key, ''), coalesce(k.code, '')
-	FROM claims c LEFT JOIN codes k USING (coupon_id, unit) WHERE coupon_id = $1 AND c.holds `
+const selectHolders = `SELECT user_id, id, claimed_at, idempotency_key FROM claims c WHERE coupon_id = $1 AND holds `
 
 func eachHolder(ctx context.Context, conn *pgx.Conn, coupon string, fn func(user string, holders []stock.Holder) error) (err error) {
 	defer func() {
@@ -118,7 +117,7 @@ type userHolder struct {
 
 func scanHolder(row pgx.CollectableRow) (h userHolder, err error) {
 	var key []byte
-	err = row.Scan(&h.user, &h.ID, &h.Unit, &h.Slot, &h.Shown, &h.ClaimedAt, &key, &h.Code)
+	err = row.Scan(&h.user, &h.ID, &h.ClaimedAt, &key)
 	h.Key = string(key)
 	return h, err
 }
@@ -141,7 +140,7 @@ func giveBack(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, claims []Claim)
 	if err != nil {
 		return err
 	}
-	return coupon.Restock(ctx, tx, ops, spans, ops.Add)
+	return coupon.Restock(ctx, tx, ops, spans)
 }
 
 // BatchUse counts what has become of a batch's units.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,11 +23,12 @@ type grantKey struct{ name string }
 // own, and the lock is free when all have ended. It is safe for concurrent use.
 type Grant struct {
 	*attempt
-	token  int64
-	parent context.Context // what ctx was made from
-	ctx    context.Context // the grant's lifetime
-	cancel context.CancelCauseFunc
-	unlock func() error
+	token    *atomic.Int64   // shared with its re-entries
+	fencedAt atomic.Int64    // the fence that has shut it out, if any
+	parent   context.Context // what ctx was made from
+	ctx      context.Context // the grant's lifetime
+	cancel   context.CancelCauseFunc
+	unlock   func() error
 
 	mu       sync.Mutex
 	deadline time.Time
@@ -39,7 +41,11 @@ func newGrant(ctx context.Context, a *attempt, token int64) (*Grant, error) {
 	if a.outer != nil && ctx == a.outer.ctx {
 		ctx = a.outer.parent // a downgraded grant outlives the one that it came from
 	}
-	g := &Grant{attempt: a, token: token, parent: ctx, deadline: validUntil(a.sent, a.lease)}
+	g := &Grant{attempt: a, token: new(atomic.Int64), parent: ctx, deadline: validUntil(a.sent, a.lease)}
+	g.token.Store(token)
+	if a.outer != nil {
+		g.token = a.outer.token
+	}
 	g.ctx, g.cancel = context.WithCancelCause(context.WithValue(ctx, grantKey{a.name}, g))
 	g.unlock = sync.OnceValue(g.giveBack)
 
@@ -63,7 +69,7 @@ func (g *Grant) Context() context.Context { return g.ctx }
 
 // Token returns the fencing token. It is greater than that of every grant that
 // this one had to follow, and a re-entry keeps it.
-func (g *Grant) Token() int64 { return g.token }
+func (g *Grant) Token() int64 { return g.token.Load() }
 
 // Unlock gives the grant back, even if its context has ended. It returns
 // [ErrLost] if the grant did not last until now. After any other error the lease
@@ -74,6 +80,10 @@ func (g *Grant) giveBack() error {
 	defer g.locker.begin()()
 	err := g.err()
 	g.end(errUnlocked)
+	if fence := g.fencedAt.Load(); fence > 0 {
+		// If Redis still has this grant, its counter has gone back. This moves it on, so that the next grant passes.
+		g.extend(context.Background(), 0, fence)
+	}
 	switch vote := g.release(context.Background()); {
 	case err != nil:
 	case vote.blocks(vote.count(lost)):
@@ -142,7 +152,7 @@ func (g *Grant) renew() {
 	if g.fixed {
 		lease = 0
 	}
-	switch vote := g.extend(ctx, lease, g.token); {
+	switch vote := g.extend(ctx, lease, g.Token()); {
 	case vote.blocks(vote.count(lost)):
 		g.end(ErrLost)
 	case g.fixed:

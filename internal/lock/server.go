@@ -97,7 +97,7 @@ func (s *server) acquire(ctx context.Context, r *request, id string) reply {
 	keys := []string{lockPrefix + r.name, counterKey}
 	reentry := ""
 	if r.outer != nil {
-		reentry = strconv.FormatInt(r.outer.token, 10)
+		reentry = strconv.FormatInt(r.outer.Token(), 10)
 	}
 	resent := false
 	for range epochAttempts {

@@ -51,7 +51,7 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 	}
 	for _, row := range rows {
 		for c := range ledger.Changes(row) {
-			if c.Status == ledger.Rejected && c.Reason != ledger.ReasonSpoilt || c.Status == ledger.Expired {
+			if c.Status == ledger.Rejected && c.Reason != ledger.ReasonSpoilt && c.Reason != ledger.ReasonRepeated || c.Status == ledger.Expired {
 				notices = append(notices, Notice{User: c.User, Kind: c.Status.EventType(), Coupon: c.Coupon, Claim: c.ID, Text: explain(c, nameOf(c.Coupon))})
 			}
 		}
@@ -83,9 +83,9 @@ func explain(c ledger.Change, name string) string {
 		return fmt.Sprintf("Your order of “%s” was not paid in time and has expired.", name)
 	case c.Reason == ledger.ReasonNoPoints:
 		return fmt.Sprintf("You did not get “%s”: you no longer had enough points.", name)
-	case c.Reason == ledger.ReasonSlotTaken:
+	case c.Reason == ledger.ReasonAtLimit, c.Reason == ledger.ReasonCapReached:
 		return fmt.Sprintf("You did not get “%s”: you have reached its limit.", name)
 	default:
-		return fmt.Sprintf("Your claim of “%s” could not be kept, through a fault on our side. Please claim it again.", name)
+		return fmt.Sprintf("Your claim of “%s” could not be kept, through a fault on our side. If you do not have it, please claim it again.", name)
 	}
 }

@@ -28,7 +28,6 @@ import (
 	"doorbuster/internal/notify"
 	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/sale/audience"
-	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
@@ -45,11 +44,10 @@ var (
 
 // Officer carries out what a user may ask about their data.
 type Officer struct {
-	DB       *pgxpool.Pool
-	Redis    *store.Redis
-	Desk     *support.Desk
-	Lists    *audience.Mirror
-	Repairer *reconcile.Repairer
+	DB    *pgxpool.Pool
+	Redis *store.Redis
+	Desk  *support.Desk
+	Lists *audience.Mirror
 }
 
 // Erasure says what erasing a user did. A repeat finds nothing.
@@ -61,7 +59,7 @@ type Erasure struct {
 
 // Erase removes a user's id from PostgreSQL and Redis. Each step finds its work by that id, so a repeat finishes what a crash left.
 func (o *Officer) Erase(ctx context.Context, who auth.Actor, user string) (done Erasure, err error) {
-	if err := cmp.Or(auth.CheckUser(user), o.Desk.Operator.RequireErasable(ctx)); err != nil {
+	if err := auth.CheckUser(user); err != nil {
 		return done, err
 	}
 	s := erasure.OfUser(user)
@@ -91,11 +89,12 @@ func (o *Officer) bar(ctx context.Context, user string, done *Erasure) error {
 	if err != nil || len(coupons) == 0 {
 		return err
 	}
-	if err := o.Lists.Bar(ctx, user, coupons); err != nil {
+	versions, err := o.Lists.Bar(ctx, user, coupons)
+	if err != nil {
 		return err
 	}
 	for _, id := range coupons {
-		if err := store.Tx(ctx, o.DB, func(tx pgx.Tx) error { return coupon.NoteErasure(ctx, tx, id) }); err != nil {
+		if err := store.Tx(ctx, o.DB, func(tx pgx.Tx) error { return coupon.NoteErasure(ctx, tx, id, versions) }); err != nil {
 			return err
 		}
 		o.Desk.Operator.Catalog.Forget(id)
@@ -112,10 +111,7 @@ func (o *Officer) settle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := o.Desk.Operator.Drainer.Settle(ctx, behind); err != nil {
-		return err
-	}
-	return o.Repairer.RequireComplete(ctx)
+	return o.Desk.Operator.Drainer.Settle(ctx, behind)
 }
 
 // unbarred returns the coupons whose limits would forget the user.

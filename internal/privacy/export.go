@@ -33,7 +33,7 @@ type Export struct {
 
 // Export returns what is stored about a user, with codes only for those who may read them.
 func (o *Officer) Export(ctx context.Context, who auth.Actor, user string) (e Export, err error) {
-	if err := cmp.Or(auth.CheckUser(user), o.settle(ctx)); err != nil {
+	if err := auth.CheckUser(user); err != nil {
 		return e, err
 	}
 	var failures [7]error

@@ -10,12 +10,8 @@ import (
 	"doorbuster/internal/store"
 )
 
-const (
-	// maxWaiting bounds the requests behind one lane's calls in flight.
-	maxWaiting = 8192
-	// DefaultQueueLimit is the most claims that wait in one lane for the ledger.
-	DefaultQueueLimit = 1_000_000
-)
+// maxWaiting bounds the requests behind one lane's calls in flight.
+const maxWaiting = 8192
 
 // ErrUnknown means that a request was sent and not answered.
 var ErrUnknown = problem.New(problem.Unavailable, "the claim may or may not have been made; send the same request again")
@@ -27,7 +23,7 @@ type Outcome byte
 
 // The outcomes.
 const (
-	Won        Outcome = 'W'
+	Won        Outcome = 'W' // and queued for the ledger, which decides
 	Repeat     Outcome = 'H' // the request repeats a claim
 	AtLimit    Outcome = 'L'
 	Ended      Outcome = 'E'
@@ -46,14 +42,9 @@ const (
 
 // Request asks for one unit.
 type Request struct {
-	Offer    *Offer
-	User     string
-	ID       int64  // the claim's id, should it win
-	Key      string // from DigestKey
-	Address  int64
-	LookOnly bool
-	Waive    Waiver
-	Trace    tracing.Parent
+	Ticket
+	Offer *Offer
+	Trace tracing.Parent
 }
 
 // Answer is the reply to a Request.
@@ -61,12 +52,6 @@ type Answer struct {
 	Outcome Outcome
 	Holder  Holder // for Won and Repeat
 	Offer   *Offer // for Stale
-}
-
-// BatcherConfig tunes a Batcher. The zero value works.
-type BatcherConfig struct {
-	QueueLimit int
-	Durability Durability
 }
 
 // Batcher carries claims to the script. Each lane has one call in flight, and
@@ -97,15 +82,12 @@ type waiter struct {
 
 var waiters = sync.Pool{New: func() any { return &waiter{done: make(chan struct{}, 1)} }}
 
-// NewBatcher starts two goroutines for each lane.
-func NewBatcher(rdb *store.Redis, config BatcherConfig, log *slog.Logger) *Batcher {
-	if config.QueueLimit == 0 {
-		config.QueueLimit = DefaultQueueLimit
-	}
+// NewBatcher starts two goroutines for each lane. queueLimit is the most claims that may wait in one lane for the ledger.
+func NewBatcher(rdb *store.Redis, queueLimit int, log *slog.Logger) *Batcher {
 	b := &Batcher{}
 	for lane := range Lane(Lanes) {
 		newCaller := func() *caller {
-			return &caller{rdb: rdb, config: config, log: log, lane: lane, lastCall: lane.Key("call:" + rand.Text())}
+			return &caller{rdb: rdb, queueLimit: queueLimit, log: log, lane: lane, lastCall: lane.Key("call:" + rand.Text())}
 		}
 		l := line{make(chan *waiter, maxWaiting), make(chan struct{}, 1)}
 		b.lanes[lane] = l
@@ -118,13 +100,10 @@ func NewBatcher(rdb *store.Redis, config BatcherConfig, log *slog.Logger) *Batch
 // Claim puts a request through the script. It takes no context: a request
 // cannot be called back once it is sent, and every wait on the way is bounded.
 func (b *Batcher) Claim(r Request) (Answer, error) {
-	if r.Waive != (Waiver{}) {
-		r.Offer = r.Offer.waiving(r.Waive)
-	}
 	w := waiters.Get().(*waiter) //nolint:forcetypeassert // the pool holds nothing else
 	defer waiters.Put(w)
 	w.Request, w.answer, w.err = r, Answer{}, nil
-	w.shard = &r.Offer.shards[ShardOf(r.Offer.Coupon, r.User, r.Offer.Shards).Index]
+	w.shard = r.Offer.shardOf(r.User)
 	if !b.enqueue(w) {
 		return Answer{}, errCrowded
 	}

@@ -19,7 +19,7 @@ import (
 	"doorbuster/lua"
 )
 
-// One call is bounded, so that it keeps Redis for a millisecond or two.
+// One call is bounded, so that it keeps Redis for less than a millisecond.
 const (
 	maxCallClaims = 128
 	maxCallShards = 64
@@ -39,16 +39,15 @@ var (
 
 // caller calls the claim script for one lane, one call at a time.
 type caller struct {
-	rdb      *store.Redis
-	config   BatcherConfig
-	log      *slog.Logger
-	lane     Lane
-	lastCall string // the key under which the script keeps its last reply to this caller
+	rdb        *store.Redis
+	queueLimit int
+	log        *slog.Logger
+	lane       Lane
+	lastCall   string // the key under which the script keeps its last reply to this caller
 
 	number     int64
 	groups     []group
 	size       int
-	postponed  []*waiter // to the next call
 	complained time.Time
 }
 
@@ -90,19 +89,7 @@ func poll(arrivals <-chan *waiter) *waiter {
 
 func (c *caller) carry(first *waiter, arrivals <-chan *waiter) {
 	c.gather(first, arrivals)
-	c.dispatch(arrivals)
-	for len(c.postponed) > 0 {
-		waiting := c.postponed
-		c.groups, c.size, c.postponed = c.groups[:0], 0, nil
-		for _, w := range waiting {
-			c.add(w)
-		}
-		c.dispatch(arrivals)
-	}
-}
-
-func (c *caller) dispatch(arrivals <-chan *waiter) {
-	batchSize.Observe(float64(c.size - len(c.postponed)))
+	batchSize.Observe(float64(c.size))
 	span := c.trace()
 	err := c.call()
 	span.End(err)
@@ -155,16 +142,10 @@ func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {
 func (c *caller) add(w *waiter) {
 	c.size++
 	for i := range c.groups {
-		g := &c.groups[i]
-		if g.shard.name != w.shard.name || g.waiters[0].Offer.version != w.Offer.version {
-			continue
-		}
-		if g.waiters[0].Waive == w.Waive {
+		if g := &c.groups[i]; g.shard.name == w.shard.name && g.waiters[0].Offer.version == w.Offer.version {
 			g.waiters = append(g.waiters, w)
-		} else {
-			c.postponed = append(c.postponed, w)
+			return
 		}
-		return
 	}
 	c.groups = append(c.groups, group{w.shard, []*waiter{w}})
 }
@@ -215,45 +196,47 @@ func (c *caller) call() error {
 func (c *caller) send(ctx context.Context, command []any) (string, error) {
 	cmd := redis.NewCmd(ctx, command...)
 	cmd.SetFirstKeyPos(3)
-	if c.config.Durability == (Durability{}) {
-		_ = c.rdb.Process(ctx, cmd) // the error is the command's own
-		return cmd.Text()
-	}
-	return c.config.Durability.run(ctx, c.rdb, c.lane.Queue(), cmd)
+	_ = c.rdb.Process(ctx, cmd) // the error is the command's own
+	return cmd.Text()
 }
 
 func (c *caller) command() []any {
-	const ticketSize = 34
+	const usualTicket, usualRules = 48, 48
 	command := make([]any, 0, 10+7*len(c.groups)+2*c.size)
-	command = append(command, "evalsha", claimSHA, 4+3*len(c.groups), c.lane.Queue(), c.lane.backlog(), c.lastCall)
+	command = append(command, "evalsha", claimSHA, 4+4*len(c.groups), c.lane.Queue(), c.lane.backlog(), c.lane.owner(), c.lastCall)
+	// A pointer to a string becomes an argument without an allocation.
 	for _, g := range c.groups {
-		command = append(command, g.shard.keys[0], g.shard.keys[1], g.shard.keys[2])
+		command = append(command, &g.shard.head)
 	}
-	command = append(command, c.lane.owner(), c.number, c.config.QueueLimit)
-
-	tickets := make([]byte, 0, ticketSize*c.size)
 	for _, g := range c.groups {
-		offer := g.waiters[0].Offer
-		rules := wire.AppendInt(wire.AppendInt(nil, 2, int64(len(g.waiters))), 6, g.shard.sequence.Load())
-		rules = append(rules, offer.rules...)
-		command = append(command, offer.version, g.shard.name, g.shard.entryHead, rules)
+		command = append(command, &g.shard.terms, &g.shard.stock, &g.shard.holders)
+	}
+	command = append(command, c.rdb.Installation, c.number, c.queueLimit)
+
+	packed := make([]byte, 0, usualTicket*c.size+usualRules*len(c.groups))
+	for _, g := range c.groups {
+		start := len(packed)
+		packed = g.appendRules(packed)
+		command = append(command, &g.shard.name, g.shard.entry, packed[start:])
 		for _, w := range g.waiters {
 			command = append(command, &w.User)
 		}
 		for _, w := range g.waiters {
-			start := len(tickets)
-			tickets = w.appendTicket(tickets)
-			command = append(command, tickets[start:])
+			start := len(packed)
+			packed = w.appendTo(packed)
+			command = append(command, packed[start:])
 		}
 	}
-	return append(command, c.rdb.Installation)
+	return command
 }
 
-func (r *Request) appendTicket(b []byte) []byte {
-	b = wire.AppendBool(b, !r.LookOnly)
-	b = wire.AppendInt(b, 8, r.Address)
-	b = wire.AppendInt(b, 8, r.ID)
-	return wire.AppendString(b, 1, r.Key)
+func (g group) appendRules(b []byte) []byte {
+	offer := g.waiters[0].Offer
+	b = wire.AppendInt(b, 2, int64(len(g.waiters)))
+	b = wire.AppendInt(b, 4, offer.Generation)
+	b = wire.AppendInt(b, 6, g.shard.seen.op.Load())
+	b = wire.AppendInt(b, 6, g.shard.seen.sequence.Load())
+	return append(b, offer.rules...)
 }
 
 func (c *caller) read(reply string) error {
@@ -261,8 +244,9 @@ func (c *caller) read(reply string) error {
 		return errors.New("the call was overtaken")
 	}
 	r := wire.NewReader(reply)
+	now := readTime(r)
 	for _, g := range c.groups {
-		if err := g.read(r); err != nil {
+		if err := g.read(r, now); err != nil {
 			return err
 		}
 	}
@@ -272,29 +256,40 @@ func (c *caller) read(reply string) error {
 	return nil
 }
 
-func (g group) read(r *wire.Reader) error {
+func (g group) read(r *wire.Reader, now time.Time) error {
 	common := Answer{Outcome: Outcome(r.Byte())}
 	switch common.Outcome { //nolint:exhaustive // the others carry nothing
 	case Stale:
 		stale := g.waiters[0].Offer
-		fresh, err := parseOffer(stale.Coupon, r.Text(4), r.Int(6))
+		fresh, err := parseOffer(stale.Coupon, r.Text(4), now.UnixMilli())
 		if err != nil {
 			return err
 		}
 		common.Offer = fresh.succeeding(stale)
 	case decided:
 		// Two calls may store theirs out of order, which only weakens the check for a moment.
-		g.shard.sequence.Store(r.Int(6))
+		g.shard.seen.op.Store(r.Int(6))
+		g.shard.seen.sequence.Store(r.Int(6))
 	}
 	for _, w := range g.waiters {
 		w.answer = common
-		if common.Outcome != decided {
-			continue
-		}
-		w.answer.Outcome = Outcome(r.Byte())
-		if w.answer.Outcome == Won || w.answer.Outcome == Repeat {
-			w.answer.Holder = readHolder(r)
+		if common.Outcome == decided {
+			w.answer = readAnswer(r, &w.Ticket, now)
 		}
 	}
 	return nil
+}
+
+func readAnswer(r *wire.Reader, t *Ticket, now time.Time) Answer {
+	answer := Answer{Outcome: Outcome(r.Byte())}
+	switch answer.Outcome { //nolint:exhaustive // the others have no holder
+	case Won:
+		answer.Holder = Holder{ClaimedAt: now, ID: t.ID, Key: t.Key}
+	case Repeat:
+		answer.Holder = readHolder(r)
+		if answer.Holder.ID == t.ID { // this very ticket has been sent before
+			answer.Outcome = Won
+		}
+	}
+	return answer
 }

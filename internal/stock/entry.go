@@ -1,7 +1,6 @@
 package stock
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,94 +10,110 @@ import (
 	"doorbuster/internal/kit/wire"
 )
 
-// entryFormat starts every queue entry. docs/formats.md gives the layout.
-const entryFormat = 1
+// entryFormat starts every queue entry; shared.lua knows it too. docs/formats.md gives the layout.
+const entryFormat = 3
 
 // Kind says what a queue entry is.
 type Kind byte
 
 // The kinds.
 const (
-	Claims  Kind = 'c' // units given out in one call
+	Claims  Kind = 'c' // units proposed in one call
 	Release Kind = 'r' // units on their way to another shard
 	Barrier Kind = 'b' // once drained, proves that all before it is in the ledger
-
-	conditional Kind = 'C' // Claims with Conditions, as stored
 )
 
 // Entry is one element of a lane's queue.
 type Entry struct {
 	Raw        string
 	Kind       Kind
-	Sequence   int64
+	Sequence   int64 // counts the shard's entries in its generation
 	At         time.Time
+	Op         int64 // the last that the shard had applied
 	Shard      Shard
 	Generation int64
+	Spans      []Span // the units that it took from the shard
 
-	// For Claims: the terms at that moment, and the claims.
-	Shown       bool
-	Limit       int
-	PointsCost  int64
-	HoldSeconds int64
+	// For Claims. They have the units of the spans, in order.
 	Conditions
 	Claims []QueuedClaim
 
 	// For Release.
 	Receiver int
-	Spans    []Span
+	Number   int64 // counts the shard's releases
 
 	// For Barrier.
 	Token string
 }
 
-// Conditions are the further terms of an entry's claims, for the ledger to enforce.
+// Conditions are the terms under which an entry's claims were made, for the ledger to enforce.
 type Conditions struct {
-	Group    string `json:"group,omitzero"`
-	ValidFor int64  `json:"valid_for_seconds,omitzero"`
-	Round    Round  `json:"round,omitzero"`
-	Expiring bool   `json:"expiring,omitzero"` // codes have a last day of their own
-}
-
-func (c Conditions) kind() Kind {
-	if c == (Conditions{}) {
-		return Claims
-	}
-	return conditional
+	Limit           int
+	PerIPLimit      int // zero for none
+	PointsCost      int64
+	HoldSeconds     int64
+	ValidForSeconds int64
+	Round           Round
+	Group           string
 }
 
 // QueuedClaim is a claim on its way to the ledger.
 type QueuedClaim struct {
-	ID      int64
-	Unit    int64
-	Slot    int
-	Address int64 // a hash; zero unless the coupon caps addresses
-	User    string
-	Key     string
+	Ticket
+	Unit int64
 }
 
-func appendOrigin(b []byte, shard Shard, generation int64) []byte {
-	b = wire.AppendString(b, 1, shard.Coupon)
-	b = wire.AppendInt(b, 1, int64(shard.Index))
-	return wire.AppendInt(b, 4, generation)
-}
-
-// claimsHead returns what follows the time in a claims entry, up to the claims.
-func claimsHead(shard Shard, t Terms, c Conditions) []byte {
-	b := appendOrigin(nil, shard, t.Generation)
-	if c.kind() == conditional {
-		encoded, _ := json.Marshal(c) //nolint:errchkjson // a string and numbers
-		b = wire.AppendString(b, 2, string(encoded))
+// Encode returns the entry as a script would have queued it.
+func (e *Entry) Encode() string {
+	b := []byte{entryFormat, byte(e.Kind)}
+	b = wire.AppendInt(b, 6, e.Sequence)
+	b = wire.AppendInt(b, 6, e.At.UnixMilli())
+	b = wire.AppendInt(b, 6, e.Op)
+	var spans []byte
+	for _, span := range e.Spans {
+		spans = span.appendTo(spans)
 	}
-	b = wire.AppendBool(b, t.showsCode())
-	b = wire.AppendInt(b, 1, int64(t.Limit))
-	b = wire.AppendInt(b, 6, t.PointsCost)
-	return wire.AppendInt(b, 4, t.HoldSeconds)
+	b = wire.AppendString(e.appendConstant(b), 2, string(spans))
+	for i := range e.Claims {
+		b = e.Claims[i].appendTo(b)
+	}
+	return string(b)
 }
 
-func barrierEntry(token string, at time.Time) []byte {
-	b := wire.AppendInt([]byte{entryFormat, byte(Barrier)}, 6, 0)
-	b = wire.AppendInt(b, 6, at.UnixMilli())
-	return wire.AppendString(appendOrigin(b, Shard{}, 0), 1, token)
+// appendConstant appends the part of an entry that a script is given ready made.
+func (e *Entry) appendConstant(b []byte) []byte {
+	b = wire.AppendString(b, 1, e.Shard.Coupon)
+	b = wire.AppendInt(b, 1, int64(e.Shard.Index))
+	b = wire.AppendInt(b, 4, e.Generation)
+	switch e.Kind {
+	case Claims:
+		b = e.Conditions.appendTo(b)
+	case Release:
+		b = wire.AppendInt(wire.AppendInt(b, 1, int64(e.Receiver)), 4, e.Number)
+	case Barrier:
+		b = wire.AppendString(b, 1, e.Token)
+	}
+	return b
+}
+
+func (c *Conditions) appendTo(b []byte) []byte {
+	b = wire.AppendInt(b, 1, int64(c.Limit))
+	b = wire.AppendInt(b, 4, int64(c.PerIPLimit))
+	b = wire.AppendInt(b, 4, c.PointsCost)
+	b = wire.AppendInt(b, 4, c.HoldSeconds)
+	b = wire.AppendInt(b, 4, c.ValidForSeconds)
+	b = wire.AppendInt(b, 6, c.Round.Start)
+	b = wire.AppendInt(b, 6, c.Round.Next)
+	b = wire.AppendInt(b, 6, c.Round.Allowance)
+	b = wire.AppendInt(b, 1, int64(c.Round.Limit))
+	return wire.AppendString(b, 2, c.Group)
+}
+
+func readConditions(r *wire.Reader) Conditions {
+	return Conditions{
+		Limit: int(r.Int(1)), PerIPLimit: int(r.Int(4)), PointsCost: r.Int(4), HoldSeconds: r.Int(4), ValidForSeconds: r.Int(4),
+		Round: Round{Start: r.Int(6), Next: r.Int(6), Allowance: r.Int(6), Limit: int(r.Int(1))}, Group: r.Text(2),
+	}
 }
 
 // ParseEntry reads an element of a queue. On an error only Raw is set.
@@ -108,12 +123,8 @@ func ParseEntry(raw string) (Entry, error) {
 		return Entry{Raw: raw}, fmt.Errorf("unknown entry format %d", format)
 	}
 	e := Entry{
-		Raw:        raw,
-		Kind:       Kind(r.Byte()),
-		Sequence:   r.Int(6),
-		At:         time.UnixMilli(r.Int(6)).UTC(),
-		Shard:      Shard{Coupon: r.Text(1), Index: int(r.Int(1))},
-		Generation: r.Int(4),
+		Raw: raw, Kind: Kind(r.Byte()), Sequence: r.Int(6), At: readTime(r), Op: r.Int(6),
+		Shard: Shard{Coupon: r.Text(1), Index: int(r.Int(1))}, Generation: r.Int(4),
 	}
 	if err := errors.Join(e.readBody(r), r.Err()); err != nil {
 		return Entry{Raw: raw}, err
@@ -122,40 +133,45 @@ func ParseEntry(raw string) (Entry, error) {
 }
 
 func (e *Entry) readBody(r *wire.Reader) error {
-	if !storable(e.Shard.Coupon) {
-		return errors.New("the coupon id is not text")
-	}
 	switch e.Kind {
 	case Claims:
-		return e.readClaims(r)
-	case conditional:
-		e.Kind = Claims
-		return errors.Join(json.Unmarshal([]byte(r.Text(2)), &e.Conditions), e.readClaims(r))
+		e.Conditions = readConditions(r)
 	case Release:
-		e.Receiver = int(r.Int(1))
-		for r.More() {
-			e.Spans = append(e.Spans, readSpan(r))
-		}
+		e.Receiver, e.Number = int(r.Int(1)), r.Int(4)
 	case Barrier:
 		e.Token = r.Text(1)
 	default:
 		return fmt.Errorf("unknown entry kind %q", byte(e.Kind))
 	}
-	return nil
+	if !storable(e.Shard.Coupon + e.Group + e.Token) {
+		return errors.New("the coupon id, the group or the token is not text")
+	}
+	spans := wire.NewReader(r.Text(2))
+	for spans.More() {
+		e.Spans = append(e.Spans, readSpan(spans))
+	}
+	if e.Kind == Claims {
+		if err := e.readClaims(r); err != nil {
+			return err
+		}
+	}
+	if r.More() {
+		return errors.New("the entry goes on after its end")
+	}
+	return spans.Err()
 }
 
 func (e *Entry) readClaims(r *wire.Reader) error {
-	const smallestClaim = 27
-	e.Shown, e.Limit, e.PointsCost, e.HoldSeconds = r.Bool(), int(r.Int(1)), r.Int(6), r.Int(4)
-	e.Claims = make([]QueuedClaim, 0, len(e.Raw)/smallestClaim)
-	for r.More() {
-		c := QueuedClaim{Slot: int(r.Int(1)), Unit: r.Int(6), User: r.Text(1)}
-		r.Byte() // the ticket's "may take"
-		c.Address, c.ID, c.Key = r.Int(8), r.Int(8), r.Text(1)
-		if !storable(c.User) {
-			return errors.New("a user id is not text")
+	const smallestTicket = 21
+	e.Claims = make([]QueuedClaim, 0, len(e.Raw)/smallestTicket)
+	for _, span := range e.Spans {
+		for unit := span.First; unit <= span.Last() && r.Err() == nil; unit++ {
+			c := QueuedClaim{readTicket(r), unit}
+			if !storable(c.User) || !storable(c.Order) {
+				return errors.New("a user id or an order is not text")
+			}
+			e.Claims = append(e.Claims, c)
 		}
-		e.Claims = append(e.Claims, c)
 	}
 	return nil
 }

@@ -1,63 +1,41 @@
 package stock
 
 import (
-	"crypto/sha256"
+	"context"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"doorbuster/internal/kit/wire"
+	"doorbuster/lua"
 )
 
-// Holder is what Redis remembers of a claim: enough to answer a repeat.
+// holdersUsers bounds the users that one call looks for.
+const holdersUsers = 32
+
+var holdersRead = lua.Script("holders_read")
+
+// Holder is what Redis remembers of a claim: enough to know a repeat, and to count toward a limit.
 type Holder struct {
-	ID        int64
-	Unit      int64
-	Slot      int
-	Shown     bool // the code went out with the first answer
 	ClaimedAt time.Time
-	Key       string // from DigestKey or OrderKey
-	Code      string
+	ID        int64
+	Key       string
 }
 
-const digestSize = 16
-
-// DigestKey shortens an idempotency key to the bytes that are stored.
-func DigestKey(key string) string {
-	if key == "" {
-		return ""
+func packHolders(holders []Holder) (b []byte) {
+	for _, h := range holders {
+		b = wire.AppendInt(b, 6, h.ClaimedAt.UnixMilli())
+		b = wire.AppendInt(b, 8, h.ID)
+		b = wire.AppendString(b, 1, h.Key)
 	}
-	sum := sha256.Sum256([]byte(key))
-	return string(sum[:digestSize])
-}
-
-// OrderKey is the key of a claim that is redeemed for an order as it is made. No digest is as long.
-func OrderKey(ref string) string { return strings.Repeat("\x00", digestSize) + ref }
-
-// OrderOf returns the order in a key, or "".
-func OrderOf(key string) string { return key[min(len(key), digestSize):] }
-
-func (h Holder) appendTo(b []byte) []byte {
-	b = wire.AppendInt(b, 1, int64(h.Slot))
-	b = wire.AppendBool(b, h.Shown)
-	b = wire.AppendInt(b, 6, h.Unit)
-	b = wire.AppendInt(b, 6, h.ClaimedAt.UnixMilli())
-	b = wire.AppendInt(b, 8, h.ID)
-	b = wire.AppendString(b, 1, h.Key)
-	return wire.AppendString(b, 2, h.Code)
+	return b
 }
 
 func readHolder(r *wire.Reader) Holder {
-	return Holder{
-		Slot:      int(r.Int(1)),
-		Shown:     r.Bool(),
-		Unit:      r.Int(6),
-		ClaimedAt: time.UnixMilli(r.Int(6)).UTC(),
-		ID:        r.Int(8),
-		Key:       r.Text(1),
-		Code:      r.Text(2),
-	}
+	return Holder{ClaimedAt: readTime(r), ID: r.Int(8), Key: r.Text(1)}
 }
+
+func readTime(r *wire.Reader) time.Time { return time.UnixMilli(r.Int(6)).UTC() }
 
 // ParseHolders reads one value of a shard's holders.
 func ParseHolders(value string) ([]Holder, error) {
@@ -70,4 +48,52 @@ func ParseHolders(value string) ([]Holder, error) {
 		return nil, fmt.Errorf("read holders: %w", err)
 	}
 	return holders, nil
+}
+
+// Holding is a holder, and where it was found.
+type Holding struct {
+	Holder
+	Shard Shard
+}
+
+// Holdings returns what each of the users holds in the shards, in the users' order.
+func (s Shards) Holdings(ctx context.Context, shards []Shard, users []string) (all [][]Holding, err error) {
+	groups := byLane(shards)
+	for step := range slices.Chunk(users, holdersUsers) {
+		found, err := s.holdings(ctx, groups, step)
+		if err != nil {
+			return nil, fmt.Errorf("read users' holders: %w", err)
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+func (s Shards) holdings(ctx context.Context, groups [][]Shard, users []string) ([][]Holding, error) {
+	replies, err := s.runEach(ctx, holdersRead, len(groups), func(i int) (keys []string, args []any) {
+		for _, shard := range groups[i] {
+			keys = append(keys, shard.Holders())
+		}
+		for _, user := range users {
+			args = append(args, user)
+		}
+		return keys, args
+	})
+	if err != nil {
+		return nil, err
+	}
+	byUser := make([][]Holding, len(users))
+	for i, finds := range replies {
+		for find := range slices.Chunk(finds, 3) {
+			shard, user := groups[i][atoi(find[0])], atoi(find[1])
+			holders, err := ParseHolders(find[2])
+			if err != nil {
+				return nil, err
+			}
+			for _, h := range holders {
+				byUser[user] = append(byUser[user], Holding{h, shard})
+			}
+		}
+	}
+	return byUser, nil
 }

@@ -1,8 +1,9 @@
 // Package stock owns the live stock in Redis: its keys, its scripts, the
 // batcher that carries claims to them, and the format of the queue.
 //
-// It promises that a sound shard gives each unit out once, and that every unit
-// given out is in the queue. Everything here can be rebuilt from PostgreSQL.
+// A sound shard proposes each unit once, and queues every proposal for the ledger,
+// which decides. Redis knows units by their numbers alone, and everything here can
+// be rebuilt from PostgreSQL.
 package stock
 
 import (
@@ -13,8 +14,8 @@ import (
 
 // Channels carry hints that the scripts publish.
 const (
-	QueueChannel = "doorbuster:queue" // a lane's queue is no longer empty; the message is its key
-	DryChannel   = "doorbuster:dry"   // a shard has run dry; the message is its name
+	QueueChannel   = "doorbuster:queue"   // a lane's queue is no longer empty; the message is its key
+	DrainedChannel = "doorbuster:drained" // entries are in the ledger; ParseDrained reads the message
 )
 
 // Lanes is the number of lanes. It is part of the stored format.
@@ -80,10 +81,12 @@ func parseShard(name string) (Shard, bool) {
 	return Shard{coupon, n}, err == nil
 }
 
-// Meta returns the key of the hash with the shard's state.
-func (s Shard) Meta() string { return s.key("meta") }
+// Head returns the key of the shard's packed [Head].
+func (s Shard) Head() string { return s.key("head") }
 
-// Stock returns the key of the sorted set with the shard's runs.
+func (s Shard) terms() string { return s.key("terms") }
+
+// Stock returns the key of the sorted set with the shard's spans, but for the one in its head.
 func (s Shard) Stock() string { return s.key("stock") }
 
 // Holders returns the key of the hash with each user's claims.
@@ -91,13 +94,11 @@ func (s Shard) Holders() string { return s.key("holders") }
 
 func (s Shard) key(part string) string { return s.Lane().Key(s.String() + ":" + part) }
 
-func (s Shard) keys() []string { return []string{s.Meta(), s.Stock(), s.Holders()} }
-
 func (s Shard) capKeys() []string { return []string{s.key("places"), s.key("reserved")} }
 
-// allKeys adds to keys those that the claim script leaves alone, and the lane's owner.
+// allKeys returns every key of the shard, and last that of the lane's owner.
 func (s Shard) allKeys() []string {
-	return slices.Concat(s.keys(), s.capKeys(), []string{s.Lane().owner()})
+	return slices.Concat([]string{s.Head(), s.terms(), s.Stock(), s.Holders()}, s.capKeys(), []string{s.Lane().owner()})
 }
 
 // hash is FNV-1a with its high bits folded in. It is part of the stored format.

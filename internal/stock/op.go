@@ -5,21 +5,15 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/kit/wire"
 	"doorbuster/lua"
 )
 
 // Bounds on one op, so that none stalls the claims behind it.
 const (
-	MaxOpCodes  = 4096
 	MaxOpSpans  = 512
 	MaxOpClaims = 256
 )
-
-// ErrFull means that Redis has no memory for more stock.
-var ErrFull = problem.New(problem.Unavailable,
-	"Redis is out of memory; the change is saved and takes effect once there is room: raise maxmemory, archive old coupons, or take the batch offline")
 
 var shardApply = lua.Script("shard_apply")
 
@@ -30,6 +24,7 @@ type OpKind string
 const (
 	OpTerms   OpKind = "terms"    // replace the terms
 	OpAdd     OpKind = "add"      // put spans on sale
+	OpArrive  OpKind = "arrive"   // all of another shard's release has been added
 	OpRemove  OpKind = "remove"   // take one batch's span off sale
 	OpFree    OpKind = "free"     // forget claims, so that their users may claim again
 	OpAdopt   OpKind = "adopt"    // give a user who has none these holders
@@ -38,31 +33,23 @@ const (
 	OpOpen    OpKind = "open"     // start serving claims
 	OpSoldOut OpKind = "sold_out" // every shard of the coupon is empty
 	OpRestock OpKind = "restock"  // that is no longer so
-
-	// OpEarlyTerms is never stored. It puts the terms of an OpTerms in force ahead of their turn.
-	OpEarlyTerms OpKind = "early"
 )
 
 // Op is a change to one shard. It is stored as JSON until it has been applied.
 type Op struct {
-	Kind    OpKind          `json:"kind"`
-	Terms   json.RawMessage `json:"terms,omitzero"` // never decoded on the way, so that terms of a later release arrive whole
-	Spans   []Span          `json:"spans,omitzero"`
-	Counted bool            `json:"counted,omitzero"`
-	Frees   []Freed         `json:"frees,omitzero"`
-	Places  []Place         `json:"places,omitzero"`
-	User    string          `json:"user,omitzero"`
-	Holders []byte          `json:"holders,omitzero"`
-	Count   int             `json:"count,omitzero"` // of the holders
+	Kind    OpKind  `json:"kind"`
+	Terms   *Terms  `json:"terms,omitzero"`
+	Spans   []Span  `json:"spans,omitzero"`
+	Frees   []Freed `json:"frees,omitzero"`
+	Places  []Place `json:"places,omitzero"`
+	User    string  `json:"user,omitzero"`
+	Holders []byte  `json:"holders,omitzero"`
+	Count   int     `json:"count,omitzero"` // of the holders
 }
 
 // Adoption returns the op that gives a user holders.
 func Adoption(user string, holders []Holder) Op {
-	op := Op{Kind: OpAdopt, User: user, Count: len(holders)}
-	for _, h := range holders {
-		op.Holders = h.appendTo(op.Holders)
-	}
-	return op
+	return Op{Kind: OpAdopt, User: user, Holders: packHolders(holders), Count: len(holders)}
 }
 
 // Freed names a claim that no longer holds its slot.
@@ -71,15 +58,16 @@ type Freed struct {
 	ID   int64  `json:"id"`
 }
 
-// Apply carries out an op if it is the shard's next, and does nothing if it was
-// applied before. codes are those of an OpAdd's spans.
-func (s Shards) Apply(ctx context.Context, shard Shard, generation, number int64, op Op, codes []string) error {
-	args, err := op.appendArgs([]any{generation, number, string(op.Kind)}, codes)
-	if err == nil && (len(codes) > 0 || op.Kind == OpTerms) { // terms may bring a shared code
-		err = s.breakStamp(ctx)
-	}
+// Apply carries out an op if it is the shard's next, and does nothing if it was applied before.
+func (s Shards) Apply(ctx context.Context, shard Shard, generation, number int64, op Op) error {
+	args, err := op.appendArgs([]any{generation, number, string(op.Kind)})
 	if err != nil {
 		return err
+	}
+	if op.Kind == OpAdd || op.Kind == OpTerms { // new terms may come with a new shared code
+		if err := s.breakStamp(ctx); err != nil {
+			return err
+		}
 	}
 	args = append(args, s.rdb.Installation)
 	for {
@@ -89,22 +77,21 @@ func (s Shards) Apply(ctx context.Context, shard Shard, generation, number int64
 			return fmt.Errorf("apply op %d to %s: %w", number, shard, err)
 		case result == "applied":
 			return nil
-		case result == "full":
-			return ErrFull
 		case result != "more":
 			return ErrUnsound
 		}
 	}
 }
 
-func (op Op) appendArgs(args []any, codes []string) ([]any, error) {
+func (op Op) appendArgs(args []any) ([]any, error) {
 	switch op.Kind {
-	case OpTerms, OpEarlyTerms:
-		args = append(args, []byte(op.Terms), termsVersion(op.Terms))
+	case OpTerms:
+		encoded, err := json.Marshal(op.Terms)
+		return append(args, encoded, termsVersion(encoded)), err
 	case OpAdd:
 		args = append(args, Units(op.Spans))
-		for _, run := range Runs(op.Spans, codes) {
-			args = append(args, run.First, run.encode())
+		for _, span := range op.Spans {
+			args = append(args, span.First, span.appendTo(nil))
 		}
 	case OpRemove:
 		if len(op.Spans) != 1 {
@@ -121,7 +108,7 @@ func (op Op) appendArgs(args []any, codes []string) ([]any, error) {
 		for _, p := range op.Places {
 			args = append(args, p.encode())
 		}
-	case OpOpen, OpSoldOut, OpRestock:
+	case OpOpen, OpArrive, OpSoldOut, OpRestock:
 	default:
 		return nil, fmt.Errorf("unknown kind of op %q", op.Kind)
 	}

@@ -3,6 +3,7 @@ package stock
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -60,14 +61,14 @@ func CheckOwner(ctx context.Context, rdb *store.Redis, installation string) (own
 
 // Fitness is what a probe found that does not stop a sale by itself.
 type Fitness struct {
-	Replicas  int  // of the primary that has the most
-	Publishes bool // otherwise every wake-up waits for its timer
+	Identifies bool // scripts can tell a restart or a failover; otherwise the ledger finds out a moment later
+	Publishes  bool // otherwise every wake-up waits for its timer
 }
 
 // Probe runs a script that writes on each primary that has a lane. A server that
 // cannot run the scripts gives a refusal: forbidden if waiting would not help.
 func Probe(ctx context.Context, rdb *store.Redis) (Fitness, error) {
-	fitness := Fitness{Publishes: true}
+	fitness := Fitness{Identifies: true, Publishes: true}
 	probed := make(map[string]bool)
 	for lane := range Lane(Lanes) {
 		primary, err := rdb.Primary(ctx, lane.Queue())
@@ -82,12 +83,8 @@ func Probe(ctx context.Context, rdb *store.Redis) (Fitness, error) {
 		if err != nil {
 			return fitness, explainRefusal(err)
 		}
-		if reply[0] != "" {
-			return fitness, problem.New(problem.Forbidden, "scripts cannot use INFO on this server (%s), so a failover would go unnoticed; "+
-				"docs/operations.md says which services are known to work", reply[0])
-		}
-		fitness.Replicas = max(fitness.Replicas, int(atoi(reply[1])))
-		fitness.Publishes = fitness.Publishes && reply[2] != ""
+		fitness.Identifies = fitness.Identifies && strings.Trim(reply[0], "-") != ""
+		fitness.Publishes = fitness.Publishes && reply[1] != ""
 	}
 	return fitness, nil
 }
@@ -106,3 +103,6 @@ func explainRefusal(err error) error {
 		return problem.New(problem.Unavailable, "Redis refuses a script that writes: %v", err)
 	}
 }
+
+// Evicts reports whether a maxmemory-policy can evict stock and queued claims. Their keys never expire, so the volatile ones cannot.
+func Evicts(policy string) bool { return strings.HasPrefix(policy, "allkeys") }

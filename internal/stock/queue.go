@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -41,21 +42,35 @@ func (q Queues) Read(ctx context.Context, lane Lane) ([]string, error) {
 	return run, nil
 }
 
-// Remove takes entries off the head of the queue, as far as they are still there.
+// Remove takes entries off the head of the queue, as far as they are still there, and says so on DrainedChannel.
 func (q Queues) Remove(ctx context.Context, lane Lane, entries []Entry) error {
-	args := make([]any, 0, 3*len(entries))
+	args := make([]any, 0, 3*len(entries)+1)
+	var latest int64
 	for i := range entries {
-		args = append(args, entries[i].Raw, entries[i].Shard.String(), len(entries[i].Claims))
+		e := &entries[i]
+		args = append(args, e.Raw, e.Shard.String(), len(e.Claims))
+		if e.Kind == Claims {
+			latest = max(latest, e.At.UnixMilli())
+		}
 	}
+	args = append(args, fmt.Sprintf("%d:%d", lane, latest))
 	if err := queueRemove.Run(ctx, q.rdb, []string{lane.Queue(), lane.backlog()}, args...).Err(); err != nil {
 		return fmt.Errorf("trim %s: %w", lane.Queue(), err)
 	}
 	return nil
 }
 
+// ParseDrained reads a message of DrainedChannel: a lane, and when the last claim that was drained there had been made.
+func ParseDrained(message string) (lane Lane, upTo time.Time, ok bool) {
+	number, millis, ok := strings.Cut(message, ":")
+	lane = Lane(atoi(number))
+	return lane, time.UnixMilli(atoi(millis)), ok && 0 <= lane && lane < Lanes
+}
+
 // PushBarrier appends a barrier to a lane's queue.
 func (q Queues) PushBarrier(ctx context.Context, lane Lane, token string) error {
-	if err := queuePush.Run(ctx, q.rdb, []string{lane.Queue()}, barrierEntry(token, time.Now())).Err(); err != nil {
+	barrier := Entry{Kind: Barrier, At: time.Now(), Token: token}
+	if err := queuePush.Run(ctx, q.rdb, []string{lane.Queue()}, barrier.Encode()).Err(); err != nil {
 		return fmt.Errorf("push a barrier to %s: %w", lane.Queue(), err)
 	}
 	return nil

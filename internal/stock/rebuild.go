@@ -29,7 +29,7 @@ type Rebuild struct {
 
 // NewRebuild returns a rebuild with a token of its own.
 func (s Shards) NewRebuild() *Rebuild {
-	return &Rebuild{shards: s, token: rand.Text(), pending: make(map[Shard][]any), loaded: make(map[Shard]int64)}
+	return &Rebuild{shards: s, token: rand.Text()[:tokenSize], pending: make(map[Shard][]any), loaded: make(map[Shard]int64)}
 }
 
 // Close stops the shards from serving anything, and makes them this rebuild's.
@@ -47,11 +47,7 @@ func (r *Rebuild) Reset(ctx context.Context, shards []Shard) error {
 
 // Load gives a user all their holders.
 func (r *Rebuild) Load(ctx context.Context, shard Shard, user string, holders []Holder) error {
-	var value []byte
-	for _, h := range holders {
-		value = h.appendTo(value)
-	}
-	r.pending[shard] = append(r.pending[shard], user, value)
+	r.pending[shard] = append(r.pending[shard], user, packHolders(holders))
 	r.loaded[shard] += int64(len(holders))
 	if len(r.pending[shard]) < 2*loadStep {
 		return nil

@@ -9,7 +9,7 @@ const (
 )
 
 // Rules are the part of a coupon's definition that goes into its terms as it is.
-// A field's zero value must leave its rule off, and new fields go at the end.
+// A field's zero value leaves its rule off.
 type Rules struct {
 	PointsCost      int64     `json:"points_cost"`
 	HoldSeconds     int64     `json:"hold_seconds" doc:"How long a claim waits for payment."`

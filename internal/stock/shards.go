@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"doorbuster/internal/kit/wire"
 	"doorbuster/internal/store"
 	"doorbuster/lua"
 )
@@ -17,7 +15,8 @@ import (
 // ErrUnsound means that a shard serves nothing until its coupon is reconciled.
 var ErrUnsound = errors.New("the shard needs reconciling")
 
-const inspectStep = 256
+// shardsStep bounds the shards that one call reads.
+const shardsStep = 128
 
 var (
 	shardInspect = lua.Script("shard_inspect")
@@ -30,81 +29,80 @@ type Shards struct{ rdb *store.Redis }
 // NewShards returns the shards in rdb.
 func NewShards(rdb *store.Redis) Shards { return Shards{rdb} }
 
-// State is a shard at one instant.
+// State is a shard at one instant. One that was built on another server has no phase.
 type State struct {
-	Phase       string
-	Generation  int64
-	Op          int64 // the last op applied
-	Available   int64
-	Claimed     int64
-	Released    int64 // the sequence of the last release
-	SoldOut     bool
-	Wanting     bool // it was asked for a unit and had none
-	Queued      int64
-	terms       string
-	closedSound bool
-}
+	Head
+	Queued     int64 // its claims that wait for the ledger
+	QueueEmpty bool  // of its whole lane
 
-// Open reports whether the shard serves claims.
-func (s State) Open() bool { return s.Phase == "open" }
-
-// TakesOps reports whether the shard is of that generation and open, or on its way there.
-func (s State) TakesOps(generation int64) bool {
-	return s.Generation == generation && (s.Open() || s.Phase == "filling")
-}
-
-// Intact reports whether every claim that the shard gave out in that generation is in
-// its queue or in the ledger. Otherwise Redis may have lost some.
-func (s State) Intact(generation int64) bool {
-	return s.TakesOps(generation) || s.closedSound && s.Generation == generation
-}
-
-// Lacks reports whether the shard's terms are without that valid_until, as a program of format 1 writes them.
-func (s State) Lacks(validUntil *time.Time) bool {
-	if validUntil == nil || !s.Open() {
-		return false
-	}
-	terms, _ := decodeTerms(s.terms) // unreadable ones need replacing too
-	return terms.ValidUntil == 0
+	now int64 // by the server's clock
 }
 
 // Inspect returns the state of each shard.
 func (s Shards) Inspect(ctx context.Context, shards []Shard) ([]State, error) {
-	states := make([]State, 0, len(shards))
-	for step := range slices.Chunk(shards, inspectStep) {
-		cmds, err := s.runEach(ctx, shardInspect, len(step), func(i int) ([]string, []any) {
-			return []string{step[i].Meta(), step[i].Lane().backlog()}, []any{step[i].String()}
-		})
-		if err != nil {
-			return nil, fmt.Errorf("inspect shards: %w", err)
+	groups := byLane(shards)
+	replies, err := s.runEach(ctx, shardInspect, len(groups), func(i int) (keys []string, args []any) {
+		lane := groups[i][0].Lane()
+		keys = []string{lane.Queue(), lane.backlog()}
+		for _, shard := range groups[i] {
+			keys, args = append(keys, shard.Head()), append(args, shard.String())
 		}
-		for _, cmd := range cmds {
-			f, err := cmd.StringSlice()
-			if err != nil {
-				return nil, fmt.Errorf("inspect shards: %w", err)
+		return keys, args
+	})
+	if err != nil {
+		return nil, fmt.Errorf("inspect shards: %w", err)
+	}
+	found := make(map[Shard]State, len(shards))
+	for i, reply := range replies {
+		server, now, length, perShard := reply[0], atoi(reply[1]), atoi(reply[2]), reply[3:]
+		for n, shard := range groups[i] {
+			state := State{Head: ParseHead(perShard[2*n]), Queued: atoi(perShard[2*n+1]), QueueEmpty: length == 0, now: now}
+			if state.server != server {
+				state.Phase = 0
 			}
-			states = append(states, State{
-				Phase: f[0], Generation: atoi(f[1]), Op: atoi(f[2]), Available: atoi(f[3]), Claimed: atoi(f[4]),
-				Released: atoi(f[5]), SoldOut: f[6] != "", Wanting: f[7] != "", terms: f[8], Queued: atoi(f[9]), closedSound: f[10] != "",
-			})
+			found[shard] = state
 		}
+	}
+	states := make([]State, len(shards))
+	for i, shard := range shards {
+		states[i] = found[shard]
 	}
 	return states, nil
 }
 
-// runEach runs a script n times in one pipeline.
-func (s Shards) runEach(ctx context.Context, script *redis.Script, n int, call func(i int) (keys []string, args []any)) ([]*redis.Cmd, error) {
+// byLane sorts shards into groups that one call can read.
+func byLane(shards []Shard) (groups [][]Shard) {
+	var lanes [Lanes][]Shard
+	for _, shard := range shards {
+		lanes[shard.Lane()] = append(lanes[shard.Lane()], shard)
+	}
+	for _, inLane := range lanes {
+		groups = slices.AppendSeq(groups, slices.Chunk(inLane, shardsStep))
+	}
+	return groups
+}
+
+// runEach runs a script that returns strings n times, in one pipeline.
+func (s Shards) runEach(ctx context.Context, script *redis.Script, n int, call func(i int) (keys []string, args []any)) ([][]string, error) {
 	cmds := make([]*redis.Cmd, n)
-	for eval := script.EvalSha; ; eval = script.Eval {
+	run := func(eval func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd) error {
 		pipe := s.rdb.Pipeline()
 		for i := range cmds {
 			keys, args := call(i)
 			cmds[i] = eval(ctx, pipe, keys, args...)
 		}
-		if _, err := pipe.Exec(ctx); !isNoScript(err) {
-			return cmds, err
-		}
+		_, err := pipe.Exec(ctx)
+		return err
 	}
+	err := run(script.EvalSha)
+	if isNoScript(err) {
+		err = run(script.Eval)
+	}
+	replies := make([][]string, n)
+	for i := 0; i < n && err == nil; i++ {
+		replies[i], err = cmds[i].StringSlice()
+	}
+	return replies, err
 }
 
 func isNoScript(err error) bool {
@@ -115,7 +113,7 @@ func isNoScript(err error) bool {
 func (s Shards) Exist(ctx context.Context, coupons []string) ([]bool, error) {
 	pipe, counts := s.rdb.Pipeline(), make([]*redis.IntCmd, len(coupons))
 	for i, coupon := range coupons {
-		counts[i] = pipe.Exists(ctx, Shard{Coupon: coupon}.Meta())
+		counts[i] = pipe.Exists(ctx, Shard{Coupon: coupon}.Head())
 	}
 	if _, err := pipe.Exec(ctx); err != nil {
 		return nil, fmt.Errorf("look for coupons in Redis: %w", err)
@@ -129,24 +127,51 @@ func (s Shards) Exist(ctx context.Context, coupons []string) ([]bool, error) {
 
 // Offer returns a coupon's terms as its first shard has them, or ErrUnsound.
 func (s Shards) Offer(ctx context.Context, coupon string) (*Offer, error) {
-	states, err := s.Inspect(ctx, ShardsOf(coupon, 1))
+	first := Shard{Coupon: coupon}
+	states, err := s.Inspect(ctx, []Shard{first})
 	if err != nil {
 		return nil, err
 	}
-	if !states[0].Open() {
+	terms, err := s.rdb.Get(ctx, first.terms()).Result()
+	switch {
+	case !states[0].Open(), errors.Is(err, redis.Nil):
 		return nil, ErrUnsound
+	case err != nil:
+		return nil, fmt.Errorf("read the terms of %s: %w", coupon, err)
 	}
-	return parseOffer(coupon, states[0].terms, time.Now().UnixMilli())
+	return parseOffer(coupon, terms, states[0].now)
 }
 
 // Release sends up to units from donor to the shard numbered receiver, unless
 // the donor has released stock since it was seen. It returns the units sent.
 func (s Shards) Release(ctx context.Context, donor Shard, seen State, receiver int, units int64) (int64, error) {
-	head := wire.AppendInt(appendOrigin(nil, donor, seen.Generation), 1, int64(receiver))
-	keys := []string{donor.Meta(), donor.Stock(), donor.Lane().Queue()}
-	sent, err := shardRelease.Run(ctx, s.rdb, keys, seen.Generation, seen.Released, units, head).Int64()
+	entry := Entry{Kind: Release, Shard: donor, Generation: seen.Generation, Receiver: receiver, Number: seen.Released + 1}
+	keys := []string{donor.Head(), donor.Stock(), donor.Lane().Queue()}
+	sent, err := shardRelease.Run(ctx, s.rdb, keys, seen.Generation, seen.Released, units, entry.appendConstant(nil)).Int64()
 	if err != nil {
 		return 0, fmt.Errorf("release stock of %s: %w", donor, err)
 	}
 	return sent, nil
+}
+
+// Empty reports whether there was an instant at which a coupon's shards had no
+// stock, and none was on its way from one to another. It needs no PostgreSQL.
+func (s Shards) Empty(ctx context.Context, shards []Shard) (bool, error) {
+	first, err := s.Inspect(ctx, shards)
+	if err != nil {
+		return false, err
+	}
+	var underWay int64
+	for _, state := range first {
+		if !state.Open() || state.Available > 0 {
+			return false, nil
+		}
+		underWay += state.Released - state.Arrived
+	}
+	if underWay != 0 {
+		return false, nil
+	}
+	// The shards were read one after another, so a second reading must find them unchanged.
+	second, err := s.Inspect(ctx, shards)
+	return slices.EqualFunc(first, second, func(a, b State) bool { return a.Head == b.Head }), err
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+
+	"doorbuster/internal/kit/wire"
 )
 
 // Span is a range of unit numbers. One that is put on sale lies within one batch.
@@ -92,3 +94,16 @@ func Subtract(spans, others []Span) (rest []Span) {
 
 // Intersect returns the parts of spans that lie within others.
 func Intersect(spans, others []Span) []Span { return Subtract(spans, Subtract(spans, others)) }
+
+func (s Span) appendTo(b []byte) []byte {
+	return wire.AppendInt(wire.AppendInt(b, 6, s.First), 6, s.Count)
+}
+
+func readSpan(r *wire.Reader) Span { return Span{First: r.Int(6), Count: r.Int(6)} }
+
+// ParseSpan reads one member of a shard's stock.
+func ParseSpan(member string) (span Span, ok bool) {
+	r := wire.NewReader(member)
+	span = readSpan(r)
+	return span, r.Err() == nil && !r.More() && span.Count > 0
+}

@@ -1,10 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"strings"
 
 	"github.com/golang-migrate/migrate/v4"
 	"github.com/golang-migrate/migrate/v4/database"
@@ -18,30 +21,58 @@ import (
 	"doorbuster/migrations"
 )
 
-// Migrate brings the schema up to this build's version. A newer schema is left
-// alone, so that an old build keeps running during a rolling upgrade.
+// Migrate brings the schema up to this build's version. If it is cut off, it can be run again.
 func Migrate(pool *pgxpool.Pool) error {
-	if RequireSchema(context.Background(), pool) == nil { // which needs no right to change it
-		return nil
+	ctx := context.Background()
+	if err := RequireSchema(ctx, pool); !errors.Is(err, ErrOldSchema) { // which needs no right to change it
+		return err
 	}
-	if err := requireRights(context.Background(), pool); err != nil {
+	if err := requireRights(ctx, pool); err != nil {
+		return err
+	}
+	if err := renameVersionTable(ctx, pool); err != nil {
 		return err
 	}
 	return withMigrator(pool, func(m *migrate.Migrate) error {
-		err := m.Up()
-		if dirty, ok := errors.AsType[migrate.ErrDirty](err); ok {
-			return fmt.Errorf("migration %d was cut off; each runs as one transaction, so run "+
-				"`doorbuster migrate force %d` if its tables exist, or else force the version before it",
-				dirty.Version, dirty.Version)
+		if err := m.Up(); !errors.Is(err, migrate.ErrNoChange) {
+			return err
 		}
-		if errors.Is(err, migrate.ErrNoChange) {
-			return nil
-		}
-		if version, _, _ := m.Version(); errors.Is(err, fs.ErrNotExist) && version > LatestSchema() {
-			return nil
-		}
-		return err
+		return nil
 	})
+}
+
+func renameVersionTable(ctx context.Context, db Querier) error {
+	if table, err := findVersionTable(ctx, db); err != nil || table == versionTable {
+		return err
+	}
+	version, dirty, err := SchemaVersion(ctx, db)
+	if err != nil {
+		return err
+	}
+	if dirty {
+		return fmt.Errorf("an earlier build's migration %d was cut off; each runs as one transaction, so run "+
+			"`doorbuster migrate force %[1]d` if its tables exist, or else force the version before it", version)
+	}
+	if _, err := db.Exec(ctx, `ALTER TABLE `+firstVersionTable+` RENAME TO `+versionTable); err != nil {
+		return fmt.Errorf("shut earlier builds out: %w", err)
+	}
+	return nil
+}
+
+// atomicSteps marks each migration as finished in its own transaction. One that is
+// still marked as unfinished has therefore changed nothing, and is simply run again.
+type atomicSteps struct{ database.Driver }
+
+func (d atomicSteps) Run(migration io.Reader) error {
+	return d.Driver.Run(io.MultiReader(migration, strings.NewReader("\n;UPDATE "+versionTable+" SET dirty = false")))
+}
+
+func (d atomicSteps) Version() (version int, dirty bool, err error) {
+	version, dirty, err = d.Driver.Version()
+	if dirty {
+		version = cmp.Or(version-1, database.NilVersion)
+	}
+	return version, false, err
 }
 
 // requireRights refuses a role that would leave a migration cut off.
@@ -49,7 +80,8 @@ func requireRights(ctx context.Context, db Querier) error {
 	var role string
 	var able bool
 	err := db.QueryRow(ctx, `SELECT current_user, coalesce(has_schema_privilege(current_schema(), 'CREATE'), false) AND
-		coalesce((SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass('schema_migrations')), true)`).Scan(&role, &able)
+		coalesce((SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = coalesce(to_regclass($1), to_regclass($2))), true)`,
+		versionTable, firstVersionTable).Scan(&role, &able)
 	if err != nil {
 		return fmt.Errorf("connect to migrate: %w", err)
 	}
@@ -90,13 +122,17 @@ func withMigrator(pool *pgxpool.Pool, fn func(*migrate.Migrate) error) error {
 	if err != nil {
 		return fmt.Errorf("connect to migrate: %w", err)
 	}
+	table, err := findVersionTable(ctx, pool)
+	if err != nil {
+		return fmt.Errorf("connect to migrate: %w", err)
+	}
 	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `SET statement_timeout = 0; SET lock_timeout = '60s'`) // the migrator's own lock would wait for ever
 		return err
 	}))
 	defer db.Close()
 
-	target, err := migratepgx.WithInstance(db, &migratepgx.Config{})
+	target, err := migratepgx.WithInstance(db, &migratepgx.Config{MigrationsTable: table})
 	if err != nil {
 		return fmt.Errorf("connect to migrate: %w", err)
 	}
@@ -105,7 +141,7 @@ func withMigrator(pool *pgxpool.Pool, fn func(*migrate.Migrate) error) error {
 	if err != nil {
 		return fmt.Errorf("read migrations: %w", err)
 	}
-	m, err := migrate.NewWithInstance("iofs", steps, "pgx5", target)
+	m, err := migrate.NewWithInstance("iofs", steps, "pgx5", atomicSteps{target})
 	if err != nil {
 		return fmt.Errorf("prepare migrations: %w", err)
 	}

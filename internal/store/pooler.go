@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -137,4 +138,19 @@ func CheckSessions(ctx context.Context, pool *pgxpool.Pool) error {
 		pids[i] = pid
 	}
 	return nil
+}
+
+// LockSession waits for an advisory lock, on a session of its own. The lock lasts until unlock is called, or the process dies.
+func LockSession(ctx context.Context, pool *pgxpool.Pool, class int) (unlock func(), err error) {
+	conn, err := connect(ctx, pool)
+	if err != nil {
+		return nil, fmt.Errorf("connect to wait for a turn: %w", err)
+	}
+	unlock = func() { _ = conn.Close(context.WithoutCancel(ctx)) } // the lock goes however the connection ends
+	_, err = conn.Exec(ctx, fmt.Sprintf(`SET lock_timeout = 0; SET statement_timeout = 0; SELECT pg_advisory_lock(%d, 0)`, class))
+	if err != nil {
+		unlock()
+		return nil, fmt.Errorf("wait for a turn: %w", err)
+	}
+	return unlock, nil
 }

@@ -180,5 +180,6 @@ const (
 	AdvisoryPublish = 3
 	AdvisoryCase    = 4
 	AdvisoryImport  = 5
-	AdvisoryGroup   = 6
+	AdvisoryTurn    = 6
+	AdvisoryUpgrade = 7
 )

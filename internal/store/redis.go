@@ -153,10 +153,10 @@ func (r *Redis) Rediscover(ctx context.Context) {
 	}
 }
 
-// Info returns the fields of one section of a server's INFO.
+// Info returns the fields of one section of a server's INFO, or none if the server refuses to tell.
 func Info(ctx context.Context, server Commands, section string) (map[string]string, error) {
 	text, err := server.Info(ctx, section).Result()
-	if err != nil {
+	if err != nil && !redis.IsPermissionError(err) && !redis.HasErrorPrefix(err, "unknown command") {
 		return nil, fmt.Errorf("read INFO %s: %w", section, err)
 	}
 	fields := make(map[string]string)
@@ -166,4 +166,12 @@ func Info(ctx context.Context, server Commands, section string) (map[string]stri
 		}
 	}
 	return fields, nil
+}
+
+// EvictionPolicy returns a server's maxmemory-policy from its INFO or its CONFIG, or "" if it tells neither.
+func EvictionPolicy(ctx context.Context, server Commands, info map[string]string) string {
+	if policy := info["maxmemory_policy"]; policy != "" {
+		return policy
+	}
+	return server.ConfigGet(ctx, "maxmemory-policy").Val()["maxmemory-policy"]
 }

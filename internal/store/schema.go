@@ -10,21 +10,46 @@ import (
 
 const undefinedTable = "42P01"
 
+// The table that has the schema's version. Builds up to format 2 would accept any later
+// version, so migrating takes the table away from under the name that they know.
+const (
+	versionTable      = "schema_version"
+	firstVersionTable = "schema_migrations"
+)
+
+// findVersionTable returns the name that the table has now, or will have.
+func findVersionTable(ctx context.Context, db Querier) (name string, err error) {
+	err = db.QueryRow(ctx, `SELECT CASE WHEN to_regclass($1) IS NULL AND to_regclass($2) IS NOT NULL THEN $2 ELSE $1 END`,
+		versionTable, firstVersionTable).Scan(&name)
+	return name, err
+}
+
 // SchemaVersion returns the last migration that was begun, zero if none, and
 // whether it is unfinished. It writes nothing and waits for no migration.
 func SchemaVersion(ctx context.Context, db Querier) (version uint, dirty bool, err error) {
-	err = db.QueryRow(ctx, `SELECT version, dirty FROM schema_migrations`).Scan(&version, &dirty)
+	table, err := findVersionTable(ctx, db)
+	if err == nil {
+		err = db.QueryRow(ctx, `SELECT version, dirty FROM `+table).Scan(&version, &dirty)
+	}
 	if err != nil && !errors.Is(err, pgx.ErrNoRows) && SQLState(err) != undefinedTable {
 		return 0, false, fmt.Errorf("read the schema's version: %w", err)
 	}
 	return version, dirty, nil
 }
 
-// RequireSchema refuses a database that this build would still have to migrate.
+// ErrOldSchema means that this build would still have to migrate the database.
+var ErrOldSchema = errors.New("run `doorbuster migrate up`")
+
+// RequireSchema refuses a database that is not at this build's version.
 func RequireSchema(ctx context.Context, db Querier) error {
 	version, dirty, err := SchemaVersion(ctx, db)
-	if latest := LatestSchema(); err == nil && (version < latest || version == latest && dirty) {
-		return fmt.Errorf("the schema is at version %d and this build needs %d; run `doorbuster migrate up`", version, latest)
+	switch latest := LatestSchema(); {
+	case err != nil:
+		return err
+	case version > latest:
+		return fmt.Errorf("the schema is at version %d, which a later release has made; this build knows only %d, so run that release", version, latest)
+	case version < latest || dirty:
+		return fmt.Errorf("the schema is at version %d and this build needs %d; %w", version, latest, ErrOldSchema)
 	}
-	return err
+	return nil
 }

@@ -5,7 +5,8 @@ package main
 // to the module.
 const layers = `
 cmd tools
-bench e2e
+bench
+e2e
 cli
 app
 http

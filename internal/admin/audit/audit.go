@@ -51,7 +51,7 @@ type Auditor struct {
 func New(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, repair func(coupon string)) *Auditor {
 	return &Auditor{
 		db: db, rdb: rdb, drainer: drainer, repair: repair,
-		ops:   oplog.NewApplier(db, stock.NewShards(rdb), coupon.CodesOf),
+		ops:   oplog.NewApplier(db, stock.NewShards(rdb)),
 		turns: make(chan struct{}, maxAudits),
 	}
 }

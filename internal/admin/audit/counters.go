@@ -9,8 +9,8 @@ import (
 	"doorbuster/internal/stock"
 )
 
-// runsStep bounds the runs in one command that counts stock.
-const runsStep = 128
+// spansStep bounds the spans in one command that counts stock.
+const spansStep = 128
 
 func (in *inspection) checkCounters(ctx context.Context) error {
 	if err := in.checkClaimed(ctx); err != nil {
@@ -50,14 +50,14 @@ func (in *inspection) checkClaimed(ctx context.Context) error {
 	if err := in.catchUp(ctx); err != nil {
 		return err
 	}
+	states, err := stock.NewShards(in.rdb).Inspect(ctx, in.shards)
+	if err != nil {
+		return err
+	}
 	var claimed int64
-	for _, shard := range in.shards {
-		m, err := in.readMeta(ctx, shard)
-		if err != nil {
-			return err
-		}
-		claimed += m.Claimed
-		in.report.Available += m.Available
+	for _, s := range states {
+		claimed += s.Claimed
+		in.report.Available += s.Available
 	}
 	if err := in.settle(ctx); err != nil {
 		return err
@@ -106,44 +106,37 @@ func (in *inspection) checkAvailable(ctx context.Context, shard stock.Shard) err
 	return nil
 }
 
-// stockCount is a shard's stock added up, beside its meta as of the last step.
+// stockCount is a shard's stock added up, beside its head as of the last step.
 type stockCount struct {
-	meta
+	stock.Head
 	units     int64
 	steps     int
 	firstOp   int64 // the shard's op at the first step
-	overtaken bool  // claims may have reached runs that were counted already
+	overtaken bool  // claims may have reached spans that were counted already
 }
 
 // countStock works down from the highest unit. Claims and releases take the
 // lowest, so what was counted is still there as long as anything lies below it.
 func (in *inspection) countStock(ctx context.Context, shard stock.Shard) (c stockCount, err error) {
 	for below := "+inf"; ; {
-		pipe := in.rdb.TxPipeline()
-		state := pipe.HMGet(ctx, shard.Meta(), metaFields...)
-		step := pipe.ZRevRangeByScoreWithScores(ctx, shard.Stock(), &redis.ZRangeBy{Min: "-inf", Max: below, Count: runsStep})
-		var m meta
-		_, err = pipe.Exec(ctx)
-		if err == nil {
-			err = state.Scan(&m)
-		}
+		r, err := in.readStock(ctx, shard, &redis.ZRangeBy{Min: "-inf", Max: below, Count: spansStep})
 		if err != nil {
-			return c, fmt.Errorf("count the stock of %s: %w", shard, err)
+			return c, err
 		}
 		c.steps++
 		if c.steps == 1 {
-			c.firstOp = m.Op
+			c.firstOp = r.head.Op
 		}
-		runs := step.Val()
-		c.meta, c.overtaken = m, len(runs) == 0 && m.Sequence != c.Sequence
-		for _, member := range runs {
-			if run, ok := readRun(member); ok {
-				c.units += run.Count
+		c.Head, c.overtaken = r.head, len(r.members) == 0 && r.head.Sequence != c.Sequence
+		for _, member := range r.members {
+			if span, ok := readSpan(member); ok {
+				c.units += span.Count
 			}
 		}
-		if len(runs) < runsStep {
+		if len(r.members) < spansStep {
+			c.units += r.head.Span.Count
 			return c, nil
 		}
-		below = fmt.Sprintf("(%g", runs[runsStep-1].Score)
+		below = "(" + score(int64(r.members[spansStep-1].Score))
 	}
 }

@@ -18,7 +18,6 @@ const holdersStep = 8192
 type seenHolder struct {
 	user  string
 	claim int64
-	unit  int64
 }
 
 // checkHolders finds the holders that no claim stands behind. The opposite is
@@ -60,10 +59,10 @@ func (in *inspection) appendHolders(seen []seenHolder, shard stock.Shard, user, 
 		in.report.add(Finding{Kind: Unreadable, User: user, Detail: fmt.Sprintf("shard %d has damaged holders for the user", shard.Index)})
 	}
 	for i, h := range holders {
-		switch held := (seenHolder{user, h.ID, h.Unit}); {
+		switch held := (seenHolder{user, h.ID}); {
 		case stock.ShardOf(in.id, user, len(in.shards)) != shard:
 			in.report.add(held.finding(fmt.Sprintf("it is in shard %d, which does not serve the user", shard.Index)))
-		case find(holders[:i], h.ID) != nil:
+		case has(holders[:i], h.ID):
 			in.report.add(held.finding("the user has the same claim twice"))
 		default:
 			seen = append(seen, held)
@@ -73,7 +72,7 @@ func (in *inspection) appendHolders(seen []seenHolder, shard stock.Shard, user, 
 }
 
 func (h seenHolder) finding(detail string) Finding {
-	return Finding{Kind: HolderWithoutClaim, Unit: &h.unit, User: h.user, Claim: h.claim, Detail: detail}
+	return Finding{Kind: HolderWithoutClaim, User: h.user, Claim: h.claim, Detail: detail}
 }
 
 // checkSeen follows a holder's one-way life: it appears, its claim reaches
@@ -101,7 +100,7 @@ func (in *inspection) checkSeen(ctx context.Context, shard stock.Shard, seen []s
 			return err
 		}
 		for i, h := range step {
-			if find(held[i], h.claim) != nil {
+			if has(held[i], h.claim) {
 				in.report.add(h.finding("Redis counts it toward the user's limit, but no such claim stands in the ledger"))
 			}
 		}

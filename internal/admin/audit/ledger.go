@@ -22,9 +22,8 @@ type ledgerWindow struct {
 type record struct {
 	history
 	user   string
-	slot   int
-	rivals int // further claims that hold it
-	code   string
+	rivals int  // further claims that hold it
+	coded  bool // it has a code
 }
 
 // history changes with everything that can happen to a unit in the ledger, and
@@ -52,10 +51,10 @@ func (in *inspection) readLedger(ctx context.Context, first int64) (*ledgerWindo
 	queries.Queue(`SELECT greatest(first_unit, $2), least(first_unit + size, $3), id, revision, online, deleted_at IS NOT NULL
 		FROM batches WHERE coupon_id = $1 AND first_unit < $3 AND first_unit + size > $2`, in.id, first, end).Query(b.scanBatches)
 	queries.Queue(`
-		SELECT unit, id, user_id, slot, 0 FROM claims WHERE coupon_id = $1 AND holds AND unit >= $2 AND unit < $3 UNION ALL
-		SELECT unit, 0, '', 0, count(*) FROM claims WHERE coupon_id = $1 AND NOT holds AND unit >= $2 AND unit < $3 GROUP BY unit`,
+		SELECT unit, id, user_id, 0 FROM claims WHERE coupon_id = $1 AND holds AND unit >= $2 AND unit < $3 UNION ALL
+		SELECT unit, 0, '', count(*) FROM claims WHERE coupon_id = $1 AND NOT holds AND unit >= $2 AND unit < $3 GROUP BY unit`,
 		in.id, first, end).Query(b.scanClaims)
-	queries.Queue(`SELECT unit, code FROM codes WHERE coupon_id = $1 AND unit >= $2 AND unit < $3`, in.id, first, end).Query(b.scanCodes)
+	queries.Queue(`SELECT unit FROM codes WHERE coupon_id = $1 AND unit >= $2 AND unit < $3`, in.id, first, end).Query(b.scanCodes)
 	queries.Queue(`SELECT generate_series(greatest(first_unit, $2), least(first_unit + size, $3) - 1)
 		FROM set_aside WHERE coupon_id = $1 AND first_unit < $3 AND first_unit + size > $2`, in.id, first, end).Query(b.scanAside)
 	if err := in.db.SendBatch(ctx, &queries).Close(); err != nil {
@@ -79,15 +78,15 @@ func (b *ledgerWindow) scanBatches(rows pgx.Rows) error {
 func (b *ledgerWindow) scanClaims(rows pgx.Rows) error {
 	var unit, claim int64
 	var user string
-	var slot, ended int
-	_, err := pgx.ForEachRow(rows, []any{&unit, &claim, &user, &slot, &ended}, func() error {
+	var ended int
+	_, err := pgx.ForEachRow(rows, []any{&unit, &claim, &user, &ended}, func() error {
 		switch r := &b.units[unit-b.first]; {
 		case ended > 0:
 			r.ended = ended
 		case r.claim != 0:
 			r.rivals++
 		default:
-			r.claim, r.user, r.slot = claim, user, slot
+			r.claim, r.user = claim, user
 		}
 		return nil
 	})
@@ -96,9 +95,8 @@ func (b *ledgerWindow) scanClaims(rows pgx.Rows) error {
 
 func (b *ledgerWindow) scanCodes(rows pgx.Rows) error {
 	var unit int64
-	var code string
-	_, err := pgx.ForEachRow(rows, []any{&unit, &code}, func() error {
-		b.units[unit-b.first].code = code
+	_, err := pgx.ForEachRow(rows, []any{&unit}, func() error {
+		b.units[unit-b.first].coded = true
 		return nil
 	})
 	return err

@@ -11,12 +11,8 @@ import (
 	"doorbuster/internal/stock"
 )
 
-const (
-	// runCodes is the most codes in a run, and so how far before a window one that reaches into it can start.
-	runCodes = 64
-	// usersStep bounds the users in one command that reads holders.
-	usersStep = 256
-)
+// usersStep bounds the users in one command that reads holders.
+const usersStep = 256
 
 // redisWindow is a window of units as Redis has them.
 type redisWindow struct {
@@ -27,62 +23,59 @@ type redisWindow struct {
 
 // sighting is one unit in Redis.
 type sighting struct {
-	copies int           // how often it is in stock
-	shard  int           // where it was last seen
-	code   string        // with which code
-	holder *stock.Holder // of the claim that the ledger names
+	copies int  // how often it is in stock
+	shard  int  // where it was last seen
+	held   bool // the claim that the ledger names has its holder
 }
 
 func (in *inspection) readRedis(ctx context.Context, b *ledgerWindow) (*redisWindow, error) {
 	s := &redisWindow{first: b.first}
-	if err := in.readStock(ctx, s); err != nil {
-		return nil, err
+	for _, shard := range in.shards {
+		// No two spans overlap, so at most one reaches into the window from below.
+		r, err := in.readStock(ctx, shard, &redis.ZRangeBy{Min: "-inf", Max: score(s.first + windowUnits - 1), Count: 2 * windowUnits})
+		if err != nil {
+			return nil, err
+		}
+		s.place(shard.Index, r.head.Span)
+		for _, member := range r.members {
+			if span, ok := readSpan(member); ok {
+				s.place(shard.Index, span)
+			} else if unit := int64(member.Score); unit >= s.first {
+				s.unreadable = append(s.unreadable, Finding{Kind: Unreadable, Unit: &unit, Detail: fmt.Sprintf("shard %d has a damaged span", shard.Index)})
+			}
+		}
 	}
 	return s, in.readHolders(ctx, b, s)
 }
 
-// readStock sends each shard one command, so that a run which claims are eating
-// into is seen exactly once.
-func (in *inspection) readStock(ctx context.Context, s *redisWindow) error {
-	within := &redis.ZRangeBy{Min: score(s.first - runCodes), Max: score(s.first + windowUnits - 1), Count: windowUnits + 2*runCodes}
-	if in.layout.counted {
-		within.Min = "-inf" // its runs have any length
-	}
-	pipe, replies := in.rdb.Pipeline(), make([]*redis.ZSliceCmd, len(in.shards))
-	for i, shard := range in.shards {
-		replies[i] = pipe.ZRevRangeByScoreWithScores(ctx, shard.Stock(), within)
-	}
+// stockReading is a shard's head and some of its stock, highest first.
+type stockReading struct {
+	head    stock.Head
+	members []redis.Z
+}
+
+// readStock reads at one instant, so that a span which moves into the head is seen exactly once.
+func (in *inspection) readStock(ctx context.Context, shard stock.Shard, within *redis.ZRangeBy) (stockReading, error) {
+	pipe := in.rdb.TxPipeline()
+	head, members := pipe.Get(ctx, shard.Head()), pipe.ZRevRangeByScoreWithScores(ctx, shard.Stock(), within)
 	if _, err := pipe.Exec(ctx); err != nil {
-		return fmt.Errorf("read stock from unit %d: %w", s.first, err)
+		return stockReading{}, fmt.Errorf("read the stock of %s: %w", shard, err)
 	}
-	for shard, reply := range replies {
-		for _, member := range reply.Val() {
-			if run, ok := readRun(member); ok {
-				s.place(shard, run)
-			} else if unit := int64(member.Score); unit >= s.first {
-				s.unreadable = append(s.unreadable, Finding{Kind: Unreadable, Unit: &unit, Detail: fmt.Sprintf("shard %d has a damaged run", shard)})
-			}
-		}
-	}
-	return nil
+	return stockReading{stock.ParseHead(head.Val()), members.Val()}, nil
 }
 
 func score(unit int64) string { return strconv.FormatInt(unit, 10) }
 
-func readRun(member redis.Z) (run stock.Run, ok bool) {
+func readSpan(member redis.Z) (span stock.Span, ok bool) {
 	text, _ := member.Member.(string)
-	run, err := stock.ParseRun(text)
-	whole := len(run.Codes) == 0 || int64(len(run.Codes)) == run.Count
-	return run, err == nil && whole && run.Count > 0 && float64(run.First) == member.Score
+	span, ok = stock.ParseSpan(text)
+	return span, ok && float64(span.First) == member.Score
 }
 
-func (s *redisWindow) place(shard int, run stock.Run) {
-	for unit := max(run.First, s.first); unit <= run.Last() && unit < s.first+windowUnits; unit++ {
+func (s *redisWindow) place(shard int, span stock.Span) {
+	for unit := max(span.First, s.first); unit <= span.Last() && unit < s.first+windowUnits; unit++ {
 		seen := &s.units[unit-s.first]
-		seen.copies, seen.shard, seen.code = seen.copies+1, shard, ""
-		if run.Codes != nil {
-			seen.code = run.Codes[unit-run.First]
-		}
+		seen.copies, seen.shard = seen.copies+1, shard
 	}
 }
 
@@ -106,7 +99,7 @@ func (in *inspection) readHolders(ctx context.Context, b *ledgerWindow, s *redis
 				return err
 			}
 			for n, i := range step {
-				s.units[i].holder = find(held[n], b.units[i].claim)
+				s.units[i].held = has(held[n], b.units[i].claim)
 			}
 		}
 	}
@@ -127,9 +120,6 @@ func (in *inspection) holdersOf(ctx context.Context, shard stock.Shard, users []
 	return held, nil
 }
 
-func find(holders []stock.Holder, claim int64) *stock.Holder {
-	if i := slices.IndexFunc(holders, func(h stock.Holder) bool { return h.ID == claim }); i >= 0 {
-		return &holders[i]
-	}
-	return nil
+func has(holders []stock.Holder, claim int64) bool {
+	return slices.ContainsFunc(holders, func(h stock.Holder) bool { return h.ID == claim })
 }

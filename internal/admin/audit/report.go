@@ -16,9 +16,9 @@ const (
 	Missing            Kind = "missing"              // an online unit is neither in stock, claimed nor set aside
 	Doubled            Kind = "doubled"              // a unit is in two places
 	Stranded           Kind = "stranded"             // a unit is in stock although no online batch has it
-	WrongCode          Kind = "wrong_code"           // Redis and PostgreSQL differ on a unit's code
+	WrongCode          Kind = "wrong_code"           // a unit that is on sale or claimed has no code
 	HolderWithoutClaim Kind = "holder_without_claim" // Redis remembers a claim that does not stand
-	ClaimWithoutHolder Kind = "claim_without_holder" // Redis has forgotten a claim, or has it wrong
+	ClaimWithoutHolder Kind = "claim_without_holder" // Redis has forgotten a claim
 	ClaimWithoutUnit   Kind = "claim_without_unit"   // a claim holds a unit that no batch has
 	WrongCounter       Kind = "wrong_counter"        // a shard's count differs from what it counts
 	WrongPoints        Kind = "wrong_points"         // charges, refunds and balances do not add up

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"doorbuster/internal/stock"
+
 	"github.com/redis/go-redis/v9"
 )
 
@@ -24,7 +26,7 @@ func (in *inspection) checkUnits(ctx context.Context) error {
 		}
 		first += windowUnits
 		// Units without codes can be many, and are mostly all alike.
-		if last := &b.units[windowUnits-1]; last.code == "" && last.claim == 0 && len(in.report.Findings) == before {
+		if last := &b.units[windowUnits-1]; !last.coded && last.claim == 0 && len(in.report.Findings) == before {
 			first, err = in.nextChange(ctx, first-1)
 			if err != nil {
 				return err
@@ -119,22 +121,16 @@ func (in *inspection) judge(b *ledgerWindow, s *redisWindow, i int) (findings []
 		note(Stranded, "it is in the stock of shard %d, but batch %d is not online", seen.shard, r.batch.id)
 	case seen.copies > 1:
 		note(Doubled, "it is in stock %d times, once in shard %d", seen.copies, seen.shard)
-	case seen.copies == 1 && seen.code != r.code:
-		note(WrongCode, "shard %d would give out another code than the one stored", seen.shard)
+	case in.layout.hasCodes && (seen.copies > 0 || r.claim != 0) && !r.coded:
+		note(WrongCode, "it is on sale or claimed, and no code is stored for it")
 	}
-	switch h := seen.holder; {
-	case r.claim == 0:
-	case h == nil:
+	if r.claim != 0 && !seen.held {
 		note(ClaimWithoutHolder, "Redis does not know that the user has this claim")
-	case h.Unit != unit || h.Slot != r.slot:
-		note(ClaimWithoutHolder, "Redis has the claim with unit %d in slot %d, the ledger in slot %d", h.Unit, h.Slot, r.slot)
-	case h.Code != r.code:
-		note(WrongCode, "a repeat of the claim would show another code than the one stored")
 	}
 	return findings
 }
 
-// nextChange returns the first unit after this one at which a claim lies, or a batch, a run
+// nextChange returns the first unit after this one at which a claim lies, or a batch, a span
 // or what is set aside starts or is over, or nowhere.
 func (in *inspection) nextChange(ctx context.Context, unit int64) (next int64, err error) {
 	err = in.db.QueryRow(ctx, `SELECT least($3::bigint,
@@ -145,23 +141,35 @@ func (in *inspection) nextChange(ctx context.Context, unit int64) (next int64, e
 	if err != nil {
 		return 0, fmt.Errorf("look past unit %d: %w", unit, err)
 	}
-	pipe, replies := in.rdb.Pipeline(), make([]*redis.ZSliceCmd, 0, 2*len(in.shards))
 	for _, shard := range in.shards {
-		replies = append(replies,
-			pipe.ZRevRangeByScoreWithScores(ctx, shard.Stock(), &redis.ZRangeBy{Min: "-inf", Max: score(unit), Count: 1}),
-			pipe.ZRangeByScoreWithScores(ctx, shard.Stock(), &redis.ZRangeBy{Min: score(unit + 1), Max: score(maxUnit), Count: 1}))
-	}
-	if _, err := pipe.Exec(ctx); err != nil {
-		return 0, fmt.Errorf("look past unit %d: %w", unit, err)
-	}
-	for _, reply := range replies {
-		for _, member := range reply.Val() {
-			if start := int64(member.Score); start > unit {
-				next = min(next, start)
-			} else if run, ok := readRun(member); ok && run.Last() >= unit {
-				next = min(next, run.Last()+1)
+		below, err := in.readStock(ctx, shard, &redis.ZRangeBy{Min: "-inf", Max: score(unit), Count: 1})
+		if err != nil {
+			return 0, err
+		}
+		above, err := in.rdb.ZRangeByScoreWithScores(ctx, shard.Stock(), &redis.ZRangeBy{Min: score(unit + 1), Max: score(maxUnit), Count: 1}).Result()
+		if err != nil {
+			return 0, fmt.Errorf("look past unit %d: %w", unit, err)
+		}
+		next = min(next, edgeAfter(unit, below.head.Span))
+		for _, member := range append(below.members, above...) {
+			span, ok := readSpan(member)
+			if !ok {
+				span = stock.Span{First: int64(member.Score), Count: 1}
 			}
+			next = min(next, edgeAfter(unit, span))
 		}
 	}
 	return next, nil
+}
+
+// edgeAfter returns the first unit after this one at which a span starts or is over, or nowhere.
+func edgeAfter(unit int64, span stock.Span) int64 {
+	switch {
+	case span.Count == 0 || span.Last() < unit:
+		return nowhere
+	case span.First > unit:
+		return span.First
+	default:
+		return span.Last() + 1
+	}
 }

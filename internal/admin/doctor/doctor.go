@@ -64,7 +64,7 @@ type Installation struct {
 	DB           *pgxpool.Pool
 	Redis        *store.Redis
 	Mode         store.RedisMode
-	WaitReplicas int // the most that a claim or a lock waits for
+	LockReplicas int // that a lock waits for
 	Login        auth.Config
 	Unknown      []string // complaints about variables that nothing reads
 }

@@ -39,11 +39,11 @@ func (in Installation) Health(ctx context.Context) Health {
 	case queueErr != nil || fleetErr != nil:
 		troubles = append(troubles, Trouble{store.ErrRedisDown.Code, store.ErrRedisDown.Detail})
 	case countRole(instances, fleet.Worker) == 0:
-		troubles = append(troubles, Trouble{"no_worker", "No worker is running. Coupons that show their code at once go on selling. " +
-			"Until one starts, no claim is recorded, no unpaid order expires, no line moves and no webhook is sent."})
+		troubles = append(troubles, Trouble{"no_worker", "No worker is running. Sales go on, a little slower. " +
+			"Until one starts, no unpaid order expires, no line moves and no webhook is sent."})
 	case all.age >= behind && len(troubles) == 0:
 		troubles = append(troubles, Trouble{"worker_behind", fmt.Sprintf("The worker is behind by %s. Claims that wait to be recorded: %d. "+
-			"Reports lag, and shoppers may wait for their codes.", all.age.Round(time.Second), all.claims)})
+			"Shoppers wait for their codes.", all.age.Round(time.Second), all.claims)})
 	}
 	return Health{troubles}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"doorbuster/internal/admin/upgrade"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/store"
 )
@@ -41,14 +42,16 @@ func (in Installation) checkSchema(ctx context.Context) Check {
 	case err != nil:
 		return verdict(Fail, "%v", err).advise("connect as the user that Doorbuster runs as")
 	case dirty:
-		return verdict(Fail, "migration %d is unfinished", version).advise("if no program is migrating now, `doorbuster migrate` says how to go on")
+		return verdict(Fail, "migration %d is unfinished", version).advise("if no program is migrating now, run `doorbuster migrate`")
 	case version < latest:
 		return verdict(Fail, "version %d, and this build needs %d", version, latest).advise("run `doorbuster migrate`")
 	case version > latest:
-		return verdict(Warn, "version %d is newer than this build's %d", version, latest).advise("finish the upgrade")
-	default:
-		return verdict(Pass, "version %d", version)
+		return verdict(Fail, "version %d is newer than this build's %d", version, latest).advise("run the release that made it")
 	}
+	if err := upgrade.RequireDone(ctx, in.DB); err != nil {
+		return verdict(Fail, "%v", err).advise("run `doorbuster migrate`")
+	}
+	return verdict(Pass, "version %d", version)
 }
 
 // unfinished is the work that waits in PostgreSQL.

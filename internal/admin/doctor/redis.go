@@ -34,11 +34,11 @@ func (in Installation) examineRedis(ctx context.Context, primaries []primary) (c
 	for _, p := range primaries {
 		keys := p.scanKeys(ctx)
 		for _, c := range []Check{
-			p.checkServer(in.Mode).named("redis"),
-			p.checkEviction().named("eviction"),
-			p.checkPersistence(ctx).named("persistence"),
-			p.checkReplicas(ctx, in.WaitReplicas).named("replicas"),
-			p.checkMemory().named("memory"),
+			p.ifTold(p.checkServer(in.Mode)).named("redis"),
+			p.checkEviction(ctx).named("eviction"),
+			p.ifTold(p.checkPersistence(ctx)).named("persistence"),
+			p.ifTold(p.checkReplicas(ctx, in.LockReplicas)).named("replicas"),
+			p.ifTold(p.checkMemory()).named("memory"),
 			p.checkSlowLog(ctx).named("slow_log"),
 			keys.checkSizes().named("biggest_keys"),
 			keys.checkExpiry().named("expiry"),
@@ -53,6 +53,14 @@ func (in Installation) examineRedis(ctx context.Context, primaries []primary) (c
 		checks = append(checks, in.checkBalance(ctx, primaries).named("balance"))
 	}
 	return checks
+}
+
+// ifTold returns a check that rests on INFO, unless the server refuses that.
+func (p primary) ifTold(c Check) Check {
+	if len(p.info) == 0 {
+		return verdict(Unknown, "the server does not answer INFO").advise("look in your host's console")
+	}
+	return c
 }
 
 func (p primary) checkServer(mode store.RedisMode) Check {
@@ -72,14 +80,18 @@ func (p primary) checkServer(mode store.RedisMode) Check {
 	}
 }
 
-func (p primary) checkEviction() Check {
-	if policy := p.info["maxmemory_policy"]; policy != "noeviction" {
-		return verdict(Fail, "the policy %s can evict stock, claims and locks", policy).advise("set maxmemory-policy to noeviction")
+func (p primary) checkEviction(ctx context.Context) Check {
+	policy, evicted := store.EvictionPolicy(ctx, p, p.info), p.number("evicted_keys")
+	switch {
+	case policy == "":
+		return verdict(Unknown, "the server does not tell its policy").advise("make sure that maxmemory-policy is noeviction, or one of volatile-*")
+	case stock.Evicts(policy):
+		return verdict(Fail, "the policy %s can evict stock and queued claims", policy).advise("set maxmemory-policy to noeviction")
+	case evicted > 0:
+		return verdict(Warn, "keys evicted so far: %d", evicted).advise("raise maxmemory; locks, sessions and rate limits are lost when their keys are evicted")
+	default:
+		return verdict(Pass, "%s", policy)
 	}
-	if evicted := p.number("evicted_keys"); evicted > 0 {
-		return verdict(Warn, "keys evicted under an earlier policy: %d", evicted).advise("audit the coupons that were live then")
-	}
-	return verdict(Pass, "noeviction")
 }
 
 func (p primary) checkPersistence(ctx context.Context) Check {
@@ -87,7 +99,7 @@ func (p primary) checkPersistence(ctx context.Context) Check {
 		return verdict(Fail, "the last write to disk failed, after which Redis refuses claims").advise("free disk space, and read the log of Redis")
 	}
 	if p.info["aof_enabled"] != "1" {
-		return verdict(Warn, "there is no append-only file, so after a restart only the APIs have the claims that were queued").advise("set appendonly to yes")
+		return verdict(Warn, "there is no append-only file, so a restart loses the claims that are pending").advise("set appendonly to yes")
 	}
 	switch fsync := p.ConfigGet(ctx, "appendfsync").Val()["appendfsync"]; fsync {
 	case "":
@@ -117,8 +129,8 @@ func (p primary) checkReplicas(ctx context.Context, awaited int) Check {
 	demanded, _ := strconv.Atoi(p.ConfigGet(ctx, "min-replicas-to-write").Val()["min-replicas-to-write"]) // zero if it is not told
 	switch {
 	case online < awaited:
-		return verdict(Fail, "%d online, and claims or locks wait for %d", online, awaited).
-			advise("add replicas, or lower DOORBUSTER_WAIT_REPLICAS and _LOCK_REPLICAS")
+		return verdict(Fail, "%d online, and locks wait for %d", online, awaited).
+			advise("add replicas, or lower DOORBUSTER_LOCK_REPLICAS")
 	case connected == 0:
 		return verdict(Warn, "none, so sales stop while this server is down").advise("add two replicas, with Sentinel or Cluster to promote one")
 	case online == max(awaited, demanded) && online > 0:
@@ -150,7 +162,7 @@ func (p primary) checkMemory() Check {
 	return c
 }
 
-// checkSlowLog shows no arguments, since they may hold codes.
+// checkSlowLog shows no arguments, since they may hold users' ids.
 func (p primary) checkSlowLog(ctx context.Context) Check {
 	entries, err := p.SlowLogGet(ctx, slowEntries).Result()
 	if err != nil {

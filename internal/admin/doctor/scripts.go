@@ -14,6 +14,8 @@ func (in Installation) checkScripts(ctx context.Context) Check {
 		return verdict(Fail, "%v", err).advise("no claim can be made until this is mended")
 	case !fitness.Publishes:
 		return verdict(Warn, "the user may not publish, so work waits up to a second for its timer").advise("add &doorbuster:* and +@pubsub to its ACL")
+	case !fitness.Identifies:
+		return verdict(Pass, "they may write and publish; without INFO, a failover that loses data is noticed about a second later")
 	default:
 		return verdict(Pass, "they may use INFO, write and publish")
 	}

@@ -35,7 +35,7 @@ func (r *Reporter) Claims(ctx context.Context, who auth.Actor, f ledger.Filter, 
 			return nil, err
 		}
 	}
-	if _, err := r.settle(ctx, f.Coupon); err != nil {
+	if _, err := coupon.Get(ctx, r.db, f.Coupon); err != nil {
 		return nil, err
 	}
 	detail := fmt.Sprintf("as %s, %s codes%s", format, map[bool]string{true: "with", false: "without"}[who.MayReadCodes()], describe(f))

@@ -28,7 +28,7 @@ func (r *Reporter) Codes(ctx context.Context, who auth.Actor, which Codes, forma
 	if !who.MayReadCodes() {
 		return nil, problem.New(problem.Forbidden, "only the role %s may read codes", auth.Owner)
 	}
-	c, err := r.settle(ctx, which.Coupon)
+	c, err := coupon.Get(ctx, r.db, which.Coupon)
 	if err != nil {
 		return nil, err
 	}

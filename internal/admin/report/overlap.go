@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"doorbuster/internal/auth"
+	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
@@ -23,7 +24,7 @@ func (r *Reporter) Overlap(ctx context.Context, one, other string, req page.Requ
 		return o, problem.New(problem.Invalid, "cursor is not one that this list gave out")
 	}
 	for _, id := range []string{one, other} {
-		if _, err := r.settle(ctx, id); err != nil {
+		if _, err := coupon.Get(ctx, r.db, id); err != nil {
 			return o, err
 		}
 	}

@@ -1,42 +1,11 @@
-// Package report gives the ledger back to the shop: totals, and tables to
-// download. Each starts by settling the coupon's queues, so it has every claim
-// that was acknowledged before it was asked for.
+// Package report gives the ledger back to the shop: totals, and tables to download.
+// It reads PostgreSQL alone, which has every claim that was ever acknowledged.
 package report
 
-import (
-	"context"
-
-	"doorbuster/internal/coupon"
-	"doorbuster/internal/ledger"
-	"doorbuster/internal/sale/reconcile"
-	"doorbuster/internal/stock/oplog"
-	"doorbuster/internal/store"
-)
+import "doorbuster/internal/store"
 
 // Reporter reads the records of coupons.
-type Reporter struct {
-	db       store.Querier
-	drainer  *ledger.Drainer
-	repairer *reconcile.Repairer
-}
+type Reporter struct{ db store.Querier }
 
 // New returns a reporter.
-func New(db store.Querier, drainer *ledger.Drainer, repairer *reconcile.Repairer) *Reporter {
-	return &Reporter{db: db, drainer: drainer, repairer: repairer}
-}
-
-// settle returns a coupon once the ledger has the claims that were queued.
-func (r *Reporter) settle(ctx context.Context, id string) (coupon.Coupon, error) {
-	c, err := coupon.Get(ctx, r.db, id)
-	if err != nil {
-		return c, err
-	}
-	layout, err := oplog.Read(ctx, r.db, id)
-	if err != nil {
-		return c, err
-	}
-	if err := r.drainer.Settle(ctx, layout.Live()); err != nil {
-		return c, err
-	}
-	return c, r.repairer.RequireComplete(ctx, id)
-}
+func New(db store.Querier) *Reporter { return &Reporter{db: db} }

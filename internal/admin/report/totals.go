@@ -61,7 +61,7 @@ func (r *Reporter) Totals(ctx context.Context, id, tz string) (Totals, error) {
 	if err != nil || zone == time.Local {
 		return Totals{}, problem.New(problem.Invalid, "tz must name a time zone, like Europe/Berlin or UTC, and %.60q does not", tz)
 	}
-	if _, err := r.settle(ctx, id); err != nil {
+	if _, err := coupon.Get(ctx, r.db, id); err != nil {
 		return Totals{}, err
 	}
 	batches, err := coupon.AllBatches(ctx, r.db, id)

@@ -15,7 +15,6 @@ import (
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/sale/audience"
-	"doorbuster/internal/store"
 )
 
 // newestClaims is how many of a user's claims come with their history.
@@ -65,7 +64,7 @@ func (d *Desk) Cases(ctx context.Context, who auth.Actor, claims []ledger.Claim)
 	cases := []Case{}
 	for i, c := range claims {
 		if !slices.ContainsFunc(cases, func(earlier Case) bool { return earlier.ID == c.ID }) {
-			cases = append(cases, Case{c, c.Redeemable(time.Now()) || c.Status == ledger.Pending && c.Code != "", histories[i]})
+			cases = append(cases, Case{c, c.Redeemable(time.Now()), histories[i]})
 		}
 	}
 	return cases, nil
@@ -75,12 +74,9 @@ func (d *Desk) Cases(ctx context.Context, who auth.Actor, claims []ledger.Claim)
 func (d *Desk) Find(ctx context.Context, who auth.Actor, text string) (found Found, err error) {
 	s := search{Desk: d, who: who}
 	for _, s.text = range slices.Compact([]string{text, strings.TrimSpace(text)}) {
-		if err := s.run(ctx, s.asUser, s.asCode, s.asClaim, s.asOrder(ledger.OfOrder)); err != nil {
+		if err := s.run(ctx, s.asUser, s.asCode, s.asClaim, s.asOrder); err != nil {
 			return found, err
 		}
-	}
-	if err := s.run(ctx, s.asOrder(ledger.OfOldOrder)); err != nil {
-		return found, err
 	}
 	s.Claims, err = d.Cases(ctx, who, s.claims)
 	return s.Found, err
@@ -151,13 +147,11 @@ func (s *search) asClaim(ctx context.Context) error {
 	return err
 }
 
-func (s *search) asOrder(find func(context.Context, store.Querier, string) ([]ledger.Claim, error)) func(context.Context) error {
-	return func(ctx context.Context) error {
-		if err := points.CheckRef("order_ref", s.text); err != nil {
-			return err
-		}
-		claims, err := find(ctx, s.DB, s.text)
-		s.claims = append(s.claims, claims...)
+func (s *search) asOrder(ctx context.Context) error {
+	if err := points.CheckRef("order_ref", s.text); err != nil {
 		return err
 	}
+	claims, err := ledger.OfOrder(ctx, s.DB, s.text)
+	s.claims = append(s.claims, claims...)
+	return err
 }

@@ -67,9 +67,11 @@ func (d *Desk) Replace(ctx context.Context, r Request, id int64) (c Case, repeat
 			return 0, err
 		}
 
-		next, err := d.allocate(ctx, claim.Allocation{
-			Coupon: old.Coupon, User: old.User, Key: successorKey(id, old.Status), Waive: stock.Waiver{Hold: old.Status != ledger.Held},
-		})
+		successor := claim.Allocation{Coupon: old.Coupon, User: old.User, Key: successorKey(id, old.Status)}
+		if old.Status != ledger.Held {
+			successor.Flags = stock.Paid
+		}
+		next, err := d.allocate(ctx, successor)
 		if err != nil {
 			return 0, err
 		}
@@ -130,21 +132,12 @@ func (d *Desk) allocate(ctx context.Context, a claim.Allocation) (none ledger.Cl
 	case of.ValidUntil != nil && of.ValidUntil.Before(time.Now()):
 		return none, problem.New(problem.Expired, "this coupon's codes no longer work; move its valid_until first")
 	}
-	a.Waive = stock.Waiver{Pause: true, Window: true, Limit: true, Price: true, Reveal: true, Hold: a.Waive.Hold}
+	a.Flags |= stock.Granted
 	for {
 		result, err := d.Allocator.Allocate(ctx, a)
-		if err != nil {
-			return none, err
+		if err != nil || !result.Status.Over() {
+			return result.Claim, err
 		}
-		c, err := d.Orders.Get(ctx, result.ID)
-		switch {
-		case problem.ReasonOf(err) == problem.NotFound:
-			return none, stock.ErrUnknown
-		case err != nil || !c.Status.Over():
-			return c, err
-		case !result.Repeat:
-			return none, claim.RefusalOf(c.Reason)
-		}
-		a.Key += fmt.Sprint(" after ", c.ID) // an earlier try was taken back
+		a.Key += fmt.Sprint(" after ", result.ID) // an earlier try was taken back
 	}
 }

@@ -36,7 +36,6 @@ type Sale struct {
 	Users       int
 	Connections int
 	Shards      int
-	Reveal      string
 	Allocation  string
 	Rate        float64 // requests a second; zero for as many as the API takes
 	// Progress is told the stage that has begun, and during the rush how many are answered.
@@ -81,8 +80,8 @@ func (s Sale) Run(ctx context.Context) (o Outcome, err error) {
 	if coupon.HasDraw(s.Allocation) {
 		starts = `"2999-01-01T00:00:00Z"`
 	}
-	definition := fmt.Sprintf(`{"id": %q, "name": "Rehearsal", "claim_via": "service", "shards": %d, "reveal": %q, "allocation": %q, "starts_at": %s}`,
-		o.Coupon, s.Shards, s.Reveal, s.Allocation, starts)
+	definition := fmt.Sprintf(`{"id": %q, "name": "Rehearsal", "claim_via": "service", "shards": %d, "allocation": %q, "starts_at": %s}`,
+		o.Coupon, s.Shards, s.Allocation, starts)
 	if err := s.Admin.Do(ctx, http.MethodPost, "/v1/admin/coupons", json.RawMessage(definition), nil); err != nil {
 		return o, err
 	}

@@ -40,7 +40,7 @@ func (a *api) claimRoutes() {
 	o.Responses = map[string]*huma.Response{
 		"201": jsonResponse[ledger.Claim](a, "A new claim"),
 		"200": jsonResponse[ledger.Claim](a, "The same claim again"),
-		"202": jsonResponse[ledger.Claim](a, "Not confirmed in time: poll Location"),
+		"202": jsonResponse[ledger.Claim](a, "Pending, since the ledger did not answer in time: poll Location"),
 	}
 	a.plainRoute(user, o, a.claim)
 }
@@ -56,7 +56,7 @@ func (a *api) claim(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	status := http.StatusCreated
-	if result.Unanswered {
+	if result.Status == ledger.Pending {
 		status = http.StatusAccepted
 		w.Header().Set("Location", a.prefixOf(r)+"/v1/me/claims/"+strconv.FormatInt(result.ID, 10))
 	} else if result.Repeat {
@@ -88,7 +88,7 @@ func countClaim(began time.Time, result claim.Result, err error) {
 	switch {
 	case err != nil:
 		outcome = string(cmp.Or(problem.ReasonOf(err), problem.Unavailable))
-	case result.Unanswered:
+	case result.Status == ledger.Pending:
 		outcome = "unconfirmed"
 	case result.Repeat:
 		outcome = "repeated"

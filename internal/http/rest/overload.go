@@ -16,11 +16,11 @@ var errOverloaded = problem.New(problem.Overloaded, "the server is at its limit;
 func (g *Guard) leave(needs access) { g.count(needs, -1) }
 
 // count returns how many of the places that a request needs are taken. Claims that wait
-// for the ledger have a bound of their own, or they could stop the instant coupons too.
+// for the ledger have a bound of their own, or they would get losers and repeats refused.
 func (g *Guard) count(needs access, change int64) int64 {
 	switch {
 	case needs.claims:
-		return g.claims.Add(change) - g.Waiters.Waiting()
+		return g.claims.Add(change) - g.Waiters.Crowd()
 	case needs.role == "":
 		return g.others.Add(change)
 	default:

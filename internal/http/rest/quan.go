@@ -13,6 +13,7 @@ import (
 
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/claim"
 )
 
@@ -54,7 +55,7 @@ func (a *api) quanRoutes() {
 
 	fetch := op("quan-fetch", "GET /quan/fetch", "Claim a code for a user")
 	fetch.Parameters = []*huma.Param{textParam("query", "quanId", "The coupon.", true), textParam("query", "uid", "The user.", true)}
-	fetch.Responses = map[string]*huma.Response{"200": jsonResponse[quanReply[quanClaim]](a, "Any outcome; data is empty unless errno is 0")}
+	fetch.Responses = map[string]*huma.Response{"200": jsonResponse[quanReply[quanClaim]](a, "Any outcome; data has the claim if it is new, or if the request repeats it")}
 	a.plainRoute(service, fetch, a.quanFetch)
 	for _, data := range []*huma.Schema{schemaOf[quanBatch](a), schemaOf[quanClaim](a)} {
 		a.huma.OpenAPI().Components.Schemas.SchemaFromRef(data.Ref).Required = nil
@@ -101,12 +102,12 @@ func (a *api) quanFetch(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err != nil:
 		a.quanRefusal(w, err, quanNothing).write(w)
-	case result.Unanswered:
+	case result.Status == ledger.Pending:
 		quanFault.write(w)
-	case result.Repeat:
-		quanHasOne.write(w)
+	case result.Repeat: // the first answer may have been a fault, or have been lost
+		quanReply[quanClaim]{Errno: quanHasOne.Errno, Msg: quanHasOne.Msg, Data: a.quanClaimOf(r.Context(), result.Claim)}.write(w)
 	default:
-		quanReply[quanClaim]{Msg: "秒杀成功", Data: quanClaim{result.User, result.Coupon, a.batchKey(r.Context(), result), result.Code}}.write(w)
+		quanReply[quanClaim]{Msg: "秒杀成功", Data: a.quanClaimOf(r.Context(), result.Claim)}.write(w)
 	}
 }
 
@@ -123,12 +124,13 @@ func (a *api) tryQuanClaim(w http.ResponseWriter, r *http.Request) (claim.Result
 	return a.Claimer.Claim(r.Context(), claim.Request{Visitor: visitor, Coupon: id, Key: r.Header.Get("Idempotency-Key")})
 }
 
-// batchKey is empty if PostgreSQL cannot say: the winner must get their code all the same.
-func (a *api) batchKey(ctx context.Context, won claim.Result) string {
-	if batch, err := a.Catalog.BatchOf(ctx, won.Coupon, won.Unit); err == nil {
-		return strconv.FormatInt(batch, 10)
+// quanClaimOf leaves the batch empty if PostgreSQL cannot say: the winner must get their code all the same.
+func (a *api) quanClaimOf(ctx context.Context, c ledger.Claim) quanClaim {
+	data := quanClaim{UID: c.User, QuanID: c.Coupon, Coupon: c.Code}
+	if batch, err := a.Catalog.BatchOf(ctx, c.Coupon, c.Unit); err == nil {
+		data.BatchKey = strconv.FormatInt(batch, 10)
 	}
-	return ""
+	return data
 }
 
 func (a *api) quanRefusal(w http.ResponseWriter, err error, otherwise quanReply[struct{}]) quanReply[struct{}] {

@@ -10,10 +10,10 @@ import (
 // maxAsked bounds the errands that wait.
 const maxAsked = 4096
 
-// Errands does one kind of work for coupons in the background: for a few at once, so
+// Errands does one kind of work in the background, for coupons or other named things: for a few at once, so
 // that a slow one holds up no other, and for each at most once at a time.
 type Errands struct {
-	do      func(ctx context.Context, coupon string) error
+	do      func(ctx context.Context, name string) error
 	failed  string
 	log     *slog.Logger
 	ctx     context.Context //nolint:containedctx // the life of the errands, which outlast whoever asked
@@ -31,32 +31,32 @@ func NewErrands(atOnce int, do func(context.Context, string) error, failed strin
 	return &Errands{do: do, failed: failed, log: log, ctx: ctx, cancel: cancel, turns: make(chan struct{}, atOnce), asked: make(map[string]bool)}
 }
 
-// Ask starts the work for a coupon, unless it is under way. It does not block.
-func (e *Errands) Ask(coupon string) {
+// Ask starts the work for a name, unless it is under way. It does not block.
+func (e *Errands) Ask(name string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.asked[coupon] || len(e.asked) >= maxAsked || e.ctx.Err() != nil {
+	if e.asked[name] || len(e.asked) >= maxAsked || e.ctx.Err() != nil {
 		return
 	}
-	e.asked[coupon] = true
+	e.asked[name] = true
 	e.running.Go(func() {
-		e.run(coupon)
+		e.run(name)
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		delete(e.asked, coupon)
+		delete(e.asked, name)
 	})
 }
 
-func (e *Errands) run(coupon string) {
+func (e *Errands) run(name string) {
 	// failureRest keeps a crowd's requests from repeating what has just failed.
 	const failureRest, timeout = 200 * time.Millisecond, 30 * time.Minute
 	e.turns <- struct{}{}
 	ctx, cancel := context.WithTimeout(e.ctx, timeout)
 	defer cancel()
-	err := e.do(ctx, coupon)
+	err := e.do(ctx, name)
 	<-e.turns
 	if err != nil && e.ctx.Err() == nil {
-		e.log.Warn(e.failed, "coupon", coupon, "error", err)
+		e.log.Warn(e.failed, "for", name, "error", err)
 		Sleep(e.ctx, failureRest)
 	}
 }

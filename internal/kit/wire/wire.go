@@ -48,7 +48,7 @@ func (r *Reader) Err() error { return r.err }
 
 // Int reads an integer of size bytes.
 func (r *Reader) Int(size int) int64 {
-	field, v := r.take(size), int64(0)
+	field, v := r.Fixed(size), int64(0)
 	for i := range len(field) {
 		v = v<<8 | int64(field[i])
 	}
@@ -62,9 +62,10 @@ func (r *Reader) Byte() byte { return byte(r.Int(1)) }
 func (r *Reader) Bool() bool { return r.Byte() != 0 }
 
 // Text reads a string behind a length of size bytes.
-func (r *Reader) Text(size int) string { return r.take(int(r.Int(size))) }
+func (r *Reader) Text(size int) string { return r.Fixed(int(r.Int(size))) }
 
-func (r *Reader) take(n int) string {
+// Fixed reads a string of n bytes.
+func (r *Reader) Fixed(n int) string {
 	if n > len(r.rest) {
 		r.rest, r.err = "", ErrShort
 		return ""

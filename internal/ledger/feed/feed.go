@@ -33,9 +33,14 @@ type Row struct {
 	CreatedAt time.Time
 }
 
+const insertRow = `INSERT INTO feed (topic, payload) VALUES ($1, $2)`
+
+// Queue is Append for a batch of statements.
+func Queue(batch *pgx.Batch, topic string, payload []byte) { batch.Queue(insertRow, topic, payload) }
+
 // Append adds a row to the transaction. Call Announce once it has committed.
 func Append(ctx context.Context, tx pgx.Tx, topic string, payload []byte) error {
-	if _, err := tx.Exec(ctx, `INSERT INTO feed (topic, payload) VALUES ($1, $2)`, topic, payload); err != nil {
+	if _, err := tx.Exec(ctx, insertRow, topic, payload); err != nil {
 		return fmt.Errorf("append to the feed: %w", err)
 	}
 	return nil

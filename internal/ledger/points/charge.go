@@ -19,26 +19,9 @@ type Charge struct {
 	Amount int64
 }
 
-// Collect takes the charges, in their order, from those who can pay. It returns
-// the claims of those who cannot.
-func Collect(ctx context.Context, tx pgx.Tx, charges []Charge) (unpaid []int64, err error) {
-	if len(charges) == 0 {
-		return nil, nil
-	}
-	balances, err := lockBalances(ctx, tx, charges)
-	if err != nil {
-		return nil, err
-	}
-	var paid []Charge
-	for _, c := range charges {
-		if balances[c.User] < c.Amount {
-			unpaid = append(unpaid, c.Claim)
-			continue
-		}
-		balances[c.User] -= c.Amount
-		paid = append(paid, c)
-	}
-	return unpaid, post(ctx, tx, "claim", -1, paid)
+// Collect takes the charges. The transaction must have locked their balances, and found that they cover them.
+func Collect(ctx context.Context, tx pgx.Tx, charges []Charge) error {
+	return post(ctx, tx, "claim", -1, charges)
 }
 
 // Refund gives back what claims have paid. A claim is refunded once.
@@ -46,18 +29,18 @@ func Refund(ctx context.Context, tx pgx.Tx, charges []Charge) error {
 	if len(charges) == 0 {
 		return nil
 	}
-	if _, err := lockBalances(ctx, tx, charges); err != nil {
+	users := make([]string, len(charges))
+	for i, c := range charges {
+		users[i] = c.User
+	}
+	if _, err := LockBalances(ctx, tx, users); err != nil {
 		return err
 	}
 	return post(ctx, tx, "refund", +1, charges)
 }
 
-// lockBalances locks in the order of the users, so that batches cannot deadlock.
-func lockBalances(ctx context.Context, tx pgx.Tx, charges []Charge) (map[string]int64, error) {
-	users := make([]string, len(charges))
-	for i, c := range charges {
-		users[i] = c.User
-	}
+// LockBalances returns the balances by user. It locks in the order of the users, so that batches cannot deadlock.
+func LockBalances(ctx context.Context, tx pgx.Tx, users []string) (map[string]int64, error) {
 	return readBalances(ctx, tx, users, "ORDER BY user_id FOR NO KEY UPDATE")
 }
 

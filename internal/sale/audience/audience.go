@@ -2,8 +2,8 @@
 // PostgreSQL keeps and combines them, and claims are tested against a copy in Redis.
 //
 // A verdict always comes from a list as it was uploaded: the one in force, or
-// during a replacement the one before. Where the copy cannot be trusted there is
-// no verdict, so that a lost list never reads as an empty one.
+// during a replacement the one before. Where the copy is missing, or older than the
+// coupon's terms allow, there is no verdict, so that a lost list never reads as an empty one.
 package audience
 
 import (
@@ -33,6 +33,20 @@ type List struct {
 
 const selectLists = `SELECT id, size, ARRAY(SELECT coupon_id FROM audience_uses WHERE audience_id = a.id ORDER BY 1), created_at, updated_at
 	FROM audiences a `
+
+// A list's version is the time of its last change, so that a list which is deleted and made again has a later one too.
+const (
+	firstVersion = `(extract(epoch FROM clock_timestamp()) * 1000000)::bigint`
+	changed      = `version = greatest(audiences.version + 1, ` + firstVersion + `), updated_at = now()`
+)
+
+// Versions returns the present version of each of the lists that exists.
+func Versions(ctx context.Context, db store.Querier, lists ...string) (versions map[string]int64, err error) {
+	if err := db.QueryRow(ctx, `SELECT json_object_agg(id, version) FROM audiences WHERE id = ANY($1)`, lists).Scan(&versions); err != nil {
+		return nil, fmt.Errorf("read the versions of lists: %w", err)
+	}
+	return versions, nil
+}
 
 // CheckID says why id cannot name a list.
 func CheckID(id string) error {

@@ -33,6 +33,7 @@ type Checker struct {
 
 type question struct {
 	audience *stock.Audience
+	versions map[string]int64
 	user     string
 }
 
@@ -46,9 +47,9 @@ func NewChecker(rdb *store.Redis) *Checker {
 // Missed is signalled when a list was found to need loading.
 func (c *Checker) Missed() <-chan struct{} { return c.missed }
 
-// Check returns nil only if the user is known to be in the audience.
-func (c *Checker) Check(ctx context.Context, audience *stock.Audience, user string) error {
-	refusal, err := c.questions.Get(ctx, question{audience, user})
+// Check returns nil only if the user is known to be in the audience, by those versions of its lists or later ones.
+func (c *Checker) Check(ctx context.Context, audience *stock.Audience, versions map[string]int64, user string) error {
+	refusal, err := c.questions.Get(ctx, question{audience, versions, user})
 	if err != nil {
 		return err
 	}
@@ -62,12 +63,13 @@ func (c *Checker) answer(ctx context.Context, questions []question) ([]error, er
 			if probes[list] == nil {
 				probes[list] = &probe{verdicts: make(map[string]verdict)}
 			}
-			probes[list].verdicts[q.user] = unknown
+			p := probes[list]
+			p.version, p.verdicts[q.user] = max(p.version, q.versions[list]), unknown
 		}
 	}
 	var calls sync.WaitGroup
 	for list, p := range probes {
-		calls.Go(func() { p.err = c.ask(ctx, list, p.verdicts) })
+		calls.Go(func() { p.err = c.ask(ctx, list, p.version, p.verdicts) })
 	}
 	calls.Wait()
 
@@ -88,19 +90,20 @@ const (
 
 // probe is what a batch learns of one list.
 type probe struct {
+	version  int64              // the least that may answer
 	verdicts map[string]verdict // by user
 	err      error
 }
 
 // ask fills in the verdict of each user.
-func (c *Checker) ask(ctx context.Context, list string, verdicts map[string]verdict) error {
+func (c *Checker) ask(ctx context.Context, list string, version int64, verdicts map[string]verdict) error {
 	byBucket := make(map[int][]string)
 	for user := range verdicts {
 		bucket := bucketOf(user)
 		byBucket[bucket] = append(byBucket[bucket], user)
 	}
 	keys, asked := []string{metaKey(list)}, make([]string, 0, len(verdicts))
-	args := make([]any, 0, len(byBucket)+len(verdicts))
+	args := append(make([]any, 0, 1+len(byBucket)+len(verdicts)), version)
 	for bucket, users := range byBucket {
 		keys, asked = append(keys, bucketKey(list, bucket)), append(asked, users...)
 		args = append(args, len(users))

@@ -2,7 +2,6 @@ package audience
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -27,35 +26,40 @@ func barOf(coupon, user string) string {
 }
 
 // CheckBar returns nil only if the user is known not to be barred from the coupon.
-func (c *Checker) CheckBar(ctx context.Context, coupon, user string) error {
-	err := c.Check(ctx, unbarred, barOf(coupon, user))
+func (c *Checker) CheckBar(ctx context.Context, coupon string, versions map[string]int64, user string) error {
+	err := c.Check(ctx, unbarred, versions, barOf(coupon, user))
 	if errors.Is(err, errNotEligible) {
 		return errBarred
 	}
 	return err
 }
 
-// Bar notes that a user may not claim the coupons again. It counts for those whose terms say that somebody was erased.
-func (m *Mirror) Bar(ctx context.Context, user string, coupons []string) error {
+// Bar notes that a user may not claim the coupons again. It counts for those whose terms say that somebody was erased,
+// and it returns the versions that those terms must name.
+func (m *Mirror) Bar(ctx context.Context, user string, coupons []string) (map[string]int64, error) {
 	bars, buckets := make([]string, len(coupons)), make([]int, len(coupons))
 	for i, coupon := range coupons {
 		bars[i] = barOf(coupon, user)
 		buckets[i] = bucketOf(bars[i])
 	}
 	_, err := m.db.Exec(ctx, `
-		WITH added AS (INSERT INTO audience_members (audience_id, bucket, user_id) SELECT $1, * FROM unnest($3::int[], $4::text[]) ON CONFLICT DO NOTHING)
-		INSERT INTO audiences (id, version, size) VALUES ($1, $2, 0) ON CONFLICT (id) DO UPDATE SET version = $2, updated_at = now()`,
-		barList, rand.Text(), buckets, bars)
+		WITH added AS (INSERT INTO audience_members (audience_id, bucket, user_id) SELECT $1, * FROM unnest($2::int[], $3::text[]) ON CONFLICT DO NOTHING)
+		INSERT INTO audiences (id, version, size) VALUES ($1, `+firstVersion+`, 0) ON CONFLICT (id) DO UPDATE SET `+changed,
+		barList, buckets, bars)
 	if err != nil {
-		return fmt.Errorf("bar an erased user: %w", err)
+		return nil, fmt.Errorf("bar an erased user: %w", err)
 	}
-	return m.Sync(ctx, barList)
+	versions, err := Versions(ctx, m.db, barList)
+	if err != nil {
+		return nil, err
+	}
+	return versions, m.Sync(ctx, barList)
 }
 
 // Unbar forgets who was barred from a coupon that is over for good.
 func Unbar(ctx context.Context, tx pgx.Tx, coupon string) error {
 	_, err := tx.Exec(ctx, `WITH gone AS (DELETE FROM audience_members WHERE audience_id = $1 AND starts_with(user_id, $2) RETURNING 1)
-		UPDATE audiences SET version = $3, updated_at = now() WHERE id = $1 AND EXISTS (SELECT FROM gone)`, barList, coupon+":", rand.Text())
+		UPDATE audiences SET `+changed+` WHERE id = $1 AND EXISTS (SELECT FROM gone)`, barList, coupon+":")
 	if err != nil {
 		return fmt.Errorf("forget who was barred from %s: %w", coupon, err)
 	}
@@ -75,7 +79,7 @@ func (m *Mirror) Erase(ctx context.Context, user string) error {
 			}
 			// The new version has the list loaded again, should a load have been in between.
 			_, err := m.db.Exec(ctx, `WITH gone AS (DELETE FROM audience_members WHERE audience_id = $1 AND bucket = $2 AND user_id = $3 RETURNING 1)
-				UPDATE audiences SET size = size - 1, version = $4, updated_at = now() WHERE id = $1 AND EXISTS (SELECT FROM gone)`, list, bucketOf(user), user, rand.Text())
+				UPDATE audiences SET size = size - 1, `+changed+` WHERE id = $1 AND EXISTS (SELECT FROM gone)`, list, bucketOf(user), user)
 			return err
 		})
 		if err != nil {

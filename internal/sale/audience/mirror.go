@@ -5,10 +5,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/redis/go-redis/v9"
 
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/lock"
@@ -24,9 +26,7 @@ const (
 )
 
 var (
-	loadScript    = lua.Script("audience_load")
-	versionScript = lua.Script("audience_version")
-
+	loadScript   = lua.Script("audience_load")
 	errOvertaken = errors.New("another load began, or Redis lost this one")
 )
 
@@ -55,7 +55,10 @@ func (m *Mirror) SweepCurrent(ctx context.Context) (more bool, err error) {
 
 func (m *Mirror) sweep(ctx context.Context, clauses string) (more bool, err error) {
 	rows, _ := m.db.Query(ctx, `SELECT id, version FROM audiences a `+clauses)
-	lists, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct{ ID, Version string }])
+	lists, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct {
+		ID      string
+		Version int64
+	}])
 	if err != nil {
 		return false, fmt.Errorf("read the versions of lists: %w", err)
 	}
@@ -74,11 +77,11 @@ func (m *Mirror) sweep(ctx context.Context, clauses string) (more bool, err erro
 // Sync returns once a list is in force as PostgreSQL has it.
 func (m *Mirror) Sync(ctx context.Context, id string) error {
 	return m.locked(ctx, id, func(ctx context.Context) error {
-		stored, err := m.storedVersion(ctx, id)
-		if err != nil || stored == "" {
+		stored, err := Versions(ctx, m.db, id)
+		if err != nil || stored[id] == 0 {
 			return err
 		}
-		if loaded, err := m.loadedVersion(ctx, id); err != nil || loaded == stored {
+		if loaded, err := m.loadedVersion(ctx, id); err != nil || loaded == stored[id] {
 			return err
 		}
 		if err := m.load(ctx, id); err != nil {
@@ -125,7 +128,7 @@ func (m *Mirror) load(ctx context.Context, id string) error {
 	if err := l.step(ctx, "begin", nil); err != nil {
 		return err
 	}
-	version, err := m.storedVersion(ctx, id)
+	versions, err := Versions(ctx, m.db, id)
 	if err != nil {
 		return err
 	}
@@ -136,27 +139,21 @@ func (m *Mirror) load(ctx context.Context, id string) error {
 		if err != nil {
 			return err
 		}
-		if err := l.fill(ctx, bucket, users); err != nil {
+		if err := l.fill(ctx, versions[id], bucket, users); err != nil {
 			return err
 		}
 	}
-	return l.step(ctx, "finish", nil, version, buckets)
+	return l.step(ctx, "finish", nil, versions[id], buckets)
 }
 
-// storedVersion is empty if there is no such list.
-func (m *Mirror) storedVersion(ctx context.Context, id string) (version string, err error) {
-	if err := m.db.QueryRow(ctx, `SELECT coalesce(max(version), '') FROM audiences WHERE id = $1`, id).Scan(&version); err != nil {
-		return "", fmt.Errorf("read the version of list %s: %w", id, err)
+// loadedVersion is zero unless Redis has the whole of some version.
+func (m *Mirror) loadedVersion(ctx context.Context, id string) (int64, error) {
+	version, err := m.rdb.HGet(ctx, metaKey(id), "version").Result()
+	if err != nil && !errors.Is(err, redis.Nil) {
+		return 0, fmt.Errorf("inspect list %s: %w", id, err)
 	}
-	return version, nil
-}
-
-func (m *Mirror) loadedVersion(ctx context.Context, id string) (string, error) {
-	version, err := versionScript.Run(ctx, m.rdb, []string{metaKey(id)}).Text()
-	if err != nil {
-		return "", fmt.Errorf("inspect list %s: %w", id, err)
-	}
-	return version, nil
+	n, _ := strconv.ParseInt(version, 10, 64)
+	return n, nil
 }
 
 // loader is one load of one list.
@@ -166,9 +163,9 @@ type loader struct {
 }
 
 // fill makes one call even for no users: an empty bucket needs its stamp.
-func (l loader) fill(ctx context.Context, bucket int, users []string) error {
+func (l loader) fill(ctx context.Context, version int64, bucket int, users []string) error {
 	for from := 0; from == 0 || from < len(users); from += loadStep {
-		args := []any{bucket, len(users)}
+		args := []any{version, bucket, len(users)}
 		for _, user := range users[from:min(from+loadStep, len(users))] {
 			args = append(args, user)
 		}

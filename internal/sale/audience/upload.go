@@ -2,7 +2,6 @@ package audience
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -97,8 +96,8 @@ func (u *Upload) Store(ctx context.Context, seal func(pgx.Tx, Report) error) (r 
 func (u *Upload) replace(ctx context.Context, tx pgx.Tx) (Report, error) {
 	r := u.report
 	// The row's lock makes uploads of one list take turns.
-	err := tx.QueryRow(ctx, `INSERT INTO audiences (id, version, size) VALUES ($1, $2, 0)
-		ON CONFLICT (id) DO UPDATE SET version = $2, updated_at = now() RETURNING size`, r.ID, rand.Text()).Scan(&r.Replaced)
+	err := tx.QueryRow(ctx, `INSERT INTO audiences (id, version, size) VALUES ($1, `+firstVersion+`, 0)
+		ON CONFLICT (id) DO UPDATE SET `+changed+` RETURNING size`, r.ID).Scan(&r.Replaced)
 	if err != nil {
 		return r, err
 	}

@@ -43,7 +43,7 @@ func (c *Catalog) Stocks(ctx context.Context, coupons []coupon.Coupon) ([]Stock,
 		return nil, err
 	}
 	live := c.liveStocks(ctx, ids, layouts)
-	counts, err := c.counts(ctx, ids, live)
+	counts, err := ledger.Counts(ctx, c.db, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -100,17 +100,6 @@ func sum(states []stock.State) (s Stock) {
 		s.Available, s.Claimed, s.Queued = s.Available+state.Available, s.Claimed+state.Claimed, s.Queued+state.Queued
 	}
 	return s
-}
-
-func (c *Catalog) counts(ctx context.Context, ids []string, live map[string]Stock) (map[string]ledger.Count, error) {
-	if len(live) < len(ids) {
-		recorded := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { _, sound := live[id]; return sound })
-		// It has to be done only once, but may take longer than any reader waits.
-		if err := ledger.CountOld(context.WithoutCancel(ctx), c.db, recorded); err != nil {
-			return nil, err
-		}
-	}
-	return ledger.Counts(ctx, c.db, ids)
 }
 
 // remainder is what a coupon without a live copy has on sale, with the figures that this follows from.

@@ -13,18 +13,22 @@ import (
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/gate"
 	"doorbuster/internal/sale/reconcile"
-	"doorbuster/internal/sale/witness"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 )
 
 const (
-	// patience bounds the wait for stock from another shard, or for a slot that is being freed.
-	patience  = 2 * time.Second
-	retryRest = 5 * time.Millisecond
-	// A repeat gives the ledger this long to say what became of its claim.
-	lookUpTimeout = 500 * time.Millisecond
+	// These are how long an answer waits for the ledger. A shopper then gets the claim as pending, and any other caller an error.
+	shopperPatience = 2 * time.Second
+	backendPatience = 8 * time.Second
+
+	// retryPatience bounds the wait for stock from another shard, or for a slot that is being freed.
+	retryPatience = 2 * time.Second
+	firstRest     = 4 * time.Millisecond
+	longestRest   = 128 * time.Millisecond
+	// emptyAfter is the rest from which on a dry shard is no longer expected to hear from the balancer soon.
+	emptyAfter = 32 * time.Millisecond
 )
 
 // Allocation asks for one unit of a coupon.
@@ -32,16 +36,15 @@ type Allocation struct {
 	Coupon string
 	User   string // on whose behalf
 	Key    string // the idempotency key, if any
-	Waive  stock.Waiver
+	Flags  stock.Flags
 	ID     int64  // the claim's, if the caller has chosen it
 	Order  string // if set, the claim is redeemed for this order as it is recorded
 }
 
-// Result is a claim that stands.
+// Result is a claim that stands. It is pending if the ledger's word did not come in time.
 type Result struct {
 	ledger.Claim
-	Repeat     bool // an earlier request made it
-	Unanswered bool // it needs the ledger's word, which did not come in time
+	Repeat bool // an earlier request made it
 }
 
 // Config names what an Allocator works with.
@@ -52,31 +55,30 @@ type Config struct {
 	IDs      *idgen.Shuffled
 	Catalog  *catalog.Catalog
 	Repairer *reconcile.Repairer
+	Balancer *reconcile.Balancer
 	Waiters  *Waiters
-	Witness  *witness.Witness
 }
 
-// Allocator is the one way to a unit, for shoppers, staff and the worker alike.
+// Allocator is the one way to a unit, for shoppers, staff and the worker alike:
+// the script proposes a claim, the ledger decides, and only then does the caller hear.
 type Allocator struct {
 	Config
-	offers   offers
-	recorded *gather.Loader[int64, ledger.Claim]
-	ofUser   *gather.Loader[ledger.UserCoupon, []ledger.Claim]
-	layouts  *gather.Loader[string, oplog.Layout]
+	offers  offers
+	ofUser  *gather.Loader[ledger.UserCoupon, []ledger.Claim]
+	layouts *gather.Loader[string, oplog.Layout]
+	empty   *gather.Loader[*stock.Offer, bool]
 }
 
 // NewAllocator returns an allocator.
 func NewAllocator(config Config) *Allocator {
+	shards := stock.NewShards(config.Redis)
 	return &Allocator{
 		Config: config,
-		offers: offers{shards: stock.NewShards(config.Redis), catalog: config.Catalog, repairer: config.Repairer},
-		recorded: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
-			return ledger.Find(ctx, config.DB, ids)
-		}),
-		ofUser: gather.New(patience, func(ctx context.Context, pairs []ledger.UserCoupon) ([][]ledger.Claim, error) {
+		offers: offers{shards: shards, catalog: config.Catalog, repairer: config.Repairer},
+		ofUser: gather.New(retryPatience, func(ctx context.Context, pairs []ledger.UserCoupon) ([][]ledger.Claim, error) {
 			return ledger.OfUserCoupons(ctx, config.DB, pairs)
 		}),
-		layouts: gather.New(patience, func(ctx context.Context, coupons []string) ([]oplog.Layout, error) {
+		layouts: gather.New(retryPatience, func(ctx context.Context, coupons []string) ([]oplog.Layout, error) {
 			byCoupon, err := oplog.ReadAll(ctx, config.DB, coupons)
 			layouts := make([]oplog.Layout, len(coupons))
 			for i, id := range coupons {
@@ -84,48 +86,51 @@ func NewAllocator(config Config) *Allocator {
 			}
 			return layouts, err
 		}),
+		empty: gather.Distinct(retryPatience, func(ctx context.Context, offers []*stock.Offer) (empty []bool, err error) {
+			empty = make([]bool, len(offers))
+			for i := 0; i < len(offers) && err == nil; i++ {
+				empty[i], err = shards.Empty(ctx, stock.ShardsOf(offers[i].Coupon, offers[i].Shards))
+			}
+			return empty, err
+		}),
 	}
 }
 
-// Allocate gives the user a unit past the gate, or returns the claim that r repeats.
+// Allocate gives the user a unit past the gate, or returns the claim that r repeats. The claim is in the ledger.
 func (a *Allocator) Allocate(ctx context.Context, r Allocation) (Result, error) {
-	if r.ID != 0 {
-		return a.allocate(ctx, r, func(*stock.Offer) (ticket, error) { return ticket{id: r.ID}, nil })
-	}
-	return a.allocate(ctx, r, a.newTicket)
+	return a.allocate(ctx, &request{Allocation: r})
 }
 
-// ticket admits one attempt to the script.
-type ticket struct {
-	gate.Pass
-	id int64 // the claim's, should it win
-}
+// request is an allocation on its way.
+type request struct {
+	Allocation
+	shopper bool // it may be answered with a claim that is pending
+	// admit gives the gate's verdict on an attempt under some terms. If it is nil, all pass.
+	admit func(offer *stock.Offer, id int64) (gate.Pass, error)
 
-// admission issues the ticket for an attempt under the given terms.
-type admission func(*stock.Offer) (ticket, error)
-
-func (a *Allocator) newTicket(*stock.Offer) (ticket, error) {
-	id, err := a.IDs.Next()
-	return ticket{id: id}, err
+	digest string        // of its key or its order
+	stale  int           // attempts that were made under other terms than the shard's
+	rest   time.Duration // the last one between its attempts
 }
 
 // allocate makes attempts until one has an answer.
-func (a *Allocator) allocate(ctx context.Context, r Allocation, admit admission) (Result, error) {
-	r.Key = stock.DigestKey(r.Key)
+func (a *Allocator) allocate(ctx context.Context, r *request) (Result, error) {
+	r.digest = stock.DigestKey(r.Key)
 	if r.Order != "" {
-		r.Key = stock.OrderKey(r.Order)
+		r.digest = stock.OrderKey(r.Order)
 	}
 	var deadline time.Time
 	for {
-		result, err := a.attempt(ctx, r, admit)
+		result, err := a.attempt(ctx, r)
 		if !errors.Is(err, errAgain) && !errors.Is(err, errSoon) {
 			return result, err
 		}
 		if deadline.IsZero() {
-			deadline = time.Now().Add(patience)
+			deadline = time.Now().Add(retryPatience)
 		}
 		if errors.Is(err, errSoon) {
-			loop.Sleep(ctx, retryRest)
+			r.rest = min(max(2*r.rest, firstRest), longestRest)
+			loop.Sleep(ctx, r.rest)
 		}
 		if time.Now().After(deadline) || ctx.Err() != nil {
 			return Result{}, errMoving
@@ -133,54 +138,30 @@ func (a *Allocator) allocate(ctx context.Context, r Allocation, admit admission)
 	}
 }
 
-// attempt goes through admission and the script once, under an id of its own.
-func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) (Result, error) {
+// attempt goes through the gate, the script and the ledger once.
+func (a *Allocator) attempt(ctx context.Context, r *request) (Result, error) {
 	offer, err := a.offers.get(ctx, r.Coupon)
 	if errors.Is(err, errArchived) {
 		return a.repeatArchived(ctx, r)
 	}
-	if err == nil && !r.Waive.Reveal {
-		err = a.requireRoom(offer)
-	}
 	if err != nil {
 		return Result{}, err
 	}
-	t, err := admit(offer)
+	answer, pass, err := a.propose(ctx, r, offer)
 	if err != nil {
 		return Result{}, err
-	}
-	var wait *waiter
-	if offer.Confirmed && t.Refusal == nil && !r.Waive.Reveal {
-		wait = a.Waiters.expect(t.id) // before the claim exists, so that its record cannot be missed
-		defer wait.cancel()
-	}
-
-	answer, err := a.Batcher.Claim(stock.Request{
-		Offer: offer, User: r.User, ID: t.id, Key: r.Key, Address: t.Address(), LookOnly: t.Refusal != nil, Waive: r.Waive,
-		Trace: tracing.ParentIn(ctx),
-	})
-	if !errors.Is(err, stock.ErrUnknown) {
-		t.Finish(ctx, answer.Outcome == stock.Won)
-	}
-	if err != nil {
-		return Result{}, err
-	}
-
-	if r.Waive.Reveal && answer.Holder.ID != 0 {
-		return Result{Claim: pending(offer, r.User, answer.Holder), Repeat: answer.Outcome == stock.Repeat, Unanswered: true}, nil
 	}
 	switch answer.Outcome {
 	case stock.Won:
-		if wait != nil {
-			return a.await(ctx, wait, offer, r.User, answer.Holder)
-		}
-		win := offer.Win(r.User, answer.Holder, t.Address())
-		win.Fresh = true
-		return acknowledge(ctx, a.Witness, win, pending(offer, r.User, answer.Holder))
+		return a.won(ctx, r, offer, answer.Holder)
 	case stock.Repeat:
-		return a.repeat(ctx, offer, r, answer.Holder)
+		return a.repeat(ctx, r, offer, answer.Holder)
 	case stock.Stale:
 		a.offers.put(answer.Offer)
+		if r.stale++; r.stale > 1 { // a shard's terms and its head disagree, or its fellows have other terms
+			a.Repairer.Ask(r.Coupon)
+			return Result{}, errSoon
+		}
 		return Result{}, errAgain
 	case stock.Unsound:
 		return Result{}, a.offers.doubt(ctx, offer)
@@ -188,39 +169,44 @@ func (a *Allocator) attempt(ctx context.Context, r Allocation, admit admission) 
 		a.Repairer.Ask(r.Coupon)
 		return Result{}, errSoon
 	default:
-		return Result{}, refusalFor(answer.Outcome, t.Refusal)
+		a.Repairer.Doubt(offer.Coupon)
+		if answer.Outcome == stock.Dry && pass.Refusal == nil {
+			return Result{}, a.dry(ctx, r, offer)
+		}
+		return Result{}, refusalFor(answer.Outcome, pass.Refusal)
 	}
 }
 
-func (a *Allocator) requireRoom(offer *stock.Offer) error {
-	if offer.Confirmed {
-		return a.Waiters.requireRoom()
+// propose puts a request through the gate and the script. Unless its caller has chosen an id, each attempt has its own.
+func (a *Allocator) propose(ctx context.Context, r *request, offer *stock.Offer) (answer stock.Answer, pass gate.Pass, err error) {
+	t := stock.Ticket{Flags: r.Flags, ID: r.ID, Key: r.digest, User: r.User, Order: r.Order}
+	if t.ID == 0 {
+		t.ID, err = a.IDs.Next()
 	}
-	return a.Witness.RequireRoom()
+	if err == nil && r.admit != nil {
+		pass, err = r.admit(offer, t.ID)
+	}
+	if err != nil {
+		return answer, pass, err
+	}
+	if t.Address = pass.Address(); pass.Refusal != nil {
+		t.Flags |= stock.Looks
+	}
+	answer, err = a.Batcher.Claim(stock.Request{Ticket: t, Offer: offer, Trace: tracing.ParentIn(ctx)})
+	if !errors.Is(err, stock.ErrUnknown) {
+		pass.Finish(ctx, answer.Outcome == stock.Won)
+	}
+	return answer, pass, err
 }
 
-// acknowledge returns a claim that the ledger lacks, once the witness vouches for it.
-func acknowledge(ctx context.Context, w *witness.Witness, win stock.Win, claim ledger.Claim) (Result, error) {
-	result := Result{Claim: claim}
-	switch err := w.Vouch(ctx, win); {
-	case errors.Is(err, witness.ErrUnmarked):
-		result.Code, result.Unanswered = "", true
-	case err != nil:
-		return Result{}, err
+// dry has stock sent to the user's shard, or the coupon declared sold out. Both need
+// PostgreSQL. If neither happens soon, Redis alone may still show that all shards are empty.
+func (a *Allocator) dry(ctx context.Context, r *request, offer *stock.Offer) error {
+	a.Balancer.Ask(offer.Coupon)
+	if r.rest >= emptyAfter {
+		if empty, _ := a.empty.Get(ctx, offer); empty { // after a failure the next attempt looks again
+			return errSoldOut
+		}
 	}
-	return result, nil
-}
-
-// pending returns a claim as Redis knows it.
-func pending(offer *stock.Offer, user string, h stock.Holder) ledger.Claim {
-	c := ledger.Claim{
-		ID: h.ID, Coupon: offer.Coupon, User: user, Status: ledger.Pending,
-		ClaimedAt: h.ClaimedAt, ValidUntil: offer.Expiry(h.ClaimedAt), Unit: h.Unit, Slot: h.Slot,
-	}
-	if h.Shown {
-		c.Code = h.Code
-	} else if !offer.Confirmed {
-		c.Code = offer.SharedCode
-	}
-	return c
+	return errSoon
 }

@@ -45,7 +45,7 @@ func TestTheLedgersWordDecidesTheAnswer(t *testing.T) {
 		{ledger.Change{Status: ledger.Confirmed}, "A-1", ""},
 		{ledger.Change{Status: ledger.Held}, "", ""},
 		{ledger.Change{Status: ledger.Rejected, Reason: ledger.ReasonNoPoints}, "", problem.InsufficientPoints},
-		{ledger.Change{Status: ledger.Rejected, Reason: ledger.ReasonSlotTaken}, "", problem.LimitReached},
+		{ledger.Change{Status: ledger.Rejected, Reason: ledger.ReasonAtLimit}, "", problem.LimitReached},
 		{ledger.Change{Status: ledger.Rejected, Reason: ledger.ReasonLost}, "", problem.Unavailable},
 	} {
 		w := new(Waiters).expect(h.ID)

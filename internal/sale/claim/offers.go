@@ -40,7 +40,7 @@ func (o *offers) get(ctx context.Context, coupon string) (*stock.Offer, error) {
 func (o *offers) put(offer *stock.Offer) { o.cached.Store(offer.Coupon, offer) }
 
 func (o *offers) load(ctx context.Context, id string) (*stock.Offer, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, retryPatience)
 	defer cancel()
 	offer, err := o.shards.Offer(ctx, id)
 	if err == nil {

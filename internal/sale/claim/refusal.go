@@ -5,7 +5,8 @@ import (
 	"slices"
 
 	"doorbuster/internal/kit/problem"
-	"doorbuster/internal/sale/witness"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/sale/gate"
 	"doorbuster/internal/stock"
 )
 
@@ -22,20 +23,31 @@ var (
 )
 
 var (
-	errChecking = witness.ErrEnded
-	errMoving   = problem.New(problem.Unavailable, "this coupon's stock is being moved; send the same request again in a moment")
-	errAtLimit  = problem.New(problem.LimitReached, "you have claimed this coupon as often as it allows")
-	errEnded    = problem.New(problem.Ended, "this sale has ended")
+	errChecking  = problem.New(problem.Unavailable, "this coupon's stock is being checked against the ledger; send the same request again in a moment")
+	errMoving    = problem.New(problem.Unavailable, "this coupon's stock is being moved; send the same request again in a moment")
+	errLost      = problem.New(problem.Unavailable, "the claim was lost before it was confirmed; send the same request again")
+	errAtLimit   = problem.New(problem.LimitReached, "you have claimed this coupon as often as it allows")
+	errCancelled = problem.New(problem.LimitReached, "your claim was cancelled after its code had been shown, so it cannot be made again")
+	errEnded     = problem.New(problem.Ended, "this sale has ended")
+	errSoldOut   = problem.New(problem.SoldOut, "this coupon is sold out")
 )
 
+// refusals are the script's.
 var refusals = map[stock.Outcome]error{
 	stock.AtLimit:    errAtLimit,
 	stock.Ended:      errEnded,
 	stock.NotStarted: problem.New(problem.NotStarted, "this sale has not started; the coupon's starts_at, or next_round_at, says when it does"),
 	stock.Paused:     problem.New(problem.Paused, "this sale is paused; try again later"),
-	stock.SoldOut:    problem.New(problem.SoldOut, "this coupon is sold out"),
+	stock.SoldOut:    errSoldOut,
 	stock.QueueFull:  problem.New(problem.Overloaded, "too many claims are waiting to be recorded; send the same request again in a moment"),
-	stock.Dry:        errSoon,
+}
+
+// rejections are the ledger's refusals, by reason. After any other reason a new attempt may win.
+var rejections = map[string]error{
+	ledger.ReasonNoPoints:   gate.ErrNoPoints,
+	ledger.ReasonCapReached: gate.ErrCapReached,
+	ledger.ReasonAtLimit:    problem.New(problem.LimitReached, "you have claimed as often as this coupon, or its group, allows"),
+	ledger.ReasonNoUnits:    errSoldOut,
 }
 
 // refusalFor chooses between the script's refusal and the gate's, which may be nil.
@@ -45,7 +57,7 @@ func refusalFor(outcome stock.Outcome, fromGate error) error {
 		return fromGate
 	case outcome == stock.Dry && errors.Is(fromGate, errOnlyTried):
 		return errTriedDry
-	case outcome == stock.Dry && fromGate != nil: // stock from another shard would not help
+	case outcome == stock.Dry: // stock from another shard would not help
 		return fromGate
 	case outcome == stock.SoldOut && slices.Contains([]problem.Reason{problem.Forbidden, problem.LimitReached}, problem.ReasonOf(fromGate)):
 		return fromGate

@@ -1,120 +1,220 @@
 package claim
 
 import (
-	"cmp"
 	"context"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
 )
 
-// confirmWait is how long an answer waits for the ledger.
-const confirmWait = 2 * time.Second
+const (
+	// lookUpTimeout is how long PostgreSQL may take to tell of claims before it counts as down.
+	lookUpTimeout = time.Second
+	// probeRest is the rest between look-ups while it is down.
+	probeRest = 100 * time.Millisecond
+)
 
-var rejections = map[string]error{
-	ledger.ReasonNoPoints:  problem.New(problem.InsufficientPoints, "you have too few points for this coupon"),
-	ledger.ReasonSlotTaken: problem.New(problem.LimitReached, "you have claimed as often as this coupon, or its group, allows"),
-	ledger.ReasonNoUnits:   refusals[stock.SoldOut],
+// Waiters tells requests what the ledger has made of their claims. When it hears that a
+// lane was drained, it reads all the claims that were waiting for that in one query.
+//
+// It needs no worker: it drains a lane itself once claims have waited there for a moment.
+type Waiters struct {
+	WaitersConfig
+	toLook, toWatch loop.Signal
+	drains          *loop.Errands // by queue
+	stop            context.CancelFunc
+	running         sync.WaitGroup
+	crowd           atomic.Int64
+
+	mu     sync.Mutex
+	lanes  [stock.Lanes]laneWaiters
+	down   bool // the last look-up failed
+	closed bool
 }
 
-// RefusalOf returns the answer to a request whose claim the ledger has rejected for that reason.
-func RefusalOf(reason string) error { return cmp.Or[error](rejections[reason], errLost) }
+// WaitersConfig names what Waiters work with.
+type WaitersConfig struct {
+	DB      store.Querier
+	Drainer *ledger.Drainer
+	Log     *slog.Logger
+	Max     int64 // shoppers who may wait at once; further ones get a single look-up
+}
 
-var errLost = problem.New(problem.Unavailable, "the claim was lost before it was confirmed; send the same request again")
-
-// Waiters tells requests when their claims reach the ledger. It hears that from
-// the feed, so waiting costs no query per claim. The zero value is ready.
-type Waiters struct {
-	Max int64 // requests that may wait at once; zero for any number
-
-	count   atomic.Int64
-	mu      sync.Mutex
-	waiting map[int64][]*waiter
+type laneWaiters struct {
+	waiting   []*waiter
+	drainedTo time.Time // when the last claim that was drained had been made
+	moved     time.Time // when it was last drained, or began to be waited for
+	owed      bool      // a claim was answered as pending, and the queue has not been empty since
 }
 
 type waiter struct {
-	of      *Waiters
-	id      int64
-	outcome chan ledger.Change
+	stock.Holder
+	until time.Time
+	due   bool         // the ledger may have it by now
+	claim ledger.Claim // zero unless the ledger had it in time
+	done  chan struct{}
 }
 
-// Waiting returns the number of requests that wait.
-func (ws *Waiters) Waiting() int64 { return ws.count.Load() }
-
-func (ws *Waiters) requireRoom() error {
-	if ws.Max > 0 && ws.Waiting() >= ws.Max {
-		return refusals[stock.QueueFull]
+// NewWaiters starts two goroutines. The caller closes the Waiters.
+func NewWaiters(config WaitersConfig) *Waiters {
+	ws := &Waiters{WaitersConfig: config, toLook: loop.NewSignal(), toWatch: loop.NewSignal()}
+	ws.drains = loop.NewErrands(stock.Lanes, ws.drain, "a lane could not be drained yet", config.Log)
+	var ctx context.Context
+	ctx, ws.stop = context.WithCancel(context.Background())
+	for _, l := range []loop.Loop{
+		{Name: "look claims up", Every: time.Hour, Wake: ws.toLook, Pass: ws.lookUp},
+		{Name: "stand in for the worker", Every: time.Hour, Wake: ws.toWatch, Pass: ws.watch},
+	} {
+		ws.running.Go(func() { l.Run(ctx, config.Log) })
 	}
-	return nil
+	return ws
 }
 
-// Hear passes a row of the feed to those who wait for its claims.
-func (ws *Waiters) Hear(row feed.Row) {
+// Close answers those who wait as pending.
+func (ws *Waiters) Close() {
+	ws.stop()
+	ws.running.Wait()
+	ws.drains.Close()
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	if len(ws.waiting) == 0 {
+	ws.closed = true
+	ws.release(func(*waiter) bool { return true })
+}
+
+// Crowd returns the number of shoppers who wait for the ledger.
+func (ws *Waiters) Crowd() int64 { return ws.crowd.Load() }
+
+// HearDrained takes a message of stock.DrainedChannel.
+func (ws *Waiters) HearDrained(message string) {
+	lane, upTo, ok := stock.ParseDrained(message)
+	if !ok {
 		return
 	}
-	for change := range ledger.Changes(row) {
-		for _, w := range ws.waiting[change.ID] {
-			w.outcome <- change
-		}
-		delete(ws.waiting, change.ID)
-	}
-}
-
-func (ws *Waiters) expect(id int64) *waiter {
-	w := &waiter{of: ws, id: id, outcome: make(chan ledger.Change, 1)}
-	ws.count.Add(1)
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	if ws.waiting == nil {
-		ws.waiting = make(map[int64][]*waiter)
-	}
-	ws.waiting[id] = append(ws.waiting[id], w)
-	return w
+	l := &ws.lanes[lane]
+	l.drainedTo, l.moved = upTo, time.Now()
+	ws.markDue(l, upTo)
 }
 
-func (w *waiter) cancel() {
-	w.of.count.Add(-1)
-	w.of.mu.Lock()
-	defer w.of.mu.Unlock()
-	if rest := slices.DeleteFunc(w.of.waiting[w.id], func(other *waiter) bool { return other == w }); len(rest) > 0 {
-		w.of.waiting[w.id] = rest
-	} else {
-		delete(w.of.waiting, w.id)
+func (ws *Waiters) markDue(l *laneWaiters, upTo time.Time) {
+	marked := false
+	for _, w := range l.waiting {
+		if !w.ClaimedAt.After(upTo) {
+			w.due, marked = true, true
+		}
+	}
+	if marked {
+		ws.toLook.Raise()
 	}
 }
 
-// await returns the claim as the ledger has recorded it, or still pending and
-// without its code.
-func (a *Allocator) await(ctx context.Context, w *waiter, offer *stock.Offer, user string, h stock.Holder) (Result, error) {
-	claim := pending(offer, user, h)
+// await returns a claim as the ledger has it, or the zero Claim if that takes longer than
+// patience or PostgreSQL is down. old says that the claim is likely to be there already.
+func (ws *Waiters) await(ctx context.Context, lane stock.Lane, h stock.Holder, old bool, patience time.Duration) ledger.Claim {
+	w := &waiter{Holder: h, until: time.Now().Add(patience), due: old || patience == 0, done: make(chan struct{})}
+	if !ws.join(lane, w) {
+		return ledger.Claim{}
+	}
 	select {
-	case change := <-w.outcome:
-		switch {
-		case change.Reason == ledger.ReasonSpoilt:
-			return Result{}, errAgain
-		case change.Status.Over():
-			return Result{}, RefusalOf(change.Reason)
-		case !offer.Detailed:
-			claim.Status, claim.ExpiresAt = change.Status, change.ExpiresAt
-			if change.Status.ShowsCode() {
-				claim.Code = cmp.Or(h.Code, offer.SharedCode)
-			}
-			return Result{Claim: claim}, nil
-		}
-		if recorded, _ := a.recorded.Get(ctx, h.ID); recorded.ID != 0 { // a card without its PIN is no answer
-			return Result{Claim: recorded}, nil
-		}
-	case <-time.After(confirmWait):
+	case <-w.done:
+		return w.claim
 	case <-ctx.Done():
+		return ledger.Claim{}
 	}
-	return Result{Claim: claim, Unanswered: true}, nil
+}
+
+// awaitInCrowd is await for a shopper. Only so many wait at once, and none is refused for that.
+func (ws *Waiters) awaitInCrowd(ctx context.Context, lane stock.Lane, h stock.Holder, old bool) ledger.Claim {
+	if ws.crowd.Add(1) > ws.Max {
+		ws.crowd.Add(-1)
+		return ws.await(ctx, lane, h, old, 0)
+	}
+	defer ws.crowd.Add(-1)
+	return ws.await(ctx, lane, h, old, shopperPatience)
+}
+
+func (ws *Waiters) join(lane stock.Lane, w *waiter) bool {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	l := &ws.lanes[lane]
+	if ws.down || ws.closed {
+		l.owed = true
+		return false
+	}
+	if len(l.waiting) == 0 {
+		l.moved = time.Now()
+		ws.toWatch.Raise()
+	}
+	l.waiting = append(l.waiting, w)
+	if w.due = w.due || !w.ClaimedAt.After(l.drainedTo); w.due {
+		ws.toLook.Raise()
+	}
+	return true
+}
+
+// release ends the wait of those whom over picks. The caller holds the mutex.
+func (ws *Waiters) release(over func(*waiter) bool) {
+	for lane := range ws.lanes {
+		l := &ws.lanes[lane]
+		l.waiting = slices.DeleteFunc(l.waiting, func(w *waiter) bool {
+			if !over(w) {
+				return false
+			}
+			l.owed = l.owed || w.claim.ID == 0
+			close(w.done)
+			return true
+		})
+	}
+}
+
+// lookUp reads the claims that are due. While PostgreSQL is down it asks for none, to learn when it is back.
+func (ws *Waiters) lookUp(ctx context.Context) (more bool, err error) {
+	began := time.Now()
+	due, wasDown := ws.takeDue()
+	if len(due) == 0 && !wasDown {
+		return false, nil
+	}
+	ids := make([]int64, len(due))
+	for i, w := range due {
+		ids[i] = w.ID
+	}
+	query, cancel := context.WithTimeout(ctx, lookUpTimeout)
+	defer cancel()
+	claims, err := ledger.Find(query, ws.DB, ids)
+	if err != nil && !wasDown {
+		ws.Log.Warn("PostgreSQL does not answer, so winners are told that their claims are pending", "error", err)
+	}
+
+	down := err != nil
+	ws.mu.Lock()
+	for i, w := range due {
+		w.claim = claims[i]
+	}
+	ws.down = down
+	ws.release(func(w *waiter) bool { return down || w.claim.ID != 0 || !w.due && w.until.Before(began) })
+	ws.mu.Unlock()
+
+	ws.toWatch.Raise()
+	return down && loop.Sleep(ctx, probeRest), nil
+}
+
+func (ws *Waiters) takeDue() (due []*waiter, down bool) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for lane := range ws.lanes {
+		for _, w := range ws.lanes[lane].waiting {
+			if w.due {
+				w.due, due = false, append(due, w)
+			}
+		}
+	}
+	return due, ws.down
 }

@@ -19,11 +19,12 @@ const (
 )
 
 var (
-	errCapReached = problem.New(problem.CapReached, "this coupon has been claimed as often as it may be from your network")
+	// ErrCapReached is the refusal by per_ip_limit.
+	ErrCapReached = problem.New(problem.CapReached, "this coupon has been claimed as often as it may be from your network")
 	errCapBusy    = problem.New(problem.RateLimited, "other claims from your network are under way; try again in a moment")
 )
 
-// addressRule enforces per_ip_limit, by reserving a place for the attempt.
+// addressRule turns away early those who are past per_ip_limit, by reserving a place for the attempt. The drain counts too.
 func addressRule(reserve func(context.Context, string, stock.Place, int) (stock.Room, error)) rule {
 	return func(ctx context.Context, a Attempt) error {
 		place := a.place()
@@ -40,7 +41,7 @@ func addressRule(reserve func(context.Context, string, stock.Place, int) (stock.
 			case room == stock.Reserved:
 				return nil
 			case room == stock.NoRoom:
-				return errCapReached
+				return ErrCapReached
 			case time.Now().After(deadline) || ctx.Err() != nil:
 				return errCapBusy
 			}

@@ -7,12 +7,12 @@ import (
 )
 
 // audienceRule enforces audience.
-func audienceRule(check func(context.Context, *stock.Audience, string) error) rule {
+func audienceRule(check func(context.Context, *stock.Audience, map[string]int64, string) error) rule {
 	return func(ctx context.Context, a Attempt) error {
 		if a.Offer.Audience == nil {
 			return nil
 		}
-		return check(ctx, a.Offer.Audience, a.User)
+		return check(ctx, a.Offer.Audience, a.Offer.ListVersions, a.User)
 	}
 }
 

@@ -29,7 +29,7 @@ func entryRule(_ context.Context, a Attempt) error {
 // AdmitEntry judges a user by the rules that apply on entering. It also returns the
 // hash under which the entry counts toward per_ip_limit, or zero.
 func (g *Gate) AdmitEntry(ctx context.Context, v Visitor, c *coupon.Coupon) (address int64, refusal error) {
-	a := Attempt{Visitor: v, Offer: &stock.Offer{Terms: stock.Terms{Rules: c.Rules, Erasures: c.Erasures}, Coupon: c.ID}}
+	a := Attempt{Visitor: v, Offer: &stock.Offer{Terms: c.Terms(), Coupon: c.ID}}
 	if err := cmp.Or(serviceRule(ctx, a), erasedRule(g.lists.CheckBar)(ctx, a)); err != nil {
 		return 0, err
 	}

@@ -51,13 +51,13 @@ func TestRules(t *testing.T) {
 		{"an outsider", nobody, stock.Rules{Audience: &stock.Audience{}}, Visitor{}, errOutsider},
 		{"no price", balance(-1, nil), stock.Rules{}, Visitor{}, nil},
 		{"just enough points", balance(10, nil), costly, Visitor{}, nil},
-		{"too few points", balance(9, nil), costly, Visitor{}, errNoPoints},
+		{"too few points", balance(9, nil), costly, Visitor{}, ErrNoPoints},
 		{"an unknown balance", balance(0, errDown), costly, Visitor{}, nil},
 		{"no cap", answering(), stock.Rules{}, Visitor{Address: home}, nil},
 		{"no address", answering(), capped, Visitor{Service: true}, nil},
 		{"room", answering(stock.Reserved), capped, Visitor{Address: home}, nil},
 		{"room once others have lost", answering(stock.Undecided, stock.Reserved), capped, Visitor{Address: home}, nil},
-		{"no room once others have won", answering(stock.Undecided, stock.NoRoom), capped, Visitor{Address: home}, errCapReached},
+		{"no room once others have won", answering(stock.Undecided, stock.NoRoom), capped, Visitor{Address: home}, ErrCapReached},
 		{"an unknown count", answering(), capped, Visitor{Address: home}, errDown},
 	} {
 		if got := c.rule(t.Context(), attempt(c.rules, c.visitor)); !errors.Is(got, c.want) {

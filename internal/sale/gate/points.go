@@ -13,7 +13,8 @@ import (
 // hintTimeout bounds a look at the ledger by a rule that the drain enforces anyway.
 const hintTimeout = 250 * time.Millisecond
 
-var errNoPoints = problem.New(problem.InsufficientPoints, "you have too few points for this coupon")
+// ErrNoPoints is the refusal for a user who cannot pay points_cost.
+var ErrNoPoints = problem.New(problem.InsufficientPoints, "you have too few points for this coupon")
 
 type balanceFunc func(ctx context.Context, user string) (int64, error)
 
@@ -26,7 +27,7 @@ func pointsRule(balanceOf balanceFunc) rule {
 		}
 		balance, err := balanceOf(ctx, a.User)
 		if err == nil && balance < a.Offer.PointsCost {
-			return errNoPoints
+			return ErrNoPoints
 		}
 		return nil
 	}

@@ -133,7 +133,7 @@ func (es *Entries) admit(ctx context.Context, id string, batch []entry.Applicati
 	if err != nil {
 		return nil, err
 	}
-	return answers, es.Reconciler.SyncTerms(ctx, id) // from here on no direct claim gets past them
+	return answers, es.Reconciler.Sync(ctx, id) // from here on no direct claim gets past them
 }
 
 // Get returns a user's entry for a coupon.

@@ -9,7 +9,6 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/kit/problem"
-	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/lock"
@@ -31,7 +30,6 @@ type ServerConfig struct {
 	Config
 	Redis     *store.Redis
 	Locker    *lock.Locker
-	Drainer   *ledger.Drainer
 	Allocator *claim.Allocator
 	Log       *slog.Logger
 }

@@ -1,9 +1,7 @@
 package line
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -14,10 +12,7 @@ import (
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/points"
-	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/claim"
-	"doorbuster/internal/stock"
-	"doorbuster/internal/stock/oplog"
 )
 
 const (
@@ -87,15 +82,14 @@ func (t *turn) resume(ctx context.Context) error {
 	return t.fulfil(ctx, called)
 }
 
+// fulfil fails if it leaves an entry called, so that the turn is resumed before anything else happens to the line.
 func (t *turn) fulfil(ctx context.Context, called []entry.Entry) error {
-	refusals := t.claim(ctx, called)
+	refusals, unknown := t.claim(ctx, called)
 	crashpoint.Reach("line.claimed")
-	err := t.collect(ctx, refusals)
-	if errors.Is(err, entry.ErrMoved) || errors.Is(context.Cause(ctx), lock.ErrLost) {
-		// These claims may have come after they had ended, and then hold units in Redis alone.
-		return cmp.Or(t.rebuild(context.WithoutCancel(ctx)), err)
+	if err := t.collect(ctx, refusals); err != nil {
+		return err
 	}
-	return err
+	return unknown
 }
 
 // soldOut also repairs shards that are not open, for which every pass would come here again.
@@ -147,36 +141,32 @@ func (t *turn) balances(ctx context.Context) ([]int64, error) {
 	return points.Balances(ctx, t.DB, users)
 }
 
-// claim returns, by claim id, the reasons of the refusals. Other outcomes are for the ledger to tell.
-func (t *turn) claim(ctx context.Context, called []entry.Entry) map[int64]problem.Reason {
+// claim returns, by claim id, the reasons of the refusals; and an error if the outcome of some claim is unknown.
+func (t *turn) claim(ctx context.Context, called []entry.Entry) (refusals map[int64]problem.Reason, unknown error) {
 	var mu sync.Mutex
 	var claiming sync.WaitGroup
-	refusals := make(map[int64]problem.Reason)
+	refusals = make(map[int64]problem.Reason)
 	for _, e := range called {
 		claiming.Go(func() {
-			result, err := t.Allocator.Allocate(ctx, claim.Allocation{Coupon: e.Coupon, User: e.User, ID: e.ClaimID, Waive: stock.Waiver{Reveal: true}})
-			reason := problem.ReasonOf(err)
-			if result.Repeat { // of a claim that the user has made directly
-				reason = problem.LimitReached
-			}
+			result, err := t.Allocator.Allocate(ctx, claim.Allocation{Coupon: e.Coupon, User: e.User, ID: e.ClaimID})
 			mu.Lock()
 			defer mu.Unlock()
-			refusals[e.ClaimID] = reason
+			switch reason := problem.ReasonOf(err); {
+			case result.Repeat && err == nil: // of a claim that the user has made directly
+				refusals[e.ClaimID] = problem.LimitReached
+			case reason != "" && reason != problem.Unavailable:
+				refusals[e.ClaimID] = reason
+			case err != nil:
+				unknown = err
+			}
 		})
 	}
 	claiming.Wait()
-	return refusals
+	return refusals, unknown
 }
 
 // collect decides the entries that were called, by the ledger or else by their refusals.
 func (t *turn) collect(ctx context.Context, refusals map[int64]problem.Reason) error {
-	layout, err := oplog.Read(ctx, t.DB, t.line.Coupon.ID)
-	if err != nil {
-		return err
-	}
-	if err := t.Drainer.Settle(ctx, layout.Live()); err != nil {
-		return err
-	}
 	ids := make([]int64, len(t.head.Entries))
 	for i, e := range t.head.Entries {
 		ids[i] = e.ClaimID
@@ -186,12 +176,6 @@ func (t *turn) collect(ctx context.Context, refusals map[int64]problem.Reason) e
 		return err
 	}
 	crashpoint.Reach("line.recorded")
-	if slices.ContainsFunc(claims, func(c ledger.Claim) bool { return c.Reason == ledger.ReasonLost }) {
-		// A repeat of such a claim was taken for the same one, so Redis may hold a unit for it.
-		if err := t.rebuild(ctx); err != nil {
-			return err
-		}
-	}
 	return t.change(ctx, func(i int, e *entry.Entry) { decide(e, claims[i], refusals[e.ClaimID]) })
 }
 
@@ -203,11 +187,9 @@ func decide(e *entry.Entry, c ledger.Claim, refusal problem.Reason) {
 	switch {
 	case c.ID != 0 && c.Status != ledger.Rejected:
 		e.Status = entry.Won
-	case reason == ledger.ReasonNoPoints, reason == ledger.ReasonSlotTaken:
+	case reason == ledger.ReasonNoPoints, reason == ledger.ReasonAtLimit:
 		e.Status, e.Reason, e.ClaimID = entry.Skipped, reason, 0
-	case c.ID != 0, refusal != "" && refusal != problem.Unavailable:
+	case c.ID != 0, refusal != "":
 		e.ClaimID = 0 // nothing came of it, and the entry keeps its place
 	}
 }
-
-func (t *turn) rebuild(ctx context.Context) error { return t.Reconciler.Rebuild(ctx, t.line.Coupon.ID) }

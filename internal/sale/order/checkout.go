@@ -100,26 +100,14 @@ func voucher(c *coupon.Coupon, claim ledger.Claim) Voucher {
 	return Voucher{Claim: claim, Offer: offerOf(c), Redeemable: claim.Redeemable(time.Now())}
 }
 
-// match finds a code, and the claim that was shown it.
+// match finds a code, and the claim that was shown it. The ledger has that claim, so Redis need not answer.
 func (p *Processor) match(ctx context.Context, cleaned string) (m ledger.CodeMatch, err error) {
 	if cleaned == "" || p.Filter.stops(ctx, cleaned) {
 		return m, nil
 	}
 	m, err = p.matches.Get(ctx, cleaned)
-	if err != nil || m.Claim != 0 || m.Shared {
-		return m, err
-	}
-	if m.Coupon == "" {
+	if err == nil && m.Coupon == "" {
 		p.Filter.missed()
-		return m, nil
-	}
-	if _, err := p.settled.Get(ctx, m.Coupon); err != nil {
-		return m, err
-	}
-	doubt := p.Repairer.RequireComplete(ctx, m.Coupon)
-	m, err = p.matches.Get(ctx, cleaned)
-	if err == nil && m.Claim == 0 {
-		err = doubt
 	}
 	return m, err
 }

@@ -24,7 +24,6 @@ import (
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/claim"
-	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 	"doorbuster/internal/store/once"
@@ -61,15 +60,14 @@ func (o Order) owns(c ledger.Claim) bool { return c.ID != 0 && cmp.Or(o.User, c.
 
 // Config names what a Processor works with.
 type Config struct {
-	DB       *pgxpool.Pool
-	Redis    *store.Redis
-	Drainer  *ledger.Drainer
-	Repairer *reconcile.Repairer
-	Filter   *CodeFilter
-	Catalog  *catalog.Catalog
-	Claimer  *claim.Claimer
-	Wallet   *claim.Wallet
-	Log      *slog.Logger
+	DB      *pgxpool.Pool
+	Redis   *store.Redis
+	Drainer *ledger.Drainer
+	Filter  *CodeFilter
+	Catalog *catalog.Catalog
+	Claimer *claim.Claimer
+	Wallet  *claim.Wallet
+	Log     *slog.Logger
 }
 
 // Processor carries out what the shop's backend asks about claims and codes.
@@ -79,7 +77,6 @@ type Processor struct {
 	claims    *gather.Loader[int64, ledger.Claim]
 	coupons   *gather.Loader[string, *coupon.Coupon]
 	ofUser    *gather.Loader[ledger.UserCoupon, []ledger.Claim]
-	redeemed  *gather.Loader[int64, time.Time]
 	matches   *gather.Loader[string, ledger.CodeMatch]
 	settled   *gather.Loader[string, struct{}] // by coupon
 }
@@ -106,9 +103,6 @@ func NewProcessor(config Config) *Processor {
 		}),
 		claims: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, db, ids)
-		}),
-		redeemed: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]time.Time, error) {
-			return ledger.Redemptions(ctx, db, ids)
 		}),
 		matches: gather.Distinct(lookUpTimeout, func(ctx context.Context, codes []string) ([]ledger.CodeMatch, error) {
 			return ledger.LookUpCodes(ctx, db, codes)
@@ -141,10 +135,9 @@ func (p *Processor) Get(ctx context.Context, id int64) (ledger.Claim, error) {
 	if _, err := p.settled.Get(ctx, anyCoupon); err != nil {
 		return c, err
 	}
-	doubt := p.Repairer.RequireComplete(ctx)
 	c, err = p.claims.Get(ctx, id)
 	if err == nil && c.ID == 0 {
-		err = cmp.Or(doubt, ledger.NotFound(id))
+		err = ledger.NotFound(id)
 	}
 	return c, err
 }

@@ -6,7 +6,6 @@ import (
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/stock"
 )
 
 // maxExtension is how far extensions can take a hold beyond its first end.
@@ -116,7 +115,7 @@ func (o Order) rollBack(c ledger.Claim, _ time.Time) (ledger.Move, error) {
 		return stay, nil
 	case c.RedeemedFor != o.Ref:
 		return stay, errOtherCheckout
-	case stock.OrderOf(string(c.Key)) != "": // the checkout itself made the claim
+	case c.ByCheckout:
 		return ledger.Move{To: ledger.Cancelled, OrderRef: o.Ref}, nil
 	}
 	return ledger.Move{To: ledger.Confirmed, OrderRef: o.Ref}, nil

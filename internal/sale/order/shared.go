@@ -83,7 +83,10 @@ func (u sharedUse) redeem(ctx context.Context) (Voucher, error) {
 			return voucher(u.coupon, c), err
 		}
 	}
-	c, err := u.take(ctx)
+	// The new claim is redeemed as it is recorded. At the user's limit an earlier one comes back instead.
+	result, err := u.Claimer.Claim(ctx, claim.Request{Visitor: u.visitor(), Coupon: u.coupon.ID, Order: u.order.Ref})
+	crashpoint.Reach("checkout.claimed")
+	c := result.Claim
 	if err == nil && c.Status == ledger.Confirmed { // claimed ahead meanwhile, or no longer valid
 		c, err = u.move(ctx, c.ID, u.order.Cause, u.order.redeem)
 	}
@@ -91,29 +94,6 @@ func (u sharedUse) redeem(ctx context.Context) (Voucher, error) {
 		err = errUsedUp
 	}
 	return voucher(u.coupon, c), err
-}
-
-// take makes a claim that is redeemed as it is recorded. At the user's limit it may return an earlier one.
-func (u sharedUse) take(ctx context.Context) (ledger.Claim, error) {
-	result, err := u.Claimer.Claim(ctx, claim.Request{Visitor: u.visitor(), Coupon: u.coupon.ID, Order: u.order.Ref})
-	if err != nil {
-		return result.Claim, err
-	}
-	crashpoint.Reach("checkout.claimed")
-	if _, err := u.settled.Get(ctx, u.coupon.ID); err != nil {
-		return result.Claim, err
-	}
-	if at, _ := u.redeemed.Get(ctx, result.ID); !at.IsZero() && !result.Repeat { // the usual case, of which all else is known
-		c := result.Claim
-		c.Status, c.Code, c.ConfirmedAt, c.RedeemedAt, c.RedeemedFor = ledger.Redeemed, u.coupon.Code, at, at, u.order.Ref
-		return c, nil
-	}
-	c, err := u.claims.Get(ctx, result.ID)
-
-	if err == nil && (c.ID == 0 || c.Status.Over()) {
-		err = claim.RefusalOf(c.Reason)
-	}
-	return c, err
 }
 
 // rollBack answers as check does if the order has no use to give back.

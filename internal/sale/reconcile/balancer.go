@@ -4,21 +4,16 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 )
-
-// maxMove bounds the units in one release entry of a coupon with codes.
-const maxMove = stock.MaxOpCodes
 
 const (
 	maxBalances = 8 // at once, in one process
@@ -33,13 +28,6 @@ type Balancer struct{ *loop.Errands }
 // NewBalancer returns a balancer, which the caller closes.
 func NewBalancer(r *Reconciler) *Balancer {
 	return &Balancer{loop.NewErrands(maxBalances, r.balanceAll, "stock could not be moved between shards yet", r.log)}
-}
-
-// HearDry takes a message of stock.DryChannel.
-func (b *Balancer) HearDry(shard string) {
-	if id, _, _ := strings.Cut(shard, ":"); coupon.ValidID(id) {
-		b.Ask(id)
-	}
 }
 
 func (r *Reconciler) balanceAll(ctx context.Context, id string) error {
@@ -79,7 +67,7 @@ func (r *Reconciler) balance(ctx context.Context, layout oplog.Layout) (moved bo
 		}
 		index := slices.Index(states, donor)
 		// Half, rounded up, so that the last unit can move too.
-		sent, err := r.shards.Release(ctx, shards[index], donor, receiver, min((donor.Available+1)/2, maxMove))
+		sent, err := r.shards.Release(ctx, shards[index], donor, receiver, (donor.Available+1)/2)
 		if err != nil {
 			return false, err
 		}

@@ -10,7 +10,6 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/sale/witness"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
@@ -23,15 +22,14 @@ func (r *Reconciler) reconcile(ctx context.Context, old oplog.Layout, wanted int
 		return err
 	}
 	crashpoint.Reach("reconcile.closed")
-	call, err := r.collect(ctx, old)
-	if err != nil {
+	if err := r.settle(ctx, old.Live()); err != nil {
 		return err
 	}
-	crashpoint.Reach("reconcile.collected")
+	crashpoint.Reach("reconcile.settled")
 	if err := rebuild.Drop(ctx, all[wanted:]); err != nil {
 		return err
 	}
-	next, err := r.raise(ctx, old, wanted, call)
+	next, err := r.raise(ctx, old, wanted)
 	if err != nil {
 		return err
 	}
@@ -48,23 +46,7 @@ func (r *Reconciler) reconcile(ctx context.Context, old oplog.Layout, wanted int
 	return nil
 }
 
-// collect brings every claim of a closed coupon that can still be found into the
-// ledger. Unless Redis has them all it asks the witnesses, and returns the number of that call.
-func (r *Reconciler) collect(ctx context.Context, closed oplog.Layout) (call int64, err error) {
-	if err := r.settle(ctx, closed.Live()); err != nil {
-		return 0, err
-	}
-	states, err := r.shards.Inspect(ctx, closed.Live())
-	if err == nil && (closed.Suspect || !closed.Intact(states)) {
-		call, err = r.roll.Call(ctx, closed)
-	}
-	if err != nil {
-		return 0, err
-	}
-	return call, r.drainer.RecordHandIns(ctx, closed)
-}
-
-// settle brings what the closed shards have queued into the ledger. A lane that
+// settle brings what the shards have queued into the ledger. A lane that
 // has nothing of theirs is not waited for, however long its queue.
 func (r *Reconciler) settle(ctx context.Context, shards []stock.Shard) error {
 	states, err := r.shards.Inspect(ctx, shards)
@@ -81,16 +63,14 @@ func (r *Reconciler) settle(ctx context.Context, shards []stock.Shard) error {
 }
 
 // raise starts a generation whose first ops give it terms and stock and open it.
-func (r *Reconciler) raise(ctx context.Context, old oplog.Layout, shards int, call int64) (next oplog.Layout, err error) {
-	var aside int64
+func (r *Reconciler) raise(ctx context.Context, old oplog.Layout, shards int) (next oplog.Layout, err error) {
 	err = store.Tx(ctx, r.db, func(tx pgx.Tx) error {
 		ops, err := oplog.Raise(ctx, tx, old, shards)
 		if err != nil {
 			return err
 		}
 		next = ops.Layout
-		aside, err = setAside(ctx, tx, old, ops, call)
-		if err != nil {
+		if _, err := ledger.SetAside(ctx, tx, ops, nil); err != nil { // late claims may have got some of those units
 			return err
 		}
 		if shards > 0 {
@@ -100,23 +80,7 @@ func (r *Reconciler) raise(ctx context.Context, old oplog.Layout, shards int, ca
 		}
 		return ops.Flush(ctx)
 	})
-	if err == nil && aside > 0 {
-		r.log.Warn("units that may have been shown were set aside", "coupon", old.Coupon, "units", aside)
-	}
 	return next, err
-}
-
-// setAside keeps off sale what may have been shown in the old generation and is in no claim.
-func setAside(ctx context.Context, tx pgx.Tx, old oplog.Layout, ops *oplog.Writer, call int64) (int64, error) {
-	marked, err := witness.TakeMarks(ctx, tx, old.Coupon, call)
-	if err != nil {
-		return 0, err
-	}
-	buried, err := ledger.ShownInDeadLetters(ctx, tx, old)
-	if err != nil {
-		return 0, err
-	}
-	return ledger.SetAside(ctx, tx, ops, append(marked, buried...))
 }
 
 func fill(ctx context.Context, tx pgx.Tx, ops *oplog.Writer) error {
@@ -141,7 +105,7 @@ func fill(ctx context.Context, tx pgx.Tx, ops *oplog.Writer) error {
 	}
 	ops.SetTerms(c.Terms())
 	ops.KeepPlaces(places)
-	ops.Add(free, c.Counted())
+	ops.Add(free)
 	ops.Open()
 	return nil
 }

@@ -7,21 +7,20 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
-	"doorbuster/internal/sale/witness"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
@@ -29,10 +28,11 @@ import (
 
 const (
 	// lease is short, since a sale stands still while a dead reconciler holds the lock.
-	lease         = 3 * time.Second
-	maxWait       = 2 * time.Minute
-	attempts      = 5
-	termsPatience = 250 * time.Millisecond
+	lease    = 3 * time.Second
+	maxWait  = 2 * time.Minute
+	attempts = 5
+	// fenceTimeout bounds the wait for the claims that were queued before an edit.
+	fenceTimeout = 10 * time.Second
 )
 
 var reconciles = promauto.NewCounter(prometheus.CounterOpts{
@@ -45,7 +45,6 @@ type Reconciler struct {
 	shards  stock.Shards
 	ops     *oplog.Applier
 	drainer *ledger.Drainer
-	roll    *witness.Roll
 	locker  *lock.Locker
 	log     *slog.Logger
 }
@@ -53,33 +52,42 @@ type Reconciler struct {
 // New returns a reconciler.
 func New(db *pgxpool.Pool, rdb *store.Redis, drainer *ledger.Drainer, locker *lock.Locker, log *slog.Logger) *Reconciler {
 	shards := stock.NewShards(rdb)
-	return &Reconciler{
-		db: db, shards: shards, ops: oplog.NewApplier(db, shards, coupon.CodesOf), drainer: drainer,
-		roll: witness.NewRoll(db, rdb, drainer), locker: locker, log: log,
-	}
+	return &Reconciler{db: db, shards: shards, ops: oplog.NewApplier(db, shards), drainer: drainer, locker: locker, log: log}
 }
 
-// Sync returns once all that was committed about a coupon is in force in Redis.
+// Sync returns once all that was committed about a coupon is in force: Redis has
+// it, and the ledger would reject a claim that Redis made without it.
 func (r *Reconciler) Sync(ctx context.Context, id string) error {
-	err := r.ops.Apply(ctx, id)
-	if errors.Is(err, stock.ErrUnsound) || errors.Is(err, stock.ErrFull) {
+	err := r.enforce(ctx, id)
+	if errors.Is(err, stock.ErrUnsound) {
 		return r.Repair(ctx, id)
 	}
 	return err
 }
 
-// SyncTerms is Sync for a change of the terms alone. It does not wait for a batch to be loaded.
-func (r *Reconciler) SyncTerms(ctx context.Context, id string) error {
-	if err := r.ops.ApplyTerms(ctx, id); err != nil {
-		return r.Sync(ctx, id)
+// enforce applies a coupon's ops, and fences those that restrict.
+func (r *Reconciler) enforce(ctx context.Context, id string) error {
+	progress, err := oplog.ReadProgress(ctx, r.db, id)
+	if err != nil {
+		return err
 	}
-	rest, cancel := context.WithTimeout(ctx, termsPatience)
+	if err := r.ops.Apply(ctx, id); err != nil || fenced(progress[id]) {
+		return err
+	}
+	crashpoint.Reach("ops.unfenced")
+	ctx, cancel := context.WithTimeout(ctx, fenceTimeout)
 	defer cancel()
-	_ = r.ops.Apply(rest, id) // whoever committed the ops before it, or the sweeper, will see to them
-	return nil
+	if err := r.settle(ctx, stock.ShardsOf(id, len(progress[id]))); err != nil {
+		return err
+	}
+	return oplog.Fence(ctx, r.db, id, progress[id])
 }
 
-// Repair reconciles a coupon if it needs that.
+func fenced(shards []oplog.Progress) bool {
+	return !slices.ContainsFunc(shards, func(p oplog.Progress) bool { return !p.Fenced() })
+}
+
+// Repair reconciles a coupon if it needs that, and is otherwise Sync.
 func (r *Reconciler) Repair(ctx context.Context, id string) error { return r.locked(ctx, id, false) }
 
 // Rebuild reconciles a coupon even if it looks sound.
@@ -93,8 +101,7 @@ func (r *Reconciler) locked(ctx context.Context, id string, force bool) error {
 	defer grant.Unlock() //nolint:errcheck // nothing depends on the lock having lasted
 	for attempt := 1; ; attempt++ {
 		err := r.attempt(ctx, id, force && attempt == 1)
-		overtaken := errors.Is(err, stock.ErrOvertaken) || errors.Is(err, oplog.ErrRaised) || errors.Is(err, stock.ErrUnsound) ||
-			errors.Is(err, ledger.ErrHandedIn)
+		overtaken := errors.Is(err, stock.ErrOvertaken) || errors.Is(err, oplog.ErrRaised) || errors.Is(err, stock.ErrUnsound)
 		// Without the lock, leave the coupon to whoever has it now.
 		if !overtaken || attempt == attempts || grant.Context().Err() != nil {
 			return err
@@ -103,81 +110,21 @@ func (r *Reconciler) locked(ctx context.Context, id string, force bool) error {
 }
 
 func (r *Reconciler) attempt(ctx context.Context, id string, force bool) error {
-	c, err := coupon.Get(ctx, r.db, id)
+	placements, err := coupon.PlacementsOf(ctx, r.db, id)
 	if err != nil {
 		return err
 	}
-	layout, err := oplog.Read(ctx, r.db, id)
+	if len(placements) == 0 {
+		return coupon.NotFound(id)
+	}
+	checks, err := r.check(ctx, placements)
 	if err != nil {
 		return err
 	}
-	if placement := (coupon.Placement{Layout: layout, Wanted: c.WantedShards(), Spoilt: c.Spoilt(time.Now())}); !force {
-		states, err := r.shards.Inspect(ctx, layout.Live())
-		if err != nil {
+	if !force && checks[0].sound() {
+		if err := r.enforce(ctx, id); !errors.Is(err, stock.ErrUnsound) {
 			return err
 		}
-		if sound(placement, states) {
-			if err := cmp.Or(r.renewTerms(ctx, &c, states), r.finish(ctx, layout)); !errors.Is(err, stock.ErrUnsound) {
-				return err
-			}
-		}
 	}
-	return r.reconcile(ctx, layout, c.WantedShards())
-}
-
-// sound reports whether a coupon's shards need at most their outstanding ops.
-func sound(p coupon.Placement, states []stock.State) bool {
-	for _, s := range states {
-		if !s.TakesOps(p.Generation) {
-			return false
-		}
-	}
-	return p.Shards == p.Wanted && !p.Suspect && (!p.Spoilt || p.Wanted == 0)
-}
-
-// renewTerms replaces terms that an older program has written without the coupon's valid_until.
-func (r *Reconciler) renewTerms(ctx context.Context, c *coupon.Coupon, states []stock.State) error {
-	if len(states) == 0 || !states[0].Lacks(c.ValidUntil) {
-		return nil
-	}
-	return store.Tx(ctx, r.db, func(tx pgx.Tx) error { return coupon.RenewTerms(ctx, tx, c.ID) })
-}
-
-// finish applies a coupon's ops, and checks that its shards then have all that
-// were ever numbered, and no others.
-func (r *Reconciler) finish(ctx context.Context, layout oplog.Layout) error {
-	before, err := oplog.ReadProgress(ctx, r.db, layout.Coupon)
-	if err != nil {
-		return err
-	}
-	if err := r.ops.Apply(ctx, layout.Coupon); err != nil {
-		return r.explainStall(ctx, layout.Coupon, err)
-	}
-	states, err := r.shards.Inspect(ctx, stock.ShardsOf(layout.Coupon, len(before)))
-	if err != nil {
-		return err
-	}
-	after, err := oplog.ReadProgress(ctx, r.db, layout.Coupon)
-	if err != nil {
-		return err
-	}
-	for i, s := range states {
-		// A shard is ahead if PostgreSQL has gone back in time. It would take new ops for repeats.
-		if !s.Open() || len(after) != len(before) || s.Op < before[i].LastOp || s.Op > after[i].LastOp {
-			return stock.ErrUnsound
-		}
-	}
-	return nil
-}
-
-// explainStall calls for a reconcile if the removal of a batch waits behind
-// stock that Redis has no room for: the next generation leaves that batch out.
-func (r *Reconciler) explainStall(ctx context.Context, id string, stall error) error {
-	if !errors.Is(stall, stock.ErrFull) {
-		return stall
-	}
-	if waits, err := oplog.RemovalWaits(ctx, r.db, id); err != nil || !waits {
-		return cmp.Or(err, stall)
-	}
-	return stock.ErrUnsound
+	return r.reconcile(ctx, placements[0].Layout, placements[0].Wanted)
 }

@@ -1,46 +1,37 @@
 package reconcile
 
 import (
-	"context"
-	"slices"
-	"time"
+	"sync"
 
-	"doorbuster/internal/kit/gather"
 	"doorbuster/internal/kit/loop"
-	"doorbuster/internal/kit/problem"
 )
 
-const (
-	maxRepairs   = 4 // at once, in one process
-	checkTimeout = 2 * time.Second
-)
-
-var errIncomplete = problem.New(problem.Unavailable, "the latest claims are being recovered, so the answer could lack some; ask again in a moment")
+const maxRepairs = 4 // at once, in one process
 
 // Repairer repairs the coupons that it is asked to, in the background.
 type Repairer struct {
 	*loop.Errands
 	reconciler *Reconciler
-	incomplete *gather.Loader[struct{}, []string]
+	doubted    sync.Map // of coupon ids
 }
 
 // NewRepairer returns a repairer, which the caller closes.
 func NewRepairer(r *Reconciler) *Repairer {
-	return &Repairer{
-		Errands:    loop.NewErrands(maxRepairs, r.Repair, "a coupon could not be reconciled yet", r.log),
-		reconciler: r, incomplete: gather.Shared(checkTimeout, r.roll.Incomplete),
+	return &Repairer{Errands: loop.NewErrands(maxRepairs, r.Repair, "a coupon could not be reconciled yet", r.log), reconciler: r}
+}
+
+// Doubt notes that Redis has refused a claim of the coupon. The drain checks every
+// claim that wins, but a refusal that is false would otherwise reach nobody who knows better.
+func (r *Repairer) Doubt(id string) {
+	if _, noted := r.doubted.Load(id); !noted { // a crowd mostly reads
+		r.doubted.Store(id, true)
 	}
 }
 
-// RequireComplete refuses while claims of these coupons, or of any if none is named, may
-// be in neither Redis nor the ledger. Ask after reading Redis, and before reading the ledger.
-func (r *Repairer) RequireComplete(ctx context.Context, coupons ...string) (err error) {
-	incomplete, err := r.incomplete.Get(ctx, struct{}{})
-	for _, id := range incomplete {
-		if len(coupons) == 0 || slices.Contains(coupons, id) {
-			r.Ask(id)
-			err = errIncomplete
-		}
+func (r *Repairer) takeDoubted() (ids []string) {
+	for id := range r.doubted.Range {
+		r.doubted.Delete(id)
+		ids = append(ids, id.(string)) //nolint:forcetypeassert // Doubt stores nothing else
 	}
-	return err
+	return ids
 }

@@ -2,11 +2,11 @@ package reconcile
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/loop"
-	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 )
 
@@ -45,32 +45,47 @@ func (s *Sweeper) FindUnsound(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	var shards []stock.Shard
-	for _, p := range placements {
-		shards = append(shards, p.Live()...)
-	}
-	states, err := r.shards.Inspect(ctx, shards)
+	found, err := s.tend(ctx, placements)
 	if err != nil {
 		return false, err
 	}
-	for _, p := range placements {
-		var applied int64
-		for _, state := range states[:p.Shards] {
-			applied += state.Op
-		}
-		// More ops than PostgreSQL knows of are mostly just newer ones. The repair looks closer.
-		if !sound(p, states[:p.Shards]) || applied > p.Ops || states[0].Lacks(p.ValidUntil) {
-			s.repairer.Ask(p.Coupon)
-			more = true
-		} else if needsBalance(p.Layout, states[:p.Shards]) { // its hint may have been lost
-			s.balancer.Ask(p.Coupon)
-		}
-		states, s.last = states[p.Shards:], p
-	}
 	if len(placements) < sweepStep {
-		more, s.last = false, coupon.Placement{}
+		s.last = coupon.Placement{}
+		return false, nil
 	}
-	return more, nil
+	s.last = placements[sweepStep-1]
+	return found, nil
+}
+
+// FindDoubted is FindUnsound for the coupons of which this process has lately refused a claim.
+func (s *Sweeper) FindDoubted(ctx context.Context) (more bool, err error) {
+	ids := s.repairer.takeDoubted()
+	if len(ids) == 0 {
+		return false, nil
+	}
+	placements, err := coupon.PlacementsOf(ctx, s.repairer.reconciler.db, ids...)
+	if err == nil {
+		_, err = s.tend(ctx, placements)
+	}
+	return false, err
+}
+
+// tend asks for what the coupons need, and reports whether any was unsound.
+func (s *Sweeper) tend(ctx context.Context, placements []coupon.Placement) (found bool, err error) {
+	checks, err := s.repairer.reconciler.check(ctx, placements)
+	if err != nil {
+		return false, err
+	}
+	for _, c := range checks {
+		outstanding := slices.ContainsFunc(c.after, func(p oplog.Progress) bool { return p.Applied < p.LastOp })
+		if !c.sound() || outstanding || !fenced(c.after) {
+			s.repairer.Ask(c.Coupon)
+		} else if needsBalance(c.Layout, c.states) {
+			s.balancer.Ask(c.Coupon)
+		}
+		found = found || !c.sound()
+	}
+	return found, nil
 }
 
 // FindStalled asks for the repair of each coupon whose ops have not moved since
@@ -89,14 +104,4 @@ func (s *Sweeper) FindStalled(ctx context.Context) (more bool, err error) {
 	}
 	s.seen = seen
 	return len(marks) > 0 && loop.Sleep(ctx, stallTime), nil
-}
-
-// DismissWitnesses takes the dead ones off the roll.
-func (s *Sweeper) DismissWitnesses(ctx context.Context) (more bool, err error) {
-	return s.repairer.reconciler.roll.Sweep(ctx)
-}
-
-// RecallHandIns has those recorded that a reconcile has left behind.
-func (s *Sweeper) RecallHandIns(ctx context.Context) (more bool, err error) {
-	return false, s.repairer.reconciler.roll.RecallHandIns(ctx)
 }

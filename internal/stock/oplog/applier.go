@@ -13,20 +13,15 @@ import (
 
 const applyStep = 16
 
-// CodeSource returns the codes of spans, in their order. Ops name only units,
-// which keeps them small and keeps codes in one table.
-type CodeSource func(ctx context.Context, db store.Querier, coupon string, spans []stock.Span) ([]string, error)
-
 // Applier takes committed ops to Redis. Any number may work on one coupon.
 type Applier struct {
 	db     store.Querier
 	shards stock.Shards
-	codes  CodeSource
 }
 
 // NewApplier returns an applier.
-func NewApplier(db store.Querier, shards stock.Shards, codes CodeSource) *Applier {
-	return &Applier{db: db, shards: shards, codes: codes}
+func NewApplier(db store.Querier, shards stock.Shards) *Applier {
+	return &Applier{db: db, shards: shards}
 }
 
 type pending struct {
@@ -50,7 +45,7 @@ func (a *Applier) Apply(ctx context.Context, coupon string) error {
 			return nil
 		}
 		for _, p := range ops {
-			if err := a.apply(ctx, coupon, p); err != nil {
+			if err := a.shards.Apply(ctx, stock.Shard{Coupon: coupon, Index: p.Shard}, p.Generation, p.Number, p.Op); err != nil {
 				return err
 			}
 			crashpoint.Reach("op.applied")
@@ -59,34 +54,6 @@ func (a *Applier) Apply(ctx context.Context, coupon string) error {
 			return err
 		}
 	}
-}
-
-// ApplyTerms puts a coupon's latest terms in force, ahead of any stock that is still on its way.
-func (a *Applier) ApplyTerms(ctx context.Context, coupon string) error {
-	rows, _ := a.db.Query(ctx, `SELECT DISTINCT ON (shard) generation, shard, number, op FROM shard_ops
-		WHERE coupon_id = $1 AND op ->> 'kind' = $2 ORDER BY shard, number DESC`, coupon, stock.OpTerms)
-	ops, err := pgx.CollectRows(rows, pgx.RowToStructByPos[pending])
-	if err != nil {
-		return fmt.Errorf("read the terms of %s: %w", coupon, err)
-	}
-	for _, p := range ops {
-		p.Op.Kind = stock.OpEarlyTerms
-		if err := a.apply(ctx, coupon, p); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (a *Applier) apply(ctx context.Context, coupon string, p pending) (err error) {
-	var codes []string
-	if p.Op.Kind == stock.OpAdd && !p.Op.Counted {
-		codes, err = a.codes(ctx, a.db, coupon, p.Op.Spans)
-		if err != nil {
-			return err
-		}
-	}
-	return a.shards.Apply(ctx, stock.Shard{Coupon: coupon, Index: p.Shard}, p.Generation, p.Number, p.Op, codes)
 }
 
 func (a *Applier) forget(ctx context.Context, coupon string, ops []pending) error {
@@ -100,15 +67,6 @@ func (a *Applier) forget(ctx context.Context, coupon string, ops []pending) erro
 		return fmt.Errorf("forget applied ops of %s: %w", coupon, err)
 	}
 	return nil
-}
-
-// RemovalWaits reports whether a batch of the coupon is yet to leave Redis.
-func RemovalWaits(ctx context.Context, db store.Querier, coupon string) (waits bool, err error) {
-	err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM shard_ops WHERE coupon_id = $1 AND op ->> 'kind' = $2)`, coupon, stock.OpRemove).Scan(&waits)
-	if err != nil {
-		return false, fmt.Errorf("look for removals of %s: %w", coupon, err)
-	}
-	return waits, nil
 }
 
 // Outstanding marks where a coupon's unapplied ops start. While somebody is

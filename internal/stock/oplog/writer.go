@@ -39,7 +39,7 @@ func Lock(ctx context.Context, tx pgx.Tx, coupon string) (*Writer, error) {
 		return nil, err
 	}
 	progress, err := ReadProgress(ctx, tx, coupon)
-	return &Writer{Layout: layout, tx: tx, progress: progress}, err
+	return &Writer{Layout: layout, tx: tx, progress: progress[coupon]}, err
 }
 
 // Raise starts the generation after seen's, with that many empty shards. It
@@ -54,6 +54,7 @@ func Raise(ctx context.Context, tx pgx.Tx, seen Layout, shards int) (*Writer, er
 	}
 	var batch pgx.Batch
 	batch.Queue(`DELETE FROM shard_ops WHERE coupon_id = $1`, seen.Coupon)
+	batch.Queue(`DELETE FROM shard_drains WHERE coupon_id = $1`, seen.Coupon)
 	batch.Queue(`DELETE FROM shards WHERE coupon_id = $1`, seen.Coupon)
 	batch.Queue(`INSERT INTO shards (coupon_id, shard) SELECT $1, generate_series(0, $2::int - 1)`, seen.Coupon, shards)
 	batch.Queue(`UPDATE layouts SET generation = generation + 1, shards = $2 WHERE coupon_id = $1`, seen.Coupon, shards)
@@ -67,14 +68,19 @@ func Raise(ctx context.Context, tx pgx.Tx, seen Layout, shards int) (*Writer, er
 // SetTerms gives every shard new terms.
 func (w *Writer) SetTerms(terms stock.Terms) {
 	terms.Generation, terms.Shards, terms.EntrantsWait = w.Generation, w.Shards, w.EntrantsWait
-	w.broadcast(stock.Op{Kind: stock.OpTerms, Terms: terms.Encode()})
+	w.restrict(stock.Op{Kind: stock.OpTerms, Terms: &terms})
 }
 
-// Open lets every shard serve claims.
-func (w *Writer) Open() { w.broadcast(stock.Op{Kind: stock.OpOpen}) }
+// Open lets every shard serve claims. No entry can be older, so the ops before it need no fence.
+func (w *Writer) Open() {
+	w.broadcast(stock.Op{Kind: stock.OpOpen})
+	for i := range w.progress {
+		w.progress[i].Fence = w.progress[i].Restriction
+	}
+}
 
 // Add puts spans on sale, in equal parts on all shards.
-func (w *Writer) Add(spans []stock.Span, counted bool) {
+func (w *Writer) Add(spans []stock.Span) {
 	left := stock.Units(spans)
 	for shard := 0; shard < w.Shards && left > 0; shard++ {
 		var part []stock.Span
@@ -82,32 +88,23 @@ func (w *Writer) Add(spans []stock.Span, counted bool) {
 		share := (left + takers - 1) / takers
 		part, spans = stock.Cut(spans, share)
 		left -= share
-		w.AddTo(shard, part, counted)
+		w.addTo(shard, part)
 	}
 }
 
-// AddTo puts spans on sale on one shard.
-func (w *Writer) AddTo(shard int, spans []stock.Span, counted bool) {
+func (w *Writer) addTo(shard int, spans []stock.Span) {
 	if w.SoldOut && len(spans) > 0 {
 		w.SoldOut = false
 		w.broadcast(stock.Op{Kind: stock.OpRestock})
 	}
-	for rest := range slices.Chunk(spans, stock.MaxOpSpans) {
-		for len(rest) > 0 {
-			op := stock.Op{Kind: stock.OpAdd, Counted: counted}
-			if counted {
-				op.Spans, rest = rest, nil
-			} else {
-				op.Spans, rest = stock.Cut(rest, stock.MaxOpCodes)
-			}
-			w.append(shard, op)
-		}
+	for step := range slices.Chunk(spans, stock.MaxOpSpans) {
+		w.append(shard, stock.Op{Kind: stock.OpAdd, Spans: step})
 	}
 }
 
 // Remove takes a whole batch off sale.
 func (w *Writer) Remove(batch stock.Span) {
-	w.broadcast(stock.Op{Kind: stock.OpRemove, Spans: []stock.Span{batch}})
+	w.restrict(stock.Op{Kind: stock.OpRemove, Spans: []stock.Span{batch}})
 }
 
 // Free lets the users of those claims claim again.
@@ -149,13 +146,12 @@ func (w *Writer) appendPlaces(kind stock.OpKind, places []stock.Place) {
 	}
 }
 
-// AcceptRelease reports whether a shard's release entry is new, and records it.
-func (w *Writer) AcceptRelease(shard int, sequence int64) bool {
-	if shard >= w.Shards || sequence <= w.progress[shard].Released {
-		return false
-	}
-	w.progress[shard].Released = sequence
-	return true
+// Deliver records a release, and gives its receiver those of its spans that are still on sale.
+func (w *Writer) Deliver(release *stock.Entry, spans []stock.Span) {
+	receiver := release.Receiver % w.Shards
+	w.progress[release.Shard.Index].Released = release.Number
+	w.addTo(receiver, spans)
+	w.append(receiver, stock.Op{Kind: stock.OpArrive})
 }
 
 // DeclareSoldOut tells the shards that all are empty, if the states prove it:
@@ -166,7 +162,7 @@ func (w *Writer) DeclareSoldOut(seen []stock.State) bool {
 		return false
 	}
 	for i, s := range seen {
-		if !s.Open() || s.Generation != w.Generation || s.Available > 0 || w.progress[i] != (Progress{s.Op, s.Released}) {
+		if p := w.progress[i]; !s.Open() || s.Generation != w.Generation || s.Available > 0 || s.Op != p.LastOp || s.Released != p.Released {
 			return false
 		}
 	}
@@ -177,9 +173,10 @@ func (w *Writer) DeclareSoldOut(seen []stock.State) bool {
 
 // Flush stores the ops, and any change of SoldOut, Suspect or EntrantsWait.
 func (w *Writer) Flush(ctx context.Context) error {
-	lastOps, released := make([]int64, w.Shards), make([]int64, w.Shards)
-	for i, p := range w.progress {
-		lastOps[i], released[i] = p.LastOp, p.Released
+	var lastOps, restrictions, fences, released []int64
+	for _, p := range w.progress {
+		lastOps, restrictions = append(lastOps, p.LastOp), append(restrictions, p.Restriction)
+		fences, released = append(fences, p.Fence), append(released, p.Released)
 	}
 	var batch pgx.Batch
 	if len(w.ops) > 0 {
@@ -187,10 +184,10 @@ func (w *Writer) Flush(ctx context.Context) error {
 			SELECT $1, $2, shard, number, op FROM json_to_recordset($3) AS ops (shard int, number bigint, op json)`,
 			w.Coupon, w.Generation, w.ops)
 	}
-	batch.Queue(`UPDATE shards SET last_op = p.last_op, released = p.released
-		FROM unnest($2::bigint[], $3::bigint[]) WITH ORDINALITY AS p (last_op, released, n)
-		WHERE coupon_id = $1 AND shard = n - 1 AND (shards.last_op, shards.released) <> (p.last_op, p.released)`,
-		w.Coupon, lastOps, released)
+	batch.Queue(`UPDATE shards s SET last_op = p.last_op, restriction = p.restriction, fence = p.fence, released = p.released
+		FROM unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[]) WITH ORDINALITY AS p (last_op, restriction, fence, released, n)
+		WHERE coupon_id = $1 AND shard = n - 1 AND (s.last_op, s.fence, s.released) <> (p.last_op, p.fence, p.released)`,
+		w.Coupon, lastOps, restrictions, fences, released)
 	batch.Queue(`UPDATE layouts SET sold_out = $2, suspect = $3, entrants_wait = $4
 		WHERE coupon_id = $1 AND (sold_out, suspect, entrants_wait) <> ($2, $3, $4)`, w.Coupon, w.SoldOut, w.Suspect, w.EntrantsWait)
 	if err := w.tx.SendBatch(ctx, &batch).Close(); err != nil {
@@ -198,6 +195,14 @@ func (w *Writer) Flush(ctx context.Context) error {
 	}
 	w.ops = nil
 	return nil
+}
+
+// restrict gives every shard an op after which it may allow less.
+func (w *Writer) restrict(op stock.Op) {
+	w.broadcast(op)
+	for i := range w.progress {
+		w.progress[i].Restriction = w.progress[i].LastOp
+	}
 }
 
 func (w *Writer) broadcast(op stock.Op) {

@@ -60,7 +60,6 @@ export const sections = [
     ["kind", "Each claim gets", text, { fixed: true, options: { codes: "A code of its own", shared: "One code that all share", counted: "No code, only a unit" } }],
     ["code", "The shared code", text, { fixed: true, placeholder: "BLACKFRIDAY", hint: "Only for “One code that all share”." }],
     ["per_user_limit", "Claims for each shopper", whole, { min: 1, max: 100, placeholder: "1" }],
-    ["reveal", "Show the code", text, { options: { instant: "At once", confirmed: "Once it is recorded" }, hint: "“At once” is quicker, and goes on while PostgreSQL is down." }],
     ["points_cost", "Price in points", whole, { placeholder: "0" }],
     ["hold_seconds", "Seconds to pay", whole, { placeholder: "0", hint: "Above 0, a claim is an order that your shop must mark as paid." }],
   ]],

@@ -10,7 +10,6 @@ const byCode = {
   stale: "A colleague was saving at the same moment. Save again.",
   sold_out: "No unit is available. An editor can add stock, or put a batch online.",
   insufficient_points: "The user has fewer points than that.",
-  reveal_confirmed: "With these codes, shoppers see theirs once it is recorded, not at once.",
 };
 
 // These are about a part of one field, or quote JSON. Each is [how it starts, its input, its words].

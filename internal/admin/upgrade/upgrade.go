@@ -1,0 +1,167 @@
+// Package upgrade brings what an earlier release has stored up to this build's format:
+// the schema, the claims that were still on their way, and the live stock in Redis.
+//
+// It alone reads the earlier formats. Each step can be repeated, and nothing else starts
+// until all are done, so after a crash it is simply run again.
+package upgrade
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"doorbuster/internal/fleet"
+	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/kit/loop"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+const (
+	// stopWait outlasts the heartbeat of an instance that was killed.
+	stopWait = 7 * time.Second
+	rest     = 100 * time.Millisecond
+)
+
+var errUnfinished = errors.New("the upgrade was cut off; run `doorbuster migrate` again")
+
+// Config names what an upgrade works with.
+type Config struct {
+	DB *pgxpool.Pool
+	// OpenRedis returns a client, which the upgrade closes. It is not called for a new database.
+	OpenRedis func() (*store.Redis, error)
+	Log       *slog.Logger
+}
+
+// RequireDone refuses a database that this build cannot use as it is.
+func RequireDone(ctx context.Context, db store.Querier) error {
+	if err := store.RequireSchema(ctx, db); err != nil {
+		return err
+	}
+	var unfinished bool
+	if err := db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM upgrade_tasks)`).Scan(&unfinished); err != nil {
+		return fmt.Errorf("look for an unfinished upgrade: %w", err)
+	}
+	if unfinished {
+		return errUnfinished
+	}
+	return nil
+}
+
+func due(err error) bool { return errors.Is(err, store.ErrOldSchema) || errors.Is(err, errUnfinished) }
+
+// Run does whatever is left of an upgrade. Of several processes one does it, and the others wait.
+func Run(ctx context.Context, config Config) error {
+	if err := RequireDone(ctx, config.DB); !due(err) {
+		return err
+	}
+	if err := store.CheckSessions(ctx, config.DB); err != nil {
+		return fmt.Errorf("connect to migrate: %w", err)
+	}
+	unlock, err := store.LockSession(ctx, config.DB, store.AdvisoryUpgrade)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := RequireDone(ctx, config.DB); !due(err) {
+		return err
+	}
+	version, _, err := store.SchemaVersion(ctx, config.DB)
+	if err != nil {
+		return err
+	}
+	if version == 0 {
+		return store.Migrate(config.DB)
+	}
+	rdb, err := config.OpenRedis()
+	if err != nil {
+		return fmt.Errorf("an upgrade needs Redis too, for the claims that are still queued there: %w", err)
+	}
+	defer rdb.Close()
+	u := &upgrade{db: config.DB, rdb: rdb, log: config.Log, drainer: ledger.NewDrainer(config.DB, rdb, config.Log)}
+	return u.run(ctx)
+}
+
+// upgrade is one run.
+type upgrade struct {
+	db      *pgxpool.Pool
+	rdb     *store.Redis
+	log     *slog.Logger
+	drainer *ledger.Drainer
+}
+
+func (u *upgrade) run(ctx context.Context) error {
+	for _, step := range []struct {
+		name string
+		do   func(context.Context) error
+	}{
+		{"stopped", u.requireStopped},
+		{"migrated", u.migrate},
+		{"queues", u.recordQueues},
+		{"hand-ins", u.recordHandIns},
+		{"dead-letters", u.convertDeadLetters},
+		{"marks", u.setMarksAside},
+		{"keys", u.keyCodes},
+		{"cleared", u.clearLanes},
+		{"rebuilt", u.rebuild},
+	} {
+		if err := step.do(ctx); err != nil {
+			return err
+		}
+		u.log.Debug("a step of the upgrade is done", "step", step.name)
+		crashpoint.Reach("upgrade." + step.name)
+	}
+	if _, err := u.db.Exec(ctx, `DELETE FROM upgrade_tasks`); err != nil {
+		return fmt.Errorf("finish the upgrade: %w", err)
+	}
+	u.log.Info("the upgrade is done", "schema", store.LatestSchema())
+	return nil
+}
+
+// requireStopped refuses another installation's Redis, and one to which an instance still sends heartbeats.
+// No instance of this build does before the upgrade is done.
+func (u *upgrade) requireStopped(ctx context.Context) error {
+	if id, err := store.Installation(ctx, u.db); err == nil { // format 1 has none
+		if _, err := stock.CheckOwner(ctx, u.rdb, id); err != nil {
+			return err
+		}
+	}
+	for deadline := time.Now().Add(stopWait); ; {
+		instances, err := fleet.List(ctx, u.rdb)
+		if err != nil || len(instances) == 0 {
+			return err
+		}
+		if i := instances[0]; time.Now().After(deadline) || !loop.Sleep(ctx, rest) {
+			return fmt.Errorf("an earlier build is still running: the %s %s on %s, version %s; stop every API and worker, and then migrate",
+				i.Role, i.ID, i.Host, i.Version)
+		}
+	}
+}
+
+func (u *upgrade) migrate(ctx context.Context) (err error) {
+	if err := store.Migrate(u.db); err != nil {
+		return err
+	}
+	// No earlier build can start any more, but one may have started just before.
+	if err := u.requireStopped(ctx); err != nil {
+		return err
+	}
+	u.rdb.Installation, err = store.Installation(ctx, u.db)
+	if err != nil {
+		return err
+	}
+	return stock.Own(ctx, u.rdb)
+}
+
+// couponsWhere returns the coupons whose task meets an SQL condition.
+func (u *upgrade) couponsWhere(ctx context.Context, condition string) (coupons []string, err error) {
+	if err := u.db.QueryRow(ctx, `SELECT ARRAY(SELECT coupon_id FROM upgrade_tasks WHERE `+condition+`)`).Scan(&coupons); err != nil {
+		return nil, fmt.Errorf("read what is left of the upgrade: %w", err)
+	}
+	return coupons, nil
+}

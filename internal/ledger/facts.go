@@ -1,0 +1,187 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
+	"doorbuster/internal/store"
+)
+
+// facts are what the ledger knows that bears on a run of queue entries.
+type facts struct {
+	now      time.Time
+	coupons  map[string]*couponFacts     // of those that exist
+	shards   map[string][]oplog.Progress // by coupon; none if it is not in Redis
+	recorded map[int64]int64             // by claim id, its unit
+	taken    map[couponUnit]bool         // a claim holds it
+	slots    map[UserCoupon][]takenSlot
+
+	// These are loaded only for the claims whose terms need them.
+	lastDays  map[couponUnit]time.Time
+	groups    map[groupUser][]string // the coupons of which the user has a claim that stands
+	addresses map[couponAddress]int  // claims that count toward the cap
+	balances  map[string]int64
+}
+
+type couponFacts struct {
+	hasCodes bool
+	detailed bool         // some of its codes may have a last day
+	offline  []stock.Span // of batches, in order
+	deleted  []stock.Span
+	claimed  int64 // units; loaded only for rounds
+}
+
+// takenSlot is a claim that counts toward its user's limit.
+type takenSlot struct {
+	slot      int
+	key       string
+	claimedAt time.Time
+}
+
+type (
+	couponUnit struct {
+		coupon string
+		unit   int64
+	}
+	couponAddress struct {
+		coupon  string
+		address int64
+	}
+	groupUser struct{ group, user string }
+)
+
+func newFacts() *facts {
+	return &facts{
+		coupons: map[string]*couponFacts{}, shards: map[string][]oplog.Progress{}, recorded: map[int64]int64{},
+		taken: map[couponUnit]bool{}, slots: map[UserCoupon][]takenSlot{}, lastDays: map[couponUnit]time.Time{},
+		groups: map[groupUser][]string{}, addresses: map[couponAddress]int{}, balances: map[string]int64{},
+	}
+}
+
+// takeLane starts a drain. One that is blocked gives up its turn, so that it holds up no other lane.
+// Its plans are made once and stay on the indexes, however small the tables were then.
+const takeLane = store.BeImpatient + `, set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true),
+	pg_try_advisory_xact_lock($1, $2), date_trunc('milliseconds', clock_timestamp())`
+
+// loadFacts takes the lane's turn, and whatever else keeps the facts true until tx ends.
+// For a plain coupon that is one round trip.
+func loadFacts(ctx context.Context, tx pgx.Tx, lane stock.Lane, entries []stock.Entry) (*facts, error) {
+	f, ours := newFacts(), false
+	coupons := make([]string, len(entries))
+	for i := range entries {
+		coupons[i] = entries[i].Shard.Coupon
+	}
+	slices.Sort(coupons)
+	coupons = slices.Compact(coupons)
+
+	var batch pgx.Batch
+	batch.Queue(takeLane, store.AdvisoryLane, int(lane)).QueryRow(func(row pgx.Row) error { return row.Scan(nil, nil, nil, &ours, &f.now) })
+	f.queueCoupons(&batch, coupons) // before the shards, so that a batch that is seen offline has its restriction seen too
+	oplog.QueuePin(&batch, coupons, f.shards)
+	f.queueClaims(&batch, entries)
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return nil, fmt.Errorf("read what the ledger has: %w", err)
+	}
+	if !ours {
+		return nil, errLaneBusy
+	}
+	return f, f.loadForTerms(ctx, tx, entries)
+}
+
+// queueRows adds a query to a batch. fn is called for each row, once it is scanned.
+func queueRows(query *pgx.QueuedQuery, scans []any, fn func()) {
+	query.Query(func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, scans, func() error {
+			fn()
+			return nil
+		})
+		return err
+	})
+}
+
+func (f *facts) queueCoupons(batch *pgx.Batch, coupons []string) {
+	var id string
+	var hasCodes, detailed, deleted bool
+	var span stock.Span
+	query := batch.Queue(`SELECT c.id, c.kind = 'codes', c.detailed, coalesce(first_unit, 0), coalesce(size, 0), deleted_at IS NOT NULL
+		FROM coupons c LEFT JOIN LATERAL (SELECT * FROM batches WHERE coupon_id = c.id AND NOT online OFFSET 0) b ON true
+		WHERE c.id = ANY($1) ORDER BY first_unit`, coupons)
+	queueRows(query, []any{&id, &hasCodes, &detailed, &span.First, &span.Count, &deleted}, func() {
+		if f.coupons[id] == nil {
+			f.coupons[id] = &couponFacts{hasCodes: hasCodes, detailed: detailed}
+		}
+		if c := f.coupons[id]; deleted {
+			c.deleted = append(c.deleted, span)
+		} else if span.Count > 0 {
+			c.offline = append(c.offline, span)
+		}
+	})
+}
+
+// queueClaims asks for the claims that have the ids, the units or the users of the queued ones.
+func (f *facts) queueClaims(batch *pgx.Batch, entries []stock.Entry) {
+	var ids []int64
+	var users, coupons []string
+	for e, c := range queuedClaims(entries) {
+		ids, users, coupons = append(ids, c.ID), append(users, c.User), append(coupons, e.Shard.Coupon)
+	}
+	if ids == nil {
+		return
+	}
+	var id int64
+	var unit couponUnit
+	queueRows(batch.Queue(`SELECT id, unit FROM claims WHERE id = ANY($1)`, ids), []any{&id, &unit.unit}, func() { f.recorded[id] = unit.unit })
+
+	query := batch.Queue(`SELECT s.coupon, c.unit FROM `+eachSpan+`,
+		LATERAL (SELECT unit FROM claims WHERE coupon_id = s.coupon AND unit BETWEEN s.first AND s.last AND holds ORDER BY unit OFFSET 0) c`,
+		spanColumns(entries, func(*stock.Entry) bool { return true })...)
+	queueRows(query, []any{&unit.coupon, &unit.unit}, func() { f.taken[unit] = true })
+
+	var of UserCoupon
+	var taken takenSlot
+	var key []byte
+	query = batch.Queue(`SELECT c.* FROM unnest($1::text[], $2::text[]) AS q (user_id, coupon_id), LATERAL (
+		SELECT user_id, coupon_id, slot, idempotency_key, claimed_at FROM claims
+		WHERE user_id = q.user_id AND coupon_id = q.coupon_id AND holds ORDER BY slot OFFSET 0) c`, users, coupons)
+	queueRows(query, []any{&of.User, &of.Coupon, &taken.slot, &key, &taken.claimedAt}, func() {
+		if taken.key = string(key); !slices.Contains(f.slots[of], taken) { // a user may be in the run twice
+			f.slots[of] = append(f.slots[of], taken)
+		}
+	})
+}
+
+// eachSpan is the SQL that takes spanColumns.
+const eachSpan = `unnest($1::text[], $2::bigint[], $3::bigint[]) AS s (coupon, first, last)`
+
+// spanColumns returns the spans of the wanted entries of claims.
+func spanColumns(entries []stock.Entry, wanted func(*stock.Entry) bool) []any {
+	var coupons []string
+	var spans []stock.Span
+	for i := range entries {
+		if e := &entries[i]; e.Kind == stock.Claims && wanted(e) {
+			coupons, spans = append(coupons, slices.Repeat([]string{e.Shard.Coupon}, len(e.Spans))...), append(spans, e.Spans...)
+		}
+	}
+	firsts, lasts := stock.Bounds(spans)
+	return []any{coupons, firsts, lasts}
+}
+
+// queuedClaims yields each claim of a run, with its entry.
+func queuedClaims(entries []stock.Entry) iter.Seq2[*stock.Entry, *stock.QueuedClaim] {
+	return func(yield func(*stock.Entry, *stock.QueuedClaim) bool) {
+		for i := range entries {
+			for n := range entries[i].Claims {
+				if !yield(&entries[i], &entries[i].Claims[n]) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,232 @@
+package ledger
+
+import (
+	"math"
+	"slices"
+
+	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
+)
+
+// grantLimit is the limit of a claim that staff give: as many as there are slots.
+const grantLimit = math.MaxUint8
+
+// ruling is what becomes of a run of queue entries.
+type ruling struct {
+	verdicts []verdict             // on the claims that the ledger did not have yet
+	releases []*stock.Entry        // to deliver
+	barriers []string              // their tokens
+	dead     []*stock.Entry        // they cannot be recorded
+	drained  map[stock.Shard]int64 // the last sequence of each shard that has got further
+	suspects map[string]bool       // the coupons for which Redis has proved wrong
+}
+
+// verdict is what becomes of one queued claim.
+type verdict struct {
+	*stock.QueuedClaim
+	entry  *stock.Entry
+	status Status
+	slot   int
+	objection
+}
+
+// objection is why a claim is rejected. The zero objection lets it stand.
+type objection struct {
+	reason string
+	// givesBack is set if Redis could not have known. The unit and the slot then go straight back.
+	// After any other objection a reconcile sets Redis right.
+	givesBack bool
+}
+
+// judge decides a run of entries in their order, by the facts alone. It adds each claim that stands to the facts.
+//
+// A late entry is one that the queue could not deliver in its turn. It is recorded
+// whatever has happened to its shard since, if the ledger has room for it.
+func judge(f *facts, entries []stock.Entry, late bool) ruling {
+	j := judging{facts: f, late: late, ruling: ruling{drained: map[stock.Shard]int64{}, suspects: map[string]bool{}}}
+	for i := range entries {
+		switch e := &entries[i]; {
+		case e.Kind == stock.Barrier:
+			j.barriers = append(j.barriers, e.Token)
+		case f.coupons[e.Shard.Coupon] == nil:
+			j.dead = append(j.dead, e)
+		case e.Kind == stock.Release:
+			j.release(e)
+		default:
+			j.claims(e)
+		}
+	}
+	return j.ruling
+}
+
+// judging is the state of one call of judge.
+type judging struct {
+	*facts
+	ruling
+	late bool
+}
+
+// shardOf returns nil for an entry that is late, or of a generation that has been replaced.
+func (j *judging) shardOf(e *stock.Entry) *oplog.Progress {
+	shards := j.shards[e.Shard.Coupon]
+	if j.late || e.Shard.Index >= len(shards) || shards[0].Generation != e.Generation {
+		return nil
+	}
+	return &shards[e.Shard.Index]
+}
+
+// advance notes that an entry is drained, and reports whether its sequence was drained before.
+func (j *judging) advance(shard *oplog.Progress, e *stock.Entry) (again bool) {
+	if e.Sequence <= shard.Drained {
+		return true
+	}
+	if e.Sequence > shard.Drained+1 { // the queue has lost entries, whose units would never be sold
+		j.suspects[e.Shard.Coupon] = true
+	}
+	shard.Drained, j.drained[e.Shard] = e.Sequence, e.Sequence
+	return false
+}
+
+func (j *judging) release(e *stock.Entry) {
+	shard := j.shardOf(e)
+	if shard == nil {
+		return
+	}
+	again, delivered := j.advance(shard, e), e.Number <= shard.Released
+	switch {
+	case again != delivered: // the shard has gone back in time, and numbered something else the same
+		j.suspects[e.Shard.Coupon] = true
+	case !delivered:
+		shard.Released, j.releases = e.Number, append(j.releases, e)
+	}
+}
+
+func (j *judging) claims(e *stock.Entry) {
+	shard, again := j.shardOf(e), false
+	if shard != nil {
+		again = j.advance(shard, e)
+	}
+	for i := range e.Claims {
+		c := &e.Claims[i]
+		unit, recorded := j.recorded[c.ID]
+		// An entry that is drained twice brings nothing new. Otherwise Redis has used a sequence or an id twice.
+		wrong := again != recorded || recorded && unit != c.Unit
+		if !recorded {
+			v := j.decide(shard, e, c)
+			j.verdicts, j.recorded[c.ID] = append(j.verdicts, v), c.Unit
+			wrong = wrong || v.status == Rejected && !v.givesBack
+		}
+		if wrong && shard != nil || j.late && !recorded {
+			j.suspects[e.Shard.Coupon] = true
+		}
+	}
+}
+
+func (j *judging) decide(shard *oplog.Progress, e *stock.Entry, c *stock.QueuedClaim) verdict {
+	v := verdict{QueuedClaim: c, entry: e}
+	if reason := j.contradiction(shard, &v); reason != "" {
+		v.objection = objection{reason: reason}
+	} else if reason := j.breach(&v); reason != "" {
+		v.objection = objection{reason: reason, givesBack: !j.late}
+	}
+	switch {
+	case v.reason != "":
+		v.status = Rejected
+		return v
+	case c.Order != "":
+		v.status = Redeemed
+	case e.HoldSeconds > 0 && !c.Flags.Has(stock.Paid):
+		v.status = Held
+	default:
+		v.status = Confirmed
+	}
+	j.admit(&v)
+	return v
+}
+
+// contradiction returns why a sound shard would not have proposed the claim, or "".
+func (j *judging) contradiction(shard *oplog.Progress, v *verdict) (reason string) {
+	e, of, slots := v.entry, j.coupons[v.coupon()], j.slots[v.userCoupon()]
+	switch {
+	case !j.late && (shard == nil || e.Op < shard.Fence):
+		return ReasonLost
+	case v.Key != "" && slices.ContainsFunc(slots, func(s takenSlot) bool { return s.key == v.Key }):
+		return ReasonRepeated
+	case len(slots) >= v.limit(), v.atRoundLimit(slots):
+		return ReasonAtLimit
+	case j.taken[couponUnit{v.coupon(), v.Unit}]:
+		return ReasonUnitTaken
+	case stock.Covers(of.deleted, v.Unit), !j.late && shard.Fenced() && stock.Covers(of.offline, v.Unit):
+		return ReasonLost
+	case !j.late && e.Round.Next > 0 && of.claimed >= e.Round.Allowance: // a late claim counts against later rounds
+		return ReasonNoUnits
+	}
+	return ""
+}
+
+// breach returns the term that the claim fails among those that only the ledger can enforce, or "".
+func (j *judging) breach(v *verdict) (reason string) {
+	e := v.entry
+	lastDay, expires := j.lastDays[couponUnit{v.coupon(), v.Unit}]
+	inGroup := j.groups[groupUser{e.Group, v.User}]
+	switch {
+	case expires && !lastDay.After(e.At):
+		return ReasonSpoilt
+	case len(inGroup) > 0 && !slices.Contains(inGroup, v.coupon()):
+		return ReasonAtLimit
+	case e.PerIPLimit > 0 && v.Address != 0 && j.addresses[couponAddress{v.coupon(), v.Address}] >= e.PerIPLimit:
+		return ReasonCapReached
+	case j.balances[v.User] < v.price():
+		return ReasonNoPoints
+	}
+	return ""
+}
+
+// admit gives a claim the user's lowest free slot, and counts it in the facts.
+func (j *judging) admit(v *verdict) {
+	slots := j.slots[v.userCoupon()]
+	for slices.ContainsFunc(slots, func(s takenSlot) bool { return s.slot == v.slot }) {
+		v.slot++
+	}
+	j.slots[v.userCoupon()] = append(slots, takenSlot{v.slot, v.Key, v.entry.At})
+	j.taken[couponUnit{v.coupon(), v.Unit}] = true
+	j.coupons[v.coupon()].claimed++
+	if member := (groupUser{v.entry.Group, v.User}); member.group != "" {
+		j.groups[member] = append(j.groups[member], v.coupon())
+	}
+	if v.Address != 0 {
+		j.addresses[couponAddress{v.coupon(), v.Address}]++
+	}
+	if v.price() > 0 {
+		j.balances[v.User] -= v.price()
+	}
+}
+
+func (v *verdict) coupon() string { return v.entry.Shard.Coupon }
+
+func (v *verdict) userCoupon() UserCoupon { return UserCoupon{v.coupon(), v.User} }
+
+func (v *verdict) limit() int {
+	if v.Flags.Has(stock.Granted) {
+		return grantLimit
+	}
+	return v.entry.Limit
+}
+
+func (v *verdict) price() int64 {
+	if v.Flags.Has(stock.Granted) {
+		return 0
+	}
+	return v.entry.PointsCost
+}
+
+// atRoundLimit counts up to this claim, not to the round's end: an edit may have brought the next round forward.
+func (v *verdict) atRoundLimit(slots []takenSlot) bool {
+	round, inRound := v.entry.Round, 0
+	for _, s := range slots {
+		if s.claimedAt.UnixMilli() >= round.Start && !s.claimedAt.After(v.entry.At) {
+			inRound++
+		}
+	}
+	return round.Limit > 0 && inRound >= round.Limit && !v.Flags.Has(stock.Granted)
+}

@@ -1,0 +1,135 @@
+package claim
+
+import (
+	"context"
+	"slices"
+
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/stock"
+)
+
+// fromLedger returns a proposed claim as the ledger has it. If that takes too long, a shopper gets it as pending.
+func (a *Allocator) fromLedger(ctx context.Context, r *request, offer *stock.Offer, h stock.Holder, old bool) (ledger.Claim, error) {
+	var claim ledger.Claim
+	if lane := offer.LaneOf(r.User); r.shopper {
+		claim = a.Waiters.awaitInCrowd(ctx, lane, h, old)
+	} else {
+		claim = a.Waiters.await(ctx, lane, h, old, backendPatience)
+	}
+	switch {
+	case claim.ID != 0:
+		return claim, nil
+	case r.shopper:
+		return pending(r.Coupon, r.User, h), nil
+	default:
+		return claim, stock.ErrUnknown
+	}
+}
+
+// pending returns a claim as Redis knows it.
+func pending(coupon, user string, h stock.Holder) ledger.Claim {
+	return ledger.Claim{ID: h.ID, Coupon: coupon, User: user, Status: ledger.Pending, ClaimedAt: h.ClaimedAt}
+}
+
+// won answers a request for which the script has proposed a claim.
+func (a *Allocator) won(ctx context.Context, r *request, offer *stock.Offer, h stock.Holder) (Result, error) {
+	claim, err := a.fromLedger(ctx, r, offer, h, false)
+	if err != nil || !claim.Status.Over() {
+		return Result{Claim: claim}, err
+	}
+	a.Repairer.Ask(r.Coupon) // Redis may have been wrong
+	if claim.Reason == ledger.ReasonRepeated || claim.Reason == ledger.ReasonAtLimit {
+		own, err := a.ofUser.Get(ctx, ledger.UserCoupon{Coupon: r.Coupon, User: r.User})
+		if err != nil {
+			return Result{}, err
+		}
+		if repeated := repeatedBy(r, own, offer.Limit, offer.Round); len(repeated) > 0 {
+			return repeatOf(repeated...)
+		}
+	}
+	if refusal, final := rejections[claim.Reason]; final {
+		return Result{}, refusal
+	}
+	if r.ID != 0 { // the ledger takes an id only once
+		return Result{}, errLost
+	}
+	return Result{}, errSoon
+}
+
+// repeat answers a request that repeats a claim, with the status that it has now.
+func (a *Allocator) repeat(ctx context.Context, r *request, offer *stock.Offer, h stock.Holder) (Result, error) {
+	if r.Flags.Has(stock.Looks) {
+		return Result{}, errAtLimit
+	}
+	claim, err := a.fromLedger(ctx, r, offer, h, true)
+	switch {
+	case err != nil || !claim.Status.Over():
+		return Result{Claim: claim, Repeat: true}, err
+	case !claim.HasUnit: // an op that frees its slot is on its way, or a reconcile
+		a.Repairer.Ask(r.Coupon)
+		return Result{}, errSoon
+	case r.Flags.Has(stock.Granted): // the caller decides what follows
+		return Result{Claim: claim, Repeat: true}, nil
+	case offer.Limit > 1:
+		return Result{}, errCancelled
+	}
+	own, err := a.ofUser.Get(ctx, ledger.UserCoupon{Coupon: r.Coupon, User: r.User}) // staff may have given the user another
+	if err != nil {
+		return Result{}, err
+	}
+	return repeatOf(own...)
+}
+
+// repeatArchived answers for a coupon that has left Redis.
+func (a *Allocator) repeatArchived(ctx context.Context, r *request) (Result, error) {
+	layout, err := a.layouts.Get(ctx, r.Coupon)
+	if err != nil {
+		return Result{}, err
+	}
+	if layout.Shards > 0 { // not all its claims are in the ledger yet
+		a.Repairer.Ask(r.Coupon)
+		return Result{}, errChecking
+	}
+	own, err := a.ofUser.Get(ctx, ledger.UserCoupon{Coupon: r.Coupon, User: r.User})
+	if err != nil {
+		return Result{}, err
+	}
+	if len(own) == 0 {
+		return Result{}, errEnded
+	}
+	archived, err := a.Catalog.Coupon(ctx, r.Coupon)
+	if err != nil {
+		return Result{}, err
+	}
+	if repeated := repeatedBy(r, own, archived.PerUserLimit, stock.Round{}); len(repeated) > 0 {
+		return repeatOf(repeated...)
+	}
+	return Result{}, errEnded
+}
+
+// repeatedBy returns those of a user's claims that a request repeats, by the script's rules.
+func repeatedBy(r *request, own []ledger.Claim, limit int, round stock.Round) []ledger.Claim {
+	if i := slices.IndexFunc(own, func(c ledger.Claim) bool { return string(c.Key) == r.digest }); i >= 0 && r.digest != "" {
+		return own[i : i+1]
+	}
+	switch {
+	case r.Flags.Has(stock.Granted):
+		return nil
+	case limit == 1:
+		return own
+	case round.Limit == 1:
+		return slices.DeleteFunc(slices.Clone(own), func(c ledger.Claim) bool { return c.ClaimedAt.UnixMilli() < round.Start })
+	default:
+		return nil
+	}
+}
+
+// repeatOf returns the first of the claims that stands.
+func repeatOf(claims ...ledger.Claim) (Result, error) {
+	for _, claim := range claims {
+		if !claim.Status.Over() {
+			return Result{Claim: claim, Repeat: true}, nil
+		}
+	}
+	return Result{}, errCancelled
+}

@@ -1,0 +1,64 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
+)
+
+// check is a coupon's shards, between two readings of what PostgreSQL knows of them.
+type check struct {
+	coupon.Placement
+	states        []stock.State
+	before, after []oplog.Progress
+}
+
+// check compares coupons' shards with the ledger. A sale that goes on meanwhile causes no disagreement.
+func (r *Reconciler) check(ctx context.Context, placements []coupon.Placement) ([]check, error) {
+	var ids []string
+	var shards []stock.Shard
+	for _, p := range placements {
+		ids, shards = append(ids, p.Coupon), append(shards, p.Live()...)
+	}
+	before, err := oplog.ReadProgress(ctx, r.db, ids...)
+	if err != nil {
+		return nil, err
+	}
+	states, err := r.shards.Inspect(ctx, shards)
+	if err != nil {
+		return nil, err
+	}
+	checks := make([]check, len(placements))
+	for i, p := range placements {
+		checks[i], states = check{p, states[:p.Shards], before[p.Coupon], before[p.Coupon]}, states[p.Shards:]
+	}
+	if !slices.ContainsFunc(checks, func(c check) bool { return !c.sound() }) {
+		return checks, nil // nothing has moved, so the second reading would be the same
+	}
+	after, err := oplog.ReadProgress(ctx, r.db, ids...)
+	for i := range checks {
+		checks[i].after = after[checks[i].Coupon]
+	}
+	return checks, err
+}
+
+// sound reports whether the coupon's shards need at most their outstanding ops.
+func (c check) sound() bool {
+	if c.Shards != c.Wanted || c.Suspect || c.Spoilt && c.Wanted > 0 || len(c.before) != c.Shards || len(c.after) != c.Shards {
+		return false
+	}
+	for i, s := range c.states {
+		before, after := c.before[i], c.after[i]
+		wentBack := s.Op < before.Applied || s.Sequence < before.Drained
+		lostEntries := s.QueueEmpty && s.Sequence > after.Drained
+		// A shard is ahead if PostgreSQL has gone back in time. It would take new ops for repeats.
+		ahead := s.Op > after.LastOp
+		if !s.TakesOps(c.Generation) || wentBack || lostEntries || ahead {
+			return false
+		}
+	}
+	return true
+}

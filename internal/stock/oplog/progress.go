@@ -1,0 +1,87 @@
+package oplog
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+// Progress is what PostgreSQL has recorded of one shard, in one generation.
+type Progress struct {
+	Generation  int64
+	LastOp      int64 // that was numbered
+	Applied     int64 // the last op that is known to have reached Redis
+	Restriction int64 // the last op that may allow less than was allowed before it
+	Fence       int64 // the drain rejects the claims of entries from before this op
+	Released    int64 // the number of its last release that was drained
+	Drained     int64 // the sequence of its last entry that was drained
+}
+
+// Fenced reports whether no entry from before the shard's last restriction can still be recorded.
+func (p Progress) Fenced() bool { return p.Fence >= p.Restriction }
+
+const selectProgress = `
+	SELECT s.coupon_id, l.generation, s.last_op,
+		coalesce((SELECT min(number) - 1 FROM shard_ops WHERE (coupon_id, generation, shard) = (s.coupon_id, l.generation, s.shard)), s.last_op),
+		s.restriction, s.fence, s.released,
+		coalesce((SELECT sequence FROM shard_drains WHERE (coupon_id, shard) = (s.coupon_id, s.shard)), 0)
+	FROM layouts l, LATERAL (SELECT * FROM shards WHERE coupon_id = l.coupon_id ORDER BY shard OFFSET 0) s
+	WHERE l.coupon_id = ANY($1) ORDER BY s.coupon_id, s.shard`
+
+// ReadProgress returns, by coupon, the progress of its shards in their order.
+func ReadProgress(ctx context.Context, db store.Querier, coupons ...string) (map[string][]Progress, error) {
+	progress := make(map[string][]Progress, len(coupons))
+	rows, _ := db.Query(ctx, selectProgress, coupons)
+	if err := scanProgress(rows, progress); err != nil {
+		return nil, fmt.Errorf("read the progress of shards: %w", err)
+	}
+	return progress, nil
+}
+
+func scanProgress(rows pgx.Rows, into map[string][]Progress) error {
+	var coupon string
+	var p Progress
+	_, err := pgx.ForEachRow(rows, []any{&coupon, &p.Generation, &p.LastOp, &p.Applied, &p.Restriction, &p.Fence, &p.Released, &p.Drained}, func() error {
+		into[coupon] = append(into[coupon], p)
+		return nil
+	})
+	return err
+}
+
+// QueuePin adds to a batch what keeps the coupons' generations from being raised until its
+// transaction ends, and then reads their progress. That stops a late drain from undoing a reconcile.
+func QueuePin(batch *pgx.Batch, coupons []string, into map[string][]Progress) {
+	batch.Queue(`SELECT FROM layouts WHERE coupon_id = ANY($1) ORDER BY coupon_id FOR KEY SHARE`, coupons)
+	batch.Queue(selectProgress, coupons).Query(func(rows pgx.Rows) error { return scanProgress(rows, into) })
+}
+
+// QueueDrained adds to a batch the note of how far shards are drained. Their generations must be pinned.
+func QueueDrained(batch *pgx.Batch, sequences map[stock.Shard]int64) {
+	var coupons []string
+	var indexes []int
+	var lasts []int64
+	for shard, sequence := range sequences {
+		coupons, indexes, lasts = append(coupons, shard.Coupon), append(indexes, shard.Index), append(lasts, sequence)
+	}
+	batch.Queue(`INSERT INTO shard_drains AS d SELECT * FROM unnest($1::text[], $2::int[], $3::bigint[])
+		ON CONFLICT (coupon_id, shard) DO UPDATE SET sequence = greatest(d.sequence, excluded.sequence)`, coupons, indexes, lasts)
+}
+
+// Fence makes the drain reject the entries from before the restrictions that were seen.
+// Those must have been applied, and the queues settled since, so that no honest entry is left.
+func Fence(ctx context.Context, db store.Beginner, coupon string, seen []Progress) error {
+	return store.Tx(ctx, db, func(tx pgx.Tx) error {
+		ops, err := Lock(ctx, tx, coupon)
+		if err != nil || ops.Generation != seen[0].Generation { // a new generation rejects them all
+			return err
+		}
+		for i, p := range seen {
+			ops.progress[i].Fence = max(ops.progress[i].Fence, p.Restriction)
+		}
+		return ops.Flush(ctx)
+	})
+}
