@@ -109,31 +109,51 @@ func TestIdempotencyKeysMarkRepeatsUnderAHigherLimit(t *testing.T) {
 	api.For("bob").With("Idempotency-Key", "basket-1").Claim("three").Want(http.StatusCreated)
 }
 
-func TestWalletPagesThroughQueuedAndRecordedClaims(t *testing.T) {
+func TestWalletPagesThroughRecordedClaims(t *testing.T) {
 	t.Parallel()
-	api := rig.New(t).Serve()
-	api.Sale("many", `"per_user_limit": 5`, 5)
+	site := rig.New(t)
+	api := site.Serve()
+	api.Sale("many", `"per_user_limit": 6`, 6)
 	const odd = `zoë "<b>" \ 1`
-	for i := range 5 {
+	for range 5 {
 		api.For(odd).Claim("many").Want(http.StatusCreated)
-		if i == 2 { // with no worker, a rebuild is what drains
-			api.Admin().Post("/v1/admin/coupons/many/rebuild", "").Want(http.StatusOK)
-		}
 	}
-	statuses := make(map[string]ledger.Status)
+	site.BlockDrains()
+	queued := rig.As[ledger.Claim](api.For(odd).Claim("many").Want(http.StatusAccepted))
+	if got := rig.As[ledger.Claim](api.Shopper(odd).Get(claimPath(queued)).Want(http.StatusOK)); got.Status != ledger.Pending {
+		t.Errorf("the queued claim is %+v", got)
+	}
+	api.Shopper("another").Get(claimPath(queued)).Refused(http.StatusNotFound, "not_found")
+
+	var codes []string
 	for cursor, pages := "", 1; ; pages++ {
 		p := rig.As[page.Page[ledger.Claim]](api.Shopper(odd).Get("/v1/me/claims?limit=2&cursor=" + cursor).Want(http.StatusOK))
 		for _, c := range p.Items {
-			statuses[c.Code] = rig.As[ledger.Claim](api.Shopper(odd).Get(claimPath(c)).Want(http.StatusOK)).Status
+			codes = append(codes, rig.As[ledger.Claim](api.Shopper(odd).Get(claimPath(c)).Want(http.StatusOK)).Code)
 		}
 		if p.Next == nil || pages == 3 {
 			break
 		}
 		cursor = *p.Next
 	}
-	if got := fmt.Sprint(statuses); got != "map[MANY-0:confirmed MANY-1:confirmed MANY-2:confirmed MANY-3:pending MANY-4:pending]" {
+	if got := fmt.Sprint(codes); got != "[MANY-4 MANY-3 MANY-2 MANY-1 MANY-0]" {
 		t.Errorf("the wallet has %s", got)
 	}
+}
+
+func TestEitherRevealIsAcceptedAndReadsConfirmed(t *testing.T) {
+	t.Parallel()
+	api := rig.New(t).Serve()
+	for _, value := range []string{"instant", "confirmed"} {
+		field, path := fmt.Sprintf(`"reveal": %q`, value), "/v1/admin/coupons/"+value
+		api.Sale(value, field+`, "hold_seconds": 60`, 1)
+		for _, a := range []rig.Answer{api.Admin().Get(path), api.Admin().Patch(path, "{"+field+"}")} {
+			if rig.As[struct{ Reveal string }](a.Want(http.StatusOK)).Reveal != "confirmed" {
+				t.Error(a)
+			}
+		}
+	}
+	api.Admin().Patch("/v1/admin/coupons/instant", `{"reveal": "never"}`).Refused(http.StatusUnprocessableEntity, "invalid")
 }
 
 func TestQuanProtocol(t *testing.T) {

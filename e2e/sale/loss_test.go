@@ -5,14 +5,17 @@ import (
 	"maps"
 	"net/http"
 	"strings"
-	"syscall"
 	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/admin/audit"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/stock"
+	"doorbuster/internal/stock/oplog"
+	"doorbuster/internal/store"
 	"doorbuster/internal/testbed"
 )
 
@@ -64,16 +67,6 @@ func (s *shown) wantAllInLedger(api *rig.API) {
 	}
 }
 
-func wantCleanAudit(t *testing.T, api *rig.API) audit.Report {
-	t.Helper()
-	answer := api.Admin().Get("/v1/admin/coupons/spring/audit")
-	report := rig.As[audit.Report](answer)
-	if !report.OK {
-		t.Error(answer)
-	}
-	return report
-}
-
 func countRows(t *testing.T, site *rig.Site, table string) (n int) {
 	t.Helper()
 	if err := site.DB.Pool.QueryRow(t.Context(), `SELECT count(*) FROM `+table).Scan(&n); err != nil {
@@ -82,170 +75,136 @@ func countRows(t *testing.T, site *rig.Site, table string) (n int) {
 	return n
 }
 
-func TestWipeLosesNoClaimWhileTheAPILives(t *testing.T) {
+func TestWipeOfRedisLosesNoCodeThatWasShown(t *testing.T) {
 	t.Parallel()
-	site := rig.New(t)
-	api, codes := site.Serve(), newShown(t)
-	api.Sale("spring", "", 1000)
-	codes.sell(api, 300)
-	site.Redis.FlushAll(t.Context())
+	for name, killed := range map[string]bool{"the API lives": false, "the API is killed with it": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			site := rig.New(t)
+			api, codes := site.StartAPI(), newShown(t)
+			api.Sale("spring", "", 200)
+			codes.sell(api.API, 60)
+			if killed {
+				api.Kill()
+			}
+			site.Redis.FlushAll(t.Context())
+			if killed {
+				api = site.StartAPI()
+			}
 
-	// Until the claims are back, nothing may pass for an answer.
-	for asked := false; !asked; {
-		wallet, check := api.For("u0").Get("/v1/me/claims"), api.Service().Post("/v1/codes/check", `{"code": "SPRING-0"}`)
-		if wallet.Status != http.StatusServiceUnavailable && !strings.Contains(string(wallet.Want(http.StatusOK).Body), "SPRING-") {
-			t.Fatal(wallet)
-		}
-		if check.Status != http.StatusServiceUnavailable {
-			check.Want(http.StatusOK)
-		}
-		asked = wallet.Status == http.StatusOK && check.Status == http.StatusOK
+			if again := rig.As[ledger.Claim](insist(t, api.For("u0"), "spring").Want(http.StatusOK)); codes.users[again.Code] != "u0" {
+				t.Errorf("a repeat gave %+v", again)
+			}
+			codes.sell(api.API, 150)
+			if got := api.View("spring").Stock; len(codes.users) != 200 || got.Claimed != 200 || got.SetAside != 0 {
+				t.Errorf("%d codes were shown, and the stock is %+v", len(codes.users), got)
+			}
+			codes.wantAllInLedger(api.API)
+			api.WantSound("spring")
+		})
 	}
-	if sold := codes.sell(api, 720); sold != 700 {
-		t.Errorf("%d more were sold, want 700", sold)
-	}
-	site.Work()
-	codes.wantAllInLedger(api)
-	wantCleanAudit(t, api)
 }
 
-func TestWitnessRecoversItsClaimsWithNobodyAsking(t *testing.T) {
+func TestLosingOnlyTheQueueLosesNoUnit(t *testing.T) {
 	t.Parallel()
-	site := rig.New(t)
-	api, codes := site.Serve(), newShown(t)
-	api.Sale("spring", "", 10)
-	codes.sell(api, 3)
-	lane := stock.Shard{Coupon: "spring"}.Lane()
-	site.Redis.Client.Del(t.Context(), lane.Queue(), lane.Key("backlog")) // the shard still looks sound
-	testbed.Eventually(t, "the claims are recorded", func() bool { return countRows(t, site, "claims") == 3 })
-	codes.sell(api, 8)
-	site.Work()
-	codes.wantAllInLedger(api)
+	for name, queued := range map[string]int{"some units are left": 3, "it had the last unit": 8} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			site := rig.New(t)
+			api, codes := site.Serve(), newShown(t)
+			api.Sale("spring", "", 10)
+			codes.sell(api, 2)
+			release := site.BlockDrains()
+			lost := rig.Crowd(queued, queued, func(i int) rig.Answer { return api.For(user(i)).Claim("spring") })
+			wantOutcomes(t, lost, map[string]int{"Accepted": queued})
+			deleteQueue(t, site, "spring")
+			release()
+
+			testbed.Eventually(t, "every unit is sold", func() bool {
+				codes.sell(api, 1)
+				return len(codes.users) == 10
+			})
+			api.For(user(0)).Get(lost[0].Header.Get("Location")).Refused(http.StatusNotFound, "not_found")
+			codes.wantAllInLedger(api)
+			api.WantSound("spring")
+		})
+	}
 }
 
-func TestUnitsAreSetAsideWhenRedisAndTheAPIAreLostTogether(t *testing.T) {
+func TestUserWhoseQueuedClaimWasLostCanClaimAgain(t *testing.T) {
 	t.Parallel()
-	const units, early = 200, 30
 	site := rig.New(t)
-	doomed, codes := site.StartAPI("DOORBUSTER_WEBHOOK_ALLOW_PRIVATE=true"), newShown(t)
-	doomed.Admin().Post("/v1/admin/webhooks", `{"url": "http://127.0.0.1:9/", "events": ["stock.set_aside"], "paused": true}`).Want(http.StatusCreated)
-	doomed.Sale("spring", "", units)
-	codes.sell(doomed.API, early)
-	doomed.Kill()
-	site.Redis.FlushAll(t.Context())
+	api := site.Serve()
+	api.Sale("spring", "", 1)
+	release := site.BlockDrains()
+	api.For("ann").Claim("spring").Want(http.StatusAccepted)
+	deleteQueue(t, site, "spring")
+	release()
+	testbed.Eventually(t, "she gets the code, with no worker and nobody else asking", func() bool {
+		return strings.Contains(string(api.For("ann").Claim("spring").Body), "SPRING-0")
+	})
+}
 
-	api, worker := site.Serve(), site.StartWorker()
-	sold := codes.sell(api, units)
-	api.Ledger("spring")
-	view := api.View("spring")
-	aside := view.Stock.SetAside
-	if want := (catalog.Stock{Total: units, Offline: aside, SetAside: aside, Claimed: int64(sold)}); view.Stock != want || aside+int64(sold) != units {
-		t.Errorf("%d more were sold, and the stock is %+v", sold, view.Stock)
+// deleteQueue loses a coupon's queued claims, while drains are blocked.
+func deleteQueue(t *testing.T, site *rig.Site, coupon string) {
+	t.Helper()
+	if n := site.Redis.Client.Del(t.Context(), stock.Shard{Coupon: coupon}.Lane().Queue()).Val(); n != 1 {
+		t.Fatal("there was no queue")
 	}
-	if aside < early || aside > 3*early || wantCleanAudit(t, api).SetAside != aside {
-		t.Errorf("%d units are set aside after %d claims", aside, early)
+	time.Sleep(200 * time.Millisecond) // a drain that has just read them would still record them
+}
+
+func TestUnitsThatAreSetAsideComeBackOnlyByARestock(t *testing.T) {
+	t.Parallel()
+	const units, aside = 10, 4
+	site := rig.New(t)
+	api, codes := site.StartAPI("DOORBUSTER_WEBHOOK_ALLOW_PRIVATE=true"), newShown(t)
+	worker := site.StartWorker()
+	api.Admin().Post("/v1/admin/webhooks", `{"url": "http://`+testbed.FreeAddr(t)+`/", "events": ["stock.set_aside"], "paused": true}`).Want(http.StatusCreated)
+	api.Sale("spring", "", units)
+	err := store.Tx(t.Context(), site.DB.Pool, func(tx pgx.Tx) error { // as an upgrade does
+		ops, err := oplog.Lock(t.Context(), tx, "spring")
+		if err == nil {
+			_, err = ledger.SetAside(t.Context(), tx, ops, []stock.Span{{First: 0, Count: aside}})
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
-	batch := "/v1/admin/coupons/spring/batches/" + rig.As[struct{ Items []struct{ ID string } }](api.Admin().Get("/v1/admin/coupons/spring/batches")).Items[0].ID
+	api.Admin().Post("/v1/admin/coupons/spring/rebuild", "").Want(http.StatusOK)
+
+	codes.sell(api.API, units)
+	codes.wantAllInLedger(api.API)
+	if got, want := api.View("spring").Stock, (catalog.Stock{Total: units, Offline: aside, SetAside: aside, Claimed: units - aside}); got != want {
+		t.Errorf("the stock is %+v, want %+v", got, want)
+	}
+	const batch = "/v1/admin/coupons/spring/batches/1"
 	for says, answer := range map[string]rig.Answer{
-		fmt.Sprint("Units set aside: ", aside):           api.Admin().Get("/v1/admin/coupons/spring"),
-		fmt.Sprint("doorbuster_set_aside_units ", aside): worker.Metrics.Anybody().Get("/metrics"),
-		fmt.Sprint(`"unclaimed":0,"set_aside":`, aside):  api.Admin().Get("/v1/admin/coupons/spring/report"),
-		`"set_aside":true`:                               api.Admin().Post("/v1/admin/codes/lookup", `{"code": "SPRING-0"}`),
-		"SPRING-0,set_aside":                             api.Admin().Get(batch + "/codes"),
+		fmt.Sprint("Units set aside: ", aside):          api.Admin().Get("/v1/admin/coupons/spring"),
+		fmt.Sprint(`"set_aside":`, aside):               api.Admin().Get("/v1/admin/coupons/spring/audit"),
+		fmt.Sprint(`"unclaimed":0,"set_aside":`, aside): api.Admin().Get("/v1/admin/coupons/spring/report"),
+		`"set_aside":true`:                              api.Admin().Post("/v1/admin/codes/lookup", `{"code": "SPRING-0"}`),
+		"SPRING-0,set_aside":                            api.Admin().Get(batch + "/codes"),
 	} {
 		if !strings.Contains(string(answer.Body), says) {
 			t.Errorf("want %s in %v", says, answer)
 		}
 	}
-	testbed.Eventually(t, "the webhook has its event", func() bool {
-		return countRows(t, site, fmt.Sprintf(`webhook_deliveries WHERE convert_from(body, 'UTF8') LIKE '%%stock.set_aside%%"units":%d,%%'`, aside)) == 1
+	testbed.Eventually(t, "the metric and the webhook tell of it", func() bool {
+		return strings.Contains(string(worker.Metrics.Anybody().Get("/metrics").Body), fmt.Sprint("doorbuster_set_aside_units ", aside)) &&
+			countRows(t, site, fmt.Sprintf(`webhook_deliveries WHERE convert_from(body, 'UTF8') LIKE '%%stock.set_aside%%"units":%d,%%'`, aside)) == 1
 	})
 
-	// Only a restock brings them back.
 	api.Admin().Patch(batch, `{"online": false}`).Want(http.StatusOK)
 	api.Admin().Patch(batch, `{"online": true}`).Want(http.StatusOK)
-	api.Admin().Post("/v1/admin/coupons/spring/rebuild", "").Want(http.StatusOK)
 	api.For("late").Claim("spring").Refused(http.StatusConflict, "sold_out")
 	for range 2 {
 		api.Admin().Post("/v1/admin/coupons/spring/restock", "").Want(http.StatusOK)
-		if got, want := api.View("spring").Stock, (catalog.Stock{Total: units, Available: aside, Claimed: int64(sold)}); got != want {
+		if got, want := api.View("spring").Stock, (catalog.Stock{Total: units, Available: aside, Claimed: units - aside}); got != want {
 			t.Errorf("after a restock the stock is %+v, want %+v", got, want)
 		}
 	}
 	api.For("late").Claim("spring").Want(http.StatusCreated)
-	wantCleanAudit(t, api)
-}
-
-func TestNothingIsSetAsideAfterRestOrACleanStop(t *testing.T) {
-	t.Parallel()
-	for name, end := range map[string]func(*testing.T, *rig.Site, *rig.Process){
-		"idle and drained": func(t *testing.T, site *rig.Site, api *rig.Process) {
-			defer site.Work()()
-			testbed.Eventually(t, "the mark has gone", func() bool { return countRows(t, site, "marks") == 0 })
-			api.Kill()
-		},
-		"stopped": func(_ *testing.T, _ *rig.Site, api *rig.Process) {
-			api.Signal(syscall.SIGTERM)
-			api.Wait()
-		},
-		"stopped after Redis": func(_ *testing.T, site *rig.Site, api *rig.Process) {
-			site.Redis.Kill()
-			api.Signal(syscall.SIGTERM)
-			api.Wait()
-			site.Redis.Start()
-		},
-		"dead for a while": func(t *testing.T, site *rig.Site, api *rig.Process) {
-			api.Kill()
-			defer site.Work()()
-			testbed.Eventually(t, "the witness is dismissed", func() bool { return countRows(t, site, "witnesses") == 0 })
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			site := rig.New(t)
-			first, codes := site.StartAPI(), newShown(t)
-			first.Sale("spring", "", 40)
-			codes.sell(first.API, 10)
-			end(t, site, first)
-			site.Redis.FlushAll(t.Context())
-			api := site.Serve()
-			if sold := codes.sell(api, 40); sold != 30 {
-				t.Errorf("%d more were sold, want 30", sold)
-			}
-			site.Work()
-			codes.wantAllInLedger(api)
-		})
-	}
-}
-
-func TestRepeatIsVouchedForByTheAPIThatAnswersIt(t *testing.T) {
-	t.Parallel()
-	for name, ask := range map[string]func(rig.Caller) rig.Answer{
-		"claim":  func(c rig.Caller) rig.Answer { return c.Claim("spring") },
-		"wallet": func(c rig.Caller) rig.Answer { return c.Get("/v1/me/claims") },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			site := rig.New(t)
-			doomed, api := site.StartAPI(), site.Serve()
-			api.Sale("spring", "", 10)
-			doomed.For("ann").Claim("spring").Want(http.StatusCreated)
-			doomed.Kill()
-			ask(api.For("ann")).Want(http.StatusOK)
-			site.Redis.FlushAll(t.Context())
-			if got := insist(t, api.For("ann"), "spring").Want(http.StatusOK); rig.As[ledger.Claim](got).Code != "SPRING-0" {
-				t.Error(got)
-			}
-		})
-	}
-}
-
-func TestWalletRefusesWhileRedisIsDown(t *testing.T) {
-	t.Parallel()
-	site := rig.New(t)
-	api := site.Serve()
-	api.Sale("spring", "", 1)
-	api.For("ann").Claim("spring").Want(http.StatusCreated)
-	site.Redis.Kill()
-	api.For("ann").Get("/v1/me/claims").Refused(http.StatusServiceUnavailable, "unavailable")
+	api.WantSound("spring")
 }

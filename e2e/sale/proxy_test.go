@@ -14,13 +14,14 @@ import (
 
 func TestAnswersHoldBehindCachesAndProxies(t *testing.T) {
 	t.Parallel()
-	api := rig.New(t).Serve(func(s *app.Settings) {
+	site := rig.New(t)
+	api := site.Serve(func(s *app.Settings) {
 		s.CORSOrigins, s.PathPrefix = []string{"https://shop.example"}, "/deals"
 		s.UserRate, s.AddressRate = ratelimit.Rate{Count: 1, Per: time.Hour}, ratelimit.Rate{Count: 1, Per: time.Hour}
 	})
 	api.Sale("soon", `"starts_at": "2999-01-01T00:00:00Z"`, 1)
 	api.Sale("now", "", 1)
-	api.Sale("recorded", `"reveal": "confirmed"`, 1)
+	api.Sale("queued", "", 1)
 
 	tag := api.Anybody().Get("/v1/coupons/soon").Header.Get("ETag")
 	testbed.Eventually(t, "a countdown's clock is sent afresh", func() bool {
@@ -39,7 +40,8 @@ func TestAnswersHoldBehindCachesAndProxies(t *testing.T) {
 	if limits := won.Get("RateLimit"); !strings.Contains(limits, `"user"`) || !strings.Contains(limits, `"address"`) {
 		t.Errorf("a claim's headers are %v", won)
 	}
-	if place := api.For("bob").Claim("recorded").Want(http.StatusAccepted).Header.Get("Location"); !strings.HasPrefix(place, "/deals/v1/") {
-		t.Errorf("with no worker, a claim is to be polled at %q", place)
+	site.BlockDrains()
+	if place := api.For("bob").Claim("queued").Want(http.StatusAccepted).Header.Get("Location"); !strings.HasPrefix(place, "/deals/v1/") {
+		t.Errorf("a pending claim is to be polled at %q", place)
 	}
 }

@@ -2,6 +2,8 @@ package sale
 
 import (
 	"net/http"
+	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,6 +13,8 @@ import (
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/testbed"
 )
+
+var drainedClaims = regexp.MustCompile(`doorbuster_drained_claims_total{result="confirmed"} (\d+)`)
 
 func TestRushThroughTwoInstancesSellsEachCodeOnce(t *testing.T) {
 	t.Parallel()
@@ -23,15 +27,20 @@ func TestRushThroughTwoInstancesSellsEachCodeOnce(t *testing.T) {
 
 	wantOutcomes(t, answers, map[string]int{"Created": 5000, "sold_out": 15_000})
 	wantLedger(t, apis[1].Ledger("rush"), answers)
-	if metrics := string(worker.Metrics.Anybody().Get("/metrics").Body); !strings.Contains(metrics, `doorbuster_drained_claims_total{result="confirmed"} 5000`) {
-		t.Errorf("the worker's metrics do not count 5000 claims:\n%s", metrics)
-	}
+	drained := 0 // an API stands in for a worker that is slow
 	for _, p := range append(apis, worker) {
+		if match := drainedClaims.FindSubmatch(p.Metrics.Anybody().Get("/metrics").Body); match != nil {
+			n, _ := strconv.Atoi(string(match[1])) // they are digits
+			drained += n
+		}
 		for _, secret := range []string{rig.AdminKey, rig.JWTSecret, "RUSH-", "eyJ"} {
 			if strings.Contains(p.Output(), secret) {
 				t.Errorf("%q is in a log", secret)
 			}
 		}
+	}
+	if drained != 5000 {
+		t.Errorf("the metrics count %d recorded claims", drained)
 	}
 }
 
@@ -90,7 +99,7 @@ func TestSmallSale(t *testing.T) {
 func claimUntilAnswered(t *testing.T, api *rig.Process, user, coupon string) (a rig.Answer) {
 	testbed.Eventually(t, "the claim is answered", func() bool {
 		a = api.For(user).Claim(coupon)
-		return a.Err == nil && a.Status != http.StatusServiceUnavailable
+		return a.Err == nil && a.Status != http.StatusServiceUnavailable && a.Status != http.StatusAccepted
 	})
 	return a
 }
@@ -118,23 +127,28 @@ func TestKilledAPILosesAndDoublesNothing(t *testing.T) {
 
 func TestWorkerKilledBetweenCommitAndRemovalDoublesNothing(t *testing.T) {
 	t.Parallel()
+	const claims = 100
 	site := rig.New(t)
 	api := site.StartAPI()
-	api.Sale("replay", "", 300)
-	answers := rig.Crowd(300, 16, func(i int) rig.Answer { return api.For(user(i)).Claim("replay") })
+	api.Sale("replay", "", claims)
+	release := site.BlockDrains()
+	wantOutcomes(t, rig.Crowd(claims, claims, func(i int) rig.Answer { return api.For(user(i)).Claim("replay") }), map[string]int{"Accepted": claims})
+	api.Kill() // or it would drain them itself
+	release()
 
 	doomed := site.Launch("worker", "DOORBUSTER_CRASH_AT=drain.committed")
 	doomed.Wait()
-	var committed int
-	if err := site.DB.Pool.QueryRow(t.Context(), `SELECT count(*) FROM claims`).Scan(&committed); err != nil {
-		t.Fatal(err)
-	}
-	if queued := api.View("replay").Stock.Queued; !doomed.Crashed() || committed != 300 || queued != 300 {
+	api = site.StartAPI()
+	if committed, queued := countRows(t, site, "claims"), api.View("replay").Stock.Queued; !doomed.Crashed() || committed != claims || queued != claims {
 		t.Fatalf("crashed: %t, with %d committed and %d queued", doomed.Crashed(), committed, queued)
 	}
 
 	site.StartWorker()
-	wantLedger(t, api.Ledger("replay"), answers)
+	recorded := api.Ledger("replay")
+	wantLedger(t, recorded, rig.Crowd(claims, 16, func(i int) rig.Answer { return api.For(user(i)).Claim("replay") }))
+	if rebuilt := countRows(t, site, "layouts WHERE generation > 1"); len(recorded) != claims || rebuilt != 0 {
+		t.Errorf("%d claims are recorded, and %d coupons were rebuilt", len(recorded), rebuilt)
+	}
 }
 
 func TestLostReplyFromRedisCostsNoSecondUnit(t *testing.T) {
@@ -159,9 +173,9 @@ func TestTerminatedAPIFinishesWhatIsInFlight(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
 	api, spare := site.StartAPI(), site.StartAPI()
-	api.Sale("slow", `"reveal": "confirmed"`, 1)
+	api.Sale("slow", "", 1)
 
-	// With no worker the answer waits for the ledger, which keeps it in flight.
+	release := site.BlockDrains() // the answer waits for the ledger, which keeps it in flight
 	answered := make(chan rig.Answer)
 	go func() { answered <- api.For("ann").Claim("slow") }()
 	testbed.Eventually(t, "the claim is made", func() bool { return spare.View("slow").Stock.Claimed == 1 })
@@ -171,6 +185,7 @@ func TestTerminatedAPIFinishesWhatIsInFlight(t *testing.T) {
 	if code := api.Wait(); code != 0 || rig.As[ledger.Claim](accepted).Code != "" {
 		t.Fatalf("exit code %d after %v", code, accepted)
 	}
+	release()
 	worker := site.StartWorker()
 	testbed.Eventually(t, "the claim is confirmed", func() bool {
 		return rig.As[ledger.Claim](spare.For("ann").Get(accepted.Header.Get("Location"))).Code == "SLOW-0"

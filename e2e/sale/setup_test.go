@@ -1,15 +1,11 @@
 package sale
 
 import (
-	"bytes"
-	"io"
-	"net"
 	"net/http"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -110,47 +106,24 @@ func TestUserThatLacksACommandOrAKeyIsRefusedAtStart(t *testing.T) {
 	wantRefusedStart(t, site, "lacks a permission", asUser(t, site, "~doorbuster:* &* +@all"))
 }
 
-func TestServerWhoseScriptsMayNotCallINFOIsRefusedAtStart(t *testing.T) {
+func TestUserThatIsDeniedINFOCanSellAndBeExamined(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
-	wantRefusedStart(t, site, "scripts cannot use INFO", "DOORBUSTER_REDIS_URL=redis://"+withoutINFOInScripts(t, site.Redis.Addr))
-}
+	denied := asUser(t, site, "~* &* +@all -info -config")
+	api := site.StartAPI(denied)
+	site.StartWorker(denied)
+	api.Admin().Do(http.MethodPut, "/v1/admin/audiences/gold", `["ann", "bob", "cy"]`).Want(http.StatusCreated)
+	api.Sale("spring", `"shards": 2, "audience": {"any_of": ["gold"]}`, 2)
 
-// withoutINFOInScripts stands in for a hosted service. On the way to the server it
-// turns a script's INFO into a command that no script may call.
-func withoutINFOInScripts(t *testing.T, addr string) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	first := api.For("ann").Claim("spring").Want(http.StatusCreated)
+	api.Admin().Post("/v1/admin/coupons/spring/rebuild", "").Want(http.StatusOK)
+	second := api.For("bob").Claim("spring").Want(http.StatusCreated)
+	api.For("cy").Claim("spring").Refused(http.StatusConflict, "sold_out")
+	wantLedger(t, api.Ledger("spring"), []rig.Answer{first, second})
+	api.WantSound("spring")
+	if output, err := doctor(t, site, denied); err != nil || !strings.Contains(output, "does not answer INFO") {
+		t.Errorf("the doctor ended with %v, and said:\n%s", err, output)
 	}
-	var links sync.WaitGroup
-	t.Cleanup(links.Wait)
-	t.Cleanup(func() { listener.Close() })
-	links.Go(func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			links.Go(func() {
-				defer client.Close()
-				server, err := net.Dial("tcp", addr)
-				if err != nil {
-					return
-				}
-				defer server.Close()
-				links.Go(func() { _, _ = io.Copy(client, server) })
-				_, _ = io.Copy(infoSwapper{server}, client)
-			})
-		}
-	})
-	return listener.Addr().String()
-}
-
-type infoSwapper struct{ to io.Writer }
-
-func (s infoSwapper) Write(p []byte) (int, error) {
-	return s.to.Write(bytes.ReplaceAll(p, []byte("call('INFO'"), []byte("call('SAVE'")))
 }
 
 func TestDatabaseNumberIsRefusedOnCluster(t *testing.T) {
@@ -170,7 +143,6 @@ func TestReadinessAndTheDoctorTryAWrite(t *testing.T) {
 
 	site.Redis.ConfigSet(t.Context(), "min-replicas-to-write", "0")
 	api.Anybody().Get("/readyz").Want(http.StatusOK)
-	awaitUnready(t, site.Launch("api", "DOORBUSTER_WAIT_REPLICAS=1", "DOORBUSTER_HTTP_ADDR="+testbed.FreeAddr(t)).Metrics, "claims wait for 1")
 }
 
 // The two databases are copies of one, as staging often is of production.

@@ -33,12 +33,20 @@ func TestBadSettingsAreNamedAndSecretsAreNot(t *testing.T) {
 	}
 }
 
-func TestRedisThatCanEvictIsRefused(t *testing.T) {
+func TestOnlyAPolicyThatCanEvictStockIsRefused(t *testing.T) {
 	t.Parallel()
-	evicting := testbed.Redis(t, "--maxmemory-policy", "allkeys-lru")
-	p := rig.New(t).Launch("worker", "DOORBUSTER_REDIS_URL="+evicting.URL)
-	if p.Wait() != 1 || !strings.Contains(p.Output(), "noeviction") {
-		t.Errorf("it said:\n%s", p.Output())
+	site := rig.New(t)
+	for _, policy := range []string{"allkeys-lru", "allkeys-random"} {
+		site.Redis.ConfigSet(t.Context(), "maxmemory-policy", policy)
+		wantRefusedStart(t, site, "noeviction")
+	}
+	site.Redis.ConfigSet(t.Context(), "maxmemory-policy", "volatile-lru")
+	api := site.StartAPI()
+	site.StartWorker()
+	api.Sale("spring", "", 1)
+	api.For("ann").Claim("spring").Want(http.StatusCreated)
+	if output, err := doctor(t, site); err != nil {
+		t.Errorf("the doctor said:\n%s", output)
 	}
 }
 
