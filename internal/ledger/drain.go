@@ -16,6 +16,7 @@ import (
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/kit/tracing"
+	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
@@ -45,6 +46,7 @@ var (
 // Drainer moves queue entries into the ledger. Any number may run.
 type Drainer struct {
 	db        *pgxpool.Pool
+	rdb       *store.Redis
 	queues    stock.Queues
 	traces    store.Traces
 	publisher *Publisher
@@ -56,7 +58,7 @@ type Drainer struct {
 // NewDrainer returns a drainer.
 func NewDrainer(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Drainer {
 	return &Drainer{
-		db: db, queues: stock.NewQueues(rdb), traces: store.Traces{Redis: rdb}, log: log,
+		db: db, rdb: rdb, queues: stock.NewQueues(rdb), traces: store.Traces{Redis: rdb}, log: log,
 		publisher: NewPublisher(db, rdb, log),
 		turns:     make(chan struct{}, maxDrains),
 		unjam:     rate.Sometimes{Interval: time.Second},
@@ -111,6 +113,7 @@ func (d *Drainer) drain(ctx context.Context, lane stock.Lane) (found bool, err e
 		}
 		return true, err
 	}
+	defer feed.Announce(ctx, d.rdb) // after the winners have heard, since the feed's readers would get in their way
 	return true, d.queues.Remove(ctx, lane, entries)
 }
 
@@ -192,7 +195,7 @@ func (d *Drainer) commit(ctx context.Context, lane stock.Lane, entries []stock.E
 	if len(r.dead) > 0 {
 		d.log.Error("queue entries became dead letters", "lane", int(lane), "entries", len(r.dead))
 	}
-	d.publisher.Publish(ctx, Effect{Moved: len(r.verdicts), Restocked: r.restocked})
+	d.publisher.Publish(ctx, Effect{Restocked: r.restocked})
 	count(r.verdicts)
 	return nil
 }

@@ -65,10 +65,12 @@ func newFacts() *facts {
 	}
 }
 
+// planOnce makes a transaction use plans that are made once and stay on the indexes,
+// however small the tables were then. Planning would take longer than a lone claim's statements.
+const planOnce = `set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`
+
 // takeLane starts a drain. One that is blocked gives up its turn, so that it holds up no other lane.
-// Its plans are made once and stay on the indexes, however small the tables were then.
-const takeLane = store.BeImpatient + `, set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true),
-	pg_try_advisory_xact_lock($1, $2), date_trunc('milliseconds', clock_timestamp())`
+const takeLane = store.BeImpatient + `, ` + planOnce + `, pg_try_advisory_xact_lock($1, $2), date_trunc('milliseconds', clock_timestamp())`
 
 // loadFacts takes the lane's turn, and whatever else keeps the facts true until tx ends.
 // For a plain coupon that is one round trip.

@@ -16,16 +16,26 @@ import (
 
 // Find returns a claim for each id, in their order. One that the ledger lacks is zero.
 func Find(ctx context.Context, db store.Querier, ids []int64) ([]Claim, error) {
-	found, err := queryClaims(ctx, db, `WHERE c.id = ANY($1)`, ids)
-	byID := make(map[int64]Claim, len(found))
-	for _, c := range found {
-		byID[c.ID] = c
-	}
+	found := make(map[int64]*Claim, len(ids))
+	var batch pgx.Batch
+	batch.Queue(`SELECT ` + planOnce)
+	batch.Queue(selectClaims+`WHERE c.id = ANY($1)`, ids).Query(func(rows pgx.Rows) error {
+		list, err := pgx.AppendRows(make([]Claim, 0, len(ids)), rows, scanClaim)
+		for i := range list {
+			found[list[i].ID] = &list[i]
+		}
+		return err
+	})
 	claims := make([]Claim, len(ids))
-	for i, id := range ids {
-		claims[i] = byID[id]
+	if err := db.SendBatch(ctx, &batch).Close(); err != nil {
+		return claims, fmt.Errorf("read claims: %w", err)
 	}
-	return claims, err
+	for i, id := range ids {
+		if c := found[id]; c != nil {
+			claims[i] = *c
+		}
+	}
+	return claims, nil
 }
 
 // UserCoupon names one user and one coupon.

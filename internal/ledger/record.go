@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -23,7 +25,8 @@ type recording struct {
 	tx   pgx.Tx
 	lane stock.Lane
 
-	restocked []string // the coupons that got ops, in the order in which they were locked
+	last      pgx.Batch // the statements that go out together at the end
+	restocked []string  // the coupons that got ops, in the order in which they were locked
 }
 
 // record judges a run of a lane's entries, and writes what follows from that.
@@ -33,7 +36,7 @@ func record(ctx context.Context, tx pgx.Tx, lane stock.Lane, entries []stock.Ent
 		return nil, err
 	}
 	r := &recording{facts: f, ruling: judge(f, entries, late), tx: tx, lane: lane}
-	for _, write := range []func(context.Context) error{r.copyClaims, r.takePoints, r.noteRedemptions, r.writeOps, r.finish} {
+	for _, write := range []func(context.Context) error{r.writeClaims, r.takePoints, r.noteRedemptions, r.writeOps, r.finish} {
 		if err := write(ctx); err != nil {
 			return nil, err
 		}
@@ -46,8 +49,22 @@ var claimColumns = []string{
 	"reason", "points", "idempotency_key", "address", "confirmed_at", "expires_at", "ended_at", "valid_until", "redeemed_at", "redeemed_for",
 }
 
-func (r *recording) copyClaims(ctx context.Context) error {
-	if len(r.verdicts) == 0 {
+// fewClaims is the most claims that are inserted one by one. A COPY is quicker for each row, but takes two round trips of its own.
+const fewClaims = 4
+
+var insertClaim = func() string {
+	values := make([]string, len(claimColumns))
+	for i := range values {
+		values[i] = "$" + strconv.Itoa(i+1)
+	}
+	return `INSERT INTO claims (` + strings.Join(claimColumns, ", ") + `) VALUES (` + strings.Join(values, ", ") + `)`
+}()
+
+func (r *recording) writeClaims(ctx context.Context) error {
+	if len(r.verdicts) <= fewClaims {
+		for i := range r.verdicts {
+			r.last.Queue(insertClaim, r.appendRow(nil, &r.verdicts[i])...)
+		}
 		return nil
 	}
 	row := make([]any, 0, len(claimColumns))
@@ -183,15 +200,15 @@ func (s *stockChange) write(ctx context.Context, tx pgx.Tx, id string) error {
 
 // finish writes all the rest in one round trip.
 func (r *recording) finish(ctx context.Context) error {
-	var batch pgx.Batch
+	batch := &r.last
 	if len(r.drained) > 0 {
-		oplog.QueueDrained(&batch, r.drained)
+		oplog.QueueDrained(batch, r.drained)
 	}
 	for _, token := range r.barriers {
 		batch.Queue(passBarrier, token)
 	}
 	for _, e := range r.dead {
-		queueBurial(&batch, r.lane, e, whyUnrecordable(e.Raw))
+		queueBurial(batch, r.lane, e, whyUnrecordable(e.Raw))
 	}
 	if len(r.verdicts) > 0 {
 		changes := make([]Change, len(r.verdicts))
@@ -202,10 +219,10 @@ func (r *recording) finish(ctx context.Context) error {
 				ClaimedAt: v.entry.At, ExpiresAt: r.expiresAt(v), OrderRef: v.Order,
 			}
 		}
-		feed.Queue(&batch, Topic, packChanges(changes))
+		feed.Queue(batch, Topic, packChanges(changes))
 	}
-	if err := r.tx.SendBatch(ctx, &batch).Close(); err != nil {
-		return fmt.Errorf("note what was drained: %w", err)
+	if err := r.tx.SendBatch(ctx, batch).Close(); err != nil {
+		return fmt.Errorf("record a run of entries: %w", err)
 	}
 	return nil
 }
