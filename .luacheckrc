@@ -8,7 +8,7 @@ files["lua/shared.lua"] = { unused = false }
 for _, name in ipairs({ "claim", "lock_acquire", "probe", "shard_apply", "shard_inspect", "shard_reconcile", "shard_release" }) do
   files["lua/" .. name .. ".lua"] = {
     read_globals = {
-      "server_id", "now_millis", "digits", "read_head", "pack_head", "take_units", "next_entry",
+      "server_id", "same_server", "now_millis", "digits", "read_head", "pack_head", "take_units", "next_entry",
       "SPAN", "CLOSED", "LOADING", "FILLING", "OPEN",
     },
   }

@@ -24,11 +24,12 @@
 -- holder: time I6, claim id c8, idempotency key Bc0
 local call, pack, parse, concat = redis.call, struct.pack, struct.unpack, table.concat
 local keys, args, byte, sub = KEYS, ARGV, string.byte, string.sub
-local queue, backlog, last_call, shard_count = keys[1], keys[2], keys[4], (#keys - 4) / 4
 local LOOKS, GRANTED = 1, 2 -- a ticket's flags
-local ARCHIVED, MOST_SLOTS, CALL_TTL = 1, 255, '600'
+local KEY_LENGTH_AT = 10 -- in a ticket
+local LANE_KEYS, ARCHIVED, MOST_SLOTS, CALL_TTL = 4, 1, 255, '600'
+local queue, backlog, last_call, shard_count = keys[1], keys[2], keys[4], (#keys - LANE_KEYS) / 4
 
-local stored = call('MGET', unpack(keys, 3, 4 + shard_count))
+local stored = call('MGET', unpack(keys, 3, LANE_KEYS + shard_count))
 local owner, saved = stored[1], stored[2]
 if owner and args[1] ~= '' and owner ~= args[1] then return redis.error_reply('FOREIGN installation') end
 
@@ -101,14 +102,14 @@ end
 
 -- Decides one shard's requests, and returns its reply.
 local function decide(shard)
-  local head_key, head, arg = keys[4 + shard], read_head(stored[2 + shard]), starts_at_arg[shard]
-  local key = 2 + shard_count + 3 * shard
-  local terms_key, stock, holders = keys[key], keys[key + 1], keys[key + 2]
+  local head_key, head, arg = keys[LANE_KEYS + shard], read_head(stored[2 + shard]), starts_at_arg[shard]
+  local key = LANE_KEYS + shard_count + 3 * (shard - 1)
+  local terms_key, stock, holders = keys[key + 1], keys[key + 2], keys[key + 3]
   local rules = args[arg + 2]
   local count, generation, op, sequence, version, paused, starts, ends, limit, shards, more =
     parse('>HI4I6I6c8BI6I6BB', rules)
 
-  if head.phase ~= OPEN or head.server ~= server then return 'U' end
+  if head.phase ~= OPEN or not same_server(head.server, server) then return 'U' end
   if head.generation == generation and (head.op < op or head.sequence < sequence) then
     return unsound(head_key, head) -- it has gone back in time
   end
@@ -137,13 +138,13 @@ local function decide(shard)
     local user, ticket = args[users + i], args[tickets + i]
     local flags, held = byte(ticket), fresh[user] or found[i]
     local answer
-    if flags % (2 * GRANTED) >= GRANTED then
+    if flags > 0 and bit.band(flags, GRANTED) > 0 then
       answer = held and look_up(held, ticket, MOST_SLOTS) or ends == ARCHIVED and 'E'
     else
       answer = held and look_up(held, ticket, limit, round) or closed
     end
     if not answer then
-      local looks = flags % 2 == LOOKS
+      local looks = flags > 0 and bit.band(flags, LOOKS) > 0
       if won == on_sale then
         answer = empty
         dry = dry or empty == 'D' and not looks -- a crowd that may not claim must not draw the stock away
@@ -152,7 +153,7 @@ local function decide(shard)
       elseif won >= room then
         answer = 'O'
       else
-        local holder = stamp .. sub(ticket, 2, 10 + byte(ticket, 10))
+        local holder = stamp .. sub(ticket, 2, KEY_LENGTH_AT + byte(ticket, KEY_LENGTH_AT))
         if held then holder = held .. holder end
         answer, won, fresh[user] = 'W', won + 1, holder
         set_holders[2 * won + 1], set_holders[2 * won + 2], entry[won + 3] = user, holder, ticket

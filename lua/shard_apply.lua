@@ -3,7 +3,7 @@
 --
 -- KEYS  head, terms, stock, holders, places, reserved
 -- ARGV  generation, number, kind, then by kind
---         terms       the terms, their version
+--         terms       the terms, which start with their version c8
 --         add         units, then per span: its first unit, the span
 --         remove      first unit, last unit
 --         free        per claim: its user, its id c8
@@ -22,7 +22,8 @@ local REMOVE_STEP = 128
 
 local head = read_head(redis.call('GET', head_key))
 if head.phase ~= OPEN and head.phase ~= FILLING then return 'unsound' end
-if head.server ~= server_id() or head.generation ~= generation or number > head.op + 1 then return 'unsound' end
+if not same_server(head.server, server_id()) or head.generation ~= generation then return 'unsound' end
+if number > head.op + 1 then return 'unsound' end
 if number <= head.op then return 'applied' end
 
 -- Moves the head's span into the stock, so that the next claim again takes the lowest of all.
@@ -35,7 +36,7 @@ local ops = {}
 
 function ops.terms()
   redis.call('SET', terms, ARGV[4])
-  head.version = ARGV[5]
+  head.version = ARGV[4]:sub(1, #head.version)
 end
 
 function ops.open() head.phase = OPEN end

@@ -26,7 +26,7 @@ if step == 'close' and head.token ~= token then
   head.phase, head.token, head.server = CLOSED, token, server
 elseif step == 'drop' and not stored then
   return 'done'
-elseif head.token ~= token or head.server ~= server then
+elseif head.token ~= token or not same_server(head.server, server) then
   return 'overtaken'
 elseif step == 'drop' and head.phase == CLOSED then
   redis.call('UNLINK', unpack(KEYS))

@@ -9,7 +9,7 @@
 local head_key, stock, queue = unpack(KEYS)
 
 local head = read_head(redis.call('GET', head_key))
-if head.phase ~= OPEN or head.server ~= server_id() then return 0 end
+if head.phase ~= OPEN or not same_server(head.server, server_id()) then return 0 end
 if head.generation ~= tonumber(ARGV[1]) or head.released ~= tonumber(ARGV[2]) then return 0 end
 
 local spans, units, used = take_units(head, stock, math.min(tonumber(ARGV[3]), head.available))

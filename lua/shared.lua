@@ -1,12 +1,14 @@
 -- What several scripts need. It is put in front of each script that says "uses shared.lua".
 
 -- Returns eight characters that change when the server restarts or fails over.
--- Where scripts may not call INFO they never change.
+-- Where scripts may not call INFO, the server is unknown.
+local UNKNOWN_SERVER = '--------'
 local function server_id()
   local info = redis.pcall('INFO', 'replication')
-  return type(info) == 'string' and info:match('master_replid:(%x%x%x%x%x%x%x%x)') or '--------'
+  return type(info) == 'string' and info:match('master_replid:(%x%x%x%x%x%x%x%x)') or UNKNOWN_SERVER
 end
 
+local function same_server(a, b) return a == b or a == UNKNOWN_SERVER or b == UNKNOWN_SERVER end
 local function now_millis()
   local clock = redis.call('TIME')
   return clock[1] * 1000 + math.floor(clock[2] / 1000)

@@ -77,7 +77,7 @@ func (l *Lists) enforce(ctx context.Context, id string) error {
 	}
 	if err != nil {
 		l.operator.Log.Warn("a stored list is not in force yet", "list", id, "error", err)
-		return problem.New(problem.Unavailable, "the list is saved but not in force yet, as Redis is away or full; the worker will load it when it can")
+		return problem.New(problem.Unavailable, "the list is saved but not in force yet, as Redis is away or full; send it again")
 	}
 	return nil
 }

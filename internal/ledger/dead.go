@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -37,7 +38,8 @@ func bury(ctx context.Context, db store.Beginner, lane stock.Lane, e *stock.Entr
 		}
 		// The entry is not missing, so its shard needs no reconcile: its claims keep their units until the operator decides.
 		batch = pgx.Batch{}
-		if own := shards[e.Shard.Coupon]; e.Kind == stock.Claims && own != nil && own[0].Generation == e.Generation {
+		own, i := shards[e.Shard.Coupon], e.Shard.Index
+		if e.Kind == stock.Claims && i < len(own) && own[i].Generation == e.Generation && own[i].Drained+1 == e.Sequence {
 			oplog.QueueDrained(&batch, map[stock.Shard]int64{e.Shard: e.Sequence})
 		}
 		return tx.SendBatch(ctx, &batch).Close()
@@ -160,4 +162,12 @@ func noDeadLetter(id int64) error {
 
 func stillDead(cause error) error {
 	return problem.New(problem.WrongState, "the entry still cannot be recorded: %v", cause)
+}
+
+// IsBuried reports whether a dead letter has the claim.
+func IsBuried(ctx context.Context, db store.Querier, id int64) (found bool, err error) {
+	err = eachDeadEntry(ctx, db, func(e stock.Entry) {
+		found = found || slices.ContainsFunc(e.Claims, func(c stock.QueuedClaim) bool { return c.ID == id })
+	})
+	return found, err
 }

@@ -73,9 +73,9 @@ const planOnce = `set_config('enable_seqscan', 'off', true), set_config('plan_ca
 const takeLane = store.BeImpatient + `, ` + planOnce + `, pg_try_advisory_xact_lock($1, $2), date_trunc('milliseconds', clock_timestamp())`
 
 // loadFacts takes the lane's turn, and whatever else keeps the facts true until tx ends.
-// For a plain coupon that is one round trip.
+// For a lone claim of a plain coupon that is one round trip.
 func loadFacts(ctx context.Context, tx pgx.Tx, lane stock.Lane, entries []stock.Entry) (*facts, error) {
-	f, ours := newFacts(), false
+	f := newFacts()
 	coupons := make([]string, len(entries))
 	for i := range entries {
 		coupons[i] = entries[i].Shard.Coupon
@@ -83,12 +83,24 @@ func loadFacts(ctx context.Context, tx pgx.Tx, lane stock.Lane, entries []stock.
 	slices.Sort(coupons)
 	coupons = slices.Compact(coupons)
 
-	var batch pgx.Batch
-	batch.Queue(takeLane, store.AdvisoryLane, int(lane)).QueryRow(func(row pgx.Row) error { return row.Scan(nil, nil, nil, &ours, &f.now) })
-	f.queueCoupons(&batch, coupons) // before the shards, so that a batch that is seen offline has its restriction seen too
-	oplog.QueuePin(&batch, coupons, f.shards)
-	f.queueClaims(&batch, entries)
-	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+	var ours bool
+	batch := new(pgx.Batch)
+	batch.Queue(takeLane, store.AdvisoryLane, int(lane)).QueryRow(func(row pgx.Row) error {
+		return row.Scan(nil, nil, nil, &ours, &f.now)
+	})
+	if len(claimsIn(entries)) > fewClaims { // their facts cost more than a round trip, and would be wasted on a busy lane
+		if err := tx.SendBatch(ctx, batch).Close(); err != nil {
+			return nil, fmt.Errorf("take lane %d: %w", lane, err)
+		}
+		if !ours {
+			return nil, errLaneBusy
+		}
+		batch = new(pgx.Batch)
+	}
+	f.queueCoupons(batch, coupons) // before the shards, so that a batch that is seen offline has its restriction seen too
+	oplog.QueuePin(batch, coupons, f.shards)
+	f.queueClaims(batch, entries)
+	if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 		return nil, fmt.Errorf("read what the ledger has: %w", err)
 	}
 	if !ours {

@@ -92,31 +92,34 @@ func (j *judging) release(e *stock.Entry) {
 	if shard == nil {
 		return
 	}
-	again, delivered := j.advance(shard, e), e.Number <= shard.Released
+	oldSequence, oldNumber := j.advance(shard, e), e.Number <= shard.Released
 	switch {
-	case again != delivered: // the shard has gone back in time, and numbered something else the same
+	case oldSequence && oldNumber: // it is drained for the second time
+	case oldSequence || oldNumber: // the shard has gone back in time, and numbered something else the same
 		j.suspects[e.Shard.Coupon] = true
-	case !delivered:
+	default:
 		shard.Released, j.releases = e.Number, append(j.releases, e)
 	}
 }
 
 func (j *judging) claims(e *stock.Entry) {
-	shard, again := j.shardOf(e), false
-	if shard != nil {
-		again = j.advance(shard, e)
-	}
+	shard := j.shardOf(e)
+	oldSequence := shard != nil && j.advance(shard, e)
 	for i := range e.Claims {
 		c := &e.Claims[i]
-		unit, recorded := j.recorded[c.ID]
-		// An entry that is drained twice brings nothing new. Otherwise Redis has used a sequence or an id twice.
-		wrong := again != recorded || recorded && unit != c.Unit
-		if !recorded {
+		var suspect bool
+		if unit, recorded := j.recorded[c.ID]; recorded {
+			// Unless this very entry is drained for the second time, Redis holds a unit for nothing.
+			replay := oldSequence && unit == c.Unit
+			suspect = shard != nil && !replay
+		} else {
 			v := j.decide(shard, e, c)
 			j.verdicts, j.recorded[c.ID] = append(j.verdicts, v), c.Unit
-			wrong = wrong || v.status == Rejected && !v.givesBack
+			contradicted := v.status == Rejected && !v.givesBack
+			// Redis knows nothing of a late claim. A generation that has been replaced needs no second reconcile.
+			suspect = j.late || shard != nil && (oldSequence || contradicted)
 		}
-		if wrong && shard != nil || j.late && !recorded {
+		if suspect {
 			j.suspects[e.Shard.Coupon] = true
 		}
 	}
@@ -148,7 +151,7 @@ func (j *judging) decide(shard *oplog.Progress, e *stock.Entry, c *stock.QueuedC
 func (j *judging) contradiction(shard *oplog.Progress, v *verdict) (reason string) {
 	e, of, slots := v.entry, j.coupons[v.coupon()], j.slots[v.userCoupon()]
 	switch {
-	case !j.late && (shard == nil || e.Op < shard.Fence):
+	case !j.late && (shard == nil || e.Op < shard.Fence || e.Op > shard.LastOp): // the last, if PostgreSQL has gone back in time
 		return ReasonLost
 	case v.Key != "" && slices.ContainsFunc(slots, func(s takenSlot) bool { return s.key == v.Key }):
 		return ReasonRepeated

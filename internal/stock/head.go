@@ -32,15 +32,14 @@ type Head struct {
 	Arrived    int64 // how often stock has come from one
 	SoldOut    bool  // it was told that every shard is empty
 	Wanting    bool  // it was asked for a unit and had none
-
-	server string // the id of the server on which it was built
 }
 
 // ParseHead returns the zero Head for one that is missing or damaged.
 func ParseHead(packed string) Head {
 	r := wire.NewReader(packed)
-	h := Head{Phase: Phase(r.Byte()), server: r.Fixed(serverSize)}
-	r.Fixed(tokenSize) // of the reconcile that closed it last
+	h := Head{Phase: Phase(r.Byte())}
+	r.Fixed(serverSize) // the id of the server on which it was built
+	r.Fixed(tokenSize)  // of the reconcile that closed it last
 	h.Generation = r.Int(4)
 	r.Fixed(versionSize) // of its terms
 	h.Op, h.Sequence, h.Available, h.Claimed, h.Span = r.Int(6), r.Int(6), r.Int(6), r.Int(6), readSpan(r)

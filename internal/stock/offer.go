@@ -34,8 +34,8 @@ type seen struct{ op, sequence atomic.Int64 }
 
 // parseOffer returns the offer that holds at a time.
 func parseOffer(coupon, encoded string, now int64) (*Offer, error) {
-	o := &Offer{Coupon: coupon, version: termsVersion([]byte(encoded))}
-	if err := json.Unmarshal([]byte(encoded), &o.Terms); err != nil {
+	o := &Offer{Coupon: coupon, version: encoded[:min(versionSize, len(encoded))]}
+	if err := json.Unmarshal([]byte(encoded[len(o.version):]), &o.Terms); err != nil {
 		return nil, fmt.Errorf("read the terms of %s: %w", coupon, err)
 	}
 	if o.Schedule != nil {

@@ -2,7 +2,6 @@ package stock
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"doorbuster/internal/kit/wire"
@@ -86,8 +85,8 @@ func (s Shards) Apply(ctx context.Context, shard Shard, generation, number int64
 func (op Op) appendArgs(args []any) ([]any, error) {
 	switch op.Kind {
 	case OpTerms:
-		encoded, err := json.Marshal(op.Terms)
-		return append(args, encoded, termsVersion(encoded)), err
+		encoded, err := op.Terms.encode()
+		return append(args, encoded), err
 	case OpAdd:
 		args = append(args, Units(op.Spans))
 		for _, span := range op.Spans {

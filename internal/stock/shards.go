@@ -29,7 +29,7 @@ type Shards struct{ rdb *store.Redis }
 // NewShards returns the shards in rdb.
 func NewShards(rdb *store.Redis) Shards { return Shards{rdb} }
 
-// State is a shard at one instant. One that was built on another server has no phase.
+// State is a shard at one instant. One that was built on another server, or lacks its terms, has the zero Head.
 type State struct {
 	Head
 	Queued     int64 // its claims that wait for the ledger
@@ -45,7 +45,7 @@ func (s Shards) Inspect(ctx context.Context, shards []Shard) ([]State, error) {
 		lane := groups[i][0].Lane()
 		keys = []string{lane.Queue(), lane.backlog()}
 		for _, shard := range groups[i] {
-			keys, args = append(keys, shard.Head()), append(args, shard.String())
+			keys, args = append(keys, shard.Head(), shard.terms()), append(args, shard.String())
 		}
 		return keys, args
 	})
@@ -54,13 +54,9 @@ func (s Shards) Inspect(ctx context.Context, shards []Shard) ([]State, error) {
 	}
 	found := make(map[Shard]State, len(shards))
 	for i, reply := range replies {
-		server, now, length, perShard := reply[0], atoi(reply[1]), atoi(reply[2]), reply[3:]
+		now, length, perShard := atoi(reply[0]), atoi(reply[1]), reply[2:]
 		for n, shard := range groups[i] {
-			state := State{Head: ParseHead(perShard[2*n]), Queued: atoi(perShard[2*n+1]), QueueEmpty: length == 0, now: now}
-			if state.server != server {
-				state.Phase = 0
-			}
-			found[shard] = state
+			found[shard] = State{Head: ParseHead(perShard[2*n]), Queued: atoi(perShard[2*n+1]), QueueEmpty: length == 0, now: now}
 		}
 	}
 	states := make([]State, len(shards))

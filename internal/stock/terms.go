@@ -1,6 +1,9 @@
 package stock
 
-import "crypto/sha256"
+import (
+	"crypto/sha256"
+	"encoding/json"
+)
 
 // Archived is the EndsAt of a coupon that has ended for good, for as long as it is still in Redis.
 const Archived = 1
@@ -23,8 +26,9 @@ type Terms struct {
 	ListVersions map[string]int64 `json:"list_versions"` // by list of users: no older copy of it may admit a claim
 }
 
-// termsVersion is a digest, so that it also tells generations apart and needs no counter.
-func termsVersion(encoded []byte) string {
+// encode returns the terms' version, and then their JSON. The version is a digest, so that it also tells generations apart.
+func (t *Terms) encode() ([]byte, error) {
+	encoded, err := json.Marshal(t)
 	sum := sha256.Sum256(encoded)
-	return string(sum[:versionSize])
+	return append(sum[:versionSize], encoded...), err
 }

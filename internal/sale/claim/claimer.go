@@ -56,7 +56,7 @@ func (c *Claimer) Try(ctx context.Context, v gate.Visitor, coupon string) error 
 	}
 	result, err := c.Allocator.allocate(ctx, &request{Allocation: Allocation{Coupon: coupon, User: v.User, Flags: stock.Looks}, admit: admit})
 	switch {
-	case result.Repeat:
+	case result.Repeat: // of an archived coupon
 		return errAtLimit
 	case errors.Is(err, errOnlyTried):
 		return nil

@@ -9,21 +9,23 @@ import (
 )
 
 // fromLedger returns a proposed claim as the ledger has it. If that takes too long, a shopper gets it as pending.
-func (a *Allocator) fromLedger(ctx context.Context, r *request, offer *stock.Offer, h stock.Holder, old bool) (ledger.Claim, error) {
+func (a *Allocator) fromLedger(ctx context.Context, r *request, offer *stock.Offer, h stock.Holder, repeat bool) (ledger.Claim, error) {
 	var claim ledger.Claim
 	if lane := offer.LaneOf(r.User); r.shopper {
-		claim = a.Waiters.awaitInCrowd(ctx, lane, h, old)
+		claim = a.Waiters.awaitInCrowd(ctx, lane, h, repeat)
 	} else {
-		claim = a.Waiters.await(ctx, lane, h, old, backendPatience)
+		claim = a.Waiters.await(ctx, lane, h, repeat, backendPatience)
 	}
-	switch {
-	case claim.ID != 0:
+	if claim.ID != 0 {
 		return claim, nil
-	case r.shopper:
-		return pending(r.Coupon, r.User, h), nil
-	default:
+	}
+	if repeat && !a.Waiters.LedgerDown() {
+		a.Repairer.Question(stock.ShardOf(r.Coupon, r.User, offer.Shards), r.User, h.ID)
+	}
+	if !r.shopper {
 		return claim, stock.ErrUnknown
 	}
+	return pending(r.Coupon, r.User, h), nil
 }
 
 // pending returns a claim as Redis knows it.
@@ -66,7 +68,7 @@ func (a *Allocator) repeat(ctx context.Context, r *request, offer *stock.Offer, 
 	case err != nil || !claim.Status.Over():
 		return Result{Claim: claim, Repeat: true}, err
 	case !claim.HasUnit: // an op that frees its slot is on its way, or a reconcile
-		a.Repairer.Ask(r.Coupon)
+		a.Repairer.Question(stock.ShardOf(r.Coupon, r.User, offer.Shards), r.User, h.ID)
 		return Result{}, errSoon
 	case r.Flags.Has(stock.Granted): // the caller decides what follows
 		return Result{Claim: claim, Repeat: true}, nil

@@ -2,7 +2,6 @@ package claim
 
 import (
 	"context"
-	"strconv"
 	"time"
 
 	"doorbuster/internal/kit/loop"
@@ -33,7 +32,7 @@ func (ws *Waiters) tendLanes(now time.Time) (busy bool) {
 		busy = true
 		if now.Sub(l.moved) >= standInAfter {
 			l.moved = now
-			ws.drains.Ask(strconv.Itoa(int(lane)))
+			ws.drains.Ask(lane)
 			ws.markDue(l, ledger.Latest.At)
 		}
 		for _, w := range l.waiting {
@@ -47,14 +46,13 @@ func (ws *Waiters) tendLanes(now time.Time) (busy bool) {
 }
 
 // drain goes on until the lane's queue is empty, or another process is draining it.
-func (ws *Waiters) drain(ctx context.Context, number string) error {
-	lane, _ := strconv.Atoi(number) // tendLanes has written it
+func (ws *Waiters) drain(ctx context.Context, lane stock.Lane) error {
 	ws.mu.Lock()
 	owed := ws.lanes[lane].owed
 	ws.lanes[lane].owed = false
 	ws.mu.Unlock()
 
-	empty, err := ws.Drainer.DrainAll(ctx, stock.Lane(lane))
+	empty, err := ws.Drainer.DrainAll(ctx, lane)
 
 	ws.mu.Lock()
 	defer ws.mu.Unlock()

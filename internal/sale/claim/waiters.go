@@ -28,7 +28,7 @@ const (
 type Waiters struct {
 	WaitersConfig
 	toLook, toWatch loop.Signal
-	drains          *loop.Errands // by queue
+	drains          *loop.Errands[stock.Lane]
 	stop            context.CancelFunc
 	running         sync.WaitGroup
 	crowd           atomic.Int64
@@ -58,6 +58,7 @@ type waiter struct {
 	stock.Holder
 	until time.Time
 	due   bool         // the ledger may have it by now
+	last  bool         // the look-up under way began after its time was up
 	claim ledger.Claim // zero unless the ledger had it in time
 	done  chan struct{}
 }
@@ -91,6 +92,13 @@ func (ws *Waiters) Close() {
 // Crowd returns the number of shoppers who wait for the ledger.
 func (ws *Waiters) Crowd() int64 { return ws.crowd.Load() }
 
+// LedgerDown reports whether the last look-up failed.
+func (ws *Waiters) LedgerDown() bool {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return ws.down
+}
+
 // HearDrained takes a message of stock.DrainedChannel.
 func (ws *Waiters) HearDrained(message string) {
 	lane, upTo, ok := stock.ParseDrained(message)
@@ -100,7 +108,10 @@ func (ws *Waiters) HearDrained(message string) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	l := &ws.lanes[lane]
-	l.drainedTo, l.moved = upTo, time.Now()
+	if upTo.After(l.drainedTo) {
+		l.drainedTo = upTo
+	}
+	l.moved = time.Now()
 	ws.markDue(l, upTo)
 }
 
@@ -177,8 +188,7 @@ func (ws *Waiters) release(over func(*waiter) bool) {
 
 // lookUp reads the claims that are due. While PostgreSQL is down it asks for none, to learn when it is back.
 func (ws *Waiters) lookUp(ctx context.Context) (more bool, err error) {
-	began := time.Now()
-	due, wasDown := ws.takeDue()
+	due, wasDown := ws.takeDue(time.Now())
 	if len(due) == 0 && !wasDown {
 		return false, nil
 	}
@@ -199,20 +209,20 @@ func (ws *Waiters) lookUp(ctx context.Context) (more bool, err error) {
 		w.claim = claims[i]
 	}
 	ws.down = down
-	ws.release(func(w *waiter) bool { return down || w.claim.ID != 0 || !w.due && w.until.Before(began) })
+	ws.release(func(w *waiter) bool { return down || w.claim.ID != 0 || w.last })
 	ws.mu.Unlock()
 
 	ws.toWatch.Raise()
 	return down && loop.Sleep(ctx, probeRest), nil
 }
 
-func (ws *Waiters) takeDue() (due []*waiter, down bool) {
+func (ws *Waiters) takeDue(now time.Time) (due []*waiter, down bool) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	for lane := range ws.lanes {
 		for _, w := range ws.lanes[lane].waiting {
 			if w.due {
-				w.due, due = false, append(due, w)
+				w.due, w.last, due = false, !w.until.After(now), append(due, w)
 			}
 		}
 	}

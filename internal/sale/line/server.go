@@ -38,7 +38,7 @@ type ServerConfig struct {
 // from repeating each other's work, which the entries' claim ids make harmless.
 type Server struct {
 	ServerConfig
-	*loop.Errands
+	*loop.Errands[string]
 }
 
 // NewServer returns a server, which the caller closes.

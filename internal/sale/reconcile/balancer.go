@@ -23,7 +23,7 @@ const (
 
 // Balancer moves a coupon's stock to the shards that were asked for a unit and had
 // none, and tells its shards when all of them are empty.
-type Balancer struct{ *loop.Errands }
+type Balancer struct{ *loop.Errands[string] }
 
 // NewBalancer returns a balancer, which the caller closes.
 func NewBalancer(r *Reconciler) *Balancer {

@@ -31,12 +31,13 @@ func (r *Reconciler) check(ctx context.Context, placements []coupon.Placement) (
 	if err != nil {
 		return nil, err
 	}
+	// Most coupons are at rest, so the first reading stands in for the second unless something looks wrong.
 	checks := make([]check, len(placements))
 	for i, p := range placements {
 		checks[i], states = check{p, states[:p.Shards], before[p.Coupon], before[p.Coupon]}, states[p.Shards:]
 	}
 	if !slices.ContainsFunc(checks, func(c check) bool { return !c.sound() }) {
-		return checks, nil // nothing has moved, so the second reading would be the same
+		return checks, nil
 	}
 	after, err := oplog.ReadProgress(ctx, r.db, ids...)
 	for i := range checks {
@@ -53,7 +54,8 @@ func (c check) sound() bool {
 	for i, s := range c.states {
 		before, after := c.before[i], c.after[i]
 		wentBack := s.Op < before.Applied || s.Sequence < before.Drained
-		lostEntries := s.QueueEmpty && s.Sequence > after.Drained
+		nothingQueued := s.QueueEmpty || s.Queued == 0 && s.Released <= after.Released
+		lostEntries := nothingQueued && s.Sequence > after.Drained
 		// A shard is ahead if PostgreSQL has gone back in time. It would take new ops for repeats.
 		ahead := s.Op > after.LastOp
 		if !s.TakesOps(c.Generation) || wentBack || lostEntries || ahead {

@@ -10,14 +10,25 @@ const maxRepairs = 4 // at once, in one process
 
 // Repairer repairs the coupons that it is asked to, in the background.
 type Repairer struct {
-	*loop.Errands
+	*loop.Errands[string]
 	reconciler *Reconciler
+	questions  *loop.Errands[question]
 	doubted    sync.Map // of coupon ids
 }
 
 // NewRepairer returns a repairer, which the caller closes.
 func NewRepairer(r *Reconciler) *Repairer {
-	return &Repairer{Errands: loop.NewErrands(maxRepairs, r.Repair, "a coupon could not be reconciled yet", r.log), reconciler: r}
+	return &Repairer{
+		Errands:    loop.NewErrands(maxRepairs, r.Repair, "a coupon could not be reconciled yet", r.log),
+		questions:  loop.NewErrands(maxRepairs, r.answer, "a holder could not be checked yet", r.log),
+		reconciler: r,
+	}
+}
+
+// Close abandons the work under way.
+func (r *Repairer) Close() {
+	r.questions.Close()
+	r.Errands.Close()
 }
 
 // Doubt notes that Redis has refused a claim of the coupon. The drain checks every

@@ -1,0 +1,53 @@
+package reconcile
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/stock"
+)
+
+// question is a holder behind which the ledger showed no claim with a unit.
+type question struct {
+	shard stock.Shard
+	user  string
+	claim int64
+}
+
+// LogValue keeps the user out of the log.
+func (q question) LogValue() slog.Value { return slog.StringValue(q.shard.String()) }
+
+// Question has a holder checked that keeps its user from claiming. Mostly its claim is still
+// queued, or the op that frees it is on its way. If not, its coupon is reconciled.
+func (r *Repairer) Question(shard stock.Shard, user string, claim int64) {
+	r.questions.Ask(question{shard, user, claim})
+}
+
+// answer follows a holder's life: queued, recorded, ended, freed. It reads each stage before the next, so it misses none.
+func (r *Reconciler) answer(ctx context.Context, q question) error {
+	shards := []stock.Shard{q.shard}
+	states, err := r.shards.Inspect(ctx, shards)
+	if err != nil {
+		return err
+	}
+	claims, err := ledger.Find(ctx, r.db, []int64{q.claim})
+	if err != nil {
+		return err
+	}
+	if mayBeQueued := claims[0].ID == 0 && states[0].Queued > 0; mayBeQueued || claims[0].HasUnit {
+		return nil
+	}
+	if buried, err := ledger.IsBuried(ctx, r.db, q.claim); err != nil || buried {
+		return err
+	}
+	if err := r.Repair(ctx, q.shard.Coupon); err != nil {
+		return err
+	}
+	held, err := r.shards.Holdings(ctx, shards, []string{q.user})
+	if err != nil || !slices.ContainsFunc(held[0], func(h stock.Holding) bool { return h.ID == q.claim }) {
+		return err
+	}
+	return r.Rebuild(ctx, q.shard.Coupon)
+}
