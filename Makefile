@@ -10,6 +10,9 @@ PKG := ./...
 SEED := 1
 SEEDS := 100
 
+# Allows or denies INFO to the programs throughout chaos or soak: make chaos INFO=denied
+INFO :=
+
 .PHONY: run test test-quick race lint bench chaos soak upgrade chart dist servers
 
 run:
@@ -37,10 +40,10 @@ bench: servers
 	go run ./bench
 
 chaos: servers
-	go test -count=1 -timeout=30m -tags chaos ./e2e/chaos/...
+	go test -count=1 -timeout=30m -tags chaos ./e2e/chaos -info=$(INFO)
 
 soak: servers
-	go test -count=1 -timeout=0 -tags chaos ./e2e/chaos -run TestSoak -parallel 3 -seed $(SEED) -seeds $(SEEDS)
+	go test -count=1 -timeout=0 -tags chaos ./e2e/chaos -run TestSoak -parallel 3 -seed $(SEED) -seeds $(SEEDS) -info=$(INFO)
 
 upgrade: servers
 	go test -count=1 -tags upgrade ./e2e/upgrade/...

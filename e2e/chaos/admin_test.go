@@ -24,8 +24,8 @@ func (s *sale) crashDuring(point, method, path, body string) {
 func TestAPIDiesDuringAnUpload(t *testing.T) {
 	t.Parallel()
 	const size = 20
-	s, _ := usualSale(t)
-	c := s.coupon("sharded-confirmed")
+	s, _ := usualHost(t).usualSale()
+	c := s.coupon("sharded")
 	for _, step := range []struct {
 		point  string
 		stored int
@@ -48,8 +48,8 @@ func TestAPIDiesDuringAnUpload(t *testing.T) {
 func TestAPIDiesPuttingABatchOnline(t *testing.T) {
 	t.Parallel()
 	const size = 20
-	s, _ := usualSale(t)
-	for _, id := range []string{"sharded-instant", "sharded-confirmed"} {
+	s, _ := usualHost(t).usualSale()
+	for _, id := range []string{"sharded", "plain"} {
 		for _, point := range []string{"admin.committed", "op.applied"} {
 			c := s.coupon(id)
 			batch := rig.As[struct{ ID string }](s.admin(http.MethodPost, c.path()+"/batches", c.upload(point, size)))
@@ -61,7 +61,26 @@ func TestAPIDiesPuttingABatchOnline(t *testing.T) {
 	s.finish()
 }
 
-var reconcilePoints = []string{"reconcile.closed", "reconcile.collected", "reconcile.raised", "reconcile.loaded"}
+// The pause has reached Redis, and the worker has to fence it. The claims that were queued before it must stand.
+func TestAPIDiesBeforeAPauseIsFenced(t *testing.T) {
+	t.Parallel()
+	s, _ := usualHost(t).usualSale()
+	const unfenced = `SELECT count(*) FROM shards WHERE fence < restriction`
+	s.whileQueued(func() {
+		for _, id := range []string{"plain", "sharded"} {
+			s.crashDuring("ops.unfenced", http.MethodPatch, s.coupon(id).path(), `{"paused": true}`)
+		}
+		if s.count(unfenced) == 0 {
+			t.Error("the pauses were fenced ahead of the queued claims")
+		}
+	})
+	s.await("the pauses are fenced", func() bool { return s.count(unfenced) == 0 })
+	s.awaitRefusal("paused")
+	s.pauseAll(false)
+	s.finish()
+}
+
+var reconcilePoints = []string{"reconcile.closed", "reconcile.settled", "reconcile.raised", "reconcile.loaded"}
 
 // Nobody asks for the rebuild again: the other processes have to notice.
 func TestAPIDiesDuringARebuild(t *testing.T) {
@@ -69,11 +88,11 @@ func TestAPIDiesDuringARebuild(t *testing.T) {
 	for _, point := range append([]string{"op.applied"}, reconcilePoints...) {
 		t.Run(point, func(t *testing.T) {
 			t.Parallel()
-			s, _ := usualSale(t)
-			for _, id := range []string{"sharded-instant", "sharded-confirmed"} {
+			s, _ := usualHost(t).usualSale()
+			for _, id := range []string{"sharded", "plain"} {
 				s.crashDuring(point, http.MethodPost, s.coupon(id).path()+"/rebuild", "")
 			}
-			s.awaitReconcile("sharded-confirmed", 1)
+			s.awaitReconcile("plain", 1)
 			s.finish()
 		})
 	}
@@ -85,14 +104,14 @@ func TestAPIFrozenDuringARebuild(t *testing.T) {
 	for _, point := range reconcilePoints {
 		t.Run(point, func(t *testing.T) {
 			t.Parallel()
-			s, _ := usualSale(t)
+			s, _ := usualHost(t).usualSale()
 			frozen, answered := s.site.StartAPI(freezeAt(point)), make(chan struct{})
 			go func() {
 				defer close(answered)
-				frozen.Admin().Post(s.coupon("sharded-instant").path()+"/rebuild", "")
+				frozen.Admin().Post(s.coupon("sharded").path()+"/rebuild", "")
 			}()
 			s.await("the API is frozen", frozen.Crashed)
-			s.awaitReconcile("sharded-instant", 1)
+			s.awaitReconcile("sharded", 1)
 			frozen.Signal(syscall.SIGCONT)
 			<-answered
 			s.finish()

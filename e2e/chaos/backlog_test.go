@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 
@@ -10,13 +11,15 @@ import (
 	"doorbuster/internal/testbed"
 )
 
+// Redis loses nothing, so the judge asks that every pending claim stays pending, and is recorded in the end.
 func TestPostgresIsKilled(t *testing.T) {
 	t.Parallel()
-	db := testbed.PrivatePostgres(t)
-	s := open(t, setup{db: db.Database, env: []string{"DOORBUSTER_REDIS_URL=" + testbed.Redis(t).URL}})
-	s.stopUploads(db.Kill)
-	s.flow("instant", "counted")
-	s.await("a confirmed claim is answered 202", func() bool { return s.history.unconfirmed(s.coupon("confirmed")) })
+	h, db := usualHost(t), testbed.PrivatePostgres(t)
+	s := h.open(setup{db: db.Database, env: envOf(h.redis())})
+	s.killPostgres(db)
+	s.await("a poll is answered as pending", func() bool {
+		return slices.ContainsFunc(s.history.of(s.coupon("counted")), func(a answer) bool { return a.verb == polling && a.pending() })
+	})
 	db.Start()
 	db.Pool.Reset()
 	s.finish()
@@ -25,28 +28,26 @@ func TestPostgresIsKilled(t *testing.T) {
 func TestBacklogIsBounded(t *testing.T) {
 	t.Parallel()
 	const bound = 12
-	db, server := testbed.PrivatePostgres(t), testbed.Redis(t)
-	s := open(t, setup{db: db.Database, env: []string{"DOORBUSTER_REDIS_URL=" + server.URL, "DOORBUSTER_QUEUE_LIMIT=" + strconv.Itoa(bound)}})
-	queues, lane := stock.NewQueues(server.Client), stock.Shard{Coupon: "instant"}.Lane()
-	fillsUp := func() {
-		s.await("the queue is full", func() bool {
-			depths, err := queues.Depths(t.Context())
-			must(t, err)
-			return depths[lane].Claims >= bound
-		})
-		s.awaitRefusal("overloaded")
-		depths, err := queues.Depths(t.Context())
+	h, db := usualHost(t), testbed.PrivatePostgres(t)
+	server := h.redis()
+	s := h.open(setup{
+		db: db.Database, env: append(envOf(server), "DOORBUSTER_QUEUE_LIMIT="+strconv.Itoa(bound)),
+		coupons: []terms{{id: "plain", shoppers: 2 * bound, batch: 100}},
+	})
+	queued := func() int64 {
+		depths, err := stock.NewQueues(server.Client).Depths(t.Context())
 		must(t, err)
-		for lane, depth := range depths {
-			if depth.Claims > bound {
-				t.Errorf("lane %d has %d claims queued", lane, depth.Claims)
-			}
+		return depths[stock.Shard{Coupon: "plain"}.Lane()].Claims
+	}
+	fillsUp := func() {
+		s.await("the queue is full", func() bool { return queued() >= bound })
+		s.awaitRefusal("overloaded")
+		if n := queued(); n > bound {
+			t.Errorf("%d claims are queued", n)
 		}
 	}
 
-	s.stop(s.worker)
-	fillsUp()
-	s.site.StartWorker()
+	s.whileQueued(fillsUp)
 	s.flow()
 
 	s.stopUploads(db.Kill)

@@ -17,9 +17,13 @@ import (
 // The crowd's answers are judged against the ledger alone, since each campaign has rules of its own.
 func TestCampaignsKeepTheirLimitsThroughEveryFault(t *testing.T) {
 	t.Parallel()
+	bothWays(t, campaignsKeepTheirLimits)
+}
+
+func campaignsKeepTheirLimits(t *testing.T, h *host) {
 	const units, crowd = 150, 400
-	site := rig.New(t)
-	s := &sale{t: t, site: site, db: site.DB.Pool}
+	s, server := h.bare()
+	site := s.site
 	steady, worker := s.startAPI(), site.StartWorker()
 	now := time.Now().UTC()
 	steady.Sale("shared", `"kind": "shared", "code": "FRIDAY", "shards": 3, "per_user_limit": 2`, units)
@@ -29,7 +33,7 @@ func TestCampaignsKeepTheirLimitsThroughEveryFault(t *testing.T) {
 	steady.Sale("cards", `"group": "g"`, 0)
 	file := "code,pin,expires\n"
 	for i := range units {
-		file += fmt.Sprintf("CARD-%d,pin of CARD-%[1]d,2999-01-01\n", i)
+		file += fmt.Sprintf("%s%d,pin of %[1]s%[2]d,2999-01-01\n", codePrefix, i)
 	}
 	steady.Admin().Post("/v1/admin/coupons/cards/batches?online=true&keep=pin&expires_column=expires", file).Want(http.StatusCreated)
 
@@ -49,11 +53,11 @@ func TestCampaignsKeepTheirLimitsThroughEveryFault(t *testing.T) {
 	t.Cleanup(shoppers.Wait)
 	for _, fault := range []func(){
 		func() { s.awaitCrash(s.startAPI(crashAt("checkout.claimed", 1)), "checkout.claimed") },
-		func() { must(t, site.Redis.FlushAll(t.Context()).Err()) },
+		func() { must(t, server.FlushAll(t.Context()).Err()) },
 		func() {
 			worker.Kill()
 			s.awaitCrash(site.Launch("worker", crashAt("drain.committed", 1)), "drain.committed")
-			must(t, site.Redis.FlushAll(t.Context()).Err())
+			must(t, server.FlushAll(t.Context()).Err())
 			site.StartWorker()
 		},
 	} {
@@ -69,14 +73,14 @@ func TestCampaignsKeepTheirLimitsThroughEveryFault(t *testing.T) {
 		s.audit(&coupon{terms: terms{id: id}})
 		held := s.count(`SELECT count(*) FROM claims WHERE coupon_id = $1 AND holds`, id)
 		users := s.count(`SELECT count(DISTINCT user_id) FROM claims WHERE coupon_id = $1 AND holds`, id)
-		aside := s.count(`SELECT coalesce(sum(size), 0) FROM set_aside WHERE coupon_id = $1`, id)
 		if held != units || users != units {
-			t.Errorf("%s has %d claims of %d users, and %d units set aside", id, held, users, aside)
+			t.Errorf("%s has %d claims of %d users", id, held, users)
 		}
 	}
 	if n := s.count(`SELECT count(*) - count(DISTINCT user_id) FROM claims WHERE coupon_id IN ('left', 'cards') AND holds`); n > 0 {
 		t.Errorf("%d users hold both of the group", n)
 	}
+	s.leftNothingBehind()
 	told.Range(func(id, shown any) bool {
 		if s.count(`SELECT count(*) FROM claims c LEFT JOIN codes k USING (coupon_id, unit) WHERE id::text = $1 AND holds
 			AND concat(coalesce(code, 'FRIDAY'), details ->> 'pin', redeemed_for, c.valid_until IS NOT NULL) = $2`, id, shown) != 1 {

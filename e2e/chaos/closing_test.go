@@ -15,24 +15,21 @@ import (
 const closingShoppers = 8
 
 // finish checks that the sale has recovered, sends the crowd home, and closes.
-func (s *sale) finish() losses {
+func (s *sale) finish() (dropped int) {
 	s.t.Helper()
 	s.flow()
+	s.host.holdsNoCode()
 	s.sendCrowd()
 	s.awaitAll("every shopper has an answer", &s.crowd)
 	return s.close()
 }
 
-// losses are what a sale's faults have cost.
-type losses struct {
-	claims int // acknowledged, and not in the ledger
-	aside  int // units
-}
-
 // close sells every coupon to its last unit and judges the history.
-func (s *sale) close() (lost losses) {
+// It returns the number of claims that were pending, and went with Redis's data.
+func (s *sale) close() (dropped int) {
 	s.t.Helper()
 	s.awaitRest()
+	s.await("refusals are true again", func() bool { return !s.history.mayMislead(time.Now()) })
 	s.history.closing = time.Now()
 	for _, c := range s.coupons {
 		s.sellOut(c)
@@ -40,28 +37,31 @@ func (s *sale) close() (lost losses) {
 	s.awaitRest()
 
 	for _, c := range s.coupons {
-		v := s.judge(c)
-		lost.claims, lost.aside = lost.claims+len(v.lost), lost.aside+v.stock.SetAside
+		dropped += len(s.judge(c).dropped)
 		s.audit(c)
 	}
-	if n := s.count(`SELECT count(*) FROM dead_letters`); n > 0 {
-		s.t.Errorf("%d queue entries became dead letters", n)
-	}
-	s.t.Logf("%d answers, refusals %v; %d claims lost, %d units set aside", len(s.history.answers), s.history.refused, lost.claims, lost.aside)
-	return lost
+	s.leftNothingBehind()
+	s.t.Logf("%d answers, refusals %v; %d pending claims lost, %d rejected", len(s.history.answers), s.history.refused,
+		dropped, s.count(`SELECT count(*) FROM claims WHERE status = 'rejected'`))
+	return dropped
 }
 
-// finishAfterLoss is finish for a fault that was meant to leave claims with the witnesses alone.
+func (s *sale) leftNothingBehind() {
+	s.t.Helper()
+	for _, table := range []string{"dead_letters", "set_aside"} {
+		if n := s.count(`SELECT count(*) FROM ` + table); n > 0 {
+			s.t.Errorf("%s has %d rows", table, n)
+		}
+	}
+	s.host.holdsNoCode()
+}
+
+// finishAfterLoss is finish for a fault that was meant to take queued claims with it.
 func (s *sale) finishAfterLoss() {
 	s.t.Helper()
-	s.finish()
-	if !s.handedIn() {
-		s.t.Error("no claim was handed in, so the fault missed")
+	if s.finish() == 0 {
+		s.t.Error("no pending claim was lost, so the fault missed")
 	}
-}
-
-func (s *sale) handedIn() bool {
-	return s.count(`SELECT count(pg_sequence_last_value(pg_get_serial_sequence('hand_ins', 'id')::regclass))`) > 0
 }
 
 // awaitAll is patient for as long as the group gets claims, however slow the machine.

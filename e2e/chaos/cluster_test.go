@@ -15,7 +15,7 @@ import (
 const slots = 16384
 
 // cluster is three primaries with a third of the slots each, and a replica of
-// the one that holds the coupon "instant".
+// the one that holds the coupon "plain".
 type cluster struct {
 	t         *testing.T
 	primaries []*node
@@ -23,9 +23,10 @@ type cluster struct {
 	env       []string
 }
 
-func newCluster(t *testing.T) *cluster {
+func newCluster(h *host) *cluster {
+	t := h.t
 	t.Helper()
-	ca, c := newAuthority(t), &cluster{t: t}
+	ca, c := newAuthority(h), &cluster{t: t}
 	var nodes []*node
 	for range 4 {
 		bus := freePort(t)
@@ -42,7 +43,7 @@ func newCluster(t *testing.T) *cluster {
 	}
 	c.primaries, c.replica = nodes[:3], nodes[3]
 	c.replica.awaitCluster("cluster_state:ok")
-	followed := c.owner(stock.Shard{Coupon: "instant"}).id()
+	followed := c.owner(stock.Shard{Coupon: "plain"}).id()
 	c.replica.do("cluster", "replicate", followed)
 	c.replica.await("master_link_status", "up")
 	for _, n := range c.primaries {
@@ -52,7 +53,7 @@ func newCluster(t *testing.T) *cluster {
 			return len(replicas) == 1
 		})
 	}
-	c.env = ca.env(store.Cluster, nodes[0].url(dataPassword)+"?addr="+loopback+":"+nodes[1].port)
+	c.env = ca.env(store.Cluster, nodes[0].url(appUser, appPassword)+"?addr="+loopback+":"+nodes[1].port)
 	return c
 }
 
@@ -60,7 +61,7 @@ func firstSlot(primary int) int { return primary * slots / 3 }
 
 func (c *cluster) slot(shard stock.Shard) int {
 	c.t.Helper()
-	slot, err := c.replica.control.ClusterKeySlot(c.t.Context(), shard.Meta()).Result()
+	slot, err := c.replica.control.ClusterKeySlot(c.t.Context(), shard.Head()).Result()
 	must(c.t, err)
 	return int(slot)
 }
@@ -89,60 +90,65 @@ func (n *node) awaitCluster(line string) {
 
 func TestClusterPrimaryDies(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t)
-	s := open(t, setup{env: c.env})
-	spread := make(map[*node]bool)
-	for _, shard := range stock.ShardsOf("sharded-instant", 4) {
-		if owner := c.owner(shard); owner.control.Exists(t.Context(), shard.Meta()).Val() == 1 {
-			spread[owner] = true
+	bothWays(t, func(t *testing.T, h *host) {
+		c := newCluster(h)
+		s := h.open(setup{env: c.env})
+		spread := make(map[*node]bool)
+		for _, shard := range stock.ShardsOf("sharded", 4) {
+			if owner := c.owner(shard); owner.control.Exists(t.Context(), shard.Head()).Val() == 1 {
+				spread[owner] = true
+			}
 		}
-	}
-	if len(spread) != len(c.primaries) {
-		t.Errorf("four shards are on %d of the primaries", len(spread))
-	}
+		if len(spread) != len(c.primaries) {
+			t.Errorf("four shards are on %d of the primaries", len(spread))
+		}
 
-	c.replica.lag()
-	s.flow()
-	s.strand()
-	c.owner(stock.Shard{Coupon: "instant"}).Kill()
-	s.history.noteLoss()
-	s.site.Launch("worker")
-	c.replica.do("config", "set", "cluster-replica-no-failover", "no")
-	c.replica.await("role", "master")
-	s.finishAfterLoss()
+		c.replica.lag()
+		s.flow()
+		s.whileQueued(c.owner(stock.Shard{Coupon: "plain"}).Kill)
+		c.replica.do("config", "set", "cluster-replica-no-failover", "no")
+		c.replica.await("role", "master")
+		s.noteRollback()
+		s.finishAfterLoss()
+	})
 }
 
-// A wait goes to the primary itself, past the client's own handling of a failover.
-func TestClusterPrimaryHandsOverWhileClaimsWaitForAReplica(t *testing.T) {
+// An orderly failover loses nothing.
+func TestClusterPrimaryHandsOver(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t)
-	s := open(t, setup{env: append(c.env, "DOORBUSTER_WAIT_REPLICAS=1"), coupons: []terms{{id: "instant"}}})
-	c.replica.do("cluster", "failover")
-	c.replica.await("role", "master")
-	s.awaitReconcile("instant", 1)
-	s.finish()
+	bothWays(t, func(_ *testing.T, h *host) {
+		c := newCluster(h)
+		s := h.open(setup{env: c.env, coupons: everyKind[:1]})
+		c.replica.do("cluster", "failover")
+		c.replica.await("role", "master")
+		s.awaitNewServer("plain", 1)
+		s.finish()
+	})
 }
 
 // The keys move one at a time, and the sale meets the slot half moved.
 func TestClusterSlotsMove(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t)
-	s := open(t, setup{env: c.env})
-	moved := make(map[int]bool)
-	for _, id := range []string{"instant", "confirmed", "sharded-confirmed"} {
-		shard := stock.Shard{Coupon: id}
-		if slot := c.slot(shard); !moved[slot] {
-			moved[slot] = true
-			generation := s.generation(id)
-			release := s.keepBatchBack() // no upload reaches a slot that is half moved
-			c.move(slot, c.owner(shard), func() {
-				release()
-				s.awaitRefusal("unavailable")
-			})
-			s.awaitReconcile(id, generation)
+	bothWays(t, func(_ *testing.T, h *host) {
+		c := newCluster(h)
+		s := h.open(setup{env: c.env})
+		moved := make(map[int]bool)
+		for _, id := range []string{"plain", "points", "sharded"} {
+			shard := stock.Shard{Coupon: id}
+			if slot := c.slot(shard); !moved[slot] {
+				moved[slot] = true
+				generation := s.generation(id)
+				release := s.keepBatchBack() // no upload reaches a slot that is half moved
+				c.move(slot, c.owner(shard), func() {
+					release()
+					s.awaitRefusal("unavailable")
+				})
+				s.awaitNewServer(id, generation)
+				s.flow()
+			}
 		}
-	}
-	s.finish()
+		s.finish()
+	})
 }
 
 // move takes a slot to another primary, and calls midway whenever a shard has gone in part.
@@ -159,7 +165,7 @@ func (c *cluster) move(slot int, from *node, midway func()) {
 		}
 		for _, key := range keys {
 			from.do("migrate", loopback, to.port, "", 0, 5000, "auth", dataPassword, "keys", key)
-			if strings.HasSuffix(key, ":meta") {
+			if strings.HasSuffix(key, ":head") {
 				midway()
 			}
 		}

@@ -10,16 +10,18 @@ import (
 	"doorbuster/internal/stock"
 )
 
+// codePrefix starts every code, and nothing else.
+const codePrefix = "SECRET-"
+
 // terms describe a coupon, and the crowd that comes for it.
 type terms struct {
-	id        string
-	confirmed bool
-	counted   bool
-	shards    int
-	limit     int
-	cost      int  // in points
-	hold      int  // in seconds
-	lopsided  bool // all its users hash to the first shard, so stock has to move
+	id       string
+	counted  bool
+	shards   int
+	limit    int
+	cost     int  // in points
+	hold     int  // in seconds
+	lopsided bool // all its users hash to the first shard, so stock has to move
 
 	shoppers int
 	rushed   bool // the shoppers never pause
@@ -28,13 +30,11 @@ type terms struct {
 
 // everyKind is on sale side by side, so that each fault meets all of them.
 var everyKind = []terms{
-	{id: "instant"},
-	{id: "confirmed", confirmed: true},
-	{id: "sharded-instant", shards: 4, limit: 2, lopsided: true},
-	{id: "sharded-confirmed", shards: 4, confirmed: true, lopsided: true},
-	{id: "points", confirmed: true, limit: 2, cost: 10},
-	{id: "holds", confirmed: true, hold: 1},
+	{id: "plain"},
+	{id: "sharded", shards: 4, limit: 2, lopsided: true},
+	{id: "points", limit: 2, cost: 10},
 	{id: "counted", counted: true, shards: 2},
+	{id: "holds", hold: 1},
 }
 
 // coupon is one coupon of a sale.
@@ -58,15 +58,12 @@ func (c *coupon) path() string { return "/v1/admin/coupons/" + c.id }
 
 // fields are those of the coupon's definition.
 func (c *coupon) fields() string {
-	reveal, kind := "instant", "codes"
-	if c.confirmed {
-		reveal = "confirmed"
-	}
+	kind := "codes"
 	if c.counted {
 		kind = "counted"
 	}
-	return fmt.Sprintf(`"reveal": %q, "kind": %q, "shards": %d, "per_user_limit": %d, "points_cost": %d, "hold_seconds": %d`,
-		reveal, kind, c.shards, c.limit, c.cost, c.hold)
+	return fmt.Sprintf(`"kind": %q, "shards": %d, "per_user_limit": %d, "points_cost": %d, "hold_seconds": %d`,
+		kind, c.shards, c.limit, c.cost, c.hold)
 }
 
 // upload returns the body of a batch of n units. Its codes follow from name.
@@ -76,7 +73,7 @@ func (c *coupon) upload(name string, n int) string {
 	}
 	var body strings.Builder
 	for i := range n {
-		fmt.Fprintf(&body, "%s-%s-%d\n", c.id, name, i)
+		fmt.Fprintf(&body, "%s%s-%s-%d\n", codePrefix, c.id, name, i)
 	}
 	return body.String()
 }

@@ -117,27 +117,40 @@ func (s *sale) visit(c *coupon, user string, random *rand.Rand) {
 	}
 }
 
-// claim does what a front end does: it repeats the request until it has an
-// answer, and polls a 202's Location. A refusal yields no claim.
+// claim does what a front end does: it repeats the request until it has an answer,
+// polls a 202's Location, and starts over if nothing came of that. A refusal yields no claim.
 func (s *sale) claim(c *coupon, user string, tab int) claim {
 	r := request{verb: claiming, coupon: c, user: user}
 	if c.limit > 1 {
 		r.key = "tab-" + strconv.Itoa(tab)
 	}
+	for {
+		a := s.ask(r)
+		again := a.reason == "paused" || a.reason == "not_found" || a.claim.Status == "rejected"
+		if !again || !loop.Sleep(s.t.Context(), retryRest) {
+			return a.claim
+		}
+	}
+}
+
+// ask returns the first answer to a claim that is not pending.
+func (s *sale) ask(r request) answer {
+	c, user := r.coupon, r.user
 	a := s.insist(r, func(api *rig.API) rig.Answer {
 		if r.key == "" {
 			return api.For(user).Claim(c.id)
 		}
 		return api.For(user).With("Idempotency-Key", r.key).Claim(c.id)
 	})
-	if a.status == http.StatusCreated {
-		c.served.Add(1)
-	}
+	made := a.status == http.StatusCreated || a.status == http.StatusAccepted
 	r.verb = polling
-	for location := a.location; location != "" && a.claim.Status == "pending" && loop.Sleep(s.t.Context(), 2*retryRest); {
+	for location := a.location; location != "" && a.pending() && loop.Sleep(s.t.Context(), 2*retryRest); {
 		a = s.insist(r, func(api *rig.API) rig.Answer { return api.For(user).Get(location) })
 	}
-	return a.claim
+	if made && a.status/100 == 2 && a.claim.Status != "rejected" {
+		c.served.Add(1)
+	}
+	return a
 }
 
 func (s *sale) grant(c *coupon, user string, points int) {

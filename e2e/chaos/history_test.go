@@ -38,6 +38,7 @@ type claim struct {
 	User   string `json:"user_id"`
 	Code   string
 	Status string
+	Reason string
 }
 
 // answer is what came of sending a request once.
@@ -55,15 +56,28 @@ func (a answer) String() string {
 	return fmt.Sprintf("%s by %q %s at %s: %d %s %+v", a.verb, a.user, a.key, a.sent.Format("15:04:05.000"), a.status, a.reason, a.claim)
 }
 
+func (a answer) pending() bool { return a.claim.Status == "pending" }
+
+// retried reports whether the answer left its request open.
+func (a answer) retried() bool {
+	return a.status == 0 || a.status == http.StatusServiceUnavailable || a.reason == "busy"
+}
+
 // history is every answer of a sale, in the order of arrival.
 type history struct {
 	mu      sync.Mutex
 	answers []answer
 	refused map[string]int // claims, by reason
 
-	lastLoss time.Time // when Redis last lost data; zero if it never did
-	apiLost  bool      // an API was lost with it, or cut off
-	closing  time.Time // when the closing sale began
+	timeline
+}
+
+// timeline is what the test has done to a sale. A time is zero if that never happened.
+type timeline struct {
+	lastLoss     time.Time // when Redis last lost data
+	lastRollback time.Time // when it last went back in time with nothing to announce it
+	resumed      time.Time // when the last pause ended
+	closing      time.Time // when the closing sale began
 }
 
 func (h *history) record(r request, sent time.Time, got rig.Answer) answer {
@@ -96,8 +110,12 @@ func (h *history) refusals(reason string) int {
 // were asked for before now and only ever answered 202, and nothing else.
 func (h *history) noteLoss() { h.lastLoss = time.Now() }
 
-// noteLossWithAPI also excuses lost claims that were acknowledged, and units that are set aside.
-func (h *history) noteLossWithAPI() { h.lastLoss, h.apiLost = time.Now(), true }
+// noteQuietRollback is noteLoss for a Redis that goes on from older data as if nothing had happened.
+// The ledger then has conflicts to reject, and refusals may be false for a moment.
+func (h *history) noteQuietRollback() {
+	h.noteLoss()
+	h.lastRollback = h.lastLoss
+}
 
 func (h *history) of(c *coupon) (answers []answer) {
 	h.mu.Lock()
@@ -110,7 +128,7 @@ func (h *history) of(c *coupon) (answers []answer) {
 	return answers
 }
 
-// unconfirmed reports whether a claim of the coupon was ever answered 202.
-func (h *history) unconfirmed(c *coupon) bool {
-	return slices.ContainsFunc(h.of(c), func(a answer) bool { return a.status == http.StatusAccepted })
+// pendingSince reports whether a claim of the coupon has been answered 202 since then.
+func (h *history) pendingSince(c *coupon, then time.Time) bool {
+	return slices.ContainsFunc(h.of(c), func(a answer) bool { return a.status == http.StatusAccepted && a.received.After(then) })
 }

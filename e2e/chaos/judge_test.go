@@ -5,13 +5,18 @@ package chaos
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 )
 
-const maxComplaints = 10 // shown for one coupon
+const (
+	maxComplaints = 10 // shown for one coupon
+	// misleadsFor is how long refusals may be false after a quiet rollback: a second, and room for a busy machine.
+	misleadsFor = 3 * time.Second
+)
 
 // row is a claim as the ledger has it.
 type row struct {
@@ -25,27 +30,33 @@ func (r row) stands() bool { return r.Status == "confirmed" || r.Status == "held
 // verdict is the judgement of one coupon. It shares no code with the product.
 type verdict struct {
 	*coupon
-	answers           []answer
-	lastLoss, closing time.Time
-	apiLost           bool
-	stock             stockView
-	ledger            map[string]row
-	units             int
-	balances          map[string]int
+	timeline
+	answers  []answer
+	stock    stockView
+	ledger   map[string]row
+	units    int
+	balances map[string]int
 
 	complaints []string
-	lost       map[string]bool // acknowledged claims that the ledger lacks
+	dropped    map[string]bool // pending claims that went with Redis's data
+}
+
+// mayMislead reports whether Redis may have answered a request of that time from older data.
+func (t timeline) mayMislead(sent time.Time) bool {
+	return sent.Before(t.lastRollback.Add(misleadsFor))
 }
 
 func (s *sale) judge(c *coupon) *verdict {
 	s.t.Helper()
 	v := &verdict{
-		coupon: c, answers: s.history.of(c), lastLoss: s.history.lastLoss, closing: s.history.closing, apiLost: s.history.apiLost, stock: s.stockOf(c),
-		ledger: s.ledgerOf(c), units: s.units(c), balances: s.balances(), lost: make(map[string]bool),
+		coupon: c, timeline: s.history.timeline, answers: s.history.of(c), stock: s.stockOf(c),
+		ledger: s.ledgerOf(c), units: s.units(c), balances: s.balances(), dropped: make(map[string]bool),
 	}
 	v.nothingIsOversold()
 	v.everythingIsSold()
-	v.noClaimIsLost()
+	v.rejectionsHaveACause()
+	v.whatWasToldIsInTheLedger()
+	v.pendingClaimsGoOnlyWithRedis()
 	v.noCodeIsShownTwice()
 	v.repeatsReturnTheClaim()
 	v.refusalsAreTrue()
@@ -63,10 +74,6 @@ func (v *verdict) complain(format string, args ...any) {
 func (v *verdict) nothingIsOversold() {
 	owners, held := make(map[int64]row), make(map[string]int)
 	for _, r := range v.ledger {
-		// The constraints would have caught it, but only after an instant code was shown.
-		if r.Reason == "unit_taken" || r.Reason == "limit_reached" && !v.apiLost {
-			v.complain("Redis gave out what the ledger had given already: %+v", r)
-		}
 		if !r.stands() {
 			continue
 		}
@@ -81,6 +88,20 @@ func (v *verdict) nothingIsOversold() {
 	}
 }
 
+// rejectionsHaveACause keeps the ledger from covering up for a script that proposes wrongly.
+func (v *verdict) rejectionsHaveACause() {
+	for _, r := range v.ledger {
+		switch {
+		case r.Status != "rejected":
+		case r.Reason == "insufficient_points" && v.cost > 0:
+		case r.Reason == "lost" && !v.lastLoss.IsZero():
+		case !v.lastRollback.IsZero():
+		default:
+			v.complain("a sound Redis proposed what the ledger had to reject: %+v", r)
+		}
+	}
+}
+
 func (v *verdict) everythingIsSold() {
 	sold := 0
 	for _, r := range v.ledger {
@@ -88,8 +109,7 @@ func (v *verdict) everythingIsSold() {
 			sold++
 		}
 	}
-	aside := v.units - sold
-	if aside > 0 && (!v.apiLost || v.confirmed) || v.stock != (stockView{Total: v.units, Claimed: sold, Offline: aside, SetAside: aside}) {
+	if sold != v.units || v.stock != (stockView{Total: v.units, Claimed: sold}) {
 		v.complain("sold out with %d of %d units in the ledger; the admin sees %+v", sold, v.units, v.stock)
 	}
 	// A quantity that is sent again is a second batch, whereas codes are known again.
@@ -98,21 +118,17 @@ func (v *verdict) everythingIsSold() {
 	}
 }
 
-func (v *verdict) noClaimIsLost() {
+// whatWasToldIsInTheLedger knows no excuse, whatever the fault.
+func (v *verdict) whatWasToldIsInTheLedger() {
 	for _, a := range v.answers {
-		if a.claim.ID == "" {
-			continue
-		}
 		r, recorded := v.ledger[a.claim.ID]
-		atRisk := a.claim.Status == "pending" && a.sent.Before(v.lastLoss)
-		acknowledged := a.claim.Code != "" || a.verb == claiming && a.status != http.StatusAccepted
-		switch gone := !recorded || r.Reason == "lost" || r.Reason == "limit_reached"; {
-		case gone && atRisk && !acknowledged:
-		case gone && atRisk && v.apiLost:
-			v.lost[a.claim.ID] = true
-		case gone && a.claim.Status != "rejected":
+		acknowledges := a.status/100 == 2 && a.status != http.StatusAccepted && (a.verb == claiming || a.verb == paying || a.verb == cancelling)
+		switch {
+		case !acknowledges && a.claim.Code == "" && (a.claim.ID == "" || a.pending()):
+		case !recorded:
 			v.complain("a claim was lost: %v", a)
-		case r.User != a.user, a.claim.Code != "" && a.claim.Code != r.Code, !canBecome(a.claim.Status, r.Status):
+		case r.User != a.user, a.claim.Code != "" && a.claim.Code != r.Code, !canBecome(a.claim.Status, r.Status),
+			acknowledges && r.Status == "rejected":
 			v.complain("the answer %v contradicts the ledger's %+v", a, r)
 		}
 	}
@@ -120,7 +136,22 @@ func (v *verdict) noClaimIsLost() {
 
 // canBecome allows for what this crowd does: it never cancels a confirmed claim.
 func canBecome(told, final string) bool {
-	return told == final || told == "pending" || told == "held" && final != "rejected"
+	return told == final || told == "held" && final != "rejected"
+}
+
+func (v *verdict) pendingClaimsGoOnlyWithRedis() {
+	for _, a := range v.answers {
+		switch r, recorded := v.ledger[a.claim.ID]; {
+		case !a.pending():
+		case recorded && r.User != a.user:
+			v.complain("the answer %v names another user's %+v", a, r)
+		case recorded && r.Reason != "lost":
+		case a.sent.Before(v.lastLoss), recorded && v.mayMislead(a.sent):
+			v.dropped[a.claim.ID] = true
+		default:
+			v.complain("a pending claim was lost, though Redis lost nothing after it: %v", a)
+		}
+	}
 }
 
 func (v *verdict) noCodeIsShownTwice() {
@@ -129,7 +160,7 @@ func (v *verdict) noCodeIsShownTwice() {
 		if a.claim.Code == "" {
 			continue
 		}
-		if v.confirmed && a.claim.Status != "confirmed" {
+		if a.claim.Status != "confirmed" {
 			v.complain("a code was shown early: %v", a)
 		}
 		if other, ok := shown[a.claim.Code]; ok && other.claim.ID != a.claim.ID {
@@ -142,11 +173,11 @@ func (v *verdict) noCodeIsShownTwice() {
 func (v *verdict) repeatsReturnTheClaim() {
 	first := make(map[request]answer) // the first answer with a claim that still stands
 	for _, a := range v.answers {
-		if a.verb != claiming || a.retried() {
+		if a.verb != claiming || a.retried() || v.misled(a) {
 			continue
 		}
 		earlier, ok := first[a.request]
-		if ok && earlier.received.Before(a.sent) && a.claim.ID != earlier.claim.ID && !v.late(earlier) {
+		if ok && earlier.received.Before(a.sent) && a.claim.ID != earlier.claim.ID {
 			v.complain("after %v, a repeat got %v", earlier, a)
 		}
 		if !ok && v.ledger[a.claim.ID].stands() {
@@ -155,20 +186,17 @@ func (v *verdict) repeatsReturnTheClaim() {
 	}
 }
 
-// late reports whether a claim may have come back only after its API had been given up.
-func (v *verdict) late(a answer) bool {
-	return v.apiLost && a.claim.Status == "pending" && a.sent.Before(v.lastLoss)
-}
-
-func (a answer) retried() bool {
-	return a.status == 0 || a.status == http.StatusServiceUnavailable || a.reason == "busy"
+// misled reports whether an answer is one that the ledger had no say in, while Redis may have been wrong.
+func (v *verdict) misled(a answer) bool {
+	return v.mayMislead(a.sent) && (a.pending() || slices.Contains([]string{"sold_out", "limit_reached", "insufficient_points"}, a.reason))
 }
 
 func (v *verdict) refusalsAreTrue() {
 	for _, a := range v.answers {
 		switch {
-		case a.status/100 == 2, a.retried():
-		case a.reason == "sold_out" && (a.sent.After(v.closing) || v.apiLost): // the clerk does not count what is set aside
+		case a.status/100 == 2, a.retried(), v.misled(a):
+		case a.reason == "sold_out" && a.sent.After(v.closing):
+		case a.reason == "paused" && a.sent.Before(v.resumed):
 		case a.reason == "limit_reached" && v.limit > 1:
 		case a.reason == "insufficient_points" && v.cost > 0:
 		case a.reason == "expired" && (a.verb == paying || a.verb == cancelling):
@@ -180,17 +208,18 @@ func (v *verdict) refusalsAreTrue() {
 }
 
 // refusalsCostNothing can ask that users know all they hold, since each of them
-// kept asking until there was an answer.
+// kept asking until there was an answer. One who was misled may have stopped early.
 func (v *verdict) refusalsCostNothing() {
-	told, due := make(map[string]bool), make(map[string]int)
+	told, misled, due := make(map[string]bool), make(map[string]bool), make(map[string]int)
 	for _, a := range v.answers {
 		told[a.claim.ID] = true
+		misled[a.user] = misled[a.user] || v.misled(a) && !a.pending()
 		if a.verb == granting {
 			due[a.user] = a.points
 		}
 	}
 	for _, r := range v.ledger {
-		if r.stands() && !told[r.ID] {
+		if r.stands() && !told[r.ID] && !misled[r.User] {
 			v.complain("nobody was told of %+v", r)
 		}
 		if r.stands() {

@@ -18,16 +18,19 @@ import (
 // Holds run out during the faults, so an entry that was served again would show as a second claim.
 func TestLineIsServedInOrderThroughEveryFault(t *testing.T) {
 	t.Parallel()
+	bothWays(t, lineIsServedInOrder)
+}
+
+func lineIsServedInOrder(t *testing.T, h *host) {
 	const entrants, units = 400, 12
-	site := rig.New(t)
-	api := site.StartAPI()
+	s, server := h.bare()
+	site, api := s.site, s.startAPI()
 	api.Sale("drop", `"allocation": "line", "shards": 3, "hold_seconds": 1, "starts_at": "2999-01-01T00:00:00Z"`, units)
-	s := &sale{t: t, site: site, db: site.DB.Pool, apis: []*rig.Process{api}}
 	rig.Crowd(entrants, 16, func(i int) rig.Answer {
 		return api.For(fmt.Sprint("u", i)).Post("/v1/coupons/drop/entries", "").Want(http.StatusCreated)
 	})
 	api.Kill()
-	must(t, site.Redis.FlushAll(t.Context()).Err())
+	must(t, server.FlushAll(t.Context()).Err())
 	api = s.startAPI()
 	s.admin(http.MethodPatch, "/v1/admin/coupons/drop", `{"starts_at": "2000-01-01T00:00:00Z"}`)
 	flow := func() {
@@ -44,7 +47,7 @@ func TestLineIsServedInOrderThroughEveryFault(t *testing.T) {
 		awaitExpiry()
 	}
 	s.awaitCrash(site.Launch("worker", crashAt("line.claimed", 1)), "line.claimed")
-	must(t, site.Redis.FlushAll(t.Context()).Err())
+	must(t, server.FlushAll(t.Context()).Err())
 
 	frozen := site.Launch("worker", "DOORBUSTER_FREEZE_AT=line.called:2")
 	s.await("the worker is frozen", frozen.Crashed)
@@ -71,4 +74,5 @@ func TestLineIsServedInOrderThroughEveryFault(t *testing.T) {
 		t.Errorf("of %d entries, %d claims were made, and %d of the first that many have one", len(ids), served, inTurn)
 	}
 	s.audit(&coupon{terms: terms{id: "drop"}})
+	s.leftNothingBehind()
 }

@@ -4,6 +4,9 @@
 // them. It records every answer, sells what is left, and judges that history
 // against the ledger and the audit.
 //
+// Each scenario in which Redis loses data or fails over runs twice: the programs
+// may call INFO, or they may not. The flag -info chooses one way for all scenarios.
+//
 // A seed fixes what each shopper does and when random faults strike, though not
 // how the processes are scheduled.
 package chaos

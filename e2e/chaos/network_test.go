@@ -4,8 +4,8 @@ package chaos
 
 import (
 	"net/http"
-	"strings"
 	"testing"
+	"time"
 
 	"doorbuster/internal/testbed"
 	"doorbuster/lua"
@@ -14,15 +14,16 @@ import (
 // proxiedSale opens a sale whose programs reach both servers through proxies.
 func proxiedSale(t *testing.T) (s *sale, redis, postgres *testbed.FaultProxy) {
 	t.Helper()
-	server, db := testbed.Redis(t), testbed.Postgres(t)
+	h := usualHost(t)
+	server, db := h.redis(), testbed.Postgres(t)
 	// Otherwise the reply that is lost could be a NOSCRIPT.
 	for _, script := range []string{"shard_release", "shard_reconcile"} {
 		must(t, lua.Script(script).Load(t.Context(), server.Client).Err())
 	}
 	redis, postgres = testbed.Proxy(t, server.Addr), testbed.Proxy(t, db.Addr)
-	return open(t, setup{db: db, env: []string{
-		"DOORBUSTER_REDIS_URL=redis://" + redis.Addr,
-		"DOORBUSTER_DATABASE_URL=" + strings.Replace(db.URL, db.Addr, postgres.Addr, 1),
+	return h.open(setup{db: db, env: []string{
+		"DOORBUSTER_REDIS_URL=" + through(redis, server.URL, server.Addr),
+		"DOORBUSTER_DATABASE_URL=" + through(postgres, db.URL, db.Addr),
 	}}), redis, postgres
 }
 
@@ -49,7 +50,7 @@ func TestRepliesAreLost(t *testing.T) {
 
 	allLost := loseReplies(redis, lua.Script("shard_reconcile").Hash(), 4)
 	s.await("replies to a rebuild are lost", func() bool {
-		s.admin(http.MethodPost, s.coupon("sharded-instant").path()+"/rebuild", "")
+		s.admin(http.MethodPost, s.coupon("sharded").path()+"/rebuild", "")
 		return allLost()
 	})
 	s.finish()
@@ -80,7 +81,7 @@ func TestConnectionsAreCut(t *testing.T) {
 	s.flow()
 
 	s.stopUploads(postgres.Cut)
-	s.await("a confirmed claim is answered 202", func() bool { return s.history.unconfirmed(s.coupon("confirmed")) })
+	s.awaitPending(time.Now())
 	postgres.Mend()
 	s.finish()
 }

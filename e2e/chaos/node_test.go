@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,11 +39,12 @@ type node struct {
 
 // authority is a self-signed certificate that all of a test's nodes use.
 type authority struct {
-	t         *testing.T
+	*host
 	cert, key string // files
 }
 
-func newAuthority(t *testing.T) authority {
+func newAuthority(h *host) authority {
+	t := h.t
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
@@ -58,7 +60,7 @@ func newAuthority(t *testing.T) authority {
 	must(t, err)
 
 	dir := t.TempDir()
-	a := authority{t: t, cert: filepath.Join(dir, "cert.pem"), key: filepath.Join(dir, "key.pem")}
+	a := authority{host: h, cert: filepath.Join(dir, "cert.pem"), key: filepath.Join(dir, "key.pem")}
 	must(t, os.WriteFile(a.cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
 	must(t, os.WriteFile(a.key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 	return a
@@ -69,20 +71,28 @@ func (a authority) env(mode store.RedisMode, url string) []string {
 	return []string{"SSL_CERT_FILE=" + a.cert, "DOORBUSTER_REDIS_MODE=" + string(mode), "DOORBUSTER_REDIS_URL=" + url}
 }
 
-func (a authority) start(password string, args ...string) *node {
+// newNode returns a node that is not running yet, and the arguments to start it with.
+func (a authority) newNode(password string) (n *node, args []string) {
+	n = &node{t: a.t, port: freePort(a.t)}
+	return n, []string{
+		"--requirepass", password, "--tls-port", n.port, "--tls-cert-file", a.cert, "--tls-key-file", a.key, "--tls-ca-cert-file", a.cert,
+		"--tls-auth-clients", "no", "--tls-replication", "yes",
+	}
+}
+
+func (a authority) sentinel() *node {
 	a.t.Helper()
-	n := &node{t: a.t, port: freePort(a.t)}
-	n.RedisServer = testbed.Redis(a.t, append(args, "--requirepass", password,
-		"--tls-port", n.port, "--tls-cert-file", a.cert, "--tls-key-file", a.key, "--tls-ca-cert-file", a.cert,
-		"--tls-auth-clients", "no", "--tls-replication", "yes")...)
-	n.control = redis.NewClient(&redis.Options{Addr: n.Addr, Password: password, Protocol: 2})
-	a.t.Cleanup(func() { n.control.Close() })
+	n, args := a.newNode(sentinelPassword)
+	n.RedisServer = testbed.Redis(a.t, append([]string{"--sentinel"}, args...)...)
+	n.control = a.client(&redis.Options{Addr: n.Addr, Password: sentinelPassword})
 	return n
 }
 
-func (a authority) dataNode(args ...string) *node {
+func (a authority) dataNode(more ...string) *node {
 	a.t.Helper()
-	return a.start(dataPassword, append(args, "--masterauth", dataPassword, "--repl-diskless-sync-delay", "0")...)
+	n, args := a.newNode(dataPassword)
+	n.RedisServer, n.control = a.start(dataPassword, slices.Concat(args, more, []string{"--masterauth", dataPassword, "--repl-diskless-sync-delay", "0"})...)
+	return n
 }
 
 func freePort(t *testing.T) string {
@@ -90,8 +100,8 @@ func freePort(t *testing.T) string {
 	return strings.TrimPrefix(testbed.FreeAddr(t), loopback+":")
 }
 
-func (n *node) url(password string) string {
-	return "rediss://:" + password + "@" + net.JoinHostPort(loopback, n.port)
+func (n *node) url(user, password string) string {
+	return "rediss://" + user + ":" + password + "@" + net.JoinHostPort(loopback, n.port)
 }
 
 func (n *node) do(command ...any) {

@@ -5,13 +5,13 @@ package chaos
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/testbed"
 )
 
 func crashAt(point string, nth int) string {
@@ -22,7 +22,7 @@ func freezeAt(point string) string { return "DOORBUSTER_FREEZE_AT=" + point }
 
 func TestAPIDiesBetweenTheScriptAndTheAnswer(t *testing.T) {
 	t.Parallel()
-	s, _ := usualSale(t)
+	s, _ := usualHost(t).usualSale()
 	random := s.dice("crashes")
 	for range 3 {
 		s.awaitCrash(s.startAPI(crashAt("claim.called", 5+random.IntN(20))), "claim.called")
@@ -32,24 +32,42 @@ func TestAPIDiesBetweenTheScriptAndTheAnswer(t *testing.T) {
 
 func TestWorkerDiesAtEachStep(t *testing.T) {
 	t.Parallel()
-	s, _ := usualSale(t)
+	s, _ := usualHost(t).usualSale()
 	random := s.dice("crashes")
-	for _, point := range []string{"drain.read", "drain.recorded", "drain.committed", "op.applied", "balance.released"} {
+	for _, point := range []string{"drain.read", "drain.recorded", "drain.committed", "op.applied"} {
 		s.stop(s.worker)
-		nth := 1
-		if point != "balance.released" { // which is rare
-			nth += random.IntN(8)
-		}
-		s.awaitCrash(s.site.StartWorker(crashAt(point, nth)), point)
+		s.awaitCrash(s.site.StartWorker(crashAt(point, 1+random.IntN(8))), point)
 		s.worker = s.site.StartWorker()
 		s.flow()
 	}
 	s.finish()
 }
 
+// Only a worker ends the holds that have run out, so there are none here.
+func TestWorkerIsDeadForTheWholeSale(t *testing.T) {
+	t.Parallel()
+	h := usualHost(t)
+	s := h.open(setup{env: envOf(h.redis()), noWorker: true, coupons: slices.DeleteFunc(slices.Clone(everyKind), func(c terms) bool { return c.hold > 0 })})
+	s.startAPI()
+	s.flow()
+	s.finish()
+}
+
+func TestAPIDiesStandingInForTheWorker(t *testing.T) {
+	t.Parallel()
+	s, _ := usualHost(t).usualSale()
+	s.stop(s.worker)
+	for _, point := range []string{"drain.read", "drain.recorded", "drain.committed", "balance.released"} {
+		s.awaitCrash(s.startAPI(crashAt(point, 1)), point)
+		s.flow()
+	}
+	s.site.StartWorker()
+	s.finish()
+}
+
 func TestProcessesDieAtRandom(t *testing.T) {
 	t.Parallel()
-	s, _ := usualSale(t)
+	s, _ := usualHost(t).usualSale()
 	random := s.dice("crashes")
 	kill := func(p *rig.Process) {
 		time.Sleep(time.Duration(random.Int64N(int64(300 * time.Millisecond))))
@@ -69,7 +87,7 @@ func TestProcessesDieAtRandom(t *testing.T) {
 
 func TestTwoWorkersAndAnAuditAtOnce(t *testing.T) {
 	t.Parallel()
-	s, _ := usualSale(t)
+	s, _ := usualHost(t).usualSale()
 	s.startAPI()
 	second := s.site.StartWorker()
 	for _, c := range s.coupons {
@@ -82,22 +100,25 @@ func TestTwoWorkersAndAnAuditAtOnce(t *testing.T) {
 	s.finish()
 }
 
-// The worker wakes with entries that Redis has lost, and whose claims have been handed in since.
+// The worker wakes with entries that Redis has lost, and whose units have been sold since.
 func TestWorkerFrozenAcrossAWipe(t *testing.T) {
 	t.Parallel()
-	// No orders here: paying one drains its lane, and what the worker holds must still be unrecorded.
-	server := testbed.Redis(t)
-	s := open(t, setup{env: []string{"DOORBUSTER_REDIS_URL=" + server.URL}, coupons: everyKind[:2]})
-	s.strand()
-	frozen := s.site.Launch("worker", freezeAt("drain.read"))
-	s.await("the worker is frozen", frozen.Crashed)
-
-	s.flushAll(server)
-	successor := s.site.StartWorker()
-	s.flow()
-	s.stop(successor) // a worker that finds its lane busy drops what it had read
-	frozen.Signal(syscall.SIGCONT)
-	s.finishAfterLoss()
+	bothWays(t, func(_ *testing.T, h *host) {
+		server := h.redis()
+		s := h.open(setup{env: envOf(server), coupons: everyKind[:1]})
+		s.stop(s.worker)
+		s.whileQueued(func() {
+			s.worker = s.site.Launch("worker", freezeAt("drain.read"))
+			s.await("the worker is frozen", s.worker.Crashed)
+			s.flushAll(server)
+		})
+		s.awaitReconcile("plain", 1)
+		s.sendCrowd()
+		s.awaitAll("every shopper has an answer", &s.crowd) // a worker that finds its lane busy drops what it had read
+		s.worker.Signal(syscall.SIGCONT)
+		s.await("its claims are rejected", func() bool { return s.count(`SELECT count(*) FROM claims WHERE reason = 'lost'`) > 0 })
+		s.close()
+	})
 }
 
 // At drain.recorded the worker sleeps inside its transaction, with the lane and
@@ -107,7 +128,7 @@ func TestWorkerFrozenAcrossARebuild(t *testing.T) {
 	for _, point := range []string{"drain.recorded", "drain.committed", "op.applied"} {
 		t.Run(point, func(t *testing.T) {
 			t.Parallel()
-			s, _ := usualSale(t)
+			s, _ := usualHost(t).usualSale()
 			s.stop(s.worker)
 			frozen := s.site.Launch("worker", freezeAt(point))
 			s.await("the worker is frozen", frozen.Crashed)

@@ -3,19 +3,13 @@
 package chaos
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
-	"doorbuster/e2e/rig"
 	"doorbuster/internal/testbed"
 )
-
-// strand stops the worker, so that there are acknowledged claims which only Redis knows.
-func (s *sale) strand() {
-	s.t.Helper()
-	s.stop(s.worker)
-	s.flow("instant")
-}
 
 func (s *sale) flushAll(server *testbed.RedisServer) {
 	s.t.Helper()
@@ -25,101 +19,81 @@ func (s *sale) flushAll(server *testbed.RedisServer) {
 
 func TestRedisIsWiped(t *testing.T) {
 	t.Parallel()
-	s, server := usualSale(t)
-	s.flushAll(server)
-	s.awaitReconcile("instant", 1)
-
-	s.strand()
-	s.flushAll(server)
-	s.site.StartWorker()
-	s.finishAfterLoss()
+	bothWays(t, func(_ *testing.T, h *host) {
+		s, server := h.usualSale()
+		s.flushAll(server)
+		s.awaitReconcile("plain", 1)
+		s.whileQueued(func() { s.flushAll(server) })
+		s.finishAfterLoss()
+	})
 }
 
 func TestRedisIsKilledAndComesBackEmpty(t *testing.T) {
 	t.Parallel()
-	s, server := usualSale(t)
-	s.strand()
-	s.stopUploads(server.Kill)
-	s.history.noteLoss()
-	s.awaitRefusal("unavailable")
-	server.Start()
-	s.site.StartWorker()
-	s.finishAfterLoss()
+	bothWays(t, func(_ *testing.T, h *host) {
+		s, server := h.usualSale()
+		s.whileQueued(server.Kill)
+		s.history.noteLoss()
+		server.Start()
+		s.finishAfterLoss()
+	})
 }
 
+// Nothing is lost here, not even a claim that was pending.
 func TestRedisIsKilledAndReadsItsAppendOnlyFile(t *testing.T) {
 	t.Parallel()
-	s, server := usualSale(t, "--appendonly", "yes", "--appendfsync", "always")
-	s.strand()
-	server.Kill()
-	server.Start()
-	s.site.StartWorker()
-	s.awaitReconcile("instant", 1)
-	s.finish()
+	bothWays(t, func(t *testing.T, h *host) {
+		s, server := h.usualSale("--appendonly", "yes", "--appendfsync", "always")
+		s.whileQueued(server.Kill)
+		server.Start()
+		s.awaitNewServer("plain", 1)
+		s.finish()
+
+		// The file has all that was ever written, however briefly it stayed.
+		files, err := filepath.Glob(filepath.Join(server.Dir, "appendonlydir", "*.incr.aof"))
+		if err != nil || len(files) != 1 {
+			t.Fatalf("the append-only files are %v: %v", files, err)
+		}
+		written, err := os.ReadFile(files[0])
+		must(t, err)
+		if text := string(written); hasCode(text) || !strings.Contains(text, "DB_QUEUE") {
+			t.Error("the append-only file has a code, or lacks the queue")
+		}
+	})
 }
 
 // The snapshot offers units that the ledger has given away since, and queues
 // claims that the ledger has already.
 func TestRedisRestartsFromAnOlderSnapshot(t *testing.T) {
 	t.Parallel()
-	s, server := usualSale(t)
-	s.strand()
-	must(t, server.Save(t.Context()).Err())
-	s.worker = s.site.StartWorker()
-	s.flow()
+	bothWays(t, func(t *testing.T, h *host) {
+		s, server := h.usualSale()
+		s.whileQueued(func() { must(t, server.Save(t.Context()).Err()) })
+		s.flow()
 
-	s.strand()
-	server.Kill()
-	s.history.noteLoss()
-	server.Start()
-	if keys := server.DBSize(t.Context()).Val(); keys < int64(2*len(s.coupons)) {
-		t.Fatalf("Redis came back with only %d keys", keys)
-	}
-	s.site.StartWorker()
-	s.finishAfterLoss()
+		s.whileQueued(server.Kill)
+		server.Start()
+		s.noteRollback()
+		if keys := server.DBSize(t.Context()).Val(); keys < int64(2*len(s.coupons)) {
+			t.Fatalf("Redis came back with only %d keys", keys)
+		}
+		s.finishAfterLoss()
+	})
 }
 
 func TestRedisRunsOutOfMemory(t *testing.T) {
 	t.Parallel()
-	s, server := usualSale(t)
-	s.strand()
-	s.stopUploads(func() { must(t, server.ConfigSet(t.Context(), "maxmemory", "1").Err()) })
+	s, server := usualHost(t).usualSale()
+	s.stopUploads(func() {
+		s.whileQueued(func() { must(t, server.ConfigSet(t.Context(), "maxmemory", "1").Err()) })
+	})
 	s.awaitRefusal("unavailable")
 	s.await("Redis reports refusals", func() bool {
 		return strings.Contains(server.Client.Info(t.Context(), "errorstats").Val(), "errorstat_OOM")
 	})
-
-	s.site.StartWorker()
 	for _, c := range s.coupons {
 		s.await("a full Redis is drained", func() bool { return s.stockOf(c).Queued == 0 })
 	}
 	must(t, server.ConfigSet(t.Context(), "maxmemory", "0").Err())
-	s.finish()
-}
-
-func TestWaitingForTheAppendOnlyFile(t *testing.T) {
-	t.Parallel()
-	server := testbed.Redis(t, "--appendonly", "yes", "--appendfsync", "always")
-	env := []string{"DOORBUSTER_REDIS_URL=" + server.URL, "DOORBUSTER_WAIT_AOF=true"}
-	if err := server.Client.Do(t.Context(), "waitaof", 0, 0, 1).Err(); err != nil {
-		api := rig.On(t, append(env, "DOORBUSTER_DATABASE_URL="+testbed.Postgres(t).URL)...).Launch("api", "DOORBUSTER_HTTP_ADDR="+testbed.FreeAddr(t))
-		testbed.Eventually(t, "the API refuses a server without WAITAOF", api.Exited)
-		if api.Wait() == 0 || !strings.Contains(api.Output(), "DOORBUSTER_WAIT_AOF: needs Redis 7.2") {
-			t.Errorf("the API ended with: %s", api.Output())
-		}
-		return
-	}
-	s := open(t, setup{env: env})
-	// While Redis does not sync the file, nothing may be acknowledged.
-	s.stopUploads(func() { must(t, server.ConfigSet(t.Context(), "appendfsync", "no").Err()) })
-	s.awaitRefusal("unavailable")
-	must(t, server.ConfigSet(t.Context(), "appendfsync", "always").Err())
-	s.flow()
-
-	s.strand()
-	server.Kill()
-	server.Start()
-	s.site.StartWorker()
-	s.awaitReconcile("instant", 1)
 	s.finish()
 }

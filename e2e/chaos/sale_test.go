@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -21,6 +22,7 @@ import (
 // sale is an installation with coupons on sale and a crowd claiming them.
 type sale struct {
 	t       *testing.T
+	host    *host
 	site    *rig.Site
 	seed    uint64
 	db      *pgxpool.Pool
@@ -38,34 +40,52 @@ type sale struct {
 
 // setup says how a sale differs from the usual one.
 type setup struct {
-	db      *testbed.Database // a new one, if nil
-	env     []string          // names Redis, and overrides the rest
-	apiEnv  []string          // for the first API alone
-	coupons []terms           // every kind, if nil
-	seed    uint64            // the flag's, if zero
+	db       *testbed.Database // a new one, if nil
+	env      []string          // names Redis, and overrides the rest
+	apiEnv   []string          // for the first API alone
+	coupons  []terms           // every kind, if nil
+	noWorker bool
+	seed     uint64 // the flag's, if zero
+}
+
+func envOf(server *testbed.RedisServer) []string {
+	return []string{"DOORBUSTER_REDIS_URL=" + server.URL}
+}
+
+// through returns the URL of the server at addr, by way of a proxy.
+func through(proxy *testbed.FaultProxy, url, addr string) string {
+	return strings.Replace(url, addr, proxy.Addr, 1)
 }
 
 // usualSale opens a sale on one Redis that is started with args.
-func usualSale(t *testing.T, args ...string) (*sale, *testbed.RedisServer) {
-	t.Helper()
-	server := testbed.Redis(t, args...)
-	return open(t, setup{env: []string{"DOORBUSTER_REDIS_URL=" + server.URL}}), server
+func (h *host) usualSale(args ...string) (*sale, *testbed.RedisServer) {
+	h.t.Helper()
+	server := h.redis(args...)
+	return h.open(setup{env: envOf(server)}), server
+}
+
+// bare returns a sale that has its servers and nothing else.
+func (h *host) bare() (*sale, *testbed.RedisServer) {
+	h.t.Helper()
+	server, db := h.redis(), testbed.Postgres(h.t)
+	return &sale{t: h.t, host: h, site: rig.On(h.t, append(envOf(server), "DOORBUSTER_DATABASE_URL="+db.URL)...), db: db.Pool}, server
 }
 
 // open returns once every coupon is selling.
-func open(t *testing.T, with setup) *sale {
-	t.Helper()
-	s := install(t, with)
+func (h *host) open(with setup) *sale {
+	h.t.Helper()
+	s := h.install(with)
 	s.letCrowdIn()
 	s.flow()
 	return s
 }
 
 // install starts the programs and makes the coupons, without stock or crowd.
-func install(t *testing.T, with setup) *sale {
+func (h *host) install(with setup) *sale {
+	t := h.t
 	t.Helper()
 	with.seed = cmp.Or(with.seed, *seed)
-	t.Logf("seed %d", with.seed)
+	t.Logf("seed %d, INFO %s", with.seed, h.info)
 	if with.db == nil {
 		with.db = testbed.Postgres(t)
 	}
@@ -73,8 +93,11 @@ func install(t *testing.T, with setup) *sale {
 		with.coupons = everyKind
 	}
 	env := append([]string{"DOORBUSTER_DATABASE_URL=" + with.db.URL, "DOORBUSTER_LOCK_LEASE=2s"}, with.env...)
-	s := &sale{t: t, seed: with.seed, site: rig.On(t, env...), db: with.db.Pool}
-	s.api, s.worker = s.startAPI(with.apiEnv...), s.site.StartWorker()
+	s := &sale{t: t, host: h, seed: with.seed, site: rig.On(t, env...), db: with.db.Pool}
+	s.api = s.startAPI(with.apiEnv...)
+	if !with.noWorker {
+		s.worker = s.site.StartWorker()
+	}
 	for _, terms := range with.coupons {
 		c := newCoupon(terms)
 		s.api.Sale(c.id, c.fields(), 0)
@@ -108,15 +131,20 @@ func (s *sale) startAPI(env ...string) *rig.Process {
 	return p
 }
 
-// door picks an API that is running, as a load balancer would, or nil.
-func (s *sale) door() *rig.API {
+func (s *sale) runningAPIs() []*rig.Process {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.apis = slices.DeleteFunc(s.apis, (*rig.Process).Exited)
-	if len(s.apis) == 0 {
+	return slices.Clone(s.apis)
+}
+
+// door picks an API that is running, as a load balancer would, or nil.
+func (s *sale) door() *rig.API {
+	apis := s.runningAPIs()
+	if len(apis) == 0 {
 		return nil
 	}
-	return s.apis[rand.N(len(s.apis))].API
+	return apis[rand.N(len(apis))].API
 }
 
 func (s *sale) coupon(id string) *coupon {

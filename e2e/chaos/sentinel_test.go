@@ -17,17 +17,17 @@ type watched struct {
 	env                        []string
 }
 
-func newWatched(t *testing.T) watched {
-	t.Helper()
-	ca := newAuthority(t)
-	w := watched{primary: ca.dataNode(), replica: ca.dataNode(), sentinel: ca.start(sentinelPassword, "--sentinel")}
+func newWatched(h *host) watched {
+	h.t.Helper()
+	ca := newAuthority(h)
+	w := watched{primary: ca.dataNode(), replica: ca.dataNode(), sentinel: ca.sentinel()}
 	w.replica.do("replicaof", loopback, w.primary.port)
 	w.replica.await("master_link_status", "up")
 
 	w.sentinel.do("sentinel", "monitor", "shop", loopback, w.primary.port, 1)
 	w.sentinel.do("sentinel", "set", "shop", "auth-pass", dataPassword, "failover-timeout", 2000)
 	w.sentinel.await("master0", "name=shop,status=ok,address="+loopback+":"+w.primary.port+",slaves=1,sentinels=1")
-	w.env = ca.env(store.Sentinel, w.sentinel.url(sentinelPassword)+"?master_name=shop&password="+dataPassword)
+	w.env = ca.env(store.Sentinel, w.sentinel.url("", sentinelPassword)+"?master_name=shop&username="+appUser+"&password="+appPassword)
 	return w
 }
 
@@ -43,44 +43,30 @@ func (w watched) failOver(strike func()) {
 
 func TestSentinelPromotesAReplicaThatLags(t *testing.T) {
 	t.Parallel()
-	w := newWatched(t)
-	s := open(t, setup{env: w.env})
-	w.replica.lag()
-	s.flow()
-	s.strand()
-	w.failOver(w.primary.Kill)
-	s.history.noteLoss()
-	s.site.StartWorker()
-	s.finishAfterLoss()
+	bothWays(t, func(_ *testing.T, h *host) {
+		w := newWatched(h)
+		s := h.open(setup{env: w.env})
+		w.replica.lag()
+		s.flow()
+		w.failOver(func() { s.whileQueued(w.primary.Kill) })
+		s.noteRollback()
+		s.finishAfterLoss()
+	})
 }
 
 // The primary wakes with calls in its sockets, and believes that it still leads.
 func TestSentinelReplacesAPrimaryThatHangs(t *testing.T) {
 	t.Parallel()
-	w := newWatched(t)
-	s := open(t, setup{env: w.env})
-	w.failOver(w.primary.Freeze)
-	s.history.noteLoss()
-	s.awaitReconcile("instant", 1)
-	w.primary.Thaw()
-	s.finish()
-}
-
-// Promoting a replica that lags costs nothing here, because claims were refused meanwhile.
-func TestWaitingForAReplica(t *testing.T) {
-	t.Parallel()
-	w := newWatched(t)
-	s := open(t, setup{env: append(w.env, "DOORBUSTER_WAIT_REPLICAS=1")})
-	s.strand()
-	s.stopUploads(w.replica.lag)
-	s.awaitRefusal("unavailable")
-	w.failOver(w.primary.Kill)
-
-	w.primary.Start()
-	w.primary.do("replicaof", loopback, w.replica.port)
-	s.site.StartWorker()
-	s.awaitReconcile("instant", 1)
-	s.finish()
+	bothWays(t, func(_ *testing.T, h *host) {
+		w := newWatched(h)
+		s := h.open(setup{env: w.env})
+		w.failOver(w.primary.Freeze)
+		s.awaitNewServer("plain", 1)
+		s.flow()
+		w.primary.Thaw()
+		s.noteRollback()
+		s.finish()
+	})
 }
 
 func TestFailoverDuringARush(t *testing.T) {
@@ -88,38 +74,41 @@ func TestFailoverDuringARush(t *testing.T) {
 	for _, replica := range []string{"in step", "lagging"} {
 		t.Run(replica, func(t *testing.T) {
 			t.Parallel()
-			w := newWatched(t)
-			s := open(t, setup{env: w.env, coupons: []terms{{id: "instant", shoppers: 32, rushed: true, batch: 1000}}})
-			if replica == "lagging" {
-				w.replica.lag()
-			}
-			c := s.coupon("instant")
-			before := c.served.Load()
-			for c.served.Load() < before+1500 {
-				s.flow()
-			}
-			w.failOver(w.primary.Kill)
-			s.history.noteLoss()
-			s.awaitReconcile("instant", 1)
-			s.finish()
+			bothWays(t, func(_ *testing.T, h *host) {
+				w := newWatched(h)
+				s := h.open(setup{env: w.env, coupons: []terms{{id: "plain", shoppers: 32, rushed: true, batch: 500}}})
+				if replica == "lagging" {
+					w.replica.lag()
+				}
+				c := s.coupon("plain")
+				before := c.served.Load()
+				for c.served.Load() < before+1000 {
+					s.flow()
+				}
+				w.failOver(w.primary.Kill)
+				s.noteRollback()
+				s.awaitNewServer("plain", 1)
+				s.finish()
+			})
 		})
 	}
 }
 
 func TestOneServerWithTLSAndAPassword(t *testing.T) {
 	t.Parallel()
-	ca := newAuthority(t)
+	h := usualHost(t)
+	ca := newAuthority(h)
 	server, db := ca.dataNode(), testbed.Postgres(t)
 	site := rig.On(t, "DOORBUSTER_DATABASE_URL="+db.URL, "DOORBUSTER_STARTUP_WAIT=1s")
 	for complaint, env := range map[string][]string{
-		"WRONGPASS":   ca.env(store.Standalone, server.url("wrong")),
-		"certificate": newAuthority(t).env(store.Standalone, server.url(dataPassword)),
+		"WRONGPASS":   ca.env(store.Standalone, server.url(appUser, "wrong")),
+		"certificate": newAuthority(h).env(store.Standalone, server.url(appUser, appPassword)),
 	} {
 		worker := site.Launch("worker", env...)
 		testbed.Eventually(t, "the worker refuses to start", worker.Exited)
-		if output := worker.Output(); !strings.Contains(output, complaint) || strings.Contains(output, dataPassword) {
+		if output := worker.Output(); !strings.Contains(output, complaint) || strings.Contains(output, appPassword) {
 			t.Errorf("want a complaint of %q, without the password; the worker wrote: %s", complaint, output)
 		}
 	}
-	open(t, setup{db: db, env: ca.env(store.Standalone, server.url(dataPassword))}).finish()
+	h.open(setup{db: db, env: ca.env(store.Standalone, server.url(appUser, appPassword))}).finish()
 }

@@ -7,13 +7,11 @@ import (
 	"net/http"
 	"strconv"
 	"testing"
-
-	"doorbuster/internal/testbed"
 )
 
 func TestShardsChangeDuringTheSale(t *testing.T) {
 	t.Parallel()
-	s, _ := usualSale(t)
+	s, _ := usualHost(t).usualSale()
 	s.startAPI() // so that one API learns of a change only from the script
 	for _, shards := range []int{8, 1, 3} {
 		for _, c := range s.coupons {
@@ -30,13 +28,8 @@ func TestShardsChangeDuringTheSale(t *testing.T) {
 func TestUsersOfOneShardGetAllTheStock(t *testing.T) {
 	t.Parallel()
 	const users, atOnce = 1000, 20
-	s := install(t, setup{
-		env: []string{"DOORBUSTER_REDIS_URL=" + testbed.Redis(t).URL},
-		coupons: []terms{
-			{id: "instant", shards: 8, lopsided: true},
-			{id: "confirmed", shards: 8, lopsided: true, confirmed: true},
-		},
-	})
+	h := usualHost(t)
+	s := h.install(setup{env: envOf(h.redis()), coupons: []terms{{id: "sharded", shards: 8, lopsided: true}}})
 	t.Cleanup(s.crowd.Wait)
 	for _, c := range s.coupons {
 		s.admin(http.MethodPost, c.path()+"/batches?online=true", c.upload("all", users))
