@@ -1,5 +1,8 @@
 # The stack of `make run`, in containers, for development. Only the API is
 # published, on loopback. The demo service prints commands to try.
+#
+# To upgrade: `docker compose stop api worker`, then `docker compose up --build`.
+# Whichever of the two starts first migrates, and the other waits for it.
 name: doorbuster
 
 x-settings: &settings

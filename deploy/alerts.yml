@@ -35,12 +35,20 @@ groups:
 
       - alert: DoorbusterClaimsRefused
         expr: >
-          sum by (job) (rate(doorbuster_claims_total{outcome=~"overloaded|unavailable|unconfirmed"}[2m]))
+          sum by (job) (rate(doorbuster_claims_total{outcome=~"overloaded|unavailable"}[2m]))
           / sum by (job) (rate(doorbuster_claims_total[2m])) > 0.05
         for: 2m
         labels: { severity: page }
         annotations:
-          summary: More than 5% of claims get 503 or 202.
+          summary: More than 5% of claims get 503.
+
+      # Winners are few beside losers, so this is no share of all claims.
+      - alert: DoorbusterWinnersWaiting
+        expr: sum by (job) (rate(doorbuster_claims_total{outcome="unconfirmed"}[1m])) > 0
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: Winners get 202 and no code, because the ledger is down or behind.
 
       - alert: DoorbusterClaimsSlow
         expr: histogram_quantile(0.99, sum by (job, le) (rate(doorbuster_claim_seconds_bucket[2m]))) > 0.5
@@ -67,12 +75,12 @@ groups:
       - alert: DoorbusterConflicts
         expr: >
           sum by (job) (
-            (doorbuster_drained_claims_total{result=~"lost|unit_taken|limit_reached"} unless doorbuster_drained_claims_total offset 10m)
-            or increase(doorbuster_drained_claims_total{result=~"lost|unit_taken|limit_reached"}[10m])
+            (doorbuster_drained_claims_total{result=~"lost|unit_taken|limit_reached|repeated"} unless doorbuster_drained_claims_total offset 10m)
+            or increase(doorbuster_drained_claims_total{result=~"lost|unit_taken|limit_reached|repeated"}[10m])
           ) > 0
         labels: { severity: ticket }
         annotations:
-          summary: The ledger has rejected claims that Redis granted.
+          summary: The ledger has rejected claims that Redis proposed.
 
       - alert: DoorbusterDeadLetters
         expr: max by (job) (doorbuster_dead_letters) > 0
@@ -84,7 +92,7 @@ groups:
         expr: max by (job) (doorbuster_set_aside_units) > 0
         labels: { severity: ticket }
         annotations:
-          summary: Units that may have been shown are kept off sale.
+          summary: Units that an earlier release may have shown are kept off sale.
 
       - alert: DoorbusterLockWaits
         expr: histogram_quantile(0.9, sum by (job, le) (rate(doorbuster_lock_wait_seconds_bucket[10m]))) > 5

@@ -77,7 +77,20 @@ tests:
         alertname: DoorbusterClaimsRefused
         exp_alerts:
           - exp_labels: { job: sale, severity: page }
-            exp_annotations: { summary: More than 5% of claims get 503 or 202. }
+            exp_annotations: { summary: More than 5% of claims get 503. }
+
+  - name: a few winners among many losers get no code
+    interval: 15s
+    input_series:
+      - { series: 'doorbuster_claims_total{job="sale",outcome="sold_out"}', values: 0+9000x40 }
+      - { series: 'doorbuster_claims_total{job="sale",outcome="unconfirmed"}', values: 0+5x20 100x19 }
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: DoorbusterWinnersWaiting
+        exp_alerts:
+          - exp_labels: { job: sale, severity: page }
+            exp_annotations: { summary: 'Winners get 202 and no code, because the ledger is down or behind.' }
+      - { eval_time: 8m, alertname: DoorbusterWinnersWaiting, exp_alerts: [] }
 
   - name: a tenth of the claims is slow
     interval: 1m
@@ -123,7 +136,7 @@ tests:
         alertname: DoorbusterConflicts
         exp_alerts:
           - exp_labels: { job: sale, severity: ticket }
-            exp_annotations: { summary: The ledger has rejected claims that Redis granted. }
+            exp_annotations: { summary: The ledger has rejected claims that Redis proposed. }
       - { eval_time: 15m, alertname: DoorbusterConflicts, exp_alerts: [] }
 
   - name: an entry cannot be recorded
@@ -146,7 +159,7 @@ tests:
         alertname: DoorbusterSetAside
         exp_alerts:
           - exp_labels: { job: sale, severity: ticket }
-            exp_annotations: { summary: Units that may have been shown are kept off sale. }
+            exp_annotations: { summary: Units that an earlier release may have shown are kept off sale. }
       - { eval_time: 8m, alertname: DoorbusterSetAside, exp_alerts: [] }
 
   - name: a lock is stuck

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"doorbuster/e2e/rig"
+	"doorbuster/internal/store"
 	"doorbuster/internal/testbed"
 )
 
@@ -24,9 +25,12 @@ const chart = "../../deploy/helm/doorbuster"
 
 // manifest is as much of one as running its container needs.
 type manifest struct {
-	Spec struct {
-		Template struct {
-			Spec struct{ Containers []container }
+	Kind     string
+	Metadata struct{ Name string }
+	Spec     struct {
+		ScaleTargetRef struct{ Name string }
+		Template       struct {
+			Spec struct{ InitContainers, Containers []container }
 		}
 	}
 }
@@ -84,9 +88,31 @@ func TestTheChartFitsTheKubernetesSchemas(t *testing.T) {
 	run(t, dir, filepath.Join(dir, "node_modules", ".bin", "tsc"), "--strict", "--noEmit", "--skipLibCheck", "--module", "nodenext", "chart.ts")
 }
 
+// Helm deletes the Deployments that a new chart no longer has, and that stops the earlier build.
+func TestTheChartNamesItsDeploymentsForTheSchema(t *testing.T) {
+	t.Parallel()
+	var names []string
+	for _, encoded := range render(t) {
+		var m manifest
+		must(t, json.Unmarshal(encoded, &m))
+		switch {
+		case bytes.Contains(encoded, []byte("helm.sh/hook")):
+			t.Errorf("%s is a hook, which would run beside the earlier build", m.Metadata.Name)
+		case m.Kind == "Deployment":
+			names = append(names, m.Metadata.Name)
+		case m.Kind == "HorizontalPodAutoscaler":
+			names = append(names, m.Spec.ScaleTargetRef.Name)
+		}
+	}
+	api, worker := fmt.Sprint("sale-api-", store.LatestSchema()), fmt.Sprint("sale-worker-", store.LatestSchema())
+	if want := []string{api, worker, api}; !slices.Equal(names, want) {
+		t.Errorf("the chart names the Deployments %q, want %q; see the schema in Chart.yaml", names, want)
+	}
+}
+
 func TestTheChartsContainersRunASale(t *testing.T) {
 	t.Parallel()
-	secrets, containers := t.TempDir(), make(map[string]container)
+	secrets, addrs := t.TempDir(), make(map[string]map[string]string)
 	for key, value := range map[string]string{
 		"DATABASE_URL": testbed.EmptyPostgres(t).URL, "REDIS_URL": testbed.Redis(t).URL, "ADMIN_KEY": rig.AdminKey, "SERVICE_KEY": rig.ServiceKey,
 	} {
@@ -95,15 +121,15 @@ func TestTheChartsContainersRunASale(t *testing.T) {
 	for _, encoded := range render(t, "--set-json", "settings.QUEUE_LIMIT=2000000") {
 		var m manifest
 		must(t, json.Unmarshal(encoded, &m))
+		for _, c := range m.Spec.Template.Spec.InitContainers {
+			migration, _ := c.start(t, secrets)
+			must(t, migration.Wait())
+		}
 		for _, c := range m.Spec.Template.Spec.Containers {
-			containers[c.Name] = c
+			_, addrs[c.Name] = c.start(t, secrets)
 		}
 	}
-	migration, _ := containers["migrate"].start(t, secrets)
-	must(t, migration.Wait())
-	containers["worker"].start(t, secrets)
-	_, addrs := containers["api"].start(t, secrets)
-	sell(t, rig.At(t, "http://"+addrs["http"]))
+	sell(t, rig.At(t, "http://"+addrs["api"]["http"]))
 }
 
 // start runs the container's command with its variables alone, on ports of loopback, and waits for its probes.

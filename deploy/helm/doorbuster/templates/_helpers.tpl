@@ -4,6 +4,14 @@
 {{ .root.Release.Name | trunc 50 | trimSuffix "-" }}-{{ .component }}
 {{- end }}
 
+{{/*
+Builds of different schemas cannot run side by side. The schema is part of a Deployment's name, so
+that an upgrade to another one deletes all the old pods at once. Any other upgrade is a rolling one.
+*/}}
+{{- define "doorbuster.deployment" -}}
+{{ include "doorbuster.name" . }}-{{ index .root.Chart.Annotations "doorbuster/schema" }}
+{{- end }}
+
 {{- define "doorbuster.labels" -}}
 app.kubernetes.io/name: doorbuster
 app.kubernetes.io/instance: {{ .root.Release.Name | quote }}

@@ -5,7 +5,7 @@ apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata: {{- include "doorbuster.metadata" $this | nindent 2 }}
 spec:
-  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ include "doorbuster.name" $this }}}
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ include "doorbuster.deployment" $this }}}
   minReplicas: {{ .minReplicas }}
   maxReplicas: {{ .maxReplicas }}
   metrics:

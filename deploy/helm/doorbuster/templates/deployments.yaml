@@ -5,7 +5,9 @@
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {{- include "doorbuster.metadata" $this | nindent 2 }}
+metadata:
+  name: {{ include "doorbuster.deployment" $this }}
+  labels: {{- include "doorbuster.labels" $this | nindent 4 }}
 spec:
   {{- if not ($values.autoscaling).enabled }}
   replicas: {{ $values.replicas }}
@@ -19,7 +21,7 @@ spec:
       annotations: {{ toJson $.Values.podAnnotations }}
     spec:
       {{- include "doorbuster.pod" $this | nindent 6 }}
-      # After its delay an API has 25 s for the requests in flight, and then hands over its last claims.
+      # After its delay an API has 25 s for the requests in flight.
       terminationGracePeriodSeconds: {{ add 45 ($values.shutdownDelaySeconds | default 0) }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -27,6 +29,11 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {{- include "doorbuster.labels" $this | nindent 14 }}
+      # It does nothing if the schema is current. While an earlier build runs it fails, and is started again.
+      initContainers:
+        - {{- include "doorbuster.container" (dict "root" $ "component" "migrate") | nindent 10 }}
+          command: [doorbuster, migrate]
+          resources: {{ toJson $values.resources }}
       containers:
         - {{- include "doorbuster.container" $this | nindent 10 }}
             - {name: DOORBUSTER_MIGRATE, value: "false"}
@@ -43,7 +50,7 @@ spec:
             {{- end }}
           resources: {{ toJson $values.resources }}
           startupProbe: {httpGet: {path: /healthz, port: {{ $port }}}, periodSeconds: 2, failureThreshold: 90}
-          # Patient, since a busy API holds claims that the ledger lacks.
+          # Patient, since an API may be slow to answer in a rush.
           livenessProbe: {httpGet: {path: /healthz, port: {{ $port }}}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: {{ $port }}}, periodSeconds: 2, timeoutSeconds: 4, failureThreshold: 2}
 ---
