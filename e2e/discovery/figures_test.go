@@ -112,7 +112,7 @@ func TestASaleGoesOnWhenEverythingAroundItFails(t *testing.T) {
 	}
 	api := site.Serve()
 	site.Work()
-	api.Sale("c", listed+`, "reveal": "confirmed"`, 2)
+	api.Sale("c", listed, 2)
 	api.For("u").Post("/v1/me/check-ins", "").Refused(503, "unavailable")
 	api.For("u").Claim("c").Want(201)
 	api.Anybody().Get("/v1/coupons").Want(200)

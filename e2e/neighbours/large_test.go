@@ -152,10 +152,8 @@ func TestCountsFollowTheLedger(t *testing.T) {
 	for _, step := range []func(){
 		func() {},
 		func() { _, err := ledger.FoldCounts(t.Context(), s.DB.Pool); s.must(err) },
-		func() { s.exec(`UPDATE claim_counts SET claimed = 1; INSERT INTO uncounted VALUES ('spring')`) }, // as after the migration
 	} {
 		step()
-		s.must(ledger.CountOld(t.Context(), s.DB.Pool, []string{"spring"}))
 		if counts, err := ledger.Counts(t.Context(), s.DB.Pool, []string{"spring"}); counts["spring"] != (ledger.Count{Claimed: 3, Held: 2}) {
 			t.Errorf("the counts are %v: %v", counts, err)
 		}
@@ -266,13 +264,15 @@ func TestPublicListHasNoEndAndLoadsOnlyItsPage(t *testing.T) {
 	}
 }
 
-func TestWalletReadsAWideBacklogInFewCalls(t *testing.T) {
+func TestPendingClaimIsFoundInAWideBacklogWithFewCalls(t *testing.T) {
 	t.Parallel()
 	const coupons = 2000
 	s := newSite(t)
-	api := s.Serve()
+	link, through := s.PostgresLink()
+	api := s.Serve(through)
 	api.Sale("spring", "", 1)
-	api.For("ann").Claim("spring").Want(http.StatusCreated)
+	link.Cut()
+	location := api.For("ann").Claim("spring").Want(http.StatusAccepted).Header.Get("Location")
 	pipe := s.Redis.Client.Pipeline()
 	for i := range coupons {
 		shard := stock.Shard{Coupon: fmt.Sprint("c", i)}
@@ -282,9 +282,9 @@ func TestWalletReadsAWideBacklogInFewCalls(t *testing.T) {
 	s.must(err)
 
 	before := s.scripts()
-	wallet := api.For("ann").Get("/v1/me/claims")
+	polled := api.For("ann").Get(location)
 	scripts, info := s.scripts()-before, s.Redis.Client.Info(t.Context(), "commandstats").Val()
-	if !strings.Contains(string(wallet.Body), "SPRING-0") || scripts > coupons/10 || regexp.MustCompile(`cmdstat_hget:calls=\d{4}`).MatchString(info) {
-		t.Errorf("%d scripts for %v, after\n%s", scripts, wallet, info)
+	if !strings.Contains(string(polled.Body), `"pending"`) || scripts > coupons/10 || regexp.MustCompile(`cmdstat_hget:calls=\d{4}`).MatchString(info) {
+		t.Errorf("%d scripts for %v, after\n%s", scripts, polled, info)
 	}
 }

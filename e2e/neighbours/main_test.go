@@ -67,7 +67,7 @@ func (s site) clone(id string, n int, changes string) {
 		INSERT INTO coupons SELECT * FROM copies;
 		INSERT INTO layouts (coupon_id, generation, shards) SELECT id, 1, shards FROM copies;
 		INSERT INTO shards (coupon_id, shard) SELECT id, generate_series(0, shards - 1) FROM copies;
-		INSERT INTO batches (coupon_id, first_unit, size, online, revision, keyed) SELECT id, 0, 100, true, 1, 100 FROM copies`, n, id, changes))
+		INSERT INTO batches (coupon_id, first_unit, size, online, revision) SELECT id, 0, 100, true, 1 FROM copies`, n, id, changes))
 }
 
 const ended = `ends_at = now() - interval '1 day', kind = 'counted'`

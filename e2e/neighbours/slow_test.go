@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -17,24 +18,21 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/app"
-	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/stock"
-	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/testbed"
 )
 
-func TestNothingThatWaitsForPostgresTakesAnInstantClaimsPlace(t *testing.T) {
+func TestNothingThatWaitsForPostgresTakesAClaimsPlace(t *testing.T) {
 	t.Parallel()
 	const places = 4
 	s := newSite(t)
 	api := s.Serve(func(settings *app.Settings) { settings.MaxInFlight = places })
 	api.Sale("spring", `"listed": true`, 50)
-	api.Sale("sure", `"reveal": "confirmed"`, 500)
 	api.Anybody().Get("/v1/coupons").Want(http.StatusOK)
 	api.For("first").Claim("spring").Want(http.StatusCreated)
-	release := s.lock(`LOCK coupons, claims, layouts, witnesses`)
+	release := s.lock(`LOCK coupons, claims, layouts`)
 
 	// A reader that waited for the reload would see nothing, or that claim.
 	for range 30 {
@@ -47,13 +45,12 @@ func TestNothingThatWaitsForPostgresTakesAnInstantClaimsPlace(t *testing.T) {
 
 	var crowd sync.WaitGroup
 	var done atomic.Bool
-	var refused [2]atomic.Bool
+	var refused atomic.Bool
 	for i := range 6 * places {
 		crowd.Go(func() {
 			for who := api.For(fmt.Sprint("u", i)); !done.Load(); time.Sleep(10 * time.Millisecond) {
-				ask := []func() rig.Answer{func() rig.Answer { return who.Get("/v1/me/claims") }, func() rig.Answer { return who.Claim("sure") }}[i%2]
-				if ask().Reason() == "overloaded" {
-					refused[i%2].Store(true)
+				if who.Get("/v1/me/claims").Reason() == "overloaded" {
+					refused.Store(true)
 					return
 				}
 			}
@@ -62,15 +59,10 @@ func TestNothingThatWaitsForPostgresTakesAnInstantClaimsPlace(t *testing.T) {
 	defer crowd.Wait()
 	defer release()
 	defer done.Store(true)
-	testbed.Eventually(t, "wallets and confirmed claims are at their bounds", func() bool { return refused[0].Load() && refused[1].Load() })
-	won := 0
-	for i := range 20 {
-		if api.For(fmt.Sprint("quick", i)).Claim("spring").Status == http.StatusCreated {
-			won++
-		}
-	}
-	if won < 15 { // the others pass through the places on their way to a wait or a refusal
-		t.Errorf("%d of 20 instant claims won", won)
+	testbed.Eventually(t, "wallets are at their bound", refused.Load)
+	answers := rig.Crowd(60, places-1, func(i int) rig.Answer { return api.For(fmt.Sprint("quick", i)).Claim("spring") })
+	if got := rig.Outcomes(answers); !maps.Equal(got, map[string]int{"Accepted": 49, "sold_out": 11}) {
+		t.Errorf("the claims were answered %v", got)
 	}
 }
 
@@ -83,7 +75,7 @@ func TestBlockedLanesHoldUpNoOther(t *testing.T) {
 	for n := 0; slices.ContainsFunc(stock.ShardsOf("dear", 6), func(s stock.Shard) bool { return s.Lane() == stock.Shard{Coupon: other}.Lane() }); n++ {
 		other = fmt.Sprint("other", n)
 	}
-	api.Sale(other, `"reveal": "confirmed"`, 1)
+	api.Sale(other, "", 1)
 	s.exec(`INSERT INTO point_balances SELECT 'u' || n, 5 FROM generate_series(0, 59) n`)
 	release := s.lock(`SELECT FROM point_balances FOR UPDATE`)
 	s.Work(func(settings *app.Settings) { settings.DatabaseURL += "&lock_timeout=0&statement_timeout=0" })
@@ -157,25 +149,6 @@ func TestPauseWaitsForNoLock(t *testing.T) {
 	})
 
 	api.Admin().Patch("/v1/admin/coupons/spring", `{"paused": true}`).Want(http.StatusOK)
-	api.For("ann").Claim("spring").Refused(http.StatusConflict, "paused")
-}
-
-func TestPauseOvertakesStockThatIsStillOnItsWay(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	api := s.Serve()
-	api.Sale("spring", "", 5)
-	s.exec(`ALTER TABLE codes RENAME TO away`) // so that the next op is stuck
-	s.exec(`INSERT INTO shard_ops SELECT coupon_id, 1, 0, last_op + 1, '{"kind": "add", "spans": [{"first": 9, "count": 0}]}' FROM shards;
-		UPDATE shards SET last_op = last_op + 1`)
-	for _, paused := range []string{"true", "false", "true"} {
-		api.Admin().Patch("/v1/admin/coupons/spring", `{"paused": `+paused+`}`).Want(http.StatusOK)
-	}
-	api.For("ann").Claim("spring").Refused(http.StatusConflict, "paused")
-
-	// The ops in between, which would end the pause, come too late.
-	s.exec(`ALTER TABLE away RENAME TO codes; DELETE FROM shard_ops WHERE number = (SELECT max(number) FROM shard_ops)`)
-	s.must(oplog.NewApplier(s.DB.Pool, stock.NewShards(s.Redis.Client), coupon.CodesOf).Apply(t.Context(), "spring"))
 	api.For("ann").Claim("spring").Refused(http.StatusConflict, "paused")
 }
 

@@ -167,7 +167,7 @@ func TestTheWorkerLoadsAListThatACrashLeftBehind(t *testing.T) {
 	putList(api, "gold", "ada").Want(201)
 	putList(api, "next", "eve").Want(201)
 	api.Sale("spring", `"audience": {"any_of": ["gold"]}`, 10)
-	execute(t, site, `UPDATE audience_members SET audience_id = 'gold'; UPDATE audiences SET version = 'committed, never loaded' WHERE id = 'gold'`)
+	execute(t, site, `UPDATE audience_members SET audience_id = 'gold'; UPDATE audiences SET version = version + 100 WHERE id = 'gold'`)
 
 	site.Work()
 	testbed.Eventually(t, "the stored list is in force", func() bool { return api.For("eve").Claim("spring").Status == http.StatusCreated })

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 const coupons = "/v1/admin/coupons/"
 
-// serve starts no worker, so claims stay queued until something settles them.
+// serve starts no worker.
 func serve(t *testing.T) (*rig.Site, *rig.API) {
 	t.Helper()
 	t.Parallel()

@@ -10,16 +10,22 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/catalog"
+	"doorbuster/internal/testbed"
 )
 
 func TestDeletingABatchKeepsTheCodesOfQueuedClaims(t *testing.T) {
-	_, api := serve(t)
+	site, api := serve(t)
 	api.Sale("spring", "", 0)
 	batch := addBatch(api, "spring", numbered("S", 10))
-	first, second := win(api, "spring", "ada"), win(api, "spring", "bob")
-	equal(t, "queued", api.View("spring").Stock.Queued, 2)
+	first := win(api, "spring", "ada")
+	release := site.BlockDrains()
+	api.For("bob").Claim("spring").Want(202)
 
-	equal(t, "the deletion", rig.As[admin.Deletion](api.Admin().Delete(batch).Want(200)), admin.Deletion{ID: 1, Deleted: 8, Kept: 2, Advice: problem.Advise("")})
+	deleted := make(chan rig.Answer, 1)
+	go func() { deleted <- api.Admin().Delete(batch) }()
+	testbed.Eventually(t, "the batch has left Redis", func() bool { return api.View("spring").Stock.Available == 0 })
+	release()
+	equal(t, "the deletion", rig.As[admin.Deletion]((<-deleted).Want(200)), admin.Deletion{ID: 1, Deleted: 8, Kept: 2, Advice: problem.Advise("")})
 	api.Admin().Delete(batch).Refused(404, "not_found")
 	api.For("cy").Claim("spring").Refused(409, "sold_out")
 	equal(t, "stock", api.View("spring").Stock, catalog.Stock{Total: 2, Claimed: 2})
@@ -27,7 +33,7 @@ func TestDeletingABatchKeepsTheCodesOfQueuedClaims(t *testing.T) {
 
 	again := rig.As[coupon.Report](upload(api, "spring", "?online=true", numbered("S", 10)).Want(201))
 	equal(t, "added again", again.Added, 8)
-	equal(t, "skipped", []string{again.Skipped[0].Code, again.Skipped[1].Code}, []string{first.Code, second.Code})
+	equal(t, "skipped", []string{again.Skipped[0].Code, again.Skipped[1].Code}, []string{first.Code, rig.As[ledger.Claim](api.For("bob").Claim("spring").Want(200)).Code})
 }
 
 func TestABatchComesBackOnlineWithoutItsClaimedCodes(t *testing.T) {
@@ -74,7 +80,7 @@ func TestArchivingFreesRedisAndKeepsTheClaims(t *testing.T) {
 	mentions(t, string(api.Admin().Get(coupons+"spring/claims?format=csv").Want(200).Body), won.Code)
 }
 
-func TestACodeIsFoundWithItsQueuedClaim(t *testing.T) {
+func TestACodeIsFoundWithItsClaim(t *testing.T) {
 	_, api := serve(t)
 	api.Sale("spring", "", 2)
 	won := win(api, "spring", "ada")

@@ -34,7 +34,7 @@ func TestTheReportCountsByBatchStatusAndDay(t *testing.T) {
 	read := func(query string) report.Totals {
 		return rig.As[report.Totals](api.Admin().Get(coupons + "spring/report" + query).Want(200))
 	}
-	equal(t, "claims that were queued", read("").Claims, 3)
+	equal(t, "claims", read("").Claims, 3)
 
 	api.Service().Post("/v1/codes/redeem", `{"code": "SPRING-0", "order_ref": "o-1"}`).Want(200)
 	execute(t, site, `UPDATE claims SET status = 'cancelled', shown = false, holds = false WHERE user_id = 'bob'`)
@@ -67,7 +67,7 @@ func TestClaimsAreExportedInEachFormat(t *testing.T) {
 	addBatch(api, "spring", "code\n=SUM1\n")
 	won := win(api, "spring", "ada")
 	api.Service().Post("/v1/codes/redeem", `{"code": "007", "order_ref": "o-1"}`).Want(200)
-	win(api, "spring", "@bob") // stays queued
+	win(api, "spring", "@bob")
 	export := func(query string) rig.Answer { return api.Admin().Get(coupons + "spring/claims?" + query).Want(200) }
 
 	rows := records(t, export("format=jsonl").Body)
