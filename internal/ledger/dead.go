@@ -109,7 +109,8 @@ func (d *Drainer) Replay(ctx context.Context, id int64) error {
 	return err
 }
 
-// DiscardDeadLetter removes a dead letter without recording it. A reconcile then puts its units back on sale.
+// DiscardDeadLetter removes a dead letter without recording it. A reconcile then puts its units back on sale,
+// unless an upgrade has set them aside.
 func DiscardDeadLetter(ctx context.Context, db store.Beginner, id int64) error {
 	return store.Tx(ctx, db, func(tx pgx.Tx) error {
 		raw, err := removeDeadLetter(ctx, tx, id)

@@ -80,7 +80,9 @@ func (v Vitals) collectRedis(ctx context.Context, s scrape) error {
 		return err
 	}
 	used, limit := fullest(primaries)
-	s.set(memoryUsed, used)
+	if used > 0 { // or the server does not tell
+		s.set(memoryUsed, used)
+	}
 	if limit > 0 {
 		s.set(memoryLimit, limit)
 	}
