@@ -375,7 +375,7 @@ export class Shopper extends EventTarget {
       refresh();
     }, signal);
     poll(rereadEvery, signal, refresh);
-    poll(pollEvery, signal, () => (this.wallet === "failed" || [...this.claims.values()].some((claim) => claim.status === "pending")) && refresh());
+    poll(pollEvery, signal, () => this.wallet === "failed" && refresh());
     document.addEventListener("visibilitychange", () => document.hidden || refresh(), { signal });
     return refresh();
   }
@@ -437,7 +437,7 @@ export class Shopper extends EventTarget {
     }
     const { claim, entry, refusal } = outcome;
     // The claim's event may have come before its answer, and is then the later word.
-    if (claim && (this.claims.get(claim.id)?.status ?? "pending") === "pending") this.claims.set(claim.id, claim);
+    if (claim && !this.claims.has(claim.id)) this.claims.set(claim.id, claim);
     if (entry) this.entries.set(id, entry);
     this.#taps.set(id, { refusal, about: this.#about(id), restUntil: performance.now() + (refusal ? 0 : tapRest) });
     this.changed();
@@ -501,7 +501,7 @@ export class Shopper extends EventTarget {
    */
   describeClaim(claim) {
     /** @type {Claim["status"] | "outdated"} */
-    let status = claim.status === "pending" && claim.code ? "confirmed" : claim.status;
+    let status = claim.status;
     if (status === "held" && this.#reached(claim.expires_at)) status = "expired";
     if (status === "confirmed" && this.#reached(claim.valid_until)) status = "outdated";
     /** @type {Record<string, Message["tone"]>} */

@@ -19,7 +19,7 @@ export const userLink = (user) => h("a", { href: path`/admin/find?user=${user}` 
 
 export const claimLink = (id) => h("a", { href: path`/admin/find?claim=${id}` }, h("code", id));
 
-const outdated = (c) => ["pending", "confirmed"].includes(c.status) && new Date(c.valid_until) <= Date.now();
+const outdated = (c) => c.status === "confirmed" && new Date(c.valid_until) <= Date.now();
 
 export const claimBadge = (c) => (outdated(c) ? badge("expired", "Code expired") : badge(c.status));
 
