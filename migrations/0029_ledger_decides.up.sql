@@ -46,10 +46,12 @@ INSERT INTO claim_counts SELECT coupon_id, 0, count(*), count(*) FILTER (WHERE s
 FROM claims WHERE holds AND coupon_id IN (SELECT coupon_id FROM uncounted) GROUP BY coupon_id;
 DROP TABLE uncounted;
 
--- The history now has every payment, redemption and cancellation.
+-- The history now has every payment, redemption and cancellation. A cancelled claim's
+-- order has paid for it, if the history says that this order did not cancel it.
 INSERT INTO claim_events (claim_id, at, event, order_ref)
 SELECT c.id, e.at, e.event, e.order_ref FROM claims c, LATERAL (VALUES
-    (1, c.confirmed_at, 'paid', c.order_ref, c.order_ref IS NOT NULL AND c.status <> 'cancelled', '{paid,granted}'::text[]),
+    (1, c.confirmed_at, 'paid', c.order_ref, c.order_ref IS NOT NULL AND (c.status <> 'cancelled' OR EXISTS (
+        SELECT FROM claim_events s WHERE s.claim_id = c.id AND s.at = c.ended_at AND s.order_ref IS DISTINCT FROM c.order_ref)), '{paid,granted}'::text[]),
     (2, c.redeemed_at, 'redeemed', c.redeemed_for, true, '{redeemed}'),
     (3, c.ended_at, 'cancelled', c.order_ref, c.status = 'cancelled', '{cancelled,replaced,rolled_back}')
 ) e (n, at, event, order_ref, happened, stored_as)

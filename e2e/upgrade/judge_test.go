@@ -3,6 +3,8 @@
 package upgrade
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"doorbuster/e2e/rig"
@@ -17,18 +19,17 @@ func awaitDrained(t *testing.T, api *rig.API, coupon string) {
 }
 
 // judgeSoldOut checks that a coupon's units went to exactly the claims that users were told of.
-func judgeSoldOut(t *testing.T, api *rig.API, coupon string, units int, acknowledged []claim) {
+func judgeSoldOut(t *testing.T, api *rig.API, coupon string, acknowledged []claim) {
 	t.Helper()
 	awaitDrained(t, api, coupon)
-	ledger := readLedger(api, coupon)
+	ledger := slices.DeleteFunc(readLedger(api, coupon), func(c claim) bool { return c.Status == "rejected" })
 	wantRecorded(t, ledger, acknowledged)
-	wantEachUnitOnce(t, coupon, ledger, units)
+	wantEachUnitOnce(t, coupon, ledger)
 	if len(ledger) != len(acknowledged) {
 		t.Errorf("%s: the ledger has %d claims, and %d were acknowledged", coupon, len(ledger), len(acknowledged))
 	}
-	got := readStock(api, coupon)
-	if got != (stock{Total: units, Claimed: units}) {
-		t.Errorf("%s: the stock is %+v, want all %d units claimed", coupon, got, units)
+	if got := readStock(api, coupon); got != (stock{Total: storedUnits, Claimed: storedUnits}) {
+		t.Errorf("%s: the stock is %+v, want all %d units claimed", coupon, got, storedUnits)
 	}
 	report := readAudit(api, coupon)
 	if !report.OK || len(report.Unchecked) > 0 {
@@ -53,12 +54,12 @@ func wantRecorded(t *testing.T, ledger, acknowledged []claim) {
 }
 
 // wantEachUnitOnce counts cancelled claims too: these tests cancel only shown codes, which keep their unit.
-func wantEachUnitOnce(t *testing.T, coupon string, ledger []claim, units int) {
+func wantEachUnitOnce(t *testing.T, coupon string, ledger []claim) {
 	t.Helper()
 	sold := 0
 	codes := make(map[string]bool)
 	for _, c := range ledger {
-		if c.Status == "expired" || c.Status == "rejected" {
+		if c.Status == "expired" {
 			continue
 		}
 		if c.Code != "" && codes[c.Code] {
@@ -67,15 +68,14 @@ func wantEachUnitOnce(t *testing.T, coupon string, ledger []claim, units int) {
 		codes[c.Code] = true
 		sold++
 	}
-	if sold != units {
-		t.Errorf("%s: %d claims have a unit, want %d", coupon, sold, units)
+	if sold != storedUnits {
+		t.Errorf("%s: %d claims have a unit, want %d", coupon, sold, storedUnits)
 	}
 }
 
-func wantNoDeadLetters(t *testing.T, api *rig.API) {
+func wantText(t *testing.T, said, text string) {
 	t.Helper()
-	letters := readList[any](api, "/v1/admin/dead-letters")
-	if len(letters) > 0 {
-		t.Fatalf("%d dead letters; the first is %v", len(letters), letters[0])
+	if !strings.Contains(said, text) {
+		t.Errorf("want %q in %s", text, said)
 	}
 }

@@ -1,61 +1,152 @@
 //go:build upgrade
 
-// Package upgrade runs released programs, built from the git history, before
-// and beside those of this checkout. It knows both only through HTTP.
+// Package upgrade lets released programs, built from the git history, write data.
+// It then stops them, migrates, and starts those of this checkout.
 package upgrade
 
 import (
+	"context"
+	"os/exec"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/redis/go-redis/v9"
+
+	"doorbuster/e2e/release"
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/testbed"
 )
 
-// releases are the commits from which an installation can be upgraded.
-var releases = []string{
-	"3e113b3", // migrations 0001 to 0011
-}
+const migrateTimeout = 2 * time.Minute // only a failing test waits this long
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-func forEachRelease(t *testing.T, test func(t *testing.T, commit string)) {
+// installation is one Redis and one database, for a release and for this checkout.
+type installation struct {
+	t                 *testing.T
+	commit            string
+	released, current *rig.Site
+	db                *testbed.Database
+	redis             *redis.Client
+}
+
+func forEachRelease(t *testing.T, test func(in *installation)) {
 	t.Parallel()
-	for _, commit := range releases {
+	for _, commit := range []string{release.Format1, release.Format2} {
 		t.Run(commit, func(t *testing.T) {
 			t.Parallel()
-			test(t, commit)
+			test(install(t, commit))
 		})
 	}
 }
 
-// newSites returns two sites on the same servers. The database is empty, so the
-// release migrates it and this checkout goes on from there.
-func newSites(t *testing.T, commit string) (released, current *rig.Site) {
-	t.Helper()
-	current = rig.On(t,
-		"DOORBUSTER_REDIS_URL="+testbed.Redis(t).URL,
-		"DOORBUSTER_DATABASE_URL="+testbed.EmptyPostgres(t).URL+"&pool_max_conns=6",
+// install leaves the database empty, for the release to migrate.
+func install(t *testing.T, commit string) *installation {
+	server := testbed.Redis(t, "--rdbcompression", "no") // so that a dump can be searched
+	in := &installation{t: t, commit: commit, db: testbed.EmptyPostgres(t), redis: redis.NewClient(&redis.Options{Addr: server.Addr})}
+	t.Cleanup(func() { in.redis.Close() })
+	in.current = rig.On(t,
+		"DOORBUSTER_REDIS_URL="+server.URL,
+		"DOORBUSTER_DATABASE_URL="+in.db.URL+"&pool_max_conns=6",
 		"DOORBUSTER_WEBHOOK_ALLOW_PRIVATE=true",
 	)
-	// Built now, so that no sale has to last through the compiler's work.
-	rig.Program(t, "api")
-	rig.Program(t, "worker")
-	return current.Release(commit), current
+	in.released = in.current.Release(commit)
+	for _, program := range []string{"api", "worker", "doorbuster"} {
+		rig.Program(t, program) // now, so that nothing has to last through the compiler's work
+	}
+	return in
+}
+
+func (in *installation) must(err error) {
+	in.t.Helper()
+	if err != nil {
+		in.t.Fatal(err)
+	}
+}
+
+func (in *installation) exec(sql string, args ...any) {
+	in.t.Helper()
+	_, err := in.db.Pool.Exec(in.t.Context(), sql, args...)
+	in.must(err)
+}
+
+func (in *installation) count(sql string) (n int) {
+	in.t.Helper()
+	in.must(in.db.Pool.QueryRow(in.t.Context(), sql).Scan(&n))
+	return n
+}
+
+// hold runs a statement in a transaction that stays open until release is called.
+func (in *installation) hold(sql string, args ...any) (release func()) {
+	in.t.Helper()
+	tx, err := in.db.Pool.Begin(in.t.Context())
+	in.must(err)
+	release = func() { _ = tx.Rollback(context.Background()) }
+	in.t.Cleanup(release)
+	_, err = tx.Exec(in.t.Context(), `SET LOCAL idle_in_transaction_session_timeout = 0`)
+	in.must(err)
+	_, err = tx.Exec(in.t.Context(), sql, args...)
+	in.must(err)
+	return release
+}
+
+// dump returns the keys of Redis that match a pattern, with their values.
+func (in *installation) dump(pattern string) map[string]string {
+	in.t.Helper()
+	keys, err := in.redis.Keys(in.t.Context(), pattern).Result()
+	in.must(err)
+	values := make(map[string]string)
+	for _, key := range keys {
+		values[key] = in.redis.Dump(in.t.Context(), key).Val() // it may have expired
+	}
+	return values
+}
+
+// migration returns `doorbuster migrate`, not yet started.
+func (in *installation) migration(env ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(in.t.Context(), migrateTimeout)
+	in.t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, rig.Program(in.t, "doorbuster"), "migrate")
+	cmd.Env = slices.Concat(in.current.Env, env)
+	return cmd
+}
+
+func (in *installation) migrate() {
+	in.t.Helper()
+	if output, err := in.migration().CombinedOutput(); err != nil {
+		in.t.Fatalf("migrate: %v\n%s", err, output)
+	}
+}
+
+// wantMigrateToFail expects a failure that mentions a text.
+func (in *installation) wantMigrateToFail(text string, env ...string) {
+	in.t.Helper()
+	if output, err := in.migration(env...).CombinedOutput(); err == nil || !strings.Contains(string(output), text) {
+		in.t.Fatalf("want migrate to fail with %q; got %v\n%s", text, err, output)
+	}
+}
+
+// wantNoStart expects that a site's API and worker exit at their start, and mention a text.
+func (in *installation) wantNoStart(site *rig.Site, text string, env ...string) {
+	in.t.Helper()
+	for _, program := range []string{"api", "worker"} {
+		p := site.Launch(program, append(env, "DOORBUSTER_HTTP_ADDR="+testbed.FreeAddr(in.t))...)
+		testbed.Eventually(in.t, "the "+program+" has exited", p.Exited)
+		if p.Wait() == 0 || !strings.Contains(p.Output(), text) {
+			in.t.Fatalf("want the %s to fail with %q under %v; it said %s", program, text, env, p.Output())
+		}
+	}
 }
 
 // stop ends a program as an operator would.
 func stop(t *testing.T, p *rig.Process) {
 	t.Helper()
 	p.Signal(syscall.SIGTERM)
-	awaitExit(t, p)
-}
-
-func awaitExit(t *testing.T, p *rig.Process) {
-	t.Helper()
 	testbed.Eventually(t, "the program has stopped", p.Exited)
-	code := p.Wait()
-	if code != 0 {
+	if code := p.Wait(); code != 0 {
 		t.Fatalf("the program ended with exit code %d", code)
 	}
 }

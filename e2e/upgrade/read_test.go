@@ -17,13 +17,14 @@ type claim struct {
 	Status string `json:"status"`
 }
 
+func (c claim) is(other claim) bool { return c.ID == other.ID }
+
 type stock struct{ Total, Available, Claimed, Queued int }
 
 type audit struct {
-	OK         bool
-	Generation int
-	Unchecked  []string
-	Findings   []any
+	OK        bool
+	Unchecked []string
+	Findings  []any
 }
 
 func couponPath(coupon string) string { return "/v1/admin/coupons/" + coupon }
@@ -62,10 +63,4 @@ func readLedger(api *rig.API, coupon string) []claim {
 // readAudit also drains the coupon's queues.
 func readAudit(api *rig.API, coupon string) audit {
 	return read[audit](api, couponPath(coupon)+"/audit")
-}
-
-// readStatus returns a claim's status as its user sees it.
-func readStatus(api *rig.API, c claim) string {
-	answer := api.For(c.User).Get("/v1/me/claims/" + c.ID)
-	return rig.As[claim](answer.Want(http.StatusOK)).Status
 }

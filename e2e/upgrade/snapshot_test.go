@@ -4,6 +4,8 @@ package upgrade
 
 import (
 	"fmt"
+	"net/http"
+	"slices"
 	"testing"
 
 	"doorbuster/e2e/rig"
@@ -12,21 +14,31 @@ import (
 // snapshot is what an API shows of the stored data: decoded JSON, by path.
 type snapshot map[string]any
 
-func takeSnapshot(api *rig.API) snapshot {
-	paths := []string{"/v1/admin/audiences", "/v1/admin/actions"}
-	for coupon := range storedCoupons {
+// takeSnapshot leaves out what the claims that are still to be queued will change.
+func (s *seed) takeSnapshot(api *rig.API) snapshot {
+	paths := []string{"/v1/admin/audiences"}
+	coupons := append([]string{"ended", "archived"}, s.kinds...)
+	if s.isFormat2() {
+		coupons = append(coupons, "shared", "granted", "private", "line", "raffle")
+		paths = append(paths, couponPath("line")+"/entries", couponPath("raffle")+"/entries", "/v1/coupons/raffle/draw")
+		for _, c := range slices.Concat(s.claims["instant"], s.claims["orders"], []claim{s.granted, s.sharedUse}) {
+			paths = append(paths, "/v1/admin/claims/"+c.ID)
+		}
+	}
+	for _, coupon := range coupons {
 		path := couponPath(coupon)
-		paths = append(paths, path, path+"/batches", path+"/claims")
+		paths = append(paths, path, path+"/batches", path+"/claims", "/v1/admin/actions?coupon_id="+coupon)
 	}
 	for _, n := range []int{latePayer, firstRecorded} {
 		paths = append(paths, "/v1/admin/users/"+userName(n)+"/points")
 	}
-	s := make(snapshot)
+	shown := make(snapshot)
 	for _, path := range paths {
-		s[path] = read[any](api, path)
+		shown[path] = read[any](api, path)
 	}
-	s["/v1/me/inbox"] = readInbox[any](api, latePayer)
-	return s
+	shown["/v1/me/inbox"] = readInbox[any](api, latePayer)
+	shown["/v1/me/claims"] = rig.As[any](asUser(api, firstRecorded).Get("/v1/me/claims").Want(http.StatusOK))
+	return shown
 }
 
 func wantSameSnapshot(t *testing.T, released, current snapshot) {
@@ -43,6 +55,9 @@ func wantKept(t *testing.T, path string, released, current any) {
 	case map[string]any:
 		object, _ := current.(map[string]any)
 		delete(released, "warnings") // advice for people, which is not stored
+		if released["reveal"] == "instant" {
+			released["reveal"] = "confirmed"
+		}
 		for name, value := range released {
 			kept, found := object[name]
 			if !found {

@@ -1,7 +1,6 @@
 package store_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -33,25 +32,42 @@ func TestProgramsThatStartTogetherMigrateOnce(t *testing.T) {
 	}
 }
 
-func TestOldBuildLeavesANewerSchemaAlone(t *testing.T) {
+func TestANewerSchemaIsRefusedAndLeftAlone(t *testing.T) {
 	t.Parallel()
 	pool := testbed.Postgres(t).Pool
-	exec(t, pool, "UPDATE schema_migrations SET version = version + 1")
-	must(t, store.Migrate(pool))
+	exec(t, pool, "UPDATE schema_version SET version = version + 1")
+	if err := store.Migrate(pool); err == nil || !strings.Contains(err.Error(), "a later release") {
+		t.Fatalf("got %v", err)
+	}
 	wantSchema(t, pool, store.LatestSchema()+1, false)
 }
 
-func TestCutOffMigrationSaysHowToGoOn(t *testing.T) {
+func TestAMigrationThatFailsIsRunAgain(t *testing.T) {
 	t.Parallel()
-	pool, latest := testbed.Postgres(t).Pool, store.LatestSchema()
-	exec(t, pool, "UPDATE schema_migrations SET dirty = true")
-	if err := store.Migrate(pool); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("doorbuster migrate force %d", latest)) {
+	for table, version := range map[string]uint{"claims": 6, "shard_drains": 29} {
+		pool := testbed.EmptyPostgres(t).Pool
+		exec(t, pool, "CREATE TABLE "+table+" ()")
+		if err := store.Migrate(pool); err == nil {
+			t.Fatalf("the table %s was in no migration's way", table)
+		}
+		wantSchema(t, pool, version, true)
+		exec(t, pool, "DROP TABLE "+table)
+		must(t, store.Migrate(pool))
+		wantSchema(t, pool, store.LatestSchema(), false)
+	}
+}
+
+func TestAnEarlierBuildsCutOffMigrationSaysHowToGoOn(t *testing.T) {
+	t.Parallel()
+	pool := testbed.EmptyPostgres(t).Pool
+	exec(t, pool, "CREATE TABLE schema_migrations AS SELECT 1::bigint AS version, true AS dirty")
+	if err := store.Migrate(pool); err == nil || !strings.Contains(err.Error(), "doorbuster migrate force 1") {
 		t.Fatalf("got %v", err)
 	}
-	wantSchema(t, pool, latest, true)
-	must(t, store.ForceSchema(pool, int(latest)))
+	wantSchema(t, pool, 1, true)
+	must(t, store.ForceSchema(pool, 0))
 	must(t, store.Migrate(pool))
-	wantSchema(t, pool, latest, false)
+	wantSchema(t, pool, store.LatestSchema(), false)
 }
 
 func TestForcingZeroRunsEveryMigrationAgain(t *testing.T) {

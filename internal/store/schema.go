@@ -8,7 +8,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-const undefinedTable = "42P01"
+// UndefinedTable is the SQLSTATE of a query that names a missing table.
+const UndefinedTable = "42P01"
 
 // The table that has the schema's version. Builds up to format 2 would accept any later
 // version, so migrating takes the table away from under the name that they know.
@@ -31,7 +32,7 @@ func SchemaVersion(ctx context.Context, db Querier) (version uint, dirty bool, e
 	if err == nil {
 		err = db.QueryRow(ctx, `SELECT version, dirty FROM `+table).Scan(&version, &dirty)
 	}
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) && SQLState(err) != undefinedTable {
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) && SQLState(err) != UndefinedTable {
 		return 0, false, fmt.Errorf("read the schema's version: %w", err)
 	}
 	return version, dirty, nil

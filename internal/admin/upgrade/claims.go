@@ -2,7 +2,6 @@ package upgrade
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -18,6 +17,21 @@ import (
 // lateStep bounds the entries that are recorded in one transaction.
 const lateStep = 1000
 
+// standing is what a coupon's old entries are measured against.
+type standing struct {
+	Generation int64
+	Limit      int
+}
+
+func (u *upgrade) readStandings(ctx context.Context) error {
+	err := u.db.QueryRow(ctx, `SELECT json_object_agg(id, json_build_object('generation', generation, 'limit', per_user_limit))
+		FROM layouts JOIN coupons ON id = coupon_id`).Scan(&u.coupons)
+	if err != nil {
+		return fmt.Errorf("read the coupons' generations: %w", err)
+	}
+	return nil
+}
+
 // recordQueues empties the queues into the ledger, before any generation is raised.
 func (u *upgrade) recordQueues(ctx context.Context) error {
 	queues := stock.NewQueues(u.rdb)
@@ -30,7 +44,7 @@ func (u *upgrade) recordQueues(ctx context.Context) error {
 			if len(raws) == 0 {
 				break
 			}
-			if err := u.record(ctx, lane, raws, false); err != nil {
+			if err := u.recordRun(ctx, lane, raws); err != nil {
 				return err
 			}
 			crashpoint.Reach("upgrade.recorded")
@@ -46,6 +60,27 @@ func (u *upgrade) recordQueues(ctx context.Context) error {
 	return nil
 }
 
+// recordRun puts the entries of earlier generations with the hand-ins, which come last:
+// their units may have been sold again, in entries that are still queued.
+func (u *upgrade) recordRun(ctx context.Context, lane stock.Lane, raws []string) error {
+	var current []oldEntry
+	for _, raw := range raws {
+		e := parseOldEntry(raw)
+		if e.Kind == stock.Release || e.Kind == stock.Barrier { // these are about live stock, which is rebuilt
+			continue
+		}
+		if c, exists := u.coupons[e.Shard.Coupon]; !exists || c.Generation == e.Generation {
+			current = append(current, e)
+			continue
+		}
+		_, err := u.db.Exec(ctx, `UPDATE upgrade_tasks SET hand_ins = hand_ins || $2::bytea WHERE coupon_id = $1`, e.Shard.Coupon, []byte(raw))
+		if err != nil {
+			return fmt.Errorf("keep an entry of an earlier generation: %w", err)
+		}
+	}
+	return u.record(ctx, lane, current)
+}
+
 // recordHandIns records the claims that Redis had lost, and of which an API had handed in its copies.
 func (u *upgrade) recordHandIns(ctx context.Context) error {
 	coupons, err := u.couponsWhere(ctx, `hand_ins <> '{}'`)
@@ -53,16 +88,12 @@ func (u *upgrade) recordHandIns(ctx context.Context) error {
 		return err
 	}
 	for _, id := range coupons {
-		rows, _ := u.db.Query(ctx, `SELECT unnest(hand_ins) FROM upgrade_tasks WHERE coupon_id = $1`, id)
-		raws, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (string, error) {
-			raw, err := pgx.RowTo[[]byte](row)
-			return string(raw), err
-		})
-		if err != nil {
+		var raws [][]byte
+		if err := u.db.QueryRow(ctx, `SELECT hand_ins FROM upgrade_tasks WHERE coupon_id = $1`, id).Scan(&raws); err != nil {
 			return fmt.Errorf("read claims that were handed in: %w", err)
 		}
 		for step := range slices.Chunk(raws, lateStep) {
-			if err := u.record(ctx, stock.Shard{Coupon: id}.Lane(), step, true); err != nil {
+			if err := u.recordHandedIn(ctx, id, step); err != nil {
 				return err
 			}
 		}
@@ -70,42 +101,38 @@ func (u *upgrade) recordHandIns(ctx context.Context) error {
 	return nil
 }
 
+func (u *upgrade) recordHandedIn(ctx context.Context, id string, raws [][]byte) error {
+	var ids []int64
+	entries := make([]oldEntry, len(raws))
+	for i, raw := range raws {
+		entries[i] = parseOldEntry(string(raw))
+		entries[i].Limit = max(entries[i].Limit, u.coupons[id].Limit) // it names only the least limit that allowed its slot
+		for _, c := range entries[i].Claims {
+			ids = append(ids, c.ID)
+		}
+	}
+	// Such a claim was rejected before, if its queue entry came too late.
+	if _, err := u.db.Exec(ctx, `DELETE FROM claims WHERE id = ANY($1) AND reason = $2`, ids, ledger.ReasonLost); err != nil {
+		return fmt.Errorf("readmit lost claims: %w", err)
+	}
+	return u.record(ctx, stock.Shard{Coupon: id}.Lane(), entries)
+}
+
 // record brings old entries into the ledger, and sets aside the codes that they have shown and no claim has.
-func (u *upgrade) record(ctx context.Context, lane stock.Lane, raws []string, handedIn bool) error {
-	var entries []stock.Entry
+func (u *upgrade) record(ctx context.Context, lane stock.Lane, old []oldEntry) error {
+	if len(old) == 0 {
+		return nil
+	}
+	entries := make([]stock.Entry, len(old))
 	shown := make(map[string][]stock.Span)
-	coupons := make(map[string]standing)
-	for _, raw := range raws {
-		e, ok := parseOldEntry(raw)
-		if !ok {
-			entries = append(entries, unconverted(raw))
-			continue
-		}
-		if e.Kind != stock.Claims {
-			continue
-		}
-		c, known := coupons[e.Shard.Coupon]
-		if !known {
-			var err error
-			if c, err = u.standingOf(ctx, e.Shard.Coupon); err != nil {
-				return err
-			}
-			coupons[e.Shard.Coupon] = c
-		}
-		// A queued entry of an earlier generation is lost, and the reconcile that ended it has seen to its codes.
-		if c.exists && e.Generation != c.generation && !handedIn {
-			continue
-		}
-		if handedIn {
-			e.Limit = max(e.Limit, c.limit) // it names only the least limit that allowed its slot
-		}
-		if e.shown && c.exists {
+	for i := range old {
+		e := &old[i]
+		entries[i] = e.converted()
+		if e.shown {
 			shown[e.Shard.Coupon] = append(shown[e.Shard.Coupon], e.Spans...)
 		}
-		e.Raw = e.Encode()
-		entries = append(entries, e.Entry)
 	}
-	if err := u.recordOrBury(ctx, lane, entries); err != nil {
+	if err := u.drainer.RecordLateOrBury(ctx, lane, entries); err != nil {
 		return err
 	}
 	for id, spans := range shown {
@@ -116,42 +143,6 @@ func (u *upgrade) record(ctx context.Context, lane stock.Lane, raws []string, ha
 	return nil
 }
 
-// unconverted returns what is no old entry as the drain would read it: a barrier of an upgrade that was cut off, or a dead letter.
-func unconverted(raw string) stock.Entry {
-	e, _ := stock.ParseEntry(raw)
-	return e
-}
-
-// standing is what an old entry is measured against.
-type standing struct {
-	exists     bool
-	generation int64
-	limit      int
-}
-
-func (u *upgrade) standingOf(ctx context.Context, id string) (s standing, err error) {
-	err = u.db.QueryRow(ctx, `SELECT true, generation, per_user_limit FROM layouts JOIN coupons ON id = coupon_id WHERE id = $1`, id).
-		Scan(&s.exists, &s.generation, &s.limit)
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-		return s, fmt.Errorf("read the generation of %s: %w", id, err)
-	}
-	return s, nil
-}
-
-func (u *upgrade) recordOrBury(ctx context.Context, lane stock.Lane, entries []stock.Entry) error {
-	var ids []int64
-	for i := range entries {
-		for _, c := range entries[i].Claims {
-			ids = append(ids, c.ID)
-		}
-	}
-	// A claim that was handed in may have been rejected before, when its queue entry came too late.
-	if _, err := u.db.Exec(ctx, `DELETE FROM claims WHERE id = ANY($1) AND reason = $2`, ids, ledger.ReasonLost); err != nil {
-		return fmt.Errorf("readmit lost claims: %w", err)
-	}
-	return u.drainer.RecordLateOrBury(ctx, lane, entries)
-}
-
 // convertDeadLetters rewrites those that can be read, so that they can still be replayed, and found by an erasure.
 func (u *upgrade) convertDeadLetters(ctx context.Context) error {
 	rows, _ := u.db.Query(ctx, `SELECT id, entry FROM dead_letters`)
@@ -160,16 +151,14 @@ func (u *upgrade) convertDeadLetters(ctx context.Context) error {
 		return fmt.Errorf("read dead letters: %w", err)
 	}
 	for _, letter := range letters {
-		e, ok := parseOldEntry(string(letter.Entry))
-		if !ok || e.Kind != stock.Claims {
+		e := parseOldEntry(string(letter.Entry))
+		if e.Kind != stock.Claims {
 			continue
 		}
-		c, err := u.standingOf(ctx, e.Shard.Coupon)
-		if err == nil && e.shown && c.exists && e.Generation == c.generation {
-			err = u.setAside(ctx, e.Shard.Coupon, e.Spans)
-		}
-		if err != nil {
-			return err
+		if e.shown { // in whatever generation: a reconcile of format 1 set nothing aside
+			if err := u.setAside(ctx, e.Shard.Coupon, e.Spans); err != nil {
+				return err
+			}
 		}
 		// The entry may have been queued still, and have become a dead letter for the second time.
 		_, err = u.db.Exec(ctx, `DELETE FROM dead_letters WHERE entry = $1`, []byte(e.Encode()))
@@ -202,6 +191,9 @@ func (u *upgrade) setMarksAside(ctx context.Context) error {
 }
 
 func (u *upgrade) setAside(ctx context.Context, id string, doubtful []stock.Span) error {
+	if _, exists := u.coupons[id]; !exists {
+		return nil
+	}
 	var units int64
 	err := store.Tx(ctx, u.db, func(tx pgx.Tx) error {
 		ops, err := oplog.Lock(ctx, tx, id)

@@ -20,28 +20,37 @@ type oldEntry struct {
 	shown bool // its codes went out with the first answer
 }
 
-// parseOldEntry reports false for bytes that no earlier build could read either.
-// Only an entry of claims matters: the others are about live stock, which is rebuilt.
-func parseOldEntry(raw string) (e oldEntry, ok bool) {
+// parseOldEntry reads a release or a barrier only as far as its kind. Of bytes that
+// no earlier build could read either, only Raw is set.
+func parseOldEntry(raw string) oldEntry {
+	var e oldEntry
+	unreadable := oldEntry{Entry: stock.Entry{Raw: raw}}
 	r := wire.NewReader(raw)
 	format, kind := r.Byte(), r.Byte()
 	e.Kind, e.Sequence, e.At = stock.Kind(kind), r.Int(6), time.UnixMilli(r.Int(6)).UTC()
 	e.Shard, e.Generation = stock.Shard{Coupon: r.Text(1), Index: int(r.Int(1))}, r.Int(4)
 	if format != oldEntryFormat || r.Err() != nil {
-		return e, false
+		return unreadable
 	}
-	switch kind {
-	case 'r', 'b':
-		return e, true
-	case 'C':
-		ok = e.readConditions(r.Text(2))
-	default:
-		ok = kind == 'c'
+	if kind == 'r' || kind == 'b' {
+		return e
 	}
+	ok := kind == 'c' || kind == 'C' && e.readConditions(r.Text(2))
 	e.Kind = stock.Claims
 	e.readClaims(r)
 	_, err := stock.ParseEntry(e.Encode()) // which refuses what is not text
-	return e, ok && r.Err() == nil && err == nil
+	if !ok || r.Err() != nil || err != nil {
+		return unreadable
+	}
+	return e
+}
+
+// converted returns the entry for the drain, which makes a dead letter of an unreadable one.
+func (e *oldEntry) converted() stock.Entry {
+	if e.Kind == stock.Claims {
+		e.Raw = e.Encode()
+	}
+	return e.Entry
 }
 
 func (e *oldEntry) readConditions(encoded string) (ok bool) {

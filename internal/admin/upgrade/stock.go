@@ -9,6 +9,7 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/lock"
+	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/store"
 )
@@ -85,13 +86,16 @@ func (u *upgrade) clearLanes(ctx context.Context) error {
 	})
 }
 
-// rebuild puts the coupons that are not over into Redis. The others follow when somebody asks for them.
+// rebuild puts the lists, and the coupons that are not over, into Redis. The others follow when somebody asks for them.
 func (u *upgrade) rebuild(ctx context.Context) error {
 	locker, err := lock.New(lock.Config{Redis: u.rdb, DB: u.db, Log: u.log})
 	if err != nil {
 		return err
 	}
 	defer locker.Close()
+	if _, err := audience.NewMirror(u.db, u.rdb, locker).Sweep(ctx); err != nil {
+		u.log.Warn("some lists are left for the worker to load", "error", err)
+	}
 	reconciler := reconcile.New(u.db, u.rdb, u.drainer, locker, u.log)
 	for last := (coupon.Placement{}); ; {
 		placements, err := coupon.Placements(ctx, u.db, last, rebuildStep)

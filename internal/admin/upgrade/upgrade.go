@@ -93,6 +93,7 @@ type upgrade struct {
 	rdb     *store.Redis
 	log     *slog.Logger
 	drainer *ledger.Drainer
+	coupons map[string]standing
 }
 
 func (u *upgrade) run(ctx context.Context) error {
@@ -126,10 +127,12 @@ func (u *upgrade) run(ctx context.Context) error {
 // requireStopped refuses another installation's Redis, and one to which an instance still sends heartbeats.
 // No instance of this build does before the upgrade is done.
 func (u *upgrade) requireStopped(ctx context.Context) error {
-	if id, err := store.Installation(ctx, u.db); err == nil { // format 1 has none
-		if _, err := stock.CheckOwner(ctx, u.rdb, id); err != nil {
-			return err
-		}
+	id, err := store.Installation(ctx, u.db)
+	if err != nil && store.SQLState(err) != store.UndefinedTable { // format 1 has no id, and so any owner is another
+		return err
+	}
+	if _, err := stock.CheckOwner(ctx, u.rdb, id); err != nil {
+		return err
 	}
 	for deadline := time.Now().Add(stopWait); ; {
 		instances, err := fleet.List(ctx, u.rdb)
@@ -155,7 +158,10 @@ func (u *upgrade) migrate(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return stock.Own(ctx, u.rdb)
+	if err := stock.Own(ctx, u.rdb); err != nil {
+		return err
+	}
+	return u.readStandings(ctx)
 }
 
 // couponsWhere returns the coupons whose task meets an SQL condition.
