@@ -3,6 +3,7 @@ package lua
 import (
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -23,6 +24,30 @@ func TestEveryScriptAsksForItsCommandsFirst(t *testing.T) {
 			if !strings.Contains(lines[1], "may("+word) {
 				t.Errorf("%s uses %s without asking", name, word)
 			}
+		}
+	}
+}
+
+// shared.lua is put on one line, where a comment would swallow all that follows.
+func TestSharedCodeHasNoCommentAfterCode(t *testing.T) {
+	text, _ := files.ReadFile("shared.lua")
+	code := regexp.MustCompile(`'[^'\n]*'`).ReplaceAllString(comment.ReplaceAllString(string(text), ""), "")
+	if found := regexp.MustCompile(`.*--.*`).FindString(code); found != "" {
+		t.Errorf("give this comment a line of its own: %s", found)
+	}
+}
+
+func TestScriptsKeepTheirLineNumbersAndGetSharedCodeIfTheyUseIt(t *testing.T) {
+	names, _ := fs.Glob(files, "*.lua")
+	usesShared := regexp.MustCompile(`\b(server_id|now_millis|read_head|digits)\(`)
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "shared.lua" }) {
+		text, _ := files.ReadFile(name)
+		source := Source(strings.TrimSuffix(name, ".lua"))
+		if strings.Count(source, "\n") != strings.Count(string(text), "\n") {
+			t.Errorf("the errors of %s would name other lines", name)
+		}
+		if usesShared.Match(text) != strings.Contains(source, "function read_head(") {
+			t.Errorf("the header of %s must say, on one line, whether it uses shared.lua", name)
 		}
 	}
 }

@@ -2,12 +2,14 @@ package coupon
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/stock"
 )
 
 func define(t *testing.T, fields string) Coupon {
@@ -48,19 +50,22 @@ func TestBadDefinitionIsRefusedByItsField(t *testing.T) {
 }
 
 func TestDefinitionGivesItsTerms(t *testing.T) {
-	for fields, want := range map[string]string{
-		``:                                      `{"limit":1}`,
-		`"audience": {"any_of": []}`:            `{"limit":1}`,
-		`"kind": "counted", "paused": true`:     `{"paused":true,"limit":1,"counted":true}`,
-		`"points_cost": 5`:                      `{"limit":1,"confirmed":true,"points_cost":5}`,
-		`"hold_seconds": 604800`:                `{"limit":1,"confirmed":true,"hold_seconds":604800}`,
-		`"claim_via": "service", "max_rate": 9`: `{"limit":1,"max_rate":9,"service_only":true}`,
-		`"ends_at": "1970-01-01T00:00:02Z"`:     `{"ends_at":2000,"limit":1}`,
-		`"archived_at": "2027-01-01T00:00:00Z"`: `{"ends_at":1,"limit":1}`,
+	for fields, change := range map[string]func(*stock.Terms){
+		``:                                      func(*stock.Terms) {},
+		`"audience": {"any_of": []}`:            func(*stock.Terms) {},
+		`"reveal": "instant"`:                   func(*stock.Terms) {},
+		`"kind": "shared", "code": "SPRING-10"`: func(*stock.Terms) {}, // Redis holds no code
+		`"kind": "counted", "paused": true`:     func(want *stock.Terms) { want.Paused = true },
+		`"points_cost": 5`:                      func(want *stock.Terms) { want.PointsCost = 5 },
+		`"hold_seconds": 604800`:                func(want *stock.Terms) { want.HoldSeconds = 604800 },
+		`"claim_via": "service", "max_rate": 9`: func(want *stock.Terms) { want.ClaimVia, want.MaxRate = stock.ViaService, new(9) },
+		`"ends_at": "1970-01-01T00:00:02Z"`:     func(want *stock.Terms) { want.EndsAt = 2000 },
+		`"archived_at": "2027-01-01T00:00:00Z"`: func(want *stock.Terms) { want.EndsAt = stock.Archived },
 	} {
-		c := define(t, fields)
-		if err := c.normalize(); err != nil || string(c.Terms().Encode()) != want {
-			t.Errorf("%s gave %s: %v", fields, c.Terms().Encode(), err)
+		c, want := define(t, fields), stock.Terms{Limit: 1, Allocation: FirstCome, Rules: stock.Rules{ClaimVia: stock.ViaAny}}
+		change(&want)
+		if err := c.normalize(); err != nil || !reflect.DeepEqual(c.Terms(), want) {
+			t.Errorf("%s gave %+v: %v", fields, c.Terms(), err)
 		}
 	}
 }

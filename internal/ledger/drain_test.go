@@ -3,7 +3,7 @@ package ledger_test
 import (
 	"fmt"
 	"slices"
-	"strings"
+	"strconv"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -12,7 +12,6 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
-	"doorbuster/internal/kit/wire"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/stock"
@@ -21,105 +20,13 @@ import (
 	"doorbuster/internal/testbed"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
-
-// books is a ledger with the coupon "c": ten codes, two shards, generation 1.
-// Its queue entries are written by hand, to say what a faulty Redis might.
-type books struct {
-	t       *testing.T
-	db      *testbed.Database
-	rdb     *store.Redis
-	drainer *ledger.Drainer
-}
-
-const lane = stock.Lane(0)
-
-func newBooks(t *testing.T) *books {
-	t.Parallel()
-	b := &books{t: t, db: testbed.Postgres(t), rdb: testbed.Redis(t).Client}
-	b.drainer = ledger.NewDrainer(b.db.Pool, b.rdb, testbed.Logger(t))
-	c := b.create("c")
-	upload, err := coupon.Stage(t.Context(), b.db.Pool, c, strings.NewReader(`{"generate": {"count": 10}}`), coupon.Reading{})
-	b.must(err)
-	defer upload.Close()
-	_, err = upload.Publish(t.Context(), true, func(pgx.Tx, coupon.Report) error { return nil })
-	b.must(err)
-	b.raise("c", 0)
-	return b
-}
-
-func (b *books) must(err error) {
-	b.t.Helper()
-	if err != nil {
-		b.t.Fatal(err)
-	}
-}
-
-func (b *books) create(id string) (c coupon.Coupon) {
-	d := coupon.Defaults()
-	d.Name = id
-	b.must(store.Tx(b.t.Context(), b.db.Pool, func(tx pgx.Tx) (err error) {
-		c, err = coupon.Create(b.t.Context(), tx, id, d)
-		return err
-	}))
-	return c
-}
-
-func (b *books) raise(id string, from int64) {
-	b.must(store.Tx(b.t.Context(), b.db.Pool, func(tx pgx.Tx) error {
-		_, err := oplog.Raise(b.t.Context(), tx, oplog.Layout{Coupon: id, Generation: from}, 2)
-		return err
-	}))
-}
-
-// head writes format 1 out, so that these tests also pin the stored format.
-func head(kind byte, sequence int64, coupon string) []byte {
-	e := wire.AppendInt(wire.AppendInt([]byte{1, kind}, 6, sequence), 6, 1_800_000_000_000)
-	return wire.AppendInt(append(wire.AppendString(e, 1, coupon), 0), 4, 1)
-}
-
-func claims(coupon string, queued ...stock.QueuedClaim) []byte {
-	e := wire.AppendInt(wire.AppendInt(append(head('c', 1, coupon), 1, 1), 6, 0), 4, 0)
-	for _, c := range queued {
-		e = append(wire.AppendString(wire.AppendInt(append(e, byte(c.Slot)), 6, c.Unit), 1, c.User), 1)
-		e = append(wire.AppendInt(wire.AppendInt(e, 8, 0), 8, c.ID), 0)
-	}
-	return e
-}
-
-func one(id int64, user string, unit int64) []byte {
-	return claims("c", stock.QueuedClaim{ID: id, User: user, Unit: unit})
-}
-
-func (b *books) drain(entries ...[]byte) {
-	b.t.Helper()
-	for _, e := range entries {
-		b.must(testbed.Meddle(b.rdb).RPush(b.t.Context(), lane.Queue(), e).Err())
-	}
-	for more := true; more; {
-		var err error
-		more, err = b.drainer.Pass(b.t.Context(), lane)
-		b.must(err)
-	}
-}
-
-func (b *books) want(sql string, want ...string) {
-	b.t.Helper()
-	rows, _ := b.db.Pool.Query(b.t.Context(), sql)
-	got, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	b.must(err)
-	if !slices.Equal(got, want) {
-		b.t.Errorf("%s\n got %q\nwant %q", sql, got, want)
-	}
-}
-
-const allClaims = `SELECT concat_ws(' ', id, status, reason) FROM claims ORDER BY id`
-
 func TestReplayIsRecordedAndAnnouncedOnce(t *testing.T) {
 	b := newBooks(t)
-	b.drain(one(1, "ann", 0))
-	b.drain(one(1, "ann", 0), one(2, "bob", 1), one(2, "bob", 1))
+	first, second := b.one(1, "ann", 0), b.one(2, "bob", 1)
+	b.drain(first)
+	b.drain(first, second, second)
 	b.want(allClaims, "1 confirmed", "2 confirmed")
+	b.want(suspects)
 
 	rows, err := feed.Read(t.Context(), b.db.Pool, 0)
 	b.must(err)
@@ -136,11 +43,11 @@ func TestReplayIsRecordedAndAnnouncedOnce(t *testing.T) {
 
 func TestClaimThatLosesToTheLedgerIsRejected(t *testing.T) {
 	b := newBooks(t)
-	b.drain(one(1, "ann", 0))
-	b.drain(one(2, "bob", 0), one(3, "ann", 1), one(4, "cy", 2), one(5, "di", 2))
+	b.drain(b.one(1, "ann", 0))
+	b.drain(b.one(2, "bob", 0), b.one(3, "ann", 1), b.one(4, "cy", 2), b.one(5, "di", 2))
 	b.want(allClaims, "1 confirmed", "2 rejected unit_taken", "3 rejected limit_reached", "4 confirmed", "5 rejected unit_taken")
-	b.want(`SELECT suspect::text FROM layouts`, "true")
-	b.want(`SELECT f ->> 'id' FROM shard_ops, json_array_elements(op -> 'frees') f ORDER BY 1`, "2", "3", "5")
+	b.want(suspects, "c")
+	b.want(`SELECT op::text FROM shard_ops`) // to give those units back would sell them twice
 
 	found, err := ledger.Find(t.Context(), b.db.Pool, []int64{1, 2})
 	b.must(err)
@@ -151,10 +58,12 @@ func TestClaimThatLosesToTheLedgerIsRejected(t *testing.T) {
 
 func TestLateDrainCannotUndoAReconcile(t *testing.T) {
 	b := newBooks(t)
-	b.drain(one(1, "ann", 0))
+	b.drain(b.one(1, "ann", 0))
 	b.raise("c", 1)
-	b.drain(one(1, "ann", 0), one(2, "bob", 1))
+	b.drain(b.one(1, "ann", 0), b.one(2, "bob", 1))
 	b.want(allClaims, "1 confirmed", "2 rejected lost")
+	b.want(suspects)
+	b.want(`SELECT sequence::text FROM shard_drains`)
 }
 
 func TestDrainWaitsForARaiseThatIsUnderWay(t *testing.T) {
@@ -168,7 +77,7 @@ func TestDrainWaitsForARaiseThatIsUnderWay(t *testing.T) {
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
-		b.drain(one(1, "ann", 0))
+		b.drain(b.one(1, "ann", 0))
 	}()
 	testbed.Eventually(t, "the drain waits or has written", func() (done bool) {
 		b.must(b.db.Pool.QueryRow(t.Context(), `SELECT EXISTS (SELECT FROM claims) OR EXISTS (
@@ -190,7 +99,7 @@ func TestProcessFrozenInTheMiddleOfACopyDoesNotKeepItsLane(t *testing.T) {
 	frozen.PgConn().Frontend().Send(&pgproto3.Query{String: `COPY claims FROM STDIN`})
 	b.must(frozen.PgConn().Frontend().Flush())
 
-	b.must(testbed.Meddle(b.rdb).RPush(t.Context(), lane.Queue(), one(1, "ann", 0)).Err())
+	b.push(b.one(1, "ann", 0))
 	testbed.Eventually(t, "the lane is drained", func() bool {
 		more, err := b.drainer.Pass(t.Context(), lane)
 		return !more && err == nil
@@ -200,23 +109,28 @@ func TestProcessFrozenInTheMiddleOfACopyDoesNotKeepItsLane(t *testing.T) {
 
 func TestReleaseBecomesTheReceiversOpOnce(t *testing.T) {
 	b := newBooks(t)
-	release := func(sequence, first int64) []byte {
-		return wire.AppendInt(wire.AppendInt(append(head('r', sequence, "c"), 1), 6, first), 6, 2)
+	release := func(first int64) stock.Entry {
+		e := b.next(stock.Release)
+		e.Receiver, e.Number, e.Spans = 1, e.Sequence, []stock.Span{{First: first, Count: 2}}
+		return e
 	}
-	b.drain(release(1, 0))
-	b.drain(release(1, 0))
-	b.must(store.Tx(t.Context(), b.db.Pool, func(tx pgx.Tx) error {
-		_, err := coupon.TakeOffline(t.Context(), tx, "c", 1)
-		return err
-	}))
-	b.drain(release(2, 4)) // its batch went offline while it travelled
+	first := release(0)
+	b.drain(first)
+	b.drain(first)
+	b.takeOffline()
+	b.drain(release(4)) // its batch went offline while it travelled
+	b.want(suspects)
+	b.want(`SELECT shard::text FROM shard_ops WHERE op ->> 'kind' = 'arrive'`, "1", "1")
 	b.want(`SELECT shard || ' ' || (op ->> 'spans') FROM shard_ops WHERE op ->> 'kind' = 'add'`, `1 [{"first":0,"count":2}]`)
 }
 
 func TestBadEntriesHoldNothingUpAndCanBeReplayed(t *testing.T) {
 	b := newBooks(t)
-	overLimit, early := claims("c", stock.QueuedClaim{ID: 7, User: "eve", Slot: 1}), claims("later", stock.QueuedClaim{ID: 8, User: "fay"})
-	b.drain(one(1, "ann", 0), []byte("junk"), one(5, "nul\x00", 5), overLimit, early, one(6, "cut", 6)[:40], one(2, "bob", 1))
+	b.refuse("eve")
+	first, refused, last := b.one(1, "ann", 0), b.one(7, "eve", 7), b.one(2, "bob", 1)
+	early, cut := b.one(8, "fay", 0), b.one(6, "cut", 6)
+	early.Shard.Coupon, cut.Raw = "later", cut.Encode()[:40]
+	b.drain(first, stock.Entry{Raw: "junk"}, b.one(5, "nul\x00", 5), refused, early, cut, last)
 	b.want(allClaims, "1 confirmed", "2 confirmed")
 
 	letters, err := ledger.DeadLetters(t.Context(), b.db.Pool, page.Request{})
@@ -227,7 +141,7 @@ func TestBadEntriesHoldNothingUpAndCanBeReplayed(t *testing.T) {
 	b.create("later")
 	b.raise("later", 0)
 	for _, letter := range letters.Items {
-		if err := b.drainer.Replay(t.Context(), letter.ID); (err == nil) != slices.Equal(letter.Entry, early) || err != nil && problem.ReasonOf(err) != problem.WrongState {
+		if err := b.drainer.Replay(t.Context(), letter.ID); (err == nil) != (string(letter.Entry) == early.Encode()) || err != nil && problem.ReasonOf(err) != problem.WrongState {
 			t.Errorf("replaying %q gave %v", letter.Cause, err)
 		}
 	}
@@ -237,9 +151,123 @@ func TestBadEntriesHoldNothingUpAndCanBeReplayed(t *testing.T) {
 
 func TestFreeUnitsAreTheGapsBetweenClaims(t *testing.T) {
 	b := newBooks(t)
-	b.drain(one(1, "ann", 0), one(2, "bob", 3), one(3, "cy", 4), one(4, "di", 9), one(5, "ann", 7)) // the last is over the limit, and its code is set aside
+	b.drain(b.one(1, "ann", 0), b.one(2, "bob", 3), b.one(3, "cy", 4), b.one(4, "di", 9), b.one(5, "ann", 7)) // the last is over the limit
 	free, err := ledger.FreeUnits(t.Context(), b.db.Pool, []coupon.Batch{{Coupon: "c", Size: 10}, {Coupon: "c", FirstUnit: 10, Size: 2}})
-	if want := []stock.Span{{First: 1, Count: 2}, {First: 5, Count: 2}, {First: 8, Count: 1}, {First: 10, Count: 2}}; err != nil || !slices.Equal(free, want) {
+	if want := []stock.Span{{First: 1, Count: 2}, {First: 5, Count: 4}, {First: 10, Count: 2}}; err != nil || !slices.Equal(free, want) {
 		t.Errorf("free units are %v: %v", free, err)
+	}
+}
+
+func TestDeadLetterKeepsItsUnitUntilTheOperatorDecides(t *testing.T) {
+	b := newBooks(t)
+	b.refuse("eve")
+	b.drain(b.one(1, "eve", 0), b.one(2, "eve", 1), b.one(3, "ann", 2))
+	b.want(suspects)
+	letters, err := ledger.DeadLetters(t.Context(), b.db.Pool, page.Request{})
+	b.must(err)
+
+	b.must(ledger.DiscardDeadLetter(t.Context(), b.db.Pool, letters.Items[0].ID))
+	b.want(suspects, "c")
+	b.raise("c", 1)
+	b.exec(`ALTER TABLE claims DROP CONSTRAINT refusal`)
+	b.must(b.drainer.Replay(t.Context(), letters.Items[1].ID))
+	b.want(allClaims, "2 confirmed", "3 confirmed")
+	b.want(suspects, "c")
+}
+
+func TestGapBetweenRunsIsNoticed(t *testing.T) {
+	b := newBooks(t)
+	b.drain(b.one(1, "ann", 0))
+	b.one(2, "lost", 1)
+	b.drain(b.one(3, "bob", 2))
+	b.want(allClaims, "1 confirmed", "3 confirmed")
+	b.want(suspects, "c")
+}
+
+func TestFenceRejectsOnlyWhatComesAfterIt(t *testing.T) {
+	b := newBooks(t)
+	b.takeOffline()
+	b.drain(b.one(1, "honest", 0))
+	b.want(suspects)
+
+	progress, err := oplog.ReadProgress(t.Context(), b.db.Pool, "c")
+	b.must(err)
+	b.must(oplog.Fence(t.Context(), b.db.Pool, "c", progress["c"]))
+	before, offline := b.one(2, "ann", 20), b.one(3, "bob", 1)
+	offline.Op = progress["c"][0].LastOp
+	b.drain(before, offline)
+	b.want(allClaims, "1 confirmed", "2 rejected lost", "3 rejected lost")
+}
+
+// Each claim is drained alone, so the judge knows of the earlier ones only through PostgreSQL.
+func TestFactsOfEarlierRunsReachTheJudge(t *testing.T) {
+	round := func(allowance int64, limit int) stock.Round {
+		return stock.Round{Start: 1, Next: 1 << 45, Allowance: allowance, Limit: limit}
+	}
+	for name, c := range map[string]struct {
+		setUp  string
+		terms  stock.Conditions
+		second stock.Ticket
+		want   string
+		back   bool
+	}{
+		"slot":        {second: stock.Ticket{User: "ann"}, want: "confirmed"},
+		"key":         {second: stock.Ticket{User: "ann", Key: "k"}, want: "rejected repeated"},
+		"allowance":   {terms: stock.Conditions{Round: round(1, 0)}, second: stock.Ticket{User: "bob"}, want: "rejected sold_out"},
+		"round limit": {terms: stock.Conditions{Round: round(9, 1)}, second: stock.Ticket{User: "ann"}, want: "rejected limit_reached"},
+		"cap":         {terms: stock.Conditions{PerIPLimit: 1}, second: stock.Ticket{User: "bob", Address: 7}, want: "rejected cap_reached", back: true},
+		"points": {
+			setUp: `INSERT INTO point_balances (user_id, balance) VALUES ('ann', 15)`,
+			terms: stock.Conditions{PointsCost: 10}, second: stock.Ticket{User: "ann"}, want: "rejected insufficient_points", back: true,
+		},
+		"last day": {
+			setUp:  `UPDATE coupons SET detailed = true; UPDATE codes SET valid_until = '2001-01-01' WHERE unit = 1`,
+			second: stock.Ticket{User: "bob"}, want: "rejected code_expired",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBooks(t)
+			b.exec(c.setUp)
+			c.terms.Limit, c.second.ID = 2, 2
+			b.drain(b.under(c.terms, stock.Ticket{ID: 1, User: "ann", Key: "k", Address: 7}, 0))
+			b.drain(b.under(c.terms, c.second, 1))
+			b.want(allClaims, "1 confirmed", "2 "+c.want)
+			b.want(`SELECT (count(*) = 1)::text FROM shard_ops WHERE op ->> 'spans' = '[{"first":1,"count":1}]'`, strconv.FormatBool(c.back))
+		})
+	}
+}
+
+func TestGroupIsKeptAcrossRuns(t *testing.T) {
+	b := newBooks(t)
+	b.create("d")
+	b.raise("d", 0)
+	b.exec(`UPDATE coupons SET "group" = 'g'`)
+	terms := stock.Conditions{Limit: 1, Group: "g"}
+	other := b.under(terms, stock.Ticket{ID: 1, User: "ann"}, 0)
+	other.Shard.Coupon, b.sequence = "d", 0
+	b.drain(other)
+	b.drain(b.under(terms, stock.Ticket{ID: 2, User: "ann"}, 0))
+	b.want(allClaims, "1 confirmed", "2 rejected limit_reached")
+	b.want(`SELECT f ->> 'id' FROM shard_ops, json_array_elements(op -> 'frees') f`, "2")
+	b.want(suspects)
+}
+
+func TestDrainLeavesALaneToWhoeverHasIt(t *testing.T) {
+	b := newBooks(t)
+	for _, claims := range []int64{1, 500} { // a long run takes the lane in a round trip of its own
+		before := b.sequence
+		for id := before + 1; id <= before+claims; id++ {
+			b.push(b.one(id, fmt.Sprint("u", id), id))
+		}
+		b.change(func(tx pgx.Tx) error {
+			_, err := tx.Exec(t.Context(), `SELECT pg_advisory_xact_lock($1, $2)`, store.AdvisoryLane, int(lane))
+			if empty, err := b.drainer.DrainAll(t.Context(), lane); empty || err != nil {
+				t.Errorf("empty is %t: %v", empty, err)
+			}
+			return err
+		})
+		b.want(`SELECT count(*)::text FROM claims`, fmt.Sprint(before))
+		b.drain()
+		b.want(`SELECT count(*)::text FROM claims WHERE holds`, fmt.Sprint(before+claims))
 	}
 }

@@ -34,12 +34,13 @@ func TestFenceShutsOutEarlierHolders(t *testing.T) {
 	if reader.Fence(ctx) == nil {
 		t.Error("a reader raised the fence")
 	}
-	fenced, slow, latest := r.supplant(), r.supplant(), r.supplant()
+	fenced := r.supplant()
 	check(t, fenced.Fence(ctx))
 	check(t, r.guard(fenced))
 	wantErr(t, r.guard(reader), ErrLost)
 	awaitLoss(t, reader)
 
+	slow, latest := r.supplant(), r.supplant()
 	check(t, latest.Fence(ctx))
 	wantErr(t, slow.Fence(ctx), ErrLost)
 	wantErr(t, r.guard(fenced), ErrLost)
@@ -139,4 +140,73 @@ func TestAcquireMakesNoQuery(t *testing.T) {
 	if queries := r.db.Pool.Stat().AcquireCount() - before; queries != 0 {
 		t.Errorf("%d queries were made", queries)
 	}
+}
+
+// putBack returns a function that gives the token counter its present value again, on the same server.
+func (r *rig) putBack() func() {
+	r.nextToken()
+	last := r.redis.Client.HGet(r.t.Context(), counterKey, "last").Val()
+	return func() { check(r.t, r.redis.Client.HSet(r.t.Context(), counterKey, "last", last).Err()) }
+}
+
+func TestWritersTokenRisesAlthoughTheCounterWasPutBack(t *testing.T) {
+	t.Parallel()
+	r, ctx := newRig(t), t.Context()
+	goBack := r.putBack()
+	paused := take(t, ctx, r.Mutex("a").Lock)
+	check(t, paused.Fence(ctx))
+	check(t, r.redis.Client.Del(ctx, lockPrefix+"a").Err())
+	goBack()
+
+	writer := take(t, ctx, r.Mutex("a").Lock)
+	inner := take(t, writer.Context(), r.Mutex("a").Lock)
+	check(t, writer.Fence(ctx))
+	if writer.Token() <= paused.Token() || inner.Token() != writer.Token() {
+		t.Errorf("token %d, with %d for its re-entry, followed %d", writer.Token(), inner.Token(), paused.Token())
+	}
+	check(t, r.guard(writer))
+	check(t, r.guard(inner))
+	wantErr(t, r.guard(paused), ErrLost)
+}
+
+func TestReaderRecoversAfterTheCounterWasPutBack(t *testing.T) {
+	t.Parallel()
+	r, ctx := newRig(t), t.Context()
+	goBack := r.putBack()
+	writer := take(t, ctx, r.Mutex("a").Lock)
+	check(t, writer.Fence(ctx))
+	check(t, writer.Unlock())
+	goBack()
+
+	first := take(t, ctx, r.RWMutex("a").RLock)
+	wantErr(t, r.guard(first), ErrLost)
+	wantErr(t, first.Unlock(), ErrLost)
+	check(t, r.guard(take(t, ctx, r.RWMutex("a").RLock)))
+}
+
+func TestFencesOfOneHolderDoNotShutEachOtherOut(t *testing.T) {
+	t.Parallel()
+	r, ctx := newRig(t), t.Context()
+	slow, proxy := r.proxied("?read_timeout=1m")
+	writer := take(t, ctx, slow.Mutex("a").Lock)
+	check(t, writer.Fence(ctx)) // loads the script
+	deliver, fenced := proxy.Stall(renewScript.Hash()), make(chan error, 1)
+	go func() { fenced <- writer.Fence(ctx) }()
+	testbed.Eventually(t, "the first fence stalls", func() bool { return proxy.Faults() == 1 })
+
+	check(t, take(t, writer.Context(), slow.Mutex("a").Lock).Fence(ctx))
+	deliver()
+	check(t, <-fenced)
+	check(t, r.guard(writer))
+}
+
+func TestLocksWorkWithINFODenied(t *testing.T) {
+	t.Parallel()
+	r, ctx := newRig(t), t.Context()
+	check(t, r.redis.Client.Do(ctx, "acl", "setuser", "default", "-info").Err())
+	paused := take(t, ctx, r.Mutex("a").Lock)
+	check(t, paused.Fence(ctx))
+	refuse(t, ctx, r.Mutex("a").TryLock, ErrBusy)
+	check(t, r.supplant().Fence(ctx))
+	wantErr(t, r.guard(paused), ErrLost)
 }

@@ -4,52 +4,73 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
 
-// The golden values in this file are format 1, as docs/formats.md specifies it.
-// Released programs read and write them, so add to them and never edit them.
+// The golden values in this file are format 3, as docs/formats.md specifies it.
+// Stored data has them, so a change to one needs a new format and an upgrade.
 
 var goldenTime = time.UnixMilli(0x01a3_0000_0001).UTC()
 
 const (
-	goldenClaims = "\x01c" + "\x00\x00\x00\x00\x00\x01" + "\x01\xa3\x00\x00\x00\x01" + "\x06spring" + "\x00" + "\x00\x00\x00\x01" +
-		"\x01" + "\x02" + "\x00\x00\x00\x00\x00\x0a" + "\x00\x00\x00\x3c" +
-		"\x00" + "\x00\x00\x00\x00\x01\x2c" + "\x03ann" + "\x01" + "\x00\x00\x00\x00\x00\x00\x00\x09" + "\x00\x00\x00\x00\x00\x00\x00\x01" + "\x01k" +
-		"\x00" + "\x00\x00\x00\x00\x01\x2d" + "\x04zoë" + "\x01" + "\x00\x00\x00\x00\x00\x00\x00\x00" + "\x00\x00\x00\x00\x00\x00\x00\x02" + "\x00"
-	goldenRelease = "\x01r" + "\x00\x00\x00\x00\x00\x02" + "\x01\xa3\x00\x00\x00\x01" + "\x06spring" + "\x00" + "\x00\x00\x00\x01" +
-		"\x03" + "\x00\x00\x00\x00\x01\x2e" + "\x00\x00\x00\x00\x00\x02"
-	goldenBarrier = "\x01b" + "\x00\x00\x00\x00\x00\x00" + "\x01\xa3\x00\x00\x00\x01" + "\x00" + "\x00" + "\x00\x00\x00\x00" + "\x05token"
+	goldenMillis = "\x01\xa3\x00\x00\x00\x01"
+	goldenShard  = "\x06spring" + "\x00" + "\x00\x00\x00\x01" // with its generation
+	goldenSpan   = "\x00\x00\x00\x00\x01\x2c" + "\x00\x00\x00\x00\x00\x01"
 
-	goldenHolder = "\x00" + "\x01" + "\x00\x00\x00\x00\x01\x2c" + "\x01\xa3\x00\x00\x00\x01" + "\x00\x00\x00\x00\x00\x00\x00\x01" + "\x01k" + "\x00\x03A-1"
+	goldenClaims = "\x03c" + "\x00\x00\x00\x00\x00\x01" + goldenMillis + "\x00\x00\x00\x00\x00\x03" + goldenShard +
+		"\x02" + "\x00\x00\x00\x03" + "\x00\x00\x00\x0a" + "\x00\x00\x00\x3c" + "\x00\x00\x0e\x10" + // limit, cap, price, hold, validity
+		"\x00\x00\x00\x00\x00\x05" + "\x03\xbb\x2c\xc3\xd8\x00" + "\x00\x00\x00\x00\x00\x07" + "\x01" + "\x00\x01g" + // round, group
+		"\x00\x18" + goldenSpan + "\x00\x00\x00\x00\x01\x90" + "\x00\x00\x00\x00\x00\x01" +
+		"\x00" + "\x00\x00\x00\x00\x00\x00\x00\x01" + "\x01k" + "\x03ann" + "\x00\x00\x00\x00\x00\x00\x00\x09" + "\x00" +
+		"\x06" + "\x00\x00\x00\x00\x00\x00\x00\x02" + "\x00" + "\x04zoë" + "\x00\x00\x00\x00\x00\x00\x00\x00" + "\x03o-1"
+	goldenRelease = "\x03r" + "\x00\x00\x00\x00\x00\x02" + goldenMillis + "\x00\x00\x00\x00\x00\x03" + goldenShard +
+		"\x03" + "\x00\x00\x00\x01" + "\x00\x0c" + "\x00\x00\x00\x00\x01\x91" + "\x00\x00\x00\x00\x00\x04"
+	goldenBarrier = "\x03b" + "\x00\x00\x00\x00\x00\x00" + goldenMillis + "\x00\x00\x00\x00\x00\x00" + "\x00" + "\x00" + "\x00\x00\x00\x00" +
+		"\x05token" + "\x00\x00"
 
-	goldenRun        = "\x00\x00\x00\x00\x01\x2c" + "\x00\x00\x00\x00\x00\x02" + "\x00\x03A-1" + "\x00\x03ü2"
-	goldenCountedRun = "\x00\x00\x00\x00\x01\x2c" + "\x00\x00\x00\x0f\x42\x40"
+	goldenHolder = goldenMillis + "\x00\x00\x00\x00\x00\x00\x00\x01" + "\x01k"
 
-	goldenTerms = `{"generation":1,"shards":1,"paused":true,"starts_at":1000,"ends_at":2000,"limit":2,"counted":true,"confirmed":true,` +
-		`"points_cost":10,"hold_seconds":60,"per_ip_limit":3,"max_rate":500,"service_only":true,"audience":{"any_of":["a"],"all_of":["b"],"none_of":["c"]}}`
-	goldenPlainTerms = `{"generation":1,"shards":1,"limit":1}`
+	goldenHead = "o" + "serverid" + "thetoken" + "\x00\x00\x00\x01" + "aversion" +
+		"\x00\x00\x00\x00\x00\x06" + "\x00\x00\x00\x00\x00\x02" + "\x00\x00\x00\x00\x00\x05" + "\x00\x00\x00\x00\x00\x02" + // op, sequence, available, claimed
+		"\x00\x00\x00\x00\x01\x95" + "\x00\x00\x00\x00\x00\x05" + "\x00\x00\x00\x01" + "\x00\x00\x00\x02" + "\x01" + "\x00"
+
+	goldenTerms = `{"points_cost":10,"hold_seconds":60,"per_ip_limit":3,"max_rate":500,"claim_via":"service",` +
+		`"audience":{"any_of":["a"],"all_of":["b"],"none_of":["c"]},"group":"g","valid_for_seconds":3600,` +
+		`"generation":1,"shards":1,"paused":false,"starts_at":1000,"ends_at":4102444800000,"limit":2,"allocation":"first_come","entrants_wait":false,` +
+		`"rounds":{"at":["00:00"],"time_zone":"UTC","units":9,"since":4102444800000,"earlier":{"start":5,"next":0,"allowance":7,"limit":1}},` +
+		`"sell_by":4102444800000,"erasures":1,"list_versions":{"a":1800000000000001}}`
 )
 
 var goldenEntries = []Entry{
 	{
-		Raw: goldenClaims, Kind: Claims, Sequence: 1, At: goldenTime, Shard: Shard{"spring", 0}, Generation: 1,
-		Shown: true, Limit: 2, PointsCost: 10, HoldSeconds: 60,
-		Claims: []QueuedClaim{{ID: 1, Unit: 300, Address: 9, User: "ann", Key: "k"}, {ID: 2, Unit: 301, User: "zoë"}},
+		Raw: goldenClaims, Kind: Claims, Sequence: 1, At: goldenTime, Op: 3, Shard: Shard{"spring", 0}, Generation: 1,
+		Spans: []Span{{300, 1}, {400, 1}},
+		Conditions: Conditions{
+			Limit: 2, PerIPLimit: 3, PointsCost: 10, HoldSeconds: 60, ValidForSeconds: 3600, Round: Round{5, 4102444800000, 7, 1}, Group: "g",
+		},
+		Claims: []QueuedClaim{
+			{Ticket{ID: 1, Key: "k", User: "ann", Address: 9}, 300},
+			{Ticket{Flags: Granted | Paid, ID: 2, User: "zoë", Order: "o-1"}, 400},
+		},
 	},
-	{Raw: goldenRelease, Kind: Release, Sequence: 2, At: goldenTime, Shard: Shard{"spring", 0}, Generation: 1, Receiver: 3, Spans: []Span{{302, 2}}},
+	{
+		Raw: goldenRelease, Kind: Release, Sequence: 2, At: goldenTime, Op: 3, Shard: Shard{"spring", 0}, Generation: 1,
+		Spans: []Span{{401, 4}}, Receiver: 3, Number: 1,
+	},
 	{Raw: goldenBarrier, Kind: Barrier, At: goldenTime, Token: "token"},
 }
 
 var goldenOps = map[string]Op{
-	`{"kind":"terms","terms":` + goldenTerms + `}`:                  {Kind: OpTerms, Terms: json.RawMessage(goldenTerms)},
-	`{"kind":"add","spans":[{"first":3,"count":2}],"counted":true}`: {Kind: OpAdd, Spans: []Span{{3, 2}}, Counted: true},
-	`{"kind":"remove","spans":[{"first":3,"count":2}]}`:             {Kind: OpRemove, Spans: []Span{{3, 2}}},
-	`{"kind":"free","frees":[{"user":"ann","id":7}]}`:               {Kind: OpFree, Frees: []Freed{{"ann", 7}}},
-	`{"kind":"keep","places":[{"address":9,"claim":7}]}`:            {Kind: OpKeep, Places: []Place{{9, 7}}},
-	`{"kind":"drop","places":[{"address":9,"claim":7}]}`:            {Kind: OpDrop, Places: []Place{{9, 7}}},
+	`{"kind":"add","spans":[{"first":3,"count":2}]}`:                               {Kind: OpAdd, Spans: []Span{{3, 2}}},
+	`{"kind":"remove","spans":[{"first":3,"count":2}]}`:                            {Kind: OpRemove, Spans: []Span{{3, 2}}},
+	`{"kind":"free","frees":[{"user":"ann","id":7}]}`:                              {Kind: OpFree, Frees: []Freed{{"ann", 7}}},
+	`{"kind":"adopt","user":"ann","holders":"AaMAAAABAAAAAAAAAAEBaw==","count":1}`: Adoption("ann", []Holder{{goldenTime, 1, "k"}}),
+	`{"kind":"keep","places":[{"address":9,"claim":7}]}`:                           {Kind: OpKeep, Places: []Place{{9, 7}}},
+	`{"kind":"drop","places":[{"address":9,"claim":7}]}`:                           {Kind: OpDrop, Places: []Place{{9, 7}}},
 	`{"kind":"open"}`:     {Kind: OpOpen},
+	`{"kind":"arrive"}`:   {Kind: OpArrive},
 	`{"kind":"sold_out"}`: {Kind: OpSoldOut},
 	`{"kind":"restock"}`:  {Kind: OpRestock},
 }
@@ -60,47 +81,59 @@ func TestGoldenEntries(t *testing.T) {
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v: %v", got, want, err)
 		}
-	}
-	if got := string(barrierEntry("token", goldenTime)); got != goldenBarrier {
-		t.Errorf("a barrier is written as %q", got)
+		if written := want.Encode(); written != want.Raw {
+			t.Errorf("got  %q\nwant %q", written, want.Raw)
+		}
 	}
 }
 
-func TestGoldenEntryWithConditions(t *testing.T) {
-	const golden = "\x01C" + "\x00\x00\x00\x00\x00\x00" + "\x01\xa3\x00\x00\x00\x01" + "\x06spring\x00\x00\x00\x00\x01" +
-		"\x00\x69" + `{"group":"g","valid_for_seconds":60,"round":{"start":1,"next":2,"allowance":3,"limit":1},"expiring":true}` +
-		"\x00\x02" + "\x00\x00\x00\x00\x00\x00" + "\x00\x00\x00\x00" +
-		"\x00" + "\x00\x00\x00\x00\x01\x2c" + "\x03ann" + "\x01" + "\x00\x00\x00\x00\x00\x00\x00\x00" + "\x00\x00\x00\x00\x00\x00\x00\x01" +
-		"\x12" + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00o1"
-	conditions := Conditions{Group: "g", ValidFor: 60, Round: Round{1, 2, 3, 1}, Expiring: true}
-	claim := QueuedClaim{ID: 1, Unit: 300, User: "ann", Key: OrderKey("o1")}
-	win := Win{QueuedClaim: claim, Shard: Shard{"spring", 0}, Generation: 1, Millis: goldenTime.UnixMilli(), Limit: 2, Conditions: &conditions}
-	got, err := ParseEntry(golden)
-	if err != nil || string(win.Entry()) != golden || got.Kind != Claims || got.Conditions != conditions || got.Claims[0] != claim {
-		t.Errorf("it is read as %+v, and written as %q: %v", got, win.Entry(), err)
+func TestDamagedEntriesAreUnreadable(t *testing.T) {
+	damaged := []string{
+		"\x01" + goldenClaims[1:], "\x02" + goldenClaims[1:], "\x03C" + goldenClaims[2:],
+		strings.Replace(goldenClaims, "ann", "a\x00n", 1), strings.Replace(goldenClaims, "o-1", "o\xff1", 1),
+		strings.Replace(goldenClaims, "spring", "spri\xffg", 1), strings.Replace(goldenBarrier, "token", "to\x00en", 1),
+		strings.Replace(goldenClaims, goldenSpan, goldenSpan[:6]+"\xff\xff\xff\xff\xff\xff", 1),
+	}
+	for _, e := range goldenEntries {
+		damaged = append(damaged, e.Raw+"\x00")
+		for end := range len(e.Raw) {
+			damaged = append(damaged, e.Raw[:end])
+		}
+	}
+	for _, raw := range damaged {
+		if e, err := ParseEntry(raw); err == nil || !reflect.DeepEqual(e, Entry{Raw: raw}) {
+			t.Errorf("%q is read as %+v: %v", raw, e, err)
+		}
 	}
 }
 
 func TestGoldenHolder(t *testing.T) {
-	want := Holder{ID: 1, Unit: 300, Shown: true, ClaimedAt: goldenTime, Key: "k", Code: "A-1"}
+	want := Holder{ClaimedAt: goldenTime, ID: 1, Key: "k"}
 	got, err := ParseHolders(goldenHolder + goldenHolder)
-	if err != nil || !reflect.DeepEqual(got, []Holder{want, want}) {
+	if err != nil || !slices.Equal(got, []Holder{want, want}) {
 		t.Errorf("got %+v: %v", got, err)
 	}
-	if written := string(want.appendTo(nil)); written != goldenHolder {
+	if written := string(packHolders([]Holder{want})); written != goldenHolder {
 		t.Errorf("it is written as %q", written)
 	}
 }
 
-func TestGoldenRuns(t *testing.T) {
-	for golden, want := range map[string]Run{
-		goldenRun:        {Span{300, 2}, []string{"A-1", "ü2"}},
-		goldenCountedRun: {Span: Span{300, 1_000_000}},
-	} {
-		got, err := ParseRun(golden)
-		if err != nil || !reflect.DeepEqual(got, want) || string(want.encode()) != golden {
-			t.Errorf("%q is read as %+v and written as %q: %v", golden, got, want.encode(), err)
+func TestGoldenHead(t *testing.T) {
+	want := Head{Phase: Open, Generation: 1, Op: 6, Sequence: 2, Available: 5, Claimed: 2, Span: Span{405, 5}, Released: 1, Arrived: 2, SoldOut: true}
+	if got := ParseHead(goldenHead); got != want {
+		t.Errorf("it is read as %+v", got)
+	}
+	for _, damaged := range []string{"", goldenHead[:len(goldenHead)-1], goldenHead + "\x00"} {
+		if got := ParseHead(damaged); got != (Head{}) {
+			t.Errorf("%q is read as %+v", damaged, got)
 		}
+	}
+}
+
+func TestGoldenSpan(t *testing.T) {
+	want := Span{300, 1}
+	if got, ok := ParseSpan(goldenSpan); !ok || got != want || string(want.appendTo(nil)) != goldenSpan {
+		t.Errorf("it is read as %+v, and written as %q", got, want.appendTo(nil))
 	}
 }
 
@@ -116,60 +149,76 @@ func TestGoldenOps(t *testing.T) {
 	}
 }
 
-// Format 1 encodes terms anew when it applies them. Other bytes for the same terms
-// would give a coupon's shards two versions during an upgrade.
+func termsOf(t *testing.T, stored string) (terms Terms) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(stored), &terms); err != nil {
+		t.Fatal(err)
+	}
+	return terms
+}
+
 func TestGoldenTerms(t *testing.T) {
-	for _, golden := range []string{goldenTerms, goldenPlainTerms} {
-		offer, err := parseOffer("spring", golden, 0)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if written := string(offer.Terms.Encode()); written != golden {
-			t.Errorf("%s is written as %s", golden, written)
-		}
+	if written, err := json.Marshal(termsOf(t, goldenTerms)); err != nil || string(written) != goldenTerms {
+		t.Errorf("they are written as %s: %v", written, err)
 	}
 }
 
-func TestGoldenTermsHaveEveryTermOfFormat1(t *testing.T) {
-	terms, err := decodeTerms(goldenTerms)
-	if err != nil || !slices.Equal(terms.InUse(), Format1Terms) {
-		t.Errorf("they have %v: %v", terms.InUse(), err)
+// Stored keys are compared with those of later requests.
+func TestGoldenKeys(t *testing.T) {
+	const golden = "\xca\x97\x81\x12\xca\x1b\xbd\xca\xfa\xc2\x31\xb3\x9a\x23\xdc\x4d"
+	if DigestKey("a") != golden || DigestKey("") != "" || OrderKey("a") != DigestKey("\x00a") {
+		t.Errorf("the keys are %q, %q and %q", DigestKey("a"), DigestKey(""), OrderKey("a"))
 	}
 }
 
 func TestScriptsWriteTheGoldenBytes(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, BatcherConfig{})
-	ctx, shard := t.Context(), Shard{Coupon: "spring"}
-	s.open("spring", 1)
-	s.apply("spring", Op{Kind: OpTerms, Terms: json.RawMessage(`{"generation":1,"shards":1,"limit":2,"points_cost":10,"hold_seconds":60}`)})
-	s.must(s.shards.Apply(ctx, shard, 1, 5, Op{Kind: OpAdd, Spans: []Span{{300, 4}}}, []string{"A-1", "ü2", "B", "C"}))
-	offer, err := s.shards.Offer(ctx, "spring")
-	s.must(err)
+	s := newShop(t)
+	ctx, rdb, shard := t.Context(), s.server.Client, Shard{Coupon: "spring"}
+	offer := s.openWith("spring", termsOf(t, goldenTerms), Span{400, 10}, Span{300, 1})
+	if members, err := rdb.Do(ctx, "zrange", shard.Stock(), 300, 300, "byscore").StringSlice(); !slices.Equal(members, []string{goldenSpan}) {
+		t.Errorf("the stock starts with %q: %v", members, err)
+	}
 
-	s.call(newCaller(s.server.Client, "spring"), Request{Offer: offer, User: "ann", Key: "k", Address: 9}, Request{Offer: offer, User: "zoë"})
-	_, err = s.shards.Release(ctx, shard, s.state("spring"), 3, 2)
+	claims := goldenEntries[0].Claims
+	s.call(newCaller(rdb, "spring"), Request{Ticket: claims[0].Ticket, Offer: offer}, Request{Ticket: claims[1].Ticket, Offer: offer})
+	_, err := s.shards.Release(ctx, shard, s.state("spring"), 3, 4)
 	s.must(err)
+	for _, kind := range []OpKind{OpArrive, OpArrive, OpSoldOut} {
+		s.apply("spring", Op{Kind: kind})
+	}
 
-	written := append(s.server.LRange(ctx, shard.Lane().Queue(), 0, -1).Val(), s.server.Client.HGet(ctx, shard.Holders(), "ann").Val())
-	for i, golden := range []string{goldenClaims, goldenRelease, goldenHolder} {
-		const from, to = 8, 14 // where all three have their time
-		if got := written[i][:from] + golden[from:to] + written[i][to:]; got != golden {
-			t.Errorf("got  %q\nwant %q", got, golden)
+	queue := s.server.LRange(ctx, shard.Lane().Queue(), 0, -1).Val()
+	for _, c := range []struct {
+		written, golden string
+		varying         [][2]int // the bytes of times, ids and digests
+	}{
+		{queue[0], goldenClaims, [][2]int{{8, 14}}},
+		{queue[1], goldenRelease, [][2]int{{8, 14}}},
+		{rdb.HGet(ctx, shard.Holders(), "ann").Val(), goldenHolder, [][2]int{{0, 6}}},
+		{rdb.Get(ctx, shard.terms()).Val(), "aversion" + goldenTerms, [][2]int{{0, 8}}},
+		{rdb.Get(ctx, shard.Head()).Val(), goldenHead, [][2]int{{1, 17}, {21, 29}}},
+	} {
+		got := []byte(c.written)
+		for _, part := range c.varying {
+			copy(got[part[0]:], c.golden[part[0]:part[1]])
+		}
+		if string(got) != c.golden {
+			t.Errorf("got  %q\nwant %q", got, c.golden)
 		}
 	}
 }
 
-func TestTermsOfALaterReleaseReachTheShardUntouched(t *testing.T) {
+// Lua's numbers are floats, and its struct library has 32-bit habits on some builds.
+func TestScriptsKeepTheLargestNumbers(t *testing.T) {
 	t.Parallel()
-	const terms = `{"generation":1,"shards":1,"limit":1,"rule_to_come":{"units":5}}`
-	s := newShop(t, BatcherConfig{})
-	s.open("spring", 1)
-	var op Op
-	s.must(json.Unmarshal([]byte(`{"kind":"terms","terms":`+terms+`}`), &op))
-	s.apply("spring", op)
-	if got := s.state("spring").terms; got != terms {
-		t.Errorf("the shard has %s", got)
+	const first, id = 1<<47 + 1, 1<<63 - 1
+	s := newShop(t)
+	offer := s.open("large", 1, Span{first, 1 << 40})
+	s.send(offer, Ticket{ID: id, User: "ann"})
+	again, state := s.claim(offer, "ann"), s.state("large")
+	if units := s.units("large"); again.Holder.ID != id || !slices.Equal(units, []int64{first}) || state.Span != (Span{first + 1, 1<<40 - 1}) {
+		t.Errorf("answered %+v and queued %v, in state %+v", again, units, state)
 	}
 }
 
@@ -182,8 +231,11 @@ func FuzzEntry(f *testing.F) {
 		if err != nil && !reflect.DeepEqual(e, Entry{Raw: raw}) {
 			t.Errorf("an unreadable entry gave %+v", e)
 		}
+		if err == nil && e.Encode() != raw {
+			t.Errorf("%q came back as %q", raw, e.Encode())
+		}
 		for _, c := range e.Claims {
-			if !storable(e.Shard.Coupon) || !storable(c.User) || c.Unit < 0 {
+			if !storable(e.Shard.Coupon) || !storable(c.User) || !storable(c.Order) || c.Unit < 0 {
 				t.Errorf("PostgreSQL would refuse %+v", e)
 			}
 		}
@@ -192,29 +244,30 @@ func FuzzEntry(f *testing.F) {
 
 func FuzzHolders(f *testing.F) {
 	f.Add(goldenHolder + goldenHolder)
+	f.Add(goldenHolder[:15])
 	f.Fuzz(func(t *testing.T, value string) {
-		holders, err := ParseHolders(value)
-		if err != nil {
-			return
-		}
-		var written []byte
-		for _, h := range holders {
-			written = h.appendTo(written)
-		}
-		again, err := ParseHolders(string(written))
-		if err != nil || len(written) != len(value) || !reflect.DeepEqual(again, holders) {
-			t.Errorf("%+v came back as %+v: %v", holders, again, err)
+		if holders, err := ParseHolders(value); err == nil && string(packHolders(holders)) != value {
+			t.Errorf("%q came back as %q", value, packHolders(holders))
 		}
 	})
 }
 
-func FuzzRun(f *testing.F) {
-	f.Add(goldenRun)
-	f.Add(goldenCountedRun)
+func FuzzHead(f *testing.F) {
+	f.Add(goldenHead)
+	f.Add(goldenHead[1:])
+	f.Fuzz(func(t *testing.T, packed string) {
+		if head := ParseHead(packed); len(packed) != len(goldenHead) && head != (Head{}) || head.Available < 0 {
+			t.Errorf("%q is read as %+v", packed, head)
+		}
+	})
+}
+
+func FuzzSpan(f *testing.F) {
+	f.Add(goldenSpan)
+	f.Add(strings.Repeat("\x00", len(goldenSpan)))
 	f.Fuzz(func(t *testing.T, member string) {
-		run, err := ParseRun(member)
-		if err == nil && string(run.encode()) != member {
-			t.Errorf("%q came back as %q", member, run.encode())
+		if span, ok := ParseSpan(member); ok && (string(span.appendTo(nil)) != member || span.Last() < span.First) {
+			t.Errorf("%q is read as %+v", member, span)
 		}
 	})
 }
@@ -223,16 +276,16 @@ func FuzzOp(f *testing.F) {
 	for golden := range goldenOps {
 		f.Add(golden)
 	}
+	f.Add(`{"kind":"terms","terms":` + goldenTerms + `}`)
 	f.Add(`{"kind":"remove"}`)
-	f.Add(`{"kind":"of a later release"}`)
+	f.Add(`{"kind":"unheard of"}`)
 	f.Fuzz(func(t *testing.T, stored string) {
 		var op Op
 		if json.Unmarshal([]byte(stored), &op) != nil {
 			return
 		}
-		args, err := op.appendArgs(nil, nil)
-		if err == nil && op.Kind == OpTerms && !reflect.DeepEqual(args[0], []byte(op.Terms)) {
-			t.Errorf("the terms %s became %s", op.Terms, args[0])
+		if args, err := op.appendArgs(nil); err == nil && op.Kind == OpRemove && len(args) != 2 {
+			t.Errorf("%s became %v", stored, args)
 		}
 	})
 }

@@ -3,7 +3,6 @@ package stock
 import (
 	"math/bits"
 	"math/rand/v2"
-	"reflect"
 	"testing"
 )
 
@@ -34,35 +33,5 @@ func TestSpanArithmeticAgreesWithSets(t *testing.T) {
 				t.Fatalf("%s of %v and %v is %v", name, a, b, c.got)
 			}
 		}
-	}
-}
-
-func TestWinMakesTheEntryThatTheScriptQueued(t *testing.T) {
-	t.Parallel()
-	s := newShop(t, BatcherConfig{})
-	offer := s.open("spring", 1, Span{7, 5})
-	won, err := s.batcher.Claim(Request{Offer: offer, User: "ann", ID: 42, Key: DigestKey("k"), Address: 9})
-	s.must(err)
-	run, err := NewQueues(s.server.Client).Read(t.Context(), Shard{Coupon: "spring"}.Lane())
-	s.must(err)
-	queued, err := ParseEntry(run[0])
-	s.must(err)
-	made, err := ParseEntry(string(offer.Win("ann", won.Holder, 9).Entry()))
-	s.must(err)
-	if made.Raw, made.Sequence = queued.Raw, queued.Sequence; !reflect.DeepEqual(made, queued) {
-		t.Errorf("made %+v, and the script %+v", made, queued)
-	}
-}
-
-func TestShardThatGoesBackInTimeOnOneServerBreaks(t *testing.T) {
-	t.Parallel()
-	s := newShop(t, BatcherConfig{})
-	offer, ctx, shard := s.open("spring", 1, Span{0, 5}), t.Context(), Shard{Coupon: "spring"}
-	s.claim(offer, "ann")
-	earlier := s.server.Client.Do(ctx, "dump", shard.Meta()).Val()
-	s.claim(offer, "bob")
-	s.must(s.server.Client.Do(ctx, "restore", shard.Meta(), 0, earlier, "replace").Err())
-	if got := s.claim(offer, "eve"); got.Outcome != Unsound || s.state("spring").Intact(1) {
-		t.Errorf("got %+v from %+v", got, s.state("spring"))
 	}
 }

@@ -1,8 +1,9 @@
 package claim
 
 import (
-	"context"
+	"slices"
 	"testing"
+	"time"
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
@@ -35,35 +36,31 @@ func TestWhichRefusalIsTold(t *testing.T) {
 	}
 }
 
-func TestTheLedgersWordDecidesTheAnswer(t *testing.T) {
-	h := stock.Holder{ID: 7, Code: "A-1"}
+func TestWhichClaimsARequestRepeats(t *testing.T) {
+	own := []ledger.Claim{{ID: 1, ClaimedAt: time.UnixMilli(99)}, {ID: 2, ClaimedAt: time.UnixMilli(100), Key: []byte("k")}}
 	for _, c := range []struct {
-		change  ledger.Change
-		code    string
-		refusal problem.Reason
+		name, key         string
+		flags             stock.Flags
+		limit, roundLimit int
+		want              []int64
 	}{
-		{ledger.Change{Status: ledger.Confirmed}, "A-1", ""},
-		{ledger.Change{Status: ledger.Held}, "", ""},
-		{ledger.Change{Status: ledger.Rejected, Reason: ledger.ReasonNoPoints}, "", problem.InsufficientPoints},
-		{ledger.Change{Status: ledger.Rejected, Reason: ledger.ReasonAtLimit}, "", problem.LimitReached},
-		{ledger.Change{Status: ledger.Rejected, Reason: ledger.ReasonLost}, "", problem.Unavailable},
+		{name: "its key", key: "k", limit: 5, want: []int64{2}},
+		{name: "another key", key: "other", limit: 5},
+		{name: "no key", limit: 5},
+		{name: "a limit of one", limit: 1, want: []int64{1, 2}},
+		{name: "one in a round", limit: 5, roundLimit: 1, want: []int64{2}},
+		{name: "two in a round", limit: 5, roundLimit: 2},
+		{name: "a grant", flags: stock.Granted, limit: 1},
+		{name: "a grant's key", key: "k", flags: stock.Granted, limit: 1, want: []int64{2}},
 	} {
-		w := new(Waiters).expect(h.ID)
-		w.outcome <- c.change
-		got, err := new(Allocator).await(t.Context(), w, &stock.Offer{Coupon: "spring"}, "ann", h)
-		if got.Code != c.code || problem.ReasonOf(err) != c.refusal || got.Unanswered {
-			t.Errorf("%+v gave %+v, %v", c.change, got, err)
+		var got []int64
+		r := &request{Allocation: Allocation{Flags: c.flags}, digest: c.key}
+		for _, repeated := range repeatedBy(r, own, c.limit, stock.Round{Start: 100, Limit: c.roundLimit}) {
+			got = append(got, repeated.ID)
 		}
-	}
-}
-
-func TestNoCodeWithoutTheLedgersWord(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	h := stock.Holder{ID: 7, Code: "A-1"}
-	got, err := new(Allocator).await(ctx, new(Waiters).expect(h.ID), &stock.Offer{Coupon: "spring"}, "ann", h)
-	if err != nil || !got.Unanswered || got.Code != "" || got.Status != ledger.Pending {
-		t.Errorf("got %+v, %v", got, err)
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: it repeats %v", c.name, got)
+		}
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/stock"
 )
 
 func TestRules(t *testing.T) {
@@ -18,7 +17,7 @@ func TestRules(t *testing.T) {
 		extended   = ledger.Claim{Status: ledger.Held, ExpiresAt: now.Add(time.Minute), ExtendedFrom: now.Add(-time.Minute)}
 		paid       = ledger.Claim{Status: ledger.Confirmed, OrderRef: "mine"}
 		redeemed   = ledger.Claim{Status: ledger.Redeemed, RedeemedFor: "mine", ValidUntil: now}
-		atCheckout = ledger.Claim{Status: ledger.Redeemed, RedeemedFor: "mine", Key: []byte(stock.OrderKey("mine"))}
+		atCheckout = ledger.Claim{Status: ledger.Redeemed, RedeemedFor: "mine", ByCheckout: true}
 		lapsed     = ledger.Claim{Status: ledger.Confirmed, ValidUntil: now}
 		expired    = ledger.Claim{Status: ledger.Expired}
 		cancelled  = ledger.Claim{Status: ledger.Cancelled}
