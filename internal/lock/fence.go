@@ -75,7 +75,10 @@ func (g *Grant) renewToken(ctx context.Context) error {
 	case !vote.won():
 		return vote.unavailable()
 	}
-	g.token.Store(token)
+	// A re-entry may have fenced meanwhile, with a greater token.
+	for old := g.Token(); old < token && !g.token.CompareAndSwap(old, token); {
+		old = g.Token()
+	}
 	return nil
 }
 

@@ -68,7 +68,7 @@ func newGrant(ctx context.Context, a *attempt, token int64) (*Grant, error) {
 func (g *Grant) Context() context.Context { return g.ctx }
 
 // Token returns the fencing token. It is greater than that of every grant that
-// this one had to follow, and a re-entry keeps it.
+// this one had to follow, and a re-entry shares it. [Grant.Fence] raises it.
 func (g *Grant) Token() int64 { return g.token.Load() }
 
 // Unlock gives the grant back, even if its context has ended. It returns
