@@ -21,11 +21,13 @@ func decode(t *testing.T, text []byte) (tree any) {
 	return tree
 }
 
-// excused are the differences that no program written against a release can meet.
+// excused are the differences that no program written against a release can meet, and those that the changelog names.
 var excused = regexp.MustCompile(strings.Join([]string{
 	`OrderVoucher/required lacks (id|status|claimed_at)$`,       // only for a shared code
 	`requestBody/.*/required lacks`,                             // a request may leave more out
 	`codes/lookup/post/security lacks map\[admin:\[editor\]\]$`, // a lower role is enough
+
+	`FleetInstance/properties/terms/`, // what an instance could enforce beside other builds
 
 	// The release described these wrongly.
 	`Quan(Batch|Claim)/required lacks`,
