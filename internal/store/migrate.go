@@ -34,10 +34,13 @@ func Migrate(pool *pgxpool.Pool) error {
 		return err
 	}
 	return withMigrator(pool, func(m *migrate.Migrate) error {
-		if err := m.Up(); !errors.Is(err, migrate.ErrNoChange) {
-			return err
+		for { // not Up, which reads ahead in goroutines that a failure leaves behind
+			if err := m.Steps(1); errors.Is(err, fs.ErrNotExist) {
+				return RequireSchema(ctx, pool)
+			} else if err != nil {
+				return err
+			}
 		}
-		return nil
 	})
 }
 
