@@ -43,6 +43,7 @@ func TestCouponFieldsAgreeEverywhere(t *testing.T) {
 		}
 	}
 	inputs = slices.DeleteFunc(inputs, func(name string) bool { return name == "id" })
+	inputs = append(inputs, "reveal") // it has no effect, and is only still accepted
 
 	var documented []string
 	for _, table := range found(read("docs/api.md"), `(?s)\| field \| default \| meaning \|(.*?)\n\n`) {
