@@ -84,21 +84,50 @@ func (s sale) sql(statement string) {
 
 func (s sale) code(unit int64) string { return fmt.Sprint(strings.ToUpper(s.id), "-", unit) }
 
-// shelve puts a run into a shard's stock, and counts it.
-func (s sale) shelve(shard int, first, count int64, codes ...string) {
-	run := wire.AppendInt(wire.AppendInt(nil, 6, first), 6, count)
-	for _, code := range codes {
-		run = wire.AppendString(run, 2, code)
-	}
-	into := stock.Shard{Coupon: s.id, Index: shard}
-	s.redis("ZADD", into.Stock(), first, run)
-	s.redis("HINCRBY", into.Meta(), "available", count)
+// head returns a shard's packed head.
+func (s sale) head(shard stock.Shard) []byte {
+	packed, _ := s.redis("GET", shard.Head()).Text()
+	return []byte(packed)
 }
 
-// unshelve takes a run of count units out of the first shard's stock and its count.
+// These are the places of a head's fields.
+const (
+	serverAt    = 1
+	opAt        = 29
+	availableAt = 41
+	claimedAt   = 47
+	leftAt      = 59
+	soldOutAt   = 73
+)
+
+// add changes one of the counters in a shard's head.
+func (s sale) add(shard stock.Shard, at int, change int64) {
+	was := wire.NewReader(string(s.head(shard)[at:])).Int(6)
+	s.redis("SETRANGE", shard.Head(), at, wire.AppendInt(nil, 6, was+change))
+}
+
+// shelve puts a span into a shard's stock, and counts it.
+func (s sale) shelve(shard int, first, count int64) {
+	into := stock.Shard{Coupon: s.id, Index: shard}
+	s.redis("ZADD", into.Stock(), first, wire.AppendInt(wire.AppendInt(nil, 6, first), 6, count))
+	s.add(into, availableAt, count)
+}
+
+// unshelve takes units out of the first shard's stock and its count. No claim may be under way.
 func (s sale) unshelve(first, count int64) {
-	s.redis("ZREMRANGEBYSCORE", s.shard.Stock(), first, first+count-1)
-	s.redis("HINCRBY", s.shard.Meta(), "available", -count)
+	own := stock.ParseHead(string(s.head(s.shard))).Span
+	spans := []stock.Span{own}
+	members, _ := s.redis("ZRANGE", s.shard.Stock(), 0, -1).StringSlice()
+	for _, member := range members {
+		r := wire.NewReader(member)
+		spans = append(spans, stock.Span{First: r.Int(6), Count: r.Int(6)})
+	}
+	s.redis("DEL", s.shard.Stock())
+	s.add(s.shard, leftAt, -own.Count)
+	s.add(s.shard, availableAt, -stock.Units(spans))
+	for _, span := range stock.Subtract(stock.Merge(spans), []stock.Span{{First: first, Count: count}}) {
+		s.shelve(0, span.First, span.Count)
+	}
 }
 
 func (s sale) holders(user string) string {

@@ -5,11 +5,11 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin/doctor"
 	"doorbuster/internal/app"
-	"doorbuster/internal/kit/wire"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 	"doorbuster/internal/testbed"
@@ -56,9 +56,8 @@ func wantChecks(t *testing.T, report doctor.Report, want map[string]doctor.Statu
 func portOf(addr string) string { return addr[strings.LastIndexByte(addr, ':')+1:] }
 
 // staleBarrier is a queue entry from 1970.
-func staleBarrier() []byte {
-	entry := wire.AppendInt(wire.AppendInt([]byte{1, byte(stock.Barrier)}, 6, 0), 6, 1)
-	return wire.AppendString(append(entry, 0, 0, 0, 0, 0, 0), 1, "old")
+func staleBarrier() string {
+	return (&stock.Entry{Kind: stock.Barrier, At: time.UnixMilli(1), Token: "old"}).Encode()
 }
 
 func TestDoctorPassesAWellKeptInstallation(t *testing.T) {
@@ -83,7 +82,7 @@ func TestDoctorPassesAWellKeptInstallation(t *testing.T) {
 		}
 	}()
 	testbed.Eventually(t, "every check passes", func() bool {
-		report = examine(t, site, func(s *app.Settings) { s.WaitReplicas = 1 })
+		report = examine(t, site, func(s *app.Settings) { s.LockReplicas = 1 })
 		for _, c := range report.Checks {
 			if c.Status != doctor.Pass && c.Name != "postgres" { // the tests' PostgreSQL does not sync
 				return false
@@ -106,7 +105,7 @@ func TestDoctorSaysWhatToChange(t *testing.T) {
 	s.redis("ZADD", "doorbuster:{fleet}:beats", 1e15, "far")
 	s.sql(`INSERT INTO shard_ops VALUES ($1, 1, 0, 99, '{}', now() - interval '10 minutes')`)
 	s.sql(`INSERT INTO dead_letters (lane, entry, cause) VALUES (0, '', $1)`)
-	s.redis("CONFIG", "SET", "maxmemory-policy", "volatile-lru")
+	s.redis("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
 	checks := wantChecks(t, examine(t, site), map[string]doctor.Status{
 		"schema": doctor.Pass, "ops": doctor.Fail, "dead_letters": doctor.Warn,
 		"eviction": doctor.Fail, "persistence": doctor.Warn, "replicas": doctor.Warn, "memory": doctor.Warn,
@@ -122,8 +121,8 @@ func TestDoctorSaysWhatToChange(t *testing.T) {
 	}
 
 	s.redis("CONFIG", "SET", "maxmemory-policy", "noeviction", "maxmemory", "1mb")
-	s.sql(`UPDATE schema_migrations SET version = 1 WHERE $1 <> ''`)
-	wantChecks(t, examine(t, site, func(s *app.Settings) { s.WaitReplicas = 1 }), map[string]doctor.Status{
+	s.sql(`UPDATE schema_version SET version = 1 WHERE $1 <> ''`)
+	wantChecks(t, examine(t, site, func(s *app.Settings) { s.LockReplicas = 1 }), map[string]doctor.Status{
 		"schema": doctor.Fail, "memory": doctor.Fail, "replicas": doctor.Fail, "workers": doctor.Fail, "expiry": doctor.Warn,
 	})
 

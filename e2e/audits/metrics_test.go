@@ -1,6 +1,7 @@
 package audits
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -54,14 +55,14 @@ func TestEitherProgramReportsTheInstallation(t *testing.T) {
 	}
 	api := site.Serve(onAPI)
 	s := newSale(t, site, api, "watched", "", 5)
-	for _, user := range []string{"ann", "bob"} {
-		api.For(user).Claim(s.id).Want(http.StatusCreated)
-	}
+	release := site.BlockDrains()
+	rig.Crowd(2, 2, func(i int) rig.Answer { return api.For(fmt.Sprint("u", i)).Claim(s.id) })
 	s.redis("RPUSH", s.shard.Lane().Queue(), "torn")
 	s.sql(`INSERT INTO shard_ops VALUES ($1 || '-gone', 1, 0, 1, '{}', now() - interval '1 hour')`)
 	await(fromAPI, `instances{role="worker"} 0`, `instances{role="api"} 1`, `queue_claims{lane="\d+"} 2`, `queue_age_seconds{lane="\d+"} \d+\.\d+`,
 		`outstanding_ops 1`, `outstanding_ops_age_seconds 36\d\d.*`, `dead_letters 0`, `redis_memory_bytes [1-9].*`)
 
+	release()
 	stop := site.Work(onWorker)
 	await(fromWorker, `instances{role="worker"} 1`, `dead_letters 1`, `drained_claims_total{result="confirmed"} .*`)
 	served := fromWorker()

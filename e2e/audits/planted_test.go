@@ -12,39 +12,30 @@ import (
 	"doorbuster/internal/testbed"
 )
 
-// No worker runs in these tests, so claims are still queued when the first audit starts.
-
 func TestAuditNamesEachPlantedFaultAndRebuildMendsIt(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
 	api := site.Serve()
-	// Ann has unit 0; the stock is the runs 1 to 8, 9 to 63 and 64 to 65.
+	// Ann has unit 0; the stock is 1 to 65.
 	faults := map[string]struct {
 		plant func(s sale)
 		want  []string
 	}{
-		"lost-run":    {func(s sale) { s.unshelve(64, 2) }, []string{"missing 64", "missing 65"}},
-		"sold-again":  {func(s sale) { s.shelve(0, 0, 1, s.code(0)) }, []string{"doubled 0 ann"}},
-		"twice":       {func(s sale) { s.shelve(0, 7, 1, s.code(7)) }, []string{"doubled 7"}},
-		"no-batch":    {func(s sale) { s.shelve(0, 900_000, 1, "X") }, []string{"stranded 900000"}},
-		"other-code":  {func(s sale) { s.unshelve(64, 2); s.shelve(0, 64, 2, s.code(64), s.code(3)) }, []string{"wrong_code 65"}},
+		"lost-span":   {func(s sale) { s.unshelve(64, 2) }, []string{"missing 64", "missing 65"}},
+		"sold-again":  {func(s sale) { s.shelve(0, 0, 1) }, []string{"doubled 0 ann"}},
+		"twice":       {func(s sale) { s.shelve(0, 7, 1) }, []string{"doubled 7"}},
+		"no-batch":    {func(s sale) { s.shelve(0, 900_000, 1) }, []string{"stranded 900000"}},
 		"forgotten":   {func(s sale) { s.redis("HDEL", s.shard.Holders(), "ann") }, []string{"claim_without_holder 0 ann"}},
-		"invented":    {func(s sale) { s.redis("HSET", s.shard.Holders(), "bob", s.holders("ann")) }, []string{"holder_without_claim 0 bob"}},
-		"held-twice":  {func(s sale) { s.redis("HSET", s.shard.Holders(), "ann", strings.Repeat(s.holders("ann"), 2)) }, []string{"holder_without_claim 0 ann"}},
-		"available":   {func(s sale) { s.redis("HINCRBY", s.shard.Meta(), "available", -1) }, []string{"wrong_counter"}},
-		"claimed":     {func(s sale) { s.redis("HINCRBY", s.shard.Meta(), "claimed", 1) }, []string{"wrong_counter"}},
-		"sold-out":    {func(s sale) { s.redis("HSET", s.shard.Meta(), "sold_out", 1) }, []string{"wrong_counter"}},
-		"torn-run":    {func(s sale) { s.redis("ZADD", s.shard.Stock(), 5, "?") }, []string{"unreadable 5"}},
+		"invented":    {func(s sale) { s.redis("HSET", s.shard.Holders(), "bob", s.holders("ann")) }, []string{"holder_without_claim bob"}},
+		"held-twice":  {func(s sale) { s.redis("HSET", s.shard.Holders(), "ann", strings.Repeat(s.holders("ann"), 2)) }, []string{"holder_without_claim ann"}},
+		"available":   {func(s sale) { s.add(s.shard, availableAt, -1) }, []string{"wrong_counter"}},
+		"claimed":     {func(s sale) { s.add(s.shard, claimedAt, 1) }, []string{"wrong_counter"}},
+		"sold-out":    {func(s sale) { s.redis("SETRANGE", s.shard.Head(), soldOutAt, "\x01") }, []string{"wrong_counter"}},
+		"torn-span":   {func(s sale) { s.redis("ZADD", s.shard.Stock(), 5, "?") }, []string{"unreadable 5"}},
 		"torn-holder": {func(s sale) { s.redis("HSET", s.shard.Holders(), "bob", "?") }, []string{"unreadable bob"}},
-		"holder-code": {
-			func(s sale) {
-				s.redis("HSET", s.shard.Holders(), "ann", strings.Replace(s.holders("ann"), s.code(0), s.code(5), 1))
-			},
-			[]string{"wrong_code 0 ann"},
-		},
 		"lost-claim": {
 			func(s sale) { s.sql(`DELETE FROM claims WHERE coupon_id = $1`) },
-			[]string{"missing 0", "holder_without_claim 0 ann", "wrong_counter"},
+			[]string{"missing 0", "holder_without_claim ann", "wrong_counter"},
 		},
 		"offline": {
 			func(s sale) {
@@ -73,12 +64,17 @@ func TestAuditLooksAcrossShardsWindowsAndBatches(t *testing.T) {
 	api := site.Serve()
 
 	sharded := newSale(t, site, api, "sharded", `"shards": 4`, 8)
-	sharded.shelve(3, 0, 1, sharded.code(0))
+	sharded.shelve(3, 0, 1)
 	sharded.want("doubled 0")
 
-	// More runs than one step counts, one of them across the edge of a window.
+	// More spans than one step counts, one of them across the edge of a window.
 	long := newSale(t, site, api, "long", "", 10)
 	api.Admin().Post(long.path("/batches?online=true"), `{"generate": {"count": 8300}}`).Want(http.StatusCreated)
+	long.want()
+	long.unshelve(10, 8300)
+	for first := int64(10); first < 8310; first += 64 {
+		long.shelve(0, first, min(64, 8310-first))
+	}
 	long.want()
 	long.redis("ZREMRANGEBYSCORE", long.shard.Stock(), 4042, 4042)
 	want := []string{"wrong_counter"}
@@ -86,6 +82,10 @@ func TestAuditLooksAcrossShardsWindowsAndBatches(t *testing.T) {
 		want = append(want, fmt.Sprint("missing ", 4042+unit))
 	}
 	long.want(want...)
+
+	uncoded := newSale(t, site, api, "uncoded", "", 3)
+	uncoded.sql(`DELETE FROM codes WHERE coupon_id = $1 AND unit = 1`)
+	uncoded.want("wrong_code 1")
 
 	counted := newSale(t, site, api, "counted", `"kind": "counted"`, 10_000_000)
 	api.For("ann").Claim("counted").Want(http.StatusCreated)
@@ -153,7 +153,7 @@ func TestAnUnsoundCouponIsRepairedAndNotReported(t *testing.T) {
 	s := newSale(t, site, api, "wiped", "", 10)
 	api.For("ann").Claim(s.id).Want(http.StatusCreated)
 	generation := s.want().Generation
-	for _, damage := range [][]any{{"FLUSHALL"}, {"HSET", s.shard.Meta(), "replid", "0"}, {"HSET", s.shard.Meta(), "op", 1}} {
+	for _, damage := range [][]any{{"FLUSHALL"}, {"SETRANGE", s.shard.Head(), serverAt, "another!"}, {"SETRANGE", s.shard.Head(), opAt, "\x00\x00\x00\x00\x00\x01"}} {
 		s.redis(damage...)
 		api.Admin().Get(s.path("/audit")).Refused(http.StatusServiceUnavailable, "unavailable")
 		testbed.Eventually(t, "the coupon is repaired", func() bool { return api.Admin().Get(s.path("/audit")).Status == http.StatusOK })

@@ -95,7 +95,8 @@ func TestASaleHidesNoFault(t *testing.T) {
 	api := site.Serve()
 	site.Work()
 	s := newSale(t, site, api, "busy", "", 9000)
-	s.redis("ZREMRANGEBYSCORE", s.shard.Stock(), 8960, 8960)
+	s.unshelve(8960, 40)
+	s.add(s.shard, availableAt, 40)
 	want := []string{"wrong_counter"}
 	for unit := 8960; unit < 9000; unit++ {
 		want = append(want, fmt.Sprint("missing ", unit))

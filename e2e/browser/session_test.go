@@ -90,7 +90,7 @@ func TestSessionsHaveTheRoleOfTheirKey(t *testing.T) {
 	site := rig.New(t)
 	api := site.Serve()
 	site.Work()
-	api.Sale("spring", `"reveal": "confirmed"`, 1)
+	api.Sale("spring", "", 1)
 	api.For("ada").Claim("spring").Want(http.StatusCreated)
 	roles := []string{"viewer", "editor", "owner"}
 	sessions := []signedIn{signIn(t, api, issue(api, "viewer").Key), signIn(t, api, issue(api, "editor").Key), signIn(t, api, rig.AdminKey)}

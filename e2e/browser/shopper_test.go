@@ -113,7 +113,8 @@ func (b *tab) standAt(latitude, longitude float64) {
 func retryLostClaim(t *testing.T, chromium context.Context) {
 	site := rig.New(t)
 	api := site.Serve()
-	api.Sale("unlisted", `"per_user_limit": 3, "reveal": "confirmed"`, 10)
+	api.Sale("unlisted", `"per_user_limit": 3`, 10)
+	release := site.BlockDrains()
 
 	gate := newGateway(t, api)
 	gate.once("POST .*/claims$", gate.loseAnswer)
@@ -122,9 +123,9 @@ func retryLostClaim(t *testing.T, chromium context.Context) {
 	shopper.open("/shop?coupon=unlisted#token=" + rig.Token("ada"))
 	shopper.see("Nothing here yet")
 	shopper.click("Claim")
-	shopper.see("Your claim is being confirmed") // no worker runs yet
-	site.Work()
-	shopper.see("It is yours!", "Claim another")
+	shopper.see("Your claim is being confirmed")
+	release()
+	shopper.see("It is yours!", "Claim another", "UNLISTED-0")
 	if claims := rig.As[struct{ Items []struct{} }](api.For("ada").Get("/v1/me/claims")).Items; len(claims) != 1 {
 		t.Errorf("one tap made %d claims", len(claims))
 	}

@@ -101,7 +101,7 @@ func showOutages(t *testing.T, chromium context.Context) {
 
 	postgres.Cut()
 	redis.Cut()
-	owner.see("PostgreSQL is not answering. Coupons that show their code at once go on selling.", "Not ready for the sale")
+	owner.see("PostgreSQL is not answering. Winners keep their units, and get their codes once it is back.", "Not ready for the sale")
 	colleague.click("Coupons")
 	colleague.see("Redis is not answering. Nobody can claim", "This page could not be loaded")
 	postgres.Mend()

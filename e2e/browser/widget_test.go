@@ -54,8 +54,12 @@ func embedTheWidget(t *testing.T, chromium context.Context) {
 	v.inspect("widget-upcoming")
 	v.edit("welcome", startsIn(time.Second))
 	v.edit("shoes", startsIn(time.Second))
+	v.see("Your code is SHOES-0")
+	release := v.servers.BlockDrains()
 	v.doubleClick("Claim")
-	v.see("Your code is WELCOME-0", "Your code is SHOES-0")
+	v.see("Your claim is being confirmed")
+	release()
+	v.see("Your code is WELCOME-0")
 	v.inspect("widget-won")
 	if !v.run(`document.querySelector("#voucher").value === "WELCOME-0"`) {
 		t.Error("the page did not hear of the claim")

@@ -15,7 +15,6 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/order"
-	"doorbuster/internal/stock"
 	"doorbuster/internal/testbed"
 )
 
@@ -35,7 +34,7 @@ func TestClaimCarriesTheEarliestValidUntil(t *testing.T) {
 	wantText(t, s.For("ann").Get("/v1/me/claims"), until)
 	wantText(t, s.Anybody().Get("/v1/coupons/brief"), `"valid_until":"2999-`, `"valid_for_seconds":1`)
 
-	s.Admin().Patch(coupons+"brief", `{"valid_for_seconds": null}`).Want(http.StatusOK) // while the claim is still queued
+	s.Admin().Patch(coupons+"brief", `{"valid_for_seconds": null}`).Want(http.StatusOK) // the claim keeps the terms that it was made under
 	wantText(t, s.Admin().Get(coupons+"brief/claims?format=jsonl"), until)
 	s.site.Work(func(s *app.Settings) { s.WebhookAllowPrivate = true })
 	if event := <-heard; !strings.Contains(event, until) {
@@ -43,11 +42,6 @@ func TestClaimCarriesTheEarliestValidUntil(t *testing.T) {
 	}
 	time.Sleep(time.Until(c.ValidUntil))
 	s.checkout("redeem", c.Code, "ann", "o").Refused(http.StatusConflict, "expired")
-
-	// Terms as a program of format 1 leaves them.
-	s.exec(`UPDATE coupons SET valid_until = now()`)
-	s.site.Redis.Client.HSet(t.Context(), stock.Shard{Coupon: "brief"}.Meta(), "terms", `{"generation":1,"shards":1,"limit":1,"paused":true}`, "version", "old")
-	testbed.Eventually(t, "no expired code is sold", func() bool { return s.For("bob").Claim("brief").Reason() == "ended" })
 }
 
 func TestGiftCardsKeepTheirPINsAsSecretAsTheirCodes(t *testing.T) {
@@ -81,7 +75,7 @@ func TestGiftCardsKeepTheirPINsAsSecretAsTheirCodes(t *testing.T) {
 	if a := editor.Post("/v1/admin/codes/lookup", `{"code": "A1"}`).Want(http.StatusOK); strings.Contains(string(a.Body), `"pin"`) {
 		t.Error(a)
 	}
-	s.Admin().Patch(coupons+"cards", `{"hold_seconds": 0, "reveal": "instant"}`).Want(http.StatusOK)
+	s.Admin().Patch(coupons+"cards", `{"hold_seconds": 0}`).Want(http.StatusOK)
 	if c := s.win("bob", "cards"); c.Details["pin"] != "7" || c.Status != ledger.Confirmed || !c.ValidUntil.IsZero() {
 		t.Errorf("the card is %+v", c)
 	}

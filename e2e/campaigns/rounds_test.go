@@ -67,24 +67,26 @@ func TestLedgerEnforcesRoundsWhateverRedisDoes(t *testing.T) {
 	s := newShop(t)
 	s.site.Work()
 	started, earlier := hourAgo()
-	s.Sale("daily", `"reveal": "confirmed", "per_user_limit": 5, `+started+", "+rounds(2, earlier), 9)
+	s.Sale("daily", `"per_user_limit": 5, `+started+", "+rounds(2, earlier), 9)
 	shard, redis := stock.Shard{Coupon: "daily"}, s.site.Redis.Client
 
-	s.win("ann", "daily")
+	first := s.win("ann", "daily")
 	holder := []byte(redis.HGet(t.Context(), shard.Holders(), "ann").Val())
-	clear(holder[8:14]) // its time
+	clear(holder[:6]) // its time
 	redis.HSet(t.Context(), shard.Holders(), "ann", holder)
-	s.For("ann").Claim("daily").Refused(http.StatusConflict, "limit_reached")
+	if again := s.For("ann").Claim("daily").Want(http.StatusOK); rig.As[ledger.Claim](again).ID != first.ID {
+		t.Errorf("want the claim that stands; %v", again)
+	}
 	s.wantAudit("daily")
 
 	s.win("bob", "daily")
-	redis.HSet(t.Context(), shard.Meta(), "claimed", 0)
+	s.site.Redis.SetRange(t.Context(), shard.Head(), 47, string(make([]byte, 6))) // its count of claimed units
 	s.For("eve").Claim("daily").Refused(http.StatusConflict, "sold_out")
 	s.wantAudit("daily")
 
 	s.Admin().Delete(coupons + "daily").Want(http.StatusOK)
 	s.exec(`UPDATE coupons SET revision = 1, updated_at = starts_at;
-		UPDATE claims SET status = 'confirmed', holds = true, unit = 8 WHERE status = 'rejected' AND user_id = 'ann'`)
+		UPDATE claims SET status = 'confirmed', holds = true, unit = 8, slot = 1 WHERE status = 'rejected' AND user_id = 'ann'`)
 	s.wantAudit("daily", "the rounds so far allow 2", "2 claims of one round")
 }
 

@@ -131,7 +131,7 @@ func TestRefusalsAndRepeatsLeaveTheCapAsItWas(t *testing.T) {
 	refuse(http.StatusConflict, "paused")
 	api.Admin().Patch(path, `{"paused": false, "points_cost": 5}`).Want(http.StatusOK)
 	refuse(http.StatusConflict, "insufficient_points")
-	api.Admin().Patch(path, `{"points_cost": 0, "reveal": "instant"}`).Want(http.StatusOK)
+	api.Admin().Patch(path, `{"points_cost": 0}`).Want(http.StatusOK)
 
 	wantOutcomes(t, rig.Crowd(20, 4, func(i int) rig.Answer { return home(i, "ann").Claim("capped") }), map[string]int{"Created": 1, "OK": 19})
 	wantOutcomes(t, rig.Crowd(30, 30, func(i int) rig.Answer { return home(i, user(i)).Claim("capped") }), map[string]int{"Created": 2, "cap_reached": 28})
@@ -179,6 +179,6 @@ func TestWinnerWhoWouldNoLongerPassStillGetsTheirClaim(t *testing.T) {
 			t.Errorf("under %s the repeat gave %+v", c.rule, again)
 		}
 	}
-	api.Admin().Patch("/v1/admin/coupons/door", `{"claim_via": "service", "points_cost": 0, "reveal": "instant"}`).Want(http.StatusOK)
+	api.Admin().Patch("/v1/admin/coupons/door", `{"claim_via": "service", "points_cost": 0}`).Want(http.StatusOK)
 	api.For("bob").Claim("door").Want(http.StatusCreated)
 }

@@ -23,20 +23,25 @@ import (
 
 func TestOverloadIsRefusedAtOnceWhileStaffGetIn(t *testing.T) {
 	t.Parallel()
-	api := rig.New(t).Serve(func(s *app.Settings) { s.MaxInFlight = 4 })
-	api.Sale("jam", `"reveal": "confirmed"`, 10)
+	site := rig.New(t)
+	proxy := testbed.Proxy(t, site.Redis.Addr)
+	api := site.Serve(func(s *app.Settings) { s.MaxInFlight, s.RedisURL = 1, "redis://"+proxy.Addr })
+	api.Sale("jam", "", 10)
+	api.For("loads-the-script").Claim("jam").Want(http.StatusCreated)
 
-	// With no worker each of these stays in flight until its wait is over.
-	jam := make(chan []rig.Answer)
-	go func() { jam <- rig.Crowd(4, 4, func(i int) rig.Answer { return api.For(user(i)).Claim("jam") }) }()
-	testbed.Eventually(t, "four claims are in flight", func() bool { return api.View("jam").Stock.Claimed == 4 })
+	deliver := proxy.Stall("stalled-user")
+	jam := make(chan rig.Answer, 1)
+	go func() { jam <- api.For("stalled-user").Claim("jam") }()
+	testbed.Eventually(t, "a claim is in flight", func() bool { return proxy.Faults() == 1 })
 	if a := api.For("late").Claim("jam").Refused(http.StatusServiceUnavailable, "overloaded"); a.Header.Get("Retry-After") == "" {
 		t.Error("there is no Retry-After")
 	}
 	api.Anybody().Get("/healthz").Want(http.StatusOK)
+	api.Admin().Get("/v1/admin/coupons/jam").Want(http.StatusOK)
 
-	wantOutcomes(t, <-jam, map[string]int{"Accepted": 4})
-	api.Anybody().Get("/v1/coupons/jam").Want(http.StatusOK)
+	deliver()
+	(<-jam).Want(http.StatusCreated)
+	api.For("late").Claim("jam").Want(http.StatusCreated)
 }
 
 func TestSilentConnectionsMakeRoom(t *testing.T) {

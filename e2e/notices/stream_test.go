@@ -11,6 +11,7 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/app"
+	"doorbuster/internal/ledger"
 	"doorbuster/internal/notify"
 	"doorbuster/internal/testbed"
 )
@@ -117,13 +118,13 @@ func TestExpiryAndRejectionReachTheStreamAndStayInTheInbox(t *testing.T) {
 	api.Sale("mug", "", 1)
 	ann, live := api.Shopper("ann"), openAs(t, api, "ann")
 
-	// A claim that is still queued when its generation is replaced, and whose API has gone, is lost.
-	doomed := site.StartAPI()
-	lost := claim(doomed.API, "ann", "mug")
-	doomed.Kill()
+	// A claim that is still queued when its generation is replaced is lost.
+	release := site.BlockDrains()
+	lost := rig.As[ledger.Claim](ann.Claim("mug").Want(http.StatusAccepted))
 	if _, err := site.DB.Pool.Exec(t.Context(), `UPDATE layouts SET generation = generation + 1 WHERE coupon_id = 'mug'`); err != nil {
 		t.Fatal(err)
 	}
+	release()
 	site.Work()
 	live.want("claim mug rejected", "notice mug claim.rejected")
 	order := claim(api, "ann", "tv")

@@ -137,7 +137,7 @@ func TestHungEndpointHoldsUpNobodyElse(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
 	api := site.Serve(allowPrivate)
-	api.Sale("mug", `"reveal": "confirmed"`, 100)
+	api.Sale("mug", "", 100)
 	hung, healthy := receive(t, api, ""), receive(t, api, "")
 	hung.handle(func(r *http.Request, _ []event) int {
 		<-r.Context().Done()

@@ -11,14 +11,13 @@ import (
 	"doorbuster/internal/sale/order"
 )
 
-func TestAQueuedClaimCanBeRedeemedAndRolledBack(t *testing.T) {
+func TestACodeCanBeRedeemedAndRolledBack(t *testing.T) {
 	t.Parallel()
 	s := open(t)
 	s.Sale("ten", `"metadata": {"percent": 10}`, 3)
-	queued := s.claim("ten", "a")
-	equal(t, "status", queued.Status, ledger.Pending)
+	won := s.claim("ten", "a")
 	checked := rig.As[order.Voucher](s.check(" ten-0\u00a0\t").Want(200))
-	if checked.ID != queued.ID || !checked.Redeemable || checked.Offer.ID != "ten" || string(checked.Offer.Metadata) != `{"percent":10}` {
+	if checked.ID != won.ID || !checked.Redeemable || checked.Offer.ID != "ten" || string(checked.Offer.Metadata) != `{"percent":10}` {
 		t.Fatalf("want a's claim with its coupon; got %+v", checked)
 	}
 

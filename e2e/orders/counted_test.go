@@ -25,7 +25,7 @@ func TestAMillionCountedUnitsTakeNextToNoMemory(t *testing.T) {
 
 func TestCountedStockSellsExactlyAndTakesBackWhatIsCancelled(t *testing.T) {
 	t.Parallel()
-	for name, fields := range map[string]string{"instant": `"reveal": "instant"`, "paid": `"hold_seconds": 600`} {
+	for name, fields := range map[string]string{"free": `"hold_seconds": 0`, "paid": `"hold_seconds": 600`} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := open(t)

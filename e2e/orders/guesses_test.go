@@ -14,7 +14,6 @@ import (
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/order"
-	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/testbed"
 )
 
@@ -37,9 +36,7 @@ func (s *shop) countingProcessor() *countingProcessor {
 	rdb, log := s.Redis.Client, testbed.Logger(s.t)
 	d.filter = order.NewCodeFilter(pool, rdb)
 	drainer := ledger.NewDrainer(pool, rdb, log)
-	repairer := reconcile.NewRepairer(reconcile.New(pool, rdb, drainer, nil, log))
-	s.t.Cleanup(repairer.Close)
-	d.Processor = order.NewProcessor(order.Config{DB: pool, Redis: rdb, Drainer: drainer, Repairer: repairer, Filter: d.filter, Catalog: catalog.New(pool, rdb), Log: log})
+	d.Processor = order.NewProcessor(order.Config{DB: pool, Redis: rdb, Drainer: drainer, Filter: d.filter, Catalog: catalog.New(pool, rdb), Log: log})
 	return d
 }
 

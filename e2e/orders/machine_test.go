@@ -9,6 +9,7 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/testbed"
 )
 
 const (
@@ -23,7 +24,7 @@ var (
 		{id: "held", fields: `"hold_seconds": 600, "points_cost": 20, "shards": 2`, held: true, cost: 20},
 		{id: "counted", fields: `"hold_seconds": 600, "points_cost": 10, "kind": "counted"`, held: true, cost: 10, counted: true},
 		{id: "bought", fields: `"points_cost": 30`, cost: 30},
-		{id: "instant", fields: `"reveal": "instant"`},
+		{id: "free", fields: `"shards": 1`},
 	}
 )
 
@@ -52,10 +53,12 @@ func (c *modelClaim) keepsUnit() bool { return c.stands() || c.code != "" }
 // machine takes random steps on a shop, and predicts every answer.
 type machine struct {
 	*shop
-	random  *rand.Rand
-	claims  []*modelClaim
-	granted map[string]int64
-	codes   map[string]bool // every one that was shown
+	random   *rand.Rand
+	claims   []*modelClaim
+	granted  map[string]int64
+	codes    map[string]bool // every one that was shown
+	putBack  func()          // the keys of Redis from an earlier step
+	wentBack bool            // since the last comparison
 }
 
 func TestRandomStepsConserveStockAndPoints(t *testing.T) {
@@ -88,6 +91,8 @@ func (m *machine) run() {
 			m.Admin().Post("/v1/admin/coupons/"+pick(m, machineSales).id+"/rebuild", "").Want(200)
 		case n < 43:
 			m.wipe()
+		case n < 50:
+			m.goBack()
 		default:
 			// Mostly a recent claim, since old ones are mostly over.
 			pick(m, steps)(pick(m, m.claims[m.random.IntN(len(m.claims)):]))
@@ -110,6 +115,16 @@ func (m *machine) wipe() {
 	for _, s := range machineSales {
 		m.Admin().Post("/v1/admin/coupons/"+s.id+"/rebuild", "").Want(200)
 	}
+}
+
+// goBack saves the keys of Redis, or puts back those that it saved. Nobody is told, and nothing waits for the repair.
+func (m *machine) goBack() {
+	if m.putBack == nil {
+		m.putBack = m.SaveRedis()
+		return
+	}
+	m.putBack()
+	m.putBack, m.wentBack = nil, true
 }
 
 func (m *machine) balance(user string) int64 {
@@ -138,7 +153,11 @@ func (m *machine) take(s *sale, user string) {
 		"sold_out":            m.taken(s, machineUsers...) == machineUnits,
 		"insufficient_points": m.balance(user) < s.cost,
 	}
-	answer := m.try(s.id, user)
+	var answer rig.Answer
+	testbed.Eventually(m.t, "a false refusal from older keys is over", func() bool {
+		answer = m.try(s.id, user)
+		return !m.wentBack || answer.Status != 409 || refusals[answer.Reason()]
+	})
 	if refusals[answer.Reason()] {
 		return
 	}
@@ -232,11 +251,16 @@ func (m *machine) awaitUnits(s *sale) {
 func (m *machine) compare() {
 	for _, s := range machineSales {
 		m.awaitUnits(s)
-		audit := m.Admin().Get("/v1/admin/coupons/" + s.id + "/audit").Want(200)
-		if !rig.As[struct{ OK bool }](audit).OK {
+		var audit rig.Answer
+		testbed.Eventually(m.t, "older keys are replaced", func() bool {
+			audit = m.Admin().Get("/v1/admin/coupons/" + s.id + "/audit")
+			return !m.wentBack || audit.Status != 503
+		})
+		if !rig.As[struct{ OK bool }](audit.Want(200)).OK {
 			m.t.Fatal(audit)
 		}
 	}
+	m.wentBack = false
 	for _, user := range machineUsers {
 		m.wantBalance(user, m.balance(user))
 	}

@@ -18,8 +18,9 @@ func TestAHundredPointsBuyOneOfThreeCoupons(t *testing.T) {
 		s.Sale(id, `"points_cost": 100`, 1)
 	}
 	s.adjust("a", 100, "welcome").Want(200)
-	// With no worker yet, all three pass the check of the balance.
+	release := s.BlockDrains() // so that all three pass the check of the balance
 	answers := together(3, func(i int) rig.Answer { return s.For("a").Claim(coupons[i]) })
+	release()
 	s.Work()
 
 	var won int

@@ -114,7 +114,7 @@ func TestAReplacementThatRacesACheckoutLeavesOneClaim(t *testing.T) {
 	t.Parallel()
 	s := open(t)
 	s.Work()
-	s.Sale("tea", `"reveal": "confirmed"`, 40)
+	s.Sale("tea", "", 40)
 	for i := range 10 {
 		user := fmt.Sprint("user-", i)
 		c := s.claim("tea", user)
@@ -161,8 +161,6 @@ func TestFindTakesAUserACodeOrAnOrder(t *testing.T) {
 	s.Admin().Do(http.MethodPut, "/v1/admin/audiences/gold", "user_id\nada\n").Want(http.StatusCreated)
 	c := s.claim("tea", "ada")
 	done(s.checkout("redeem", c.Code, "A-1"))
-	// As a release without a history left it.
-	s.exec(`WITH gone AS (DELETE FROM claim_events) UPDATE history_start SET at = now()`)
 
 	for _, text := range []string{"ada ", " tea-0", "A-1\n", fmt.Sprint(c.ID)} {
 		if found := find(desk, text); len(found.Claims) != 1 || found.Claims[0].ID != c.ID || found.Claims[0].Code != "" || found.Claims[0].Redeemable {

@@ -76,7 +76,7 @@ func wantRefusal(t *testing.T, site *rig.Site, cause string, env ...string) {
 // sell takes a coupon through an upload, a rush, a checkout, a rebuild and its audit. It needs a worker.
 func sell(t *testing.T, api *rig.API) {
 	t.Helper()
-	api.Sale("rush", `"reveal": "confirmed", "shards": 2`, 100)
+	api.Sale("rush", `"shards": 2`, 100)
 	claim := func(i int) (answer rig.Answer) {
 		testbed.Eventually(t, "the claim is decided", func() bool {
 			answer = api.For(fmt.Sprint("user-", i)).Claim("rush")

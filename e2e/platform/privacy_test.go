@@ -59,13 +59,7 @@ func placesOf(t *testing.T, site *rig.Site, text string) (places []string) {
 		places = append(places, column(t, site, fmt.Sprintf(`SELECT '%s' FROM %[1]s t WHERE strpos(t::text, $1) + strpos(t::text, $2) > 0 LIMIT 1`, table),
 			text, hex.EncodeToString([]byte(text)))...)
 	}
-	must(t, site.Redis.Client.Do(t.Context(), "config", "set", "rdbcompression", "no").Err())
-	for _, key := range site.Redis.Keys(t.Context(), "*").Val() {
-		if dump, _ := site.Redis.Client.Do(t.Context(), "dump", key).Text(); strings.Contains(key+dump, text) {
-			places = append(places, key)
-		}
-	}
-	return places
+	return append(places, site.KeysWith(text)...)
 }
 
 func column(t *testing.T, site *rig.Site, sql string, args ...any) []string {

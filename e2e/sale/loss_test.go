@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -114,11 +113,8 @@ func TestLosingOnlyTheQueueLosesNoUnit(t *testing.T) {
 			api, codes := site.Serve(), newShown(t)
 			api.Sale("spring", "", 10)
 			codes.sell(api, 2)
-			release := site.BlockDrains()
-			lost := rig.Crowd(queued, queued, func(i int) rig.Answer { return api.For(user(i)).Claim("spring") })
-			wantOutcomes(t, lost, map[string]int{"Accepted": queued})
-			deleteQueue(t, site, "spring")
-			release()
+			api.Ledger("spring")
+			lost := loseQueuedClaims(t, site, queued)
 
 			testbed.Eventually(t, "every unit is sold", func() bool {
 				codes.sell(api, 1)
@@ -136,22 +132,24 @@ func TestUserWhoseQueuedClaimWasLostCanClaimAgain(t *testing.T) {
 	site := rig.New(t)
 	api := site.Serve()
 	api.Sale("spring", "", 1)
-	release := site.BlockDrains()
-	api.For("ann").Claim("spring").Want(http.StatusAccepted)
-	deleteQueue(t, site, "spring")
-	release()
-	testbed.Eventually(t, "she gets the code, with no worker and nobody else asking", func() bool {
-		return strings.Contains(string(api.For("ann").Claim("spring").Body), "SPRING-0")
+	loseQueuedClaims(t, site, 1)
+	testbed.Eventually(t, "the user gets the code, with no worker and nobody else asking", func() bool {
+		return strings.Contains(string(api.For(user(0)).Claim("spring").Body), "SPRING-0")
 	})
 }
 
-// deleteQueue loses a coupon's queued claims, while drains are blocked.
-func deleteQueue(t *testing.T, site *rig.Site, coupon string) {
+// loseQueuedClaims lets n users claim "spring", and then loses their entries and the API that had them.
+func loseQueuedClaims(t *testing.T, site *rig.Site, n int) []rig.Answer {
 	t.Helper()
-	if n := site.Redis.Client.Del(t.Context(), stock.Shard{Coupon: coupon}.Lane().Queue()).Val(); n != 1 {
+	doomed, release := site.StartAPI(), site.BlockDrains()
+	lost := rig.Crowd(n, n, func(i int) rig.Answer { return doomed.For(user(i)).Claim("spring") })
+	wantOutcomes(t, lost, map[string]int{"Accepted": n})
+	doomed.Kill()
+	if site.Redis.Client.Del(t.Context(), stock.Shard{Coupon: "spring"}.Lane().Queue()).Val() != 1 {
 		t.Fatal("there was no queue")
 	}
-	time.Sleep(200 * time.Millisecond) // a drain that has just read them would still record them
+	release()
+	return lost
 }
 
 func TestUnitsThatAreSetAsideComeBackOnlyByARestock(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -151,6 +150,7 @@ func TestOlderKeysDoNotKeepARestockedCouponSoldOut(t *testing.T) {
 }
 
 func TestOlderKeysGiveAWinnerTheSameClaimAndNobodyElseTheirCode(t *testing.T) {
+	t.Parallel()
 	for _, first := range []string{"ann", "bob"} {
 		t.Run(first+" asks first", func(t *testing.T) {
 			inThePast(t, func(t *testing.T, p *past) {
@@ -168,22 +168,36 @@ func TestOlderKeysGiveAWinnerTheSameClaimAndNobodyElseTheirCode(t *testing.T) {
 			})
 		})
 	}
-	t.Parallel()
 }
 
-func TestOlderKeysLetAnIdempotencyKeyCommitOnce(t *testing.T) {
-	inThePast(t, func(t *testing.T, p *past) {
-		p.Sale("spring", `"per_user_limit": 3`, 5)
-		var won rig.Answer
-		p.goBackAfter(func() {
-			p.For("bob").Claim("spring").Want(http.StatusCreated)
-			won = p.For("ann").With("Idempotency-Key", "basket").Claim("spring").Want(http.StatusCreated)
+// winSecondUnit has ann buy the second unit, and leaves the first free. The ledger
+// then cannot reject a claim from older keys merely because its unit is taken.
+func (p *past) winSecondUnit(ann rig.Caller) (paid rig.Answer) {
+	p.t.Helper()
+	path := func(a rig.Answer) string {
+		return fmt.Sprint("/v1/claims/", rig.As[ledger.Claim](a.Want(http.StatusCreated)).ID)
+	}
+	first, second := path(p.For("passer-by").Claim("spring")), path(ann.Claim("spring"))
+	p.Service().Post(first+"/cancel", "{}").Want(http.StatusOK)
+	return p.Service().Post(second+"/pay", "{}").Want(http.StatusOK)
+}
+
+func TestOlderKeysLetNoUserWinTwice(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ limit, key string }{"at the limit": {"1", ""}, "with one idempotency key": {"3", "basket"}} {
+		t.Run(name, func(t *testing.T) {
+			inThePast(t, func(t *testing.T, p *past) {
+				ann := func() rig.Caller { return p.For("ann").With("Idempotency-Key", c.key) }
+				p.Sale("spring", `"hold_seconds": 600, "per_user_limit": `+c.limit, 5)
+				var won rig.Answer
+				p.goBackAfter(func() { won = p.winSecondUnit(ann()) })
+				if again := p.claim(ann()).Want(http.StatusOK); rig.As[ledger.Claim](again).ID != rig.As[ledger.Claim](won).ID {
+					t.Errorf("after %v a repeat gave %v", won, again)
+				}
+				p.wantStanding("ann SPRING-1")
+			})
 		})
-		if again := p.claim(p.For("ann").With("Idempotency-Key", "basket")).Want(http.StatusOK); string(again.Body) != string(won.Body) {
-			t.Errorf("after %v a repeat gave %v", won, again)
-		}
-		p.wantStanding("ann SPRING-1", "bob SPRING-0")
-	})
+	}
 }
 
 func TestOlderKeysDoNotAdmitAUserWhoHasLeftTheAudience(t *testing.T) {
@@ -202,26 +216,11 @@ func TestOlderKeysDoNotAdmitAUserWhoHasLeftTheAudience(t *testing.T) {
 func TestOlderKeysDoNotLiftTheLimitPerAddress(t *testing.T) {
 	inThePast(t, func(_ *testing.T, p *past) {
 		atHome := func(name string) rig.Caller { return p.For(name).With("X-User-IP", "192.0.2.7") }
-		p.Sale("spring", `"per_ip_limit": 1`, 3)
-		p.goBackAfter(func() { atHome("ann").Claim("spring").Want(http.StatusCreated) })
+		p.Sale("spring", `"hold_seconds": 600, "per_ip_limit": 1`, 3)
+		p.goBackAfter(func() { p.winSecondUnit(atHome("ann")) })
 		p.claim(atHome("bob")).Refused(http.StatusConflict, "cap_reached")
-		p.wantStanding("ann SPRING-0")
+		p.wantStanding("ann SPRING-1")
 	})
-}
-
-// The unit is another, so only the ledger's own count can stop the second claim.
-func TestLedgerCountsClaimsPerAddress(t *testing.T) {
-	t.Parallel()
-	site := rig.New(t)
-	api := site.Serve()
-	api.Sale("spring", `"per_ip_limit": 1`, 3)
-	api.For("ann").With("X-User-IP", "192.0.2.7").Claim("spring").Want(http.StatusCreated)
-	api.WantSound("spring")
-	places := site.Redis.Keys(t.Context(), "*:spring:0:places").Val()
-	if len(places) != 1 || site.Redis.Client.Del(t.Context(), places[0], strings.TrimSuffix(places[0], "places")+"reserved").Err() != nil {
-		t.Fatalf("the places are in %q", places)
-	}
-	insist(t, api.For("bob").With("X-User-IP", "192.0.2.7"), "spring").Refused(http.StatusConflict, "cap_reached")
 }
 
 func TestClaimsThatWereQueuedBeforeAPauseAreRecorded(t *testing.T) {
