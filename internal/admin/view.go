@@ -92,7 +92,7 @@ func (v *View) advise() {
 			"To start anew, set allocation to first_come, and then back together with a later starts_at.")
 	}
 	if v.Stock.SetAside > 0 {
-		v.Warn("set_aside", "", "Units set aside: %d. Their claims may have been lost in an outage, after shoppers had seen the codes. "+
+		v.Warn("set_aside", "", "Units set aside: %d. An earlier release may have shown their codes without recording the claims. "+
 			"Restock them only if a code may go to a second person.", v.Stock.SetAside)
 	}
 	if v.Stock.Offline > v.Stock.SetAside+v.Stock.Expired {
