@@ -162,6 +162,11 @@ func (s *seed) wantDeadLettersKept(api *rig.API) {
 	if len(letters) != 4 || replayed != 2 {
 		s.t.Errorf("%d of %d dead letters were replayed, want 2 of 4", replayed, len(letters))
 	}
+	for _, coupon := range buriedCoupons {
+		testbed.Eventually(s.t, "the reconcile after the replay has given "+coupon+" its last claim", func() bool {
+			return readStock(api, coupon).Claimed == storedUnits && api.Admin().Get(couponPath(coupon)+"/audit").Status == http.StatusOK
+		})
+	}
 }
 
 func (s *seed) wantMarkedCodeOffSale(api *rig.API) {

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -79,17 +80,24 @@ func (in *installation) count(sql string) (n int) {
 	return n
 }
 
-// hold runs a statement in a transaction that stays open until release is called.
+// hold takes locks with a statement, and keeps them until release is called.
+// Its session sleeps meanwhile, since the programs end one that idles with a lane's lock.
 func (in *installation) hold(sql string, args ...any) (release func()) {
 	in.t.Helper()
-	tx, err := in.db.Pool.Begin(in.t.Context())
+	ctx := context.Background()
+	tx, err := in.db.Pool.Begin(ctx)
 	in.must(err)
-	release = func() { _ = tx.Rollback(context.Background()) }
+	session := tx.Conn().PgConn().PID()
+	var sleeping sync.WaitGroup
+	release = sync.OnceFunc(func() {
+		_, _ = in.db.Pool.Exec(ctx, `SELECT pg_terminate_backend($1, 10000)`, session)
+		sleeping.Wait()
+		_ = tx.Rollback(ctx)
+	})
 	in.t.Cleanup(release)
-	_, err = tx.Exec(in.t.Context(), `SET LOCAL idle_in_transaction_session_timeout = 0`)
+	_, err = tx.Exec(ctx, sql, args...)
 	in.must(err)
-	_, err = tx.Exec(in.t.Context(), sql, args...)
-	in.must(err)
+	sleeping.Go(func() { _, _ = tx.Exec(ctx, `SET LOCAL statement_timeout = 0; SELECT pg_sleep(600)`) })
 	return release
 }
 
