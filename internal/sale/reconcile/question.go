@@ -36,7 +36,7 @@ func (r *Reconciler) answer(ctx context.Context, q question) error {
 	if err != nil {
 		return err
 	}
-	if mayBeQueued := claims[0].ID == 0 && states[0].Queued > 0; mayBeQueued || claims[0].HasUnit {
+	if mayBeQueued := claims[0].ID == 0 && states[0].Queued > 0 && !states[0].QueueEmpty; mayBeQueued || claims[0].HasUnit {
 		return nil
 	}
 	if buried, err := ledger.IsBuried(ctx, r.db, q.claim); err != nil || buried {
