@@ -70,6 +70,8 @@ func TestAPIDiesBeforeAPauseIsFenced(t *testing.T) {
 		for _, id := range []string{"plain", "sharded"} {
 			s.crashDuring("ops.unfenced", http.MethodPatch, s.coupon(id).path(), `{"paused": true}`)
 		}
+		// The pause is not in force while those claims cannot be recorded.
+		s.api.Admin().Do(http.MethodPatch, s.coupon("plain").path(), `{"paused": true}`).Want(http.StatusServiceUnavailable)
 		if s.count(unfenced) == 0 {
 			t.Error("the pauses were fenced ahead of the queued claims")
 		}

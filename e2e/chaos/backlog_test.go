@@ -16,9 +16,9 @@ func TestPostgresIsKilled(t *testing.T) {
 	t.Parallel()
 	h, db := usualHost(t), testbed.PrivatePostgres(t)
 	s := h.open(setup{db: db.Database, env: envOf(h.redis())})
-	s.killPostgres(db)
+	s.loseLedger(db.Kill)
 	s.await("a poll is answered as pending", func() bool {
-		return slices.ContainsFunc(s.history.of(s.coupon("counted")), func(a answer) bool { return a.verb == polling && a.pending() })
+		return slices.ContainsFunc(s.history.of(s.coupon("plain")), func(a answer) bool { return a.verb == polling && a.pending() })
 	})
 	db.Start()
 	db.Pool.Reset()
@@ -32,14 +32,19 @@ func TestBacklogIsBounded(t *testing.T) {
 	server := h.redis()
 	s := h.open(setup{
 		db: db.Database, env: append(envOf(server), "DOORBUSTER_QUEUE_LIMIT="+strconv.Itoa(bound)),
-		coupons: []terms{{id: "plain", shoppers: 2 * bound, batch: 100}},
+		coupons: []terms{{id: "plain", shoppers: 3, batch: 100}},
 	})
 	queued := func() int64 {
 		depths, err := stock.NewQueues(server.Client).Depths(t.Context())
 		must(t, err)
 		return depths[stock.Shard{Coupon: "plain"}.Lane()].Claims
 	}
-	fillsUp := func() {
+	fillsUp := func(round string) {
+		c := s.coupon("plain")
+		c.wanted.Add(2 * bound)
+		for i := range 2 * bound { // the usual shoppers are too few, as each waits for one claim
+			s.crowd.Go(func() { s.claim(c, c.user(round+strconv.Itoa(i)), 0) })
+		}
 		s.await("the queue is full", func() bool { return queued() >= bound })
 		s.awaitRefusal("overloaded")
 		if n := queued(); n > bound {
@@ -47,11 +52,11 @@ func TestBacklogIsBounded(t *testing.T) {
 		}
 	}
 
-	s.whileQueued(fillsUp)
+	s.whileQueued(func() { fillsUp("held") })
 	s.flow()
 
 	s.stopUploads(db.Kill)
-	fillsUp()
+	fillsUp("down")
 	db.Start()
 	db.Pool.Reset()
 	s.finish()

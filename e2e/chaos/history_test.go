@@ -128,7 +128,9 @@ func (h *history) of(c *coupon) (answers []answer) {
 	return answers
 }
 
-// pendingSince reports whether a claim of the coupon has been answered 202 since then.
+// pendingSince reports whether a claim of the coupon has been seen pending since then.
 func (h *history) pendingSince(c *coupon, then time.Time) bool {
-	return slices.ContainsFunc(h.of(c), func(a answer) bool { return a.status == http.StatusAccepted && a.received.After(then) })
+	return slices.ContainsFunc(h.of(c), func(a answer) bool {
+		return a.pending() && (a.sent.After(then) || a.verb == claiming && a.received.After(then))
+	})
 }

@@ -14,19 +14,12 @@ import (
 	"doorbuster/internal/testbed"
 )
 
-// killPostgres returns once claims are pending for want of it.
-func (s *sale) killPostgres(db *testbed.PostgresServer) {
-	s.t.Helper()
-	s.stopUploads(db.Kill)
-	s.awaitPending(time.Now())
-}
-
 func TestRedisIsWipedWhilePostgresIsDown(t *testing.T) {
 	t.Parallel()
 	bothWays(t, func(t *testing.T, h *host) {
 		db, server := testbed.PrivatePostgres(t), h.redis()
 		s := h.open(setup{db: db.Database, env: envOf(server)})
-		s.killPostgres(db)
+		s.loseLedger(db.Kill)
 		s.flushAll(server)
 		db.Start()
 		db.Pool.Reset()
@@ -177,14 +170,22 @@ func (s *sale) split(old *testbed.RedisServer, meanwhile func()) {
 	s.site.StartWorker()
 }
 
-// Each primary in turn is rebuilt from the ledger, which leaves the other behind.
+// awaitRivalry waits while each primary in turn is rebuilt from the ledger, which leaves
+// the other behind. Some claims get through meanwhile, though perhaps not of every coupon.
+func (s *sale) awaitRivalry() {
+	s.t.Helper()
+	const turns, claims = 4, 20
+	generation, served := s.generation("plain"), s.served()
+	s.await("the primaries take turns", func() bool { return s.generation("plain") >= generation+turns })
+	s.await("claims get through", func() bool { return s.served() >= served+claims })
+}
+
 func TestTwoAPIsUseTwoPrimaries(t *testing.T) {
 	t.Parallel()
 	bothWays(t, func(_ *testing.T, h *host) {
 		s, old := h.usualSale("--repl-diskless-sync-delay", "0")
 		s.split(old, func() {})
-		s.flow()
-		s.flow()
+		s.awaitRivalry()
 		s.stop(s.api)
 		s.history.noteQuietRollback()
 		s.finish()
@@ -197,13 +198,10 @@ func TestAPIIsCutOffWithADeposedPrimary(t *testing.T) {
 		db, old := testbed.Postgres(t), h.redis("--repl-diskless-sync-delay", "0")
 		link := testbed.Proxy(t, db.Addr)
 		s := h.open(setup{db: db, env: envOf(old), apiEnv: []string{"DOORBUSTER_DATABASE_URL=" + through(link, db.URL, db.Addr)}})
-		s.split(old, func() {
-			s.stopUploads(link.Cut)
-			s.awaitPending(time.Now())
-		})
+		s.split(old, func() { s.loseLedger(link.Cut) })
 		s.flow()
 		link.Mend() // it drains what the old primary has proposed meanwhile
-		s.flow()
+		s.awaitRivalry()
 		s.api.Kill()
 		s.history.noteQuietRollback()
 		s.finish()

@@ -5,7 +5,6 @@ package chaos
 import (
 	"net/http"
 	"testing"
-	"time"
 
 	"doorbuster/internal/testbed"
 	"doorbuster/lua"
@@ -80,8 +79,7 @@ func TestConnectionsAreCut(t *testing.T) {
 	redis.Mend()
 	s.flow()
 
-	s.stopUploads(postgres.Cut)
-	s.awaitPending(time.Now())
+	s.loseLedger(postgres.Cut)
 	postgres.Mend()
 	s.finish()
 }

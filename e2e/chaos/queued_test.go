@@ -35,19 +35,30 @@ func (s *sale) holdLanes() (release func()) {
 	return release
 }
 
-// awaitPending waits until a claim of the first coupon is answered 202 after since.
-func (s *sale) awaitPending(since time.Time) {
+// awaitPending waits until a claim of the first coupon has been seen pending since then.
+func (s *sale) awaitPending(then time.Time) {
 	s.t.Helper()
-	s.await("a claim is answered 202", func() bool { return s.history.pendingSince(s.coupons[0], since) })
+	s.await("a claim is pending", func() bool { return s.history.pendingSince(s.coupons[0], then) })
+}
+
+// loseLedger injects a fault that takes PostgreSQL away, and returns once a claim is pending for that.
+func (s *sale) loseLedger(fault func()) {
+	s.t.Helper()
+	s.stopUploads(fault)
+	c := s.coupons[0]
+	user := c.user("outage") // each of the usual shoppers may be waiting to hear of a claim that is recorded
+	began := time.Now()
+	c.wanted.Add(1)
+	s.crowd.Go(func() { s.claim(c, user, 0) })
+	s.awaitPending(began)
 }
 
 // whileQueued injects a fault while there are claims that only Redis knows, and whose users were answered 202.
 func (s *sale) whileQueued(fault func()) {
 	s.t.Helper()
-	began := time.Now()
 	release := s.holdLanes()
 	defer release()
-	s.awaitPending(began)
+	s.awaitPending(time.Now())
 	fault()
 }
 

@@ -77,14 +77,17 @@ func TestFailoverDuringARush(t *testing.T) {
 			bothWays(t, func(_ *testing.T, h *host) {
 				w := newWatched(h)
 				s := h.open(setup{env: w.env, coupons: []terms{{id: "plain", shoppers: 32, rushed: true, batch: 500}}})
-				if replica == "lagging" {
-					w.replica.lag()
-				}
 				c := s.coupon("plain")
-				before := c.served.Load()
-				for c.served.Load() < before+1000 {
-					s.flow()
+				rush := func(claims int64) {
+					for goal := c.served.Load() + claims; c.served.Load() < goal; {
+						s.flow()
+					}
 				}
+				rush(500)
+				if replica == "lagging" {
+					w.replica.lag() // not for long, or Sentinel would refuse to promote it
+				}
+				rush(200)
 				w.failOver(w.primary.Kill)
 				s.noteRollback()
 				s.awaitNewServer("plain", 1)

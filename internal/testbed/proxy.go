@@ -134,6 +134,9 @@ func (p *FaultProxy) accept(listener net.Listener) {
 
 func (p *FaultProxy) serve(client net.Conn) {
 	defer client.Close()
+	if p.isCut() { // each attempt of a client that is cut off would cost PostgreSQL a process
+		return
+	}
 	server, err := new(net.Dialer).DialContext(context.Background(), "tcp", p.target)
 	if err != nil {
 		return
@@ -145,6 +148,12 @@ func (p *FaultProxy) serve(client net.Conn) {
 	}
 	defer p.forget(l)
 	l.run()
+}
+
+func (p *FaultProxy) isCut() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.cut
 }
 
 func (p *FaultProxy) admit(l *link) bool {
