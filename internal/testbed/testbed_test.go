@@ -20,7 +20,7 @@ func TestDatabasesAreMigratedAndPrivate(t *testing.T) {
 			t.Fatal(err)
 		}
 		var version uint
-		if err := db.Pool.QueryRow(t.Context(), "SELECT version FROM schema_migrations").Scan(&version); err != nil {
+		if err := db.Pool.QueryRow(t.Context(), "SELECT version FROM schema_version").Scan(&version); err != nil {
 			t.Fatal(err)
 		}
 		if version != store.LatestSchema() {
