@@ -26,7 +26,7 @@ ALTER TABLE batches DROP keyed;
 DELETE FROM shard_ops;
 ALTER TABLE shards
     ADD restriction bigint NOT NULL DEFAULT 0, -- the last op that may allow less than was allowed before it
-    ADD fence bigint NOT NULL DEFAULT 0;       -- the drain rejects the claims of entries from before this op
+    ADD cutoff bigint NOT NULL DEFAULT 0;      -- the drain rejects the claims of entries from before this op
 
 -- The sequence of each shard's last entry that was drained. It is apart from shards, so that no drain waits for an edit.
 CREATE TABLE shard_drains (

@@ -61,22 +61,22 @@ func TestAPIDiesPuttingABatchOnline(t *testing.T) {
 	s.finish()
 }
 
-// The pause has reached Redis, and the worker has to fence it. The claims that were queued before it must stand.
-func TestAPIDiesBeforeAPauseIsFenced(t *testing.T) {
+// The pause has reached Redis, and the worker has to set its cutoff. The claims that were queued before it must stand.
+func TestAPIDiesBeforeAPauseHasItsCutoff(t *testing.T) {
 	t.Parallel()
 	s, _ := usualHost(t).usualSale()
-	const unfenced = `SELECT count(*) FROM shards WHERE fence < restriction`
+	const withoutCutoff = `SELECT count(*) FROM shards WHERE cutoff < restriction`
 	s.whileQueued(func() {
 		for _, id := range []string{"plain", "sharded"} {
-			s.crashDuring("ops.unfenced", http.MethodPatch, s.coupon(id).path(), `{"paused": true}`)
+			s.crashDuring("ops.applied-all", http.MethodPatch, s.coupon(id).path(), `{"paused": true}`)
 		}
 		// The pause is not in force while those claims cannot be recorded.
 		s.api.Admin().Do(http.MethodPatch, s.coupon("plain").path(), `{"paused": true}`).Want(http.StatusServiceUnavailable)
-		if s.count(unfenced) == 0 {
-			t.Error("the pauses were fenced ahead of the queued claims")
+		if s.count(withoutCutoff) == 0 {
+			t.Error("the pauses got their cutoffs ahead of the queued claims")
 		}
 	})
-	s.await("the pauses are fenced", func() bool { return s.count(unfenced) == 0 })
+	s.await("the pauses have their cutoffs", func() bool { return s.count(withoutCutoff) == 0 })
 	s.awaitRefusal("paused")
 	s.pauseAll(false)
 	s.finish()

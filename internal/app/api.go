@@ -93,7 +93,7 @@ func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config 
 	if err != nil {
 		return config, err
 	}
-	r.Wallet = claim.NewWallet(p.db, p.rdb, allocator.Waiters)
+	r.Wallet = claim.NewWallet(p.db, p.rdb, allocator.Waiters, p.repairer)
 	rules := gate.New(p.db, p.rdb, p.log)
 	p.onStop(rules.Close)
 	r.Claimer, r.Guard.Waiters = &claim.Claimer{Gate: rules, Allocator: allocator}, allocator.Waiters

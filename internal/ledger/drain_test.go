@@ -184,7 +184,7 @@ func TestGapBetweenRunsIsNoticed(t *testing.T) {
 	b.want(suspects, "c")
 }
 
-func TestFenceRejectsOnlyWhatComesAfterIt(t *testing.T) {
+func TestCutoffRejectsOnlyWhatComesAfterIt(t *testing.T) {
 	b := newBooks(t)
 	b.takeOffline()
 	b.drain(b.one(1, "honest", 0))
@@ -192,7 +192,7 @@ func TestFenceRejectsOnlyWhatComesAfterIt(t *testing.T) {
 
 	progress, err := oplog.ReadProgress(t.Context(), b.db.Pool, "c")
 	b.must(err)
-	b.must(oplog.Fence(t.Context(), b.db.Pool, "c", progress["c"]))
+	b.must(oplog.CutOff(t.Context(), b.db.Pool, "c", progress["c"]))
 	before, offline := b.one(2, "ann", 20), b.one(3, "bob", 1)
 	offline.Op = progress["c"][0].LastOp
 	b.drain(before, offline)

@@ -151,7 +151,7 @@ func (j *judging) decide(shard *oplog.Progress, e *stock.Entry, c *stock.QueuedC
 func (j *judging) contradiction(shard *oplog.Progress, v *verdict) (reason string) {
 	e, of, slots := v.entry, j.coupons[v.coupon()], j.slots[v.userCoupon()]
 	switch {
-	case !j.late && (shard == nil || e.Op < shard.Fence || e.Op > shard.LastOp): // the last, if PostgreSQL has gone back in time
+	case !j.late && (shard == nil || e.Op < shard.Cutoff || e.Op > shard.LastOp): // the last, if PostgreSQL has gone back in time
 		return ReasonLost
 	case v.Key != "" && slices.ContainsFunc(slots, func(s takenSlot) bool { return s.key == v.Key }):
 		return ReasonRepeated
@@ -159,7 +159,7 @@ func (j *judging) contradiction(shard *oplog.Progress, v *verdict) (reason strin
 		return ReasonAtLimit
 	case j.taken[couponUnit{v.coupon(), v.Unit}]:
 		return ReasonUnitTaken
-	case stock.Covers(of.deleted, v.Unit), !j.late && shard.Fenced() && stock.Covers(of.offline, v.Unit):
+	case stock.Covers(of.deleted, v.Unit), !j.late && shard.InForce() && stock.Covers(of.offline, v.Unit):
 		return ReasonLost
 	case !j.late && e.Round.Next > 0 && of.claimed >= e.Round.Allowance: // a late claim counts against later rounds
 		return ReasonNoUnits

@@ -19,7 +19,7 @@ var (
 )
 
 // trial is a run of entries before the judge. The coupons "c" and "d" have two shards
-// in generation 2, which are at op 5, fenced at op 3, and drained to sequence 10.
+// in generation 2, which are at op 5, cut off at op 3, and drained to sequence 10.
 type trial struct {
 	name    string
 	facts   func(*facts)
@@ -33,7 +33,7 @@ func (tr trial) judge() ruling {
 	f := newFacts()
 	for _, id := range []string{"c", "d"} {
 		f.coupons[id] = &couponFacts{hasCodes: true}
-		f.shards[id] = slices.Repeat([]oplog.Progress{{Generation: 2, LastOp: 5, Applied: 5, Restriction: 3, Fence: 3, Drained: 10}}, 2)
+		f.shards[id] = slices.Repeat([]oplog.Progress{{Generation: 2, LastOp: 5, Applied: 5, Restriction: 3, Cutoff: 3, Drained: 10}}, 2)
 	}
 	if tr.facts != nil {
 		tr.facts(f)
@@ -227,13 +227,13 @@ func TestJudgeRejectsWhatAShardOfAnotherTimeProposed(t *testing.T) {
 	one, units := plain(by("ann", 1)), []stock.Span{{First: 0, Count: 2}}
 	offline := func(f *facts) { f.coupons["c"].offline = units }
 	deleted := func(f *facts) { f.coupons["c"].deleted = units }
-	unfenced := func(f *facts) { f.coupons["c"].offline, f.shards["c"][0].Restriction = units, 5 }
+	withoutCutoff := func(f *facts) { f.coupons["c"].offline, f.shards["c"][0].Restriction = units, 5 }
 	runTrials(t, []trial{
-		{name: "at the fence", entries: run(atOp(3, one)), want: "confirmed:0"},
-		{name: "before the fence", entries: run(atOp(2, one)), want: "lost", suspect: true},
-		{name: "a grant before the fence", entries: run(atOp(2, plain(by("ann", 1, granted)))), want: "lost", suspect: true},
+		{name: "at the cutoff", entries: run(atOp(3, one)), want: "confirmed:0"},
+		{name: "before the cutoff", entries: run(atOp(2, one)), want: "lost", suspect: true},
+		{name: "a grant before the cutoff", entries: run(atOp(2, plain(by("ann", 1, granted)))), want: "lost", suspect: true},
 		{name: "an op that the ledger has not numbered", entries: run(atOp(6, one)), want: "lost", suspect: true},
-		{name: "queued before its batch went offline", facts: unfenced, entries: run(atOp(4, one)), want: "confirmed:0"},
+		{name: "queued before its batch went offline", facts: withoutCutoff, entries: run(atOp(4, one)), want: "confirmed:0"},
 		{name: "an offline batch", facts: offline, entries: run(plain(by("ann", 1), by("bob", 2))), want: "lost confirmed:0", suspect: true},
 		{name: "a deleted batch", facts: deleted, entries: run(one), want: "lost", suspect: true},
 
@@ -259,7 +259,7 @@ func TestJudgeTellsAReplayFromAShardThatWentBack(t *testing.T) {
 	runTrials(t, []trial{
 		{name: "a replay", facts: firstIsRecorded, entries: run(numbered(10, one))},
 		{name: "a replay, and then the next", facts: firstIsRecorded, entries: run(numbered(10, one), plain(by("bob", 2))), want: "confirmed:0"},
-		{name: "a replay from before the fence", facts: firstIsRecorded, entries: run(atOp(2, numbered(4, one)))},
+		{name: "a replay from before the cutoff", facts: firstIsRecorded, entries: run(atOp(2, numbered(4, one)))},
 		{name: "twice in a run", entries: run(one, one), want: "confirmed:0"},
 		{name: "a rejected claim twice in a run", entries: slices.Repeat(run(under(stock.Conditions{PointsCost: 1}, by("ann", 1))), 2), want: "insufficient_points+"},
 		{name: "a gap", entries: run(numbered(12, one)), want: "confirmed:0", suspect: true},
@@ -289,7 +289,7 @@ func TestJudgeDeliversEachReleaseOnce(t *testing.T) {
 		{trial{name: "the next two", entries: run(release(11, 2), release(12, 3))}, 2},
 		{trial{name: "a replay", entries: run(release(10, 1))}, 0},
 		{trial{name: "twice in a run", entries: run(release(11, 2), release(11, 2))}, 1},
-		{trial{name: "from before the fence", entries: run(atOp(2, release(11, 2)))}, 1},
+		{trial{name: "from before the cutoff", entries: run(atOp(2, release(11, 2)))}, 1},
 		{trial{name: "after a gap", entries: run(release(12, 3)), suspect: true}, 1},
 		{trial{name: "a number used again", entries: run(release(11, 1)), suspect: true}, 0},
 		{trial{name: "a sequence used again", entries: run(release(10, 2)), suspect: true}, 0},

@@ -10,6 +10,7 @@ import (
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
@@ -25,14 +26,15 @@ const (
 type Wallet struct {
 	db       store.Querier
 	waiters  *Waiters
+	repairer *reconcile.Repairer
 	recorded *gather.Loader[int64, ledger.Claim]
 	queued   *gather.Loader[string, []stock.Holding] // by user: what they hold in the shards that have claims queued
 }
 
 // NewWallet returns a wallet.
-func NewWallet(db store.Querier, rdb *store.Redis, waiters *Waiters) *Wallet {
+func NewWallet(db store.Querier, rdb *store.Redis, waiters *Waiters, repairer *reconcile.Repairer) *Wallet {
 	return &Wallet{
-		db: db, waiters: waiters,
+		db: db, waiters: waiters, repairer: repairer,
 		recorded: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, db, ids)
 		}),
@@ -67,6 +69,9 @@ func (w *Wallet) Get(ctx context.Context, user string, id int64) (ledger.Claim, 
 		h := queued[i]
 		if claim := w.waiters.await(ctx, h.Shard.Lane(), h.Holder, true, pollPatience); claim.User == user {
 			return claim, nil
+		}
+		if ledgerErr == nil {
+			w.repairer.Question(h.Shard, user, id)
 		}
 		return pending(h.Shard.Coupon, user, h.Holder), nil
 	}

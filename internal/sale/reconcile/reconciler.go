@@ -31,8 +31,8 @@ const (
 	lease    = 3 * time.Second
 	maxWait  = 2 * time.Minute
 	attempts = 5
-	// fenceTimeout bounds the wait for the claims that were queued before an edit.
-	fenceTimeout = 10 * time.Second
+	// cutoffTimeout bounds the wait for the claims that were queued before an edit.
+	cutoffTimeout = 10 * time.Second
 )
 
 var reconciles = promauto.NewCounter(prometheus.CounterOpts{
@@ -65,26 +65,26 @@ func (r *Reconciler) Sync(ctx context.Context, id string) error {
 	return err
 }
 
-// enforce applies a coupon's ops, and fences those that restrict.
+// enforce applies a coupon's ops, and sets the cutoff of those that restrict.
 func (r *Reconciler) enforce(ctx context.Context, id string) error {
 	progress, err := oplog.ReadProgress(ctx, r.db, id)
 	if err != nil {
 		return err
 	}
-	if err := r.ops.Apply(ctx, id); err != nil || fenced(progress[id]) {
+	if err := r.ops.Apply(ctx, id); err != nil || inForce(progress[id]) {
 		return err
 	}
-	crashpoint.Reach("ops.unfenced")
-	ctx, cancel := context.WithTimeout(ctx, fenceTimeout)
+	crashpoint.Reach("ops.applied-all")
+	ctx, cancel := context.WithTimeout(ctx, cutoffTimeout)
 	defer cancel()
 	if err := r.settle(ctx, stock.ShardsOf(id, len(progress[id]))); err != nil {
 		return err
 	}
-	return oplog.Fence(ctx, r.db, id, progress[id])
+	return oplog.CutOff(ctx, r.db, id, progress[id])
 }
 
-func fenced(shards []oplog.Progress) bool {
-	return !slices.ContainsFunc(shards, func(p oplog.Progress) bool { return !p.Fenced() })
+func inForce(shards []oplog.Progress) bool {
+	return !slices.ContainsFunc(shards, func(p oplog.Progress) bool { return !p.InForce() })
 }
 
 // Repair reconciles a coupon if it needs that, and is otherwise Sync.

@@ -78,7 +78,7 @@ func (s *Sweeper) tend(ctx context.Context, placements []coupon.Placement) (foun
 	}
 	for _, c := range checks {
 		outstanding := slices.ContainsFunc(c.after, func(p oplog.Progress) bool { return p.Applied < p.LastOp })
-		if !c.sound() || outstanding || !fenced(c.after) {
+		if !c.sound() || outstanding || !inForce(c.after) {
 			s.repairer.Ask(c.Coupon)
 		} else if needsBalance(c.Layout, c.states) {
 			s.balancer.Ask(c.Coupon)

@@ -16,18 +16,18 @@ type Progress struct {
 	LastOp      int64 // that was numbered
 	Applied     int64 // the last op that is known to have reached Redis
 	Restriction int64 // the last op that may allow less than was allowed before it
-	Fence       int64 // the drain rejects the claims of entries from before this op
+	Cutoff      int64 // the drain rejects the claims of entries from before this op
 	Released    int64 // the number of its last release that was drained
 	Drained     int64 // the sequence of its last entry that was drained
 }
 
-// Fenced reports whether no entry from before the shard's last restriction can still be recorded.
-func (p Progress) Fenced() bool { return p.Fence >= p.Restriction }
+// InForce reports whether no entry from before the shard's last restriction can still be recorded.
+func (p Progress) InForce() bool { return p.Cutoff >= p.Restriction }
 
 const selectProgress = `
 	SELECT s.coupon_id, l.generation, s.last_op,
 		coalesce((SELECT min(number) - 1 FROM shard_ops WHERE (coupon_id, generation, shard) = (s.coupon_id, l.generation, s.shard)), s.last_op),
-		s.restriction, s.fence, s.released,
+		s.restriction, s.cutoff, s.released,
 		coalesce((SELECT sequence FROM shard_drains WHERE (coupon_id, shard) = (s.coupon_id, s.shard)), 0)
 	FROM layouts l, LATERAL (SELECT * FROM shards WHERE coupon_id = l.coupon_id ORDER BY shard OFFSET 0) s
 	WHERE l.coupon_id = ANY($1) ORDER BY s.coupon_id, s.shard`
@@ -45,7 +45,7 @@ func ReadProgress(ctx context.Context, db store.Querier, coupons ...string) (map
 func scanProgress(rows pgx.Rows, into map[string][]Progress) error {
 	var coupon string
 	var p Progress
-	_, err := pgx.ForEachRow(rows, []any{&coupon, &p.Generation, &p.LastOp, &p.Applied, &p.Restriction, &p.Fence, &p.Released, &p.Drained}, func() error {
+	_, err := pgx.ForEachRow(rows, []any{&coupon, &p.Generation, &p.LastOp, &p.Applied, &p.Restriction, &p.Cutoff, &p.Released, &p.Drained}, func() error {
 		into[coupon] = append(into[coupon], p)
 		return nil
 	})
@@ -71,16 +71,16 @@ func QueueDrained(batch *pgx.Batch, sequences map[stock.Shard]int64) {
 		ON CONFLICT (coupon_id, shard) DO UPDATE SET sequence = greatest(d.sequence, excluded.sequence)`, coupons, indexes, lasts)
 }
 
-// Fence makes the drain reject the entries from before the restrictions that were seen.
+// CutOff makes the drain reject the entries from before the restrictions that were seen.
 // Those must have been applied, and the queues settled since, so that no honest entry is left.
-func Fence(ctx context.Context, db store.Beginner, coupon string, seen []Progress) error {
+func CutOff(ctx context.Context, db store.Beginner, coupon string, seen []Progress) error {
 	return store.Tx(ctx, db, func(tx pgx.Tx) error {
 		ops, err := Lock(ctx, tx, coupon)
 		if err != nil || ops.Generation != seen[0].Generation { // a new generation rejects them all
 			return err
 		}
 		for i, p := range seen {
-			ops.progress[i].Fence = max(ops.progress[i].Fence, p.Restriction)
+			ops.progress[i].Cutoff = max(ops.progress[i].Cutoff, p.Restriction)
 		}
 		return ops.Flush(ctx)
 	})

@@ -71,11 +71,11 @@ func (w *Writer) SetTerms(terms stock.Terms) {
 	w.restrict(stock.Op{Kind: stock.OpTerms, Terms: &terms})
 }
 
-// Open lets every shard serve claims. No entry can be older, so the ops before it need no fence.
+// Open lets every shard serve claims. No entry can be older, so the ops before it need no cutoff.
 func (w *Writer) Open() {
 	w.broadcast(stock.Op{Kind: stock.OpOpen})
 	for i := range w.progress {
-		w.progress[i].Fence = w.progress[i].Restriction
+		w.progress[i].Cutoff = w.progress[i].Restriction
 	}
 }
 
@@ -173,10 +173,10 @@ func (w *Writer) DeclareSoldOut(seen []stock.State) bool {
 
 // Flush stores the ops, and any change of SoldOut, Suspect or EntrantsWait.
 func (w *Writer) Flush(ctx context.Context) error {
-	var lastOps, restrictions, fences, released []int64
+	var lastOps, restrictions, cutoffs, released []int64
 	for _, p := range w.progress {
 		lastOps, restrictions = append(lastOps, p.LastOp), append(restrictions, p.Restriction)
-		fences, released = append(fences, p.Fence), append(released, p.Released)
+		cutoffs, released = append(cutoffs, p.Cutoff), append(released, p.Released)
 	}
 	var batch pgx.Batch
 	if len(w.ops) > 0 {
@@ -184,10 +184,10 @@ func (w *Writer) Flush(ctx context.Context) error {
 			SELECT $1, $2, shard, number, op FROM json_to_recordset($3) AS ops (shard int, number bigint, op json)`,
 			w.Coupon, w.Generation, w.ops)
 	}
-	batch.Queue(`UPDATE shards s SET last_op = p.last_op, restriction = p.restriction, fence = p.fence, released = p.released
-		FROM unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[]) WITH ORDINALITY AS p (last_op, restriction, fence, released, n)
-		WHERE coupon_id = $1 AND shard = n - 1 AND (s.last_op, s.fence, s.released) <> (p.last_op, p.fence, p.released)`,
-		w.Coupon, lastOps, restrictions, fences, released)
+	batch.Queue(`UPDATE shards s SET last_op = p.last_op, restriction = p.restriction, cutoff = p.cutoff, released = p.released
+		FROM unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[]) WITH ORDINALITY AS p (last_op, restriction, cutoff, released, n)
+		WHERE coupon_id = $1 AND shard = n - 1 AND (s.last_op, s.cutoff, s.released) <> (p.last_op, p.cutoff, p.released)`,
+		w.Coupon, lastOps, restrictions, cutoffs, released)
 	batch.Queue(`UPDATE layouts SET sold_out = $2, suspect = $3, entrants_wait = $4
 		WHERE coupon_id = $1 AND (sold_out, suspect, entrants_wait) <> ($2, $3, $4)`, w.Coupon, w.SoldOut, w.Suspect, w.EntrantsWait)
 	if err := w.tx.SendBatch(ctx, &batch).Close(); err != nil {
