@@ -1,12 +1,17 @@
 package main
 
 import (
+	"net/http"
 	"time"
 
 	"doorbuster/e2e/release"
+	"doorbuster/internal/cli/client"
 )
 
-const loneClaims = 60
+const (
+	loneClaims = 60
+	loneRest   = 50 * time.Millisecond
+)
 
 // measureRelease runs this checkout beside the release of format 2, each on servers of its own. That
 // release answered before the commit, unless a coupon had `reveal: confirmed`.
@@ -35,7 +40,17 @@ func (s *site) recordedRate() float64 {
 	return rate(httpClaims, time.Since(t.Began))
 }
 
+// loneMillis times claims from their sending, with a rest before each.
 func (s *site) loneMillis() float64 {
 	time.Sleep(time.Second) // the worker has finished what followed from the rush
-	return s.allWin(load{to: s.api, coupon: "calm", rate: 20}, loneClaims).Percentile(50).Seconds() * 1000
+	var millis []float64
+	for _, who := range s.newShoppers(loneClaims) {
+		time.Sleep(loneRest)
+		var claim struct{ Code string }
+		shopper, began := client.New(s.api.url.String(), who.token), time.Now()
+		check(shopper.Do(s.ctx, http.MethodPost, "/v1/coupons/calm/claims", nil, &claim))
+		millis = append(millis, time.Since(began).Seconds()*1000)
+		require(claim.Code != "", "a lone claim got no code")
+	}
+	return median(millis)
 }

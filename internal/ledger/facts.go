@@ -161,9 +161,10 @@ func (f *facts) queueClaims(batch *pgx.Batch, entries []stock.Entry) {
 	var of UserCoupon
 	var taken takenSlot
 	var key []byte
+	// Comparing rows keeps the planner from walking through the coupon, which it may take for small.
 	query = batch.Queue(`SELECT c.* FROM unnest($1::text[], $2::text[]) AS q (user_id, coupon_id), LATERAL (
 		SELECT user_id, coupon_id, slot, idempotency_key, claimed_at FROM claims
-		WHERE user_id = q.user_id AND coupon_id = q.coupon_id AND holds ORDER BY slot OFFSET 0) c`, users, coupons)
+		WHERE user_id = q.user_id AND (user_id, coupon_id) BETWEEN (q.user_id, q.coupon_id) AND (q.user_id, q.coupon_id) AND holds OFFSET 0) c`, users, coupons)
 	queueRows(query, []any{&of.User, &of.Coupon, &taken.slot, &key, &taken.claimedAt}, func() {
 		if taken.key = string(key); !slices.Contains(f.slots[of], taken) { // a user may be in the run twice
 			f.slots[of] = append(f.slots[of], taken)
