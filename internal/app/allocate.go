@@ -14,7 +14,9 @@ import (
 )
 
 func (p *process) newAllocator(ctx context.Context, coupons *catalog.Catalog) (*claim.Allocator, error) {
-	ids, err := idgen.NewShuffled(ctx, p.db, idgen.Claims, p.log)
+	ids, err := fromPostgres(ctx, p, func(ctx context.Context) (*idgen.Shuffled, error) {
+		return idgen.NewShuffled(ctx, p.db, idgen.Claims, p.log)
+	})
 	if err != nil {
 		return nil, err
 	}

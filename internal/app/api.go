@@ -136,7 +136,7 @@ func (p *process) newLimit(name string, rate ratelimit.Rate) rest.Limit {
 }
 
 func (p *process) followFeed(ctx context.Context, listeners ...func(feed.Row)) error {
-	tail, err := feed.NewTail(ctx, p.db, listeners...)
+	tail, err := fromPostgres(ctx, p, func(ctx context.Context) (*feed.Tail, error) { return feed.NewTail(ctx, p.db, listeners...) })
 	if err != nil {
 		return err
 	}

@@ -20,3 +20,22 @@ func (s *Settings) Upgrade(ctx context.Context, db *pgxpool.Pool, log *slog.Logg
 		return s.openRedis()
 	}})
 }
+
+// migrate brings the database up to this build if the settings allow that, and refuses it otherwise.
+func (p *process) migrate(ctx context.Context) error {
+	var due error
+	err := p.await(ctx, "DATABASE_URL", func(ctx context.Context) error {
+		if due = upgrade.RequireDone(ctx, p.db); upgrade.IsDue(due) {
+			return nil
+		}
+		return due
+	})
+	switch {
+	case err != nil || due == nil:
+		return err
+	case p.settings.Migrate:
+		return p.settings.Upgrade(ctx, p.db, p.log)
+	default:
+		return blame("MIGRATE", due)
+	}
+}

@@ -33,11 +33,13 @@ func (p *process) serveNotices(ctx context.Context, w *wiring) error {
 	if err := require(p.settings.MaxStreams > 0, "MAX_STREAMS", "must be more than zero"); err != nil {
 		return err
 	}
-	tickets, err := notify.LoadTickets(ctx, p.db)
+	tickets, err := fromPostgres(ctx, p, func(ctx context.Context) (notify.Tickets, error) { return notify.LoadTickets(ctx, p.db) })
 	if err != nil {
 		return err
 	}
-	streams, err := notify.NewStreams(ctx, p.db, p.settings.MaxStreams)
+	streams, err := fromPostgres(ctx, p, func(ctx context.Context) (*notify.Streams, error) {
+		return notify.NewStreams(ctx, p.db, p.settings.MaxStreams)
+	})
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"doorbuster/internal/admin/upgrade"
 	"doorbuster/internal/fleet"
 	"doorbuster/internal/http"
 	"doorbuster/internal/kit/buildinfo"
@@ -171,10 +170,7 @@ func (p *process) connect(ctx context.Context) (err error) {
 	if err := p.checkPostgres(ctx); err != nil {
 		return err
 	}
-	if p.settings.Migrate {
-		return p.settings.Upgrade(ctx, p.db, p.log)
-	}
-	return blame("MIGRATE", upgrade.RequireDone(ctx, p.db))
+	return p.migrate(ctx)
 }
 
 func (p *process) openLocker() (err error) {

@@ -48,9 +48,18 @@ func (p *process) await(ctx context.Context, variable string, ping func(context.
 	}
 }
 
+// fromPostgres is await for a step of the start that reads or makes something. The server may go away again at any of them.
+func fromPostgres[T any](ctx context.Context, p *process, step func(context.Context) (T, error)) (value T, err error) {
+	err = p.await(ctx, "DATABASE_URL", func(ctx context.Context) (err error) {
+		value, err = step(ctx)
+		return err
+	})
+	return value, err
+}
+
 func isFinal(err error) bool {
 	return store.IsMisconfigured(err) || redis.IsAuthError(err) || redis.IsPermissionError(err) ||
-		problem.ReasonOf(err) == problem.Forbidden || errors.Is(err, stock.ErrForeign)
+		problem.ReasonOf(err) == problem.Forbidden || errors.Is(err, stock.ErrForeign) || errors.Is(err, store.ErrNewSchema)
 }
 
 // pingRedis uses a key, which a server that is loading or a Cluster that is down refuses.
@@ -62,9 +71,13 @@ func (p *process) pingRedis(ctx context.Context) error {
 
 // checkRedis judges what the server is willing to tell. The probe finds one that is too old for the scripts anyway.
 func (p *process) checkRedis(ctx context.Context, primary store.Primary) error {
-	info, err := store.Info(ctx, primary, "default")
+	var info map[string]string
+	err := p.await(ctx, "REDIS_URL", func(ctx context.Context) (err error) {
+		info, err = store.Info(ctx, primary, "default")
+		return err
+	})
 	if err != nil {
-		return blame("REDIS_URL", err)
+		return err
 	}
 	version, policy := info["redis_version"], store.EvictionPolicy(ctx, primary, info)
 	var major int
@@ -79,9 +92,9 @@ func (p *process) checkRedis(ctx context.Context, primary store.Primary) error {
 // ownRedis refuses a Redis that cannot run the scripts or is another installation's,
 // and keeps watch: after a wipe, or behind a name that has moved, that can change.
 func (p *process) ownRedis(ctx context.Context) (err error) {
-	p.rdb.Installation, err = store.Installation(ctx, p.db)
+	p.rdb.Installation, err = fromPostgres(ctx, p, func(ctx context.Context) (string, error) { return store.Installation(ctx, p.db) })
 	if err != nil {
-		return blame("DATABASE_URL", err)
+		return err
 	}
 	// These are the first writes, which a Redis in the middle of a failover refuses.
 	err = p.await(ctx, "REDIS_URL", func(ctx context.Context) error {

@@ -41,6 +41,9 @@ func SchemaVersion(ctx context.Context, db Querier) (version uint, dirty bool, e
 // ErrOldSchema means that this build would still have to migrate the database.
 var ErrOldSchema = errors.New("run `doorbuster migrate up`")
 
+// ErrNewSchema means that a later release has migrated the database.
+var ErrNewSchema = errors.New("run that release")
+
 // RequireSchema refuses a database that is not at this build's version.
 func RequireSchema(ctx context.Context, db Querier) error {
 	version, dirty, err := SchemaVersion(ctx, db)
@@ -48,7 +51,7 @@ func RequireSchema(ctx context.Context, db Querier) error {
 	case err != nil:
 		return err
 	case version > latest:
-		return fmt.Errorf("the schema is at version %d, which a later release has made; this build knows only %d, so run that release", version, latest)
+		return fmt.Errorf("the schema is at version %d, which a later release has made; this build knows only %d, so %w", version, latest, ErrNewSchema)
 	case version < latest || dirty:
 		return fmt.Errorf("the schema is at version %d and this build needs %d; %w", version, latest, ErrOldSchema)
 	}

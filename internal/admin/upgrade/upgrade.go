@@ -53,11 +53,14 @@ func RequireDone(ctx context.Context, db store.Querier) error {
 	return nil
 }
 
-func due(err error) bool { return errors.Is(err, store.ErrOldSchema) || errors.Is(err, errUnfinished) }
+// IsDue reports whether RequireDone has refused a database that Run would make fit.
+func IsDue(err error) bool {
+	return errors.Is(err, store.ErrOldSchema) || errors.Is(err, errUnfinished)
+}
 
 // Run does whatever is left of an upgrade. Of several processes one does it, and the others wait.
 func Run(ctx context.Context, config Config) error {
-	if err := RequireDone(ctx, config.DB); !due(err) {
+	if err := RequireDone(ctx, config.DB); !IsDue(err) {
 		return err
 	}
 	if err := store.CheckSessions(ctx, config.DB); err != nil {
@@ -68,7 +71,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer unlock()
-	if err := RequireDone(ctx, config.DB); !due(err) {
+	if err := RequireDone(ctx, config.DB); !IsDue(err) {
 		return err
 	}
 	version, _, err := store.SchemaVersion(ctx, config.DB)
