@@ -23,16 +23,15 @@ func TestSecretsComeFromFilesAndSlipsAreNamed(t *testing.T) {
 
 	api := site.StartAPI("DOORBUSTER_ADMIN_KEY=", "DOORBUSTER_ADMIN_KEY_FILE="+keys,
 		"DOORBUSTER_DATABASE_URL=", "DOORBUSTER_DATABASE_URL_FILE="+writeFile(t, "url", site.DB.URL+"\n"),
-		"DOORBUSTER_JWT_AUDIENC=sale", "DOORBUSTER_API_SERVICE_HOST=10.0.0.1", "DOORBUSTER_JWKS_URL=http://"+testbed.FreeAddr(t))
-	if said := api.Output(); strings.Count(said, "is not a setting") != 1 || !strings.Contains(said, "did you mean DOORBUSTER_JWT_AUDIENCE?") ||
-		!strings.Contains(said, "DOORBUSTER_JWT_ISSUER is not set") {
+		"DOORBUSTER_JWT_AUDIENC=sale", "DOORBUSTER_API_SERVICE_HOST=10.0.0.1")
+	if said := api.Output(); strings.Count(said, "is not a setting") != 1 || !strings.Contains(said, "did you mean DOORBUSTER_JWT_AUDIENCE?") {
 		t.Errorf("it said:\n%s", said)
 	}
 	verdicts := make(map[string]doctor.Status)
 	for _, c := range rig.As[doctor.Report](api.Bearer(second).Get("/v1/admin/doctor").Want(http.StatusOK)).Checks {
 		verdicts[c.Name] = c.Status
 	}
-	if verdicts["login"] != doctor.Fail || verdicts["settings"] != doctor.Warn {
+	if verdicts["settings"] != doctor.Warn {
 		t.Errorf("the doctor says %v", verdicts)
 	}
 	api.Admin().With("X-Request-ID", "trace-me").Post("/v1/admin/coupons", `{"id": "a", "name": "A"}`).Want(http.StatusCreated)

@@ -38,7 +38,7 @@ func Examine(ctx context.Context, settings Settings) (doctor.Report, error) {
 }
 
 func (s *Settings) installation(db *pgxpool.Pool, rdb *store.Redis) doctor.Installation {
-	in := doctor.Installation{DB: db, Redis: rdb, Mode: s.RedisMode, Login: s.login(), Unknown: unknownVariables()}
+	in := doctor.Installation{DB: db, Redis: rdb, Mode: s.RedisMode, Unknown: unknownVariables()}
 	if len(s.LockRedisUrls) == 0 {
 		in.LockReplicas = s.LockReplicas
 	}

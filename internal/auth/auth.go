@@ -5,7 +5,6 @@ package auth
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"strings"
 	"time"
@@ -58,8 +57,8 @@ type Config struct {
 	ServiceKeys []string
 	JWTSecret   string // checks HS256, HS384 and HS512 tokens
 	JWKSURL     string // publishes the keys for RSA, ECDSA and Ed25519 tokens
-	Issuer      string // if set, what `iss` must be
-	Audience    string // if set, what `aud` must be or hold
+	Issuer      string // what `iss` must be; a JWKS needs it
+	Audience    string // what `aud` may name, with commas between, or "any"; a JWKS needs it
 
 	UserClaim     string // the claim with the user id; empty means sub
 	AudienceClaim string // the claim with the audience; empty means aud
@@ -81,10 +80,8 @@ func New(ctx context.Context, cfg Config) (*Verifier, error) {
 	if cfg.Logger == nil {
 		cfg.Logger = slog.Default()
 	}
-	if err := cfg.Check(); errors.Is(err, errSharedKeys) {
+	if err := cfg.check(); err != nil {
 		return nil, err
-	} else if err != nil {
-		cfg.Logger.WarnContext(ctx, "the login is not safe", "cause", err)
 	}
 	keys, err := newKeyring(cfg.AdminKeys, cfg.ServiceKeys)
 	if err != nil {

@@ -159,7 +159,7 @@ func TestBadSettingsAreNamedButNotRepeated(t *testing.T) {
 		"DOORBUSTER_ADMIN_KEY: key 2":         {AdminKeys: []string{adminKey, "hunter2"}},
 		"DOORBUSTER_SERVICE_KEY: key 1 has 0": {ServiceKeys: []string{""}},
 		"also an admin key":                   {AdminKeys: []string{adminKey + "hunter2"}, ServiceKeys: []string{adminKey + "hunter2"}},
-		"DOORBUSTER_JWKS_URL":                 {JWKSURL: "keys.json?token=hunter2"},
+		"DOORBUSTER_JWKS_URL":                 {JWKSURL: "keys.json?token=hunter2", Issuer: "shop", Audience: "sale"},
 	} {
 		if _, err := New(t.Context(), cfg); err == nil || !strings.Contains(err.Error(), setting) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want an error that says %q and no secret", err, setting)

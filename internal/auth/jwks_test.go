@@ -59,7 +59,7 @@ func newSigner(id string) signer {
 }
 
 func (s signer) token() string {
-	token := jwt.NewWithClaims(s.method, jwt.MapClaims{"sub": "u1", "exp": testNow.Unix() + 60})
+	token := jwt.NewWithClaims(s.method, jwt.MapClaims{"iss": "shop", "sub": "u1", "exp": testNow.Unix() + 60})
 	if s.id != "" {
 		token.Header["kid"] = s.id
 	}
@@ -94,7 +94,7 @@ func TestPublishedKeysCheckTokens(t *testing.T) {
 	encrypting.use = jwkset.UseEnc
 	s := newShop(t)
 	s.publish(append(signers, encrypting)...)
-	v := newVerifier(t, Config{JWKSURL: s.URL})
+	v := newVerifier(t, Config{Issuer: "shop", Audience: "any", JWKSURL: s.URL})
 
 	for _, k := range signers {
 		wantShopper(t, v, k.token(), "u1")
@@ -111,14 +111,14 @@ func TestPublishedKeyIsNeverASharedSecret(t *testing.T) {
 	s := newShop(t)
 	s.jwks.Store(new([]byte(`{"keys":[{"kty":"oct","kid":"k","k":"` + segment.EncodeToString([]byte(secret)) + `"}]}`)))
 	token := signed(jwt.SigningMethodHS256, secret, `{"alg":"HS256","kid":"k"}`, `{"sub":"u1","exp":1800000060}`)
-	wantRefusal(t, newVerifier(t, Config{JWKSURL: s.URL}), "Bearer "+token, problem.Unauthenticated, "shared secret")
+	wantRefusal(t, newVerifier(t, Config{Issuer: "shop", Audience: "any", JWKSURL: s.URL}), "Bearer "+token, problem.Unauthenticated, "shared secret")
 }
 
 func TestRushOnANewKeySharesOneFetch(t *testing.T) {
 	old, fresh := newSigner("old"), newSigner("new")
 	s := newShop(t)
 	s.publish(old)
-	v := newVerifier(t, Config{JWKSURL: s.URL})
+	v := newVerifier(t, Config{Issuer: "shop", Audience: "any", JWKSURL: s.URL})
 	s.publish(fresh)
 	setFetched(v, -jwksFetchGap)
 
@@ -139,7 +139,7 @@ func TestOutageOfTheJWKSAsksToRetryAndKeepsKnownKeys(t *testing.T) {
 	known := newSigner("known")
 	s := newShop(t)
 	var logged bytes.Buffer
-	v := newVerifier(t, Config{JWKSURL: s.URL + "?token=hunter2", Logger: slog.New(slog.NewTextHandler(&logged, nil))})
+	v := newVerifier(t, Config{Issuer: "shop", Audience: "any", JWKSURL: s.URL + "?token=hunter2", Logger: slog.New(slog.NewTextHandler(&logged, nil))})
 	wantRefusal(t, v, "Bearer "+known.token(), problem.Unavailable, "ask again")
 
 	s.publish(known)
@@ -161,7 +161,7 @@ func TestAnImperfectKeySetKeepsWhatIsGood(t *testing.T) {
 	s.publish(good)
 	flawed := strings.NewReplacer(`[{`, `[{"kty":"future"},7,{"kty":"RSA","n":"!"},{"x5t":"4E41544956",`).Replace(string(*s.jwks.Load()))
 	s.jwks.Store(new([]byte(flawed)))
-	v := newVerifier(t, Config{JWKSURL: s.URL})
+	v := newVerifier(t, Config{Issuer: "shop", Audience: "any", JWKSURL: s.URL})
 	for _, answer := range []string{flawed, `{"error": "try later"}`, `{"keys": []}`, `<html>`} {
 		s.jwks.Store(new([]byte(answer)))
 		setFetched(v, -jwksFetchGap)
@@ -174,7 +174,7 @@ func TestARememberedTokenEndsWithItsKeyAndItsTime(t *testing.T) {
 	key := newSigner("key")
 	s := newShop(t)
 	s.publish(key)
-	v, token := newVerifier(t, Config{JWKSURL: s.URL}), key.token()
+	v, token := newVerifier(t, Config{Issuer: "shop", Audience: "any", JWKSURL: s.URL}), key.token()
 	wantShopper(t, v, token, "u1")
 	if _, ok := v.tokens.jwks.current.Load().seen.get(sha256.Sum256([]byte(token))); !ok {
 		t.Error("the token is not remembered")

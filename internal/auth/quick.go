@@ -81,7 +81,11 @@ func isHS256(header []byte) bool {
 
 func (q *quickHS) subject(payload []byte, now time.Time) (string, bool) {
 	var sub, exp, nbf, iss, aud []byte
+	var maybeAnonymous bool
 	ok := members(payload, func(name, value []byte) {
+		if string(name) == "firebase" || string(name) == "is_anonymous" && string(value) != "false" {
+			maybeAnonymous = true
+		}
 		switch string(name) {
 		case q.userClaim:
 			sub = value
@@ -95,7 +99,7 @@ func (q *quickHS) subject(payload []byte, now time.Time) (string, bool) {
 			aud = value
 		}
 	})
-	if !ok || !inForce(nbf, exp, now) || !matches(iss, q.issuer) || !matches(soleElement(aud), q.audience) {
+	if !ok || maybeAnonymous || !inForce(nbf, exp, now) || !matches(iss, q.issuer) || !q.admits(string(plainString(soleElement(aud)))) {
 		return "", false
 	}
 	user := string(plainString(sub))

@@ -35,7 +35,8 @@ func FuzzQuickPathAgreesWithGolangJWT(f *testing.F) {
 	}
 	for _, last := range []string{
 		`"sub":"u2"`, `"s\u0075b":"u2"`, `"sub":"\u0075"`, `"sub":null`, "\"sub\":\"\xff\"", `"exp":1`, `"exp":1e10`, `"exp":9223372036854775807`,
-		`"nbf":1900000000`, `"nbf":null`, `"aud":[]`, `"aud":["a","sale"]`, `"aud":[["sale"]]`, `"iss":["shop"]`, `"":1`, `"a":}`,
+		`"nbf":1900000000`, `"nbf":null`, `"aud":[]`, `"aud":["a","sale"]`, `"aud":[["sale"]]`, `"iss":["shop"]`, `"":1`,
+		`"is_anonymous":true`, `"is_anonymous":false`, `"firebase":{"sign_in_provider":"anonymous"}`, `"a":}`,
 	} {
 		f.Add(usualHeader, usualPayloads[0][:len(usualPayloads[0])-1]+","+last+"}", "", true)
 	}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,15 +14,9 @@ import (
 	"doorbuster/internal/kit/problem"
 )
 
-const (
-	// clockSkew is how far the shop's clock may run ahead of ours. It applies to
-	// `nbf` alone: a token is often used the moment it is made.
-	clockSkew = 30 * time.Second
-
-	// goodSecretBytes is the size below which one token lets its holder search
-	// for the secret offline (RFC 7518, section 3.2).
-	goodSecretBytes = 32
-)
+// clockSkew is how far the shop's clock may run ahead of ours. It applies to
+// `nbf` alone: a token is often used the moment it is made.
+const clockSkew = 30 * time.Second
 
 // A tokenChecker checks shoppers' tokens.
 type tokenChecker struct {
@@ -42,9 +35,6 @@ func newTokenChecker(ctx context.Context, cfg Config) (*tokenChecker, error) {
 	}
 	if len(c.secret) > 0 {
 		c.quick = newQuickHS(c.secret, c.expectation)
-		if len(c.secret) < goodSecretBytes {
-			cfg.Logger.WarnContext(ctx, "DOORBUSTER_JWT_SECRET is short enough to be guessed from a token", "advised_bytes", goodSecretBytes)
-		}
 	}
 	if cfg.JWKSURL == "" {
 		return c, nil
@@ -90,9 +80,12 @@ func (c *tokenChecker) prove(token string, now time.Time) (none proof, err error
 	if issuer, _ := claims["iss"].(string); c.issuer != "" && issuer != c.issuer {
 		return none, refuse("The token's `iss` is not the issuer that this server expects.")
 	}
-	audiences, err := jwt.MapClaims{"aud": claims[c.audienceClaim]}.GetAudience()
-	if c.audience != "" && (err != nil || !slices.Contains(audiences, c.audience)) {
+	audiences, _ := jwt.MapClaims{"aud": claims[c.audienceClaim]}.GetAudience() // a malformed claim names none
+	if !c.admits(audiences...) {
 		return none, refuse("The token's `%s` does not name this server's audience.", c.audienceClaim)
+	}
+	if isAnonymous(claims) {
+		return none, refuse("The token is of an anonymous visitor; sign in to an account first.")
 	}
 	user, ok := claims[c.userClaim].(string)
 	if number, isNumber := claims[c.userClaim].(json.Number); isNumber {
@@ -175,8 +168,8 @@ func (cfg Config) Sign(user string, ttl time.Duration) (string, error) {
 	if want.issuer != "" {
 		claims["iss"] = want.issuer
 	}
-	if want.audience != "" {
-		claims[want.audienceClaim] = want.audience
+	if len(want.audiences) > 0 {
+		claims[want.audienceClaim] = want.audiences[0]
 	}
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(cfg.JWTSecret))
 	if err != nil {

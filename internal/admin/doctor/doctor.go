@@ -13,7 +13,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"doorbuster/internal/auth"
 	"doorbuster/internal/store"
 )
 
@@ -64,8 +63,7 @@ type Installation struct {
 	DB           *pgxpool.Pool
 	Redis        *store.Redis
 	Mode         store.RedisMode
-	LockReplicas int // that a lock waits for
-	Login        auth.Config
+	LockReplicas int      // that a lock waits for
 	Unknown      []string // complaints about variables that nothing reads
 }
 
@@ -82,7 +80,7 @@ func (in Installation) Examine(ctx context.Context) Report {
 		checks = append(checks, in.checkScripts(ctx).named("scripts"), in.checkOwner(ctx).named("installation"))
 		checks = append(checks, in.examineFleet(ctx, primaries, dbAnswers)...)
 	}
-	checks = append(checks, in.checkLogin().named("login"), in.checkVariables().named("settings"))
+	checks = append(checks, in.checkVariables().named("settings"))
 	return Report{OK: !slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Fail }), Checks: checks}
 }
 
