@@ -111,8 +111,10 @@ func TestWorkerFrozenAcrossAWipe(t *testing.T) {
 			s.worker = s.site.Launch("worker", freezeAt("drain.read"))
 			s.await("the worker is frozen", s.worker.Crashed)
 			s.flushAll(server)
+			// Until then an API that has read the same entries could still record them.
+			s.await("plain is reconciled", func() bool { return s.generation("plain") > 1 })
 		})
-		s.awaitReconcile("plain", 1)
+		s.flow()
 		s.sendCrowd()
 		s.awaitAll("every shopper has an answer", &s.crowd) // a worker that finds its lane busy drops what it had read
 		s.worker.Signal(syscall.SIGCONT)
