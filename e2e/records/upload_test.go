@@ -25,7 +25,7 @@ func TestAnUploadThatDoesNotGoThroughLeavesNothing(t *testing.T) {
 
 	api.For("ada").Claim("spring").Refused(409, "sold_out")
 	equal(t, "stock", api.View("spring").Stock.Total, 0)
-	equal(t, "the log", actions(api, ""), []string{"coupon.create"})
+	equal(t, "the log", actions(api, ""), []string{"batch.dry_run", "coupon.create"})
 
 	stored := rig.As[coupon.Report](upload(api, "spring", "?online=true", file).Want(201))
 	equal(t, "added by the retry", stored.Added, size)

@@ -59,7 +59,11 @@ func (l *Lists) Put(ctx context.Context, who auth.Actor, id string, u ListUpload
 	}
 	defer staged.Close()
 	if u.DryRun {
-		return staged.DryRun(ctx)
+		report, err = staged.DryRun(ctx)
+		if err != nil {
+			return report, err
+		}
+		return report, actionlog.Record(ctx, l.operator.DB, actionlog.By(who, "audience.dry_run", "", fmt.Sprintf("list %s: %d users", id, report.Size)))
 	}
 	report, err = staged.Store(ctx, func(tx pgx.Tx, r audience.Report) error {
 		return actionlog.Record(ctx, tx, actionlog.By(who, "audience.upload", "", fmt.Sprintf("list %s: %d users in place of %d", id, r.Size, r.Replaced)))

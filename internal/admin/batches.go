@@ -21,7 +21,7 @@ const cancelStep = 500
 // Batch is a batch as staff see it.
 type Batch struct {
 	coupon.Batch
-	Sample []string `json:"sample" nullable:"false" doc:"Its first codes. Only the owner sees them whole."`
+	Sample []string `json:"sample" nullable:"false" doc:"Its first codes. Empty for all but the owner."`
 	Left   int64    `json:"left" doc:"Units that can still be given out, by the ledger."`
 	Held   int64    `json:"held" doc:"Units in orders that await payment."`
 }
@@ -42,16 +42,13 @@ func (o *Operator) Batches(ctx context.Context, who auth.Actor, id string, req p
 	return views, err
 }
 
-func (o *Operator) viewBatch(ctx context.Context, who auth.Actor, b coupon.Batch) (Batch, error) {
-	sample, err := coupon.Sample(ctx, o.DB, b)
-	if err != nil {
-		return Batch{}, err
+func (o *Operator) viewBatch(ctx context.Context, who auth.Actor, b coupon.Batch) (view Batch, err error) {
+	sample := []string{}
+	if who.MayReadCodes() {
+		sample, err = coupon.Sample(ctx, o.DB, b)
 	}
-	for i, code := range sample {
-		if letters := []rune(code); !who.MayReadCodes() {
-			shown := len(letters) / 4
-			sample[i] = string(letters[:shown]) + "…" + string(letters[len(letters)-shown:])
-		}
+	if err != nil {
+		return view, err
 	}
 	use, err := ledger.UseOf(ctx, o.DB, b)
 	return Batch{b, sample, use.Left, use.Held}, err

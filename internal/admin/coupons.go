@@ -227,7 +227,11 @@ func onlyPauses(before, after map[string]json.RawMessage) bool {
 func describeEdit(before, after map[string]json.RawMessage) string {
 	var changes []string
 	for _, name := range slices.Sorted(maps.Keys(after)) {
-		if was, is := string(before[name]), string(after[name]); was != is {
+		switch was, is := string(before[name]), string(after[name]); {
+		case was == is:
+		case name == "code": // viewers read the log
+			changes = append(changes, "code changed")
+		default:
 			changes = append(changes, fmt.Sprintf("%s from %.60s to %.60s", name, was, is))
 		}
 	}

@@ -74,11 +74,15 @@ func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (repor
 	if _, err := io.Copy(io.Discard, body); err != nil {
 		return report, false, err
 	}
+	staged.Name, staged.Discreet = u.Name, !who.MayReadCodes()
 	if u.DryRun {
-		report, err = staged.DryRun(ctx, u.Online)
+		report, err = op.dryRun(ctx, staged, u.Online)
 	} else {
-		staged.Name = u.Name
-		request := once.For(u.Key, op.action.Action, c.ID).Asking(string(content.Sum(nil)), fmt.Sprint(u.Reading, u.Online))
+		how := fmt.Sprint(u.Reading, u.Online)
+		if staged.Discreet && !staged.Generated() {
+			how += " discreetly" // or a repeat could fetch the report that the owner was given
+		}
+		request := once.For(u.Key, op.action.Action, c.ID).Asking(string(content.Sum(nil)), how)
 		report, repeat, err = op.publish(ctx, staged, u.Online, request)
 	}
 	if staged.Generated() && !who.MayReadCodes() {
@@ -88,11 +92,26 @@ func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (repor
 	return report, repeat, err
 }
 
+// dryRun is logged, since its counts tell whether guessed codes are stored.
+func (op operation) dryRun(ctx context.Context, staged *coupon.Upload, online bool) (coupon.Report, error) {
+	r, err := staged.DryRun(ctx, online)
+	if err != nil {
+		return r, err
+	}
+	op.action.Action = "batch.dry_run"
+	return r, op.commit(ctx, func(pgx.Tx) (string, error) {
+		return fmt.Sprintf("%d new, %d duplicates, %d expired", r.Added, r.Duplicates, r.Expired), nil
+	})
+}
+
 func (op operation) publish(ctx context.Context, staged *coupon.Upload, online bool, request once.Request) (coupon.Report, bool, error) {
 	report, repeat, err := once.Do(ctx, op.DB, request, func() (coupon.Report, error) {
 		return staged.Publish(ctx, online, func(tx pgx.Tx, r coupon.Report) error {
-			if err := once.Note(ctx, tx, request, r); err != nil || r.ID == nil {
+			if err := once.Note(ctx, tx, request, r); err != nil {
 				return err
+			}
+			if r.ID == nil {
+				return op.seal(ctx, tx, fmt.Sprintf("nothing new, %d skipped", r.Duplicates+r.Expired))
 			}
 			state := map[bool]string{true: "online", false: "offline"}[r.Online]
 			return op.seal(ctx, tx, fmt.Sprintf("batch %d: %d added, %d skipped, %s", *r.ID, r.Added, r.Duplicates+r.Expired, state))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
@@ -19,6 +20,14 @@ type View struct {
 	NextRoundAt *time.Time    `json:"next_round_at,omitzero"`
 	entry.Progress
 	problem.Advice
+}
+
+// For returns the view without what the reader may not see.
+func (v View) For(reader auth.Actor) View {
+	if !reader.Role.Covers(auth.Editor) {
+		v.Code = ""
+	}
+	return v
 }
 
 // View returns one coupon.

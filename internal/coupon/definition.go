@@ -45,7 +45,7 @@ type Definition struct {
 	Description   string          `json:"description"`
 	Metadata      json.RawMessage `json:"metadata" doc:"The shop's own JSON."`
 	Kind          string          `json:"kind" enum:"codes,counted,shared" doc:"Fixed once there is a batch."`
-	Code          string          `json:"code" doc:"The one code of a shared coupon. Fixed once there is a batch."`
+	Code          string          `json:"code" doc:"The one code of a shared coupon. Fixed once there is a batch. Empty for viewers and support."`
 	CaseSensitive bool            `json:"case_sensitive" doc:"Whether a and A differ in codes. Fixed once there is a batch."`
 	StartsAt      *time.Time      `json:"starts_at" nullable:"true"`
 	EndsAt        *time.Time      `json:"ends_at" nullable:"true"`

@@ -22,7 +22,7 @@ var lookAlikes = []struct{ code, pairs, warning string }{{
 	"Codes that look like stored ones without their leading zeros: %d or more (%s). A spreadsheet drops those; if it did, these are not new codes.",
 }}
 
-func warnOfLookAlikes(ctx context.Context, tx pgx.Tx, r *Report) error {
+func (u *Upload) warnOfLookAlikes(ctx context.Context, tx pgx.Tx, r *Report) error {
 	for _, kind := range lookAlikes {
 		var count int64
 		var examples string
@@ -32,6 +32,9 @@ func warnOfLookAlikes(ctx context.Context, tx pgx.Tx, r *Report) error {
 			SELECT count(*), array_to_string(ARRAY(SELECT one || ' and ' || other FROM pairs LIMIT $1), '; ') FROM pairs`, sampleSize).Scan(&count, &examples)
 		if err != nil {
 			return fmt.Errorf("look for codes that are alike: %w", err)
+		}
+		if u.Discreet {
+			examples = "the owner can see which"
 		}
 		if count > 0 {
 			r.Warn(kind.code, "", kind.warning, count, examples)

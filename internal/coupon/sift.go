@@ -1,7 +1,6 @@
 package coupon
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -28,7 +27,7 @@ type Report struct {
 	Column     string   `json:"column,omitzero" doc:"The column that the codes were read from."`
 	Ignored    []string `json:"ignored_columns" nullable:"false" doc:"The other columns, which ?keep= could name."`
 	Sample     []string `json:"sample" nullable:"false"`
-	Skipped    []Skip   `json:"skipped" nullable:"false" doc:"The first hundred rows that were skipped."`
+	Skipped    []Skip   `json:"skipped" nullable:"false" doc:"The first hundred rows that were skipped. Only the owner sees those that match a stored code."`
 	problem.Advice
 }
 
@@ -93,8 +92,8 @@ func (u *Upload) sift(ctx context.Context, tx pgx.Tx, r *Report) error {
 // describe fills in the report's sample, skips and warnings.
 func (u *Upload) describe(ctx context.Context, tx pgx.Tx, r *Report) (err error) {
 	rows, _ := tx.Query(ctx, `SELECT code FROM staged s
-		WHERE n < $1 AND NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n) ORDER BY n LIMIT $2`,
-		u.staged-r.Added+sampleSize, sampleSize)
+		WHERE n < $1 AND NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n AND (other_coupon IS NULL OR NOT $3)) ORDER BY n LIMIT $2`,
+		u.staged-r.Added+sampleSize, sampleSize, u.Discreet)
 	r.Sample, err = pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
 		return fmt.Errorf("sample codes: %w", err)
@@ -102,7 +101,10 @@ func (u *Upload) describe(ctx context.Context, tx pgx.Tx, r *Report) (err error)
 	if u.Generated() {
 		return nil
 	}
-	return cmp.Or(u.describeSkips(ctx, tx, r), warnOfLookAlikes(ctx, tx, r))
+	if err := u.describeSkips(ctx, tx, r); err != nil {
+		return err
+	}
+	return u.warnOfLookAlikes(ctx, tx, r)
 }
 
 func (u *Upload) describeSkips(ctx context.Context, tx pgx.Tx, r *Report) (err error) {
@@ -115,7 +117,7 @@ func (u *Upload) describeSkips(ctx context.Context, tx pgx.Tx, r *Report) (err e
 				|| CASE WHEN other_coupon <> $1 THEN ' of coupon ' || other_coupon ELSE '' END
 		END || CASE WHEN other_code <> code THEN ', in another letter case' ELSE '' END
 		|| CASE WHEN `+ofArchived+` THEN ', which is archived: delete that batch to free its unclaimed codes' ELSE '' END
-		FROM (SELECT * FROM skipped ORDER BY n LIMIT $2) first ORDER BY n`, u.coupon.ID, maxSkipsListed)
+		FROM (SELECT * FROM skipped WHERE other_coupon IS NULL OR NOT $3 ORDER BY n LIMIT $2) first ORDER BY n`, u.coupon.ID, maxSkipsListed, u.Discreet)
 	r.Skipped, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Skip])
 	if err != nil {
 		return fmt.Errorf("list skipped codes: %w", err)

@@ -17,6 +17,8 @@ import (
 // Upload is a batch that has been staged and is not yet published.
 type Upload struct {
 	Name string // for the batch
+	// Discreet keeps stored codes out of the report, and which lines match them.
+	Discreet bool
 
 	command
 	staging *store.Staging

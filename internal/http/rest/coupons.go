@@ -110,11 +110,16 @@ type listCouponsInput struct {
 }
 
 func (a *api) listCoupons(ctx context.Context, in *listCouponsInput) (*reply[page.Page[admin.View]], error) {
-	return answer(a.Operator.List(ctx, coupon.Filter{Archived: in.Archived}, in.Request))
+	views, err := a.Operator.List(ctx, coupon.Filter{Archived: in.Archived}, in.Request)
+	for i := range views.Items {
+		views.Items[i] = views.Items[i].For(exchangeOf(ctx).Actor)
+	}
+	return answer(views, err)
 }
 
 func (a *api) getCoupon(ctx context.Context, in *couponPath) (*taggedView, error) {
-	return tagged(a.Operator.View(ctx, in.ID))
+	view, err := a.Operator.View(ctx, in.ID)
+	return tagged(view.For(exchangeOf(ctx).Actor), err)
 }
 
 type archiveInput struct {
