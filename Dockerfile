@@ -1,4 +1,4 @@
-FROM golang:1.26-bookworm AS build
+FROM golang:1.26-trixie AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
@@ -8,7 +8,7 @@ RUN CGO_ENABLED=0 go build -trimpath -o /out/bin/ \
         -ldflags "-s -w -X doorbuster/internal/kit/buildinfo.version=${VERSION}" ./cmd/... \
     && mkdir /out/data
 
-FROM gcr.io/distroless/static-debian12:nonroot
+FROM gcr.io/distroless/static-debian13:nonroot
 COPY --from=build /out/bin/ /usr/local/bin/
 # A volume that is mounted here takes on the folder's owner.
 COPY --from=build --chown=65532:65532 /out/data /data

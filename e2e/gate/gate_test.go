@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
@@ -82,7 +81,7 @@ func TestRateLimitsHoldAcrossInstancesAndSpareTheBackend(t *testing.T) {
 		}
 		return refusal.Status == http.StatusTooManyRequests
 	})
-	if passed >= 20 || refusal.Header.Get("Retry-After") == "" || !strings.HasPrefix(refusal.Header.Get("RateLimit"), `"user";r=0`) {
+	if passed >= 20 || refusal.Header.Get("RateLimit") != `"user";r=0;t=`+refusal.Header.Get("Retry-After") {
 		t.Errorf("%d more passed, then %v with %v", passed, refusal, refusal.Header)
 	}
 

@@ -59,7 +59,7 @@ func (s site) fill(coupon string, rows int, programs ...*rig.Process) {
 		time.Sleep(50 * time.Millisecond)
 		signal(syscall.SIGSTOP)
 		return s.count(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
-			AND (state <> 'idle' OR query ~ 'pg_current_wal_insert_lsn|DISCARD PLANS')`) == 0
+			AND (state <> 'idle' OR query ~ 'pg_current_snapshot|DISCARD PLANS')`) == 0
 	})
 	for table, values := range rush {
 		role := map[bool]string{true: "replica", false: "origin"}[table == "feed"] // whose trigger would renumber the rows

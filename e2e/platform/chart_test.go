@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -107,6 +108,24 @@ func TestTheChartNamesItsDeploymentsForTheSchema(t *testing.T) {
 	api, worker := fmt.Sprint("sale-api-", store.LatestSchema()), fmt.Sprint("sale-worker-", store.LatestSchema())
 	if want := []string{api, worker, api}; !slices.Equal(names, want) {
 		t.Errorf("the chart names the Deployments %q, want %q; see the schema in Chart.yaml", names, want)
+	}
+}
+
+func TestTheChartFitsTheProgramsToTheirMemory(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]string{
+		"api.resources.limits.memory=1Gi":                        "GOMEMLIMIT=912680550 CONNECTIONS=8192 STREAMS=4096 GOMEMLIMIT=456340275",
+		"api.resources.limits.memory=1.5G,worker.resources=null": "GOMEMLIMIT=1275000000 CONNECTIONS=11444 STREAMS=5722",
+		"api.resources=null,settings.MAX_STREAMS=9":              "STREAMS=9 STREAMS=9 STREAMS=9 GOMEMLIMIT=456340275 STREAMS=9",
+	} {
+		var got []string
+		variable := regexp.MustCompile(`(GOMEMLIMIT|CONNECTIONS|STREAMS)","value":"(\d+)`)
+		for _, m := range variable.FindAllSubmatch(bytes.Join(render(t, "--set", values), nil), -1) {
+			got = append(got, fmt.Sprintf("%s=%s", m[1], m[2]))
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %s, want %s", values, got, want)
+		}
 	}
 }
 

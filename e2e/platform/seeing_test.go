@@ -63,7 +63,8 @@ func TestAClaimsTraceLeadsToItsScriptItsDrainAndItsWebhook(t *testing.T) {
 	var c collector
 	receiver, site := httptest.NewServer(&c), rig.New(t)
 	t.Cleanup(receiver.Close)
-	site.Env = append(site.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+receiver.URL, "OTEL_BSP_SCHEDULE_DELAY=50", "DOORBUSTER_WEBHOOK_ALLOW_PRIVATE=true")
+	site.Env = append(site.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+receiver.URL, "OTEL_BSP_SCHEDULE_DELAY=50", "DOORBUSTER_WEBHOOK_ALLOW_PRIVATE=true",
+		"OTEL_TRACES_SAMPLER=parentbased_traceidratio", "OTEL_TRACES_SAMPLER_ARG=0") // only what a caller has sampled
 	api := site.StartAPI()
 	site.StartWorker()
 	api.Admin().Post("/v1/admin/webhooks", `{"url": "`+receiver.URL+`/hook"}`).Want(http.StatusCreated)

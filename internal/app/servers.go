@@ -140,6 +140,9 @@ func (s *Settings) openPostgres(ctx context.Context) (*pgxpool.Pool, error) {
 
 // checkPostgres refuses what would fail only later, at an upload or a rebuild.
 func (p *process) checkPostgres(ctx context.Context) error {
+	if err := p.await(ctx, "DATABASE_URL", func(ctx context.Context) error { return store.CheckEncoding(ctx, p.db) }); err != nil {
+		return err
+	}
 	variable, advice := "DATABASE_URL", "; set "+envPrefix+"_DATABASE_DIRECT_URL to PostgreSQL itself, or to a pool in session mode"
 	if p.settings.DatabaseDirectURL != "" {
 		variable, advice = "DATABASE_DIRECT_URL", "; it must lead to PostgreSQL itself, or to a pool in session mode"

@@ -42,5 +42,6 @@ func IsMisconfigured(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	network, failed := errors.AsType[*net.OpError](err)
 	return strings.HasPrefix(state, "28") || state == "3D000" || state == "42501" || state == "08P01" && poolerRefusal.MatchString(err.Error()) ||
-		untrusted || failed && network.Op == "remote error" || errors.Is(err, ErrNoSessions) || errors.Is(err, errOtherDatabase)
+		untrusted || failed && network.Op == "remote error" || errors.Is(err, ErrNoSessions) || errors.Is(err, errOtherDatabase) ||
+		errors.Is(err, ErrOpenTables) || errors.Is(err, errEncoding)
 }

@@ -10,10 +10,11 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-const (
-	poolerKey     = "pooler"
-	sessionProbes = 4
-)
+const poolerKey = "pooler"
+
+// probeOrder says which of two sessions asks next. If they only took turns, a pooler that
+// takes its servers in turn could give each of them the same one every time.
+var probeOrder = []int{0, 0, 1, 1, 0, 1, 0, 0, 0, 1}
 
 // ErrNoSessions means that what should be a session is served by changing connections.
 var ErrNoSessions = errors.New("it leads to a pooler in transaction mode, and migrations, uploads and rebuilds need a session")
@@ -122,8 +123,8 @@ func CheckSessions(ctx context.Context, pool *pgxpool.Pool) error {
 		sessions[i] = conn
 	}
 	var pids [2]uint32
-	for probe := range 2 * sessionProbes {
-		i, pid := probe%2, uint32(0)
+	for _, i := range probeOrder {
+		var pid uint32
 		err := sessions[i].QueryRow(ctx, whoAnswers, pgx.QueryExecModeSimpleProtocol).Scan(&pid, &database)
 		switch {
 		case err != nil:

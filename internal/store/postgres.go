@@ -23,7 +23,6 @@ const (
 	connectTimeout  = 3 * time.Second
 	txAttempts      = 5
 	planLife        = time.Second
-	planLogBytes    = 64 << 10
 	// idleLife is short, since behind a pooler in session mode an idle connection keeps another process waiting.
 	idleLife = 5 * time.Second
 )
@@ -77,6 +76,7 @@ func parsePostgres(url string) (*pgxpool.Config, error) {
 	if !strings.Contains(url, "pool_max_conn_idle_time") {
 		config.MaxConnIdleTime, config.HealthCheckPeriod = idleLife, idleLife
 	}
+	config.ConnConfig.RuntimeParams["client_encoding"] = "UTF8"
 	limit := takeLimits(config.ConnConfig, false)
 	config.ConnConfig.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error { return conn.Exec(ctx, limit).Close() }
 	config.AfterConnect = readTimesInUTC
@@ -88,13 +88,30 @@ func parsePostgres(url string) (*pgxpool.Config, error) {
 // takeLimits returns the statement that sets the limits, and takes them out of the startup
 // parameters, among which a pooler would refuse them.
 func takeLimits(config *pgx.ConnConfig, forTransaction bool) string {
-	var calls []string
+	calls := []string{waitForDisk(forTransaction)}
 	for name, value := range sessionLimits {
 		value = strings.ReplaceAll(cmp.Or(config.RuntimeParams[name], value), "'", "''")
 		calls = append(calls, fmt.Sprintf("set_config('%s', '%s', %t)", name, value, forTransaction))
 		delete(config.RuntimeParams, name)
 	}
 	return "SELECT " + strings.Join(calls, ", ")
+}
+
+// waitForDisk returns an expression that makes commits durable where the server is set not to, and leaves any other setting alone.
+func waitForDisk(forTransaction bool) string {
+	return fmt.Sprintf(`CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', %t) END`, forTransaction)
+}
+
+var errEncoding = errors.New("make a database with ENCODING 'UTF8'")
+
+// CheckEncoding refuses a database that cannot hold every user id and code.
+func CheckEncoding(ctx context.Context, pool *pgxpool.Pool) error {
+	return pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		if name := conn.Conn().PgConn().ParameterStatus("server_encoding"); name != "UTF8" && name != "SQL_ASCII" {
+			return fmt.Errorf("the encoding %s cannot hold every user id and code; %w", name, errEncoding)
+		}
+		return nil
+	})
 }
 
 func openPool(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, error) {
@@ -115,13 +132,14 @@ func DedicatedPool(ctx context.Context, like *pgxpool.Pool, size int32) (*pgxpoo
 
 // plans is what a connection's cached plans date from.
 type plans struct {
-	logPosition int64 // in the write-ahead log, when they were last dropped
-	checked     time.Time
+	snapshot string // which transactions had ended when they were last dropped
+	checked  time.Time
 }
 
 // forgetOldPlans keeps every statement on its index. A rush outgrows the statistics, and
 // a plan made while a table was small would read all of it until the next ANALYZE. A
-// new plan goes by the table's present size. Plans stay while next to nothing is written.
+// new plan goes by the table's present size. Plans stay while nothing is written.
+// It also notices a server that has been reloaded with synchronous_commit off.
 func forgetOldPlans(ctx context.Context, conn *pgx.Conn) (usable bool, err error) {
 	const key = "plans"
 	p, _ := conn.PgConn().CustomData()[key].(plans)
@@ -129,13 +147,16 @@ func forgetOldPlans(ctx context.Context, conn *pgx.Conn) (usable bool, err error
 		return true, nil
 	}
 	p.checked = time.Now()
-	var position int64
-	err = conn.QueryRow(ctx, `SELECT CASE WHEN pg_is_in_recovery() THEN 0 ELSE (pg_current_wal_insert_lsn() - '0/0')::bigint END`).Scan(&position)
-	if err == nil && position-p.logPosition > planLogBytes {
-		p.logPosition, err = position, conn.PgConn().Exec(ctx, `DISCARD PLANS`).Close()
+	var snapshot string // the simple protocol, since nobody has checked yet that this is a session
+	err = conn.QueryRow(ctx, `SELECT pg_current_snapshot()::text, `+waitForDisk(false), pgx.QueryExecModeSimpleProtocol).Scan(&snapshot, nil)
+	if err == nil && snapshot != p.snapshot {
+		p.snapshot, err = snapshot, conn.PgConn().Exec(ctx, `DISCARD PLANS`).Close()
 	}
 	conn.PgConn().CustomData()[key] = p
-	return err == nil, ctx.Err() // the pool tries another connection, while there is time
+	if err != nil && conn.IsClosed() {
+		return false, ctx.Err() // the pool tries another connection, while there is time
+	}
+	return err == nil, err
 }
 
 func readTimesInUTC(_ context.Context, conn *pgx.Conn) error {

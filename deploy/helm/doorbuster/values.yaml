@@ -22,6 +22,7 @@ api:
   replicas: 2 # without autoscaling
   # How long a pod that is told to stop goes on serving. Make it longer than your balancer needs to notice.
   shutdownDelaySeconds: 10
+  # GOMEMLIMIT is 85% of the memory limit. Each GiB allows 8,192 connections, of which 4,096 may be event streams.
   resources:
     requests: {cpu: "1", memory: 256Mi}
     limits: {memory: 1Gi}

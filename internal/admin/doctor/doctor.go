@@ -80,7 +80,7 @@ func (in Installation) Examine(ctx context.Context) Report {
 		checks = append(checks, in.checkScripts(ctx).named("scripts"), in.checkOwner(ctx).named("installation"))
 		checks = append(checks, in.examineFleet(ctx, primaries, dbAnswers)...)
 	}
-	checks = append(checks, in.checkVariables().named("settings"))
+	checks = append(checks, checkZones().named("time_zones"), in.checkVariables().named("settings"))
 	return Report{OK: !slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Fail }), Checks: checks}
 }
 

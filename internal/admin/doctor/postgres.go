@@ -11,24 +11,23 @@ import (
 )
 
 func (in Installation) examinePostgres(ctx context.Context) (checks []Check, answers bool) {
-	var version, fsync, synchronous string
+	var version, fsync string
 	var standby bool
-	err := in.DB.QueryRow(ctx, `SELECT current_setting('server_version'), current_setting('fsync'),
-		current_setting('synchronous_commit'), pg_is_in_recovery()`).Scan(&version, &fsync, &synchronous, &standby)
+	err := in.DB.QueryRow(ctx, `SELECT current_setting('server_version'), current_setting('fsync'), pg_is_in_recovery()`).Scan(&version, &fsync, &standby)
 	server := verdict(Pass, "PostgreSQL %s", version)
 	switch {
 	case err != nil:
 		return []Check{verdict(Fail, "%v", err).named("postgres").advise("check DOORBUSTER_DATABASE_URL, and that PostgreSQL runs")}, false
 	case standby:
 		server = verdict(Fail, "this is a standby, which takes no writes").advise("point DOORBUSTER_DATABASE_URL at the primary")
-	case fsync == "off" || synchronous == "off":
-		server = verdict(Warn, "fsync is %s and synchronous_commit is %s, so a crash can lose confirmed claims", fsync, synchronous).
-			advise("turn both on")
+	case fsync == "off":
+		server = verdict(Warn, "fsync is off, so a crash can lose confirmed claims").advise("turn it on")
 	}
 	checks = []Check{server.named("postgres"), in.checkSchema(ctx).named("schema")}
 	if checks[1].Status == Fail {
 		return checks, true
 	}
+	checks = append(checks, in.checkStandbys(ctx).named("standbys"), in.checkGrants(ctx).named("grants"))
 	work, err := readUnfinished(ctx, in.DB)
 	if err != nil {
 		return append(checks, verdict(Fail, "%v", err).named("ops").advise("connect as the user that Doorbuster runs as")), true

@@ -44,6 +44,15 @@ func (b *bucket) spend(rate Rate, now time.Duration) Decision {
 	return d
 }
 
+// Window returns how long the remaining requests must last: until the whole
+// allowance is back or, if none remains, until the next is allowed.
+func (d Decision) Window(rate Rate) time.Duration {
+	if d.Remaining > 0 {
+		return d.Reset
+	}
+	return d.Reset - rate.cost()*time.Duration(rate.Count-1)
+}
+
 // hasNews reports whether the bucket should join the next exchange. The debt
 // alone would not tell: a key that keeps just under the rate on each of several
 // instances has none.

@@ -111,6 +111,7 @@ func TestReservationWaitsForTheDiskWhereOtherCommitsDoNot(t *testing.T) {
 	config := testbed.Postgres(t).Pool.Config()
 	config.ConnConfig.RuntimeParams["synchronous_commit"] = "off"
 	config.MaxConns = 1
+	config.ConnConfig.AfterConnect, config.PrepareConn = nil, nil // as behind a pooler, nothing is set for the session
 	db, err := pgxpool.NewWithConfig(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)

@@ -153,7 +153,7 @@ func (l Limit) spend(w http.ResponseWriter, name, key string) error {
 	d := l.Limiter.Allow(key, l.Rate)
 	if d.Remaining < (d.Limit+1)/2 {
 		appendItem(w.Header(), "RateLimit-Policy", fmt.Sprintf(`"%s";q=%d;w=%s`, name, d.Limit, wholeSeconds(l.Rate.Per)))
-		appendItem(w.Header(), "RateLimit", fmt.Sprintf(`"%s";r=%d;t=%s`, name, d.Remaining, wholeSeconds(d.Reset)))
+		appendItem(w.Header(), "RateLimit", fmt.Sprintf(`"%s";r=%d;t=%s`, name, d.Remaining, wholeSeconds(d.Window(l.Rate))))
 	}
 	if !d.Allowed {
 		return errTooFast.After(d.RetryAfter)

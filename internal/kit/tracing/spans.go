@@ -12,10 +12,13 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-const parentHeader = "traceparent"
+const (
+	parentHeader = "traceparent"
+	tracerName   = "doorbuster"
+)
 
 var (
-	tracer = otel.Tracer("doorbuster")
+	tracer = otel.Tracer(tracerName)
 	w3c    propagation.TraceContext
 )
 
@@ -52,7 +55,7 @@ type Shared []trace.Span
 
 // Share starts such work. With no parents there is nothing to record.
 func Share(name string, parents []Parent) Shared {
-	if len(parents) == 0 {
+	if len(parents) == 0 || !On() {
 		return nil
 	}
 	requests, links := make([]context.Context, len(parents)), make([]trace.Link, len(parents))
@@ -60,7 +63,8 @@ func Share(name string, parents []Parent) Shared {
 		requests[i] = w3c.Extract(context.Background(), propagation.MapCarrier{parentHeader: string(parent)})
 		links[i] = trace.LinkFromContext(requests[i])
 	}
-	whole, span := tracer.Start(context.Background(), name+" (batch)", trace.WithLinks(links...))
+	// The parents are sampled, so the work must be, or their links would lead nowhere.
+	whole, span := always.Load().Tracer(tracerName).Start(context.Background(), name+" (batch)", trace.WithLinks(links...))
 	spans := Shared{span}
 	for _, request := range requests {
 		_, span := tracer.Start(request, name, trace.WithLinks(trace.LinkFromContext(whole)))

@@ -26,7 +26,12 @@ import (
 
 const flushTimeout = 3 * time.Second
 
-var on atomic.Bool
+var (
+	on atomic.Bool
+
+	// always records whatever the sampler would say. It is set before on is.
+	always atomic.Pointer[sdktrace.TracerProvider]
+)
 
 // On reports whether traces are sent.
 func On() bool { return on.Load() }
@@ -55,7 +60,9 @@ func Start(ctx context.Context, service string, log *slog.Logger) (stop func(), 
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { complain.Do(func() { log.Warn("traces are being lost", "error", err) }) }))
 	about, _ := resource.New(ctx, resource.WithHost(), // what could be found out is enough
 		resource.WithAttributes(attribute.String("service.name", service), attribute.String("service.version", buildinfo.Version())), resource.WithFromEnv())
-	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(about))
+	sender, resourced := sdktrace.WithSpanProcessor(sdktrace.NewBatchSpanProcessor(exporter)), sdktrace.WithResource(about)
+	provider := sdktrace.NewTracerProvider(sender, resourced)
+	always.Store(sdktrace.NewTracerProvider(sender, resourced, sdktrace.WithSampler(sdktrace.AlwaysSample())))
 	otel.SetTracerProvider(provider)
 	on.Store(true)
 	return func() {

@@ -55,3 +55,23 @@ env:
   - {name: {{ $name }}, value: {{ $value | quote }}}
   {{- end }}
 {{- end }}
+
+{{/*
+Go does not know its container's memory limit, so this tells it, and lets an API take only as many
+connections as fit: in an overload each needs about 75 kB. What the values set wins.
+*/}}
+{{- define "doorbuster.memory" -}}
+{{- with (((get .root.Values .component).resources).limits).memory }}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
+{{- $unit := regexFind "[A-Za-z]*$" (toString .) }}
+{{- $bytes := mulf (trimSuffix $unit (toString .)) (get $units $unit | required "write the memory limit like 1Gi or 512Mi") | int64 }}
+{{- if not (hasKey $.root.Values.env "GOMEMLIMIT") }}
+- {name: GOMEMLIMIT, value: "{{ div (mul $bytes 85) 100 }}"}
+{{- end }}
+{{- range $name, $each := dict "MAX_CONNECTIONS" 131072 "MAX_STREAMS" 262144 }}
+{{- if and (eq $.component "api") (not (hasKey $.root.Values.settings $name)) }}
+- {name: DOORBUSTER_{{ $name }}, value: "{{ div $bytes $each }}"}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -36,6 +36,7 @@ spec:
           resources: {{ toJson $values.resources }}
       containers:
         - {{- include "doorbuster.container" $this | nindent 10 }}
+            {{- include "doorbuster.memory" $this | nindent 12 }}
             - {name: DOORBUSTER_MIGRATE, value: "false"}
             - {name: DOORBUSTER_METRICS_ADDR, value: ":9090"}
             {{- if eq $component "api" }}
