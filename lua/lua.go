@@ -27,7 +27,7 @@ var arguments = map[string]int{
 	"GET": 1, "MGET": 1, "MSET": 2, "SET": 2,
 	"HDEL": 2, "HGET": 2, "HGETALL": 1, "HINCRBY": 3, "HKEYS": 1, "HLEN": 1, "HMGET": 2, "HSET": 3, "HSETNX": 3,
 	"LLEN": 1, "LRANGE": 3, "LTRIM": 3, "RPUSH": 2,
-	"SADD": 2, "SCARD": 1, "SMISMEMBER": 2,
+	"SADD": 2, "SCARD": 1, "SREM": 2, "SMISMEMBER": 2,
 	"ZADD": 3, "ZINCRBY": 3, "ZLEXCOUNT": 3, "ZRANGE": 3, "ZREM": 2, "ZREMRANGEBYLEX": 3, "ZREMRANGEBYRANK": 3, "ZREMRANGEBYSCORE": 3,
 }
 

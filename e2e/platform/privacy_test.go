@@ -131,10 +131,6 @@ func TestAnErasedUserIsInNeitherStore(t *testing.T) {
 		must(t, site.Redis.FlushAll(t.Context()).Err())
 	}
 	testbed.Eventually(t, "another user gets the other code", func() bool { return strings.Contains(api.For("bob").Claim("queued").String(), "QUEUED-1") })
-	api.Admin().Delete("/v1/admin/coupons/live").Want(http.StatusOK)
-	if bars := column(t, site, `SELECT user_id FROM audience_members WHERE user_id LIKE 'live:%'`); len(bars) > 0 {
-		t.Errorf("an archived coupon still bars %q", bars)
-	}
 }
 
 func TestTheRetentionErasesTheUsersOfOldCoupons(t *testing.T) {
@@ -165,6 +161,8 @@ func TestTheRetentionErasesTheUsersOfOldCoupons(t *testing.T) {
 	for _, id := range old {
 		api.WantSound(id)
 	}
-	api.Service().Post("/v1/codes/redeem", `{"code": "DRAWN-0", "order_ref": "A", "user_id": "ada"}`).Want(http.StatusOK)
+	const redemption = `{"code": "DRAWN-0", "order_ref": "A", "user_id": %q}`
+	api.Service().Post("/v1/codes/redeem", fmt.Sprintf(redemption, "ada")).Refused(http.StatusNotFound, "not_found")
+	api.Service().Post("/v1/codes/redeem", fmt.Sprintf(redemption, oddUser)).Want(http.StatusOK)
 	api.For("grace").Claim("current").Want(http.StatusOK)
 }

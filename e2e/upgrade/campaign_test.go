@@ -16,7 +16,7 @@ const notYet = `"starts_at": "2999-01-01T00:00:00Z"`
 
 // campaigns is what only format 2 can store.
 type campaigns struct {
-	granted, sharedUse, replaced claim
+	granted, sharedUse, replaced, forgotten claim
 }
 
 func grantOnce(api *rig.API, coupon string) rig.Answer {
@@ -49,8 +49,11 @@ func (s *seed) runCampaigns(api *rig.API) {
 		}
 	}
 
-	api.Sale("private", "", storedUnits)
-	api.For("forgotten").Claim("private").Want(http.StatusCreated)
+	api.Admin().Do(http.MethodPut, "/v1/admin/audiences/staff", `["Ann@Shop.example", "ÜNAL@shop.example", "Bob"]`).Want(http.StatusCreated)
+	api.Sale("public", `"audience": {"none_of": ["staff"]}`, storedUnits)
+
+	api.Sale("private", `"group": "private"`, storedUnits)
+	s.forgotten = rig.As[claim](api.For("forgotten").Claim("private").Want(http.StatusCreated))
 	testbed.Eventually(s.t, "the user is erased", func() bool { return api.Admin().Delete("/v1/admin/users/forgotten").Status == http.StatusOK })
 
 	// As if format 1, which kept no history, had taken the payment.
@@ -71,11 +74,26 @@ func (s *seed) wantCampaignsToGoOn(api *rig.API) {
 			s.t.Errorf("a claim of %s is valid until %s", c.ClaimedAt, c.ValidUntil)
 		}
 	}
-	api.For("forgotten").Claim("private").Refused(http.StatusConflict, "limit_reached")
+	s.wantBarsKept(api)
 	s.wantOrder(api, orderOf(s.replaced), s.replaced, "claimed", "paid", "replaced")
 	s.wantGrantsKept(api)
 	s.wantSharedUsesKept(api)
 	s.wantEntrantsServed(api)
+}
+
+func (s *seed) wantBarsKept(api *rig.API) {
+	for _, user := range []string{"Ann@Shop.example", "ann@shop.example", "ünal@shop.example", "Bob"} {
+		api.For(user).Claim("public").Refused(http.StatusForbidden, "not_eligible")
+	}
+	api.For("bob").Claim("public").Want(http.StatusCreated)
+
+	api.Sale("sequel", `"group": "private"`, 1)
+	for _, coupon := range []string{"private", "sequel"} {
+		api.For("forgotten").Claim(coupon).Refused(http.StatusConflict, "limit_reached")
+	}
+	for user, status := range map[string]int{"eve": http.StatusNotFound, "forgotten": http.StatusOK} {
+		api.Service().Post("/v1/codes/check", fmt.Sprintf(`{"code": %q, "user_id": %q}`, s.forgotten.Code, user)).Want(status)
+	}
 }
 
 func (s *seed) wantGrantsKept(api *rig.API) {

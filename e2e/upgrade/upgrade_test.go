@@ -44,7 +44,7 @@ func TestAnUpgradeThatIsKilledAtEveryStepLosesNothing(t *testing.T) {
 		in.killDuringTheMigration()
 		for _, point := range []string{
 			"upgrade.migrated", "drain.recorded", "drain.committed", "upgrade.recorded", "upgrade.recorded:3", "upgrade.queues",
-			"upgrade.hand-ins", "upgrade.dead-letters", "upgrade.marks", "upgrade.keys", "upgrade.cleared",
+			"upgrade.hand-ins", "upgrade.dead-letters", "upgrade.marks", "upgrade.keys", "upgrade.lists", "upgrade.cleared",
 			"reconcile.raised", "reconcile.loaded:5", "upgrade.rebuilt",
 		} {
 			in.crashAt(point)

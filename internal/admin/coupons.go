@@ -156,9 +156,6 @@ func (o *Operator) Archive(ctx context.Context, who auth.Actor, id string) (View
 			if err := coupon.Archive(ctx, tx, id); err != nil {
 				return "", err
 			}
-			if err := audience.Unbar(ctx, tx, id); err != nil {
-				return "", err
-			}
 			return "archived", audience.Use(ctx, tx, id, nil)
 		})
 		if err != nil {

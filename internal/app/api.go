@@ -96,6 +96,7 @@ func (p *process) wireAPI(ctx context.Context, verifier *auth.Verifier) (config 
 	r.Wallet = claim.NewWallet(p.db, p.rdb, allocator.Waiters, p.repairer)
 	rules := gate.New(p.db, p.rdb, p.log)
 	p.onStop(rules.Close)
+	p.repeat(loop.Loop{Name: "learn who was erased", Every: time.Second, Pass: rules.LearnErasures})
 	r.Claimer, r.Guard.Waiters = &claim.Claimer{Gate: rules, Allocator: allocator}, allocator.Waiters
 	r.Entries = line.NewEntries(line.Config{DB: p.db, Catalog: r.Catalog, Reconciler: p.reconciler}, rules)
 	w := &wiring{Config: http.Config{Rest: r, CORSOrigins: p.settings.CORSOrigins, Ready: p.canClaim(allocator.IDs)}}

@@ -26,7 +26,6 @@ type Coupon struct {
 	Schedule *stock.Schedule `json:"-"` // nil without rounds
 	Detailed bool            `json:"-"` // some of its codes have details, or a last day of their own
 	SellBy   *time.Time      `json:"-"` // when the next of those expires
-	Erasures int64           `json:"-"` // how often an erased user was barred from it
 
 	ListVersions map[string]int64 `json:"-"` // by list of users: no older copy of it may admit anybody
 }
@@ -47,7 +46,7 @@ func (c *Coupon) WantedShards() int {
 func (c *Coupon) Terms() stock.Terms {
 	terms := c.terms()
 	terms.Schedule, terms.SellBy = c.Schedule, millis(c.SellBy)
-	terms.Erasures, terms.ListVersions = c.Erasures, c.ListVersions
+	terms.ListVersions = c.ListVersions
 	if c.ArchivedAt != nil {
 		terms.EndsAt = stock.Archived
 	}

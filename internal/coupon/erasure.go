@@ -7,7 +7,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 )
 
@@ -19,23 +18,6 @@ func WithRivals(ctx context.Context, db store.Querier, ids []string) (all []stri
 		return nil, fmt.Errorf("look for the coupons of groups: %w", err)
 	}
 	return all, nil
-}
-
-// NoteErasure tells a coupon's shards that another user is barred from it, by those versions of lists. The new revision does the same for entries.
-func NoteErasure(ctx context.Context, tx pgx.Tx, id string, versions map[string]int64) error {
-	if err := RequireLists(ctx, tx, id, versions); err != nil {
-		return err
-	}
-	ops, err := oplog.Lock(ctx, tx, id)
-	if err != nil {
-		return err
-	}
-	c, err := queryOne[Coupon](ctx, tx, `UPDATE coupons SET erasures = erasures + 1, revision = revision + 1 WHERE id = $1 RETURNING `+columns, id)
-	if err != nil {
-		return err
-	}
-	ops.SetTerms(c.Terms())
-	return ops.Flush(ctx)
 }
 
 // DueForErasure returns the coupons that were archived longer ago than age, have left Redis, and still have their users' ids.

@@ -16,7 +16,7 @@ var (
 	definitionColumns = `"` + strings.Join(storedFields, `", "`) + `"`
 	definitionValues  = "@" + strings.Join(storedFields, ", @")
 	columns           = "id, " + definitionColumns + ", '" + revealed + "' AS reveal, " +
-		"revision, created_at, updated_at, archived_at, schedule, detailed, sell_by, erasures, list_versions"
+		"revision, created_at, updated_at, archived_at, schedule, detailed, sell_by, list_versions"
 )
 
 // FieldNames returns the names of a definition's fields.

@@ -33,6 +33,12 @@ func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) (claims int64, err
 		if err := cmp.Or(err, points.Unlink(ctx, tx, charges)); err != nil {
 			return 0, err
 		}
+		// A code that can still be redeemed stays its user's alone.
+		err = s.Remember(ctx, tx, `SELECT c.user_id FROM `+claimsWithCodes+`
+			WHERE {covered} AND c.holds AND c.shown AND c.status = 'confirmed' AND coalesce(`+validUntil+` > now(), true)`)
+		if err != nil {
+			return 0, err
+		}
 	}
 	claims, err = s.Exec(ctx, tx,
 		`UPDATE claim_events SET reason = NULL WHERE reason IS NOT NULL AND claim_id IN (SELECT id FROM claims c WHERE {covered} AND `+eitherIndex+`)`,

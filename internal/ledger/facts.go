@@ -22,6 +22,7 @@ type facts struct {
 	recorded map[int64]int64             // by claim id, its unit
 	taken    map[couponUnit]bool         // a claim holds it
 	slots    map[UserCoupon][]takenSlot
+	barred   map[UserCoupon]bool // the user holds a claim of it under an alias
 
 	// These are loaded only for the claims whose terms need them.
 	lastDays  map[couponUnit]time.Time
@@ -62,6 +63,7 @@ func newFacts() *facts {
 		coupons: map[string]*couponFacts{}, shards: map[string][]oplog.Progress{}, recorded: map[int64]int64{},
 		taken: map[couponUnit]bool{}, slots: map[UserCoupon][]takenSlot{}, lastDays: map[couponUnit]time.Time{},
 		groups: map[groupUser][]string{}, addresses: map[couponAddress]int{}, balances: map[string]int64{},
+		barred: map[UserCoupon]bool{},
 	}
 }
 
@@ -170,6 +172,10 @@ func (f *facts) queueClaims(batch *pgx.Batch, entries []stock.Entry) {
 			f.slots[of] = append(f.slots[of], taken)
 		}
 	})
+
+	// After the slots, so that an erasure in between hides no claim from both.
+	var i int
+	queueRows(batch.Queue(selectBarred, users, coupons), []any{&i}, func() { f.barred[UserCoupon{coupons[i], users[i]}] = true })
 }
 
 // eachSpan is the SQL that takes spanColumns.

@@ -114,12 +114,19 @@ func (f *facts) queueAddresses(batch *pgx.Batch, wanted map[couponAddress]bool) 
 	queueRows(query, []any{&a.coupon, &a.address, &claims}, func() { f.addresses[a] = claims })
 }
 
-// HeldInGroup returns, by user, the coupons of a group of which they have a claim that stands.
+// HeldInGroup returns, by user, the coupons of a group of which they have a claim that stands, also under an alias.
 func HeldInGroup(ctx context.Context, db store.Querier, group string, users []string) (map[string][]string, error) {
 	held := make(map[string][]string)
 	var user, coupon string
-	rows, _ := db.Query(ctx, `SELECT user_id, coupon_id FROM claims c
-		WHERE user_id = ANY($1) AND holds AND `+stands+` AND (SELECT "group" FROM coupons WHERE id = c.coupon_id) = $2`, users, group)
+	rows, _ := db.Query(ctx, `
+		SELECT who, coupon_id FROM unnest($1::text[]) AS who,
+			LATERAL (SELECT who UNION ALL SELECT alias FROM aliases_of(who)) AS known (name),
+			LATERAL (SELECT coupon_id FROM claims c WHERE user_id = known.name COLLATE "C" AND holds AND `+stands+` OFFSET 0) c
+		WHERE (SELECT "group" FROM coupons WHERE id = c.coupon_id) = $2
+		UNION ALL
+		SELECT who, o.id FROM coupons o, unnest($1::text[]) AS who,
+			LATERAL (SELECT FROM earlier_bars WHERE coupon_id = o.id AND digest = earlier_digest(o.id, who) OFFSET 0) bar
+		WHERE o.id = ANY (ARRAY(SELECT DISTINCT coupon_id FROM earlier_bars)) AND o."group" = $2`, users, group)
 	_, err := pgx.ForEachRow(rows, []any{&user, &coupon}, func() error {
 		held[user] = append(held[user], coupon)
 		return nil

@@ -175,6 +175,8 @@ func (j *judging) breach(v *verdict) (reason string) {
 	switch {
 	case expires && !lastDay.After(e.At):
 		return ReasonSpoilt
+	case j.barred[v.userCoupon()] && !v.Flags.Has(stock.Granted):
+		return ReasonAtLimit
 	case len(inGroup) > 0 && !slices.Contains(inGroup, v.coupon()):
 		return ReasonAtLimit
 	case e.PerIPLimit > 0 && v.Address != 0 && j.addresses[couponAddress{v.coupon(), v.Address}] >= e.PerIPLimit:

@@ -40,6 +40,8 @@ const eraseAttempts = 3
 var (
 	errActive     = problem.New(problem.Busy, "the user is claiming just now; close their account at the shop, and send this again")
 	errDeadLetter = problem.New(problem.WrongState, "a dead letter holds a claim of this user; replay or discard it first")
+	errNoUser     = problem.New(problem.NotFound, "nothing is stored under this id, so nobody was erased; check its spelling and its letter case")
+	errAlias      = problem.New(problem.Invalid, "this is the alias of a user who is erased already")
 )
 
 // Officer carries out what a user may ask about their data.
@@ -54,7 +56,7 @@ type Officer struct {
 type Erasure struct {
 	Claims  int64    `json:"claims" doc:"They stay, under an alias."`
 	Entries int64    `json:"entries" doc:"Likewise. Those that waited are withdrawn."`
-	Barred  []string `json:"barred_from" nullable:"false" doc:"The coupons that refuse this id until they are archived."`
+	Barred  []string `json:"barred_from" nullable:"false" doc:"The unarchived coupons that the user took part in, and the others of their groups."`
 }
 
 // Erase removes a user's id from PostgreSQL and Redis. Each step finds its work by that id, so a repeat finishes what a crash left.
@@ -62,14 +64,12 @@ func (o *Officer) Erase(ctx context.Context, who auth.Actor, user string) (done 
 	if err := auth.CheckUser(user); err != nil {
 		return done, err
 	}
+	if erasure.IsAlias(user) {
+		return done, errAlias
+	}
 	s := erasure.OfUser(user)
-
-	done.Barred = []string{}
 	for range eraseAttempts {
-		if err = o.bar(ctx, user, &done); err == nil {
-			err = o.rename(ctx, who, s, &done)
-		}
-		if !errors.Is(err, errActive) {
+		if done, err = o.retire(ctx, who, s); !errors.Is(err, errActive) {
 			break
 		}
 	}
@@ -77,33 +77,48 @@ func (o *Officer) Erase(ctx context.Context, who auth.Actor, user string) (done 
 		return done, err
 	}
 	crashpoint.Reach("erase.renamed")
-	return done, o.eraseRest(ctx, s)
+	if err := o.eraseRest(ctx, s); err != nil {
+		return done, err
+	}
+	erased, err := erasure.WasErased(ctx, o.DB, user)
+	if err == nil && !erased {
+		return done, errNoUser
+	}
+	return done, err
 }
 
-// bar closes to the user every coupon that they have taken part in, and brings their last claims into the ledger.
-func (o *Officer) bar(ctx context.Context, user string, done *Erasure) error {
+// retire brings the user's last claims into the ledger, withdraws their entries, and gives them their alias if anything is stored about them.
+func (o *Officer) retire(ctx context.Context, who auth.Actor, s erasure.Subject) (done Erasure, err error) {
+	done.Barred = []string{}
 	if err := o.settle(ctx); err != nil {
-		return err
+		return done, err
 	}
-	coupons, err := o.unbarred(ctx, o.DB, user, done)
-	if err != nil || len(coupons) == 0 {
-		return err
+	if buried, err := ledger.InDeadLetters(ctx, o.DB, s); err != nil || buried {
+		return done, cmp.Or[error](err, errDeadLetter)
 	}
-	versions, err := o.Lists.Bar(ctx, user, coupons)
+	awaited, err := points.Awaited(ctx, o.DB, s.User)
 	if err != nil {
-		return err
+		return done, err
 	}
-	for _, id := range coupons {
-		if err := store.Tx(ctx, o.DB, func(tx pgx.Tx) error { return coupon.NoteErasure(ctx, tx, id, versions) }); err != nil {
+	stored, err := o.collect(ctx, who, s.User)
+	if err != nil || stored.isEmpty() && !awaited {
+		return done, err
+	}
+	for _, e := range stored.Entries {
+		if !e.Waits() {
+			continue
+		}
+		if _, err := entry.Withdraw(ctx, o.DB, e.Coupon, s.User); err != nil {
+			return done, err
+		}
+	}
+	err = store.Tx(ctx, o.DB, func(tx pgx.Tx) error {
+		if done, err = rename(ctx, tx, s); err != nil {
 			return err
 		}
-		o.Desk.Operator.Catalog.Forget(id)
-		if err := cmp.Or(o.Desk.Operator.Reconciler.Sync(ctx, id), o.withdraw(ctx, id, user)); err != nil {
-			return err
-		}
-	}
-	done.Barred = append(done.Barred, coupons...)
-	return o.settle(ctx)
+		return actionlog.Record(ctx, tx, actionlog.By(who, "user.erase", "", fmt.Sprintf("claims: %d, entries: %d", done.Claims, done.Entries)))
+	})
+	return done, err
 }
 
 func (o *Officer) settle(ctx context.Context) error {
@@ -114,51 +129,36 @@ func (o *Officer) settle(ctx context.Context) error {
 	return o.Desk.Operator.Drainer.Settle(ctx, behind)
 }
 
-// unbarred returns the coupons whose limits would forget the user.
-func (o *Officer) unbarred(ctx context.Context, db store.Querier, user string, done *Erasure) ([]string, error) {
-	coupons, err := ledger.CouponsOf(ctx, db, user)
-	if err != nil {
-		return nil, err
+// rename moves the user's claims, entries and points to the alias together, as the audit needs, and with them the digest that keeps their limits.
+func rename(ctx context.Context, tx pgx.Tx, s erasure.Subject) (done Erasure, err error) {
+	if err := s.Remember(ctx, tx, `SELECT @subject::text AS user_id`); err != nil {
+		return done, err
 	}
-	entries, err := entriesOf(ctx, db, user)
+	done.Entries, done.Claims, err = eraseRecords(ctx, tx, s)
 	if err != nil {
-		return nil, err
+		return done, err
+	}
+	alias := s.Rename("", s.User)
+	entries, err := entriesOf(ctx, tx, alias)
+	if err != nil {
+		return done, err
+	}
+	newer, err := ledger.CouponsOf(ctx, tx, s.User)
+	if err != nil {
+		return done, err
+	}
+	if len(newer) > 0 || slices.ContainsFunc(entries, entry.Entry.Waits) {
+		return done, errActive
+	}
+	coupons, err := ledger.CouponsOf(ctx, tx, alias)
+	if err != nil {
+		return done, err
 	}
 	for _, e := range entries {
 		coupons = append(coupons, e.Coupon)
 	}
-	coupons, err = coupon.WithRivals(ctx, db, coupons)
-	return slices.DeleteFunc(coupons, func(id string) bool { return slices.Contains(done.Barred, id) }), err
-}
-
-func (o *Officer) withdraw(ctx context.Context, id, user string) error {
-	found, err := entry.Find(ctx, o.DB, []ledger.UserCoupon{{Coupon: id, User: user}})
-	if err == nil && found[0].Waits() {
-		_, err = entry.Withdraw(ctx, o.DB, id, user)
-	}
-	return err
-}
-
-// rename moves the user's claims, entries and points to the alias together, as the audit needs.
-func (o *Officer) rename(ctx context.Context, who auth.Actor, s erasure.Subject, done *Erasure) error {
-	if buried, err := ledger.InDeadLetters(ctx, o.DB, s); err != nil || buried {
-		return cmp.Or[error](err, errDeadLetter)
-	}
-	return store.Tx(ctx, o.DB, func(tx pgx.Tx) (err error) {
-		done.Entries, done.Claims, err = eraseRecords(ctx, tx, s)
-		if err != nil {
-			return err
-		}
-		missed, err := o.unbarred(ctx, tx, s.Rename("", s.User), done)
-		if err != nil {
-			return err
-		}
-		newer, err := ledger.CouponsOf(ctx, tx, s.User)
-		if err != nil || len(missed)+len(newer) > 0 {
-			return cmp.Or[error](err, errActive)
-		}
-		return actionlog.Record(ctx, tx, actionlog.By(who, "user.erase", "", fmt.Sprintf("claims: %d, entries: %d", done.Claims, done.Entries)))
-	})
+	done.Barred, err = coupon.WithRivals(ctx, tx, coupons)
+	return done, err
 }
 
 func eraseRecords(ctx context.Context, tx pgx.Tx, s erasure.Subject) (entries, claims int64, err error) {
@@ -183,7 +183,10 @@ func (o *Officer) eraseRest(ctx context.Context, s erasure.Subject) error {
 	if err := store.Tx(ctx, o.DB, func(tx pgx.Tx) error { return eraseCopies(ctx, tx, s) }); err != nil {
 		return err
 	}
-	return cmp.Or(o.Lists.Erase(ctx, s.User), discover.DropCopies(ctx, o.Redis, s.User))
+	if err := o.Lists.Erase(ctx, s.User); err != nil {
+		return err
+	}
+	return discover.DropCopies(ctx, o.Redis, s.User)
 }
 
 // eraseCopies sees to all that no total depends on. What is made from wishes and from the feed comes after them.

@@ -36,6 +36,19 @@ func (o *Officer) Export(ctx context.Context, who auth.Actor, user string) (e Ex
 	if err := auth.CheckUser(user); err != nil {
 		return e, err
 	}
+	e, err = o.collect(ctx, who, user)
+	if err != nil {
+		return e, err
+	}
+	// The line does not name the user, or an export would undo an erasure.
+	return e, actionlog.Record(ctx, o.DB, actionlog.By(who, "user.export", "", fmt.Sprintf("claims: %d", len(e.Claims))))
+}
+
+func (e *Export) isEmpty() bool {
+	return len(e.Points)+len(e.Claims)+len(e.Entries)+len(e.Notices)+len(e.Audiences)+len(e.Actions)+len(e.Wishes)+len(e.CheckIns) == 0
+}
+
+func (o *Officer) collect(ctx context.Context, who auth.Actor, user string) (e Export, err error) {
 	var failures [7]error
 	e.Points, failures[0] = page.All(func(req page.Request) (page.Page[points.Entry], error) {
 		statement, err := o.Desk.Bank.Statement(ctx, user, req)
@@ -56,11 +69,7 @@ func (o *Officer) Export(ctx context.Context, who auth.Actor, user string) (e Ex
 		return actionlog.List(ctx, o.DB, actionlog.Filter{User: user}, req)
 	})
 	e.Record, failures[6] = discover.RecordOf(ctx, o.DB, user)
-	if err := cmp.Or(failures[:]...); err != nil {
-		return e, err
-	}
-	// The line does not name the user, or an export would undo an erasure.
-	return e, actionlog.Record(ctx, o.DB, actionlog.By(who, "user.export", "", fmt.Sprintf("claims: %d", len(e.Claims))))
+	return e, cmp.Or(failures[:]...)
 }
 
 func (o *Officer) claimsOf(ctx context.Context, who auth.Actor, user string) ([]support.Case, error) {

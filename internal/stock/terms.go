@@ -22,7 +22,6 @@ type Terms struct {
 	EntrantsWait bool             `json:"entrants_wait"` // on a waiting list
 	Schedule     *Schedule        `json:"rounds"`
 	SellBy       int64            `json:"sell_by"`       // from then on some codes in the shards have expired
-	Erasures     int64            `json:"erasures"`      // how often an erased user was barred
 	ListVersions map[string]int64 `json:"list_versions"` // by list of users: no older copy of it may admit a claim
 }
 

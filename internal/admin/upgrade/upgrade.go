@@ -44,7 +44,7 @@ func RequireDone(ctx context.Context, db store.Querier) error {
 		return err
 	}
 	var unfinished bool
-	if err := db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM upgrade_tasks)`).Scan(&unfinished); err != nil {
+	if err := db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM upgrade_tasks) OR EXISTS (SELECT FROM upgrade_lists)`).Scan(&unfinished); err != nil {
 		return fmt.Errorf("look for an unfinished upgrade: %w", err)
 	}
 	if unfinished {
@@ -111,6 +111,7 @@ func (u *upgrade) run(ctx context.Context) error {
 		{"dead-letters", u.convertDeadLetters},
 		{"marks", u.setMarksAside},
 		{"keys", u.keyCodes},
+		{"lists", u.foldLists},
 		{"cleared", u.clearLanes},
 		{"rebuilt", u.rebuild},
 	} {

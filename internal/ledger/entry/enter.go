@@ -67,6 +67,7 @@ type intake struct {
 	closed    error
 	entries   map[string]Entry // by user
 	byAddress map[int64]int
+	barred    map[string]bool // by user
 
 	users, ids []string
 	addresses  []int64
@@ -86,6 +87,10 @@ func (in *intake) survey(ctx context.Context, tx pgx.Tx, applications []Applicat
 	for _, e := range found {
 		in.entries[e.User] = e
 	}
+	if err != nil {
+		return err
+	}
+	in.barred, err = barred(ctx, tx, in.Coupon.ID, pairs) // after Find, so that an erasure in between hides no entry from both
 	if err != nil || len(addresses) == 0 {
 		return err
 	}
@@ -108,6 +113,8 @@ func (in *intake) admit(a Application) Admission {
 		return Admission{Refusal: ErrEdited}
 	case refusal != nil:
 		return Admission{Refusal: refusal}
+	case in.barred[a.User]:
+		return Admission{Refusal: ledger.ErrBarred}
 	case a.Address != 0 && limit != nil && in.byAddress[a.Address] >= *limit:
 		return Admission{Refusal: errCapReached}
 	}

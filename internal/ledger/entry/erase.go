@@ -2,9 +2,12 @@ package entry
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/store/erasure"
 )
@@ -26,5 +29,33 @@ func EraseInFeed(row feed.Row, s erasure.Subject) []byte {
 	if row.Topic != Topic {
 		return row.Payload
 	}
-	return s.RenameInJSON(row.Payload)
+	changes := Changes(row)
+	for i, c := range changes {
+		changes[i].User = s.Rename(c.Coupon, c.User)
+	}
+	payload, _ := json.Marshal(changes) //nolint:errchkjson // strings and numbers
+	return payload
+}
+
+// barred returns those of the users who entered for a coupon, or hold a claim of it, under an alias.
+func barred(ctx context.Context, tx pgx.Tx, coupon string, pairs []ledger.UserCoupon) (map[string]bool, error) {
+	claimed, err := ledger.Barred(ctx, tx, pairs)
+	if err != nil {
+		return nil, err
+	}
+	users, found := make([]string, len(pairs)), make(map[string]bool)
+	for i, p := range pairs {
+		users[i], found[p.User] = p.User, claimed[i]
+	}
+	var user string
+	rows, _ := tx.Query(ctx, `SELECT who FROM unnest($2::text[]) AS who, aliases_of(who) a,
+		LATERAL (SELECT FROM entries WHERE user_id = a.alias AND coupon_id = $1 OFFSET 0) e`, coupon, users)
+	_, err = pgx.ForEachRow(rows, []any{&user}, func() error {
+		found[user] = true
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("look for entries under aliases: %w", err)
+	}
+	return found, nil
 }

@@ -89,14 +89,16 @@ func (a *Account) adjust(ctx context.Context, tx pgx.Tx, amount int64, ref strin
 	// The update changes nothing: it locks the row, so that the next statement sees every earlier entry.
 	read.Queue(`INSERT INTO point_balances AS b VALUES ($1, 0) ON CONFLICT (user_id) DO UPDATE SET balance = b.balance RETURNING balance`,
 		a.User).QueryRow(func(row pgx.Row) error { return row.Scan(&a.Balance) })
-	read.Queue(`SELECT coalesce((SELECT amount FROM point_entries WHERE user_id = $1 AND kind = 'shop' AND ref = $2), 0)`,
+	read.Queue(`SELECT coalesce((SELECT amount FROM point_entries WHERE user_id = $1 AND kind = 'shop' AND ref = $2),
+		(SELECT amount FROM `+erasedEntries("$1", "shop", "$2")+` LIMIT 1), 0)`,
 		a.User, ref).QueryRow(func(row pgx.Row) error { return row.Scan(&earlier) })
 	if err := tx.SendBatch(ctx, &read).Close(); err != nil {
 		return fmt.Errorf("read an account: %w", err)
 	}
 	switch {
-	case earlier == amount:
-		return nil
+	case earlier == amount: // if that was before an erasure, the row that was just made must not keep the id
+		_, err := tx.Exec(ctx, `DELETE FROM point_balances WHERE user_id = $1 AND balance = 0 AND NOT EXISTS (SELECT FROM point_entries WHERE user_id = $1)`, a.User)
+		return err
 	case earlier != 0:
 		return problem.New(problem.RefReused, "this ref was used for an amount of %d; give each change a ref of its own", earlier)
 	case a.Balance+amount < 0:

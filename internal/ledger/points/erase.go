@@ -7,15 +7,17 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/ledger/feed"
+	"doorbuster/internal/store"
 	"doorbuster/internal/store/erasure"
 )
 
-// Erase moves a user's account to their alias, without the shop's references.
+// Erase moves a user's account to their alias, with digests for the shop's references, so that each still counts once.
 func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) error {
 	_, err := s.Exec(ctx, tx,
 		`DELETE FROM point_imports WHERE {covered}`,
 		`UPDATE point_balances SET user_id = {alias} WHERE {covered}`,
-		`UPDATE point_entries SET user_id = {alias}, ref = CASE WHEN kind IN ('claim', 'refund') THEN ref ELSE 'erased:' || id END WHERE {covered}`)
+		`UPDATE point_entries SET user_id = {alias}, ref = CASE WHEN kind IN ('claim', 'refund') THEN ref ELSE erased_ref(user_id, ref) END
+			WHERE {covered}`)
 	return err
 }
 
@@ -39,4 +41,18 @@ func EraseInFeed(row feed.Row, s erasure.Subject) []byte {
 		return row.Payload
 	}
 	return []byte(s.Rename("", string(row.Payload)))
+}
+
+// erasedEntries is a table of the entries that an SQL expression's user has under aliases, for a kind and a ref.
+func erasedEntries(user, kind, ref string) string {
+	return fmt.Sprintf(`aliases_of(%[1]s) a, LATERAL (
+		SELECT amount FROM point_entries WHERE user_id = a.alias AND kind = '%[2]s' AND ref = erased_ref(%[1]s, %[3]s) OFFSET 0) erased`, user, kind, ref)
+}
+
+// Awaited reports whether an import has yet to credit a user.
+func Awaited(ctx context.Context, db store.Querier, user string) (awaited bool, err error) {
+	if err := db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM point_imports WHERE user_id = $1)`, user).Scan(&awaited); err != nil {
+		return false, fmt.Errorf("look for a user's imports: %w", err)
+	}
+	return awaited, nil
 }

@@ -83,8 +83,9 @@ func vet(ctx context.Context, tx pgx.Tx) error {
 
 // accept notes the points that a ref has not given yet. It locks no balance.
 func accept(ctx context.Context, tx pgx.Tx, ref string) (done Imported, err error) {
-	const given = `(SELECT user_id, amount FROM point_entries WHERE kind = 'import' AND ref = $1 UNION ALL
-		SELECT user_id, amount FROM point_imports WHERE ref = $1) given`
+	given := `(SELECT user_id, amount FROM point_entries WHERE kind = 'import' AND ref = $1 UNION ALL
+		SELECT user_id, amount FROM point_imports WHERE ref = $1 UNION ALL
+		SELECT line.user_id, amount FROM staged line, ` + erasedEntries("line.user_id", "import", "$1") + `) given`
 	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1, hashtext($2))`, store.AdvisoryImport, ref); err != nil {
 		return done, fmt.Errorf("wait for an import with the same ref: %w", err)
 	}

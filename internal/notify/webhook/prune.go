@@ -4,10 +4,6 @@ import (
 	"context"
 	"fmt"
 	"time"
-
-	"github.com/jackc/pgx/v5"
-
-	"doorbuster/internal/store/erasure"
 )
 
 // What one webhook may keep.
@@ -52,9 +48,4 @@ func (s *Sender) prune(ctx context.Context, deliveries, bytes int64) (more bool,
 		s.log.Warn("events were removed without having been delivered", "events", dropped)
 	}
 	return removed == pruneStep, nil
-}
-
-// Erase gives the subject their aliases in the deliveries, sent or not.
-func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) error {
-	return s.Rewrite(ctx, tx, "webhook_deliveries", "body", "status", func(_ string, body []byte) []byte { return s.RenameInJSON(body) })
 }

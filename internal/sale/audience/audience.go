@@ -79,7 +79,7 @@ func Lists(ctx context.Context, db store.Querier, req page.Request) (page.Page[L
 	if err != nil || after != "" && CheckID(after) != nil {
 		return page.Page[List]{}, problem.New(problem.Invalid, "cursor is not one that this list gave out")
 	}
-	lists, err := queryLists(ctx, db, `WHERE id > $1 AND id <> $3 ORDER BY id LIMIT $2`, after, req.Fetch(), barList)
+	lists, err := queryLists(ctx, db, `WHERE id > $1 ORDER BY id LIMIT $2`, after, req.Fetch())
 	return page.Of(req, lists, func(l List) string { return l.ID }), err
 }
 
@@ -156,10 +156,19 @@ func deleteList(ctx context.Context, tx pgx.Tx, id string) error {
 }
 
 // Of returns the ids of the lists that a user is in.
-func Of(ctx context.Context, db store.Querier, user string) (lists []string, err error) {
-	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT id FROM audiences a
-		WHERE (SELECT true FROM audience_members WHERE audience_id = a.id AND bucket = $1 AND user_id = $2) AND id <> $3 ORDER BY id)`,
-		bucketOf(user), user, barList).Scan(&lists)
+func Of(ctx context.Context, db store.Querier, user string) ([]string, error) {
+	return listsWith(ctx, db, memberOf(user))
+}
+
+// listsWith returns the ids of the lists that have any of the members.
+func listsWith(ctx context.Context, db store.Querier, members ...string) (lists []string, err error) {
+	homes := make([]int, len(members))
+	for i, member := range members {
+		homes[i] = bucketOf(member)
+	}
+	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT DISTINCT id FROM audiences a, unnest($1::int[], $2::text[]) AS m (home, member)
+		WHERE (SELECT true FROM audience_members WHERE audience_id = a.id AND bucket = m.home AND user_id = m.member) ORDER BY id)`,
+		homes, members).Scan(&lists)
 	if err != nil {
 		return nil, fmt.Errorf("look for a user's lists: %w", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/erasure"
 	"doorbuster/lua"
 )
 
@@ -27,6 +28,7 @@ var (
 // same time share one script call per list.
 type Checker struct {
 	rdb       *store.Redis
+	key       func(context.Context) (erasure.Key, error)
 	questions *gather.Loader[question, error]
 	missed    chan struct{}
 }
@@ -34,12 +36,13 @@ type Checker struct {
 type question struct {
 	audience *stock.Audience
 	versions map[string]int64
-	user     string
+	member   string
+	trace    string // what an erasure would have left of the member; set only with none_of
 }
 
 // NewChecker returns a checker. It holds no goroutine while it is idle.
-func NewChecker(rdb *store.Redis) *Checker {
-	c := &Checker{rdb: rdb, missed: make(chan struct{}, 1)}
+func NewChecker(rdb *store.Redis, key func(context.Context) (erasure.Key, error)) *Checker {
+	c := &Checker{rdb: rdb, key: key, missed: make(chan struct{}, 1)}
 	c.questions = gather.New(checkTimeout, c.answer)
 	return c
 }
@@ -49,7 +52,15 @@ func (c *Checker) Missed() <-chan struct{} { return c.missed }
 
 // Check returns nil only if the user is known to be in the audience, by those versions of its lists or later ones.
 func (c *Checker) Check(ctx context.Context, audience *stock.Audience, versions map[string]int64, user string) error {
-	refusal, err := c.questions.Get(ctx, question{audience, versions, user})
+	q := question{audience: audience, versions: versions, member: memberOf(user)}
+	if len(audience.NoneOf) > 0 {
+		key, err := c.key(ctx)
+		if err != nil {
+			return err
+		}
+		q.trace = traceOf(key, q.member)
+	}
+	refusal, err := c.questions.Get(ctx, q)
 	if err != nil {
 		return err
 	}
@@ -64,7 +75,10 @@ func (c *Checker) answer(ctx context.Context, questions []question) ([]error, er
 				probes[list] = &probe{verdicts: make(map[string]verdict)}
 			}
 			p := probes[list]
-			p.version, p.verdicts[q.user] = max(p.version, q.versions[list]), unknown
+			p.version, p.verdicts[q.member] = max(p.version, q.versions[list]), unknown
+		}
+		for _, list := range q.audience.NoneOf {
+			probes[list].verdicts[q.trace] = unknown
 		}
 	}
 	var calls sync.WaitGroup
@@ -125,15 +139,16 @@ func (c *Checker) judge(q question, probes map[string]*probe) error {
 	for _, list := range q.audience.Lists() {
 		if p := probes[list]; p.err != nil {
 			return p.err
-		} else if p.verdicts[q.user] == unknown {
+		} else if p.verdicts[q.member] == unknown || p.verdicts[q.trace] == unknown {
 			c.miss()
 			return errLoading
 		}
 	}
-	in := func(list string) bool { return probes[list].verdicts[q.user] == member }
+	in := func(list string) bool { return probes[list].verdicts[q.member] == member }
+	inOrErased := func(list string) bool { return in(list) || probes[list].verdicts[q.trace] == member }
 	out := func(list string) bool { return !in(list) }
 	a := q.audience
-	if len(a.AnyOf) > 0 && !slices.ContainsFunc(a.AnyOf, in) || slices.ContainsFunc(a.AllOf, out) || slices.ContainsFunc(a.NoneOf, in) {
+	if len(a.AnyOf) > 0 && !slices.ContainsFunc(a.AnyOf, in) || slices.ContainsFunc(a.AllOf, out) || slices.ContainsFunc(a.NoneOf, inOrErased) {
 		return errNotEligible
 	}
 	return nil

@@ -27,7 +27,8 @@ func Measure(ctx context.Context, db store.Querier, a stock.Audience) (r Reach, 
 	err = db.QueryRow(ctx, `
 		SELECT count(*) FILTER (WHERE NOT lists && $4), count(*) FILTER (WHERE lists && $4)
 		FROM generate_series(0, $5::int - 1) AS b, LATERAL (
-			SELECT array_agg(audience_id) AS lists FROM audience_members WHERE audience_id = ANY($1) AND bucket = b GROUP BY user_id
+			SELECT array_agg(audience_id) AS lists FROM audience_members WHERE audience_id = ANY($1) AND bucket = b AND NOT `+isTrace+`
+			GROUP BY user_id
 		) users WHERE (lists && $2 OR $2 = '{}') AND lists @> $3`,
 		a.Lists(), orEmpty(a.AnyOf), orEmpty(a.AllOf), orEmpty(a.NoneOf), buckets).Scan(&r.Size, &r.Excluded)
 	if err != nil {

@@ -2,89 +2,67 @@ package audience
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/kit/problem"
-	"doorbuster/internal/stock"
+	"doorbuster/internal/store/erasure"
+	"doorbuster/lua"
 )
 
-// barList holds, as digests, the erased users who may not claim a coupon again. No shop can name it.
-const barList = ".erased"
-
-var (
-	unbarred  = &stock.Audience{NoneOf: []string{barList}}
-	errBarred = problem.New(problem.LimitReached, "you took part in this sale before your data was erased, and cannot do so again")
+// An erased member leaves a trace in each list, which only none_of looks for. It starts with
+// a character that no user's id has, counts toward no size, and outlasts uploads.
+const (
+	tracePrefix = "\x01"
+	isTrace     = `starts_with(user_id, E'\x01')`
 )
 
-func barOf(coupon, user string) string {
-	sum := sha256.Sum256([]byte(coupon + ":" + user))
-	return fmt.Sprintf("%s:%x", coupon, sum[:16])
+var swapScript = lua.Script("audience_swap")
+
+// traceOf names the member's bucket, so that one replaces the other at a stroke however the list is loaded.
+func traceOf(key erasure.Key, member string) string {
+	return fmt.Sprintf("%s%03d%x", tracePrefix, bucketOf(member), key.Digest(member))
 }
 
-// CheckBar returns nil only if the user is known not to be barred from the coupon.
-func (c *Checker) CheckBar(ctx context.Context, coupon string, versions map[string]int64, user string) error {
-	err := c.Check(ctx, unbarred, versions, barOf(coupon, user))
-	if errors.Is(err, errNotEligible) {
-		return errBarred
-	}
-	return err
-}
-
-// Bar notes that a user may not claim the coupons again. It counts for those whose terms say that somebody was erased,
-// and it returns the versions that those terms must name.
-func (m *Mirror) Bar(ctx context.Context, user string, coupons []string) (map[string]int64, error) {
-	bars, buckets := make([]string, len(coupons)), make([]int, len(coupons))
-	for i, coupon := range coupons {
-		bars[i] = barOf(coupon, user)
-		buckets[i] = bucketOf(bars[i])
-	}
-	_, err := m.db.Exec(ctx, `
-		WITH added AS (INSERT INTO audience_members (audience_id, bucket, user_id) SELECT $1, * FROM unnest($2::int[], $3::text[]) ON CONFLICT DO NOTHING)
-		INSERT INTO audiences (id, version, size) VALUES ($1, `+firstVersion+`, 0) ON CONFLICT (id) DO UPDATE SET `+changed,
-		barList, buckets, bars)
-	if err != nil {
-		return nil, fmt.Errorf("bar an erased user: %w", err)
-	}
-	versions, err := Versions(ctx, m.db, barList)
-	if err != nil {
-		return nil, err
-	}
-	return versions, m.Sync(ctx, barList)
-}
-
-// Unbar forgets who was barred from a coupon that is over for good.
-func Unbar(ctx context.Context, tx pgx.Tx, coupon string) error {
-	_, err := tx.Exec(ctx, `WITH gone AS (DELETE FROM audience_members WHERE audience_id = $1 AND starts_with(user_id, $2) RETURNING 1)
-		UPDATE audiences SET `+changed+` WHERE id = $1 AND EXISTS (SELECT FROM gone)`, barList, coupon+":")
-	if err != nil {
-		return fmt.Errorf("forget who was barred from %s: %w", coupon, err)
-	}
-	return nil
-}
-
-// Erase takes a user out of every list. Redis comes first, so that after a crash PostgreSQL still says where they were.
+// Erase replaces a user by their trace in every list.
 func (m *Mirror) Erase(ctx context.Context, user string) error {
-	lists, err := Of(ctx, m.db, user)
+	key, err := erasure.NewRegister(m.db).Key(ctx)
+	if err != nil {
+		return err
+	}
+	member := memberOf(user)
+	trace := traceOf(key, member)
+	lists, err := listsWith(ctx, m.db, member, trace) // by the trace a repeat finds the copies that a crash left behind
 	if err != nil {
 		return err
 	}
 	for _, list := range lists {
-		err := m.locked(ctx, list, func(ctx context.Context) error {
-			if err := m.rdb.Do(ctx, "srem", bucketKey(list, bucketOf(user)), user).Err(); err != nil {
-				return err
-			}
-			// The new version has the list loaded again, should a load have been in between.
-			_, err := m.db.Exec(ctx, `WITH gone AS (DELETE FROM audience_members WHERE audience_id = $1 AND bucket = $2 AND user_id = $3 RETURNING 1)
-				UPDATE audiences SET size = size - 1, `+changed+` WHERE id = $1 AND EXISTS (SELECT FROM gone)`, list, bucketOf(user), user)
-			return err
-		})
-		if err != nil {
+		if err := m.locked(ctx, list, func(ctx context.Context) error { return m.swap(ctx, list, member, trace) }); err != nil {
 			return fmt.Errorf("take a user out of list %s: %w", list, err)
+		}
+		if err := m.Sync(ctx, list); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// swap changes one member of a list for another of the same bucket, and of its copy if that was current. A Redis that forgets this has an older version, and is loaded again.
+func (m *Mirror) swap(ctx context.Context, list, leaving, coming string) error {
+	var before, after int64
+	err := m.db.QueryRow(ctx, `
+		WITH list AS (SELECT version FROM audiences WHERE id = $1 FOR NO KEY UPDATE),
+		gone AS (DELETE FROM audience_members WHERE audience_id = $1 AND bucket = $2 AND user_id = $3 AND EXISTS (SELECT FROM list) RETURNING 1),
+		added AS (INSERT INTO audience_members (audience_id, bucket, user_id) SELECT $1, $2, $4 FROM gone ON CONFLICT DO NOTHING)
+		UPDATE audiences SET size = size - 1, `+changed+` WHERE id = $1 AND EXISTS (SELECT FROM gone) RETURNING (SELECT version FROM list), version`,
+		list, bucketOf(leaving), leaving, coming).Scan(&before, &after)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	keys := append([]string{metaKey(list), bucketKey(list, bucketOf(leaving))}, bucketKeys(list)...)
+	return swapScript.Run(ctx, m.rdb, keys, before, after, leaving, coming).Err()
 }

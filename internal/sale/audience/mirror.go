@@ -98,8 +98,8 @@ func (m *Mirror) Delete(ctx context.Context, id string, seal func(pgx.Tx) error)
 	}
 	return m.locked(ctx, id, func(ctx context.Context) error {
 		// The copy goes first: if the list then stays, it is loaded again.
-		if err := m.rdb.Unlink(ctx, allKeys(id)...).Err(); err != nil {
-			return fmt.Errorf("drop list %s: %w", id, err)
+		if err := DropCopy(ctx, m.rdb, id); err != nil {
+			return err
 		}
 		return store.Tx(ctx, m.db, func(tx pgx.Tx) error {
 			if err := deleteList(ctx, tx, id); err != nil {
@@ -108,6 +108,14 @@ func (m *Mirror) Delete(ctx context.Context, id string, seal func(pgx.Tx) error)
 			return seal(tx)
 		})
 	})
+}
+
+// DropCopy removes a list from Redis.
+func DropCopy(ctx context.Context, rdb *store.Redis, id string) error {
+	if err := rdb.Unlink(ctx, append(bucketKeys(id), metaKey(id), draftKey(id))...).Err(); err != nil {
+		return fmt.Errorf("drop list %s: %w", id, err)
+	}
+	return nil
 }
 
 // locked keeps processes from overtaking each other's loads for ever. Safety

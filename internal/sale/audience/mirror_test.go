@@ -1,18 +1,22 @@
 package audience
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
 
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/erasure"
 	"doorbuster/internal/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 var gold = &stock.Audience{AnyOf: []string{"gold"}}
+
+func fixedKey(context.Context) (erasure.Key, error) { return "key", nil }
 
 func want(t *testing.T, what string, got, want error) {
 	t.Helper()
@@ -41,7 +45,7 @@ func firstBucket(n int) (users []string) {
 func TestABucketCountsOnlyOnceItIsWhole(t *testing.T) {
 	t.Parallel()
 	ctx, rdb, users := t.Context(), testbed.Redis(t).Client, firstBucket(loadStep+2)
-	checker, members, stranger := NewChecker(rdb), users[1:], users[0]
+	checker, members, stranger := NewChecker(rdb, fixedKey), users[1:], users[0]
 
 	l := begin(t, rdb, "one")
 	for range 2 { // as when a reply is lost
@@ -65,7 +69,7 @@ func TestAnOvertakenLoaderChangesNothing(t *testing.T) {
 	paused, later := begin(t, rdb, "paused"), begin(t, rdb, "later")
 	want(t, "the paused loader", paused.fill(ctx, 1, 0, users[:1]), errOvertaken)
 	want(t, "the later loader", later.fill(ctx, 1, 0, users[1:]), nil)
-	want(t, "a user of the older list", NewChecker(rdb).Check(ctx, gold, nil, users[0]), errNotEligible)
+	want(t, "a user of the older list", NewChecker(rdb, fixedKey).Check(ctx, gold, nil, users[0]), errNotEligible)
 }
 
 // snapshot returns a function that puts keys back as they are now.
@@ -108,7 +112,7 @@ func TestACopyThatHasGoneBackGivesNoVerdict(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ctx, rdb, users := t.Context(), testbed.Redis(t).Client, firstBucket(2)
-			checker, versions, dropped, added := NewChecker(rdb), map[string]int64{"gold": c.least}, users[0], users[1]
+			checker, versions, dropped, added := NewChecker(rdb, fixedKey), map[string]int64{"gold": c.least}, users[0], users[1]
 			loadWhole(t, rdb, older, []string{dropped})
 			restore := snapshot(t, rdb, c.keys...)
 			loadWhole(t, rdb, newer, []string{added})
@@ -132,7 +136,7 @@ func TestACopyThatHasGoneBackGivesNoVerdict(t *testing.T) {
 func TestALostListNeverReadsAsAnEmptyOne(t *testing.T) {
 	t.Parallel()
 	ctx, rdb, banned := t.Context(), testbed.Redis(t).Client, firstBucket(1)
-	checker, others := NewChecker(rdb), &stock.Audience{NoneOf: []string{"gold"}}
+	checker, others := NewChecker(rdb, fixedKey), &stock.Audience{NoneOf: []string{"gold"}}
 	want(t, "before it is loaded", checker.Check(ctx, others, nil, banned[0]), errLoading)
 	loadWhole(t, rdb, 1, banned)
 	want(t, "once it is", checker.Check(ctx, others, nil, banned[0]), errNotEligible)

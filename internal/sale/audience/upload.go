@@ -58,7 +58,8 @@ func (u *Upload) fill(ctx context.Context, file *codefile.Reader) error {
 			u.report.Sample = append(u.report.Sample, user.Text)
 		}
 		u.staged++
-		return u.staging.Add(ctx, bucketOf(user.Text), user.Text)
+		member := memberOf(user.Text)
+		return u.staging.Add(ctx, bucketOf(member), member)
 	})
 	if err != nil {
 		return err
@@ -101,7 +102,7 @@ func (u *Upload) replace(ctx context.Context, tx pgx.Tx) (Report, error) {
 	if err != nil {
 		return r, err
 	}
-	if _, err := tx.Exec(ctx, `DELETE FROM audience_members WHERE audience_id = $1`, r.ID); err != nil {
+	if _, err := tx.Exec(ctx, `DELETE FROM audience_members WHERE audience_id = $1 AND NOT `+isTrace, r.ID); err != nil {
 		return r, err
 	}
 	added, err := tx.Exec(ctx, `INSERT INTO audience_members (audience_id, bucket, user_id)

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"context"
 
 	"doorbuster/internal/coupon"
@@ -30,7 +29,7 @@ func entryRule(_ context.Context, a Attempt) error {
 // hash under which the entry counts toward per_ip_limit, or zero.
 func (g *Gate) AdmitEntry(ctx context.Context, v Visitor, c *coupon.Coupon) (address int64, refusal error) {
 	a := Attempt{Visitor: v, Offer: &stock.Offer{Terms: c.Terms(), Coupon: c.ID}}
-	if err := cmp.Or(serviceRule(ctx, a), erasedRule(g.lists.CheckBar)(ctx, a)); err != nil {
+	if err := serviceRule(ctx, a); err != nil {
 		return 0, err
 	}
 	return a.place().Address, audienceRule(g.lists.Check)(ctx, a)

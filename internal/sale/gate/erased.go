@@ -1,13 +1,37 @@
 package gate
 
-import "context"
+import (
+	"context"
 
-// erasedRule keeps the limits of users whose claims no longer bear their id.
-func erasedRule(checkBar func(ctx context.Context, coupon string, versions map[string]int64, user string) error) rule {
+	"doorbuster/internal/kit/gather"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/store"
+)
+
+type barredFunc func(context.Context, ledger.UserCoupon) (bool, error)
+
+// erasedRule turns away early those who have the coupon under an alias, so that their id is not
+// stored again. The drain decides, so whoever is unknown may pass.
+func erasedRule(known func(user string) bool, isBarred barredFunc) rule {
 	return func(ctx context.Context, a Attempt) error {
-		if a.Offer.Erasures == 0 {
+		if !known(a.User) {
 			return nil
 		}
-		return checkBar(ctx, a.Offer.Coupon, a.Offer.ListVersions, a.User)
+		barred, err := isBarred(ctx, ledger.UserCoupon{Coupon: a.Offer.Coupon, User: a.User})
+		if err == nil && barred {
+			return ledger.ErrBarred
+		}
+		return nil
 	}
+}
+
+func barsIn(db store.Querier) barredFunc {
+	return gather.New(hintTimeout, func(ctx context.Context, pairs []ledger.UserCoupon) ([]bool, error) {
+		return ledger.Barred(ctx, db, pairs)
+	}).Get
+}
+
+// LearnErasures is the pass of a loop that keeps the gate informed of who was erased.
+func (g *Gate) LearnErasures(ctx context.Context) (more bool, err error) {
+	return g.erased.Refresh(ctx)
 }

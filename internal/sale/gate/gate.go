@@ -12,6 +12,7 @@ import (
 	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/erasure"
 )
 
 // Visitor is whoever asks for a unit.
@@ -34,24 +35,27 @@ type rule func(context.Context, Attempt) error
 
 // Gate applies a coupon's rules.
 type Gate struct {
-	rules []rule
-	rates *ratelimit.Limiter
-	caps  *stock.Caps
-	lists *audience.Checker
+	rules  []rule
+	rates  *ratelimit.Limiter
+	caps   *stock.Caps
+	lists  *audience.Checker
+	erased *erasure.Register
 }
 
 // New returns a gate, which the caller closes.
 func New(db store.Querier, rdb *store.Redis, log *slog.Logger) *Gate {
+	erased := erasure.NewRegister(db)
 	g := &Gate{
-		rates: ratelimit.New(ratelimit.Config{Redis: rdb, Name: "coupon", Log: log}),
-		caps:  stock.NewCaps(rdb),
-		lists: audience.NewChecker(rdb),
+		rates:  ratelimit.New(ratelimit.Config{Redis: rdb, Name: "coupon", Log: log}),
+		caps:   stock.NewCaps(rdb),
+		lists:  audience.NewChecker(rdb, erased.Key),
+		erased: erased,
 	}
 	g.rules = []rule{
 		entryRule,
 		serviceRule,
 		audienceRule(g.lists.Check),
-		erasedRule(g.lists.CheckBar),
+		erasedRule(erased.Knows, barsIn(db)),
 		groupRule(groupsIn(db)),
 		pointsRule(balancesIn(db)),
 		addressRule(g.caps.Reserve), // last, since it reserves a place

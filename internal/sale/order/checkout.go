@@ -76,13 +76,28 @@ func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, rule 
 		return none, err
 	}
 	claim, err := p.claims.Get(ctx, match.Claim)
-	if err != nil || !o.owns(claim) && !erasure.IsAlias(claim.User) { // such a claim is whoever's has its code
-		return none, cmp.Or[error](err, errNoCode)
+	if err != nil {
+		return none, err
+	}
+	if err := p.requireOwner(ctx, o, claim); err != nil {
+		return none, err
 	}
 	if rule != nil {
 		claim, err = p.move(ctx, claim.ID, o.Cause, rule)
 	}
 	return voucher(c, claim), err
+}
+
+// requireOwner refuses another user's code. That of a user who was erased is still theirs alone.
+func (p *Processor) requireOwner(ctx context.Context, o Order, claim ledger.Claim) (err error) {
+	owns := o.owns(claim)
+	if !owns && erasure.IsAlias(claim.User) {
+		owns, err = erasure.MayBe(ctx, p.DB, claim.Coupon, claim.User, o.User)
+	}
+	if err == nil && !owns {
+		return errNoCode
+	}
+	return err
 }
 
 func (p *Processor) useShared(ctx context.Context, id string, o Order, use sharedStep) (Voucher, error) {

@@ -1,5 +1,8 @@
 // Package erasure says whose ids are to go, for each package that stores some. A record that
-// must stay gets an alias, which is the same throughout one erasure and leads back to nobody.
+// must stay gets an alias, which is random, and the same throughout one erasure.
+//
+// All that is kept of the id is a keyed digest. By it the alias is found again when the id comes
+// back, so that an erasure resets no limit.
 package erasure
 
 import (
@@ -10,15 +13,17 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/kit/wire"
 )
 
 const (
-	aliasPrefix = "erased:"
-	aliasDigits = 24
+	aliasPrefix  = "erased:"
+	aliasDigits  = 24
+	aliasPattern = `^erased:[0-9a-f]{24}$`
 )
 
 // Subject is one user everywhere, or all users of one coupon.
@@ -70,10 +75,15 @@ func (s Subject) Exec(ctx context.Context, tx pgx.Tx, statements ...string) (row
 func (s Subject) Rewrite(ctx context.Context, tx pgx.Tx, table, column, kindColumn string, rewrite func(kind string, value []byte) []byte) error {
 	const step = 64
 	name := s.User + s.Coupon
-	quoted, _ := json.Marshal(name) //nolint:errchkjson // a string
+	// The id is looked for as a whole value: behind its length, as a field of JSON, or alone.
+	packed, field := wire.AppendString(nil, 1, name), Field("user_id", name)
+	if s.User == "" {
+		field = Field("coupon_id", name)
+	}
 	for after := int64(0); ; {
-		rows, _ := tx.Query(ctx, fmt.Sprintf(`SELECT id, %s, %s FROM %s WHERE id > $1 AND (position($2 IN %[2]s) > 0 OR position($3 IN %[2]s) > 0)
-			ORDER BY id LIMIT $4`, kindColumn, column, table), after, []byte(name), quoted, step)
+		rows, _ := tx.Query(ctx, fmt.Sprintf(`SELECT id, %s, %s FROM %s WHERE id > $1
+			AND (position($2 IN %[2]s) > 0 OR position($3 IN %[2]s) > 0 OR %[2]s = $4)
+			ORDER BY id LIMIT $5`, kindColumn, column, table), after, packed, field, []byte(name), step)
 		found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct {
 			ID    int64
 			Kind  string
@@ -95,17 +105,8 @@ func (s Subject) Rewrite(ctx context.Context, tx pgx.Tx, table, column, kindColu
 	}
 }
 
-var couponAndUser = regexp.MustCompile(`("coupon_id":"([\w-]+)","user_id":)("(?:[^"\\]|\\.)*")`)
-
-// RenameInJSON renames each user_id that follows its coupon_id, as in events, and keeps all other bytes.
-func (s Subject) RenameInJSON(text []byte) []byte {
-	return couponAndUser.ReplaceAllFunc(text, func(pair []byte) []byte {
-		var user string
-		parts := couponAndUser.FindSubmatch(pair)
-		_ = json.Unmarshal(parts[3], &user) // the pattern has matched a string
-		if alias := s.Rename(string(parts[2]), user); alias != user {
-			return fmt.Appendf(nil, "%s%q", parts[1], alias)
-		}
-		return pair
-	})
+// Field returns a field of text as encoding/json writes it.
+func Field(name, value string) []byte {
+	quoted, _ := json.Marshal(value) //nolint:errchkjson // a string
+	return fmt.Appendf(nil, "%q:%s", name, quoted)
 }
