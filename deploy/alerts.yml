@@ -88,6 +88,13 @@ groups:
         annotations:
           summary: Queue entries could not be recorded.
 
+      - alert: DoorbusterFeedBehind
+        expr: max by (job, reader) (doorbuster_feed_lag_seconds) > 60 or max by (job, reader) (doorbuster_feed_failures) > 0
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: A reader of the feed lags, or could not handle a row.
+
       - alert: DoorbusterSetAside
         expr: max by (job) (doorbuster_set_aside_units) > 0
         labels: { severity: ticket }

@@ -150,6 +150,21 @@ tests:
           - exp_labels: { job: sale, severity: page }
             exp_annotations: { summary: Queue entries could not be recorded. }
 
+  - name: one reader of the feed lags, and another fails at a row
+    interval: 1m
+    input_series:
+      - { series: 'doorbuster_feed_lag_seconds{job="sale",reader="inbox"}', values: 0+60x9 }
+      - { series: 'doorbuster_feed_lag_seconds{job="sale",reader="trending"}', values: 2x9 }
+      - { series: 'doorbuster_feed_failures{job="sale",reader="webhooks"}', values: 0 1x8 }
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: DoorbusterFeedBehind
+        exp_alerts:
+          - exp_labels: { job: sale, reader: inbox, severity: page }
+            exp_annotations: { summary: "A reader of the feed lags, or could not handle a row." }
+          - exp_labels: { job: sale, reader: webhooks, severity: page }
+            exp_annotations: { summary: "A reader of the feed lags, or could not handle a row." }
+
   - name: units are set aside and restocked
     interval: 1m
     input_series:

@@ -33,7 +33,8 @@ const (
 	maxHoldSeconds = 7 * 24 * 60 * 60
 	maxNumber      = 1_000_000_000
 	maxLists       = 16
-	maxRounds      = 288 // in a day
+	maxRounds      = 288  // in a day
+	lastYear       = 9999 // that JSON can write
 )
 
 // revealed is what every coupon's Reveal reads. The field is not stored.
@@ -170,7 +171,7 @@ func checkRange[T int | int64](field string, v *T, least, most T) error {
 }
 
 func checkTime(field string, t *time.Time) error {
-	return check(t == nil || t.UnixMilli() > 0 && t.UTC().Year() <= 9999, "%s must be between 1970 and 9999; null leaves it open", field)
+	return check(t == nil || t.UnixMilli() > 0 && t.UTC().Year() <= lastYear, "%s must be between 1970 and %d; null leaves it open", field, lastYear)
 }
 
 func inOrder(first, second *time.Time) bool {

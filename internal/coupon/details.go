@@ -93,7 +93,7 @@ func (d *details) validUntil() (sql string, err error) {
 	if d.days != nil {
 		order, err = d.days.Order()
 	}
-	return fmt.Sprintf("expiry[%d]", order+1), err
+	return fmt.Sprintf("nullif(expiry[%d], '%s')", order+1, lastday.NoEnd.Format(time.RFC3339)), err
 }
 
 func (d *details) warn(r *Report) {

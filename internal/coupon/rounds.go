@@ -72,7 +72,7 @@ func (c *Coupon) NextRound(now time.Time) *time.Time {
 		return nil
 	}
 	next := new(time.UnixMilli(c.Schedule.RoundAt(now.UnixMilli()).Next).UTC())
-	if !inOrder(next, c.End()) {
+	if !inOrder(next, c.End()) || next.Year() > lastYear {
 		return nil
 	}
 	return next

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/feed"
@@ -45,6 +46,9 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 		if names[id] == "" && err == nil {
 			var of coupon.Coupon
 			of, err = coupon.Get(ctx, db, id)
+			if problem.ReasonOf(err) == problem.NotFound { // a rehearsal's, which has been purged
+				of.Name, err = id, nil
+			}
 			names[id] = of.Name
 		}
 		return names[id]

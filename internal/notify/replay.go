@@ -2,7 +2,6 @@ package notify
 
 import (
 	"context"
-	"fmt"
 
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/store"
@@ -20,10 +19,9 @@ type resumption struct {
 // replay finds what each stream missed. When an instance stops, all its streams
 // come back at once, so one scan of the feed serves them together.
 func replay(ctx context.Context, db store.Querier, streams []resumption) ([][]Event, error) {
-	var oldest, head int64
-	err := db.QueryRow(ctx, `SELECT coalesce(min(position), 1), coalesce(max(position), 0) FROM feed`).Scan(&oldest, &head)
+	oldest, head, err := feed.Reach(ctx, db)
 	if err != nil {
-		return nil, fmt.Errorf("measure the feed: %w", err)
+		return nil, err
 	}
 	reset := []Event{{ID: beyond(head), Reset: true}}
 	missed := make([][]Event, len(streams))

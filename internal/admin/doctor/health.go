@@ -13,7 +13,7 @@ const healthTimeout = 2 * time.Second
 
 // Trouble is a part that keeps a sale from running as it should.
 type Trouble struct {
-	Code   string `json:"code" enum:"redis_down,postgres_down,no_worker,worker_behind"`
+	Code   string `json:"code" enum:"redis_down,postgres_down,no_worker,worker_behind,feed_behind"`
 	Detail string `json:"detail" doc:"The part, and what it means for the sale."`
 }
 
@@ -27,7 +27,14 @@ func (in Installation) Health(ctx context.Context) Health {
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()
 	pinged := make(chan error, 1)
-	go func() { pinged <- in.DB.Ping(ctx) }()
+	var readers Check
+	go func() {
+		err := in.DB.Ping(ctx)
+		if err == nil {
+			readers = checkFeed(ctx, in.DB)
+		}
+		pinged <- err
+	}()
 	backlogs, queueErr := readBacklogs(ctx, in.Redis)
 	instances, fleetErr := fleet.List(ctx, in.Redis)
 
@@ -44,6 +51,9 @@ func (in Installation) Health(ctx context.Context) Health {
 	case all.age >= behind && len(troubles) == 0:
 		troubles = append(troubles, Trouble{"worker_behind", fmt.Sprintf("The worker is behind by %s. Claims that wait to be recorded: %d. "+
 			"Shoppers wait for their codes.", all.age.Round(time.Second), all.claims)})
+	}
+	if readers.Status == Fail {
+		troubles = append(troubles, Trouble{"feed_behind", "Webhooks, notices or the trending charts are held up: " + readers.Detail + "."})
 	}
 	return Health{troubles}
 }

@@ -32,7 +32,7 @@ func (in Installation) examinePostgres(ctx context.Context) (checks []Check, ans
 	if err != nil {
 		return append(checks, verdict(Fail, "%v", err).named("ops").advise("connect as the user that Doorbuster runs as")), true
 	}
-	return append(checks, work.checkOps().named("ops"), work.checkDeadLetters().named("dead_letters")), true
+	return append(checks, work.checkOps().named("ops"), work.checkDeadLetters().named("dead_letters"), checkFeed(ctx, in.DB).named("feed")), true
 }
 
 func (in Installation) checkSchema(ctx context.Context) Check {

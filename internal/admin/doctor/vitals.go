@@ -10,6 +10,7 @@ import (
 
 	"doorbuster/internal/fleet"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
@@ -27,6 +28,8 @@ var (
 	opsWaiting    = gauge("doorbuster_outstanding_ops", "Changes to live stock that are committed and not in Redis yet.")
 	opsAge        = gauge("doorbuster_outstanding_ops_age_seconds", "Age of the oldest of them.")
 	deadLetters   = gauge("doorbuster_dead_letters", "Queue entries that could not be recorded.")
+	feedLag       = gauge("doorbuster_feed_lag_seconds", "Age of the oldest row of the feed that the reader has not come to.", "reader")
+	feedFailures  = gauge("doorbuster_feed_failures", "Rows of the feed that the reader could not handle.", "reader")
 	setAside      = gauge("doorbuster_set_aside_units", "Units of unarchived coupons that are kept off sale, since they may have been shown.")
 )
 
@@ -46,6 +49,7 @@ type Vitals struct {
 func (Vitals) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		serverUp, queuedClaims, queueAge, liveInstances, memoryUsed, memoryLimit, opsWaiting, opsAge, deadLetters, setAside,
+		feedLag, feedFailures,
 	} {
 		descs <- desc
 	}
@@ -126,5 +130,13 @@ func (v Vitals) collectPostgres(ctx context.Context, s scrape) error {
 		return err
 	}
 	s.set(setAside, float64(aside))
+	lags, err := feed.Lags(ctx, v.DB)
+	if err != nil {
+		return err
+	}
+	for _, lag := range lags {
+		s.set(feedLag, lag.Age.Seconds(), lag.Reader)
+		s.set(feedFailures, float64(lag.Failures), lag.Reader)
+	}
 	return nil
 }

@@ -16,6 +16,9 @@ import (
 // Orders are the ways to read three numbers as a date.
 var Orders = [...]string{"dmy", "mdy", "ymd"}
 
+// NoEnd is the start of the calendar's last day, which partners write for a code that does not expire. No reading is later.
+var NoEnd = time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
+
 // Readings are the instants at which a cell's code expires, by the order. One that is zero is impossible.
 type Readings [len(Orders)]time.Time
 
@@ -75,8 +78,8 @@ var (
 	clock   = regexp.MustCompile(`(?i)(?:T|,? +)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([AP]M)? ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$`)
 	ordinal = regexp.MustCompile(`(\d)(st|nd|rd|th|er)\b`)
 	tokens  = regexp.MustCompile(`\d+|\p{Latin}+`)
-	serial  = regexp.MustCompile(`^[3-9]\d{4}([.,]\d+)?$`)
-	compact = regexp.MustCompile(`^(20\d\d)(\d\d)(\d\d)$`)
+	serial  = regexp.MustCompile(`^([3-9]\d{4}|2958465)([.,]\d+)?$`)
+	compact = regexp.MustCompile(`^(20\d\d|9999)(\d\d)(\d\d)$`)
 	weekday = regexp.MustCompile(`^((mon|tue|wed|thu|fri|sat|sun)[a-z]*|(diens|donners|frei|sams|sonn)tag|mittwoch|de|of)$`)
 )
 
@@ -85,8 +88,8 @@ var months = [...]string{"jan ene gen", "feb fév fev", "mar mär mrz", "apr avr
 	"aug aoû aou ago", "sep set", "oct okt ott", "nov", "dec dez déc dic"}
 
 func read(cell string, zone *time.Location, yearFirst bool) (r Readings) {
-	if serial.MatchString(cell) { // a spreadsheet's count of days
-		cell = time.Date(1899, 12, 30+number(cell[:5]), 0, 0, 0, 0, time.UTC).Format(time.DateOnly)
+	if days := serial.FindStringSubmatch(cell); days != nil { // as a spreadsheet counts them
+		cell = time.Date(1899, 12, 30+number(days[1]), 0, 0, 0, 0, time.UTC).Format(time.DateOnly)
 	}
 	var timeOfDay []string
 	if at := clock.FindStringIndex(cell); at != nil {
@@ -103,6 +106,9 @@ func read(cell string, zone *time.Location, yearFirst bool) (r Readings) {
 		date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
 		if date.Month() == month && date.Day() == day && year >= 1970 && year <= 9999 {
 			r[i] = end(date, timeOfDay, zone)
+		}
+		if r[i].After(NoEnd) || date.Equal(NoEnd) && !r[i].IsZero() {
+			r[i] = NoEnd
 		}
 	}
 	return r

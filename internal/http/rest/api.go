@@ -54,7 +54,8 @@ type api struct {
 // Mount adds every route of the API to router.
 func Mount(router chi.Router, config Config) {
 	a, described := &api{Config: config, router: router}, describe()
-	described.Transformers = append(described.Transformers, a.codeForStaff)
+	described.Transformers = append(described.Transformers, a.codeForStaff, encodeAhead)
+	described.Formats = map[string]huma.Format{"application/json": encodedFormat, "json": encodedFormat}
 	a.huma = humachi.New(router, described)
 	a.claimRoutes()
 	a.statusRoutes()

@@ -2,7 +2,6 @@ package rest
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/http"
 	"strconv"
 	"time"
@@ -62,9 +61,7 @@ func (a *api) claim(w http.ResponseWriter, r *http.Request) {
 	} else if result.Repeat {
 		status = http.StatusOK
 	}
-	w.Header()["Content-Type"] = jsonType
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(&result.Claim) // a caller who has gone can ask again
+	writeJSON(a, w, status, &result.Claim)
 }
 
 func (a *api) tryClaim(w http.ResponseWriter, r *http.Request) (claim.Result, error) {

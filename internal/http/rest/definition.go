@@ -62,7 +62,11 @@ func (f fields) applyTo(d *coupon.Definition) error {
 		field.Set(byDefault)
 		decoder := json.NewDecoder(bytes.NewReader(f[name]))
 		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(field.Addr().Interface()); err != nil {
+		err := decoder.Decode(field.Addr().Interface())
+		if err == nil {
+			_, err = json.Marshal(field.Interface()) // Go reads some times that it cannot write, such as those at +24:00
+		}
+		if err != nil {
 			return problem.New(problem.Invalid, "%s: %s", name, expectation(field.Type(), err))
 		}
 	}

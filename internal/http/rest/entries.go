@@ -2,7 +2,6 @@ package rest
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
 	"slices"
@@ -61,11 +60,11 @@ func (a *api) enter(w http.ResponseWriter, r *http.Request) {
 		a.explain(w, err).Write(w)
 		return
 	}
-	w.Header()["Content-Type"] = jsonType
+	status := http.StatusOK
 	if isNew {
-		w.WriteHeader(http.StatusCreated)
+		status = http.StatusCreated
 	}
-	_ = json.NewEncoder(w).Encode(&e) // a caller who has gone can ask again
+	writeJSON(a, w, status, &e)
 }
 
 func (a *api) listMyEntries(ctx context.Context, in *page.Request) (*reply[page.Page[entry.Entry]], error) {

@@ -128,6 +128,9 @@ func frames(events []notify.Event) []byte {
 }
 
 func frameData[T any](b *bytes.Buffer, name string, data T) {
-	fmt.Fprintf(b, "event: %s\ndata: ", name)
-	_ = json.NewEncoder(b).Encode(data) // strings, numbers and times; it ends the line
+	encoded, err := json.Marshal(data)
+	if err != nil { // the client then reads what it has missed
+		name, encoded = "reset", []byte("{}")
+	}
+	fmt.Fprintf(b, "event: %s\ndata: %s\n", name, encoded)
 }

@@ -23,6 +23,10 @@ const (
 	Retention = time.Hour
 	pruneStep = 1000
 	hintLimit = 200 * time.Millisecond
+
+	// A row that a reader could not handle is tried again after retryAfter, with up to retryStep others.
+	retryAfter = time.Minute
+	retryStep  = 8
 )
 
 // Row is one change, or one run of changes.
@@ -61,6 +65,16 @@ func Head(ctx context.Context, db store.Querier) (position int64, err error) {
 	return position, nil
 }
 
+// Reach returns the positions between which no row has been pruned.
+func Reach(ctx context.Context, db store.Querier) (oldest, head int64, err error) {
+	err = db.QueryRow(ctx, `SELECT coalesce((SELECT min(position) FROM feed WHERE position NOT IN (SELECT position FROM feed_failures)), max(position), 0),
+		coalesce(max(position), 0) FROM feed`).Scan(&oldest, &head)
+	if err != nil {
+		return 0, 0, fmt.Errorf("measure the feed: %w", err)
+	}
+	return oldest, head, nil
+}
+
 // Read returns the next page of rows after a position.
 func Read(ctx context.Context, db store.Querier, after int64) ([]Row, error) {
 	rows, _ := db.Query(ctx, `SELECT position, topic, payload, created_at FROM feed
@@ -80,7 +94,7 @@ func Prune(ctx context.Context, db store.Querier) (more bool, err error) {
 			SELECT id FROM (
 				SELECT id, created_at FROM feed
 				WHERE position <= coalesce((SELECT min(position) FROM feed_cursors), position)
-					AND position < (SELECT max(position) FROM feed)
+					AND position < (SELECT max(position) FROM feed) AND position NOT IN (SELECT position FROM feed_failures)
 				ORDER BY position LIMIT $1
 			) oldest WHERE created_at < now() - $2::interval)`, pruneStep, Retention)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"doorbuster/internal/store"
 	"doorbuster/internal/testbed"
@@ -45,7 +46,7 @@ func TestRowsStayUntilTheirReaderHasCommitted(t *testing.T) {
 	ctx, db := t.Context(), testbed.Postgres(t).Pool
 	_, err := db.Exec(ctx, `INSERT INTO feed (topic, payload, created_at) VALUES ('old', '', now() - interval '2 hours'), ('new', '', now())`)
 	must(t, err)
-	seen, failure := 0, errors.New("the reader failed")
+	seen, failure := 0, &pgconn.PgError{Code: store.LockNotAvailable}
 	pass := func(result error) (left int) {
 		for more := true; more; {
 			more, err = Consume(ctx, db, "reader", func(_ pgx.Tx, rows []Row) error {
@@ -62,4 +63,50 @@ func TestRowsStayUntilTheirReaderHasCommitted(t *testing.T) {
 	if left := [3]int{pass(failure), pass(nil), pass(nil)}; left != [3]int{2, 1, 1} || seen != 4 {
 		t.Errorf("rows left after each pass: %v; rows seen: %d", left, seen)
 	}
+}
+
+func TestRowThatFailsHoldsUpNoOtherAndIsKept(t *testing.T) {
+	t.Parallel()
+	ctx, db, mended := t.Context(), testbed.Postgres(t).Pool, false
+	exec := func(sql string) {
+		_, err := db.Exec(ctx, sql)
+		must(t, err)
+	}
+	exec(`CREATE TABLE handled (n serial, topic text); INSERT INTO feed (topic, payload, created_at)
+		SELECT unnest('{a,unreadable,b,unstorable,c}'::text[]), '', now() - interval '2 hours'`)
+	handle := func(tx pgx.Tx, rows []Row) error {
+		for _, row := range rows {
+			if _, err := tx.Exec(ctx, `INSERT INTO handled (topic) SELECT $1::text WHERE 1 / $2::int = 1`, row.Topic, map[bool]int{true: 1}[mended || row.Topic != "unstorable"]); err != nil {
+				return err
+			}
+			if row.Topic == "unreadable" && !mended {
+				return errors.New("the reader failed")
+			}
+		}
+		return nil
+	}
+	want := func(topics string, failures int64) {
+		t.Helper()
+		for range 2 {
+			_, err := Consume(ctx, db, "reader", handle)
+			must(t, err)
+		}
+		_, err := Prune(ctx, db)
+		must(t, err)
+		var handled string
+		must(t, db.QueryRow(ctx, `SELECT string_agg(topic, ' ' ORDER BY n) FROM handled`).Scan(&handled))
+		lags, err := Lags(ctx, db)
+		must(t, err)
+		oldest, head, err := Reach(ctx, db)
+		must(t, err)
+		if handled != topics || lags[0].Failures != failures || lags[0].Age != 0 || oldest != head {
+			t.Fatalf("handled %q, with %+v; the feed is whole from %d to %d", handled, lags, oldest, head)
+		}
+	}
+	want("a b c", 2)
+	exec(`UPDATE feed_failures SET retry_at = now()`)
+	want("a b c", 2)
+	mended = true
+	exec(`UPDATE feed_failures SET retry_at = now()`)
+	want("a b c unreadable unstorable", 0)
 }
