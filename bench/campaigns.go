@@ -52,7 +52,7 @@ func (s *site) redeem(orders, atOnce int, order func(i int) (code, user string))
 		URL: s.api.url, Connections: atOnce, Requests: orders,
 		Write: func(b []byte, i int) []byte {
 			code, user := order(i)
-			body := fmt.Sprintf(`{"code": %q, "user_id": %q, "order_ref": "order-%d"}`, code, user, i)
+			body := fmt.Sprintf(`{"code": %q, "user_id": %q, "order_ref": "order-%[2]s"}`, code, user)
 			return fmt.Appendf(b, "POST /v1/codes/redeem HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", serviceKey, len(body), body)
 		},
 		Hear: func(_, status int, _ []byte) { t.statuses[status].Add(1) },

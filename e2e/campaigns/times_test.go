@@ -2,6 +2,7 @@ package campaigns
 
 import (
 	"io"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"doorbuster/internal/app"
 	"doorbuster/internal/testbed"
+	"doorbuster/migrations"
 )
 
 func TestTheLastDayOfTheCalendarIsNoEnd(t *testing.T) {
@@ -80,4 +82,23 @@ func TestOneBadValueStopsNoOtherCoupon(t *testing.T) {
 	s.exec(`INSERT INTO feed (topic, payload, created_at) VALUES ('unread', '', now() - interval '2 minutes')`)
 	wantText(t, s.Admin().Get("/v1/admin/health"), "feed_behind")
 	wantText(t, s.Admin().Get("/v1/admin/doctor"), `"name":"feed","status":"failure"`)
+}
+
+func TestTheUpgradeRepairsCodesThatEndInTheYear10000(t *testing.T) {
+	s := newShop(t)
+	s.Sale("cards", "", 2)
+	s.exec(`UPDATE coupons SET detailed = true; DROP TABLE feed_failures;
+		UPDATE codes SET valid_until = CASE unit WHEN (SELECT min(unit) FROM codes) THEN timestamptz '10000-01-01Z' ELSE '2999-01-01Z' END`)
+	names, err := fs.Glob(migrations.Files, "*_feed_failures.up.sql")
+	if err != nil {
+		t.Fatal(err)
+	}
+	repair, err := migrations.Files.ReadFile(names[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.exec(string(repair))
+	if ann, bob := s.win("ann", "cards"), s.win("bob", "cards"); !ann.ValidUntil.IsZero() || bob.ValidUntil.Year() != 2999 {
+		t.Errorf("the claims are %+v and %+v", ann, bob)
+	}
 }

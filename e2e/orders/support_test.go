@@ -130,29 +130,6 @@ func TestAReplacementThatRacesACheckoutLeavesOneClaim(t *testing.T) {
 	s.WantSound("tea")
 }
 
-func TestALateRepeatAtCheckoutChangesNothing(t *testing.T) {
-	t.Parallel()
-	s := open(t)
-	s.Work()
-	s.Sale("own", "", 1)
-	s.Sale("all", `"kind": "shared", "code": "FRIDAY"`, 5)
-	own := s.claim("own", "ann")
-	for _, code := range []string{own.Code, "FRIDAY"} {
-		send := func(verb, key string) ledger.Status {
-			return done(s.Service().With("Idempotency-Key", key).Post("/v1/codes/"+verb, `{"code": "`+code+`", "order_ref": "A-1", "user_id": "ann"}`)).Status
-		}
-		equal(t, "redeemed", send("redeem", "first"), ledger.Redeemed)
-		undone := send("rollback", "first")
-		equal(t, "after a late redeem", send("redeem", "first"), undone)
-		equal(t, "after a new one", send("redeem", "second"), ledger.Redeemed)
-		send("rollback", "first")
-		equal(t, "after a late rollback", send("redeem", "second"), ledger.Redeemed)
-	}
-	done(remedy(s.Staff("support"), own.ID, "rollback"))
-	s.wantHistory(own.ID, "claimed, redeemed service A-1, rolled_back service A-1, redeemed service A-1, rolled_back the support A-1")
-	equal(t, "claims of the order", len(find(s.Admin(), "A-1").Claims), 3)
-}
-
 func TestFindTakesAUserACodeOrAnOrder(t *testing.T) {
 	t.Parallel()
 	s := open(t)
@@ -211,7 +188,7 @@ func TestWhatACrashLeftIsPutRightByTheRepeat(t *testing.T) {
 	const order = `{"code": "FRIDAY", "order_ref": "A-2", "user_id": "ann"}`
 	s.StartAPI("DOORBUSTER_CRASH_AT=checkout.claimed").Service().With("Idempotency-Key", "k").Post("/v1/codes/redeem", order)
 	done(s.Service().Post("/v1/codes/rollback", order))
-	done(s.Service().With("Idempotency-Key", "k").Post("/v1/codes/redeem", order))
+	s.Service().With("Idempotency-Key", "k").Post("/v1/codes/redeem", order).Refused(http.StatusConflict, "ref_reused")
 
 	var statuses []ledger.Status
 	for _, c := range find(s.Admin(), "ann").Claims {

@@ -27,6 +27,14 @@ func (d *Definition) checkShared() error {
 	)
 }
 
+// SharesCodeWith reports whether a coupon and a shared one have the same code, which they can only have one after the other.
+func (d *Definition) SharesCodeWith(other *Definition) bool {
+	if d.CaseSensitive && other.CaseSensitive {
+		return d.Code == other.Code
+	}
+	return code.Fold(d.Code) == code.Fold(other.Code)
+}
+
 // storeShared gives a coupon's shared code, if it has one, its place among all codes.
 func storeShared(ctx context.Context, tx pgx.Tx, c *Coupon) error {
 	if err := DropShared(ctx, tx, c.ID); err != nil || c.Kind != Shared {

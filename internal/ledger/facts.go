@@ -29,6 +29,7 @@ type facts struct {
 	groups    map[groupUser][]string // the coupons of which the user has a claim that stands
 	addresses map[couponAddress]int  // claims that count toward the cap
 	balances  map[string]int64
+	served    map[couponOrder]bool // the order has a use of the shared code
 }
 
 type couponFacts struct {
@@ -63,7 +64,7 @@ func newFacts() *facts {
 		coupons: map[string]*couponFacts{}, shards: map[string][]oplog.Progress{}, recorded: map[int64]int64{},
 		taken: map[couponUnit]bool{}, slots: map[UserCoupon][]takenSlot{}, lastDays: map[couponUnit]time.Time{},
 		groups: map[groupUser][]string{}, addresses: map[couponAddress]int{}, balances: map[string]int64{},
-		barred: map[UserCoupon]bool{},
+		barred: map[UserCoupon]bool{}, served: map[couponOrder]bool{},
 	}
 }
 

@@ -19,6 +19,7 @@ type needs struct {
 	groups    map[string][]string // by group, its users
 	addresses map[couponAddress]bool
 	rounds    []string // coupons
+	orders    []couponOrder
 	payers    []string
 	lastDays  bool
 }
@@ -31,10 +32,13 @@ func (f *facts) needsOf(entries []stock.Entry) needs {
 			n.groups[e.Group], n.turns = append(n.groups[e.Group], c.User), append(n.turns, "group "+e.Group)
 		}
 		if e.PerIPLimit > 0 && c.Address != 0 {
-			n.addresses[couponAddress{id, c.Address}], n.turns = true, append(n.turns, "coupon "+id)
+			n.addresses[couponAddress{id, c.Address}], n.turns = true, append(n.turns, couponTurn(id))
 		}
 		if e.Round.Next > 0 && !slices.Contains(n.rounds, id) {
-			n.rounds, n.turns = append(n.rounds, id), append(n.turns, "coupon "+id)
+			n.rounds, n.turns = append(n.rounds, id), append(n.turns, couponTurn(id))
+		}
+		if c.Order != "" {
+			n.orders, n.turns = append(n.orders, couponOrder{id, c.Order}), append(n.turns, couponTurn(id))
 		}
 		if e.PointsCost > 0 {
 			n.payers = append(n.payers, c.User)
@@ -49,7 +53,7 @@ func (f *facts) detailed(e *stock.Entry) bool {
 	return c != nil && c.detailed
 }
 
-// loadForTerms loads the facts for last days, groups, caps, rounds and points.
+// loadForTerms loads the facts for last days, groups, caps, orders, rounds and points.
 func (f *facts) loadForTerms(ctx context.Context, tx pgx.Tx, entries []stock.Entry) error {
 	n := f.needsOf(entries)
 	var batch pgx.Batch
@@ -62,9 +66,12 @@ func (f *facts) loadForTerms(ctx context.Context, tx pgx.Tx, entries []stock.Ent
 	if len(n.addresses) > 0 {
 		f.queueAddresses(&batch, n.addresses)
 	}
+	if n.orders != nil {
+		f.queueOrders(&batch, n.orders)
+	}
 	if batch.Len() > 0 {
 		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
-			return fmt.Errorf("read last days and addresses: %w", err)
+			return fmt.Errorf("read last days, addresses and orders: %w", err)
 		}
 	}
 	for group, users := range n.groups {

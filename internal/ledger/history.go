@@ -132,10 +132,3 @@ func (c *Claim) history(stored []Event) []Event {
 func OfOrder(ctx context.Context, db store.Querier, ref string) ([]Claim, error) {
 	return queryClaims(ctx, db, `WHERE c.id = ANY (ARRAY(SELECT claim_id FROM claim_events WHERE order_ref = $1 LIMIT $2)) ORDER BY c.claimed_at`, ref, maxOrderClaims)
 }
-
-// EventSince returns a claim of the user's to which the order has done that after a time, or the zero Claim.
-func EventSince(ctx context.Context, db store.Querier, of UserCoupon, ref, event string, since time.Time) (Claim, error) {
-	claims, err := queryClaims(ctx, db, `WHERE c.id = ANY (ARRAY(SELECT claim_id FROM claim_events WHERE order_ref = $3 AND event = $4 AND at > $5))
-		AND c.user_id || '' = $1 AND c.coupon_id || '' = $2 ORDER BY c.claimed_at LIMIT 1`, of.User, of.Coupon, ref, event, since)
-	return append(claims, Claim{})[0], err
-}

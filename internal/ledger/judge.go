@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -10,6 +11,9 @@ import (
 
 // grantLimit is the limit of a claim that staff give: as many as there are slots.
 const grantLimit = math.MaxUint8
+
+// unpaidSeconds is the hold of an unpaid claim whose coupon has none. It lasts until the claim has taken over that of the one it replaces.
+const unpaidSeconds = 60
 
 // ruling is what becomes of a run of queue entries.
 type ruling struct {
@@ -138,7 +142,7 @@ func (j *judging) decide(shard *oplog.Progress, e *stock.Entry, c *stock.QueuedC
 		return v
 	case c.Order != "":
 		v.status = Redeemed
-	case e.HoldSeconds > 0 && !c.Flags.Has(stock.Paid):
+	case v.holdSeconds() > 0:
 		v.status = Held
 	default:
 		v.status = Confirmed
@@ -173,6 +177,8 @@ func (j *judging) breach(v *verdict) (reason string) {
 	lastDay, expires := j.lastDays[couponUnit{v.coupon(), v.Unit}]
 	inGroup := j.groups[groupUser{e.Group, v.User}]
 	switch {
+	case j.served[couponOrder{v.coupon(), v.Order}]:
+		return ReasonRepeated
 	case expires && !lastDay.After(e.At):
 		return ReasonSpoilt
 	case j.barred[v.userCoupon()] && !v.Flags.Has(stock.Granted):
@@ -199,6 +205,9 @@ func (j *judging) admit(v *verdict) {
 	if member := (groupUser{v.entry.Group, v.User}); member.group != "" {
 		j.groups[member] = append(j.groups[member], v.coupon())
 	}
+	if v.Order != "" {
+		j.served[couponOrder{v.coupon(), v.Order}] = true
+	}
 	if v.Address != 0 {
 		j.addresses[couponAddress{v.coupon(), v.Address}]++
 	}
@@ -216,6 +225,16 @@ func (v *verdict) limit() int {
 		return grantLimit
 	}
 	return v.entry.Limit
+}
+
+func (v *verdict) holdSeconds() int64 {
+	switch {
+	case v.Flags.Has(stock.Paid):
+		return 0
+	case v.Flags.Has(stock.Unpaid):
+		return cmp.Or(v.entry.HoldSeconds, unpaidSeconds)
+	}
+	return v.entry.HoldSeconds
 }
 
 func (v *verdict) price() int64 {

@@ -129,13 +129,6 @@ func (f Filter) Read(ctx context.Context, db store.Querier, after Position, limi
 		f.Coupon, f.User, f.Status, after.At, after.ID, cmp.Or(f.To, Latest.At), limit)
 }
 
-// RolledBack returns the last claim that an order made at checkout and gave back, or the zero Claim.
-func RolledBack(ctx context.Context, db store.Querier, of UserCoupon, ref string) (Claim, error) {
-	claims, err := queryClaims(ctx, db, `WHERE c.user_id = $1 AND NOT c.holds AND c.coupon_id || '' = $2 AND c.order_ref = $3 AND c.reason = $4
-		ORDER BY c.claimed_at DESC LIMIT 1`, of.User, of.Coupon, ref, ReasonRolledBack)
-	return append(claims, Claim{})[0], err
-}
-
 // AnyRedeemable reports whether a checkout could still use a claim of the coupon.
 func AnyRedeemable(ctx context.Context, db store.Querier, coupon string) (bool, error) {
 	claims, err := queryClaims(ctx, db, `WHERE c.coupon_id = $1 AND c.status = $2 AND coalesce(`+validUntil+` > now(), true) LIMIT 1`, coupon, Confirmed)

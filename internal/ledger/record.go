@@ -106,7 +106,7 @@ func (r *recording) expiresAt(v *verdict) time.Time {
 	if v.status != Held {
 		return time.Time{}
 	}
-	return r.now.Add(time.Duration(v.entry.HoldSeconds) * time.Second)
+	return r.now.Add(time.Duration(v.holdSeconds()) * time.Second)
 }
 
 func (r *recording) takePoints(ctx context.Context) error {

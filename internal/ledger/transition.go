@@ -13,6 +13,7 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 	"doorbuster/internal/store/once"
@@ -74,6 +75,8 @@ func (t *transition) carryOut(ctx context.Context, c *Claim, m Move) (err error)
 	switch {
 	case c.Status == Held && m.To == Confirmed:
 		err = t.reveal(ctx, c)
+	case m.To == Redeemed && !c.Shown: // a use of a shared code that was claimed ahead
+		err = t.requireUnserved(ctx, c.Coupon, m.OrderRef)
 	case m.Successor != 0:
 		err = t.succeed(ctx, c, m.Successor)
 	}
@@ -85,24 +88,6 @@ func (t *transition) carryOut(ctx context.Context, c *Claim, m Move) (err error)
 		return nil
 	}
 	return t.cause.Seal(t.tx, *c)
-}
-
-// succeed passes a claim's price and its order on to another that cost nothing.
-func (t *transition) succeed(ctx context.Context, c *Claim, successor int64) error {
-	granted := t.cause.event(successor, t.now, EventGranted, c.OrderRef)
-	granted.Other = c.ID
-	t.events = append(t.events, granted)
-	if c.Points > 0 {
-		t.charges = append(t.charges, points.Charge{Claim: successor, User: c.User, Amount: c.Points})
-	}
-	tag, err := t.tx.Exec(ctx, `UPDATE claims SET points = nullif($2::bigint, 0), order_ref = nullif($3, '') WHERE id = $1 AND `+stands, successor, c.Points, c.OrderRef)
-	if err != nil {
-		return fmt.Errorf("replace claim %d: %w", c.ID, err)
-	}
-	if tag.RowsAffected() == 0 {
-		return problem.New(problem.Busy, "the new claim ended before it could take this one's place; try again")
-	}
-	return nil
 }
 
 // UntilNextExpiry returns how long it is until a hold runs out, or most if that is less.
@@ -150,6 +135,7 @@ type transition struct {
 	refunds []points.Charge
 	charges []points.Charge // each is covered by a refund
 	events  []Event
+	places  []stock.Place      // a successor takes it over from the one claim that is loose
 	loose   map[string][]Claim // by coupon: they give back their unit and their slot
 }
 
@@ -250,6 +236,7 @@ func (t *transition) store(ctx context.Context) error {
 		if err := giveBack(ctx, t.tx, ops, t.loose[id]); err != nil {
 			return err
 		}
+		ops.KeepPlaces(t.places)
 		if err := ops.Flush(ctx); err != nil {
 			return err
 		}

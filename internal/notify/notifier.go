@@ -3,6 +3,7 @@ package notify
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -53,8 +54,12 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 		}
 		return names[id]
 	}
+	var rejected []int64
 	for _, row := range rows {
 		for c := range ledger.Changes(row) {
+			if c.Status == ledger.Rejected {
+				rejected = append(rejected, c.ID)
+			}
 			if c.Status == ledger.Rejected && c.Reason != ledger.ReasonSpoilt && c.Reason != ledger.ReasonRepeated || c.Status == ledger.Expired {
 				notices = append(notices, Notice{User: c.User, Kind: c.Status.EventType(), Coupon: c.Coupon, Claim: c.ID, Text: explain(c, nameOf(c.Coupon))})
 			}
@@ -63,7 +68,11 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 			notices = append(notices, Notice{User: c.User, Kind: c.Status.EventType(), Coupon: c.Coupon, Claim: c.Claim, Text: explainEntry(c, nameOf(c.Coupon))})
 		}
 	}
-	return notices, err
+	if err != nil {
+		return nil, err
+	}
+	unasked, err := ledger.AskedByStaff(ctx, db, rejected) // the user knows nothing of a grant that failed
+	return slices.DeleteFunc(notices, func(n Notice) bool { return slices.Contains(unasked, n.Claim) }), err
 }
 
 func explainEntry(c entry.Change, name string) string {

@@ -24,6 +24,7 @@ const (
 	Looks   Flags = 1 << iota // it takes nothing, and only finds a claim that it repeats
 	Granted                   // by staff: past the pause, the window and the limits, and for no points
 	Paid                      // it needs no payment
+	Unpaid                    // it needs payment, even if the coupon no longer asks for any
 )
 
 // Has reports whether a flag is set.

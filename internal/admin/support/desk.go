@@ -42,6 +42,7 @@ type Request struct {
 	Actor  auth.Actor
 	Reason string
 	Key    string // the idempotency key, if any
+	Order  string // if set, a claim that is another order's is left alone
 }
 
 // cause checks the request. Its key counts within one action on one subject.
@@ -83,7 +84,7 @@ func (d *Desk) move(ctx context.Context, r Request, action string, id int64, how
 	if err != nil {
 		return Case{}, err
 	}
-	if _, err := how(ctx, id, order.Order{Cause: cause}); err != nil {
+	if _, err := how(ctx, id, order.Order{Ref: r.Order, Cause: cause}); err != nil {
 		return Case{}, err
 	}
 	return d.Case(ctx, r.Actor, id)

@@ -61,15 +61,15 @@ func (d *Desk) Replace(ctx context.Context, r Request, id int64) (c Case, repeat
 	return d.giveOnce(ctx, r.Actor, cause.Request, func() (int64, error) {
 		old, err := d.Orders.Get(ctx, id)
 		if err == nil {
-			err = cmp.Or(d.takeBackStale(ctx, r.Actor, old), order.CheckReplaceable(old))
+			err = cmp.Or(d.takeBackStale(ctx, r.Actor, old), order.Order{Ref: r.Order}.CheckReplaceable(old))
 		}
 		if err != nil {
 			return 0, err
 		}
 
-		successor := claim.Allocation{Coupon: old.Coupon, User: old.User, Key: successorKey(id, old.Status)}
-		if old.Status != ledger.Held {
-			successor.Flags = stock.Paid
+		successor := claim.Allocation{Coupon: old.Coupon, User: old.User, Key: successorKey(id, old.Status), Flags: stock.Paid}
+		if old.Status == ledger.Held {
+			successor.Flags = stock.Unpaid
 		}
 		next, err := d.allocate(ctx, successor)
 		if err != nil {
@@ -132,6 +132,9 @@ func (d *Desk) allocate(ctx context.Context, a claim.Allocation) (none ledger.Cl
 	case of.ValidUntil != nil && of.ValidUntil.Before(time.Now()):
 		return none, problem.New(problem.Expired, "this coupon's codes no longer work; move its valid_until first")
 	}
+	if err := d.checkGroup(ctx, &of, a.User); err != nil {
+		return none, err
+	}
 	a.Flags |= stock.Granted
 	for {
 		result, err := d.Allocator.Allocate(ctx, a)
@@ -140,4 +143,16 @@ func (d *Desk) allocate(ctx context.Context, a claim.Allocation) (none ledger.Cl
 		}
 		a.Key += fmt.Sprint(" after ", result.ID) // an earlier try was taken back
 	}
+}
+
+// checkGroup refuses early what the ledger would reject, and keep in the user's wallet as rejected.
+func (d *Desk) checkGroup(ctx context.Context, of *coupon.Coupon, user string) error {
+	if of.Group == "" {
+		return nil
+	}
+	byUser, err := ledger.HeldInGroup(ctx, d.DB, of.Group, []string{user})
+	if held := byUser[user]; len(held) > 0 && !slices.Contains(held, of.ID) {
+		return problem.New(problem.LimitReached, "the user holds coupon %q of the same group; cancel that claim first", held[0])
+	}
+	return err
 }

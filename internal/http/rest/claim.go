@@ -34,7 +34,7 @@ func (a *api) claimRoutes() {
 	o := op("claim", "POST /v1/coupons/{id}/claims", "Claim a unit of a coupon")
 	o.Parameters = []*huma.Param{
 		textParam("path", "id", "The coupon.", true),
-		textParam("header", "Idempotency-Key", "Marks a repeat, where the limit per user is above 1.", false),
+		textParam("header", "Idempotency-Key", "Marks a repeat, where the limit per user is above 1. Required there if the coupon costs points.", false),
 	}
 	o.Responses = map[string]*huma.Response{
 		"201": jsonResponse[ledger.Claim](a, "A new claim"),

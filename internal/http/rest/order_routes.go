@@ -5,11 +5,9 @@ import (
 	"net/netip"
 	"slices"
 
-	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/sale/order"
-	"doorbuster/internal/store/once"
 )
 
 // Orders names the use cases behind holds, redemption and points.
@@ -113,16 +111,12 @@ type checkoutInput struct {
 	}
 }
 
-// order lets one key serve for all the codes of an order, and for their rollback.
-func (in *checkoutInput) order(operation string) order.Order {
-	request := once.For(in.Key, operation, in.Body.Ref, in.Body.User, code.Loose(in.Body.Code))
-	return order.Order{Ref: in.Body.Ref, Cause: ledger.Cause{Request: request}}
-}
+func (in *checkoutInput) order() order.Order { return order.Order{Ref: in.Body.Ref, Key: in.Key} }
 
 func (a *api) redeemCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
-	return in.Body.atCheckout(ctx, in.order("redeem"), a.Orders.Processor.Redeem)
+	return in.Body.atCheckout(ctx, in.order(), a.Orders.Processor.Redeem)
 }
 
 func (a *api) rollBackCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
-	return in.Body.atCheckout(ctx, in.order("roll back"), a.Orders.Processor.RollBack)
+	return in.Body.atCheckout(ctx, in.order(), a.Orders.Processor.RollBack)
 }

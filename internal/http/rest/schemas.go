@@ -108,7 +108,7 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[support.Found]():                "SupportFound",
 	reflect.TypeFor[support.Shopper]():              "SupportShopper",
 	reflect.TypeFor[ledger.Event]():                 "LedgerEvent",
-	reflect.TypeFor[Why]():                          "SupportReason",
+	reflect.TypeFor[caseBody]():                     "SupportReason",
 	reflect.TypeFor[problem.Warning]():              "Warning",
 	reflect.TypeFor[doctor.Check]():                 "DoctorCheck",
 	reflect.TypeFor[doctor.Health]():                "DoctorHealth",

@@ -61,7 +61,18 @@ func (a *api) grant(ctx context.Context, in *grantInput) (*made[support.Case], e
 type caseInput struct {
 	Repeatable
 	Claim string `path:"claim" doc:"The claim's id."`
-	Body  Why
+	Body  caseBody
+}
+
+type caseBody struct {
+	Why
+	Ref string `json:"order_ref,omitempty" doc:"If given, a claim that another order has paid for, or for a rollback redeemed, is left alone."`
+}
+
+func (in *caseInput) request(ctx context.Context) support.Request {
+	r := in.Body.request(ctx, in.Repeatable)
+	r.Order = in.Body.Ref
+	return r
 }
 
 func (a *api) replaceClaim(ctx context.Context, in *caseInput) (*made[support.Case], error) {
@@ -69,7 +80,7 @@ func (a *api) replaceClaim(ctx context.Context, in *caseInput) (*made[support.Ca
 	if err != nil {
 		return nil, err
 	}
-	return answerOnce(a.Desk.Replace(ctx, in.Body.request(ctx, in.Repeatable), id))
+	return answerOnce(a.Desk.Replace(ctx, in.request(ctx), id))
 }
 
 func (in *caseInput) carryOut(ctx context.Context, change func(context.Context, support.Request, int64) (support.Case, error)) (*reply[support.Case], error) {
@@ -77,7 +88,7 @@ func (in *caseInput) carryOut(ctx context.Context, change func(context.Context, 
 	if err != nil {
 		return nil, err
 	}
-	return answer(change(ctx, in.Body.request(ctx, in.Repeatable), id))
+	return answer(change(ctx, in.request(ctx), id))
 }
 
 func (a *api) cancelCase(ctx context.Context, in *caseInput) (*reply[support.Case], error) {

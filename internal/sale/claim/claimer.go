@@ -39,7 +39,7 @@ func (c *Claimer) Claim(ctx context.Context, r Request) (Result, error) {
 			}
 			paced = true
 		}
-		return c.Gate.Admit(ctx, gate.Attempt{Visitor: r.Visitor, Offer: offer, Claim: id}), nil
+		return c.Gate.Admit(ctx, gate.Attempt{Visitor: r.Visitor, Offer: offer, Claim: id, Keyless: r.Key == "" && r.Order == ""}), nil
 	}
 	allocation := Allocation{Coupon: r.Coupon, User: r.User, Key: r.Key, Order: r.Order}
 	return c.Allocator.allocate(ctx, &request{Allocation: allocation, shopper: r.Order == "", admit: admit})

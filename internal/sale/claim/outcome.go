@@ -49,6 +49,9 @@ func (a *Allocator) won(ctx context.Context, r *request, offer *stock.Offer, h s
 			return repeatOf(repeated...)
 		}
 	}
+	if claim.Reason == ledger.ReasonRepeated && r.Order != "" {
+		return Result{}, ledger.ErrOrderServed
+	}
 	if refusal, final := rejections[claim.Reason]; final {
 		return Result{}, refusal
 	}

@@ -25,8 +25,9 @@ type Visitor struct {
 // Attempt is one try for a unit. A request may need several.
 type Attempt struct {
 	Visitor
-	Offer *stock.Offer
-	Claim int64 // the claim's id, should it win
+	Offer   *stock.Offer
+	Claim   int64 // the claim's id, should it win
+	Keyless bool  // nothing would tell its retry from a new request
 }
 
 // rule returns the refusal for an attempt, or nil. It must cost nothing for a

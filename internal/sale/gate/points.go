@@ -16,14 +16,20 @@ const hintTimeout = 250 * time.Millisecond
 // ErrNoPoints is the refusal for a user who cannot pay points_cost.
 var ErrNoPoints = problem.New(problem.InsufficientPoints, "you have too few points for this coupon")
 
+var errNoKey = problem.New(problem.Invalid, "Idempotency-Key is required, since this coupon costs points and may be claimed more than once; "+
+	"send a new one with each claim, and the same one with its retries")
+
 type balanceFunc func(ctx context.Context, user string) (int64, error)
 
-// pointsRule turns away early those who cannot pay points_cost. The drain makes
-// the real deduction, so an unknown balance may pass.
+// pointsRule refuses a request whose retry would be charged again, and turns away early those who cannot pay points_cost.
+// The drain makes the real deduction, so an unknown balance may pass.
 func pointsRule(balanceOf balanceFunc) rule {
 	return func(ctx context.Context, a Attempt) error {
 		if a.Offer.PointsCost == 0 {
 			return nil
+		}
+		if a.Keyless && a.Offer.Limit > 1 {
+			return errNoKey
 		}
 		balance, err := balanceOf(ctx, a.User)
 		if err == nil && balance < a.Offer.PointsCost {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"strconv"
 	"time"
 
 	"doorbuster/internal/coupon"
@@ -11,6 +12,7 @@ import (
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/store/erasure"
+	"doorbuster/internal/store/once"
 )
 
 // errNoCode is one answer for a code that is unknown, unclaimed or another
@@ -38,7 +40,7 @@ func offerOf(c *coupon.Coupon) Offer {
 
 // Check returns the claim that has a code, as somebody typed it.
 func (p *Processor) Check(ctx context.Context, typed string, o Order) (Voucher, error) {
-	return p.atCheckout(ctx, typed, o, nil, sharedUse.check)
+	return p.atCheckout(ctx, typed, o, step{shared: sharedUse.check})
 }
 
 // Redeem uses a code for an order.
@@ -46,7 +48,11 @@ func (p *Processor) Redeem(ctx context.Context, typed string, o Order) (Voucher,
 	if err := points.CheckRef("order_ref", o.Ref); err != nil {
 		return Voucher{}, err
 	}
-	return p.atCheckout(ctx, typed, o, o.redeem, unlessUndone(sharedUse.redeem, ledger.EventRolledBack))
+	v, err := p.atCheckout(ctx, typed, o, step{"redeem", o.redeem, sharedUse.redeem})
+	if err == nil && !o.hasRedeemed(v.Claim) {
+		return Voucher{}, errRolledBackSince
+	}
+	return v, err
 }
 
 // RollBack undoes an order's use of a code, so that it can be used again.
@@ -54,13 +60,26 @@ func (p *Processor) RollBack(ctx context.Context, typed string, o Order) (Vouche
 	if err := points.CheckRef("order_ref", o.Ref); err != nil {
 		return Voucher{}, err
 	}
-	return p.atCheckout(ctx, typed, o, o.rollBack, unlessUndone(sharedUse.rollBack, string(ledger.Redeemed)))
+	v, err := p.atCheckout(ctx, typed, o, step{"roll back", o.rollBack, sharedUse.rollBack})
+	if err == nil && o.hasRedeemed(v.Claim) {
+		return Voucher{}, errRedeemedSince
+	}
+	return v, err
 }
 
-// atCheckout moves the claim of a code by a rule, which may be nil. A shared code is left to ifShared.
-func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, rule ledger.Rule,
-	ifShared sharedStep,
-) (none Voucher, err error) {
+// step is what a checkout does with a code.
+type step struct {
+	name   string
+	rule   ledger.Rule // for the claim of a personal code; nil leaves it as it is
+	shared func(sharedUse, context.Context) (Voucher, error)
+}
+
+// request lets one key serve for all the codes of an order, and for their rollback. subject is what the typed code has matched.
+func (s step) request(o Order, subject string) once.Request {
+	return once.For(o.Key, s.name, o.Ref, subject)
+}
+
+func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, s step) (none Voucher, err error) {
 	if err := o.check(); err != nil {
 		return none, err
 	}
@@ -69,7 +88,7 @@ func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, rule 
 		return none, cmp.Or[error](err, errNoCode)
 	}
 	if match.Shared {
-		return p.useShared(ctx, match.Coupon, o, ifShared)
+		return p.useShared(ctx, match.Coupon, o, s)
 	}
 	c, err := p.coupons.Get(ctx, match.Coupon) // not from the catalog, which may need Redis
 	if err != nil {
@@ -82,8 +101,9 @@ func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, rule 
 	if err := p.requireOwner(ctx, o, claim); err != nil {
 		return none, err
 	}
-	if rule != nil {
-		claim, err = p.move(ctx, claim.ID, o.Cause, rule)
+	if s.rule != nil {
+		o.Cause.Request = s.request(o, strconv.FormatInt(claim.ID, 10))
+		claim, err = p.move(ctx, claim.ID, o.Cause, s.rule)
 	}
 	return voucher(c, claim), err
 }
@@ -100,7 +120,7 @@ func (p *Processor) requireOwner(ctx context.Context, o Order, claim ledger.Clai
 	return err
 }
 
-func (p *Processor) useShared(ctx context.Context, id string, o Order, use sharedStep) (Voucher, error) {
+func (p *Processor) useShared(ctx context.Context, id string, o Order, s step) (Voucher, error) {
 	if o.User == "" {
 		return Voucher{}, errNoUser
 	}
@@ -108,7 +128,7 @@ func (p *Processor) useShared(ctx context.Context, id string, o Order, use share
 	if err != nil {
 		return Voucher{}, err
 	}
-	return use(sharedUse{p, o, c}, ctx)
+	return s.shared(sharedUse{p, o, c, s.request(o, c.Code)}, ctx)
 }
 
 func voucher(c *coupon.Coupon, claim ledger.Claim) Voucher {

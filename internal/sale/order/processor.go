@@ -41,6 +41,7 @@ type Order struct {
 	Ref     string
 	User    string     // if set, another user's claim is not found
 	Address netip.Addr // the user's, for a shared code's per_ip_limit
+	Key     string     // the idempotency key of a redeem or a rollback
 	Cause   ledger.Cause
 }
 
@@ -77,6 +78,7 @@ type Processor struct {
 	claims    *gather.Loader[int64, ledger.Claim]
 	coupons   *gather.Loader[string, *coupon.Coupon]
 	ofUser    *gather.Loader[ledger.UserCoupon, []ledger.Claim]
+	ofOrder   *gather.Loader[string, []ledger.Claim]
 	matches   *gather.Loader[string, ledger.CodeMatch]
 	settled   *gather.Loader[string, struct{}] // by coupon
 }
@@ -100,6 +102,9 @@ func NewProcessor(config Config) *Processor {
 		}),
 		ofUser: gather.New(lookUpTimeout, func(ctx context.Context, pairs []ledger.UserCoupon) ([][]ledger.Claim, error) {
 			return ledger.OfUserCoupons(ctx, db, pairs)
+		}),
+		ofOrder: gather.New(lookUpTimeout, func(ctx context.Context, refs []string) ([][]ledger.Claim, error) {
+			return ledger.EverRedeemed(ctx, db, refs)
 		}),
 		claims: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, db, ids)
@@ -161,14 +166,28 @@ func (p *Processor) Pay(ctx context.Context, id int64, o Order) (ledger.Claim, e
 
 // Cancel ends a claim and refunds its points. Its unit goes back on sale, unless its code was shown.
 func (p *Processor) Cancel(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
-	return p.change(ctx, id, o, o.cancel)
+	c, err := p.change(ctx, id, o, o.cancel)
+	if err != nil {
+		return c, err
+	}
+	heir, err := ledger.Heir(ctx, p.DB, id)
+	if heir.ID != 0 {
+		return c, problem.New(problem.WrongState, "this claim was replaced by claim %d, which stands; cancel that one", heir.ID)
+	}
+	return c, err
 }
 
-// RollBackClaim undoes the use of a claim's code, whichever order it was for.
+// RollBackClaim undoes the use of a claim's code for the order, or for whichever if that has no Ref.
 func (p *Processor) RollBackClaim(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
-	return p.change(ctx, id, o, func(c ledger.Claim, now time.Time) (ledger.Move, error) {
-		return Order{Ref: c.RedeemedFor}.rollBack(c, now)
-	})
+	meant := func(c ledger.Claim) Order { return Order{Ref: cmp.Or(o.Ref, c.RedeemedFor)} }
+	if o.Ref != "" {
+		o.Cause.Request = o.Cause.Request.Asking(o.Ref)
+	}
+	c, err := p.change(ctx, id, o, func(c ledger.Claim, now time.Time) (ledger.Move, error) { return meant(c).rollBack(c, now) })
+	if err == nil && meant(c).hasRedeemed(c) {
+		return c, errRedeemedSince
+	}
+	return c, err
 }
 
 // Replace cancels a claim in favour of another, which gets its price and its order.

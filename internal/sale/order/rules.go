@@ -17,6 +17,10 @@ var (
 	errOtherCheckout = problem.New(problem.AlreadyRedeemed, "this code is redeemed for another order")
 	errNoLongerValid = problem.New(problem.Expired, "this code is past its valid_until")
 	errRollBackFirst = problem.New(problem.WrongState, "this claim's code is redeemed; roll that back before you cancel it")
+
+	// These answer a repeat of a request whose effect has been undone.
+	errRolledBackSince = problem.New(problem.RefReused, "the redemption with this Idempotency-Key was rolled back, so the code is not redeemed; to redeem it again, send a new key")
+	errRedeemedSince   = problem.New(problem.RefReused, "the code was redeemed after the rollback with this Idempotency-Key, and still is; to roll it back again, send a new key")
 )
 
 // stay is the answer to a repeat.
@@ -51,12 +55,14 @@ func (o Order) cancel(c ledger.Claim, _ time.Time) (ledger.Move, error) {
 }
 
 // CheckReplaceable says why a claim cannot be replaced.
-func CheckReplaceable(c ledger.Claim) error {
+func (o Order) CheckReplaceable(c ledger.Claim) error {
 	switch {
 	case c.Status.Over():
 		return cannot("replaced", c)
 	case c.Status == ledger.Redeemed:
 		return errRollBackFirst
+	case o.differs(c):
+		return errOtherOrder
 	}
 	return nil
 }
@@ -64,7 +70,7 @@ func CheckReplaceable(c ledger.Claim) error {
 func replace(seen ledger.Status, successor int64) ledger.Rule {
 	return func(c ledger.Claim, _ time.Time) (ledger.Move, error) {
 		if c.Status != seen {
-			return stay, cmp.Or[error](CheckReplaceable(c), problem.New(problem.Busy, "the claim has just become %s; look at it and try again", c.Status))
+			return stay, cmp.Or[error](Order{}.CheckReplaceable(c), problem.New(problem.Busy, "the claim has just become %s; look at it and try again", c.Status))
 		}
 		return ledger.Move{To: ledger.Cancelled, Successor: successor}, nil
 	}

@@ -20,30 +20,12 @@ var (
 	errUsedUp = problem.New(problem.LimitReached, "this user has used the code as often as it allows")
 )
 
-// sharedUse is one user's dealings with a shared code, for one order.
+// sharedUse is one order's dealings with a shared code. The order has one use at most, under whichever user it asks.
 type sharedUse struct {
 	*Processor
-	order  Order
-	coupon *coupon.Coupon
-}
-
-// sharedStep is what checkout does with a shared code.
-type sharedStep func(sharedUse, context.Context) (Voucher, error)
-
-// unlessUndone makes a step safe to repeat late. It is safe to repeat as it is, until its opposite has happened.
-func unlessUndone(step sharedStep, opposite string) sharedStep {
-	return func(u sharedUse, ctx context.Context) (Voucher, error) {
-		var undone ledger.Claim
-		first, err := once.Begin(ctx, u.DB, u.order.Cause.Request)
-		if err == nil && !first.IsZero() {
-			undone, err = ledger.EventSince(ctx, u.DB, u.pair(), u.order.Ref, opposite, first)
-		}
-		if err != nil || undone.ID != 0 {
-			return voucher(u.coupon, undone), err
-		}
-		u.order.Cause.Request = once.Request{}
-		return step(u, ctx)
-	}
+	order   Order
+	coupon  *coupon.Coupon // that has the code now
+	request once.Request
 }
 
 func (u sharedUse) check(ctx context.Context) (Voucher, error) {
@@ -65,22 +47,48 @@ func (u sharedUse) check(ctx context.Context) (Voucher, error) {
 	return v, nil
 }
 
-// redeem prefers a use that the user has claimed ahead.
+// redeem returns the order's use, or takes one.
 func (u sharedUse) redeem(ctx context.Context) (Voucher, error) {
+	first, err := once.Begin(ctx, u.DB, u.request)
+	if err != nil {
+		return Voucher{}, err
+	}
 	own, err := u.ClaimsOf(ctx, u.pair())
 	if err != nil {
 		return Voucher{}, err
 	}
-	if i := slices.IndexFunc(own, u.order.hasRedeemed); i >= 0 {
-		return voucher(u.coupon, own[i]), nil
+	uses, err := u.uses(ctx, own)
+	if err != nil {
+		return Voucher{}, err
 	}
+	if v, found := u.standing(uses); found {
+		return v, nil
+	}
+	if err := u.requireNoRollbackSince(ctx, uses, first); err != nil {
+		return Voucher{}, err
+	}
+	c, err := u.take(ctx, own)
+	if !errors.Is(err, ledger.ErrOrderServed) {
+		return voucher(u.coupon, c), err
+	}
+	// The order has got its use meanwhile, under another user.
+	if uses, lookErr := u.uses(ctx, nil); lookErr == nil {
+		if v, found := u.standing(uses); found {
+			return v, nil
+		}
+	}
+	return Voucher{}, err
+}
+
+// take prefers a use that the user has claimed ahead.
+func (u sharedUse) take(ctx context.Context, own []ledger.Claim) (ledger.Claim, error) {
 	for _, kept := range own {
 		if !redeemable(kept) {
 			continue
 		}
 		// Another order of the user's may get there first.
 		if c, err := u.move(ctx, kept.ID, u.order.Cause, u.order.redeem); !errors.Is(err, errOtherCheckout) {
-			return voucher(u.coupon, c), err
+			return c, err
 		}
 	}
 	// The new claim is redeemed as it is recorded. At the user's limit an earlier one comes back instead.
@@ -93,25 +101,111 @@ func (u sharedUse) redeem(ctx context.Context) (Voucher, error) {
 	if errors.Is(err, errOtherCheckout) || err == nil && !u.order.hasRedeemed(c) {
 		err = errUsedUp
 	}
-	return voucher(u.coupon, c), err
+	return c, err
+}
+
+// requireNoRollbackSince keeps a late repeat from redeeming again. first is zero unless the request is a repeat.
+func (u sharedUse) requireNoRollbackSince(ctx context.Context, uses []Voucher, first time.Time) error {
+	if first.IsZero() {
+		return nil
+	}
+	claims := make([]ledger.Claim, len(uses))
+	for i := range uses {
+		claims[i] = uses[i].Claim
+	}
+	histories, err := ledger.Histories(ctx, u.DB, claims)
+	for _, e := range slices.Concat(histories...) {
+		if e.Event == ledger.EventRolledBack && e.OrderRef == u.order.Ref && e.At.After(first) {
+			return errRolledBackSince
+		}
+	}
+	return err
 }
 
 // rollBack answers as check does if the order has no use to give back.
 func (u sharedUse) rollBack(ctx context.Context) (Voucher, error) {
-	own, err := u.ClaimsOf(ctx, u.pair())
+	first, err := once.Begin(ctx, u.DB, u.request)
 	if err != nil {
 		return Voucher{}, err
 	}
-	var c ledger.Claim
-	if i := slices.IndexFunc(own, u.order.hasRedeemed); i >= 0 {
-		c, err = u.move(ctx, own[i].ID, u.order.Cause, u.order.rollBack)
-	} else {
-		c, err = ledger.RolledBack(ctx, u.DB, u.pair(), u.order.Ref)
+	if _, err := u.settled.Get(ctx, u.coupon.ID); err != nil { // the use may still be queued, under any user
+		return Voucher{}, err
 	}
-	if err != nil || c.ID != 0 {
-		return voucher(u.coupon, c), err
+	own, err := u.ofUser.Get(ctx, u.pair())
+	if err != nil {
+		return Voucher{}, err
+	}
+	uses, err := u.uses(ctx, own)
+	if err != nil {
+		return Voucher{}, err
+	}
+	if _, found := u.standing(uses); found {
+		return u.giveBackAll(ctx, uses, first)
+	}
+	for _, v := range slices.Backward(uses) {
+		if v.Reason == ledger.ReasonRolledBack && v.OrderRef == u.order.Ref {
+			return v, nil
+		}
 	}
 	return u.check(ctx)
+}
+
+// giveBackAll rolls back the uses that stand: earlier builds let an order take several. A late repeat undoes none that came after it.
+func (u sharedUse) giveBackAll(ctx context.Context, uses []Voucher, first time.Time) (last Voucher, err error) {
+	for _, v := range uses {
+		if !u.order.hasRedeemed(v.Claim) {
+			continue
+		}
+		if !first.IsZero() && v.RedeemedAt.After(first) {
+			return Voucher{}, errRedeemedSince
+		}
+		c, err := u.move(ctx, v.ID, u.order.Cause, u.giveBack)
+		if err != nil {
+			return Voucher{}, err
+		}
+		last = Voucher{Claim: c, Offer: v.Offer, Redeemable: redeemable(c)}
+	}
+	return last, nil
+}
+
+// giveBack also ends a use that was claimed ahead, if the code has moved on: its user could not redeem it again.
+func (u sharedUse) giveBack(c ledger.Claim, now time.Time) (ledger.Move, error) {
+	c.ByCheckout = c.ByCheckout || c.Coupon != u.coupon.ID
+	return u.order.rollBack(c, now)
+}
+
+// uses returns the claims of the code that the order has ever redeemed, also those of a coupon that had the code before.
+// The user's own claims add any from before the ledger kept histories.
+func (u sharedUse) uses(ctx context.Context, own []ledger.Claim) (uses []Voucher, err error) {
+	claims, err := u.ofOrder.Get(ctx, u.order.Ref)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range own {
+		if u.order.hasRedeemed(c) && !slices.ContainsFunc(claims, func(known ledger.Claim) bool { return known.ID == c.ID }) {
+			claims = append(claims, c)
+		}
+	}
+	for _, c := range claims {
+		of := u.coupon
+		if c.Coupon != of.ID {
+			if of, err = u.coupons.Get(ctx, c.Coupon); err != nil {
+				return nil, err
+			}
+		}
+		if of != nil && of.SharesCodeWith(&u.coupon.Definition) {
+			uses = append(uses, voucher(of, c))
+		}
+	}
+	return uses, nil
+}
+
+func (u sharedUse) standing(uses []Voucher) (v Voucher, found bool) {
+	i := slices.IndexFunc(uses, func(v Voucher) bool { return u.order.hasRedeemed(v.Claim) })
+	if i < 0 {
+		return v, false
+	}
+	return uses[i], true
 }
 
 func (u sharedUse) pair() ledger.UserCoupon {

@@ -17,6 +17,7 @@ const remedies = [
   { route: "replace", from: ["held", "confirmed"], verb: "Replace", title: "Replace this claim?", done: given,
     text: "It is cancelled, and the user gets another unit at no further cost." },
   { route: "rollback", from: ["redeemed"], verb: "Roll back", title: "Roll the redemption back?", done: () => "The redemption is rolled back.",
+    seen: (claim) => ({ order_ref: claim.redeemed_for }), // it may have been used for another order since
     text: "The code can then be used for another order. The order in your shop stays as it is." },
   { route: "cancel", from: ["pending", "held", "confirmed"], verb: "Cancel the claim", title: "Cancel this claim?", danger: true, done: () => "The claim is cancelled.",
     text: "Its code stops working for good, and any points are refunded." },
@@ -24,7 +25,7 @@ const remedies = [
 
 function remedyButton(claim, remedy) {
   const act = async (body, once) => {
-    const result = await post(`/claims/${claim.id}/${remedy.route}`, body, once);
+    const result = await post(`/claims/${claim.id}/${remedy.route}`, { ...body, ...remedy.seen?.(claim) }, once);
     if (result.id !== claim.id) history.pushState(null, "", root + path`/admin/find?user=${claim.user_id}`); // where both show
     return remedy.done(result);
   };
