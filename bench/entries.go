@@ -28,7 +28,8 @@ func measureEntries(s *site) {
 		UPDATE lines SET numbered = %[1]d, entrants = %[1]d WHERE coupon_id = 'huge'`, million))
 	s.exec(`CHECKPOINT`)
 	samples, began := s.watchMemory(worker), time.Now()
-	s.call(http.MethodPatch, "/huge", `{"starts_at": "2000-01-01T00:00:00Z", "paused": true}`, nil)
+	s.exec(`UPDATE coupons SET starts_at = now(), paused = true WHERE id = 'huge'`) // no edit brings a draw forward
+	s.call(http.MethodPatch, "/huge", `{}`, nil)
 	for s.count(`SELECT coalesce(drawn, 0) FROM lines WHERE coupon_id = 'huge'`) < million {
 		time.Sleep(50 * time.Millisecond)
 	}

@@ -24,7 +24,7 @@ func runRaffle(t *testing.T, chromium context.Context) {
 	shopper.see("no need to hurry")
 	shopper.inspect("shop-entered")
 
-	api.Admin().Patch("/v1/admin/coupons/shoes", `{"entries_close_at": "2000-01-01T00:00:00Z"}`).Want(http.StatusOK)
+	api.Reach(site.DB.Pool, "shoes", "entries_close_at")
 	owner := ownersTab(t, chromium, api)
 	owner.open("/admin/coupons/shoes/entries")
 	owner.see("Kept until the draw", "zoë")
@@ -33,7 +33,7 @@ func runRaffle(t *testing.T, chromium context.Context) {
 	owner.click("Set it")
 	owner.see("The public value is set.", "4 8 15")
 
-	api.Admin().Patch("/v1/admin/coupons/shoes", "{"+startsIn(-time.Second)+"}").Want(http.StatusOK)
+	api.Reach(site.DB.Pool, "shoes", "starts_at")
 	owner.seeNo("Kept until the draw")
 	owner.inspect("console-entries")
 	shopper.open("/shop")

@@ -53,7 +53,7 @@ func embedTheWidget(t *testing.T, chromium context.Context) {
 	v.see("You are in.")
 	v.inspect("widget-upcoming")
 	v.edit("welcome", startsIn(time.Second))
-	v.edit("shoes", startsIn(time.Second))
+	v.Reach(v.servers.DB.Pool, "shoes", "starts_at")
 	v.see("Your code is SHOES-0")
 	release := v.servers.BlockDrains()
 	v.doubleClick("Claim")

@@ -32,7 +32,7 @@ func lineIsServedInOrder(t *testing.T, h *host) {
 	api.Kill()
 	must(t, server.FlushAll(t.Context()).Err())
 	api = s.startAPI()
-	s.admin(http.MethodPatch, "/v1/admin/coupons/drop", `{"starts_at": "2000-01-01T00:00:00Z"}`)
+	api.Reach(s.db, "drop", "starts_at")
 	flow := func() {
 		before := s.count(`SELECT serving FROM lines`)
 		s.await("the line moves", func() bool { return s.count(`SELECT serving FROM lines`) > before })

@@ -45,7 +45,7 @@ func TestBotsWinNoMoreOftenThanSlowUsers(t *testing.T) {
 		return d.For(fmt.Sprint("person", i)).Post(entries, "").Want(http.StatusCreated)
 	})
 	d.count(`WITH seeded AS (UPDATE draws SET secret = 'seed 1'), ids AS (UPDATE entries SET id = md5(user_id)) SELECT 0`)
-	d.edit(now)
+	d.reach("starts_at")
 	rig.Crowd(2*bots, 16, hammer)
 	d.awaitServing(units)
 
@@ -76,7 +76,7 @@ func TestPublicRoutesAloneGiveTheWinners(t *testing.T) {
 	setValue("early").Refused(http.StatusConflict, "wrong_state")
 	d.Anybody().Get(draw+"/entries").Refused(http.StatusConflict, "wrong_state")
 
-	d.edit(`{"entries_close_at": "1999-01-01T00:00:00Z"}`)
+	d.reach("entries_close_at")
 	d.For("late").Post(entries, "").Refused(http.StatusConflict, "ended")
 	d.For("u1").Post(entries, "").Want(http.StatusOK)
 	setValue("7 19 23 ünd 41").Want(http.StatusOK)
@@ -85,15 +85,15 @@ func TestPublicRoutesAloneGiveTheWinners(t *testing.T) {
 	if frozen.Secret != nil || frozen.Digest == nil || frozen.Entries != 149 || frozen.Commitment != promised.Commitment {
 		t.Fatalf("before the draw: %+v", frozen)
 	}
-	d.edit(now)
+	d.reach("starts_at")
 	d.awaitServing(units)
 
 	// No edit or rebuild draws again.
-	d.edit(`{` + later + `, "entries_close_at": null}`)
+	d.refuseEdits(later + `, "entries_close_at": null`)
 	d.For("late").Post(entries, "").Refused(http.StatusConflict, "ended")
 	d.Admin().Patch(admin, `{"allocation": "line"}`).Refused(http.StatusConflict, "wrong_state")
 	d.site.Redis.FlushAll(t.Context())
-	d.edit(now)
+	d.edit(`{"name": "Rebuilt"}`)
 
 	manual, err := os.ReadFile("../../docs/fair-drops.md")
 	if err != nil {
@@ -101,9 +101,12 @@ func TestPublicRoutesAloneGiveTheWinners(t *testing.T) {
 	}
 	script := regexp.MustCompile("(?s)```sh\n(draw=.*?)```").FindSubmatch(manual)[1]
 	byShell := strings.Fields(d.run("sh", "-c", string(script)))
-	var verified struct{ First []string }
+	var verified struct {
+		First []string
+		Bound bool `json:"operator_bound"`
+	}
 	byCommand := d.run(rig.Program(t, "doorbuster"), "draw", "verify", "drop", "--json", "--first", "999", "--commitment", promised.Commitment)
-	if err := json.Unmarshal([]byte(byCommand), &verified); err != nil || !slices.Equal(verified.First, byShell) {
+	if err := json.Unmarshal([]byte(byCommand), &verified); err != nil || verified.Bound || !slices.Equal(verified.First, byShell) {
 		t.Fatalf("the manual gives %v, and the command %s", byShell, byCommand)
 	}
 	for i, id := range byShell {
@@ -130,7 +133,7 @@ func TestAuditFindsAnEntryThatWasPassedOver(t *testing.T) {
 	t.Parallel()
 	d := newDrop(t, `"allocation": "line", `+later, 1)
 	d.enter(users("u", 3)...)
-	d.edit(now)
+	d.reach("starts_at")
 	d.awaitServing(1)
 	d.count(`UPDATE lines SET passed = 2 RETURNING 0`)
 	if found := rig.As[audit.Report](d.Admin().Get(admin + "/audit")).Findings; len(found) != 1 || found[0].User != d.inLine()[1] {

@@ -21,7 +21,6 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 const (
 	later   = `"starts_at": "2999-01-01T00:00:00Z"`
-	now     = `{"starts_at": "2000-01-01T00:00:00Z"}`
 	admin   = "/v1/admin/coupons/drop"
 	entries = "/v1/coupons/drop/entries"
 	mine    = "/v1/me/entries/drop"
@@ -55,6 +54,11 @@ func (d drop) enter(users ...string) (e entry.Entry) {
 func (d drop) edit(body string) {
 	d.t.Helper()
 	d.Admin().Patch(admin, body).Want(http.StatusOK)
+}
+
+func (d drop) reach(field string) {
+	d.t.Helper()
+	d.Reach(d.site.DB.Pool, "drop", field)
 }
 
 func (d drop) await(user string, status entry.Status) (e entry.Entry) {

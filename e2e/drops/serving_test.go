@@ -49,7 +49,7 @@ func TestExpiredHoldsPassDownTheLineAndPastEveryPoller(t *testing.T) {
 			defer d.pollInVain(users("poller", 6))()
 			d.Admin().Post(admin+"/batches?online=true", "ONLY\n").Want(http.StatusCreated)
 			if allocation == "line" {
-				d.edit(now)
+				d.reach("starts_at")
 				order = d.inLine()
 			}
 			d.For(order[2]).Delete(mine).Want(http.StatusOK)
@@ -112,7 +112,7 @@ func TestRulesApplyOnEnteringAndPointsAtTheWin(t *testing.T) {
 	fromHome("ann").Want(http.StatusCreated)
 	d.Service().Post("/v1/users/ann/points", `{"amount": 12, "ref": "r"}`).Want(http.StatusOK)
 
-	d.edit(now)
+	d.reach("starts_at")
 	won, skipped := d.await("ann", entry.Won), d.await(poor[1].User, entry.Skipped)
 	if again := rig.As[ledger.Claim](d.For("ann").Claim("drop").Want(http.StatusOK)); again.ID != won.Claim.ID || skipped.Reason != "insufficient_points" {
 		t.Errorf("got %+v and %+v", again, skipped)
@@ -134,7 +134,7 @@ func TestEntrantsAndTheShopHearEachOutcomeOnce(t *testing.T) {
 	d := newDrop(t, `"allocation": "line", `+later, 1)
 	d.Admin().Post("/v1/admin/webhooks", `{"url": "http://127.0.0.1:9/", "events": ["entry.*"], "paused": true}`).Want(http.StatusCreated)
 	d.enter(users("u", 3)...)
-	d.edit(now)
+	d.reach("starts_at")
 	order := d.inLine()
 	awaitInbox := func(user, want string) {
 		t.Helper()
@@ -163,7 +163,7 @@ func TestMaxRateSpacesTheWins(t *testing.T) {
 	t.Parallel()
 	d := newDrop(t, `"allocation": "line", "max_rate": 5, `+later, 9)
 	d.enter(users("u", 6)...)
-	d.edit(now)
+	d.reach("starts_at")
 	d.awaitServing(6)
 	const turns = `SELECT count(DISTINCT date_bin('100 ms', claimed_at, 'epoch')) FROM claims`
 	if n := d.count(turns); n < 5 {
@@ -180,6 +180,7 @@ func TestAllocationThatCannotWorkIsRefusedByName(t *testing.T) {
 		`"allocation": "lottery"`: "allocation must be",
 		`"allocation": "raffle"`:  "needs starts_at",
 		`"allocation": "line", "entries_close_at": "2998-01-01T00:00:00Z", ` + later: "entries_close_at needs",
+		`"public_value_source": "a lottery"`:                                         "public_value_source needs",
 		`"entries_open_at": "2998-01-01T00:00:00Z"`:                                  "entries_open_at needs",
 	} {
 		if a := d.Admin().Patch(admin, "{"+body+"}").Refused(http.StatusUnprocessableEntity, "invalid"); !strings.Contains(string(a.Body), says) {

@@ -49,11 +49,12 @@ func TestForwardedForCountsOnlyBehindATrustedProxy(t *testing.T) {
 		status       int
 	}{
 		{direct, "", http.StatusCreated},
-		{direct, "192.0.2.1", http.StatusConflict},
+		{direct, "", http.StatusConflict},
+		{direct, "192.0.2.1", http.StatusServiceUnavailable},
 		{proxied, "192.0.2.1", http.StatusCreated},
 		{proxied, "198.51.100.9, 192.0.2.1, 10.1.1.1", http.StatusConflict}, // the first entry is the client's own writing
 		{proxied, "::ffff:192.0.2.1", http.StatusConflict},
-		{proxied, "nonsense", http.StatusConflict},
+		{proxied, "nonsense", http.StatusServiceUnavailable},
 		{proxied, "2001:db8:0:1::1", http.StatusCreated},
 		{proxied, "[2001:db8:0:1::2]:443", http.StatusConflict}, // the same /64
 		{proxied, "2001:db8:0:2::1", http.StatusCreated},

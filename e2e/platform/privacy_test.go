@@ -39,7 +39,7 @@ func leaveTraces(t *testing.T, site *rig.Site, api *rig.API, user, hookAddr stri
 	me.With("X-User-IP", "192.0.2.7").Claim("live").Want(http.StatusCreated)
 	me.Post("/v1/coupons/soon/entries", "").Want(http.StatusCreated)
 	me.Post("/v1/coupons/drawn/entries", "").Want(http.StatusCreated)
-	admin.Patch("/v1/admin/coupons/drawn", `{"starts_at": "2020-01-01T00:00:00Z"}`).Want(http.StatusOK)
+	api.Reach(site.DB.Pool, "drawn", "starts_at")
 	me.Do(http.MethodPut, "/v1/me/wishes/soon", "").Want(http.StatusCreated)
 	me.Post("/v1/me/check-ins", "").Want(http.StatusCreated)
 	me.Get("/v1/me/check-ins?month=2020-01").Want(http.StatusOK)
@@ -116,7 +116,7 @@ func TestAnErasedUserIsInNeitherStore(t *testing.T) {
 	for range 2 {
 		for _, id := range []string{"live", "queued", "rival"} {
 			testbed.Eventually(t, id+" refuses the user", func() bool {
-				answer := api.For(oddUser).Claim(id)
+				answer := api.For(oddUser).With("X-User-IP", "192.0.2.7").Claim(id)
 				if answer.Status/100 == 2 {
 					t.Fatalf("the limit was reset: %v", answer)
 				}

@@ -127,9 +127,9 @@ func (s *seed) wantSharedUsesKept(api *rig.API) {
 }
 
 func (s *seed) wantEntrantsServed(api *rig.API) {
-	api.Admin().Patch(couponPath("line"), `{"starts_at": "2000-01-01T00:00:00Z"}`).Want(http.StatusOK)
-	api.Admin().Patch(couponPath("raffle"), `{"starts_at": "2000-01-01T00:00:00Z", "entries_close_at": "2000-01-01T00:00:00Z"}`).Want(http.StatusOK)
+	api.Reach(s.db.Pool, "raffle", "entries_close_at")
 	for _, coupon := range []string{"line", "raffle"} {
+		api.Reach(s.db.Pool, coupon, "starts_at")
 		for _, user := range []string{"ann", "bob"} {
 			testbed.Eventually(s.t, user+" has won the "+coupon, func() bool {
 				return rig.As[struct{ Status string }](api.For(user).Get("/v1/me/entries/"+coupon)).Status == "won"

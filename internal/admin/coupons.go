@@ -25,6 +25,8 @@ import (
 	"doorbuster/internal/stock/oplog"
 )
 
+var errStale = problem.New(problem.Stale, "the coupon was edited since you read it; read it again and repeat your edit")
+
 // Create makes a coupon, ready to be claimed once it has stock.
 func (o *Operator) Create(ctx context.Context, who auth.Actor, id string, d coupon.Definition) (View, error) {
 	if err := coupon.CheckID(id); err != nil {
@@ -105,8 +107,9 @@ type edit struct {
 }
 
 func (e edit) commit(ctx context.Context, tx pgx.Tx) (detail string, err error) {
-	if e.trial.Allocation != e.earlier.Allocation {
-		err = entry.Prepare(ctx, tx, e.trial.ID, e.trial.Allocation)
+	var line *entry.Line
+	if entry.Affected(&e.earlier.Definition, &e.trial.Definition) {
+		line, err = entry.Lock(ctx, tx, e.trial.ID, e.trial.Allocation)
 	}
 	if err == nil && e.trial.Code != e.earlier.Code {
 		err = freeSharedCode(ctx, tx, e.trial.Code)
@@ -116,8 +119,8 @@ func (e edit) commit(ctx context.Context, tx pgx.Tx) (detail string, err error) 
 	}
 	var before coupon.Coupon
 	after, err := coupon.Edit(ctx, tx, e.trial.ID, func(c *coupon.Coupon) error {
-		if e.revisions != nil && !slices.Contains(e.revisions, c.Revision) || c.Allocation != e.earlier.Allocation && c.Allocation != e.trial.Allocation {
-			return problem.New(problem.Stale, "the coupon was edited since you read it; read it again and repeat your edit")
+		if e.revisions != nil && !slices.Contains(e.revisions, c.Revision) {
+			return errStale
 		}
 		before = *c
 		err := e.change(&c.Definition)
@@ -126,6 +129,14 @@ func (e edit) commit(ctx context.Context, tx pgx.Tx) (detail string, err error) 
 	})
 	if err != nil {
 		return "", err
+	}
+	if entry.Affected(&before.Definition, &after.Definition) {
+		if line == nil || entry.Affected(&line.Coupon.Definition, &before.Definition) { // another edit came in between
+			return "", errStale
+		}
+		if err := line.Revise(ctx, tx, &after); err != nil {
+			return "", err
+		}
 	}
 	return describeEdit(fieldsOf(before.Definition), fieldsOf(after.Definition)), useLists(ctx, tx, &after)
 }

@@ -97,8 +97,8 @@ func (v *View) advise() {
 		v.Warn("paused_ahead", "paused", "This coupon is paused, so it will not open at its time unless you resume it.")
 	}
 	if coupon.HasDraw(v.Allocation) && v.State != coupon.Upcoming && v.Entrants == 0 {
-		v.Warn("draw_passed", "allocation", "The time of the draw has passed with no entry, and there is no second draw. "+
-			"To start anew, set allocation to first_come, and then back together with a later starts_at.")
+		v.Warn("draw_passed", "starts_at", "The time of the draw has passed with no entry. "+
+			"For a new draw, move starts_at into the future before anybody enters.")
 	}
 	if v.Stock.SetAside > 0 {
 		v.Warn("set_aside", "", "Units set aside: %d. An earlier release may have shown their codes without recording the claims. "+
@@ -113,8 +113,8 @@ func (v *View) advise() {
 	if v.ValidUntil != nil && (v.EndsAt == nil || v.EndsAt.After(*v.ValidUntil)) {
 		v.Warn("no_time_to_redeem", "ends_at", "This coupon can be claimed right up to valid_until, when its codes stop working. Set ends_at earlier, to leave time to use them.")
 	}
-	if v.Rounds != nil && v.Shards > 1 {
-		v.Warn("one_shard", "shards", "A coupon with rounds keeps its stock in one shard, whatever shards says.")
+	if v.WantedShards() < v.Shards {
+		v.Warn("one_shard", "shards", "A coupon with rounds or a draw keeps its stock in one shard, whatever shards says.")
 	}
 	if v.Rounds != nil && v.Rounds.PerUserLimit == v.PerUserLimit {
 		v.Warn("one_round_each", "per_user_limit", "per_user_limit covers all rounds, so whoever gets a round's share cannot claim in a later one. Raise it if they should.")

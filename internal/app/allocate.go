@@ -8,6 +8,7 @@ import (
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/claim"
+	"doorbuster/internal/sale/gate"
 	"doorbuster/internal/sale/line"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
@@ -48,9 +49,11 @@ func (p *process) workLines(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	rules := gate.New(p.db, p.rdb, p.log)
+	p.onStop(rules.Close)
 	server := line.NewServer(line.ServerConfig{
 		Config: line.Config{DB: p.db, Catalog: coupons, Reconciler: p.reconciler},
-		Redis:  p.rdb, Locker: p.locker, Allocator: allocator, Log: p.log,
+		Redis:  p.rdb, Locker: p.locker, Allocator: allocator, Gate: rules, Log: p.log,
 	})
 	p.onStop(server.Close)
 	p.repeat(loop.Loop{Name: "serve lines", Every: time.Second, Pass: server.Pass})

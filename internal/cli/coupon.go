@@ -42,6 +42,7 @@ var couponFlags = []struct {
 	{"allocation", "first_come, line, raffle or waitlist", asText},
 	{"entries-open-at", "the `time` when entries open, or null", asTime},
 	{"entries-close-at", "the `time` when a raffle's entries close, or null", asTime},
+	{"public-value-source", "where a raffle's public value will come from; its draw waits for that value", asText},
 	{"per-user-limit", "the `number` of claims that one user may make", asJSON},
 	{"per-ip-limit", "the `number` of claims that one address may win, or null", asJSON},
 	{"max-rate", "the `number` of claims let through each second, or null", asJSON},

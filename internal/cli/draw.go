@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -44,13 +45,20 @@ func setPublicValue(ctx context.Context, c call, args []string) error {
 
 func writeDraw(w io.Writer, d entry.Draw) {
 	notYet := new("not yet")
-	fmt.Fprintf(w, "commitment\t%s\nentries\t%d\nentries digest\t%s\npublic value\t%q\nsecret\t%s\n",
-		d.Commitment, d.Entries, *cmp.Or(d.Digest, notYet), d.PublicValue, *cmp.Or(d.Secret, notYet))
+	frozen := *notYet
+	if d.FrozenAt != nil {
+		frozen = d.FrozenAt.UTC().Format(time.RFC3339)
+	} else if d.Digest != nil {
+		frozen = "not recorded"
+	}
+	fmt.Fprintf(w, "commitment\t%s\nentries\t%d\nfrozen at\t%s\nentries digest\t%s\n", d.Commitment, d.Entries, frozen, *cmp.Or(d.Digest, notYet))
+	fmt.Fprintf(w, "public value's source\t%q\npublic value\t%q\nsecret\t%s\n", d.Source, d.PublicValue, *cmp.Or(d.Secret, notYet))
 }
 
 // verification is a draw that has been checked.
 type verification struct {
 	entry.Draw
+	Bound    bool     `json:"operator_bound"` // by a value from a source that was fixed before the first entry
 	First    []string `json:"first"`
 	Position int      `json:"position,omitzero"` // of the entry that was asked about
 }
@@ -79,6 +87,7 @@ func verifyDraw(ctx context.Context, c call, args []string) error {
 	if err != nil {
 		return err
 	}
+	v.Bound = v.Source != "" && v.PublicValue != ""
 	first, _ := c.cmd.Flags().GetInt("first") // it is defined
 	asked := c.cmd.Flag("entry").Value.String()
 	v.First, v.Position = order[:min(max(first, 0), len(order))], slices.Index(order, asked)+1
@@ -91,6 +100,11 @@ func verifyDraw(ctx context.Context, c call, args []string) error {
 func (v verification) write(w io.Writer) {
 	writeDraw(w, v.Draw)
 	fmt.Fprintln(w, "The secret fits the commitment, and the list fits its digest.")
+	if v.Bound {
+		fmt.Fprintln(w, "The operator was bound, if the public value is what its source gave, and nobody could know it when the entries were frozen. Check both at the source.")
+	} else {
+		fmt.Fprintln(w, "The operator was not bound: the draw has no public value from a source named ahead, so whoever knew the secret could have steered it.")
+	}
 	for i, id := range v.First {
 		fmt.Fprintf(w, "%d\t%s\n", i+1, id)
 	}

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/jackc/pgx/v5"
 
@@ -29,6 +31,9 @@ func (d *Definition) checkAllocation() error {
 		check(!HasDraw(d.Allocation) || d.StartsAt != nil, "a %s needs starts_at, the time of its draw", d.Allocation),
 		check(d.EntriesOpenAt == nil || d.Allocation != FirstCome, "entries_open_at needs the allocation line, raffle or waitlist"),
 		check(d.EntriesCloseAt == nil || d.Allocation == Raffle, "entries_close_at needs the allocation raffle; other entries close at ends_at"),
+		check(d.PublicValueSource == "" || d.Allocation == Raffle, "public_value_source needs the allocation raffle, whose entries close before its draw"),
+		checkText("public_value_source", d.PublicValueSource, maxSource),
+		check(!strings.ContainsFunc(d.PublicValueSource, unicode.IsControl), "public_value_source must be one line"),
 		checkTime("entries_open_at", d.EntriesOpenAt),
 		checkTime("entries_close_at", d.EntriesCloseAt),
 		check(inOrder(d.EntriesOpenAt, d.EntriesClose()), "entries_open_at must be earlier than the time when entries close"),

@@ -37,10 +37,15 @@ func (c *Coupon) WantedShards() int {
 		return 0
 	case c.Rounds != nil: // only one counter can open a round, and sell it out, without a worker
 		return 1
+	case HasDraw(c.Allocation): // only one shard can give out its units in order
+		return 1
 	default:
 		return c.Shards
 	}
 }
+
+// WantedShardsSQL is [Coupon.WantedShards] for a row c of coupons.
+const WantedShardsSQL = `CASE WHEN archived_at IS NOT NULL THEN 0 WHEN rounds IS NOT NULL OR allocation IN ('line', 'raffle') THEN 1 ELSE c.shards END`
 
 // Terms returns what the claim path needs to know.
 func (c *Coupon) Terms() stock.Terms {

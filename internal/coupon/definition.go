@@ -27,6 +27,7 @@ const (
 	maxID          = 64
 	maxName        = 200
 	maxDescription = 10_000
+	maxSource      = 1000
 	maxMetadata    = 16 << 10
 	maxUserLimit   = 100
 	maxShards      = 64
@@ -57,11 +58,12 @@ type Definition struct {
 	Reveal        string          `json:"reveal" enum:"instant,confirmed" deprecated:"true" doc:"Has no effect, and reads confirmed: every claim is answered once the ledger has it."`
 	Shards        int             `json:"shards" doc:"From 1 to 64."`
 	stock.Rules
-	Allocation     string     `json:"allocation" enum:"first_come,line,raffle,waitlist" doc:"Who gets a unit. Fixed once there is an entry."`
-	EntriesOpenAt  *time.Time `json:"entries_open_at" nullable:"true"`
-	EntriesCloseAt *time.Time `json:"entries_close_at" nullable:"true" doc:"For a raffle; by default starts_at."`
-	Listed         bool       `json:"listed" doc:"Shown in the public list."`
-	LowStock       *int64     `json:"low_stock" doc:"Stock counts as low at this many units; by default at a tenth of the total."`
+	Allocation        string     `json:"allocation" enum:"first_come,line,raffle,waitlist" doc:"Who gets a unit. Fixed once there is an entry."`
+	EntriesOpenAt     *time.Time `json:"entries_open_at" nullable:"true"`
+	EntriesCloseAt    *time.Time `json:"entries_close_at" nullable:"true" doc:"For a raffle; by default starts_at."`
+	PublicValueSource string     `json:"public_value_source" doc:"For a raffle: where the public value of its draw will come from. The draw waits for that value. Fixed once there is an entry."`
+	Listed            bool       `json:"listed" doc:"Shown in the public list."`
+	LowStock          *int64     `json:"low_stock" doc:"Stock counts as low at this many units; by default at a tenth of the total."`
 }
 
 // Defaults returns a definition that lacks only a name.
@@ -96,10 +98,11 @@ func (d *Definition) End() *time.Time {
 	return d.ValidUntil
 }
 
-// Copy returns the definition without its dates.
+// Copy returns the definition without its dates, and without the source of a public value, which names one too.
 func (d *Definition) Copy() Definition {
 	next := *d
 	next.StartsAt, next.EndsAt, next.ValidUntil, next.EntriesOpenAt, next.EntriesCloseAt = nil, nil, nil, nil, nil
+	next.PublicValueSource = ""
 	return next
 }
 
@@ -116,6 +119,7 @@ func (d *Definition) terms() stock.Terms {
 // normalize fills in what follows from other fields, and checks the result.
 func (d *Definition) normalize() error {
 	d.Code, d.Group = code.Clean(d.Code), strings.TrimSpace(d.Group)
+	d.PublicValueSource = strings.TrimSpace(d.PublicValueSource)
 	if len(d.Metadata) == 0 || bytes.Equal(d.Metadata, []byte("null")) {
 		d.Metadata = json.RawMessage("{}")
 	}

@@ -21,7 +21,7 @@ type Placement struct {
 
 // selectPlacements reads those of the coupons c.
 const selectPlacements = `SELECT c.id, l.generation, l.shards, l.sold_out, l.suspect, l.entrants_wait,
-	CASE WHEN archived_at IS NOT NULL THEN 0 WHEN rounds IS NOT NULL THEN 1 ELSE c.shards END,
+	` + WantedShardsSQL + `,
 	coalesce(sell_by <= now(), false), coalesce(ends_at, 'infinity') AS ends
 	FROM c, LATERAL (SELECT * FROM layouts WHERE coupon_id = c.id OFFSET 0) l ORDER BY ends, c.id`
 

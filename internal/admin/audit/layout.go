@@ -24,7 +24,7 @@ type layout struct {
 func readLayout(ctx context.Context, db store.Querier, id string) (l layout, err error) {
 	err = db.QueryRow(ctx, `
 		SELECT l.generation, c.kind = 'codes', l.sold_out,
-			l.suspect OR l.shards <> CASE WHEN c.archived_at IS NOT NULL THEN 0 WHEN c.rounds IS NULL THEN c.shards ELSE 1 END,
+			l.suspect OR l.shards <> CASE WHEN c.archived_at IS NOT NULL THEN 0 WHEN c.rounds IS NULL AND c.allocation NOT IN ('line', 'raffle') THEN c.shards ELSE 1 END,
 			ARRAY(SELECT last_op FROM shards WHERE coupon_id = $1 ORDER BY shard)
 		FROM coupons c JOIN layouts l ON l.coupon_id = c.id WHERE c.id = $1`, id).
 		Scan(&l.generation, &l.hasCodes, &l.soldOut, &l.needsReconcile, &l.lastOps)

@@ -86,7 +86,7 @@ func (g *Guard) identify(w http.ResponseWriter, r *http.Request, needs access) (
 	case err != nil:
 		return Identity{}, err
 	case caller.Kind == auth.Shopper:
-		return Identity{Visitor: gate.Visitor{User: caller.User, Address: g.Address(r)}}, nil
+		return Identity{Visitor: gate.Visitor{User: caller.User, Address: g.Address(r), Proxied: g.hidden(r)}}, nil
 	case needs.user:
 		visitor, err := onBehalf(r, r.Header.Get(userHeader))
 		return Identity{Visitor: visitor}, err
@@ -128,15 +128,24 @@ func onBehalf(r *http.Request, user string) (gate.Visitor, error) {
 	if user == "" {
 		return gate.Visitor{}, problem.New(problem.Invalid, "the service key acts for a user; name them in the header X-User-ID")
 	}
-	visitor := gate.Visitor{User: user, Service: true}
-	if text := r.Header.Get(addressHeader); text != "" {
-		addr, err := netip.ParseAddr(text)
-		if err != nil {
-			return visitor, problem.New(problem.Invalid, "X-User-IP must be one IPv4 or IPv6 address, without a port")
-		}
-		visitor.Address = addr.Unmap()
+	address, err := usersAddress(r)
+	if err != nil {
+		return gate.Visitor{}, err
 	}
-	return visitor, auth.CheckUser(user)
+	return gate.Visitor{User: user, Address: address, Service: true}, auth.CheckUser(user)
+}
+
+// usersAddress returns the address that the shop's backend has passed. It is invalid if there is none.
+func usersAddress(r *http.Request) (none netip.Addr, err error) {
+	text := r.Header.Get(addressHeader)
+	if text == "" {
+		return none, nil
+	}
+	addr, err := netip.ParseAddr(text)
+	if err != nil {
+		return none, problem.New(problem.Invalid, "X-User-IP must be one IPv4 or IPv6 address, without a port")
+	}
+	return addr.Unmap(), nil
 }
 
 // throttle asks about the user first, so that one who floods does not use up
@@ -180,6 +189,19 @@ func (g *Guard) Address(r *http.Request) netip.Addr {
 		}
 	}
 	return addr
+}
+
+// hidden reports whether a request has come through a proxy that is not trusted, or that does not say whom it is for.
+func (g *Guard) hidden(r *http.Request) bool {
+	forwarded := r.Header["X-Forwarded-For"]
+	if len(g.TrustedProxies) == 0 || !g.trusts(parseAddress(r.RemoteAddr)) {
+		return r.Header.Get("X-Forwarded-For") != "" || r.Header["Forwarded"] != nil || r.Header["X-Real-Ip"] != nil
+	}
+	if len(forwarded) == 0 {
+		return true
+	}
+	last := forwarded[len(forwarded)-1]
+	return !parseAddress(strings.TrimSpace(last[strings.LastIndexByte(last, ',')+1:])).IsValid()
 }
 
 func (g *Guard) trusts(addr netip.Addr) bool {

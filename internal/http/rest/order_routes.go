@@ -2,7 +2,6 @@ package rest
 
 import (
 	"context"
-	"net/netip"
 	"slices"
 
 	"doorbuster/internal/ledger"
@@ -92,8 +91,11 @@ type TypedCode struct {
 
 // atCheckout reads the shopper's address too, which counts toward a shared code's per_ip_limit.
 func (t TypedCode) atCheckout(ctx context.Context, o order.Order, do func(context.Context, string, order.Order) (order.Voucher, error)) (*reply[order.Voucher], error) {
-	address, _ := netip.ParseAddr(exchangeOf(ctx).r.Header.Get(addressHeader)) // without one, no cap applies
-	o.User, o.Address = t.User, address.Unmap()
+	address, err := usersAddress(exchangeOf(ctx).r)
+	if err != nil {
+		return nil, err
+	}
+	o.User, o.Address = t.User, address
 	return answer(do(ctx, t.Code, o))
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -26,11 +27,13 @@ const (
 
 // Draw is all that anybody needs to check a draw.
 type Draw struct {
-	Commitment  string  `json:"commitment" doc:"The hex SHA-256 of secret."`
-	Entries     int64   `json:"entries" doc:"How many are in the draw; until they are frozen, so far."`
-	Digest      *string `json:"entries_digest" doc:"The hex SHA-256 of the list of entries, once they are frozen."`
-	PublicValue string  `json:"public_value"`
-	Secret      *string `json:"secret" doc:"Null until the draw."`
+	Commitment  string     `json:"commitment" doc:"The hex SHA-256 of secret."`
+	Entries     int64      `json:"entries" doc:"How many are in the draw; until they are frozen, so far."`
+	Digest      *string    `json:"entries_digest" doc:"The hex SHA-256 of the list of entries, once they are frozen."`
+	FrozenAt    *time.Time `json:"frozen_at" nullable:"true" doc:"When the entries were frozen. Null until then, and if an earlier release froze them."`
+	Source      string     `json:"public_value_source" doc:"Where the public value comes from; fixed before the first entry. If it is set, the draw waits for the value."`
+	PublicValue string     `json:"public_value"`
+	Secret      *string    `json:"secret" doc:"Null until the draw."`
 
 	Closed bool `json:"-"` // it is too late to be in it
 }
@@ -46,7 +49,8 @@ func NoDraw(id string) error {
 // Draws returns the draw of each coupon, in their order. One that does not exist is zero.
 func Draws(ctx context.Context, db store.Querier, coupons []string) ([]Draw, error) {
 	rows, _ := db.Query(ctx, `
-		SELECT coalesce(encode(sha256(convert_to(secret, 'UTF8')), 'hex'), ''), coalesce(entries, entrants, 0), digest, coalesce(public_value, ''),
+		SELECT coalesce(encode(sha256(convert_to(secret, 'UTF8')), 'hex'), ''), coalesce(entries, entrants, 0), digest,
+			frozen_at, coalesce(public_value_source, ''), coalesce(public_value, ''),
 			CASE WHEN drawn IS NOT NULL THEN secret END, coalesce(least(starts_at, entries_close_at, archived_at) <= now(), false)
 		FROM unnest($1::text[]) WITH ORDINALITY AS asked (coupon_id, n)
 			LEFT JOIN draws USING (coupon_id) LEFT JOIN lines USING (coupon_id) LEFT JOIN coupons ON id = coupon_id ORDER BY n`, coupons)
@@ -135,7 +139,7 @@ func SetPublicValue(ctx context.Context, db store.Beginner, id, value string, se
 		case l.Drawn != nil:
 			return problem.New(problem.WrongState, "this raffle has been drawn")
 		case l.Early == nil:
-			return problem.New(problem.WrongState, "this raffle's entries are still open; set the value between entries_close_at and starts_at")
+			return problem.New(problem.WrongState, "this raffle's entries are still open; set the value once they have closed")
 		}
 		if _, err := tx.Exec(ctx, `UPDATE draws SET public_value = $2 WHERE coupon_id = $1`, id, value); err != nil {
 			return fmt.Errorf("store the public value of %s: %w", id, err)
@@ -148,13 +152,22 @@ func SetPublicValue(ctx context.Context, db store.Beginner, id, value string, se
 	return err
 }
 
-// Shuffle makes the list and the draw, as far as their times have come. It is safe to repeat.
-func Shuffle(ctx context.Context, db store.Beginner, id string) error {
-	return withDraw(ctx, db, id, func(tx pgx.Tx, l *Line) error {
-		if l.Drawn != nil || l.Early == nil || !l.Started() {
+// Shuffle makes the list and the draw, as far as they are due, and reports whether the line is drawn. It is safe to repeat.
+func Shuffle(ctx context.Context, db store.Beginner, id string) (drawn bool, err error) {
+	err = withDraw(ctx, db, id, func(tx pgx.Tx, l *Line) error {
+		if drawn = l.Drawn != nil; drawn || l.Early == nil || !l.Started() {
 			return nil
 		}
-		_, err := tx.Exec(ctx, `
+		draws, err := Draws(ctx, tx, []string{id})
+		if err != nil {
+			return err
+		}
+		// Once the sale has ended nobody can win, and the draw only lets the entries lose.
+		if d := draws[0]; d.Source != "" && d.PublicValue == "" && !l.ended() {
+			return nil
+		}
+		drawn = true
+		_, err = tx.Exec(ctx, `
 			INSERT INTO draw_places
 			SELECT $1, min(position), (array_agg(key) FILTER (WHERE position % $2 = 1))[1], array_agg(user_id ORDER BY position) FROM (
 				SELECT user_id, key, row_number() OVER (ORDER BY key) AS position FROM (
@@ -168,4 +181,5 @@ func Shuffle(ctx context.Context, db store.Beginner, id string) error {
 		_, err = tx.Exec(ctx, `UPDATE lines SET drawn = (SELECT entries FROM draws WHERE coupon_id = $1) WHERE coupon_id = $1`, id)
 		return err
 	})
+	return drawn, err
 }

@@ -42,6 +42,7 @@ type Entry struct {
 
 	Number  int64 `json:"-"`
 	ClaimID int64 `json:"-"` // also while its claim is being tried
+	Address int64 `json:"-"` // a hash; zero unless it counts toward a cap
 }
 
 // ofUser finds the entry e of a user u and a coupon c. The idle || keeps the planner
@@ -55,7 +56,7 @@ const selectEntries = `
 			ELSE (SELECT first_position + array_position(users, e.user_id) - 1 FROM draw_places
 				WHERE coupon_id = e.coupon_id AND first_key <= (SELECT draw_key(secret, public_value, e.id) FROM draws WHERE coupon_id = e.coupon_id)
 				ORDER BY first_key DESC LIMIT 1) END,
-		coalesce(e.reason, ''), e.entered_at, e.number, coalesce(e.claim_id, 0)
+		coalesce(e.reason, ''), e.entered_at, e.number, coalesce(e.claim_id, 0), coalesce(e.address, 0)
 	FROM (%s) e JOIN lines l USING (coupon_id) ORDER BY %s`
 
 // query reads the entries that a statement picks, with the claims that they have won.

@@ -25,6 +25,7 @@ type Line struct {
 	Passed, Serving, Told int64
 	Calling, Active       bool
 	NextAt                time.Time
+	FrozenAt              *time.Time
 	Now                   time.Time // by the database's clock
 
 	Coupon coupon.Coupon `db:"-"`
@@ -35,6 +36,8 @@ func (l *Line) length() int64 { return *l.Drawn + l.Numbered - *l.Early }
 
 // Started reports whether the time of the draw has come, or the sale is over.
 func (l *Line) Started() bool { return l.Coupon.StateAt(l.Now, 0) != coupon.Upcoming }
+
+func (l *Line) ended() bool { return l.Coupon.StateAt(l.Now, 0) == coupon.Ended }
 
 // closed reports whether it is too late to be in the draw.
 func (l *Line) closed() bool {
@@ -47,7 +50,7 @@ func ReadLine(ctx context.Context, db store.Querier, id string) (*Line, error) {
 }
 
 func readLine(ctx context.Context, db store.Querier, id, locking string) (*Line, error) {
-	rows, _ := db.Query(ctx, `SELECT numbered, entrants, early, drawn, passed, serving, told, calling, active, next_at,
+	rows, _ := db.Query(ctx, `SELECT numbered, entrants, early, drawn, passed, serving, told, calling, active, next_at, frozen_at,
 		date_trunc('milliseconds', clock_timestamp()) FROM lines WHERE coupon_id = $1 `+locking, id)
 	l, err := pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByPos[Line])
 	if errors.Is(err, pgx.ErrNoRows) {
@@ -69,14 +72,14 @@ func change(ctx context.Context, db store.Beginner, id string, fn func(pgx.Tx, *
 			return err
 		}
 		if l.Early == nil && l.closed() {
-			l.Early = new(l.Numbered)
+			l.Early, l.FrozenAt = new(l.Numbered), new(l.Now)
 		}
 		if err := fn(tx, l); err != nil {
 			return err
 		}
 		var active bool
-		err = tx.QueryRow(ctx, `UPDATE lines SET (numbered, entrants, early, passed, serving, told, calling, next_at) = ($2, $3, $4, $5, $6, $7, $8, $9)
-			WHERE coupon_id = $1 RETURNING active`, id, l.Numbered, l.Entrants, l.Early, l.Passed, l.Serving, l.Told, l.Calling, l.NextAt).Scan(&active)
+		err = tx.QueryRow(ctx, `UPDATE lines SET (numbered, entrants, early, passed, serving, told, calling, next_at, frozen_at) = ($2, $3, $4, $5, $6, $7, $8, $9, $10)
+			WHERE coupon_id = $1 RETURNING active`, id, l.Numbered, l.Entrants, l.Early, l.Passed, l.Serving, l.Told, l.Calling, l.NextAt, l.FrozenAt).Scan(&active)
 		if err != nil {
 			return fmt.Errorf("store the line of %s: %w", id, err)
 		}
@@ -88,16 +91,8 @@ func change(ctx context.Context, db store.Beginner, id string, fn func(pgx.Tx, *
 }
 
 // Prepare gives a coupon the line and the secret that an allocation needs, in place of
-// any it had. It refuses once there is an entry. Call it before the coupon is locked.
+// any it had. It must have no entry.
 func Prepare(ctx context.Context, tx pgx.Tx, id, allocation string) error {
-	if _, err := tx.Exec(ctx, `SELECT FROM draws WHERE coupon_id = $1 FOR UPDATE`, id); err != nil {
-		return fmt.Errorf("lock the draw of %s: %w", id, err)
-	}
-	if l, err := readLine(ctx, tx, id, "FOR UPDATE"); err != nil && !errors.Is(err, ErrNoLine) {
-		return err
-	} else if err == nil && l.Numbered > 0 {
-		return problem.New(problem.WrongState, "allocation is fixed once a coupon has an entry; create a new coupon")
-	}
 	if err := Purge(ctx, tx, id); err != nil {
 		return err
 	}
@@ -152,12 +147,16 @@ type Due struct {
 // ListDue returns the lines that are due.
 func ListDue(ctx context.Context, db store.Querier) ([]Due, error) {
 	rows, _ := db.Query(ctx, `
-		SELECT id, shards, at_once FROM lines l, LATERAL (
-			SELECT id, shards, paused, entries_close_at, coalesce(starts_at <= now(), true) AS started, NOT (`+coupon.NotOver+`) AS over
-			FROM coupons WHERE id = l.coupon_id OFFSET 0
-		) c, LATERAL (SELECT drawn IS NOT NULL AND started AND NOT paused AS serves) s, LATERAL (
-			SELECT over OR calling OR serves AND told < drawn + numbered - early OR drawn IS NULL AND (started OR
-				entries_close_at <= now() AND (SELECT digest IS NULL FROM draws WHERE coupon_id = l.coupon_id)) IS TRUE AS at_once
+		SELECT id, shards, at_once FROM lines l LEFT JOIN draws d USING (coupon_id), LATERAL (
+			SELECT id, `+coupon.WantedShardsSQL+` AS shards, paused, entries_close_at, public_value_source,
+				coalesce(starts_at <= now(), true) AS started, NOT (`+coupon.NotOver+`) AS over
+			FROM coupons c WHERE id = l.coupon_id OFFSET 0
+		) c, LATERAL (
+			SELECT drawn IS NOT NULL AND started AND NOT paused AS serves,
+				started AND (public_value_source = '' OR public_value IS NOT NULL) AS shuffles,
+				digest IS NULL AND (started OR entries_close_at <= now()) AS lists
+		) s, LATERAL (
+			SELECT over OR calling OR serves AND told < drawn + numbered - early OR drawn IS NULL AND (shuffles OR lists) IS TRUE AS at_once
 		) a WHERE active AND (at_once OR serves)`)
 	due, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Due])
 	if err != nil {

@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -39,6 +40,9 @@ type Allocation struct {
 	Flags  stock.Flags
 	ID     int64  // the claim's, if the caller has chosen it
 	Order  string // if set, the claim is redeemed for this order as it is recorded
+
+	Address  int64  // the hash under which an entry's claim counts toward per_ip_limit
+	Proposed func() // if set, it is called whenever the script has taken a unit, ahead of the ledger's word
 }
 
 // Result is a claim that stands. It is pending if the ledger's word did not come in time.
@@ -153,6 +157,9 @@ func (a *Allocator) attempt(ctx context.Context, r *request) (Result, error) {
 	}
 	switch answer.Outcome {
 	case stock.Won:
+		if r.Proposed != nil {
+			r.Proposed()
+		}
 		return a.won(ctx, r, offer, answer.Holder)
 	case stock.Repeat:
 		return a.repeat(ctx, r, offer, answer.Holder)
@@ -189,7 +196,7 @@ func (a *Allocator) propose(ctx context.Context, r *request, offer *stock.Offer)
 	if err != nil {
 		return answer, pass, err
 	}
-	if t.Address = pass.Address(); pass.Refusal != nil {
+	if t.Address = cmp.Or(pass.Address(), r.Address); pass.Refusal != nil {
 		t.Flags |= stock.Looks
 	}
 	answer, err = a.Batcher.Claim(stock.Request{Ticket: t, Offer: offer, Trace: tracing.ParentIn(ctx)})

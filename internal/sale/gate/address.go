@@ -22,11 +22,17 @@ var (
 	// ErrCapReached is the refusal by per_ip_limit.
 	ErrCapReached = problem.New(problem.CapReached, "this coupon has been claimed as often as it may be from your network")
 	errCapBusy    = problem.New(problem.RateLimited, "other claims from your network are under way; try again in a moment")
+	errNoAddress  = problem.New(problem.Invalid, "this coupon has a per_ip_limit; pass the user's address in the header X-User-IP")
+	errProxied    = problem.New(problem.Unavailable, "this coupon has a per_ip_limit, and a proxy hides your address; "+
+		"the shop must list its proxies in DOORBUSTER_TRUSTED_PROXIES, and have them send X-Forwarded-For")
 )
 
 // addressRule turns away early those who are past per_ip_limit, by reserving a place for the attempt. The drain counts too.
 func addressRule(reserve func(context.Context, string, stock.Place, int) (stock.Room, error)) rule {
 	return func(ctx context.Context, a Attempt) error {
+		if err := a.requireAddress(); err != nil {
+			return err
+		}
 		place := a.place()
 		if place == (stock.Place{}) {
 			return nil
@@ -47,6 +53,20 @@ func addressRule(reserve func(context.Context, string, stock.Place, int) (stock.
 			}
 			loop.Sleep(ctx, capRest)
 		}
+	}
+}
+
+// requireAddress refuses an attempt that a cap could not count, or would count with everybody else's.
+func (a Attempt) requireAddress() error {
+	switch {
+	case a.Offer.PerIPLimit == nil:
+		return nil
+	case a.Proxied:
+		return errProxied
+	case !a.Address.IsValid():
+		return errNoAddress
+	default:
+		return nil
 	}
 }
 

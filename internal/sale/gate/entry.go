@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"sync"
 
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
@@ -32,5 +33,30 @@ func (g *Gate) AdmitEntry(ctx context.Context, v Visitor, c *coupon.Coupon) (add
 	if err := serviceRule(ctx, a); err != nil {
 		return 0, err
 	}
-	return a.place().Address, audienceRule(g.lists.Check)(ctx, a)
+	if err := audienceRule(g.lists.Check)(ctx, a); err != nil {
+		return 0, err
+	}
+	return a.place().Address, a.requireAddress()
+}
+
+// Outsiders reports, for each of some entrants, whether the coupon's audience leaves them out by now.
+func (g *Gate) Outsiders(ctx context.Context, c *coupon.Coupon, users []string) ([]bool, error) {
+	outside := make([]bool, len(users))
+	if c.Audience == nil {
+		return outside, nil
+	}
+	offer, refusals := &stock.Offer{Terms: c.Terms(), Coupon: c.ID}, make([]error, len(users))
+	var asking sync.WaitGroup // those who ask at the same time share a call
+	for i, user := range users {
+		asking.Go(func() {
+			refusals[i] = audienceRule(g.lists.Check)(ctx, Attempt{Visitor: Visitor{User: user}, Offer: offer})
+		})
+	}
+	asking.Wait()
+	for i, err := range refusals {
+		if outside[i] = problem.ReasonOf(err) == problem.NotEligible; err != nil && !outside[i] {
+			return nil, err
+		}
+	}
+	return outside, nil
 }

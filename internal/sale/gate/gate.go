@@ -20,6 +20,7 @@ type Visitor struct {
 	User    string
 	Address netip.Addr // invalid if the shop's backend did not pass one
 	Service bool       // the shop's backend is asking for the user
+	Proxied bool       // Address is a proxy's, and the user's own is unknown
 }
 
 // Attempt is one try for a unit. A request may need several.

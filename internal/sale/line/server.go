@@ -13,6 +13,7 @@ import (
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/claim"
+	"doorbuster/internal/sale/gate"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
@@ -31,6 +32,7 @@ type ServerConfig struct {
 	Redis     *store.Redis
 	Locker    *lock.Locker
 	Allocator *claim.Allocator
+	Gate      *gate.Gate
 	Log       *slog.Logger
 }
 
@@ -104,7 +106,7 @@ func (s *Server) step(ctx context.Context, id string) (more bool, err error) {
 		return false, s.Reconciler.Sync(ctx, id) // a waiting list's stock is first come again
 	}
 	if l.Drawn == nil {
-		return l.Started(), entry.Shuffle(ctx, s.DB, id)
+		return entry.Shuffle(ctx, s.DB, id)
 	}
 	head, err := l.Head(ctx, s.DB)
 	if err != nil {

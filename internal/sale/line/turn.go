@@ -3,7 +3,6 @@ package line
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"doorbuster/internal/kit/crashpoint"
@@ -12,7 +11,6 @@ import (
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/points"
-	"doorbuster/internal/sale/claim"
 )
 
 const (
@@ -24,7 +22,7 @@ const (
 // turn is the serving of some entries at the head of a line:
 //
 //  1. as many as there are units are each given the id of their claim, in PostgreSQL;
-//  2. the script is asked for those claims;
+//  2. the script is asked for those claims, one after the other, so that units go out in the order of positions;
 //  3. the ledger says what became of them.
 //
 // The script and the ledger each take an id once, so a turn that breaks off is simply repeated.
@@ -47,7 +45,7 @@ func (t *turn) lose(ctx context.Context) error {
 	return t.change(ctx, func(_ int, e *entry.Entry) { e.Status = entry.Lost })
 }
 
-// take calls no more entries than there are units, so all of them can win in any order.
+// take calls no more entries than there are units, so all of them can win.
 func (t *turn) take(ctx context.Context) (more bool, err error) {
 	if wait := t.line.NextAt.Sub(t.line.Now); wait > 0 {
 		return loop.Sleep(ctx, min(wait, time.Second)), nil
@@ -75,11 +73,32 @@ func (t *turn) resume(ctx context.Context) error {
 	if err := t.collect(ctx, nil); err != nil {
 		return err
 	}
-	called := slices.DeleteFunc(slices.Clone(t.head.Entries), func(e entry.Entry) bool { return e.ClaimID == 0 })
-	if len(called) == 0 {
+	called := len(t.head.Entries)
+	for called > 0 && t.head.Entries[called-1].ClaimID == 0 {
+		called--
+	}
+	if called == 0 {
 		return nil
 	}
-	return t.fulfil(ctx, called)
+	// Those among them whose claim came to nothing are called again, to stay ahead of the rest.
+	before := slices.Clone(t.head.Entries)
+	for i := range called {
+		if err := t.number(&t.head.Entries[i]); err != nil {
+			return err
+		}
+	}
+	if err := t.head.Store(ctx, t.DB, before, 0); err != nil {
+		return err
+	}
+	return t.fulfil(ctx, slices.Clone(t.head.Entries[:called]))
+}
+
+// number gives an entry the id of its claim, unless it has one.
+func (t *turn) number(e *entry.Entry) (err error) {
+	if e.ClaimID == 0 {
+		e.ClaimID, err = t.Allocator.IDs.Next()
+	}
+	return err
 }
 
 // fulfil fails if it leaves an entry called, so that the turn is resumed before anything else happens to the line.
@@ -101,27 +120,25 @@ func (t *turn) soldOut(ctx context.Context) (more bool, err error) {
 	return more, err
 }
 
-// call picks up to n entries, and skips those before them who cannot pay.
+// call picks up to n entries, and skips those before them who are no longer in the audience or cannot pay.
 func (t *turn) call(ctx context.Context, n int) (called []entry.Entry, err error) {
 	c := &t.line.Coupon
 	var pause time.Duration // for each entry
 	if c.MaxRate != nil {
 		n, pause = min(n, max(1, *c.MaxRate/turnsPerSecond)), time.Second/time.Duration(*c.MaxRate)
 	}
-	balances, err := t.balances(ctx)
+	skips, err := t.skips(ctx)
 	if err != nil {
 		return nil, err
 	}
 	before := slices.Clone(t.head.Entries)
 	for i := 0; i < len(before) && len(called) < n && err == nil; i++ {
 		e := &t.head.Entries[i]
-		if e.ClaimID == 0 && balances[i] < c.PointsCost {
-			e.Status, e.Reason = entry.Skipped, ledger.ReasonNoPoints
+		if e.ClaimID == 0 && skips[i] != "" {
+			e.Status, e.Reason = entry.Skipped, skips[i]
 			continue
 		}
-		if e.ClaimID == 0 {
-			e.ClaimID, err = t.Allocator.IDs.Next()
-		}
+		err = t.number(e)
 		called = append(called, *e)
 	}
 	if err != nil {
@@ -130,39 +147,31 @@ func (t *turn) call(ctx context.Context, n int) (called []entry.Entry, err error
 	return called, t.head.Store(ctx, t.DB, before, pause*time.Duration(len(called)))
 }
 
-func (t *turn) balances(ctx context.Context) ([]int64, error) {
-	if t.line.Coupon.PointsCost == 0 {
-		return make([]int64, len(t.head.Entries)), nil
-	}
-	users := make([]string, len(t.head.Entries))
+// skips returns, for each entry of the head, why it may not win now, or "".
+func (t *turn) skips(ctx context.Context) (reasons []string, err error) {
+	c, users := &t.line.Coupon, make([]string, len(t.head.Entries))
 	for i, e := range t.head.Entries {
 		users[i] = e.User
 	}
-	return points.Balances(ctx, t.DB, users)
-}
-
-// claim returns, by claim id, the reasons of the refusals; and an error if the outcome of some claim is unknown.
-func (t *turn) claim(ctx context.Context, called []entry.Entry) (refusals map[int64]problem.Reason, unknown error) {
-	var mu sync.Mutex
-	var claiming sync.WaitGroup
-	refusals = make(map[int64]problem.Reason)
-	for _, e := range called {
-		claiming.Go(func() {
-			result, err := t.Allocator.Allocate(ctx, claim.Allocation{Coupon: e.Coupon, User: e.User, ID: e.ClaimID})
-			mu.Lock()
-			defer mu.Unlock()
-			switch reason := problem.ReasonOf(err); {
-			case result.Repeat && err == nil: // of a claim that the user has made directly
-				refusals[e.ClaimID] = problem.LimitReached
-			case reason != "" && reason != problem.Unavailable:
-				refusals[e.ClaimID] = reason
-			case err != nil:
-				unknown = err
-			}
-		})
+	outside, err := t.Gate.Outsiders(ctx, c, users)
+	if err != nil {
+		return nil, err
 	}
-	claiming.Wait()
-	return refusals, unknown
+	balances := make([]int64, len(users))
+	if c.PointsCost > 0 {
+		if balances, err = points.Balances(ctx, t.DB, users); err != nil {
+			return nil, err
+		}
+	}
+	reasons = make([]string, len(users))
+	for i := range users {
+		if outside[i] {
+			reasons[i] = string(problem.NotEligible)
+		} else if balances[i] < c.PointsCost {
+			reasons[i] = ledger.ReasonNoPoints
+		}
+	}
+	return reasons, nil
 }
 
 // collect decides the entries that were called, by the ledger or else by their refusals.
@@ -187,7 +196,7 @@ func decide(e *entry.Entry, c ledger.Claim, refusal problem.Reason) {
 	switch {
 	case c.ID != 0 && c.Status != ledger.Rejected:
 		e.Status = entry.Won
-	case reason == ledger.ReasonNoPoints, reason == ledger.ReasonAtLimit:
+	case reason == ledger.ReasonNoPoints, reason == ledger.ReasonAtLimit, reason == ledger.ReasonCapReached:
 		e.Status, e.Reason, e.ClaimID = entry.Skipped, reason, 0
 	case c.ID != 0, refusal != "":
 		e.ClaimID = 0 // nothing came of it, and the entry keeps its place

@@ -39,7 +39,7 @@ func (u sharedUse) check(ctx context.Context) (Voucher, error) {
 	v := voucher(u.coupon, ledger.Claim{Coupon: u.coupon.ID, User: u.order.User, Code: u.coupon.Code})
 	refusal := u.Claimer.Try(ctx, u.visitor(), u.coupon.ID)
 	reason := problem.ReasonOf(refusal)
-	if slices.Contains([]problem.Reason{"", problem.Unavailable, problem.Overloaded, problem.RateLimited}, reason) {
+	if slices.Contains([]problem.Reason{"", problem.Invalid, problem.Unavailable, problem.Overloaded, problem.RateLimited}, reason) {
 		v.Redeemable = refusal == nil
 		return v, refusal
 	}

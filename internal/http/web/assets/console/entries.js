@@ -23,7 +23,7 @@ const columns = [
 function askForValue(url) {
   const question = {
     title: "Set the public value", verb: "Set it", fields: field("public_value", "Public value", { required: true }),
-    text: "It can be set once. It binds you only if you said ahead where it would come from.",
+    text: "It can be set once. It binds you only if it comes from the source that this raffle names.",
   };
   ask(question, async (body) => {
     await put(`${url}/draw`, body);
@@ -43,7 +43,9 @@ async function drawCard({ coupon, url, editable, signal }) {
       Commitment: h("code", draw.commitment),
       "In the draw": draw.entries_digest ? h("a", { href: `${drawURL}/entries`, target: "_blank" }, number(draw.entries)) : `${number(draw.entries)} so far`,
       Digest: draw.entries_digest && h("code", draw.entries_digest),
-      "Public value": draw.public_value,
+      Frozen: draw.frozen_at && time(draw.frozen_at),
+      "Source of the value": draw.public_value_source,
+      "Public value": draw.public_value || draw.public_value_source && !draw.secret && "The draw waits for it",
       Secret: draw.secret ? h("code", draw.secret) : "Kept until the draw",
     }));
     const takesValue = editable && coupon.allocation === "raffle" && draw.entries_digest && !draw.secret && !draw.public_value;

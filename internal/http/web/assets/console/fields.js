@@ -55,6 +55,7 @@ export const sections = [
     } }],
     ["entries_open_at", "Entries open", moment, { hint: "Empty: at once." }],
     ["entries_close_at", "Raffle entries close", moment, { hint: "Empty: at the draw." }],
+    ["public_value_source", "Source of a raffle's public value", text, { hint: "Such as a lottery that is drawn after the entries close. The raffle waits for its value. Fixed once somebody has entered." }],
   ]],
   ["Claiming", "What a shopper gets, and at what price.", [
     ["kind", "Each claim gets", text, { fixed: true, options: { codes: "A code of its own", shared: "One code that all share", counted: "No code, only a unit" } }],

@@ -75,7 +75,7 @@ const changesTo = async (coupon, element) => merge(element, couponForm(coupon, a
 async function startingPoint() {
   const original = new URLSearchParams(location.search).get("copy");
   if (!original) return [{ listed: true }, { listed: true }];
-  const left = ["id", "stock", "starts_at", "ends_at", "valid_until", "entries_open_at", "entries_close_at"];
+  const left = ["id", "stock", "starts_at", "ends_at", "valid_until", "entries_open_at", "entries_close_at", "public_value_source"];
   const shown = Object.entries(await get(path`/coupons/${original}`)).filter(([name]) => !left.includes(name));
   return [Object.fromEntries(shown), { copy_of: original }];
 }
