@@ -27,6 +27,12 @@ func (v visit) giveReason(verb string) {
 	v.click(verb)
 }
 
+// moveToOrder has the shop use the code for another order, behind the page's back.
+func (v visit) moveToOrder(from, to string) {
+	v.Service().Post("/v1/codes/rollback", `{"code": "TEA-0", "order_ref": "`+from+`"}`).Want(http.StatusOK)
+	v.Service().Post("/v1/codes/redeem", `{"code": "TEA-0", "order_ref": "`+to+`"}`).Want(http.StatusOK)
+}
+
 func settleAComplaint(t *testing.T, chromium context.Context) {
 	v := newVisit(t, chromium)
 	v.Sale("tea", `"valid_for_seconds": 600`, 5)
@@ -41,6 +47,10 @@ func settleAComplaint(t *testing.T, chromium context.Context) {
 	v.lookUp("A-1001")
 	v.seeNo("Audiences gold")
 	v.click("Roll back")
+	v.moveToOrder("A-1001", "A-1002")
+	v.giveReason("Roll back")
+	v.see("redeemed for another order")
+	v.moveToOrder("A-1002", "A-1001")
 	v.giveReason("Roll back")
 	v.see("Rolled back the support A-1001 Ticket 4711", "Checkout would take it Yes")
 	v.exec(`UPDATE claims SET valid_until = now()`)
