@@ -41,7 +41,8 @@ func (s *seed) runCampaigns(api *rig.API) {
 	api.Admin().Post(couponPath("granted"+busy)+"/grants", `{"user_id": "ann", "reason": "goodwill"}`).Want(http.StatusCreated)
 
 	api.Sale("rival", `"group": "grouped`+busy+`"`, storedUnits)
-	api.Sale("line", `"allocation": "line", `+notYet, 2)
+	s.postponeAndWait(api)
+	api.Sale("line", `"allocation": "line", "shards": 3, `+notYet, 2)
 	api.Sale("raffle", `"allocation": "raffle", "entries_close_at": "2998-01-01T00:00:00Z", `+notYet, 2)
 	for _, coupon := range []string{"line", "raffle"} {
 		for _, user := range []string{"ann", "bob"} {
@@ -79,6 +80,7 @@ func (s *seed) wantCampaignsToGoOn(api *rig.API) {
 	s.wantGrantsKept(api)
 	s.wantSharedUsesKept(api)
 	s.wantEntrantsServed(api)
+	s.wantDrawRenewedAndWinCounted(api)
 }
 
 func (s *seed) wantBarsKept(api *rig.API) {
@@ -137,4 +139,24 @@ func (s *seed) wantEntrantsServed(api *rig.API) {
 		}
 		api.WantSound(coupon)
 	}
+}
+
+// postponeAndWait leaves an empty draw that was postponed after its time, and a capped waiting list's win.
+func (s *seed) postponeAndWait(api *rig.API) {
+	api.Sale("postponed", `"allocation": "line", "starts_at": "2000-01-01T00:00:00Z"`, 1)
+	api.Sale("waited", `"allocation": "waitlist", "per_ip_limit": 1`, 0)
+	api.For("ann").With("X-User-IP", "192.0.2.9").Post("/v1/coupons/waited/entries", "").Want(http.StatusCreated)
+	api.Admin().Post(couponPath("waited")+"/batches?online=true", "WAITED-A\nWAITED-B\n").Want(http.StatusCreated)
+	testbed.Eventually(s.t, "both lines are through", func() bool {
+		return s.count(`SELECT count(*) FROM lines WHERE coupon_id IN ('postponed', 'waited') AND NOT active`) == 2
+	})
+	api.Admin().Patch(couponPath("postponed"), "{"+notYet+"}").Want(http.StatusOK)
+}
+
+func (s *seed) wantDrawRenewedAndWinCounted(api *rig.API) {
+	entered := api.For("ann").Post("/v1/coupons/postponed/entries", "").Want(http.StatusCreated)
+	if rig.As[struct{ Status string }](entered).Status != "entered" {
+		s.t.Errorf("an entry ahead of a postponed draw got %v", entered)
+	}
+	api.For("bob").With("X-User-IP", "192.0.2.9").Claim("waited").Refused(http.StatusConflict, "cap_reached")
 }

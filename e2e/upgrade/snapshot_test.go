@@ -55,6 +55,7 @@ func wantKept(t *testing.T, path string, released, current any) {
 	case map[string]any:
 		object, _ := current.(map[string]any)
 		delete(released, "warnings") // advice for people, which is not stored
+		delete(released, "warning_details")
 		if released["reveal"] == "instant" {
 			released["reveal"] = "confirmed"
 		}
