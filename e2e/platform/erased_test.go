@@ -100,7 +100,9 @@ func TestNoneOfKeepsAnErasedMemberOut(t *testing.T) {
 	putList(api, "banned", `["Eve@shop.example", "mal"]`).Want(http.StatusCreated)
 	api.Sale("public", `"audience": {"none_of": ["banned"]}`, 9)
 	api.Sale("inside", `"audience": {"any_of": ["banned"]}`, 9)
-	lastLoad := func() string { return site.Redis.Client.HGet(t.Context(), "doorbuster:audience:{banned}:meta", "token").Val() }
+	lastLoad := func() string {
+		return site.Redis.Client.HGet(t.Context(), "doorbuster:audience:{banned}:meta", "token").Val()
+	}
 	before := lastLoad()
 	erase(api, "EVE@shop.example").Want(http.StatusOK)
 	api.Sale("later", `"audience": {"none_of": ["banned"]}`, 9)

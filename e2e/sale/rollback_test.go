@@ -177,7 +177,8 @@ func (p *past) winSecondUnit(ann rig.Caller) (paid rig.Answer) {
 	path := func(a rig.Answer) string {
 		return fmt.Sprint("/v1/claims/", rig.As[ledger.Claim](a.Want(http.StatusCreated)).ID)
 	}
-	first, second := path(p.For("passer-by").Claim("spring")), path(ann.Claim("spring"))
+	passerBy := p.For("passer-by").With("X-User-IP", "192.0.2.99")
+	first, second := path(passerBy.Claim("spring")), path(ann.Claim("spring"))
 	p.Service().Post(first+"/cancel", "{}").Want(http.StatusOK)
 	return p.Service().Post(second+"/pay", "{}").Want(http.StatusOK)
 }
