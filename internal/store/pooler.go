@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -19,7 +20,7 @@ var probeOrder = []int{0, 0, 1, 1, 0, 1, 0, 0, 0, 1}
 // ErrNoSessions means that what should be a session is served by changing connections.
 var ErrNoSessions = errors.New("it leads to a pooler in transaction mode, and migrations, uploads and rebuilds need a session")
 
-var errOtherDatabase = errors.New("it leads to another database than the pooler does")
+var errOtherDatabase = errors.New("it leads to another database than the pooler does, or to a copy of it")
 
 // pooler is what a connection through a pooler in transaction mode carries with it.
 type pooler struct {
@@ -105,14 +106,8 @@ func WithSession(ctx context.Context, pool *pgxpool.Pool, fn func(*pgx.Conn) err
 	return fn(conn)
 }
 
-// CheckSessions makes sure that sessions are sessions, of the pool's database. Two at once can
-// share a server process, or change theirs, only behind a pooler in transaction mode.
+// CheckSessions makes sure that sessions are sessions, of the pool's database.
 func CheckSessions(ctx context.Context, pool *pgxpool.Pool) error {
-	const whoAnswers = `SELECT pg_backend_pid(), current_database()`
-	var wanted, database string
-	if err := pool.QueryRow(ctx, whoAnswers, pgx.QueryExecModeSimpleProtocol).Scan(nil, &wanted); err != nil {
-		return err
-	}
 	var sessions [2]*pgx.Conn
 	for i := range sessions {
 		conn, err := connect(ctx, pool)
@@ -122,21 +117,49 @@ func CheckSessions(ctx context.Context, pool *pgxpool.Pool) error {
 		defer conn.Close(ctx)
 		sessions[i] = conn
 	}
+	if err := checkServerProcesses(ctx, sessions); err != nil {
+		return err
+	}
+	return checkSameDatabase(ctx, pool, sessions[0])
+}
+
+// checkServerProcesses finds a pooler in transaction mode: only behind one can
+// two sessions share a server process, or change theirs.
+func checkServerProcesses(ctx context.Context, sessions [2]*pgx.Conn) error {
 	var pids [2]uint32
 	for _, i := range probeOrder {
 		var pid uint32
-		err := sessions[i].QueryRow(ctx, whoAnswers, pgx.QueryExecModeSimpleProtocol).Scan(&pid, &database)
+		err := sessions[i].QueryRow(ctx, `SELECT pg_backend_pid()`, pgx.QueryExecModeSimpleProtocol).Scan(&pid)
 		switch {
 		case err != nil:
 			return err
-		case database != wanted:
-			return errOtherDatabase
 		case pid == sessions[i].PgConn().PID(): // no pooler is in between
 			return nil
 		case pid == pids[1-i] || pids[i] != 0 && pid != pids[i]:
 			return ErrNoSessions
 		}
 		pids[i] = pid
+	}
+	return nil
+}
+
+// checkSameDatabase has the session take a lock that nobody else knows, and the pool try it.
+// A snapshot or a standby has the original's name and all its ids, but not its locks.
+func checkSameDatabase(ctx context.Context, pool *pgxpool.Pool, session *pgx.Conn) error {
+	token := rand.Int32()
+	var poolGotIt bool
+	err := pgx.BeginFunc(ctx, session, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1, $2)`, pgx.QueryExecModeSimpleProtocol, advisoryProbe, token)
+		if err != nil {
+			return err
+		}
+		return pool.QueryRow(ctx, `SELECT pg_try_advisory_xact_lock($1, $2)`, pgx.QueryExecModeSimpleProtocol, advisoryProbe, token).Scan(&poolGotIt)
+	})
+	if err != nil {
+		return err
+	}
+	if poolGotIt {
+		return errOtherDatabase
 	}
 	return nil
 }

@@ -204,4 +204,5 @@ const (
 	AdvisoryImport  = 5
 	AdvisoryTurn    = 6
 	AdvisoryUpgrade = 7
+	advisoryProbe   = 8
 )

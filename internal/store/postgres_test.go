@@ -105,3 +105,19 @@ func TestBadDataIsToldFromOtherFaults(t *testing.T) {
 		}
 	}
 }
+
+// The two servers start from copies of one folder, so their databases have the same name and object ids.
+func TestDirectURLThatLeadsToACopyIsRefused(t *testing.T) {
+	t.Parallel()
+	original, copied := testbed.PrivatePostgres(t), testbed.PrivatePostgres(t)
+	check := func(directURL string) error {
+		pool, err := store.OpenPooledPostgres(t.Context(), original.URL, directURL)
+		must(t, err)
+		defer pool.Close()
+		return store.CheckSessions(t.Context(), pool)
+	}
+	must(t, check(original.URL))
+	if err := check(copied.URL); !store.IsMisconfigured(err) || !strings.Contains(err.Error(), "another database") {
+		t.Errorf("got %v", err)
+	}
+}
