@@ -63,6 +63,19 @@ func TestRoundsOpenWithoutAWorker(t *testing.T) {
 	s.wantAudit("daily")
 }
 
+func TestARepeatOutlastsTheArchivingOfRoundsAndLines(t *testing.T) {
+	s := newShop(t)
+	started, round := hourAgo()
+	for id, fields := range map[string]string{"daily": rounds(1, round), "drop": `"allocation": "line"`} {
+		s.Sale(id, `"per_user_limit": 2, `+started+", "+fields, 1)
+		granted := rig.As[ledger.Claim](s.Admin().Post(coupons+id+"/grants", `{"user_id": "ann", "reason": "a prize"}`).Want(http.StatusCreated))
+		s.Admin().Delete(coupons + id).Want(http.StatusOK)
+		if again := rig.As[ledger.Claim](s.For("ann").Claim(id).Want(http.StatusOK)); again.ID != granted.ID {
+			t.Errorf("a repeat on %s gave %+v", id, again)
+		}
+	}
+}
+
 func TestLedgerEnforcesRoundsWhateverRedisDoes(t *testing.T) {
 	s := newShop(t)
 	s.site.Work()

@@ -96,6 +96,30 @@ func TestASharedCodesUseIsFoundByItsOrder(t *testing.T) {
 	}
 }
 
+func TestSupportsRollbackRefundsAUseWhoseCodeHasMovedOn(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.Sale("old", friday+`, "points_cost": 10`, 1)
+	s.adjust("ann", 10, "welcome").Want(http.StatusOK)
+	use := s.claim("old", "ann")
+	done(s.keyed("", "redeem", "FRIDAY", "ann", "A"))
+	s.Admin().Delete("/v1/admin/coupons/old").Want(http.StatusOK)
+	s.Sale("new", friday, 1)
+	undone := done(s.Admin().Post(fmt.Sprint("/v1/admin/claims/", use.ID, "/rollback"), `{"reason": "returned"}`))
+	equal(t, "its status", undone.Status, ledger.Cancelled)
+	s.wantBalance("ann", 10)
+}
+
+func TestCheckoutUsesTheOldestClaimThatWasMadeAhead(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.Sale("friday", friday+`, "per_user_limit": 2`, 2)
+	first, second := s.claim("friday", "ann"), s.claim("friday", "ann")
+	equal(t, "the code of a use that was given back", done(s.tell(first.ID, "cancel", "")).Code, "")
+	s.claim("friday", "ann")
+	equal(t, "the use", done(s.keyed("", "redeem", "FRIDAY", "ann", "A")).ID, second.ID)
+}
+
 func TestAnOrderThatRacesUnderSeveralUsersTakesOneUse(t *testing.T) {
 	t.Parallel()
 	s := open(t)

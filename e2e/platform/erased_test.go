@@ -59,6 +59,37 @@ func TestAnErasedUsersCodeStaysTheirs(t *testing.T) {
 	}
 }
 
+func TestAnErasedUsersOrderStaysTheirs(t *testing.T) {
+	t.Parallel()
+	api := rig.New(t).Serve()
+	api.Sale("spring", `"hold_seconds": 600`, 1)
+	order := "/v1/claims/" + rig.As[struct{ ID string }](api.For("ann").Claim("spring").Want(http.StatusCreated)).ID
+	erase(api, "ann").Want(http.StatusOK)
+	for _, verb := range []string{"/pay", "/cancel"} {
+		api.Service().Post(order+verb, `{"user_id": "eve"}`).Refused(http.StatusNotFound, "not_found")
+		api.Service().Post(order+verb, `{"user_id": "ann"}`).Want(http.StatusOK)
+	}
+}
+
+func TestTheCheckOfASharedCodeKnowsAnErasureAtOnce(t *testing.T) {
+	t.Parallel()
+	api := rig.New(t).Serve()
+	api.Sale("friday", `"kind": "shared", "code": "FRIDAY"`, 2)
+	api.Service().Post("/v1/codes/redeem", `{"code": "FRIDAY", "user_id": "ann", "order_ref": "A"}`).Want(http.StatusOK)
+	erase(api, "ann").Want(http.StatusOK)
+	if check := api.Service().Post("/v1/codes/check", `{"code": "FRIDAY", "user_id": "ann"}`).Want(http.StatusOK); check.Reason() != "limit_reached" {
+		t.Error(check)
+	}
+}
+
+func TestAListThatErasuresHaveEmptiedIsReplacedAndNotMade(t *testing.T) {
+	t.Parallel()
+	api := rig.New(t).Serve()
+	putList(api, "banned", `["ann"]`).Want(http.StatusCreated)
+	erase(api, "ann").Want(http.StatusOK)
+	putList(api, "banned", `["bob"]`).Want(http.StatusOK)
+}
+
 func TestTheLedgerKeepsAnErasedUserToTheirLimits(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)

@@ -206,13 +206,16 @@ func (c *Claim) apply(m Move, now time.Time) {
 		c.RedeemedAt, c.RedeemedFor = now, m.OrderRef
 	case m.To == Cancelled && c.Status == Redeemed:
 		c.EndedAt, c.Reason, c.HasUnit, c.OrderRef = now, ReasonRolledBack, c.Shown, m.OrderRef
-		c.RedeemedAt, c.RedeemedFor, c.Code = time.Time{}, "", ""
+		c.RedeemedAt, c.RedeemedFor = time.Time{}, ""
 	case m.To == Cancelled:
 		c.EndedAt, c.Reason, c.HasUnit, c.OrderRef = now, ReasonByShop, c.Shown, cmp.Or(c.OrderRef, m.OrderRef)
 	case m.To == Expired:
 		c.EndedAt, c.Reason, c.HasUnit = now, ReasonNotPaid, false
 	}
 	c.Status, c.ExpiresAt = m.To, m.Until
+	if !c.HasUnit { // a shared code is shown only while the claim stands
+		c.HideCode()
+	}
 }
 
 func (t *transition) store(ctx context.Context) error {

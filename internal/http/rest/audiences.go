@@ -49,7 +49,7 @@ func (a *api) putAudience(ctx context.Context, in *putAudienceInput) (*putAudien
 		return nil, err
 	}
 	stored, err := a.Records.Lists.Put(ctx, x.Actor, in.List, admin.ListUpload{Body: body, Reading: reading, DryRun: in.DryRun})
-	if stored.DryRun || stored.Replaced > 0 {
+	if !stored.New {
 		return &putAudienceOutput{http.StatusOK, stored}, err
 	}
 	return &putAudienceOutput{http.StatusCreated, stored}, err

@@ -21,6 +21,7 @@ type Report struct {
 	Size       int64    `json:"size"`
 	Duplicates int64    `json:"duplicates"`
 	Replaced   int64    `json:"replaced" doc:"The size of the list before; 0 if it is new."`
+	New        bool     `json:"-"` // erasures can leave a list empty, so Replaced does not tell
 	Column     string   `json:"column,omitzero" doc:"The column that the users were read from."`
 	Ignored    []string `json:"ignored_columns" nullable:"false"`
 	Sample     []string `json:"sample" nullable:"false"`
@@ -96,9 +97,9 @@ func (u *Upload) Store(ctx context.Context, seal func(pgx.Tx, Report) error) (r 
 
 func (u *Upload) replace(ctx context.Context, tx pgx.Tx) (Report, error) {
 	r := u.report
-	// The row's lock makes uploads of one list take turns.
+	// The row's lock makes uploads of one list take turns. Only a row that was inserted has no xmax.
 	err := tx.QueryRow(ctx, `INSERT INTO audiences (id, version, size) VALUES ($1, `+firstVersion+`, 0)
-		ON CONFLICT (id) DO UPDATE SET `+changed+` RETURNING size`, r.ID).Scan(&r.Replaced)
+		ON CONFLICT (id) DO UPDATE SET `+changed+` RETURNING size, xmax = 0`, r.ID).Scan(&r.Replaced, &r.New)
 	if err != nil {
 		return r, err
 	}

@@ -48,7 +48,7 @@ func (c *Claimer) Claim(ctx context.Context, r Request) (Result, error) {
 // Try returns the refusal that a new claim would meet now, or nil. It takes nothing.
 func (c *Claimer) Try(ctx context.Context, v gate.Visitor, coupon string) error {
 	admit := func(offer *stock.Offer, id int64) (gate.Pass, error) {
-		pass := c.Gate.Admit(ctx, gate.Attempt{Visitor: v, Offer: offer, Claim: id})
+		pass := c.Gate.Admit(ctx, gate.Attempt{Visitor: v, Offer: offer, Claim: id, Tried: true})
 		if pass.Refusal == nil {
 			pass.Refusal = errOnlyTried
 		}

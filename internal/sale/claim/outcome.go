@@ -106,7 +106,12 @@ func (a *Allocator) repeatArchived(ctx context.Context, r *request) (Result, err
 	if err != nil {
 		return Result{}, err
 	}
-	if repeated := repeatedBy(r, own, archived.PerUserLimit, stock.Round{}); len(repeated) > 0 {
+	var lastRound stock.Round
+	terms := archived.Terms()
+	if terms.Schedule != nil && archived.ArchivedAt != nil {
+		lastRound = terms.Schedule.RoundAt(archived.ArchivedAt.UnixMilli())
+	}
+	if repeated := repeatedBy(r, own, terms.Limit, lastRound); len(repeated) > 0 {
 		return repeatOf(repeated...)
 	}
 	return Result{}, errEnded

@@ -11,10 +11,10 @@ import (
 type barredFunc func(context.Context, ledger.UserCoupon) (bool, error)
 
 // erasedRule turns away early those who have the coupon under an alias, so that their id is not
-// stored again. The drain decides, so whoever is unknown may pass.
+// stored again. The drain decides, so whoever is unknown may pass, unless they only try.
 func erasedRule(known func(user string) bool, isBarred barredFunc) rule {
 	return func(ctx context.Context, a Attempt) error {
-		if !known(a.User) {
+		if !known(a.User) && !a.Tried {
 			return nil
 		}
 		barred, err := isBarred(ctx, ledger.UserCoupon{Coupon: a.Offer.Coupon, User: a.User})

@@ -29,6 +29,7 @@ type Attempt struct {
 	Offer   *stock.Offer
 	Claim   int64 // the claim's id, should it win
 	Keyless bool  // nothing would tell its retry from a new request
+	Tried   bool  // it only asks whether it would win, so no drain will judge it
 }
 
 // rule returns the refusal for an attempt, or nil. It must cost nothing for a

@@ -11,7 +11,6 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/points"
-	"doorbuster/internal/store/erasure"
 	"doorbuster/internal/store/once"
 )
 
@@ -98,26 +97,14 @@ func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, s ste
 	if err != nil {
 		return none, err
 	}
-	if err := p.requireOwner(ctx, o, claim); err != nil {
-		return none, err
+	if owns, err := p.owns(ctx, o, claim); err != nil || !owns {
+		return none, cmp.Or[error](err, errNoCode)
 	}
 	if s.rule != nil {
 		o.Cause.Request = s.request(o, strconv.FormatInt(claim.ID, 10))
 		claim, err = p.move(ctx, claim.ID, o.Cause, s.rule)
 	}
 	return voucher(c, claim), err
-}
-
-// requireOwner refuses another user's code. That of a user who was erased is still theirs alone.
-func (p *Processor) requireOwner(ctx context.Context, o Order, claim ledger.Claim) (err error) {
-	owns := o.owns(claim)
-	if !owns && erasure.IsAlias(claim.User) {
-		owns, err = erasure.MayBe(ctx, p.DB, claim.Coupon, claim.User, o.User)
-	}
-	if err == nil && !owns {
-		return errNoCode
-	}
-	return err
 }
 
 func (p *Processor) useShared(ctx context.Context, id string, o Order, s step) (Voucher, error) {

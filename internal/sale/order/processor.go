@@ -26,6 +26,7 @@ import (
 	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/erasure"
 	"doorbuster/internal/store/once"
 )
 
@@ -56,8 +57,6 @@ func (o Order) check() error {
 	}
 	return points.CheckRef("order_ref", o.Ref)
 }
-
-func (o Order) owns(c ledger.Claim) bool { return c.ID != 0 && cmp.Or(o.User, c.User) == c.User }
 
 // Config names what a Processor works with.
 type Config struct {
@@ -183,11 +182,28 @@ func (p *Processor) RollBackClaim(ctx context.Context, id int64, o Order) (ledge
 	if o.Ref != "" {
 		o.Cause.Request = o.Cause.Request.Asking(o.Ref)
 	}
-	c, err := p.change(ctx, id, o, func(c ledger.Claim, now time.Time) (ledger.Move, error) { return meant(c).rollBack(c, now) })
+	c, err := p.Get(ctx, id)
+	if err != nil {
+		return c, err
+	}
+	holder, err := p.holderOfCode(ctx, c)
+	if err != nil {
+		return c, err
+	}
+	c, err = p.change(ctx, id, o, func(c ledger.Claim, now time.Time) (ledger.Move, error) { return meant(c).giveBack(holder)(c, now) })
 	if err == nil && meant(c).hasRedeemed(c) {
 		return c, errRedeemedSince
 	}
 	return c, err
+}
+
+// holderOfCode returns the coupon that has a claim's code now. A shared code can have moved on.
+func (p *Processor) holderOfCode(ctx context.Context, c ledger.Claim) (id string, err error) {
+	if c.Shown || c.Code == "" {
+		return c.Coupon, nil
+	}
+	match, err := p.matches.Get(ctx, c.Code)
+	return match.Coupon, err
 }
 
 // Replace cancels a claim in favour of another, which gets its price and its order.
@@ -213,10 +229,26 @@ func (p *Processor) change(ctx context.Context, id int64, o Order, rule ledger.R
 	if err := o.check(); err != nil {
 		return none, err
 	}
-	if c, err := p.Get(ctx, id); err != nil || !o.owns(c) {
+	c, err := p.Get(ctx, id)
+	if err != nil {
+		return none, err
+	}
+	if owns, err := p.owns(ctx, o, c); err != nil || !owns {
 		return none, cmp.Or(err, ledger.NotFound(id))
 	}
 	return p.move(ctx, id, o.Cause, rule)
+}
+
+// owns reports whether a claim is that of the order's user, if it names one. An erased user's claim is still theirs alone.
+func (p *Processor) owns(ctx context.Context, o Order, c ledger.Claim) (bool, error) {
+	switch {
+	case o.User == "" || o.User == c.User:
+		return c.ID != 0, nil
+	case erasure.IsAlias(c.User):
+		return erasure.MayBe(ctx, p.DB, c.Coupon, c.User, o.User)
+	default:
+		return false, nil
+	}
 }
 
 func (p *Processor) move(ctx context.Context, id int64, cause ledger.Cause, rule ledger.Rule) (ledger.Claim, error) {

@@ -127,6 +127,15 @@ func (o Order) rollBack(c ledger.Claim, _ time.Time) (ledger.Move, error) {
 	return ledger.Move{To: ledger.Confirmed, OrderRef: o.Ref}, nil
 }
 
+// giveBack rolls back the use of a code that a coupon holds now. It also ends a use
+// that was claimed ahead of another coupon, since its user could not redeem it again.
+func (o Order) giveBack(holder string) ledger.Rule {
+	return func(c ledger.Claim, now time.Time) (ledger.Move, error) {
+		c.ByCheckout = c.ByCheckout || c.Coupon != holder
+		return o.rollBack(c, now)
+	}
+}
+
 func cannot(what string, c ledger.Claim) error {
 	if c.Status == ledger.Expired {
 		return errRanOut

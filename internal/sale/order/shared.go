@@ -33,8 +33,8 @@ func (u sharedUse) check(ctx context.Context) (Voucher, error) {
 	if err != nil {
 		return Voucher{}, err
 	}
-	if i := slices.IndexFunc(own, redeemable); i >= 0 {
-		return voucher(u.coupon, own[i]), nil
+	if ahead := claimedAhead(own); len(ahead) > 0 {
+		return voucher(u.coupon, ahead[0]), nil
 	}
 	v := voucher(u.coupon, ledger.Claim{Coupon: u.coupon.ID, User: u.order.User, Code: u.coupon.Code})
 	refusal := u.Claimer.Try(ctx, u.visitor(), u.coupon.ID)
@@ -82,10 +82,7 @@ func (u sharedUse) redeem(ctx context.Context) (Voucher, error) {
 
 // take prefers a use that the user has claimed ahead.
 func (u sharedUse) take(ctx context.Context, own []ledger.Claim) (ledger.Claim, error) {
-	for _, kept := range own {
-		if !redeemable(kept) {
-			continue
-		}
+	for _, kept := range claimedAhead(own) {
 		// Another order of the user's may get there first.
 		if c, err := u.move(ctx, kept.ID, u.order.Cause, u.order.redeem); !errors.Is(err, errOtherCheckout) {
 			return c, err
@@ -159,19 +156,13 @@ func (u sharedUse) giveBackAll(ctx context.Context, uses []Voucher, first time.T
 		if !first.IsZero() && v.RedeemedAt.After(first) {
 			return Voucher{}, errRedeemedSince
 		}
-		c, err := u.move(ctx, v.ID, u.order.Cause, u.giveBack)
+		c, err := u.move(ctx, v.ID, u.order.Cause, u.order.giveBack(u.coupon.ID))
 		if err != nil {
 			return Voucher{}, err
 		}
 		last = Voucher{Claim: c, Offer: v.Offer, Redeemable: redeemable(c)}
 	}
 	return last, nil
-}
-
-// giveBack also ends a use that was claimed ahead, if the code has moved on: its user could not redeem it again.
-func (u sharedUse) giveBack(c ledger.Claim, now time.Time) (ledger.Move, error) {
-	c.ByCheckout = c.ByCheckout || c.Coupon != u.coupon.ID
-	return u.order.rollBack(c, now)
 }
 
 // uses returns the claims of the code that the order has ever redeemed, also those of a coupon that had the code before.
@@ -214,6 +205,13 @@ func (u sharedUse) pair() ledger.UserCoupon {
 
 func (u sharedUse) visitor() gate.Visitor {
 	return gate.Visitor{User: u.order.User, Address: u.order.Address, Service: true}
+}
+
+// claimedAhead returns the uses that a user can redeem. The oldest comes first, since valid_for_seconds ends it first.
+func claimedAhead(own []ledger.Claim) []ledger.Claim {
+	ahead := slices.DeleteFunc(slices.Clone(own), func(c ledger.Claim) bool { return !redeemable(c) })
+	slices.SortStableFunc(ahead, func(a, b ledger.Claim) int { return a.ClaimedAt.Compare(b.ClaimedAt) })
+	return ahead
 }
 
 func redeemable(c ledger.Claim) bool { return c.Redeemable(time.Now()) }
