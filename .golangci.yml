@@ -11,6 +11,7 @@ linters:
     - bidichk
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errname
     - errorlint
@@ -38,6 +39,12 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    depguard:
+      rules:
+        model:
+          files: ["**/e2e/model/*.go"]
+          list-mode: strict
+          allow: [$gostd, doorbuster/e2e/rig, doorbuster/internal/testbed] # the model shares no code with the product
     errcheck:
       exclude-functions:
         - (github.com/jackc/pgx/v5.Tx).Rollback

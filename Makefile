@@ -6,9 +6,10 @@ HELM := bin/helm-$(HELM_VERSION)/helm
 # Narrows test and lint: make test PKG=./internal/store
 PKG := ./...
 
-# The seeds that soak tries: make soak SEED=101 SEEDS=20
+# The seeds that soak tries, and the model test's steps for each: make soak SEED=101 SEEDS=20
 SEED := 1
 SEEDS := 100
+STEPS := 1000
 
 # Allows or denies INFO to the programs throughout chaos or soak: make chaos INFO=denied
 INFO :=
@@ -43,6 +44,7 @@ chaos: servers
 	go test -count=1 -timeout=30m -tags chaos ./e2e/chaos -info=$(INFO)
 
 soak: servers
+	go test -count=1 -timeout=0 ./e2e/model -seed $(SEED) -seeds $(SEEDS) -steps $(STEPS)
 	go test -count=1 -timeout=0 -tags chaos ./e2e/chaos -run TestSoak -parallel 3 -seed $(SEED) -seeds $(SEEDS) -info=$(INFO)
 
 upgrade: servers

@@ -1,0 +1,68 @@
+package model
+
+import (
+	"slices"
+	"strings"
+)
+
+var audienceMoves = []move{
+	calls(14, "PUT /v1/admin/audiences/{list}", putList),
+	calls(3, "DELETE /v1/admin/audiences/{list}", deleteList),
+}
+
+var listIDs = []string{"gold", "banned"}
+
+type list struct {
+	members []string
+	erased  []string // who were members, and whom none_of still keeps out
+}
+
+type audience struct {
+	AnyOf  []string `json:"any_of"`
+	AllOf  []string `json:"all_of"`
+	NoneOf []string `json:"none_of"`
+}
+
+func (a audience) lists() []string { return slices.Concat(a.AnyOf, a.AllOf, a.NoneOf) }
+
+func (s *shop) knows(a audience) bool {
+	return !slices.ContainsFunc(a.lists(), func(id string) bool { return s.lists[id] == nil })
+}
+
+// admits lets nobody in by a list that is gone, which only an archived coupon can name.
+func (s *shop) admits(a audience, user string) bool {
+	has := func(id string) bool { return slices.Contains(s.lists[id].members, user) }
+	bars := func(id string) bool { return has(id) || slices.Contains(s.lists[id].erased, user) }
+	return s.knows(a) &&
+		(len(a.AnyOf) == 0 || slices.ContainsFunc(a.AnyOf, has)) &&
+		len(where(a.AllOf, has)) == len(a.AllOf) &&
+		!slices.ContainsFunc(a.NoneOf, bars)
+}
+
+func putList(w *world) *request {
+	id, members := pick(w, listIDs...), w.someUsers()
+	if id == "banned" {
+		members = []string{pick(w, users...)}
+	}
+	file := strings.ReplaceAll("user_id\n"+strings.Join(members, "\n"), "example.com", pick(w, "example.com", "Example.COM"))
+	return &request{args: []string{id}, body: file, decide: func() verdict {
+		if l := w.lists[id]; l != nil {
+			l.members = members
+			return answers(ok)
+		}
+		w.lists[id] = &list{members: members}
+		return answers(created)
+	}}
+}
+
+func deleteList(w *world) *request {
+	id := pick(w, listIDs...)
+	names := func(c *coupon) bool { return c.live() && slices.Contains(c.Audience.lists(), id) }
+	return &request{args: []string{id}, decide: func() verdict {
+		if no := (refusals{"not_found": w.lists[id] == nil, "wrong_state": slices.ContainsFunc(w.coupons, names)}); no.apply() {
+			return no.verdict()
+		}
+		delete(w.lists, id)
+		return answers(noContent)
+	}}
+}

@@ -1,0 +1,144 @@
+package model
+
+import "slices"
+
+var entryMoves = []move{
+	calls(70, "POST /v1/coupons/{id}/entries", enter),
+	calls(8, "DELETE /v1/me/entries/{id}", withdraw),
+}
+
+type entryStatus string
+
+const (
+	entered   entryStatus = "entered"
+	waiting   entryStatus = "waiting"
+	won       entryStatus = "won"
+	skipped   entryStatus = "skipped"
+	lost      entryStatus = "lost"
+	withdrawn entryStatus = "withdrawn"
+)
+
+type entry struct {
+	id      string // learnt
+	holder  *account
+	address string // if it was made under a cap
+	status  entryStatus
+	claim   *claim
+}
+
+func (e *entry) waits() bool { return e.status == entered || e.status == waiting }
+
+// A line has a coupon's entries, whatever its allocation.
+type line struct {
+	entries []*entry // in the order of arrival
+	queue   []*entry // in the order of positions
+	draw    draw
+}
+
+func (l *line) entryOf(a *account) *entry {
+	return first(l.entries, func(e *entry) bool { return e.holder == a })
+}
+
+func (l *line) waiting() []*entry {
+	return where(l.queue, func(e *entry) bool { return e.status == waiting })
+}
+
+func (c *coupon) entriesClosed() bool {
+	return c.ended() || c.Allocation == raffle && c.closesForDraw().come()
+}
+
+func (c *coupon) takesEntries() bool {
+	return !c.entriesClosed() && (c.hasDraw() || c.Allocation == waitlist && c.soldOut())
+}
+
+func enter(w *world) *request {
+	c, by := w.someCoupon((*coupon).takesEntries), w.someShopper()
+	if c == nil {
+		return nil
+	}
+	return &request{args: []string{c.id}, by: by, decide: func() verdict {
+		e := c.line.entryOf(w.accounts[by.user])
+		if e != nil && e.status != withdrawn && (e.status != lost || c.entriesClosed()) {
+			return shows(ok, e.identity)
+		}
+		if no := w.entryRefusals(c, by); no.apply() {
+			return no.verdict()
+		}
+		if e == nil {
+			e = &entry{holder: w.accounts[by.user]}
+			c.line.entries = append(c.line.entries, e)
+		}
+		c.admit(e, by.address)
+		return shows(created, e.identity)
+	}}
+}
+
+// identity is all that an answer is sure to show, since the worker may serve the entry meanwhile.
+func (e *entry) identity() struct{ ID string } { return struct{ ID string }{e.id} }
+
+func (s *shop) entryRefusals(c *coupon, by caller) refusals {
+	enteredBeforeErasure := func(e *entry) bool { return e.holder.user == by.user && e.holder.erased }
+	fromThere := where(c.line.entries, func(e *entry) bool {
+		return e.address == by.address && e.status != withdrawn && e.status != lost && !e.holder.erased
+	})
+	return c.callerRefusals(by).and(refusals{
+		"wrong_state":   c.Allocation == firstCome || c.Allocation == waitlist && !c.soldOut() && len(c.line.waiting()) == 0,
+		"not_started":   c.Allocation == waitlist && !c.started(),
+		"ended":         c.entriesClosed(),
+		"not_eligible":  !s.admits(c.Audience, by.user),
+		"cap_reached":   c.PerIPLimit > 0 && len(fromThere) >= c.PerIPLimit,
+		"limit_reached": slices.ContainsFunc(c.line.entries, enteredBeforeErasure) || c.claimedBeforeErasure(by.user),
+	})
+}
+
+// admit puts an entry into the draw, or else at the end of the queue.
+func (c *coupon) admit(e *entry, address string) {
+	e.status, e.address = entered, ""
+	if c.PerIPLimit > 0 {
+		e.address = address
+	}
+	if !c.hasDraw() || c.line.draw.made {
+		e.status = waiting
+		c.line.queue = append(where(c.line.queue, func(other *entry) bool { return other != e }), e)
+	}
+}
+
+func withdraw(w *world) *request {
+	c := w.someCoupon(func(c *coupon) bool { return slices.ContainsFunc(c.line.entries, (*entry).waits) })
+	if c == nil {
+		return nil
+	}
+	by := w.someShopper()
+	return &request{args: []string{c.id}, by: by, decide: func() verdict {
+		switch e := c.line.entryOf(w.accounts[by.user]); {
+		case e == nil:
+			return answers("not_found")
+		case !e.waits() && e.status != withdrawn:
+			return answers("wrong_state")
+		default:
+			e.status = withdrawn
+			return shows(ok, e.identity)
+		}
+	}}
+}
+
+// serve does what the worker owes a coupon's entries.
+func (s *shop) serve(c *coupon) {
+	c.drawIfDue()
+	for _, e := range where(c.line.entries, (*entry).waits) {
+		if c.ended() {
+			e.status = lost
+		}
+	}
+	for _, e := range c.line.waiting() {
+		if !c.open() || c.soldOut() {
+			return
+		}
+		to := caller{user: e.holder.user, address: e.address}
+		if s.winRefusals(c, to).apply() {
+			e.status = skipped
+		} else {
+			e.status, e.claim = won, s.sell(c, to, "")
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package model
+
+var orderMoves = []move{
+	calls(24, "POST /v1/claims/{claim}/pay", payClaim),
+	calls(8, "POST /v1/claims/{claim}/extend", extendClaim),
+	calls(14, "POST /v1/claims/{claim}/cancel", cancelClaim),
+}
+
+// orders are few, so that two meet at one claim, and one order at two.
+var orders = []string{"order-a", "order-b", "order-c"}
+
+func (w *world) someOrderOrNone() string { return pick(w, "", pick(w, orders...)) }
+
+// someClaim mostly returns a recent claim that suits a move. It may return nil.
+func (w *world) someClaim(suits func(*claim) bool) *claim {
+	return aim(w, w.claims[w.random.IntN(len(w.claims)+1)/2:], suits)
+}
+
+// someUserID returns a user_id to send with a claim: none, its user's, or anybody's.
+func (w *world) someUserID(cl *claim) string {
+	return pick(w, "", "", cl.holder.user, cl.holder.user, pick(w, users...))
+}
+
+func (cl *claim) hiddenFrom(user string) bool { return user != "" && user != cl.holder.user }
+
+func (cl *claim) paidForAnother(order string) bool {
+	return order != "" && cl.paidFor != "" && order != cl.paidFor
+}
+
+func (cl *claim) replaced() bool {
+	return cl.successor != nil && (cl.successor.stands() || cl.successor.replaced())
+}
+
+func payClaim(w *world) *request {
+	cl := w.someClaim(is(held))
+	if cl == nil {
+		return nil
+	}
+	order, user := w.someOrderOrNone(), w.someUserID(cl)
+	return &request{args: []string{cl.id}, by: backend, body: object{"order_ref": order, "user_id": user}.String(), decide: func() verdict {
+		if no := (refusals{
+			"not_found":   cl.hiddenFrom(user),
+			"expired":     cl.status == expired || cl.status == held && cl.coupon.ValidUntil.come(),
+			"wrong_state": cl.status == cancelled || cl.paidForAnother(order),
+		}); no.apply() {
+			return no.verdict()
+		}
+		if cl.status == held {
+			cl.confirm()
+			cl.paidFor = order
+		}
+		return shows(ok, cl.view)
+	}}
+}
+
+func extendClaim(w *world) *request {
+	cl := w.someClaim(is(held))
+	if cl == nil {
+		return nil
+	}
+	return &request{args: []string{cl.id}, by: backend, body: `{"seconds": 600}`, decide: func() verdict {
+		switch cl.status {
+		case held:
+			return shows(ok, cl.view)
+		case expired:
+			return answers("expired")
+		default:
+			return answers("wrong_state")
+		}
+	}}
+}
+
+func cancelClaim(w *world) *request {
+	cl := w.someClaim(func(cl *claim) bool { return is(held, confirmed)(cl) || cl.replaced() })
+	if cl == nil {
+		return nil
+	}
+	order, user := w.someOrderOrNone(), w.someUserID(cl)
+	return &request{args: []string{cl.id}, by: backend, body: object{"order_ref": order, "user_id": user}.String(), decide: func() verdict {
+		if no := cl.cancelRefusals(order).and(refusals{"not_found": cl.hiddenFrom(user)}); no.apply() {
+			return no.verdict()
+		}
+		cl.cancel()
+		return shows(ok, cl.view)
+	}}
+}
+
+func (cl *claim) cancelRefusals(order string) refusals {
+	return refusals{"expired": cl.status == expired, "wrong_state": cl.status == redeemed || cl.replaced() || cl.stands() && cl.paidForAnother(order)}
+}
+
+func (cl *claim) cancel() {
+	if cl.status != cancelled {
+		cl.end(cancelled)
+	}
+}

@@ -1,0 +1,98 @@
+package model
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+// The views are what the API shows, and what the model says that it must.
+
+// A userID is read without the random part of an alias.
+type userID string
+
+func (u *userID) UnmarshalText(text []byte) error {
+	id, _, _ := strings.Cut(string(text), ":")
+	*u = userID(id)
+	return nil
+}
+
+type claimView struct {
+	ID          string
+	Coupon      string `json:"coupon_id"`
+	User        userID `json:"user_id"`
+	Status      status
+	Code        string
+	Details     struct{ PIN string }
+	RedeemedFor string `json:"redeemed_for"`
+}
+
+func (cl *claim) view() claimView {
+	v := claimView{ID: cl.id, Coupon: cl.coupon.id, User: userID(cl.holder.shownAs()), Status: cl.status, RedeemedFor: cl.redeemedFor}
+	if cl.shown {
+		v.Code, v.Details.PIN = cl.code, cl.batch.pins[cl.code]
+	}
+	if cl.coupon.Kind == shared && cl.stands() {
+		v.Code = cl.coupon.Code
+	}
+	return v
+}
+
+// ledgerRow is a line of the export.
+type ledgerRow struct {
+	claimView
+	Batch string `json:"batch_id"`
+}
+
+type batchView struct {
+	ID         string
+	Online     bool
+	Size, Left int
+}
+
+type entryView struct {
+	ID     string
+	User   userID `json:"user_id"`
+	Status entryStatus
+}
+
+type stockView struct{ Total, Available, Offline, Claimed, Queued int }
+
+type drawView struct{ Frozen, Made bool }
+
+func (d *drawView) UnmarshalJSON(text []byte) error {
+	var shown struct {
+		Digest *string `json:"entries_digest"`
+		Secret *string
+	}
+	err := json.Unmarshal(text, &shown)
+	*d = drawView{shown.Digest != nil, shown.Secret != nil}
+	return err
+}
+
+type couponView struct {
+	ledger  []ledgerRow
+	batches []batchView
+	entries []entryView
+	stock   stockView
+	draw    drawView
+}
+
+func (c *coupon) view() couponView {
+	v := couponView{stock: stockView{Claimed: c.claimed()}, draw: drawView{c.line.draw.frozen, c.line.draw.made}}
+	for _, cl := range c.claims {
+		v.ledger = append(v.ledger, ledgerRow{cl.view(), cl.batch.id})
+	}
+	for _, b := range where(c.batches, func(b *batch) bool { return !b.deleted }) {
+		v.batches = append(v.batches, batchView{b.id, b.online, b.size, c.left(b)})
+		if b.online && c.live() {
+			v.stock.Available += c.left(b)
+		} else {
+			v.stock.Offline += c.left(b)
+		}
+	}
+	v.stock.Total = v.stock.Available + v.stock.Offline + v.stock.Claimed
+	for _, e := range c.line.entries {
+		v.entries = append(v.entries, entryView{e.id, userID(e.holder.shownAs()), e.status})
+	}
+	return v
+}
