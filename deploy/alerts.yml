@@ -95,11 +95,17 @@ groups:
         annotations:
           summary: A reader of the feed lags, or could not handle a row.
 
+      - alert: DoorbusterStopped
+        expr: max by (job) (doorbuster_stopped) > 0
+        labels: { severity: page }
+        annotations:
+          summary: PostgreSQL may have gone back in time, and nothing is sold until the owner resumes.
+
       - alert: DoorbusterSetAside
         expr: max by (job) (doorbuster_set_aside_units) > 0
         labels: { severity: ticket }
         annotations:
-          summary: Units that an earlier release may have shown are kept off sale.
+          summary: Units that may have been shown are kept off sale.
 
       - alert: DoorbusterLockWaits
         expr: histogram_quantile(0.9, sum by (job, le) (rate(doorbuster_lock_wait_seconds_bucket[10m]))) > 5

@@ -174,8 +174,20 @@ tests:
         alertname: DoorbusterSetAside
         exp_alerts:
           - exp_labels: { job: sale, severity: ticket }
-            exp_annotations: { summary: Units that an earlier release may have shown are kept off sale. }
+            exp_annotations: { summary: Units that may have been shown are kept off sale. }
       - { eval_time: 8m, alertname: DoorbusterSetAside, exp_alerts: [] }
+
+  - name: a backup was restored
+    interval: 1m
+    input_series:
+      - { series: 'doorbuster_stopped{job="sale"}', values: 0 1x4 0x5 }
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: DoorbusterStopped
+        exp_alerts:
+          - exp_labels: { job: sale, severity: page }
+            exp_annotations: { summary: "PostgreSQL may have gone back in time, and nothing is sold until the owner resumes." }
+      - { eval_time: 8m, alertname: DoorbusterStopped, exp_alerts: [] }
 
   - name: a lock is stuck
     interval: 1m

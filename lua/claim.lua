@@ -21,7 +21,7 @@
 --     'S' sold out   'D' this shard is dry, others may not be   'O' queue full
 --
 -- ticket: flags B, claim id c8, idempotency key Bc0, and more that only the drain reads
--- holder: time I6, claim id c8, idempotency key Bc0
+-- holder: time I6, unit I6, claim id c8, idempotency key Bc0
 local call, pack, parse, concat = redis.call, struct.pack, struct.unpack, table.concat
 local keys, args, byte, sub = KEYS, ARGV, string.byte, string.sub
 local LOOKS, GRANTED = 1, 2 -- a ticket's flags
@@ -70,7 +70,7 @@ local function look_up(holders, ticket, limit, round)
   local id, key = parse('>c8Bc0', ticket, 2)
   local at, count, first, in_round, first_in_round = 1, 0, nil, 0, nil
   while at <= #holders do
-    local time, its_id, its_key, after = parse('>I6c8Bc0', holders, at)
+    local time, _, its_id, its_key, after = parse('>I6I6c8Bc0', holders, at)
     local holder = sub(holders, at, after - 1)
     if its_id == id or key ~= '' and its_key == key then return 'H' .. holder end
     if round and time >= round.start then in_round, first_in_round = in_round + 1, first_in_round or holder end
@@ -98,6 +98,17 @@ end
 local function stale(terms_key)
   local terms = call('GET', terms_key)
   return terms and pack('>c1I4c0', 'T', #terms, terms) or 'U'
+end
+
+-- Returns a function that tells, one by one, which units take_units would take. It changes nothing.
+local function foresee_units(head, stock, most)
+  local spans = take_units({ first = head.first, left = head.left, available = most }, stock, most)
+  local at, unit, left = 1, 0, 0
+  return function()
+    if left == 0 and at <= #spans then unit, left, at = parse(SPAN, spans, at) end
+    unit, left = unit + 1, left - 1
+    return unit - 1
+  end
 end
 
 -- Decides one shard's requests, and returns its reply.
@@ -132,7 +143,7 @@ local function decide(shard)
   local room = queue_bound - queued_in_all
   -- The tables start with room for one claim: growing them is dear.
   local reply, entry, set_holders = { '', '' }, { '', args[arg + 1], '', '' }, { 'HSET', holders, '', '' }
-  local fresh, won, dry = {}, 0, false
+  local fresh, won, dry, next_unit = {}, 0, false, nil
 
   for i = 1, count do
     local user, ticket = args[users + i], args[tickets + i]
@@ -153,7 +164,8 @@ local function decide(shard)
       elseif won >= room then
         answer = 'O'
       else
-        local holder = stamp .. sub(ticket, 2, KEY_LENGTH_AT + byte(ticket, KEY_LENGTH_AT))
+        next_unit = next_unit or foresee_units(head, stock, math.min(on_sale, count))
+        local holder = pack('>I6I6', now, next_unit()) .. sub(ticket, 2, KEY_LENGTH_AT + byte(ticket, KEY_LENGTH_AT))
         if held then holder = held .. holder end
         answer, won, fresh[user] = 'W', won + 1, holder
         set_holders[2 * won + 1], set_holders[2 * won + 2], entry[won + 3] = user, holder, ticket

@@ -68,7 +68,7 @@ end
 local function without(held, id)
   local at = 1
   while at <= #held do
-    local _, its_id, _, after = struct.unpack('>I6c8Bc0', held, at)
+    local _, _, its_id, _, after = struct.unpack('>I6I6c8Bc0', held, at)
     if its_id == id then return held:sub(1, at - 1) .. held:sub(after) end
     at = after
   end

@@ -44,6 +44,12 @@ func New(t testing.TB) *Site {
 	return s
 }
 
+// Use makes the programs that start from now on use another database.
+func (s *Site) Use(db *testbed.Database) {
+	s.DB = db
+	s.Env = append(s.Env, "DOORBUSTER_DATABASE_URL="+db.URL)
+}
+
 // On returns a site on servers that the test has set up and names in env.
 func On(t testing.TB, env ...string) *Site { return &Site{t: t, Env: env} }
 

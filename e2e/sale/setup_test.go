@@ -145,12 +145,11 @@ func TestReadinessAndTheDoctorTryAWrite(t *testing.T) {
 	api.Anybody().Get("/readyz").Want(http.StatusOK)
 }
 
-// The two databases are copies of one, as staging often is of production.
 func TestTwoInstallationsNeverShareARedis(t *testing.T) {
 	t.Parallel()
 	const foreign = "belongs to another Doorbuster installation"
 	production := rig.New(t)
-	staging := rig.On(t, "DOORBUSTER_REDIS_URL="+production.Redis.URL, "DOORBUSTER_DATABASE_URL="+testbed.Postgres(t).URL)
+	staging := rig.On(t, "DOORBUSTER_REDIS_URL="+production.Redis.URL, "DOORBUSTER_DATABASE_URL="+testbed.EmptyPostgres(t).URL)
 	shop := production.StartAPI()
 	shop.Sale("spring", "", 3)
 	shop.For("ann").Claim("spring").Want(http.StatusCreated)

@@ -101,7 +101,7 @@ func (v *View) advise() {
 			"For a new draw, move starts_at into the future before anybody enters.")
 	}
 	if v.Stock.SetAside > 0 {
-		v.Warn("set_aside", "", "Units set aside: %d. An earlier release may have shown their codes without recording the claims. "+
+		v.Warn("set_aside", "", "Units set aside: %d. Shoppers may have seen their codes, although the ledger has no such claims. "+
 			"Restock them only if a code may go to a second person.", v.Stock.SetAside)
 	}
 	if v.Stock.Offline > v.Stock.SetAside+v.Stock.Expired {

@@ -121,7 +121,7 @@ func (p *process) newVerifier() (*auth.Verifier, error) {
 func (p *process) newGuard(verifier *auth.Verifier, operator *admin.Operator) *rest.Guard {
 	s := &p.settings
 	guard := &rest.Guard{
-		Verifier: verifier, Operator: operator, MaxInFlight: s.MaxInFlight,
+		Verifier: verifier, Operator: operator, Eras: p.eras, MaxInFlight: s.MaxInFlight,
 		PerUser: p.newLimit("user", s.UserRate), PerAddress: p.newLimit("address", s.AddressRate), WrongKeys: p.newLimit("key", s.WrongKeyRate),
 	}
 	for _, proxy := range s.TrustedProxies {

@@ -23,6 +23,7 @@ import (
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/kit/tracing"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/store"
@@ -68,6 +69,7 @@ type process struct {
 	db         *pgxpool.Pool
 	rdb        *store.Redis
 	hub        *store.Hub
+	eras       *era.Watch
 	locker     *lock.Locker
 	member     *fleet.Member
 	drainer    *ledger.Drainer
@@ -102,15 +104,25 @@ func (p *process) background(fn func(context.Context)) {
 	})
 }
 
-// repeat runs loops until the process stops. They stop together.
+// repeat runs loops until the process ends. They end together, and rest while the installation is stopped.
 func (p *process) repeat(loops ...loop.Loop) {
 	p.background(func(ctx context.Context) {
 		var running sync.WaitGroup
 		for _, l := range loops {
+			l.Pass = p.unlessStopped(l.Pass)
 			running.Go(func() { l.Run(ctx, p.log) })
 		}
 		running.Wait()
 	})
+}
+
+func (p *process) unlessStopped(pass func(context.Context) (bool, error)) func(context.Context) (bool, error) {
+	return func(ctx context.Context) (bool, error) {
+		if p.eras.Status().State == era.Stopped {
+			return false, nil
+		}
+		return pass(ctx)
+	}
 }
 
 func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err error) {
@@ -123,6 +135,9 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 		return err
 	}
 	if err := p.ownRedis(ctx); err != nil {
+		return err
+	}
+	if err := p.watchEras(ctx); err != nil {
 		return err
 	}
 	if err := p.openLocker(); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
@@ -59,7 +60,8 @@ func fromPostgres[T any](ctx context.Context, p *process, step func(context.Cont
 
 func isFinal(err error) bool {
 	return store.IsMisconfigured(err) || redis.IsAuthError(err) || redis.IsPermissionError(err) ||
-		problem.ReasonOf(err) == problem.Forbidden || errors.Is(err, stock.ErrForeign) || errors.Is(err, store.ErrNewSchema)
+		problem.ReasonOf(err) == problem.Forbidden || errors.Is(err, stock.ErrForeign) || errors.Is(err, store.ErrNewSchema) ||
+		errors.Is(err, era.ErrCopy)
 }
 
 // pingRedis uses a key, which a server that is loading or a Cluster that is down refuses.
@@ -117,7 +119,7 @@ func (p *process) ownRedis(ctx context.Context) (err error) {
 	}
 	p.closeOnStop(lookout)
 	lookout.Installation = p.rdb.Installation
-	p.repeat(loop.Loop{Name: "own Redis", Every: ownEvery, Pass: func(ctx context.Context) (bool, error) {
+	own := loop.Loop{Name: "own Redis", Every: ownEvery, Pass: func(ctx context.Context) (bool, error) {
 		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 		err := stock.Own(ctx, lookout)
@@ -125,10 +127,36 @@ func (p *process) ownRedis(ctx context.Context) (err error) {
 			p.rdb.Bar(err)
 		}
 		return false, err
-	}})
+	}}
+	p.background(func(ctx context.Context) { own.Run(ctx, p.log) })
 	return nil
 }
 
+// watchEras refuses a copy of a database that is in use, and keeps watch for one that has gone back in time.
+func (p *process) watchEras(start context.Context) error {
+	shards := stock.NewShards(p.rdb)
+	// A connection of its own, so that a busy pool cannot keep the ledger closed after a restart, or delay a mark.
+	db, err := store.DedicatedPool(start, p.db, 1)
+	if err != nil {
+		return err
+	}
+	p.onStop(db.Close)
+	p.eras = era.NewWatch(db, shards, p.log)
+	err = p.await(start, "DATABASE_URL", func(context.Context) error {
+		if _, err := era.CompareAlone(start, db, shards); err != nil { // it may need longer than a probe has
+			return err
+		}
+		_, err := p.eras.Pass(start)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	p.onStop(p.eras.Close)
+	watch := loop.Loop{Name: "watch eras", Every: era.WatchEvery, Pass: p.eras.Pass}
+	p.background(func(ctx context.Context) { watch.Run(ctx, p.log) })
+	return nil
+}
 func (s *Settings) openPostgres(ctx context.Context) (*pgxpool.Pool, error) {
 	if s.DatabaseDirectURL == "" {
 		db, err := store.OpenPostgres(ctx, s.DatabaseURL)

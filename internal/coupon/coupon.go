@@ -78,6 +78,14 @@ func GetAll(ctx context.Context, db store.Querier, ids []string) ([]Coupon, erro
 	return queryAll[Coupon](ctx, db, `SELECT `+columns+` FROM coupons WHERE id = ANY($1) ORDER BY id`, ids)
 }
 
+// Unarchived returns the ids of the coupons that are not archived.
+func Unarchived(ctx context.Context, db store.Querier) (ids []string, err error) {
+	if err := db.QueryRow(ctx, `SELECT ARRAY(SELECT id FROM coupons WHERE archived_at IS NULL)`).Scan(&ids); err != nil {
+		return nil, fmt.Errorf("list the coupons that are not archived: %w", err)
+	}
+	return ids, nil
+}
+
 // CreatedSince returns the ids of the coupons created after a time, and the database's clock.
 func CreatedSince(ctx context.Context, db store.Querier, since time.Time) (ids []string, now time.Time, err error) {
 	if err := db.QueryRow(ctx, `SELECT ARRAY(SELECT id FROM coupons WHERE created_at > $1), now()`, since).Scan(&ids, &now); err != nil {

@@ -13,14 +13,15 @@ import (
 // Lot is the units of one batch of codes, or a shared code. It never changes.
 type Lot struct {
 	Coupon string
+	Batch  int64 // after a restore of PostgreSQL, another batch may get the same units
 	stock.Span
 	Shared string
 }
 
 // Lots returns a lot for every batch that may have codes, and for every shared code.
 func Lots(ctx context.Context, db store.Querier) ([]Lot, error) {
-	rows, _ := db.Query(ctx, `SELECT coupon_id, first_unit, size, '' FROM batches JOIN coupons c ON c.id = coupon_id
-		WHERE kind = 'codes' AND kept IS DISTINCT FROM 0 UNION ALL SELECT id, $1, 1, code FROM coupons WHERE kind = 'shared'`, SharedUnit)
+	rows, _ := db.Query(ctx, `SELECT coupon_id, b.id, first_unit, size, '' FROM batches b JOIN coupons c ON c.id = coupon_id
+		WHERE kind = 'codes' AND kept IS DISTINCT FROM 0 UNION ALL SELECT id, 0, $1, 1, code FROM coupons WHERE kind = 'shared'`, SharedUnit)
 	lots, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Lot])
 	if err != nil {
 		return nil, fmt.Errorf("list the batches of codes: %w", err)

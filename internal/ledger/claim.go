@@ -55,6 +55,7 @@ type Claim struct {
 	HasUnit    bool   `json:"-"` // and its slot; the column is holds
 	Shown      bool   `json:"-"` // its code may have been seen, so it has its unit for good
 	ByCheckout bool   `json:"-"` // the redemption of a shared code made it
+	Doubtful   bool   `json:"-"` // it is unpaid, but may have been paid in a time that PostgreSQL has lost
 	Key        []byte `json:"-"` // the digest of its idempotency key
 	Address    int64  `json:"-"` // the hash that counts toward the coupon's cap, or zero
 
@@ -68,7 +69,8 @@ const selectClaims = `
 		CASE WHEN c.shown AND c.holds THEN k.details END, ` + validUntil + `,
 		c.status, c.claimed_at, coalesce(c.reason, ''), coalesce(c.points, 0),
 		c.expires_at, c.confirmed_at, c.redeemed_at, c.ended_at, coalesce(c.order_ref, ''), coalesce(c.redeemed_for, ''),
-		c.unit, c.slot, c.holds, c.shown, c.by_checkout, c.idempotency_key, coalesce(c.address, 0), c.extended_from
+		c.unit, c.slot, c.holds, c.shown, c.by_checkout, c.doubtful AND c.confirmed_at IS NULL,
+		c.idempotency_key, coalesce(c.address, 0), c.extended_from
 	FROM ` + claimsWithCodes
 
 const (
@@ -81,7 +83,7 @@ const (
 func scanClaim(row pgx.CollectableRow) (c Claim, err error) {
 	err = row.Scan(&c.ID, &c.Coupon, &c.User, &c.Code, &c.Details, orZero(&c.ValidUntil), &c.Status, &c.ClaimedAt, &c.Reason, &c.Points,
 		orZero(&c.ExpiresAt), orZero(&c.ConfirmedAt), orZero(&c.RedeemedAt), orZero(&c.EndedAt), &c.OrderRef, &c.RedeemedFor,
-		&c.Unit, &c.Slot, &c.HasUnit, &c.Shown, &c.ByCheckout, &c.Key, &c.Address, orZero(&c.ExtendedFrom))
+		&c.Unit, &c.Slot, &c.HasUnit, &c.Shown, &c.ByCheckout, &c.Doubtful, &c.Key, &c.Address, orZero(&c.ExtendedFrom))
 	return c, err
 }
 

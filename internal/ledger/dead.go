@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -110,7 +109,7 @@ func (d *Drainer) Replay(ctx context.Context, id int64) error {
 }
 
 // DiscardDeadLetter removes a dead letter without recording it. A reconcile then puts its units back on sale,
-// unless an upgrade has set them aside.
+// unless they are set aside.
 func DiscardDeadLetter(ctx context.Context, db store.Beginner, id int64) error {
 	return store.Tx(ctx, db, func(tx pgx.Tx) error {
 		raw, err := removeDeadLetter(ctx, tx, id)
@@ -165,10 +164,13 @@ func stillDead(cause error) error {
 	return problem.New(problem.WrongState, "the entry still cannot be recorded: %v", cause)
 }
 
-// IsBuried reports whether a dead letter has the claim.
-func IsBuried(ctx context.Context, db store.Querier, id int64) (found bool, err error) {
-	err = eachDeadEntry(ctx, db, func(e stock.Entry) {
-		found = found || slices.ContainsFunc(e.Claims, func(c stock.QueuedClaim) bool { return c.ID == id })
+// Buried returns the ids of the claims that dead letters have.
+func Buried(ctx context.Context, db store.Querier) (map[int64]bool, error) {
+	buried := make(map[int64]bool)
+	err := eachDeadEntry(ctx, db, func(e stock.Entry) {
+		for _, c := range e.Claims {
+			buried[c.ID] = true
+		}
 	})
-	return found, err
+	return buried, err
 }

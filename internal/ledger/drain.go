@@ -16,6 +16,7 @@ import (
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/kit/tracing"
+	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
@@ -114,6 +115,9 @@ func (d *Drainer) drain(ctx context.Context, lane stock.Lane) (found bool, err e
 		return true, err
 	}
 	defer feed.Announce(ctx, d.rdb) // after the winners have heard, since the feed's readers would get in their way
+	if err := era.MarkLane(ctx, d.db, stock.NewShards(d.rdb), lane); err != nil {
+		return true, err
+	}
 	return true, d.queues.Remove(ctx, lane, entries)
 }
 
@@ -174,6 +178,11 @@ func (d *Drainer) commit(ctx context.Context, lane stock.Lane, entries []stock.E
 	var r *recording
 	for range conflictAttempts {
 		err = store.Tx(ctx, d.db, func(tx pgx.Tx) error {
+			if late { // such entries are how a resume puts claims back
+				if err := era.PassStop(ctx, tx); err != nil {
+					return err
+				}
+			}
 			r, err = record(ctx, tx, lane, entries, late)
 			if err == nil {
 				crashpoint.Reach("drain.recorded")

@@ -31,6 +31,7 @@ type verdict struct {
 	entry  *stock.Entry
 	status Status
 	slot   int
+	price  int64 // in points
 	objection
 }
 
@@ -130,7 +131,7 @@ func (j *judging) claims(e *stock.Entry) {
 }
 
 func (j *judging) decide(shard *oplog.Progress, e *stock.Entry, c *stock.QueuedClaim) verdict {
-	v := verdict{QueuedClaim: c, entry: e}
+	v := verdict{QueuedClaim: c, entry: e, price: j.price(e, c)}
 	if reason := j.contradiction(shard, &v); reason != "" {
 		v.objection = objection{reason: reason}
 	} else if reason := j.breach(&v); reason != "" {
@@ -155,7 +156,7 @@ func (j *judging) decide(shard *oplog.Progress, e *stock.Entry, c *stock.QueuedC
 func (j *judging) contradiction(shard *oplog.Progress, v *verdict) (reason string) {
 	e, of, slots := v.entry, j.coupons[v.coupon()], j.slots[v.userCoupon()]
 	switch {
-	case !j.late && (shard == nil || e.Op < shard.Cutoff || e.Op > shard.LastOp): // the last, if PostgreSQL has gone back in time
+	case !j.late && (shard == nil || e.Op < shard.Cutoff || e.Op > shard.LastOp):
 		return ReasonLost
 	case v.Key != "" && slices.ContainsFunc(slots, func(s takenSlot) bool { return s.key == v.Key }):
 		return ReasonRepeated
@@ -187,7 +188,7 @@ func (j *judging) breach(v *verdict) (reason string) {
 		return ReasonAtLimit
 	case e.PerIPLimit > 0 && v.Address != 0 && j.addresses[couponAddress{v.coupon(), v.Address}] >= e.PerIPLimit:
 		return ReasonCapReached
-	case j.balances[v.User] < v.price():
+	case j.balances[v.User] < v.price:
 		return ReasonNoPoints
 	}
 	return ""
@@ -211,8 +212,8 @@ func (j *judging) admit(v *verdict) {
 	if v.Address != 0 {
 		j.addresses[couponAddress{v.coupon(), v.Address}]++
 	}
-	if v.price() > 0 {
-		j.balances[v.User] -= v.price()
+	if v.price > 0 {
+		j.balances[v.User] -= v.price
 	}
 }
 
@@ -237,11 +238,11 @@ func (v *verdict) holdSeconds() int64 {
 	return v.entry.HoldSeconds
 }
 
-func (v *verdict) price() int64 {
-	if v.Flags.Has(stock.Granted) {
+func (j *judging) price(e *stock.Entry, c *stock.QueuedClaim) int64 {
+	if c.Flags.Has(stock.Granted) || c.Flags.Has(stock.Recovered) && j.balances[c.User] < e.PointsCost {
 		return 0
 	}
-	return v.entry.PointsCost
+	return e.PointsCost
 }
 
 // atRoundLimit counts up to this claim, not to the round's end: an edit may have brought the next round forward.

@@ -82,7 +82,7 @@ func (r *recording) appendRow(row []any, v *verdict) []any {
 	return append(row,
 		v.ID, e.Shard.Coupon, v.Unit, v.User, v.slot, v.limit(), e.At, string(v.status), stands, shown, v.Order != "",
 		when(!stands, v.reason),
-		when(stands && v.price() > 0, v.price()),
+		when(stands && v.price > 0, v.price),
 		when(v.Key != "", []byte(v.Key)),
 		when(v.Address != 0, v.Address),
 		when(v.status.ShowsCode(), r.now),
@@ -112,8 +112,8 @@ func (r *recording) expiresAt(v *verdict) time.Time {
 func (r *recording) takePoints(ctx context.Context) error {
 	var charges []points.Charge
 	for i := range r.verdicts {
-		if v := &r.verdicts[i]; v.status != Rejected && v.price() > 0 {
-			charges = append(charges, points.Charge{Claim: v.ID, User: v.User, Amount: v.price()})
+		if v := &r.verdicts[i]; v.status != Rejected && v.price > 0 {
+			charges = append(charges, points.Charge{Claim: v.ID, User: v.User, Amount: v.price})
 		}
 	}
 	return points.Collect(ctx, r.tx, charges)

@@ -71,7 +71,7 @@ func EachHolder(ctx context.Context, pool *pgxpool.Pool, coupon string, fn func(
 	return store.WithSession(ctx, pool, func(conn *pgx.Conn) error { return eachHolder(ctx, conn, coupon, fn) })
 }
 
-const selectHolders = `SELECT user_id, id, claimed_at, idempotency_key FROM claims c WHERE coupon_id = $1 AND holds `
+const selectHolders = `SELECT user_id, id, unit, claimed_at, idempotency_key FROM claims c WHERE coupon_id = $1 AND holds `
 
 func eachHolder(ctx context.Context, conn *pgx.Conn, coupon string, fn func(user string, holders []stock.Holder) error) (err error) {
 	defer func() {
@@ -117,22 +117,32 @@ type userHolder struct {
 
 func scanHolder(row pgx.CollectableRow) (h userHolder, err error) {
 	var key []byte
-	err = row.Scan(&h.user, &h.ID, &h.ClaimedAt, &key)
+	err = row.Scan(&h.user, &h.ID, &h.Unit, &h.ClaimedAt, &key)
 	h.Key = string(key)
 	return h, err
 }
 
 // giveBack frees the slots of claims that no longer hold, and puts their units
-// back on sale unless their codes have expired.
+// back on sale unless their codes have expired or may have been shown.
 func giveBack(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, claims []Claim) error {
 	freed := make([]stock.Freed, len(claims))
-	spans := make([]stock.Span, len(claims))
+	var spans, doubtful []stock.Span
 	var places []stock.Place
 	for i, c := range claims {
 		if c.Address != 0 {
 			places = append(places, stock.Place{Address: c.Address, Claim: c.ID})
 		}
-		freed[i], spans[i] = stock.Freed{User: c.User, ID: c.ID}, stock.Span{First: c.Unit, Count: 1}
+		freed[i] = stock.Freed{User: c.User, ID: c.ID}
+		if unit := (stock.Span{First: c.Unit, Count: 1}); c.Doubtful {
+			doubtful = append(doubtful, unit)
+		} else {
+			spans = append(spans, unit)
+		}
+	}
+	if doubtful != nil {
+		if _, err := SetAside(ctx, tx, ops, doubtful); err != nil {
+			return err
+		}
 	}
 	ops.Free(freed)
 	ops.DropPlaces(places)

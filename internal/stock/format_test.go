@@ -30,7 +30,7 @@ const (
 	goldenBarrier = "\x03b" + "\x00\x00\x00\x00\x00\x00" + goldenMillis + "\x00\x00\x00\x00\x00\x00" + "\x00" + "\x00" + "\x00\x00\x00\x00" +
 		"\x05token" + "\x00\x00"
 
-	goldenHolder = goldenMillis + "\x00\x00\x00\x00\x00\x00\x00\x01" + "\x01k"
+	goldenHolder = goldenMillis + "\x00\x00\x00\x00\x01\x2c" + "\x00\x00\x00\x00\x00\x00\x00\x01" + "\x01k"
 
 	goldenHead = "o" + "serverid" + "thetoken" + "\x00\x00\x00\x01" + "aversion" +
 		"\x00\x00\x00\x00\x00\x06" + "\x00\x00\x00\x00\x00\x02" + "\x00\x00\x00\x00\x00\x05" + "\x00\x00\x00\x00\x00\x02" + // op, sequence, available, claimed
@@ -63,12 +63,12 @@ var goldenEntries = []Entry{
 }
 
 var goldenOps = map[string]Op{
-	`{"kind":"add","spans":[{"first":3,"count":2}]}`:                               {Kind: OpAdd, Spans: []Span{{3, 2}}},
-	`{"kind":"remove","spans":[{"first":3,"count":2}]}`:                            {Kind: OpRemove, Spans: []Span{{3, 2}}},
-	`{"kind":"free","frees":[{"user":"ann","id":7}]}`:                              {Kind: OpFree, Frees: []Freed{{"ann", 7}}},
-	`{"kind":"adopt","user":"ann","holders":"AaMAAAABAAAAAAAAAAEBaw==","count":1}`: Adoption("ann", []Holder{{goldenTime, 1, "k"}}),
-	`{"kind":"keep","places":[{"address":9,"claim":7}]}`:                           {Kind: OpKeep, Places: []Place{{9, 7}}},
-	`{"kind":"drop","places":[{"address":9,"claim":7}]}`:                           {Kind: OpDrop, Places: []Place{{9, 7}}},
+	`{"kind":"add","spans":[{"first":3,"count":2}]}`:                                       {Kind: OpAdd, Spans: []Span{{3, 2}}},
+	`{"kind":"remove","spans":[{"first":3,"count":2}]}`:                                    {Kind: OpRemove, Spans: []Span{{3, 2}}},
+	`{"kind":"free","frees":[{"user":"ann","id":7}]}`:                                      {Kind: OpFree, Frees: []Freed{{"ann", 7}}},
+	`{"kind":"adopt","user":"ann","holders":"AaMAAAABAAAAAAAAAAAAAAAAAAEBaw==","count":1}`: Adoption("ann", []Holder{{goldenTime, 1, "k", 0}}),
+	`{"kind":"keep","places":[{"address":9,"claim":7}]}`:                                   {Kind: OpKeep, Places: []Place{{9, 7}}},
+	`{"kind":"drop","places":[{"address":9,"claim":7}]}`:                                   {Kind: OpDrop, Places: []Place{{9, 7}}},
 	`{"kind":"open"}`:     {Kind: OpOpen},
 	`{"kind":"arrive"}`:   {Kind: OpArrive},
 	`{"kind":"sold_out"}`: {Kind: OpSoldOut},
@@ -108,7 +108,7 @@ func TestDamagedEntriesAreUnreadable(t *testing.T) {
 }
 
 func TestGoldenHolder(t *testing.T) {
-	want := Holder{ClaimedAt: goldenTime, ID: 1, Key: "k"}
+	want := Holder{ClaimedAt: goldenTime, ID: 1, Key: "k", Unit: 300}
 	got, err := ParseHolders(goldenHolder + goldenHolder)
 	if err != nil || !slices.Equal(got, []Holder{want, want}) {
 		t.Errorf("got %+v: %v", got, err)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"doorbuster/internal/kit/wire"
+	"doorbuster/internal/store"
 	"doorbuster/lua"
 )
 
@@ -15,16 +16,19 @@ const holdersUsers = 32
 
 var holdersRead = lua.Script("holders_read")
 
-// Holder is what Redis remembers of a claim: enough to know a repeat, and to count toward a limit.
+// Holder is what Redis remembers of a claim: enough to know a repeat, to count toward
+// a limit, and to record the claim again if the ledger loses it.
 type Holder struct {
 	ClaimedAt time.Time
 	ID        int64
 	Key       string
+	Unit      int64 // the answer to a winner leaves it out
 }
 
 func packHolders(holders []Holder) (b []byte) {
 	for _, h := range holders {
 		b = wire.AppendInt(b, 6, h.ClaimedAt.UnixMilli())
+		b = wire.AppendInt(b, 6, h.Unit)
 		b = wire.AppendInt(b, 8, h.ID)
 		b = wire.AppendString(b, 1, h.Key)
 	}
@@ -32,7 +36,7 @@ func packHolders(holders []Holder) (b []byte) {
 }
 
 func readHolder(r *wire.Reader) Holder {
-	return Holder{ClaimedAt: readTime(r), ID: r.Int(8), Key: r.Text(1)}
+	return Holder{ClaimedAt: readTime(r), Unit: r.Int(6), ID: r.Int(8), Key: r.Text(1)}
 }
 
 func readTime(r *wire.Reader) time.Time { return time.UnixMilli(r.Int(6)).UTC() }
@@ -96,4 +100,26 @@ func (s Shards) holdings(ctx context.Context, groups [][]Shard, users []string) 
 		}
 	}
 	return byUser, nil
+}
+
+// EachHolders calls fn for a shard's users, some hundred at a time. A user may come twice.
+func (s Shards) EachHolders(ctx context.Context, shard Shard, fn func(byUser map[string][]Holder) error) error {
+	for cursor, more := uint64(0), true; more; more = cursor != 0 {
+		pairs, next, err := store.ScanHash(ctx, s.rdb, shard.Holders(), cursor, scanStep).Result()
+		if err != nil {
+			return fmt.Errorf("scan the holders of %s: %w", shard, err)
+		}
+		byUser := make(map[string][]Holder, len(pairs)/2)
+		for pair := range slices.Chunk(pairs, 2) {
+			byUser[pair[0]], err = ParseHolders(pair[1])
+			if err != nil {
+				return err
+			}
+		}
+		if err := fn(byUser); err != nil {
+			return err
+		}
+		cursor = next
+	}
+	return nil
 }

@@ -44,6 +44,9 @@ func (l Lane) backlog() string { return l.Key("backlog") }
 // owner names the installation that the lane belongs to.
 func (l Lane) owner() string { return l.Key("installation") }
 
+// mark is a hash with the lane's [Mark].
+func (l Lane) mark() string { return l.Key("mark") }
+
 const backlogTotal = "*"
 
 // Shard is a part of one coupon's live stock, with the users who hash to it.

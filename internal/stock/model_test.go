@@ -38,7 +38,9 @@ func checkAgainstModel(s *shop, r *rand.Rand, coupon string) {
 			want := expect(requests[i], held[ticket.User], len(free))
 			if want.Outcome == Won {
 				want.Holder.ClaimedAt = got.Holder.ClaimedAt
-				held[ticket.User] = append(held[ticket.User], want.Holder)
+				holder := want.Holder
+				holder.Unit = free[0]
+				held[ticket.User] = append(held[ticket.User], holder)
 				proposed, free = append(proposed, QueuedClaim{ticket, free[0]}), free[1:]
 			}
 			if got != want {

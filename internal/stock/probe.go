@@ -3,6 +3,7 @@ package stock
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -39,8 +40,18 @@ func Own(ctx context.Context, rdb *store.Redis) error {
 	return nil
 }
 
-// CheckOwner returns how many lanes an installation has, or ErrForeign. It changes nothing.
-func CheckOwner(ctx context.Context, rdb *store.Redis, installation string) (owned int, err error) {
+// TakeOver gives every lane to the client's installation, whoever has it.
+func TakeOver(ctx context.Context, rdb *store.Redis) error {
+	for lane := range Lane(Lanes) {
+		if err := rdb.Del(ctx, lane.owner()).Err(); err != nil { // unlike SET, that works when Redis is full
+			return explainRefusal(err)
+		}
+	}
+	return Own(ctx, rdb)
+}
+
+// CheckOwner returns how many lanes an installation has under any of its names, or ErrForeign. It changes nothing.
+func CheckOwner(ctx context.Context, rdb *store.Redis, names ...string) (owned int, err error) {
 	var owners [Lanes]*redis.StringCmd
 	pipe := rdb.Pipeline()
 	for lane := range Lane(Lanes) {
@@ -50,7 +61,7 @@ func CheckOwner(ctx context.Context, rdb *store.Redis, installation string) (own
 		return 0, explainRefusal(err)
 	}
 	for _, owner := range owners {
-		if owner.Val() == installation {
+		if slices.Contains(names, owner.Val()) {
 			owned++
 		} else if owner.Val() != "" {
 			return 0, ErrForeign

@@ -60,6 +60,33 @@ func (q Queues) Remove(ctx context.Context, lane Lane, entries []Entry) error {
 	return nil
 }
 
+// Empty hands every lane's entries to record, a run at a time, and removes each run that it accepts.
+// The caller removes the shards afterwards, whose counts of queued claims may be left too high.
+func (q Queues) Empty(ctx context.Context, record func(lane Lane, run []string) error) error {
+	for lane := range Lane(Lanes) {
+		for {
+			run, err := q.Read(ctx, lane)
+			if err != nil {
+				return err
+			}
+			if len(run) == 0 {
+				break
+			}
+			if err := record(lane, run); err != nil {
+				return err
+			}
+			entries := make([]Entry, len(run))
+			for i, raw := range run {
+				entries[i].Raw = raw
+			}
+			if err := q.Remove(ctx, lane, entries); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // ParseDrained reads a message of DrainedChannel: a lane, and when the last claim that was drained there had been made.
 func ParseDrained(message string) (lane Lane, upTo time.Time, ok bool) {
 	number, millis, ok := strings.Cut(message, ":")

@@ -179,7 +179,7 @@ func TestUnitThatComesBackIsGivenOutNext(t *testing.T) {
 func TestAdoptedHoldersCountOnceAndAreFound(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	offer, holders := s.open("alias", 2, Span{0, 5}), []Holder{{goldenTime, 7, "k"}, {goldenTime, 8, ""}}
+	offer, holders := s.open("alias", 2, Span{0, 5}), []Holder{{goldenTime, 7, "k", 20}, {goldenTime, 8, "", 21}}
 	for range 2 {
 		s.apply("alias", Adoption("ann", holders))
 	}

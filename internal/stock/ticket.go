@@ -21,10 +21,11 @@ type Flags byte
 
 // The flags. Nothing waives the want of stock, in a round too, or the end of an archived coupon.
 const (
-	Looks   Flags = 1 << iota // it takes nothing, and only finds a claim that it repeats
-	Granted                   // by staff: past the pause, the window and the limits, and for no points
-	Paid                      // it needs no payment
-	Unpaid                    // it needs payment, even if the coupon no longer asks for any
+	Looks     Flags = 1 << iota // it takes nothing, and only finds a claim that it repeats
+	Granted                     // by staff: past the pause, the window and the limits, and for no points
+	Paid                        // it needs no payment
+	Unpaid                      // it needs payment, even if the coupon no longer asks for any
+	Recovered                   // the ledger had it once and lost it, so it is recorded even if its user lacks the points
 )
 
 // Has reports whether a flag is set.

@@ -14,6 +14,7 @@ import (
 const (
 	UniqueViolation      = "23505"
 	LockNotAvailable     = "55P03"
+	noPrivilege          = "42501"
 	deadlock             = "40P01"
 	serializationFailure = "40001"
 )
@@ -41,7 +42,7 @@ func IsMisconfigured(err error) bool {
 	state := SQLState(err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	network, failed := errors.AsType[*net.OpError](err)
-	return strings.HasPrefix(state, "28") || state == "3D000" || state == "42501" || state == "08P01" && poolerRefusal.MatchString(err.Error()) ||
+	return strings.HasPrefix(state, "28") || state == "3D000" || state == noPrivilege || state == "08P01" && poolerRefusal.MatchString(err.Error()) ||
 		untrusted || failed && network.Op == "remote error" || errors.Is(err, ErrNoSessions) || errors.Is(err, errOtherDatabase) ||
 		errors.Is(err, ErrOpenTables) || errors.Is(err, errEncoding)
 }

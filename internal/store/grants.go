@@ -44,6 +44,12 @@ func ownRelations() ([]string, error) {
 	return slices.Collect(maps.Keys(own)), nil
 }
 
+// ownObjects starts a query with own, the oids and kinds of the relations that $1 names and of their sequences.
+const ownObjects = `
+	WITH named AS (SELECT to_regclass(name)::oid AS id FROM unnest($1::text[]) name),
+	own AS (SELECT oid, relkind FROM pg_class WHERE oid IN (TABLE named) OR relkind = 'S' AND oid IN (
+		SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass AND refobjid IN (TABLE named)))`
+
 // openGrants returns the strangers that have rights on Doorbuster's tables and sequences, and on which.
 // Supabase gives every new table to anon and authenticated, whom its Data API lets anybody be.
 func openGrants(ctx context.Context, db Querier) (roles, relations []string, err error) {
@@ -51,10 +57,7 @@ func openGrants(ctx context.Context, db Querier) (roles, relations []string, err
 	if err != nil {
 		return nil, nil, err
 	}
-	err = db.QueryRow(ctx, `
-		WITH named AS (SELECT to_regclass(name)::oid AS id FROM unnest($1::text[]) name),
-		own AS (SELECT oid, relkind FROM pg_class WHERE oid IN (TABLE named) OR relkind = 'S' AND oid IN (
-			SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass AND refobjid IN (TABLE named))),
+	err = db.QueryRow(ctx, ownObjects+`,
 		strangers (role) AS (SELECT 'public'::name UNION ALL SELECT rolname FROM pg_roles WHERE rolname IN ('anon', 'authenticated'))
 		SELECT array_agg(DISTINCT role::text), array_agg(DISTINCT oid::regclass::text) FROM own, strangers
 		WHERE CASE WHEN relkind = 'S' THEN has_sequence_privilege(role, oid, 'USAGE, SELECT, UPDATE')

@@ -8,12 +8,9 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Installation returns the name by which a Redis knows this database. Object ids
-// are part of it, so that a copy restored for staging is another installation.
+// Installation returns the name by which a Redis knows this database. Its copies have the same; their eras tell them apart.
 func Installation(ctx context.Context, db Querier) (id string, err error) {
-	err = db.QueryRow(ctx, `SELECT concat_ws(':', i.id, d.oid, i.tableoid)
-		FROM installation i, pg_database d WHERE d.datname = current_database()`).Scan(&id)
-	if err != nil {
+	if err := db.QueryRow(ctx, `SELECT id::text FROM installation`).Scan(&id); err != nil {
 		return "", fmt.Errorf("read the installation's id: %w", err)
 	}
 	return id, nil

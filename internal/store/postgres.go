@@ -205,4 +205,5 @@ const (
 	AdvisoryTurn    = 6
 	AdvisoryUpgrade = 7
 	advisoryProbe   = 8
+	AdvisoryResume  = 9
 )

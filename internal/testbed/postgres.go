@@ -27,6 +27,7 @@ type Database struct {
 type PostgresServer struct {
 	*Database
 	controls
+	dir string
 }
 
 // Postgres returns a migrated database on the server that the package's tests
@@ -55,7 +56,7 @@ func PrivatePostgres(t testing.TB) *PostgresServer {
 	t.Cleanup(func() { must(t, server.Remove()) })
 	db := open(t, config.Addr, "postgres")
 	must(t, store.Migrate(db.Pool))
-	return &PostgresServer{Database: db, controls: controls{t, server}}
+	return &PostgresServer{Database: db, controls: controls{t, server}, dir: config.Dir}
 }
 
 func open(t testing.TB, addr, name string) *Database {

@@ -16,15 +16,15 @@ type FaultProxy struct {
 	Addr string // where clients connect
 
 	t       testing.TB
-	target  string
 	closing chan struct{}
 	running sync.WaitGroup
 
-	mu    sync.Mutex
-	links map[*link]struct{}
-	armed []*fault
-	fired int
-	cut   bool
+	mu     sync.Mutex
+	target string
+	links  map[*link]struct{}
+	armed  []*fault
+	fired  int
+	cut    bool
 }
 
 // fault waits for one request.
@@ -88,6 +88,20 @@ func (p *FaultProxy) Cut() {
 	}
 }
 
+// Redirect drops every connection, and passes new ones on to another server, as a name does that has moved.
+func (p *FaultProxy) Redirect(addr string) {
+	p.Cut()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target, p.cut = addr, false
+}
+
+func (p *FaultProxy) destination() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.target
+}
+
 // Mend lets connections through again.
 func (p *FaultProxy) Mend() {
 	p.mu.Lock()
@@ -137,7 +151,7 @@ func (p *FaultProxy) serve(client net.Conn) {
 	if p.isCut() { // each attempt of a client that is cut off would cost PostgreSQL a process
 		return
 	}
-	server, err := new(net.Dialer).DialContext(context.Background(), "tcp", p.target)
+	server, err := new(net.Dialer).DialContext(context.Background(), "tcp", p.destination())
 	if err != nil {
 		return
 	}

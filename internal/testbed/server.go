@@ -37,9 +37,11 @@ func startRedis(ctx context.Context, config localstack.Config) (server, error) {
 	return child{local.Process}, nil
 }
 
+// postgresArgs make room for the pools of many parallel tests.
+var postgresArgs = []string{"-c", "max_connections=400", "-c", "shared_buffers=64MB", "-c", "autovacuum=off"}
+
 func startPostgres(ctx context.Context, config localstack.Config) (server, error) {
-	// There must be room for the pools of many parallel tests.
-	config.Args = []string{"-c", "max_connections=400", "-c", "shared_buffers=64MB", "-c", "autovacuum=off"}
+	config.Args = postgresArgs
 	if contained, err := needsContainer(localstack.PostgresProgram); err != nil {
 		return nil, err
 	} else if contained {

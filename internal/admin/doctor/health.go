@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"doorbuster/internal/fleet"
+	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/store"
 )
 
@@ -13,7 +14,7 @@ const healthTimeout = 2 * time.Second
 
 // Trouble is a part that keeps a sale from running as it should.
 type Trouble struct {
-	Code   string `json:"code" enum:"redis_down,postgres_down,no_worker,worker_behind,feed_behind"`
+	Code   string `json:"code" enum:"redis_down,postgres_down,stopped,replaying,no_worker,worker_behind,feed_behind"`
 	Detail string `json:"detail" doc:"The part, and what it means for the sale."`
 }
 
@@ -28,8 +29,10 @@ func (in Installation) Health(ctx context.Context) Health {
 	defer cancel()
 	pinged := make(chan error, 1)
 	var readers Check
+	var status era.Status
 	go func() {
-		err := in.DB.Ping(ctx)
+		var err error
+		status, err = era.ReadStatus(ctx, in.DB)
 		if err == nil {
 			readers = checkFeed(ctx, in.DB)
 		}
@@ -41,6 +44,9 @@ func (in Installation) Health(ctx context.Context) Health {
 	troubles := []Trouble{}
 	if <-pinged != nil {
 		troubles = append(troubles, Trouble{store.ErrPostgresDown.Code, store.ErrPostgresDown.Detail})
+	}
+	if refusal := status.Refusal(); refusal != nil {
+		return Health{[]Trouble{{refusal.Code, refusal.Detail}}} // the queues and the feed stand still because of that
 	}
 	switch all := total(backlogs); {
 	case queueErr != nil || fleetErr != nil:

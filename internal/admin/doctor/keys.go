@@ -27,7 +27,7 @@ const (
 // lasting matches those of our keys that are meant to have no expiry. Listing
 // these, and not the others, also catches the key of a feature yet to come.
 var lasting = regexp.MustCompile(`^doorbuster:(` +
-	`\{\w+\}:(backlog|installation|[\w-]+:\d+:(head|terms|stock|holders|places))|` +
+	`\{\w+\}:(backlog|installation|mark|[\w-]+:\d+:(head|terms|stock|holders|places))|` +
 	`\{locks\}:tokens|stamp|audience:.*|` +
 	`discover:\{trending\}:position)$`)
 

@@ -2,7 +2,9 @@ package doctor
 
 import (
 	"context"
+	"errors"
 
+	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
@@ -30,4 +32,21 @@ func (in Installation) checkOwner(ctx context.Context) Check {
 		return verdict(Fail, "%v", err).advise("check DOORBUSTER_REDIS_URL and DOORBUSTER_DATABASE_URL")
 	}
 	return verdict(Pass, "no other installation has this Redis")
+}
+
+// checkHistory also finds a database that no program has compared with Redis yet.
+func (in Installation) checkHistory(ctx context.Context) Check {
+	found, err := era.CompareAlone(ctx, in.DB, stock.NewShards(in.Redis))
+	switch {
+	case errors.Is(err, era.ErrCopy):
+		return verdict(Fail, "%v", err).advise("check DOORBUSTER_REDIS_URL and DOORBUSTER_DATABASE_URL")
+	case err != nil:
+		return verdict(Unknown, "%v", err)
+	case found.Trouble() != "":
+		return verdict(Fail, "PostgreSQL may have gone back in time: %s", found.Trouble()).
+			advise("leave Redis as it is, start an API, and run `doorbuster resume`; docs/operations.md has the steps")
+	case found.State == era.Replaying:
+		return verdict(Fail, "sales and checkout are closed for the shop's replay").advise("once that is done, run `doorbuster resume`")
+	}
+	return verdict(Pass, "PostgreSQL lacks nothing that Redis has seen")
 }

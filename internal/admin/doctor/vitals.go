@@ -10,6 +10,7 @@ import (
 
 	"doorbuster/internal/fleet"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
@@ -30,6 +31,7 @@ var (
 	deadLetters   = gauge("doorbuster_dead_letters", "Queue entries that could not be recorded.")
 	feedLag       = gauge("doorbuster_feed_lag_seconds", "Age of the oldest row of the feed that the reader has not come to.", "reader")
 	feedFailures  = gauge("doorbuster_feed_failures", "Rows of the feed that the reader could not handle.", "reader")
+	stopped       = gauge("doorbuster_stopped", "Whether sales and checkout wait for `doorbuster resume`.")
 	setAside      = gauge("doorbuster_set_aside_units", "Units of unarchived coupons that are kept off sale, since they may have been shown.")
 )
 
@@ -49,7 +51,7 @@ type Vitals struct {
 func (Vitals) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		serverUp, queuedClaims, queueAge, liveInstances, memoryUsed, memoryLimit, opsWaiting, opsAge, deadLetters, setAside,
-		feedLag, feedFailures,
+		feedLag, feedFailures, stopped,
 	} {
 		descs <- desc
 	}
@@ -61,6 +63,13 @@ func (s scrape) set(desc *prometheus.Desc, value float64, labels ...string) {
 	s <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 }
 
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
 // Collect implements prometheus.Collector.
 func (v Vitals) Collect(metrics chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
@@ -68,11 +77,7 @@ func (v Vitals) Collect(metrics chan<- prometheus.Metric) {
 	var reading sync.WaitGroup
 	for server, collect := range map[string]func(context.Context, scrape) error{"redis": v.collectRedis, "postgres": v.collectPostgres} {
 		reading.Go(func() {
-			up := 1.0
-			if collect(ctx, metrics) != nil {
-				up = 0
-			}
-			scrape(metrics).set(serverUp, up, server)
+			scrape(metrics).set(serverUp, oneIf(collect(ctx, metrics) == nil), server)
 		})
 	}
 	reading.Wait()
@@ -125,6 +130,11 @@ func (v Vitals) collectPostgres(ctx context.Context, s scrape) error {
 	s.set(opsWaiting, float64(work.ops))
 	s.set(opsAge, work.opsAge.Seconds())
 	s.set(deadLetters, float64(work.deadLetters))
+	status, err := era.ReadStatus(ctx, v.DB)
+	if err != nil {
+		return err
+	}
+	s.set(stopped, oneIf(status.State != era.Running))
 	aside, err := ledger.CountAllAside(ctx, v.DB)
 	if err != nil {
 		return err

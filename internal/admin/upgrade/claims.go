@@ -34,30 +34,13 @@ func (u *upgrade) readStandings(ctx context.Context) error {
 
 // recordQueues empties the queues into the ledger, before any generation is raised.
 func (u *upgrade) recordQueues(ctx context.Context) error {
-	queues := stock.NewQueues(u.rdb)
-	for lane := range stock.Lane(stock.Lanes) {
-		for {
-			raws, err := queues.Read(ctx, lane)
-			if err != nil {
-				return err
-			}
-			if len(raws) == 0 {
-				break
-			}
-			if err := u.recordRun(ctx, lane, raws); err != nil {
-				return err
-			}
-			crashpoint.Reach("upgrade.recorded")
-			run := make([]stock.Entry, len(raws))
-			for i, raw := range raws {
-				run[i].Raw = raw
-			}
-			if err := queues.Remove(ctx, lane, run); err != nil {
-				return err
-			}
+	return stock.NewQueues(u.rdb).Empty(ctx, func(lane stock.Lane, run []string) error {
+		if err := u.recordRun(ctx, lane, run); err != nil {
+			return err
 		}
-	}
-	return nil
+		crashpoint.Reach("upgrade.recorded")
+		return nil
+	})
 }
 
 // recordRun puts the entries of earlier generations with the hand-ins, which come last:

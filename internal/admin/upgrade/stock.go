@@ -3,22 +3,15 @@ package upgrade
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 
-	"doorbuster/internal/coupon"
 	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/sale/reconcile"
-	"doorbuster/internal/store"
 )
 
-const (
-	keyStep     = 10_000 // codes
-	scanStep    = 1000   // keys of Redis
-	rebuildStep = 64     // coupons
-)
+const keyStep = 10_000 // codes
 
 // keyCodes gives the codes that format 1 has stored their loose keys.
 func (u *upgrade) keyCodes(ctx context.Context) error {
@@ -60,33 +53,7 @@ func (u *upgrade) keyCodesOf(ctx context.Context, id string) error {
 	}
 }
 
-// laneKey matches a lane's keys, but for its queue and its owner. Those of an earlier build have codes in them.
-var laneKey = regexp.MustCompile(`^doorbuster:\{\d+[a-z]+\}:(backlog|call:\w+|[\w-]+:\d+:\w+)$`)
-
-// clearLanes removes every shard from Redis.
-func (u *upgrade) clearLanes(ctx context.Context) error {
-	return u.rdb.EachPrimary(ctx, func(ctx context.Context, primary store.Primary) error {
-		for cursor, more := uint64(0), true; more; more = cursor != 0 {
-			keys, next, err := store.Scan(ctx, primary, cursor, "doorbuster:{*", scanStep).Result()
-			if err != nil {
-				return fmt.Errorf("look for old keys: %w", err)
-			}
-			pipe := u.rdb.Pipeline()
-			for _, key := range keys {
-				if laneKey.MatchString(key) {
-					pipe.Unlink(ctx, key)
-				}
-			}
-			if _, err := pipe.Exec(ctx); err != nil {
-				return fmt.Errorf("remove old keys: %w", err)
-			}
-			cursor = next
-		}
-		return nil
-	})
-}
-
-// rebuild puts the lists, and the coupons that are not over, into Redis. The others follow when somebody asks for them.
+// rebuild puts the lists, and the coupons that are not over, into Redis.
 func (u *upgrade) rebuild(ctx context.Context) error {
 	locker, err := lock.New(lock.Config{Redis: u.rdb, DB: u.db, Log: u.log})
 	if err != nil {
@@ -96,16 +63,5 @@ func (u *upgrade) rebuild(ctx context.Context) error {
 	if _, err := audience.NewMirror(u.db, u.rdb, locker).Sweep(ctx); err != nil {
 		u.log.Warn("some lists are left for the worker to load", "error", err)
 	}
-	reconciler := reconcile.New(u.db, u.rdb, u.drainer, locker, u.log)
-	for last := (coupon.Placement{}); ; {
-		placements, err := coupon.Placements(ctx, u.db, last, rebuildStep)
-		if err != nil || len(placements) == 0 {
-			return err
-		}
-		for _, last = range placements {
-			if err := reconciler.Repair(ctx, last.Coupon); err != nil {
-				return err
-			}
-		}
-	}
+	return reconcile.New(u.db, u.rdb, u.drainer, locker, u.log).RepairAll(ctx)
 }

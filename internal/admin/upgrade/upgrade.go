@@ -100,21 +100,32 @@ type upgrade struct {
 }
 
 func (u *upgrade) run(ctx context.Context) error {
+	shards := stock.NewShards(u.rdb)
+	marks, err := shards.Marks(ctx)
+	if err != nil {
+		return err
+	}
+	// Only this format begins eras. Such a Redis stays as it is: if the database is an old backup, it knows what that lacks.
+	redisIsCurrent := marks[0].Era != 0
 	for _, step := range []struct {
 		name string
 		do   func(context.Context) error
+		skip bool
 	}{
-		{"stopped", u.requireStopped},
-		{"migrated", u.migrate},
-		{"queues", u.recordQueues},
-		{"hand-ins", u.recordHandIns},
-		{"dead-letters", u.convertDeadLetters},
-		{"marks", u.setMarksAside},
-		{"keys", u.keyCodes},
-		{"lists", u.foldLists},
-		{"cleared", u.clearLanes},
-		{"rebuilt", u.rebuild},
+		{"stopped", u.requireStopped, false},
+		{"migrated", u.migrate, false},
+		{"queues", u.recordQueues, redisIsCurrent},
+		{"hand-ins", u.recordHandIns, false},
+		{"dead-letters", u.convertDeadLetters, false},
+		{"marks", u.setMarksAside, false},
+		{"keys", u.keyCodes, false},
+		{"lists", u.foldLists, false},
+		{"cleared", shards.RemoveAll, redisIsCurrent}, // an earlier format's shards have codes in them
+		{"rebuilt", u.rebuild, redisIsCurrent},
 	} {
+		if step.skip {
+			continue
+		}
 		if err := step.do(ctx); err != nil {
 			return err
 		}
@@ -131,11 +142,11 @@ func (u *upgrade) run(ctx context.Context) error {
 // requireStopped refuses another installation's Redis, and one to which an instance still sends heartbeats.
 // No instance of this build does before the upgrade is done.
 func (u *upgrade) requireStopped(ctx context.Context) error {
-	id, err := store.Installation(ctx, u.db)
-	if err != nil && store.SQLState(err) != store.UndefinedTable { // format 1 has no id, and so any owner is another
+	names, err := u.names(ctx)
+	if err != nil {
 		return err
 	}
-	if _, err := stock.CheckOwner(ctx, u.rdb, id); err != nil {
+	if _, err := stock.CheckOwner(ctx, u.rdb, names...); err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(stopWait); ; {
@@ -150,6 +161,16 @@ func (u *upgrade) requireStopped(ctx context.Context) error {
 	}
 }
 
+// names returns the names under which the installation may own lanes: format 2 added object ids to its id, and format 1 has none.
+func (u *upgrade) names(ctx context.Context) (names []string, err error) {
+	err = u.db.QueryRow(ctx, `SELECT ARRAY[i.id::text, concat_ws(':', i.id, d.oid, i.tableoid)]
+		FROM installation i, pg_database d WHERE d.datname = current_database()`).Scan(&names)
+	if err != nil && store.SQLState(err) != store.UndefinedTable {
+		return nil, fmt.Errorf("read the installation's id: %w", err)
+	}
+	return names, nil
+}
+
 func (u *upgrade) migrate(ctx context.Context) (err error) {
 	if err := store.Migrate(u.db); err != nil {
 		return err
@@ -162,7 +183,7 @@ func (u *upgrade) migrate(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := stock.Own(ctx, u.rdb); err != nil {
+	if err := stock.TakeOver(ctx, u.rdb); err != nil {
 		return err
 	}
 	return u.readStandings(ctx)

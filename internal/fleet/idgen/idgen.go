@@ -8,6 +8,7 @@ package idgen
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -41,4 +42,18 @@ func reserve(ctx context.Context, db *pgxpool.Pool, into []any, sql string, args
 		return rows.Err()
 	})
 	return db.SendBatch(ctx, &batch).Close()
+}
+
+// RaiseFloor has every namespace skip prefixes and windows, until the floor that all have skipped is at least
+// floor. That covers reservations which the database has forgotten, also in a namespace of which it knows nothing.
+func RaiseFloor(ctx context.Context, tx pgx.Tx, floor int64) error {
+	_, err := tx.Exec(ctx, `
+		WITH rise AS (SELECT greatest(0, $1 - id_floor) AS n FROM installation),
+		prefixes AS (UPDATE id_prefixes SET next_prefix = next_prefix + n FROM rise),
+		windows AS (UPDATE id_windows SET newest = newest + n FROM rise)
+		UPDATE installation SET id_floor = id_floor + n FROM rise`, floor)
+	if err != nil {
+		return fmt.Errorf("move the ids ahead: %w", err)
+	}
+	return nil
 }

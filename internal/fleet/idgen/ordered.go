@@ -67,7 +67,7 @@ func (o *ordered) issue(ctx context.Context, slot fleet.Slot, count int, after i
 func (o *ordered) reserveSpan(ctx context.Context, slot fleet.Slot, after int64) (span, error) {
 	var window, stride int64
 	err := reserve(ctx, o.db, []any{&window, &stride}, `
-		INSERT INTO id_windows AS w (namespace, newest, stride, taken) VALUES ($1, 0, $3, ARRAY[$2::integer])
+		INSERT INTO id_windows AS w (namespace, newest, stride, taken) SELECT $1, id_floor, $3, ARRAY[$2::integer] FROM installation
 		ON CONFLICT (namespace) DO UPDATE SET (newest, stride, taken) = (
 			SELECT CASE WHEN free THEN w.newest ELSE w.newest + 1 END,
 			       CASE WHEN free THEN w.stride ELSE excluded.stride END,

@@ -159,7 +159,7 @@ func (s *Shuffled) refill(ctx context.Context) error {
 	count := int64(fullReserve - held)
 	var end int64
 	err := reserve(ctx, s.db, []any{&end}, `
-		INSERT INTO id_prefixes AS p (namespace, next_prefix) VALUES ($1, $2::bigint + $3::bigint)
+		INSERT INTO id_prefixes AS p (namespace, next_prefix) SELECT $1, $2::bigint + id_floor + $3::bigint FROM installation
 		ON CONFLICT (namespace) DO UPDATE SET next_prefix = p.next_prefix + $3
 		RETURNING next_prefix`, s.namespace, firstPrefix, count)
 	if err != nil {

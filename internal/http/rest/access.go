@@ -14,6 +14,9 @@ type access struct {
 	service bool      // the shop's backend
 	role    auth.Role // staff with at least this role
 	claims  bool      // it has places in flight that no other route can take
+
+	despiteStop bool // it is served while the installation is stopped
+	unmarked    bool // its answer does not wait until Redis has the ledger's mark
 }
 
 var (
@@ -27,6 +30,10 @@ var (
 
 	claimingUser    = access{user: true, service: true, claims: true}
 	claimingService = access{service: true, claims: true}
+
+	resumingOwner  = access{role: auth.Owner, despiteStop: true}
+	findingViewer  = access{role: auth.Viewer, despiteStop: true, unmarked: true} // it posts, but only reads
+	issuingService = access{service: true, unmarked: true}                        // ids are issued without PostgreSQL
 )
 
 func (needs access) check(kind auth.Kind, role auth.Role) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/resume"
 	"doorbuster/internal/admin/support"
 	"doorbuster/internal/fleet"
 	"doorbuster/internal/fleet/idgen"
@@ -32,6 +33,7 @@ type Config struct {
 	Operator *admin.Operator
 	Desk     *support.Desk
 	Privacy  *privacy.Officer
+	Resumer  *resume.Resumer
 	Issuer   *idgen.Issuer
 	Member   *fleet.Member
 	Log      *slog.Logger

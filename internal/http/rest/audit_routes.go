@@ -5,6 +5,7 @@ import (
 
 	"doorbuster/internal/admin/audit"
 	"doorbuster/internal/admin/doctor"
+	"doorbuster/internal/ledger/era"
 )
 
 // Audits names the use case behind the audit.
@@ -20,6 +21,9 @@ func (a *api) auditRoutes() {
 }
 
 func (a *api) auditCoupon(ctx context.Context, in *couponPath) (*reply[audit.Report], error) {
+	if status := a.Guard.Eras.Status(); status.State == era.Stopped { // no audit can pass a ledger that may lack claims
+		return nil, status.Refusal()
+	}
 	return answer(a.Audits.Auditor.Audit(ctx, in.ID))
 }
 

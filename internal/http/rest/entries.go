@@ -56,6 +56,9 @@ func (a *api) enter(w http.ResponseWriter, r *http.Request) {
 	id := chi.URLParam(r, "id")
 	e, isNew, err := a.Entries.Enter(r.Context(), who.Visitor, id)
 	a.Discovery.Counter.Attempt(id, err)
+	if err == nil {
+		err = a.Guard.Eras.Note(r.Context())
+	}
 	if err != nil {
 		a.explain(w, err).Write(w)
 		return

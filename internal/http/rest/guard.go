@@ -12,6 +12,7 @@ import (
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/ratelimit"
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/gate"
 )
@@ -39,6 +40,7 @@ type Limit struct {
 type Guard struct {
 	Verifier       *auth.Verifier
 	Operator       *admin.Operator
+	Eras           *era.Watch
 	TrustedProxies []netip.Prefix
 	MaxInFlight    int64 // claims, and as many other requests. Staff are not counted, so they get in during an overload
 	Waiters        *claim.Waiters
@@ -67,12 +69,36 @@ func (g *Guard) enter(w http.ResponseWriter, r *http.Request, needs access) (who
 		return who, errOverloaded
 	}
 	who, err = g.identify(w, r, needs)
-	if err != nil || !needs.user {
+	if err != nil {
 		return who, err
+	}
+	if status := g.Eras.Status(); !serves(status.State, r, needs, who) {
+		return who, status.Refusal()
+	}
+	if !needs.user {
+		return who, nil
 	}
 	return who, g.throttle(w, who.Visitor)
 }
 
+// serves reports whether an installation takes a request in its present state.
+func serves(state era.State, r *http.Request, needs access, who Identity) bool {
+	staff := needs.role != ""
+	switch {
+	case state == era.Running, needs.open, needs.despiteStop:
+		return true
+	case state == era.Replaying:
+		backend := needs.service && (!needs.user || who.Service)
+		return staff || backend && r.Header.Get(era.ReplayHeader) != ""
+	default:
+		return staff && !changes(r)
+	}
+}
+
+// changes reports whether a request may change something. The quan routes do so by GET.
+func changes(r *http.Request) bool {
+	return r.Method != http.MethodGet && r.Method != http.MethodHead || strings.HasPrefix(r.URL.Path, "/quan/")
+}
 func (g *Guard) identify(w http.ResponseWriter, r *http.Request, needs access) (Identity, error) {
 	if needs.open {
 		return Identity{Visitor: gate.Visitor{Address: g.Address(r)}}, nil

@@ -9,7 +9,7 @@ import (
 )
 
 func (a *api) idRoutes() {
-	route(a, service, op("issue-ids", "POST /v1/ids/{namespace}", "Issue ids that never repeat"), a.issueIDs)
+	route(a, issuingService, op("issue-ids", "POST /v1/ids/{namespace}", "Issue ids that never repeat"), a.issueIDs)
 }
 
 type issueIDsInput struct {

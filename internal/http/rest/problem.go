@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger/era"
 )
 
 const (
@@ -124,6 +125,9 @@ func (a *api) explain(w http.ResponseWriter, err error) *Problem {
 	}
 	if refusal, ok := errors.AsType[*problem.Error](err); ok {
 		return NewProblem(refusal)
+	}
+	if era.IsRefusal(err) {
+		return NewProblem(era.ErrUnchecked)
 	}
 	if !errors.Is(err, context.Canceled) {
 		faultLog.Do(func() { a.Log.Error("a request failed", "request_id", w.Header().Get(RequestIDHeader), "error", err) })

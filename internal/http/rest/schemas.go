@@ -13,6 +13,7 @@ import (
 	"doorbuster/internal/admin/audit"
 	"doorbuster/internal/admin/doctor"
 	"doorbuster/internal/admin/report"
+	"doorbuster/internal/admin/resume"
 	"doorbuster/internal/admin/support"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/discover"
@@ -40,6 +41,9 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[admin.History]():                "AdminHistory",
 	reflect.TypeFor[admin.Key]():                    "AdminKey",
 	reflect.TypeFor[admin.View]():                   "AdminView",
+	reflect.TypeFor[resume.Loss]():                  "ResumeLoss",
+	reflect.TypeFor[resume.Options]():               "ResumeOptions",
+	reflect.TypeFor[resume.Outcome]():               "ResumeOutcome",
 	reflect.TypeFor[audience.List]():                "AudienceList",
 	reflect.TypeFor[audience.Reach]():               "AudienceReach",
 	reflect.TypeFor[audience.Report]():              "AudienceReport",

@@ -9,7 +9,7 @@ import (
 
 func (a *api) supportRoutes() {
 	const one = "/v1/admin/claims/{claim}"
-	route(a, viewer, op("find", "POST /v1/admin/find", "Find a user, a claim or an order; from the role support on, also a code"), a.find)
+	route(a, findingViewer, op("find", "POST /v1/admin/find", "Find a user, a claim or an order; from the role support on, also a code"), a.find)
 	route(a, viewer, op("get-case", "GET "+one, "Read a claim with its history"), a.getCase)
 	route(a, helper, creatingOnce[support.Case](a, op("grant", "POST /v1/admin/coupons/{id}/grants", "Give a user a unit")), a.grant)
 	route(a, helper, creatingOnce[support.Case](a, op("replace-claim", "POST "+one+"/replace", "Cancel a claim and give its user another unit")), a.replaceClaim)

@@ -1,8 +1,10 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 
+	"doorbuster/internal/admin/resume"
 	"doorbuster/internal/fleet"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
@@ -16,8 +18,14 @@ func (a *api) upkeepRoutes() {
 	route(a, viewer, op("list-dead-letters", "GET /v1/admin/dead-letters", "List the queue entries that could not be recorded"), a.listDeadLetters)
 	route(a, owner, op("replay-dead-letter", "POST /v1/admin/dead-letters/{letter}/replay", "Record a dead letter after all"), a.replayDeadLetter)
 	route(a, owner, op("discard-dead-letter", "DELETE /v1/admin/dead-letters/{letter}", "Give up on a dead letter"), a.discardDeadLetter)
+	route(a, resumingOwner, op("resume", "POST /v1/admin/resume", "Go on after PostgreSQL has gone back in time, and say what was lost"), a.resume)
 }
 
+type resumeInput struct{ Body *resume.Options }
+
+func (a *api) resume(ctx context.Context, in *resumeInput) (*reply[resume.Outcome], error) {
+	return answer(a.Resumer.Resume(ctx, exchangeOf(ctx).Actor, *cmp.Or(in.Body, new(resume.Options))))
+}
 func (a *api) listInstances(ctx context.Context, in *page.Request) (*reply[page.Page[fleet.Instance]], error) {
 	instances, err := a.Member.Peers(ctx)
 	if err != nil {

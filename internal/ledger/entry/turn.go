@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
 	"doorbuster/internal/store"
 )
 
@@ -135,4 +136,19 @@ func (l *Line) TellSoldOut(ctx context.Context, pool *pgxpool.Pool) (more bool, 
 		l.Told = w.last
 		return announce(ctx, tx, w.Entries)
 	})
+}
+
+// NoteWon decides the entries whose users have got claims that were recovered after a loss in PostgreSQL.
+func NoteWon(ctx context.Context, db store.Querier, coupon string, claims []ledger.Claim) error {
+	var users []string
+	var ids []int64
+	for _, c := range claims {
+		users, ids = append(users, c.User), append(ids, c.ID)
+	}
+	_, err := db.Exec(ctx, `UPDATE entries e SET status = 'won', claim_id = won.id FROM unnest($2::text[], $3::bigint[]) AS won (user_id, id)
+		WHERE e.coupon_id = $1 AND e.user_id = won.user_id COLLATE "C" AND e.status = 'waiting'`, coupon, users, ids)
+	if err != nil {
+		return fmt.Errorf("note the entries that have won: %w", err)
+	}
+	return nil
 }

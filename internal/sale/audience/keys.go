@@ -19,8 +19,10 @@ func bucketOf(member string) int {
 	return int(crc32.ChecksumIEEE([]byte(member)) % buckets)
 }
 
+const keyPrefix = "doorbuster:audience:"
+
 // key gives all the keys of a list one hash tag, so that one script can reach them.
-func key(list, name string) string { return "doorbuster:audience:{" + list + "}:" + name }
+func key(list, name string) string { return keyPrefix + "{" + list + "}:" + name }
 
 func metaKey(list string) string               { return key(list, "meta") }
 func draftKey(list string) string              { return key(list, "draft") }

@@ -47,6 +47,15 @@ func (m *Mirror) Sweep(ctx context.Context) (more bool, err error) {
 	return m.sweep(ctx, `ORDER BY EXISTS (SELECT FROM audience_uses WHERE audience_id = a.id) DESC, size`)
 }
 
+// Reload drops every copy in Redis, also of lists that PostgreSQL does not know, and loads the lists afresh.
+func (m *Mirror) Reload(ctx context.Context) error {
+	if err := m.rdb.RemoveKeys(ctx, keyPrefix+"*", func(string) bool { return true }); err != nil {
+		return fmt.Errorf("drop the copies of all lists: %w", err)
+	}
+	_, err := m.Sweep(ctx)
+	return err
+}
+
 // SweepCurrent is Sweep for the lists that are new, or named by a coupon that is not over.
 func (m *Mirror) SweepCurrent(ctx context.Context) (more bool, err error) {
 	return m.sweep(ctx, `WHERE updated_at > now() - interval '10 min'

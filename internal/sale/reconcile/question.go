@@ -39,7 +39,7 @@ func (r *Reconciler) answer(ctx context.Context, q question) error {
 	if mayBeQueued := claims[0].ID == 0 && states[0].Queued > 0 && !states[0].QueueEmpty; mayBeQueued || claims[0].HasUnit {
 		return nil
 	}
-	if buried, err := ledger.IsBuried(ctx, r.db, q.claim); err != nil || buried {
+	if buried, err := ledger.Buried(ctx, r.db); err != nil || buried[q.claim] {
 		return err
 	}
 	if err := r.Repair(ctx, q.shard.Coupon); err != nil {

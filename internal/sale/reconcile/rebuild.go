@@ -10,12 +10,16 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 )
 
 func (r *Reconciler) reconcile(ctx context.Context, old oplog.Layout, wanted int) error {
+	if err := era.Require(ctx, r.db); err != nil { // after a loss in PostgreSQL, the shards are all that knows of some claims
+		return err
+	}
 	began, rebuild := time.Now(), r.shards.NewRebuild()
 	all := stock.ShardsOf(old.Coupon, max(old.Shards, wanted))
 	if err := rebuild.Close(ctx, all); err != nil {

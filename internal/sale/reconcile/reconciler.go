@@ -90,6 +90,21 @@ func inForce(shards []oplog.Progress) bool {
 // Repair reconciles a coupon if it needs that, and is otherwise Sync.
 func (r *Reconciler) Repair(ctx context.Context, id string) error { return r.locked(ctx, id, false) }
 
+// RepairAll repairs the coupons that are not over. The others follow when somebody asks for them.
+func (r *Reconciler) RepairAll(ctx context.Context) error {
+	for last := (coupon.Placement{}); ; {
+		placements, err := coupon.Placements(ctx, r.db, last, sweepStep)
+		if err != nil || len(placements) == 0 {
+			return err
+		}
+		for _, last = range placements {
+			if err := r.Repair(ctx, last.Coupon); err != nil {
+				return err
+			}
+		}
+	}
+}
+
 // Rebuild reconciles a coupon even if it looks sound.
 func (r *Reconciler) Rebuild(ctx context.Context, id string) error { return r.locked(ctx, id, true) }
 

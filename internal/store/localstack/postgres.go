@@ -29,7 +29,7 @@ type Postgres struct {
 // StartPostgres starts a server, first creating its cluster if Dir holds none,
 // and waits until it takes connections.
 func StartPostgres(ctx context.Context, config Config) (*Postgres, error) {
-	bin, err := postgresBin()
+	bin, err := PostgresBin()
 	if err != nil {
 		return nil, err
 	}
@@ -62,9 +62,9 @@ func StartPostgres(ctx context.Context, config Config) (*Postgres, error) {
 	return &Postgres{Process: c.Process, Addr: addr, URL: link}, nil
 }
 
-// postgresBin returns the folder of the server programs. PATH may hold a link to
+// PostgresBin returns the folder of the server programs. PATH may hold a link to
 // only one of them.
-func postgresBin() (string, error) {
+func PostgresBin() (string, error) {
 	program, err := PostgresProgram.Find()
 	if err != nil {
 		return "", err

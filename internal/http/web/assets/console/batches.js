@@ -37,7 +37,7 @@ async function askToDelete(coupon, url, id) {
 
 function asideCard(url, units) {
   const question = { title: `Restock ${count(units, "unit")}?`, text: "Some of these codes may have been shown already, and would then go to a second shopper.", verb: "Restock" };
-  return card("Set aside", `An earlier release may have shown ${count(units, "unit")} without recording a claim.`, null, askButton(question, async () => {
+  return card("Set aside", `${count(units, "unit")} may have been sold, although the ledger has no such claim.`, null, askButton(question, async () => {
     await post(`${url}/restock`);
     return "Nothing is set aside any more.";
   }));

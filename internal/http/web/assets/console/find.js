@@ -35,7 +35,7 @@ function codeCards({ code, coupon_id: coupon, batch_id: batch, online, claims, s
       Batch: !shared && h("span.row", batch, badge(online ? "online" : "offline")),
       "Checkout would take it": shared ? "It is shared: look the user or the order up" : unclaimed && badge("failure", unclaimed),
     })),
-    aside && notice("warn", "This code is set aside. An earlier release may have shown it to a shopper without recording their claim."),
+    aside && notice("warn", "This code is set aside. A shopper may have seen it, although the ledger has no such claim."),
   ];
 }
 

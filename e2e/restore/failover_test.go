@@ -1,0 +1,162 @@
+package restore
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"doorbuster/e2e/rig"
+	"doorbuster/internal/admin/resume"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/era"
+)
+
+const (
+	redisAhead = "Redis has seen changes that it lacks"
+	noWitness  = "Redis cannot vouch for it"
+)
+
+func TestFailoverToALaggingStandbyStopsUntilResumed(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.Sale("spring", `"shards": 4`, 100)
+	early := s.sell("early-", "spring", 20)
+	standby := s.primary.Standby()
+	late := s.sell("late-", "spring", 50)
+	for i, c := range early {
+		redeem(s.Service(), c, fmt.Sprint("order-", i)).Want(http.StatusOK)
+	}
+	ids := s.issueIDs("invoices")
+
+	s.failOverTo(standby)
+	// No program has noticed yet, so these meet the database's own refusal.
+	for _, a := range rig.Crowd(20, 20, func(i int) rig.Answer { return redeem(s.Service(), early[i], "again") }) {
+		a.Refused(http.StatusServiceUnavailable, "unavailable")
+	}
+	s.awaitStop(redisAhead)
+	for _, a := range []rig.Answer{
+		s.For("eve").Claim("spring"), redeem(s.Service(), early[0], "again"), s.Service().Post("/v1/ids/invoices", `{"kind": "ordered"}`),
+		s.Admin().Post("/v1/admin/coupons/spring/rebuild", ""), s.Admin().Get("/v1/admin/coupons/spring/audit"),
+	} {
+		if a.Refused(http.StatusServiceUnavailable, "unavailable"); !strings.Contains(string(a.Body), "doorbuster resume") {
+			t.Errorf("no reason is given: %v", a)
+		}
+	}
+	if output, err := s.command("doctor"); err == nil || !strings.Contains(output, redisAhead) {
+		t.Errorf("the doctor ended with %v, and said:\n%s", err, output)
+	}
+	for says, a := range map[string]rig.Answer{
+		`"code":"stopped"`: s.Admin().Get("/v1/admin/health"), "doorbuster_stopped 1": s.programs[1].Metrics.Anybody().Get("/metrics"),
+	} {
+		if !strings.Contains(string(a.Body), says) {
+			t.Errorf("%s is missing from %v", says, a)
+		}
+	}
+
+	outcome := s.resume(`{"replay": true}`)
+	wantLosses(t, outcome, resume.Loss{Coupon: "spring", Recovered: 50})
+	if outcome.State != era.Replaying || outcome.LostAfter.After(late[0].ClaimedAt) || outcome.LostAfter.Before(early[0].ClaimedAt) {
+		t.Errorf("the outcome is %+v", outcome.Status)
+	}
+	redeem(s.Service(), early[0], "again").Refused(http.StatusServiceUnavailable, "unavailable")
+	s.Shopper("eve").With(era.ReplayHeader, "true").Claim("spring").Refused(http.StatusServiceUnavailable, "unavailable")
+	for i, c := range early {
+		redeem(s.Service().With(era.ReplayHeader, "true"), c, fmt.Sprint("order-", i)).Want(http.StatusOK)
+	}
+	if output, err := s.command("resume"); err != nil || !strings.Contains(output, "are open") {
+		t.Fatalf("resume ended with %v, and said:\n%s", err, output)
+	}
+	wantLosses(t, s.resume(""), outcome.Coupons...)
+
+	for _, c := range early {
+		redeem(s.Service(), c, "again").Refused(http.StatusConflict, "already_redeemed")
+	}
+	for _, c := range late {
+		if again := rig.As[ledger.Claim](s.For(c.User).Claim("spring").Want(http.StatusOK)); again.ID != c.ID || again.Code != c.Code {
+			t.Errorf("%+v became %+v", c, again)
+		}
+	}
+	rest := s.sellOut("spring")
+	if len(rest) != 30 {
+		t.Errorf("%d codes were left, want 30", len(rest))
+	}
+	wantDistinct(t, "codes", codesOf(early), codesOf(late), rest)
+	s.WantSound("spring")
+	s.stop()
+	s.start()
+	wantDistinct(t, "ids", ids, s.issueIDs("invoices"))
+}
+
+func TestFailoverThatLostNothingGoesOn(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.Sale("spring", "", 10)
+	sold := s.sell("early-", "spring", 3)
+	s.failOverTo(s.primary.Standby())
+	s.awaitSale("ann", "spring")
+	redeem(s.Service(), sold[0], "order").Want(http.StatusOK)
+	s.Admin().Post("/v1/admin/resume", "").Refused(http.StatusConflict, "wrong_state")
+}
+
+// Each of these is noticed even if it is the only change, and PostgreSQL dies as soon as it is answered.
+func TestTheLossOfOneChangeIsNoticed(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(*shop, ledger.Claim) rig.Answer{
+		"claim":      func(s *shop, _ ledger.Claim) rig.Answer { return s.For("bob").Claim("spring") },
+		"redemption": func(s *shop, c ledger.Claim) rig.Answer { return redeem(s.Service(), c, "order") },
+		"pause": func(s *shop, _ ledger.Claim) rig.Answer {
+			return s.Admin().Patch("/v1/admin/coupons/spring", `{"paused": true}`)
+		},
+		"entry": func(s *shop, _ ledger.Claim) rig.Answer { return s.For("bob").Post("/v1/coupons/raffle/entries", "") },
+		"credit": func(s *shop, _ ledger.Claim) rig.Answer {
+			return s.Service().Post("/v1/users/ann/points", `{"amount": 5, "ref": "r"}`)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newShop(t)
+			s.Sale("spring", "", 3)
+			s.Sale("raffle", `"allocation": "raffle", "starts_at": "2100-01-01T00:00:00Z"`, 1)
+			ann, snapshot := s.claim("ann", "spring"), s.primary.Snapshot()
+			if a := change(s, ann); a.Status/100 != 2 {
+				t.Fatal(a)
+			}
+			s.failOverTo(snapshot)
+			s.awaitStop(redisAhead)
+		})
+	}
+}
+
+func TestAProgramRemembersWhatRedisCouldNotBeTold(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.Sale("spring", "", 3)
+	ann, snapshot := s.claim("ann", "spring"), s.primary.Snapshot()
+	s.Redis.Kill()
+	redeem(s.Service(), ann, "order").Want(http.StatusOK)
+	s.failOverTo(snapshot)
+	s.Redis.Start()
+	s.awaitStop("a program has seen changes")
+	wantLosses(t, s.resume(""), resume.Loss{Coupon: "spring", SetAside: 2})
+}
+
+func TestANewTimelineNeedsRedisToVouchForIt(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.Sale("spring", "", 10)
+	s.sell("early-", "spring", 3)
+	standby := s.primary.Standby()
+	s.sell("late-", "spring", 3)
+	s.stop()
+	s.Redis.FlushAll(t.Context())
+	s.failOverTo(standby)
+	s.start()
+	s.awaitStop(noWitness)
+
+	wantLosses(t, s.resume(""), resume.Loss{Coupon: "spring", SetAside: 7})
+	if rest := s.sellOut("spring"); len(rest) > 0 {
+		t.Errorf("%v went on sale again", rest)
+	}
+	s.WantSound("spring")
+}

@@ -1,0 +1,127 @@
+// Package resume lets an installation go on after PostgreSQL has gone back in time. It records the
+// claims that Redis still knows, keeps off sale what cannot be shown to be unsold, and rebuilds Redis.
+//
+// The shards stay as they are until all that they know is in the ledger. So a resume that breaks off is run again.
+package resume
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/auth"
+	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
+	"doorbuster/internal/ledger/era"
+	"doorbuster/internal/sale/audience"
+	"doorbuster/internal/sale/reconcile"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+var errNotStopped = problem.New(problem.WrongState, "this installation is not stopped, so there is nothing to resume")
+
+// Options are what the operator knows and wants.
+type Options struct {
+	NothingLost bool `json:"nothing_lost,omitempty" doc:"The database was moved on purpose while no program ran. Nothing is set aside."`
+	Replay      bool `json:"replay,omitempty" doc:"Keep sales and checkout closed until the next resume, but for calls with the header Doorbuster-Replay."`
+}
+
+// Outcome says what was lost.
+type Outcome struct {
+	era.Status
+	Coupons []Loss `json:"coupons" nullable:"false" doc:"The coupons that have lost something, or may have."`
+}
+
+// Resumer ends stops.
+type Resumer struct {
+	DB         *pgxpool.Pool
+	Redis      *store.Redis
+	Watch      *era.Watch
+	Drainer    *ledger.Drainer
+	Reconciler *reconcile.Reconciler
+	Mirror     *audience.Mirror
+	Log        *slog.Logger
+}
+
+// Resume ends a stop or a replay. A repeat returns the same outcome.
+func (r *Resumer) Resume(ctx context.Context, who auth.Actor, req Options) (Outcome, error) {
+	ctx = context.WithoutCancel(ctx) // a proxy may give up before a large one is done
+	unlock, err := store.LockSession(ctx, r.DB, store.AdvisoryResume)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer unlock()
+	if _, err := r.Watch.Pass(ctx); err != nil {
+		return Outcome{}, err
+	}
+	found, err := era.CompareAlone(ctx, r.DB, stock.NewShards(r.Redis))
+	if err != nil {
+		return Outcome{}, err
+	}
+	losses, err := r.losses(ctx, found, req)
+	if err != nil {
+		return Outcome{}, err
+	}
+	next := era.Running
+	if req.Replay && found.State != era.Running {
+		next = era.Replaying
+	}
+	if next != found.State {
+		if err := r.open(ctx, who, found, next); err != nil {
+			return Outcome{}, err
+		}
+	}
+	return Outcome{r.Watch.Status(), losses}, nil
+}
+
+// losses recovers what can be recovered, unless an earlier call has done so since the stop.
+func (r *Resumer) losses(ctx context.Context, found *era.Comparison, req Options) ([]Loss, error) {
+	saved, err := era.Losses[[]Loss](ctx, r.DB)
+	switch {
+	case err != nil:
+		return nil, err
+	case saved != nil:
+		return *saved, nil
+	case found.State != era.Stopped:
+		return nil, errNotStopped
+	}
+	recovery := &recovery{Resumer: r, shards: stock.NewShards(r.Redis), nothingLost: req.NothingLost, redisSawTheLoss: found.RedisSawTheLoss()}
+	losses, err := recovery.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	crashpoint.Reach("resume.recovered")
+	return losses, era.SaveLosses(ctx, r.DB, losses)
+}
+
+func (r *Resumer) open(ctx context.Context, who auth.Actor, found *era.Comparison, next era.State) error {
+	wasStopped := found.State == era.Stopped
+	if wasStopped {
+		if err := stock.NewShards(r.Redis).RemoveAll(ctx); err != nil {
+			return err
+		}
+		if err := r.Mirror.Reload(ctx); err != nil {
+			return err
+		}
+		crashpoint.Reach("resume.cleared")
+	}
+	err := found.Resume(ctx, r.DB, next, func(tx pgx.Tx) error {
+		return actionlog.Record(ctx, tx, actionlog.By(who, "installation.resume", "", fmt.Sprintf("from %s to %s", found.State, next)))
+	})
+	if err != nil {
+		return err
+	}
+	if wasStopped {
+		if err := r.Reconciler.RepairAll(ctx); err != nil {
+			r.Log.Warn("some coupons are left for the worker to rebuild", "error", err)
+		}
+	}
+	_, err = r.Watch.Pass(ctx)
+	return err
+}

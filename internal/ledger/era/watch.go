@@ -1,0 +1,149 @@
+package era
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"doorbuster/internal/kit/gather"
+	"doorbuster/internal/stock"
+)
+
+const (
+	// WatchEvery is the rest between a Watch's passes.
+	WatchEvery  = time.Second
+	passTimeout = 5 * time.Second
+	// redisPatience keeps a Redis that is down from delaying checkout.
+	redisPatience = 200 * time.Millisecond
+)
+
+// Watch compares the database with Redis for one process, and begins eras. Any number may run.
+type Watch struct {
+	db     *pgxpool.Pool
+	shards stock.Shards
+	log    *slog.Logger
+	notes  *gather.Loader[struct{}, struct{}]
+
+	turn   sync.Mutex // of passes, so that no older status replaces a newer one
+	status atomic.Pointer[Status]
+	// unheard is the latest mark that Redis could not be told.
+	unheard atomic.Pointer[stock.Mark]
+}
+
+// NewWatch returns a watch that takes the installation to be running, until its first pass.
+func NewWatch(db *pgxpool.Pool, shards stock.Shards, log *slog.Logger) *Watch {
+	w := &Watch{db: db, shards: shards, log: log}
+	w.notes = gather.Shared(passTimeout, func(ctx context.Context) (struct{}, error) { return struct{}{}, w.note(ctx) })
+	w.status.Store(&Status{State: Running})
+	w.unheard.Store(new(stock.Mark))
+	return w
+}
+
+// Status returns what the last pass has found.
+func (w *Watch) Status() Status { return *w.status.Load() }
+
+// Note returns once the loss of anything that was committed before the call would be noticed.
+// If it fails, that may be lost already.
+func (w *Watch) Note(ctx context.Context) error {
+	_, err := w.notes.Get(ctx, struct{}{})
+	return err
+}
+
+func (w *Watch) note(ctx context.Context) error {
+	mark, err := readMark(ctx, w.db)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, redisPatience)
+	defer cancel()
+	err = w.shards.WriteMark(ctx, mark, 0)
+	if err != nil {
+		w.unheard.Store(&mark)
+	}
+	if errors.Is(err, stock.ErrSuperseded) {
+		return ErrUnchecked
+	}
+	return nil
+}
+
+// Pass begins an era if one is due, and renews the marks.
+func (w *Watch) Pass(ctx context.Context) (more bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	w.turn.Lock()
+	defer w.turn.Unlock()
+	for {
+		begun, err := w.look(ctx)
+		if !begun && !errors.Is(err, errOvertaken) {
+			return false, err
+		}
+	}
+}
+
+// look either begins an era, or takes the status from the one that is on.
+func (w *Watch) look(ctx context.Context) (begun bool, err error) {
+	unheard := *w.unheard.Load()
+	marks, err := w.shards.Marks(ctx)
+	if err != nil {
+		return false, err
+	}
+	c, err := compareWith(ctx, w.db, marks, unheard)
+	if err != nil {
+		return false, err
+	}
+	cause := c.Trouble()
+	if cause == "" && unheard.Era >= c.resumedEra && c.lacks(unheard) {
+		cause = causeProgramAhead
+	}
+	switch newServer := c.ledger.Server != c.server; {
+	case cause != "" && (newServer || c.State != Stopped):
+		err = c.stop(ctx, w.db, cause)
+	case newServer:
+		err = c.goOn(ctx, w.db)
+	default:
+		w.learn(c.Status)
+		return false, w.renewMarks(ctx, c)
+	}
+	return err == nil, err
+}
+
+func (w *Watch) learn(status Status) {
+	switch was := w.status.Swap(&status); {
+	case was.State == status.State:
+	case status.State == Stopped:
+		w.log.Error("PostgreSQL may have gone back in time, so sales, checkout and ids are stopped until `doorbuster resume`",
+			"cause", status.Cause, "lost_after", status.LostAfter)
+	default:
+		w.log.Info("the installation was resumed", "state", status.State)
+	}
+}
+
+// renewMarks writes to the first lane, which shows that the server is in use, and to those that lack a mark of this era.
+// While the installation is stopped, the marks are evidence and stay as they are.
+func (w *Watch) renewMarks(ctx context.Context, c *Comparison) error {
+	if c.State == Stopped {
+		return nil
+	}
+	var lanes []stock.Lane
+	for lane, m := range c.marks {
+		if lane == 0 || m.Era != c.ledger.Era || !m.Current {
+			lanes = append(lanes, stock.Lane(lane))
+		}
+	}
+	return w.shards.WriteMark(ctx, c.ledger, lanes...)
+}
+
+// Close moves the ledger and its mark a step ahead. So no copy that was made while
+// this process ran can later pass as the original, even if nothing was sold since.
+func (w *Watch) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if _, err := w.db.Exec(ctx, `INSERT INTO feed (topic, payload) SELECT 'progress', '' WHERE require_era(false)`); err == nil {
+		_ = w.note(ctx) // the process is ending, perhaps because a server has gone
+	}
+}

@@ -1,0 +1,55 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/ledger/era"
+	"doorbuster/internal/stock"
+	"doorbuster/internal/store"
+)
+
+// EndSuperseded ends the claims that must have ended in a time that PostgreSQL has lost. holders has all that
+// Redis remembers of some users. A claim has ended if it is missing there, although its user or its unit is not.
+func EndSuperseded(ctx context.Context, db store.Beginner, coupon string, holders map[string][]stock.Holder) error {
+	var users []string
+	var ids, units []int64
+	for user, held := range holders {
+		users = append(users, user)
+		for _, h := range held {
+			ids, units = append(ids, h.ID), append(units, h.Unit)
+		}
+	}
+	_, err := transact(ctx, db, Cause{}, func(t *transition) error {
+		if err := era.PassStop(ctx, t.tx); err != nil {
+			return err
+		}
+		ended, err := t.lock(ctx, `WHERE NOT c.shown AND c.id <> ALL($2) AND c.id IN (
+				SELECT id FROM claims WHERE coupon_id = $1 AND holds AND unit = ANY($3)
+				UNION SELECT id FROM claims WHERE coupon_id = $1 AND holds AND user_id = ANY($4))
+			FOR NO KEY UPDATE OF c`, coupon, ids, units, users)
+		for i := range ended {
+			if ended[i].Status == Held {
+				t.move(&ended[i], Move{To: Expired})
+			} else {
+				t.move(&ended[i], Move{To: Cancelled})
+			}
+		}
+		return err
+	})
+	return err
+}
+
+// DoubtHolds marks a coupon's unpaid claims as doubtful, since their payment may be lost, and gives the
+// shop at least grace to repeat it. If one ends unpaid, its unit is set aside. It returns how many there are.
+func DoubtHolds(ctx context.Context, tx pgx.Tx, coupon string, grace time.Duration) (int64, error) {
+	doubted, err := tx.Exec(ctx, `UPDATE claims SET doubtful = true, extended_from = coalesce(extended_from, expires_at),
+		expires_at = greatest(expires_at, date_trunc('second', now()) + $2) WHERE coupon_id = $1 AND status = 'held'`, coupon, grace)
+	if err != nil {
+		return 0, fmt.Errorf("mark the unpaid claims of %s as doubtful: %w", coupon, err)
+	}
+	return doubted.RowsAffected(), nil
+}

@@ -1,0 +1,46 @@
+package stock
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+)
+
+// laneKeys is the pattern of the keys that lie in lanes.
+const laneKeys = "doorbuster:{*"
+
+var (
+	holdersKey = regexp.MustCompile(`^doorbuster:\{\d+[a-z]+\}:([\w-]+:\d+):holders$`)
+	// stockKey matches a lane's keys, but for its queue, its owner and its mark.
+	stockKey = regexp.MustCompile(`^doorbuster:\{\d+[a-z]+\}:(backlog|call:\w+|[\w-]+:\d+:\w+)$`)
+)
+
+// WithHolders returns, by coupon, the shards that remember claims, whether or not the ledger knows of them.
+func (s Shards) WithHolders(ctx context.Context) (map[string][]Shard, error) {
+	found := make(map[Shard]bool)
+	err := s.rdb.EachKey(ctx, laneKeys, func(keys []string) error {
+		for _, key := range keys {
+			if match := holdersKey.FindStringSubmatch(key); match != nil {
+				shard, _ := parseShard(match[1]) // the pattern has checked it
+				found[shard] = true
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("look for shards: %w", err)
+	}
+	byCoupon := make(map[string][]Shard)
+	for shard := range found {
+		byCoupon[shard.Coupon] = append(byCoupon[shard.Coupon], shard)
+	}
+	return byCoupon, nil
+}
+
+// RemoveAll removes every shard. The queues must be empty.
+func (s Shards) RemoveAll(ctx context.Context) error {
+	if err := s.rdb.RemoveKeys(ctx, laneKeys, stockKey.MatchString); err != nil {
+		return fmt.Errorf("remove all shards: %w", err)
+	}
+	return s.breakStamp(ctx)
+}

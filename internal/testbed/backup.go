@@ -1,0 +1,81 @@
+package testbed
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"doorbuster/internal/store/localstack"
+)
+
+// Snapshot starts a physical copy of the server as it is now, on the same timeline.
+func (s *PostgresServer) Snapshot() *PostgresServer {
+	s.t.Helper()
+	return s.copy(false)
+}
+
+// Standby starts a standby that receives nothing after this moment, and is promoted at once: it has a new timeline.
+func (s *PostgresServer) Standby() *PostgresServer {
+	s.t.Helper()
+	standby := s.copy(true)
+	_, err := standby.Pool.Exec(context.Background(), `SELECT pg_promote()`)
+	must(s.t, err)
+	return standby
+}
+
+func (s *PostgresServer) copy(asStandby bool) *PostgresServer {
+	s.t.Helper()
+	config := localstack.Config{Dir: s.t.TempDir(), Addr: FreeAddr(s.t), Args: postgresArgs}
+	data := filepath.Join(config.Dir, "data")
+	runPostgresTool(s.t, "pg_basebackup", "--dbname", localstack.PostgresURL(s.Addr, "", "postgres"), "--pgdata", data, "--checkpoint=fast", "--no-sync")
+	if asStandby {
+		must(s.t, os.WriteFile(filepath.Join(data, "standby.signal"), nil, 0o600))
+	}
+	original, err := os.Stat(filepath.Join(s.dir, "data"))
+	must(s.t, err)
+	owner := original.Sys().(*syscall.Stat_t) //nolint:forcetypeassert // it is on every system that runs the tests
+	run(s.t, "chown", "-R", fmt.Sprintf("%d:%d", owner.Uid, owner.Gid), config.Dir)
+
+	local, err := localstack.StartPostgres(context.Background(), config)
+	must(s.t, err)
+	server := child{local.Process}
+	s.t.Cleanup(func() { must(s.t, server.Remove()) })
+	return &PostgresServer{Database: open(s.t, config.Addr, "postgres"), controls: controls{s.t, server}, dir: config.Dir}
+}
+
+// Dump is the path of a file that pg_dump has written.
+type Dump string
+
+// DumpOf dumps the database at url.
+func DumpOf(t testing.TB, url string) Dump {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "dump")
+	runPostgresTool(t, "pg_dump", "--dbname", url, "--format=custom", "--no-sync", "--file", path)
+	return Dump(path)
+}
+
+// Restore returns a new database with the contents of the dump.
+func (d Dump) Restore(t testing.TB) *Database {
+	t.Helper()
+	db := EmptyPostgres(t)
+	runPostgresTool(t, "pg_restore", "--dbname", db.URL, "--exit-on-error", string(d))
+	return db
+}
+
+func runPostgresTool(t testing.TB, name string, args ...string) {
+	t.Helper()
+	bin, err := localstack.PostgresBin()
+	must(t, err)
+	run(t, filepath.Join(bin, name), args...)
+}
+
+func run(t testing.TB, program string, args ...string) {
+	t.Helper()
+	if output, err := exec.CommandContext(t.Context(), program, args...).CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", program, err, output)
+	}
+}
