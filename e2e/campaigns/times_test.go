@@ -79,7 +79,7 @@ func TestOneBadValueStopsNoOtherCoupon(t *testing.T) {
 	testbed.Eventually(t, "health is restored", func() bool { return !strings.Contains(string(s.Admin().Get("/v1/admin/health").Body), "feed_behind") })
 
 	stop()
-	s.exec(`INSERT INTO feed (topic, payload, created_at) VALUES ('unread', '', now() - interval '2 minutes')`)
+	s.exec(`INSERT INTO feed (topic, payload) VALUES ('unread', ''); UPDATE feed SET created_at = now() - interval '2 minutes'`)
 	wantText(t, s.Admin().Get("/v1/admin/health"), "feed_behind")
 	wantText(t, s.Admin().Get("/v1/admin/doctor"), `"name":"feed","status":"failure"`)
 }

@@ -140,8 +140,8 @@ func TestEveryKindOfClaimIsRecovered(t *testing.T) {
 	credit("bob")
 	s.claim("ann", "dear")
 	s.claim("bob", "dear")
-	keyed := s.For("ann").With("Idempotency-Key", "first")
-	first := rig.As[ledger.Claim](keyed.Claim("pair").Want(http.StatusCreated))
+	withKey := func() rig.Answer { return s.For("ann").With("Idempotency-Key", "first").Claim("pair") }
+	first := rig.As[ledger.Claim](withKey().Want(http.StatusCreated))
 	s.claim("ann", "pair")
 	s.Admin().Post("/v1/admin/coupons/pair/grants", `{"user_id": "ann", "reason": "sorry"}`).Want(http.StatusCreated)
 	s.claim("gone", "pair")
@@ -157,7 +157,7 @@ func TestEveryKindOfClaimIsRecovered(t *testing.T) {
 	if balance := rig.As[struct{ Balance int }](s.For("ann").Get("/v1/me/points")).Balance; balance != 0 {
 		t.Errorf("Ann has %d points", balance)
 	}
-	if again := rig.As[ledger.Claim](keyed.Claim("pair").Want(http.StatusOK)); again.ID != first.ID {
+	if again := rig.As[ledger.Claim](withKey().Want(http.StatusOK)); again.ID != first.ID {
 		t.Errorf("the key now has %+v", again)
 	}
 	redeem(s.Service(), use, "order").Want(http.StatusOK)

@@ -35,7 +35,9 @@ type LaneMark struct {
 
 // Marks reads every lane's mark.
 func (s Shards) Marks(ctx context.Context) (marks [Lanes]LaneMark, err error) {
-	replies, err := s.runEach(ctx, markRead, Lanes, func(lane int) ([]string, []any) { return []string{Lane(lane).mark()}, nil })
+	replies, err := s.runEach(ctx, markRead, Lanes, func(lane int) ([]string, []any) {
+		return []string{Lane(lane).mark(), Lane(lane).owner()}, []any{s.rdb.Installation}
+	})
 	if err != nil {
 		return marks, fmt.Errorf("read the lanes' marks: %w", err)
 	}

@@ -77,7 +77,10 @@ func (in Installation) Examine(ctx context.Context) Report {
 		checks = append(checks, verdict(Fail, "%v", err).named("redis").advise("check DOORBUSTER_REDIS_URL and _MODE, and that Redis runs"))
 	} else {
 		checks = append(checks, in.examineRedis(ctx, primaries)...)
-		checks = append(checks, in.checkScripts(ctx).named("scripts"), in.checkOwner(ctx).named("installation"), in.checkHistory(ctx).named("history"))
+		checks = append(checks, in.checkScripts(ctx).named("scripts"), in.checkOwner(ctx).named("installation"))
+		if checks[len(checks)-1].Status == Pass { // another installation's marks say nothing of this database
+			checks = append(checks, in.checkHistory(ctx).named("history"))
+		}
 		checks = append(checks, in.examineFleet(ctx, primaries, dbAnswers)...)
 	}
 	checks = append(checks, checkZones().named("time_zones"), in.checkVariables().named("settings"))
