@@ -125,7 +125,7 @@ func TestGoodTokensNameTheirUser(t *testing.T) {
 	v := newVerifier(t, Config{JWTSecret: secret})
 	wantShopper(t, v, hs256(`{"sub":"u1","exp":1800000001,"nbf":1800000030,"iss":"any","aud":"any"}`), "u1")
 	wantShopper(t, v, hs256(`{"sub":"gid:\/\/shop\/\u00e9","exp":1800000060.5}`), "gid://shop/é")
-	wantShopper(t, v, hs256(`{"sub":" U1 ","exp":1800000060,"pad":"`+strings.Repeat("x", maxQuickBytes)+`"}`), " U1 ")
+	wantShopper(t, v, hs256(`{"sub":" U1 ","exp":1800000060,"pad":"`+strings.Repeat("x", 2048)+`"}`), " U1 ")
 	wantShopper(t, v, signed(jwt.SigningMethodHS512, secret, `{"alg":"HS512"}`, `{"sub":"u1","exp":1800000060}`), "u1")
 }
 

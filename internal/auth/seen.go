@@ -19,7 +19,7 @@ type proof struct {
 	expires int64 // Unix seconds
 }
 
-// seenTokens spares a shopper's later requests the check of a signature, which costs more than the rest of a claim.
+// seenTokens spares a shopper's later requests the parsing of their token and the check of its signature.
 type seenTokens [seenParts]struct {
 	mu           sync.Mutex
 	fresh, older map[digest]proof

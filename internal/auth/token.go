@@ -20,11 +20,11 @@ const clockSkew = 30 * time.Second
 
 // A tokenChecker checks shoppers' tokens.
 type tokenChecker struct {
-	secret []byte   // empty without a secret
-	quick  *quickHS // nil without a secret
-	jwks   *keySet  // nil without a JWKS
+	secret []byte  // empty without a secret
+	jwks   *keySet // nil without a JWKS
 	expectation
 	parser *jwt.Parser
+	seen   *seenTokens // unless there is a JWKS, which has its own
 }
 
 func newTokenChecker(ctx context.Context, cfg Config) (*tokenChecker, error) {
@@ -33,10 +33,8 @@ func newTokenChecker(ctx context.Context, cfg Config) (*tokenChecker, error) {
 		expectation: cfg.expectation(),
 		parser:      jwt.NewParser(jwt.WithoutClaimsValidation(), jwt.WithJSONNumber(), jwt.WithStrictDecoding()),
 	}
-	if len(c.secret) > 0 {
-		c.quick = newQuickHS(c.secret, c.expectation)
-	}
 	if cfg.JWKSURL == "" {
+		c.seen = new(seenTokens)
 		return c, nil
 	}
 	var err error
@@ -46,17 +44,10 @@ func newTokenChecker(ctx context.Context, cfg Config) (*tokenChecker, error) {
 
 // user returns the subject of a token that is good at now.
 func (c *tokenChecker) user(token string, now time.Time) (string, error) {
-	if c.quick != nil {
-		if user, ok := c.quick.user(token, now); ok {
-			return user, nil
-		}
+	seen, sum := c.seen, sha256.Sum256([]byte(token))
+	if c.jwks != nil {
+		seen = &c.jwks.current.Load().seen // when the keys change, the tokens that they proved are forgotten with them
 	}
-	if c.jwks == nil {
-		p, err := c.prove(token, now)
-		return p.user, err
-	}
-	// A refresh meanwhile leaves these behind, with all that they remember.
-	seen, sum := &c.jwks.current.Load().seen, sha256.Sum256([]byte(token))
 	if p, ok := seen.get(sum); ok && now.Unix() < p.expires {
 		return p.user, nil
 	}
@@ -67,7 +58,7 @@ func (c *tokenChecker) user(token string, now time.Time) (string, error) {
 	return p.user, err
 }
 
-// prove is the full check, and the source of every refusal.
+// prove checks a token that has not been seen before.
 func (c *tokenChecker) prove(token string, now time.Time) (none proof, err error) {
 	claims := jwt.MapClaims{} // a struct would take "SUB" for "sub"
 	if _, err := c.parser.ParseWithClaims(token, claims, c.key); err != nil {
