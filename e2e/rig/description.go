@@ -2,7 +2,6 @@ package rig
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,14 +36,22 @@ type description struct {
 var described = sync.OnceValues(func() (*description, error) {
 	text, d := rest.Description(), &description{routes: chi.NewRouter(), compiler: jsonschema.NewCompiler()}
 	tree, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
-	err = cmp.Or(err, json.Unmarshal(text, d), d.compiler.AddResource("openapi.json", tree))
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(text, d); err != nil {
+		return nil, err
+	}
+	if err := d.compiler.AddResource("openapi.json", tree); err != nil {
+		return nil, err
+	}
 	d.compiler.AssertFormat()
 	for path, methods := range d.Paths {
 		for method := range methods {
 			d.routes.Method(strings.ToUpper(method), path, http.NotFoundHandler())
 		}
 	}
-	return d, err
+	return d, nil
 })
 
 // Conforms says how an answer breaks /openapi.json.
@@ -94,9 +101,12 @@ func (d *description) validate(body []byte, place ...string) error {
 	d.mu.Lock()
 	schema, err := d.compiler.Compile("openapi.json#/" + strings.Join(place, "/"))
 	d.mu.Unlock()
-	value, notJSON := jsonschema.UnmarshalJSON(bytes.NewReader(body))
-	if err != nil || notJSON != nil {
-		return cmp.Or(err, notJSON)
+	if err != nil {
+		return err
+	}
+	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(body))
+	if err != nil {
+		return err
 	}
 	return schema.Validate(value)
 }

@@ -2,7 +2,6 @@ package rig
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -18,8 +17,11 @@ func NodeFolder(ctx context.Context) (string, error) {
 		return "", err
 	}
 	wanted, err := os.ReadFile(filepath.Join(root, "tools", "js", "package.json"))
+	if err != nil {
+		return "", err
+	}
 	dir := filepath.Join(root, ".cache", "js")
-	if err := cmp.Or(err, os.MkdirAll(dir, 0o750)); err != nil {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return "", err
 	}
 	turn, err := localstack.Lock(ctx, dir)

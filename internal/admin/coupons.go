@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -195,7 +194,10 @@ func (o *Operator) Restock(ctx context.Context, who auth.Actor, id string) (View
 	err := o.run(ctx, actionlog.By(who, "coupon.restock", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
 			c, err := coupon.Get(ctx, tx, id)
-			if err := cmp.Or(err, c.RequireActive()); err != nil {
+			if err != nil {
+				return "", err
+			}
+			if err := c.RequireActive(); err != nil {
 				return "", err
 			}
 			units, err := ledger.Restock(ctx, tx, id)

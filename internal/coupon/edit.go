@@ -1,7 +1,6 @@
 package coupon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,10 @@ import (
 
 // Create stores a new coupon. It reaches Redis with its first reconcile.
 func Create(ctx context.Context, tx pgx.Tx, id string, d Definition) (Coupon, error) {
-	if err := cmp.Or(CheckID(id), d.normalize()); err != nil {
+	if err := CheckID(id); err != nil {
+		return Coupon{}, err
+	}
+	if err := d.normalize(); err != nil {
 		return Coupon{}, err
 	}
 	c := Coupon{ID: id, Definition: d}

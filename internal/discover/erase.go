@@ -1,19 +1,15 @@
 package discover
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/store"
 	"doorbuster/internal/store/erasure"
 )
-
-const keysPerScan = 1000
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 
@@ -32,37 +28,11 @@ func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) error {
 // DropCopies removes what Redis has of a user's wishes and check-ins.
 func DropCopies(ctx context.Context, rdb *store.Redis, user string) error {
 	months := keyPrefix + "check-ins:????-??:" + globEscaper.Replace(user)
-	err := rdb.EachPrimary(ctx, func(ctx context.Context, primary store.Primary) error {
-		for cursor, more := uint64(0), true; more; more = cursor != 0 {
-			keys, next, err := store.Scan(ctx, primary, cursor, months, keysPerScan).Result()
-			for _, key := range keys {
-				err = cmp.Or(err, rdb.Unlink(ctx, key).Err())
-			}
-			if err != nil {
-				return err
-			}
-			cursor = next
-		}
-		return nil
-	})
-	if err := cmp.Or(err, rdb.Unlink(ctx, wishesKey(user)).Err()); err != nil {
-		return fmt.Errorf("drop the copies of wishes and check-ins: %w", err)
+	if err := rdb.RemoveKeys(ctx, months); err != nil {
+		return fmt.Errorf("drop the copies of check-ins: %w", err)
+	}
+	if err := rdb.Unlink(ctx, wishesKey(user)).Err(); err != nil {
+		return fmt.Errorf("drop the copy of wishes: %w", err)
 	}
 	return nil
-}
-
-// Record is what is stored of a user here.
-type Record struct {
-	Wishes   map[string]time.Time `json:"wishes" doc:"When each coupon was saved."`
-	CheckIns []string             `json:"check_ins" nullable:"false" doc:"The days."`
-}
-
-// RecordOf returns a user's record.
-func RecordOf(ctx context.Context, db store.Querier, user string) (r Record, err error) {
-	err = db.QueryRow(ctx, `SELECT (SELECT coalesce(json_object_agg(coupon_id, wished_at), '{}') FROM wishes WHERE user_id = $1),
-		ARRAY(SELECT to_char(day, 'YYYY-MM-DD') FROM check_ins WHERE user_id = $1 ORDER BY day)`, user).Scan(&r.Wishes, &r.CheckIns)
-	if err != nil {
-		return r, fmt.Errorf("read wishes and check-ins: %w", err)
-	}
-	return r, nil
 }

@@ -1,7 +1,6 @@
 package discover
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -78,7 +77,7 @@ func ParsePoint(text string) (Point, error) {
 	first, second, _ := strings.Cut(text, ",")
 	latitude, latitudeErr := strconv.ParseFloat(strings.TrimSpace(first), 64)
 	longitude, longitudeErr := strconv.ParseFloat(strings.TrimSpace(second), 64)
-	if cmp.Or(latitudeErr, longitudeErr) != nil {
+	if latitudeErr != nil || longitudeErr != nil {
 		return Point{}, problem.New(problem.Invalid, "near must be a latitude and a longitude in degrees, like near=52.52,13.405")
 	}
 	p := Point{latitude, longitude}

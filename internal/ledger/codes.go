@@ -1,9 +1,9 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -35,7 +35,7 @@ func LookUpCodes(ctx context.Context, db store.Querier, typed []string) ([]CodeM
 		return matches, err
 	}
 	meant, err := coupon.Meant(ctx, db, texts)
-	if err != nil || cmp.Or(meant...) == "" {
+	if err != nil || !slices.ContainsFunc(meant, func(code string) bool { return code != "" }) {
 		return matches, err
 	}
 	loose, err := lookUpExactly(ctx, db, meant)

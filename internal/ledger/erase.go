@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,7 +29,10 @@ func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) (claims int64, err
 	if s.Coupon != "" {
 		rows, _ := tx.Query(ctx, `SELECT id, user_id, points FROM claims WHERE coupon_id = $1 AND points IS NOT NULL`, s.Coupon)
 		charges, err := pgx.CollectRows(rows, pgx.RowToStructByPos[points.Charge])
-		if err := cmp.Or(err, points.Unlink(ctx, tx, charges)); err != nil {
+		if err != nil {
+			return 0, err
+		}
+		if err := points.Unlink(ctx, tx, charges); err != nil {
 			return 0, err
 		}
 		// A code that can still be redeemed stays its user's alone.

@@ -48,8 +48,11 @@ func Transition(ctx context.Context, db store.Beginner, id int64, cause Cause, r
 	var refusal error
 	effect, err = transact(ctx, db, cause, func(t *transition) error {
 		locked, err := t.lock(ctx, `WHERE c.id = $1 FOR NO KEY UPDATE OF c`, id)
-		if err != nil || len(locked) == 0 {
-			return cmp.Or(err, NotFound(id))
+		if err != nil {
+			return err
+		}
+		if len(locked) == 0 {
+			return NotFound(id)
 		}
 		claim = locked[0]
 		if _, repeat, err := once.Recall[int64](ctx, t.tx, cause.Request); err != nil || repeat {
@@ -68,7 +71,10 @@ func Transition(ctx context.Context, db store.Beginner, id int64, cause Cause, r
 		}
 		return t.carryOut(ctx, &claim, move)
 	})
-	return claim, effect, cmp.Or(err, refusal)
+	if err != nil {
+		return claim, effect, err
+	}
+	return claim, effect, refusal
 }
 
 func (t *transition) carryOut(ctx context.Context, c *Claim, m Move) (err error) {

@@ -5,7 +5,6 @@
 package privacy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,8 +92,12 @@ func (o *Officer) retire(ctx context.Context, who auth.Actor, s erasure.Subject)
 	if err := o.settle(ctx); err != nil {
 		return done, err
 	}
-	if buried, err := ledger.InDeadLetters(ctx, o.DB, s); err != nil || buried {
-		return done, cmp.Or[error](err, errDeadLetter)
+	buried, err := ledger.InDeadLetters(ctx, o.DB, s)
+	if err != nil {
+		return done, err
+	}
+	if buried {
+		return done, errDeadLetter
 	}
 	awaited, err := points.Awaited(ctx, o.DB, s.User)
 	if err != nil {

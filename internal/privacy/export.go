@@ -1,7 +1,6 @@
 package privacy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -49,27 +48,44 @@ func (e *Export) isEmpty() bool {
 }
 
 func (o *Officer) collect(ctx context.Context, who auth.Actor, user string) (e Export, err error) {
-	var failures [7]error
-	e.Points, failures[0] = page.All(func(req page.Request) (page.Page[points.Entry], error) {
+	e.Points, err = page.All(func(req page.Request) (page.Page[points.Entry], error) {
 		statement, err := o.Desk.Bank.Statement(ctx, user, req)
 		e.Account = statement.Account
 		return statement.Page, err
 	})
-	e.Claims, failures[1] = o.claimsOf(ctx, who, user)
-	e.Entries, failures[2] = entriesOf(ctx, o.DB, user)
+	if err != nil {
+		return e, err
+	}
+	e.Claims, err = o.claimsOf(ctx, who, user)
+	if err != nil {
+		return e, err
+	}
+	e.Entries, err = entriesOf(ctx, o.DB, user)
+	if err != nil {
+		return e, err
+	}
 	for i := range e.Entries {
 		e.Entries[i].Claim = nil // it is among the claims
 	}
-	e.Notices, failures[3] = page.All(func(req page.Request) (page.Page[notify.Notice], error) {
+	e.Notices, err = page.All(func(req page.Request) (page.Page[notify.Notice], error) {
 		inbox, err := notify.NewInbox(o.DB).List(ctx, user, req)
 		return inbox.Page, err
 	})
-	e.Audiences, failures[4] = audience.Of(ctx, o.DB, user)
-	e.Actions, failures[5] = page.All(func(req page.Request) (page.Page[actionlog.Action], error) {
+	if err != nil {
+		return e, err
+	}
+	e.Audiences, err = audience.Of(ctx, o.DB, user)
+	if err != nil {
+		return e, err
+	}
+	e.Actions, err = page.All(func(req page.Request) (page.Page[actionlog.Action], error) {
 		return actionlog.List(ctx, o.DB, actionlog.Filter{User: user}, req)
 	})
-	e.Record, failures[6] = discover.RecordOf(ctx, o.DB, user)
-	return e, cmp.Or(failures[:]...)
+	if err != nil {
+		return e, err
+	}
+	e.Record, err = discover.RecordOf(ctx, o.DB, user)
+	return e, err
 }
 
 func (o *Officer) claimsOf(ctx context.Context, who auth.Actor, user string) ([]support.Case, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 )
 
 // laneKeys is the pattern of the keys that lie in lanes.
@@ -39,7 +40,10 @@ func (s Shards) WithHolders(ctx context.Context) (map[string][]Shard, error) {
 
 // RemoveAll removes every shard. The queues must be empty.
 func (s Shards) RemoveAll(ctx context.Context) error {
-	if err := s.rdb.RemoveKeys(ctx, laneKeys, stockKey.MatchString); err != nil {
+	err := s.rdb.EachKey(ctx, laneKeys, func(keys []string) error {
+		return s.rdb.RemoveEach(ctx, slices.DeleteFunc(keys, func(key string) bool { return !stockKey.MatchString(key) }))
+	})
+	if err != nil {
 		return fmt.Errorf("remove all shards: %w", err)
 	}
 	return s.breakStamp(ctx)

@@ -27,16 +27,17 @@ func (r *Redis) EachKey(ctx context.Context, pattern string, fn func(keys []stri
 	})
 }
 
-// RemoveKeys removes the keys that match a pattern and are picked.
-func (r *Redis) RemoveKeys(ctx context.Context, pattern string, pick func(key string) bool) error {
-	return r.EachKey(ctx, pattern, func(keys []string) error {
-		pipe := r.Pipeline()
-		for _, key := range keys {
-			if pick(key) {
-				pipe.Unlink(ctx, key)
-			}
-		}
-		_, err := pipe.Exec(ctx)
-		return err
-	})
+// RemoveKeys removes the keys that match a pattern.
+func (r *Redis) RemoveKeys(ctx context.Context, pattern string) error {
+	return r.EachKey(ctx, pattern, func(keys []string) error { return r.RemoveEach(ctx, keys) })
+}
+
+// RemoveEach removes keys that may lie on different primaries.
+func (r *Redis) RemoveEach(ctx context.Context, keys []string) error {
+	pipe := r.Pipeline()
+	for _, key := range keys {
+		pipe.Unlink(ctx, key)
+	}
+	_, err := pipe.Exec(ctx)
+	return err
 }

@@ -4,7 +4,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -44,9 +43,12 @@ func checkSize() error {
 	var packed bytes.Buffer
 	for _, name := range []string{"doorbuster.js", "widget.js"} {
 		script, err := sdk.Files.ReadFile(name)
+		if err != nil {
+			return err
+		}
 		zipper := gzip.NewWriter(&packed)
 		_, _ = zipper.Write(script) // to memory
-		if err := cmp.Or(err, zipper.Close()); err != nil {
+		if err := zipper.Close(); err != nil {
 			return err
 		}
 	}
@@ -57,7 +59,10 @@ func checkSize() error {
 }
 
 func checkScripts(dir string, write bool) error {
-	if err := cmp.Or(copyInto(dir, "sdk/doorbuster.js", "sdk/widget.js"), run(dir, "tsc "+strict+" --allowJs --checkJs --declaration --emitDeclarationOnly --outDir types doorbuster.js widget.js")); err != nil {
+	if err := copyInto(dir, "sdk/doorbuster.js", "sdk/widget.js"); err != nil {
+		return err
+	}
+	if err := run(dir, "tsc "+strict+" --allowJs --checkJs --declaration --emitDeclarationOnly --outDir types doorbuster.js widget.js"); err != nil {
 		return err
 	}
 	made, err := os.ReadFile(filepath.Join(dir, "types", "doorbuster.d.ts"))
@@ -72,19 +77,28 @@ func checkScripts(dir string, write bool) error {
 }
 
 func checkDescription(dir string) error {
-	return cmp.Or(
-		os.WriteFile(filepath.Join(dir, "openapi.json"), rest.Description(), 0o600),
-		copyInto(dir, "tools/js/checkout.ts"),
-		run(dir, "redocly lint --format=summary openapi.json"),
-		run(dir, "openapi-typescript openapi.json --output api.d.ts"),
-		run(dir, "tsc "+strict+" --noEmit checkout.ts"),
-	)
+	if err := os.WriteFile(filepath.Join(dir, "openapi.json"), rest.Description(), 0o600); err != nil {
+		return err
+	}
+	if err := copyInto(dir, "tools/js/checkout.ts"); err != nil {
+		return err
+	}
+	if err := run(dir, "redocly lint --format=summary openapi.json"); err != nil {
+		return err
+	}
+	if err := run(dir, "openapi-typescript openapi.json --output api.d.ts"); err != nil {
+		return err
+	}
+	return run(dir, "tsc "+strict+" --noEmit checkout.ts")
 }
 
 func copyInto(dir string, paths ...string) error {
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
-		if err := cmp.Or(err, os.WriteFile(filepath.Join(dir, filepath.Base(path)), content, 0o600)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(dir, filepath.Base(path)), content, 0o600); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@ package export
 
 import (
 	"archive/zip"
-	"cmp"
 	"compress/flate"
 	"fmt"
 	"io"
@@ -39,7 +38,10 @@ func newXLSX(w io.Writer, header []Cell, limit int) (e *xlsxEncoder, err error) 
 		return archive
 	})
 	e.asText, err = e.book.NewStyle(&excelize.Style{NumFmt: textFormat})
-	return e, cmp.Or(err, e.startSheet())
+	if err != nil {
+		return e, err
+	}
+	return e, e.startSheet()
 }
 
 func (e *xlsxEncoder) startSheet() (err error) {
@@ -53,12 +55,21 @@ func (e *xlsxEncoder) startSheet() (err error) {
 		return err
 	}
 	firstRowStays := &excelize.Panes{Freeze: true, YSplit: 1, TopLeftCell: "A2", ActivePane: "bottomLeft"}
-	return cmp.Or(e.sheet.SetPanes(firstRowStays), e.sheet.SetColWidth(1, len(e.header), columnWidth), e.row(e.header))
+	if err := e.sheet.SetPanes(firstRowStays); err != nil {
+		return err
+	}
+	if err := e.sheet.SetColWidth(1, len(e.header), columnWidth); err != nil {
+		return err
+	}
+	return e.row(e.header)
 }
 
 func (e *xlsxEncoder) row(cells []Cell) error {
 	if e.rows == e.limit {
-		if err := cmp.Or(e.sheet.Flush(), e.startSheet()); err != nil {
+		if err := e.sheet.Flush(); err != nil {
+			return err
+		}
+		if err := e.startSheet(); err != nil {
 			return err
 		}
 	}
@@ -78,4 +89,9 @@ func (e *xlsxEncoder) row(cells []Cell) error {
 	return e.sheet.SetRow("A"+strconv.Itoa(e.rows), values)
 }
 
-func (e *xlsxEncoder) close() error { return cmp.Or(e.sheet.Flush(), e.book.Write(io.Discard)) }
+func (e *xlsxEncoder) close() error {
+	if err := e.sheet.Flush(); err != nil {
+		return err
+	}
+	return e.book.Write(io.Discard)
+}

@@ -29,7 +29,10 @@ func (d *Desk) Grant(ctx context.Context, r Request, couponID, user string) (c C
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), giveTimeout)
 	defer cancel()
 	cause, err := r.claimCause(ctx, "claim.grant", couponID)
-	if err := cmp.Or(err, checkUser(user)); err != nil {
+	if err != nil {
+		return c, false, err
+	}
+	if err := checkUser(user); err != nil {
 		return c, false, err
 	}
 	cause.Request = cause.Request.Asking(user)
@@ -60,10 +63,13 @@ func (d *Desk) Replace(ctx context.Context, r Request, id int64) (c Case, repeat
 	}
 	return d.giveOnce(ctx, r.Actor, cause.Request, func() (int64, error) {
 		old, err := d.Orders.Get(ctx, id)
-		if err == nil {
-			err = cmp.Or(d.takeBackStale(ctx, r.Actor, old), order.Order{Ref: r.Order}.CheckReplaceable(old))
-		}
 		if err != nil {
+			return 0, err
+		}
+		if err := d.takeBackStale(ctx, r.Actor, old); err != nil {
+			return 0, err
+		}
+		if err := (order.Order{Ref: r.Order}).CheckReplaceable(old); err != nil {
 			return 0, err
 		}
 
@@ -78,7 +84,9 @@ func (d *Desk) Replace(ctx context.Context, r Request, id int64) (c Case, repeat
 		crashpoint.Reach("replace.allocated")
 		err = d.Orders.Replace(ctx, old, next.ID, cause)
 		if problem.ReasonOf(err) != "" {
-			err = cmp.Or(d.takeBack(ctx, r.Actor, next.ID), err)
+			if err := d.takeBack(ctx, r.Actor, next.ID); err != nil {
+				return 0, err
+			}
 		}
 		return next.ID, err
 	})
@@ -92,14 +100,19 @@ func successorKey(id int64, status ledger.Status) string {
 // takeBackStale sees to a successor that a crash has left, if the claim has changed since.
 func (d *Desk) takeBackStale(ctx context.Context, who auth.Actor, old ledger.Claim) error {
 	own, err := d.Orders.ClaimsOf(ctx, ledger.UserCoupon{Coupon: old.Coupon, User: old.User})
+	if err != nil {
+		return err
+	}
 	for _, c := range own {
 		for _, status := range []ledger.Status{ledger.Held, ledger.Confirmed} {
 			if status != old.Status && string(c.Key) == stock.DigestKey(successorKey(old.ID, status)) {
-				err = cmp.Or(err, d.takeBack(ctx, who, c.ID))
+				if err := d.takeBack(ctx, who, c.ID); err != nil {
+					return err
+				}
 			}
 		}
 	}
-	return err
+	return nil
 }
 
 // takeBack cancels a claim that was meant to replace another, unless a rival request has made it do so.

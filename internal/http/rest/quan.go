@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -115,7 +114,10 @@ func (a *api) tryQuanClaim(w http.ResponseWriter, r *http.Request) (claim.Result
 	query := r.URL.Query()
 	id := query.Get("quanId")
 	visitor, err := onBehalf(r, query.Get("uid"))
-	if err := cmp.Or(err, coupon.CheckID(id)); err != nil {
+	if err != nil {
+		return claim.Result{}, err
+	}
+	if err := coupon.CheckID(id); err != nil {
 		return claim.Result{}, err
 	}
 	if err := a.Guard.throttle(w, visitor); err != nil {

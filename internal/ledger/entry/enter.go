@@ -46,8 +46,8 @@ type Admission struct {
 func Enter(ctx context.Context, db store.Beginner, id string, applications []Application, notYet error) (answers []Admission, err error) {
 	err = change(ctx, db, id, func(tx pgx.Tx, l *Line) error {
 		in := intake{Line: l, closed: l.Coupon.AcceptsEntry(l.Now, l.Early != nil)}
-		if !l.Active {
-			in.closed = cmp.Or(in.closed, notYet)
+		if in.closed == nil && !l.Active {
+			in.closed = notYet
 		}
 		if err := in.survey(ctx, tx, applications); err != nil {
 			return err
@@ -105,7 +105,10 @@ func (in *intake) survey(ctx context.Context, tx pgx.Tx, applications []Applicat
 
 func (in *intake) admit(a Application) Admission {
 	earlier, limit := in.entries[a.User], in.Coupon.PerIPLimit
-	refusal := cmp.Or(in.closed, a.Refusal)
+	refusal := in.closed
+	if refusal == nil {
+		refusal = a.Refusal
+	}
 	switch {
 	case earlier.ID != "" && earlier.Status != Withdrawn && (earlier.Status != Lost || in.closed != nil):
 		return Admission{Entry: earlier}
@@ -171,8 +174,11 @@ func (e Entry) CheckWithdrawal() error {
 func Withdraw(ctx context.Context, db store.Beginner, id, user string) (e Entry, err error) {
 	err = change(ctx, db, id, func(tx pgx.Tx, l *Line) error {
 		found, err := Find(ctx, tx, []ledger.UserCoupon{{Coupon: id, User: user}})
+		if err != nil {
+			return err
+		}
 		e = found[0]
-		if err := cmp.Or(err, e.CheckWithdrawal()); err != nil || e.Status == Withdrawn {
+		if err := e.CheckWithdrawal(); err != nil || e.Status == Withdrawn {
 			return err
 		}
 		e.Status, e.Position = Withdrawn, 0

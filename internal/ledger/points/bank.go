@@ -1,7 +1,6 @@
 package points
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -72,7 +71,10 @@ func (b *Bank) Adjust(ctx context.Context, user string, amount int64, ref string
 
 // AdjustSealed is Adjust, and runs seal in the transaction of the change.
 func (b *Bank) AdjustSealed(ctx context.Context, user string, amount int64, ref string, seal func(pgx.Tx) error) (Account, error) {
-	if err := cmp.Or(auth.CheckUser(user), CheckRef("ref", ref)); err != nil {
+	if err := auth.CheckUser(user); err != nil {
+		return Account{}, err
+	}
+	if err := CheckRef("ref", ref); err != nil {
 		return Account{}, err
 	}
 	if amount == 0 || amount < -maxAmount || amount > maxAmount {
@@ -121,7 +123,10 @@ func (a *Account) adjust(ctx context.Context, tx pgx.Tx, amount int64, ref strin
 // Statement returns a user's balance and history, as of one moment.
 func (b *Bank) Statement(ctx context.Context, user string, req page.Request) (Statement, error) {
 	before, err := page.After(req, int64(math.MaxInt64))
-	if err := cmp.Or(err, auth.CheckUser(user)); err != nil {
+	if err != nil {
+		return Statement{}, err
+	}
+	if err := auth.CheckUser(user); err != nil {
 		return Statement{}, err
 	}
 	s := Statement{Account: Account{User: user}}

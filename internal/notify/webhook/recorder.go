@@ -1,7 +1,6 @@
 package webhook
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -59,7 +58,10 @@ func recordClaims(ctx context.Context, out *outbox, rows []feed.Row) error {
 	}
 	coupons := make(map[string]bool)
 	for _, row := range rows {
-		if err := cmp.Or(recordAside(ctx, out, row), recordEntries(ctx, out, row)); err != nil {
+		if err := recordAside(ctx, out, row); err != nil {
+			return err
+		}
+		if err := recordEntries(ctx, out, row); err != nil {
 			return err
 		}
 		index := 0

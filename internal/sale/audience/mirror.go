@@ -49,7 +49,7 @@ func (m *Mirror) Sweep(ctx context.Context) (more bool, err error) {
 
 // Reload drops every copy in Redis, also of lists that PostgreSQL does not know, and loads the lists afresh.
 func (m *Mirror) Reload(ctx context.Context) error {
-	if err := m.rdb.RemoveKeys(ctx, keyPrefix+"*", func(string) bool { return true }); err != nil {
+	if err := m.rdb.RemoveKeys(ctx, keyPrefix+"*"); err != nil {
 		return fmt.Errorf("drop the copies of all lists: %w", err)
 	}
 	_, err := m.Sweep(ctx)

@@ -18,10 +18,13 @@ func (c *Catalog) BatchOf(ctx context.Context, id string, unit int64) (int64, er
 		}
 	}
 	batches, err := c.newBatches.Get(ctx, id)
+	if err != nil {
+		return 0, err
+	}
 	if batch, found := owning(batches, unit); found {
 		return batch, nil
 	}
-	return 0, cmp.Or(err, fmt.Errorf("no batch of %s has unit %d", id, unit))
+	return 0, fmt.Errorf("no batch of %s has unit %d", id, unit)
 }
 
 func owning(batches []coupon.Batch, unit int64) (int64, bool) {

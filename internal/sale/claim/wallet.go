@@ -1,8 +1,8 @@
 package claim
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -81,7 +81,10 @@ func (w *Wallet) Get(ctx context.Context, user string, id int64) (ledger.Claim, 
 	if claim.User == user {
 		return claim, nil
 	}
-	return ledger.Claim{}, cmp.Or[error](ledgerErr, redisErr, problem.New(problem.NotFound, "you have no claim %d", id))
+	if err := errors.Join(ledgerErr, redisErr); err != nil {
+		return ledger.Claim{}, err
+	}
+	return ledger.Claim{}, problem.New(problem.NotFound, "you have no claim %d", id)
 }
 
 // MayHaveQueued reports whether a user may have claims of a coupon that the ledger lacks.

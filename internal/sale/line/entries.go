@@ -3,7 +3,6 @@
 package line
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -92,7 +91,10 @@ func (es *Entries) Enter(ctx context.Context, v gate.Visitor, id string) (e entr
 		es.Catalog.Forget(id)
 		answer, err = es.apply(ctx, v, id)
 	}
-	return answer.Entry, answer.New, cmp.Or(err, answer.Refusal)
+	if err != nil {
+		return e, false, err
+	}
+	return answer.Entry, answer.New, answer.Refusal
 }
 
 func (es *Entries) apply(ctx context.Context, v gate.Visitor, id string) (entry.Admission, error) {
@@ -161,8 +163,11 @@ func (es *Entries) List(ctx context.Context, user string, req page.Request) (non
 // Withdraw takes a user's entry out of its line. It is safe to repeat.
 func (es *Entries) Withdraw(ctx context.Context, user, id string) (entry.Entry, error) {
 	e, err := es.Get(ctx, user, id)
-	if err != nil || !e.Waits() {
-		return e, cmp.Or(err, e.CheckWithdrawal())
+	if err != nil {
+		return e, err
+	}
+	if !e.Waits() {
+		return e, e.CheckWithdrawal()
 	}
 	select {
 	case es.withdrawals <- struct{}{}:

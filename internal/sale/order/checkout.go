@@ -1,7 +1,6 @@
 package order
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"strconv"
@@ -83,8 +82,11 @@ func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, s ste
 		return none, err
 	}
 	match, err := p.match(ctx, coupon.Typed(typed))
-	if err != nil || match.Claim == 0 && !match.Shared {
-		return none, cmp.Or[error](err, errNoCode)
+	if err != nil {
+		return none, err
+	}
+	if match.Claim == 0 && !match.Shared {
+		return none, errNoCode
 	}
 	if match.Shared {
 		return p.useShared(ctx, match.Coupon, o, s)
@@ -97,8 +99,12 @@ func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, s ste
 	if err != nil {
 		return none, err
 	}
-	if owns, err := p.owns(ctx, o, claim); err != nil || !owns {
-		return none, cmp.Or[error](err, errNoCode)
+	owns, err := p.owns(ctx, o, claim)
+	if err != nil {
+		return none, err
+	}
+	if !owns {
+		return none, errNoCode
 	}
 	if s.rule != nil {
 		o.Cause.Request = s.request(o, strconv.FormatInt(claim.ID, 10))

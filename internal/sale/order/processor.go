@@ -233,8 +233,12 @@ func (p *Processor) change(ctx context.Context, id int64, o Order, rule ledger.R
 	if err != nil {
 		return none, err
 	}
-	if owns, err := p.owns(ctx, o, c); err != nil || !owns {
-		return none, cmp.Or(err, ledger.NotFound(id))
+	owns, err := p.owns(ctx, o, c)
+	if err != nil {
+		return none, err
+	}
+	if !owns {
+		return none, ledger.NotFound(id)
 	}
 	return p.move(ctx, id, o.Cause, rule)
 }

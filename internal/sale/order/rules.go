@@ -69,10 +69,13 @@ func (o Order) CheckReplaceable(c ledger.Claim) error {
 
 func replace(seen ledger.Status, successor int64) ledger.Rule {
 	return func(c ledger.Claim, _ time.Time) (ledger.Move, error) {
-		if c.Status != seen {
-			return stay, cmp.Or[error](Order{}.CheckReplaceable(c), problem.New(problem.Busy, "the claim has just become %s; look at it and try again", c.Status))
+		if c.Status == seen {
+			return ledger.Move{To: ledger.Cancelled, Successor: successor}, nil
 		}
-		return ledger.Move{To: ledger.Cancelled, Successor: successor}, nil
+		if err := (Order{}).CheckReplaceable(c); err != nil {
+			return stay, err
+		}
+		return stay, problem.New(problem.Busy, "the claim has just become %s; look at it and try again", c.Status)
 	}
 }
 
