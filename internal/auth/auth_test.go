@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"encoding/base64"
 	"log/slog"
 	"strings"
 	"testing"
@@ -43,6 +44,8 @@ func signed(method jwt.SigningMethod, key, header, payload string) string {
 	content := segment.EncodeToString([]byte(header)) + "." + segment.EncodeToString([]byte(payload))
 	return content + "." + segment.EncodeToString(must(method.Sign(content, []byte(key))))
 }
+
+var segment = base64.RawURLEncoding
 
 const usualHeader = `{"alg":"HS256","typ":"JWT"}`
 

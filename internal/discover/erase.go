@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -35,4 +36,20 @@ func DropCopies(ctx context.Context, rdb *store.Redis, user string) error {
 		return fmt.Errorf("drop the copy of wishes: %w", err)
 	}
 	return nil
+}
+
+// Record is what is stored of a user here.
+type Record struct {
+	Wishes   map[string]time.Time `json:"wishes" doc:"When each coupon was saved."`
+	CheckIns []string             `json:"check_ins" nullable:"false" doc:"The days."`
+}
+
+// RecordOf returns a user's record.
+func RecordOf(ctx context.Context, db store.Querier, user string) (r Record, err error) {
+	err = db.QueryRow(ctx, `SELECT (SELECT coalesce(json_object_agg(coupon_id, wished_at), '{}') FROM wishes WHERE user_id = $1),
+		ARRAY(SELECT to_char(day, 'YYYY-MM-DD') FROM check_ins WHERE user_id = $1 ORDER BY day)`, user).Scan(&r.Wishes, &r.CheckIns)
+	if err != nil {
+		return r, fmt.Errorf("read wishes and check-ins: %w", err)
+	}
+	return r, nil
 }
