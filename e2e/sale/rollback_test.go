@@ -9,6 +9,7 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/ledger"
+	"doorbuster/internal/stock"
 	"doorbuster/internal/testbed"
 )
 
@@ -87,6 +88,30 @@ func TestOlderKeysDoNotEndAPause(t *testing.T) {
 		})
 		p.claim(p.For("ann")).Refused(http.StatusConflict, "paused")
 		p.wantStanding()
+	})
+}
+
+func TestOlderKeysDoNotReviveAnArchivedCoupon(t *testing.T) {
+	inThePast(t, func(t *testing.T, p *past) {
+		p.Sale("spring", "", 3)
+		p.goBackAfter(func() {
+			p.For("ann").Claim("spring").Want(http.StatusCreated)
+			p.Admin().Delete(spring).Want(http.StatusOK)
+		})
+		p.claim(p.For("bob")).Refused(http.StatusConflict, "ended")
+		p.claim(p.For("ann")).Want(http.StatusOK)
+		p.wantStanding("ann SPRING-0")
+	})
+}
+
+func TestAReconcileDropsTheShardsThatOlderKeysBringBack(t *testing.T) {
+	inThePast(t, func(t *testing.T, p *past) {
+		p.Sale("spring", `"shards": 4`, 8)
+		p.goBackAfter(func() { p.Admin().Patch(spring, `{"shards": 1}`).Want(http.StatusOK) })
+		p.Admin().Post(spring+"/rebuild", "").Want(http.StatusOK)
+		if head := (stock.Shard{Coupon: "spring", Index: 3}).Head(); len(p.KeysWith(head)) > 0 {
+			t.Errorf("Redis still has %s", head)
+		}
 	})
 }
 

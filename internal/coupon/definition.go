@@ -30,7 +30,6 @@ const (
 	maxSource      = 1000
 	maxMetadata    = 16 << 10
 	maxUserLimit   = 100
-	maxShards      = 64
 	maxHoldSeconds = 7 * 24 * 60 * 60
 	maxNumber      = 1_000_000_000
 	maxLists       = 16
@@ -138,7 +137,7 @@ func (d *Definition) normalize() error {
 		check(d.Reveal == "instant" || d.Reveal == revealed, "reveal must be instant or confirmed"),
 		check(d.ClaimVia == stock.ViaAny || d.ClaimVia == stock.ViaService, "claim_via must be any or service"),
 		checkRange("per_user_limit", &d.PerUserLimit, 1, maxUserLimit),
-		checkRange("shards", &d.Shards, 1, maxShards),
+		checkRange("shards", &d.Shards, 1, MaxShards),
 		checkRange("points_cost", &d.PointsCost, 0, maxNumber),
 		checkRange("hold_seconds", &d.HoldSeconds, 0, maxHoldSeconds),
 		checkRange("per_ip_limit", d.PerIPLimit, 1, maxNumber),

@@ -11,6 +11,9 @@ import (
 	"doorbuster/internal/store"
 )
 
+// MaxShards is the most that a coupon can have.
+const MaxShards = 64
+
 // Placement is a coupon's layout beside the number of shards that it should have.
 type Placement struct {
 	oplog.Layout

@@ -14,6 +14,7 @@ type check struct {
 	coupon.Placement
 	states        []stock.State
 	before, after []oplog.Progress
+	revived       bool // it has left Redis, and older keys have brought a shard back
 }
 
 // check compares coupons' shards with the ledger. A sale that goes on meanwhile causes no disagreement.
@@ -34,7 +35,15 @@ func (r *Reconciler) check(ctx context.Context, placements []coupon.Placement) (
 	// Most coupons are at rest, so the first reading stands in for the second unless something looks wrong.
 	checks := make([]check, len(placements))
 	for i, p := range placements {
-		checks[i], states = check{p, states[:p.Shards], before[p.Coupon], before[p.Coupon]}, states[p.Shards:]
+		checks[i] = check{Placement: p, states: states[:p.Shards], before: before[p.Coupon], after: before[p.Coupon]}
+		states = states[p.Shards:]
+		if p.Shards == 0 {
+			extent, err := r.extent(ctx, p.Layout)
+			if err != nil {
+				return nil, err
+			}
+			checks[i].revived = extent > 0
+		}
 	}
 	if !slices.ContainsFunc(checks, func(c check) bool { return !c.sound() }) {
 		return checks, nil
@@ -46,9 +55,24 @@ func (r *Reconciler) check(ctx context.Context, placements []coupon.Placement) (
 	return checks, err
 }
 
+// extent returns how many shards a coupon has in Redis. That is more than
+// its layout says if Redis has gone back to before some were dropped.
+func (r *Reconciler) extent(ctx context.Context, layout oplog.Layout) (int, error) {
+	if layout.Generation == 0 {
+		return 0, nil
+	}
+	states, err := r.shards.Inspect(ctx, stock.ShardsOf(layout.Coupon, coupon.MaxShards)[layout.Shards:])
+	for i, s := range slices.Backward(states) {
+		if s.Open() {
+			return layout.Shards + i + 1, nil
+		}
+	}
+	return layout.Shards, err
+}
+
 // sound reports whether the coupon's shards need at most their outstanding ops.
 func (c check) sound() bool {
-	if c.Shards != c.Wanted || c.Suspect || c.Spoilt && c.Wanted > 0 || len(c.before) != c.Shards || len(c.after) != c.Shards {
+	if c.Shards != c.Wanted || c.revived || c.Suspect || c.Spoilt && c.Wanted > 0 || len(c.before) != c.Shards || len(c.after) != c.Shards {
 		return false
 	}
 	for i, s := range c.states {

@@ -21,7 +21,11 @@ func (r *Reconciler) reconcile(ctx context.Context, old oplog.Layout, wanted int
 		return err
 	}
 	began, rebuild := time.Now(), r.shards.NewRebuild()
-	all := stock.ShardsOf(old.Coupon, max(old.Shards, wanted))
+	extent, err := r.extent(ctx, old)
+	if err != nil {
+		return err
+	}
+	all := stock.ShardsOf(old.Coupon, max(extent, wanted))
 	if err := rebuild.Close(ctx, all); err != nil {
 		return err
 	}
