@@ -6,8 +6,8 @@ import (
 )
 
 var audienceMoves = []move{
-	calls(14, "PUT /v1/admin/audiences/{list}", putList),
-	calls(3, "DELETE /v1/admin/audiences/{list}", deleteList),
+	calls(6, "PUT /v1/admin/audiences/{list}", putList),
+	calls(2, "DELETE /v1/admin/audiences/{list}", deleteList),
 }
 
 var listIDs = []string{"gold", "banned"}
@@ -56,10 +56,16 @@ func putList(w *world) *request {
 }
 
 func deleteList(w *world) *request {
-	id := pick(w, listIDs...)
-	names := func(c *coupon) bool { return c.live() && slices.Contains(c.Audience.lists(), id) }
+	refusalsOf := func(id string) refusals {
+		names := func(c *coupon) bool { return c.live() && slices.Contains(c.Audience.lists(), id) }
+		return refusals{"not_found": w.lists[id] == nil, "wrong_state": slices.ContainsFunc(w.coupons, names)}
+	}
+	id := aim(w, listIDs, func(id string) bool { return !refusalsOf(id).apply() })
+	if id == "" {
+		return nil
+	}
 	return &request{args: []string{id}, decide: func() verdict {
-		if no := (refusals{"not_found": w.lists[id] == nil, "wrong_state": slices.ContainsFunc(w.coupons, names)}); no.apply() {
+		if no := refusalsOf(id); no.apply() {
 			return no.verdict()
 		}
 		delete(w.lists, id)

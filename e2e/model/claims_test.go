@@ -7,9 +7,7 @@ import (
 	"doorbuster/e2e/rig"
 )
 
-var claimMoves = []move{
-	calls(110, "POST /v1/coupons/{id}/claims", claimUnit),
-}
+var claimMove = calls(130, "POST /v1/coupons/{id}/claims", claimUnit)
 
 // someShopper returns a user who calls with their own token, or through the backend, which may forget their address.
 func (w *world) someShopper() caller {
@@ -20,14 +18,27 @@ func (w *world) someShopper() caller {
 	return by
 }
 
-func (c *coupon) sellsDirectly() bool { return c.open() && !c.hasDraw() && len(c.batches) > 0 }
+// likelyShopper draws a few times for a shopper whom nothing refuses, since few are left as a sale goes on.
+func (w *world) likelyShopper(refusalsOf func(caller) refusals) caller {
+	by := w.someShopper()
+	for tries := w.random.IntN(6); tries > 0 && refusalsOf(by).apply(); tries-- {
+		by = w.someShopper()
+	}
+	return by
+}
+
+func (w *world) likelyBuyer(c *coupon) caller {
+	return w.likelyShopper(func(by caller) refusals { return w.saleRefusals(c, by) })
+}
+
+func (c *coupon) sellsDirectly() bool { return c.open() && !c.hasDraw() && !c.soldOut() }
 
 func claimUnit(w *world) *request {
-	c := w.someCoupon((*coupon).sellsDirectly)
+	c := w.someCoupon(func(c *coupon) bool { return c.sellsDirectly() || w.oneIn(8) })
 	if c == nil {
 		return nil
 	}
-	by, key := w.someShopper(), pick(w, "", w.name("key"), w.name("key"))
+	by, key := w.likelyBuyer(c), pick(w, "", w.name("key"), w.name("key"))
 	return &request{args: []string{c.id}, by: by, key: key, decide: func() verdict {
 		if repeated := w.repeatedBy(c, by.user, key); len(repeated) > 0 {
 			return showsOneOf(repeated)

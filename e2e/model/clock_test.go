@@ -8,8 +8,8 @@ import (
 
 // clockMoves stand in for the passing of time.
 var clockMoves = []move{
-	happens(8, expireHold),
-	happens(20, startSale),
+	happens(10, expireHold),
+	happens(30, startSale),
 	happens(3, endSale),
 }
 

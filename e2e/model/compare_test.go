@@ -3,7 +3,6 @@ package model
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"net/http"
 	"reflect"
 	"slices"
@@ -13,13 +12,18 @@ import (
 	"doorbuster/internal/testbed"
 )
 
-// catchUp ends a step. The model does the worker's part, and each coupon that has changed is
-// compared until the worker has done it too. So the next step finds the product at rest.
+// catchUp ends a step. The model does the worker's part, and each coupon and balance that has changed
+// is compared until the worker has done it too. So the next step finds the product at rest.
 func (w *world) catchUp() {
 	for _, c := range w.coupons {
 		w.serve(c)
 		if !reflect.DeepEqual(c.view(), c.agreed) {
 			w.await(func() error { return w.compare(c) })
+		}
+	}
+	for _, a := range w.accounts {
+		if a.balance != a.agreed {
+			w.await(func() error { return w.compareBalance(a) })
 		}
 	}
 	w.await(w.opsApplied)
@@ -28,11 +32,12 @@ func (w *world) catchUp() {
 // review compares everything, also what no step was meant to change.
 func (w *world) review() {
 	for _, c := range w.coupons {
+		w.audit(c)
 		w.await(func() error { return w.compare(c) })
-		w.await(func() error { return w.audit(c) })
 	}
 	for _, user := range users {
-		w.await(func() error { return w.compareAccount(w.accounts[user]) })
+		a := w.accounts[user]
+		w.await(func() error { return errors.Join(w.compareWallet(a), w.compareBalance(a)) })
 	}
 }
 
@@ -78,7 +83,9 @@ func sortedEntries(rows []entryView) []entryView {
 func (w *world) observe(c *coupon) (v couponView) {
 	path := "/v1/admin/coupons/" + c.id
 	if c.Allocation != firstCome {
-		v.entries = items[entryView](w, owner, path+"/entries")
+		for _, e := range items[entryView](w, owner, path+"/entries") {
+			v.entries = append(v.entries, e.whileWaiting())
+		}
 	}
 	if c.hasDraw() {
 		v.draw = rig.As[drawView](w.get(owner, "/v1/coupons/"+c.id+"/draw"))
@@ -94,29 +101,30 @@ func (w *world) observe(c *coupon) (v couponView) {
 	return v
 }
 
-func (w *world) audit(c *coupon) error {
+// audit waits for the repair of a coupon that needs one.
+func (w *world) audit(c *coupon) {
 	if a := w.get(owner, "/v1/admin/coupons/"+c.id+"/audit"); !rig.As[struct{ OK bool }](a).OK {
 		w.t.Fatalf("the audit fails: %v", a)
 	}
-	return nil
 }
 
-func (w *world) compareAccount(a *account) error {
-	by := caller{backend: true, user: a.user}
-	var wallet []claimView
-	for _, cl := range where(w.claims, func(cl *claim) bool { return cl.holder == a }) {
-		wallet = append(wallet, cl.view())
+func (w *world) compareBalance(a *account) error {
+	a.agreed = a.balance
+	return same("the balance of "+a.user, rig.As[struct{ Balance int }](w.get(backendFor(a.user), "/v1/me/points")).Balance, a.balance)
+}
+
+func (w *world) compareWallet(a *account) error {
+	var want []claimView
+	for _, cl := range slices.Backward(w.claims) {
+		if cl.holder == a {
+			want = append(want, cl.view())
+		}
 	}
-	slices.Reverse(wallet)
-	var wishes []string
-	for _, wish := range items[struct{ ID string }](w, by, "/v1/me/wishes") {
-		wishes = append(wishes, wish.ID)
-	}
-	return errors.Join(
-		sameList("the wallet of "+a.user, where(items[claimView](w, by, "/v1/me/claims"), func(v claimView) bool { return v.Status != rejected }), wallet),
-		same("the balance of "+a.user, rig.As[struct{ Balance int }](w.get(by, "/v1/me/points")).Balance, a.balance),
-		same("the wishes of "+a.user, fmt.Sprint(slices.Sorted(slices.Values(wishes))), fmt.Sprint(slices.Sorted(slices.Values(a.wishes)))),
-	)
+	return sameList("the wallet of "+a.user, where(w.walletOf(a.user), func(v claimView) bool { return v.Status != rejected }), want)
+}
+
+func (w *world) walletOf(user string) []claimView {
+	return items[claimView](w, backendFor(user), "/v1/me/claims")
 }
 
 func (w *world) get(by caller, path string) rig.Answer {

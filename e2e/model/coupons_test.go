@@ -9,7 +9,7 @@ import (
 const maxLive = 4
 
 var couponMoves = []move{
-	calls(30, "POST /v1/admin/coupons", createCoupon),
+	calls(50, "POST /v1/admin/coupons", createCoupon),
 	calls(24, "PATCH /v1/admin/coupons/{id}", editCoupon),
 	calls(10, "PATCH /v1/admin/coupons/{id}", resumeCoupon),
 	calls(3, "PATCH /v1/admin/coupons/{id}", addRound),
@@ -28,23 +28,29 @@ func createCoupon(w *world) *request {
 		return nil
 	}
 	id := w.name("sale")
-	f := fields{}.with(object{"id": id, "name": id}.String()).with(pick(w, kinds...)(w)).with(pick(w, ways...)(w))
+	f := fields{}.with(object{"id": id, "name": id}.String()).with(pick(w, kinds...)(w)).with(ways[len(w.coupons)%len(ways)](w))
 	for _, option := range options {
 		if w.oneIn(2) {
 			f = f.with(option(w))
 		}
 	}
+	if w.creationRefusals(id, f.terms()).apply() && !w.oneIn(4) {
+		return nil
+	}
 	return &request{body: encode(f), decide: func() verdict {
-		c := &coupon{id: id, fields: f, terms: f.terms()}
-		if no := (refusals{
-			"invalid":        !c.valid() || !w.knows(c.Audience),
-			"already_exists": slices.ContainsFunc(w.coupons, func(other *coupon) bool { return other.id == id || other.reserves(c.Code) }),
-		}); no.apply() {
+		if no := w.creationRefusals(id, f.terms()); no.apply() {
 			return no.verdict()
 		}
-		w.coupons = append(w.coupons, c)
+		w.coupons = append(w.coupons, &coupon{id: id, fields: f, terms: f.terms()})
 		return answers(created)
 	}}
+}
+
+func (s *shop) creationRefusals(id string, t terms) refusals {
+	return refusals{
+		"invalid":        !t.valid() || !s.knows(t.Audience),
+		"already_exists": slices.ContainsFunc(s.coupons, func(other *coupon) bool { return other.id == id || other.reserves(t.Code) }),
+	}
 }
 
 func editCoupon(w *world) *request {

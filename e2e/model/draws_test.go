@@ -33,16 +33,23 @@ func (c *coupon) drawIfDue() {
 	if !c.hasDraw() || d.made || !c.closesForDraw().come() && c.live() {
 		return
 	}
-	if !d.frozen {
-		d.frozen, d.entries = true, where(c.line.entries, (*entry).waits)
-	}
+	d.entries = c.line.inDraw()
+	d.frozen = true
 	if !c.ended() && (!c.started() || c.PublicValueSource != "" && d.publicValue == "") {
 		return
 	}
-	d.made, c.line.queue = true, shuffled(d.entries, d.secret, d.publicValue)
-	for _, e := range where(d.entries, (*entry).waits) {
-		e.status = waiting
+	d.made = true
+	for _, e := range shuffled(d.entries, d.secret, d.publicValue) {
+		c.line.place(e)
 	}
+}
+
+// inDraw returns the entries that a draw would shuffle now.
+func (l *line) inDraw() []*entry {
+	if l.draw.frozen {
+		return l.draw.entries
+	}
+	return where(l.entries, (*entry).waits)
 }
 
 // shuffled returns entries in the order that the manual derives from a draw's secret.
@@ -60,7 +67,7 @@ func (w *world) loadDice(c *coupon, publicValue string) {
 	if !c.hasDraw() || d.made {
 		return
 	}
-	order := where(c.line.entries, (*entry).waits)
+	order := slices.Clone(c.line.inDraw())
 	w.random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 	for n := 0; n == 0 || !slices.Equal(shuffled(order, d.secret, publicValue), order); n++ {
 		d.secret = fmt.Sprintf("%064x", n)

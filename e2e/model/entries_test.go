@@ -19,28 +19,39 @@ const (
 )
 
 type entry struct {
-	id      string // learnt
-	holder  *account
-	address string // if it was made under a cap
-	status  entryStatus
-	claim   *claim
+	id       string // learnt
+	holder   *account
+	address  string // if it was made under a cap
+	status   entryStatus
+	position int
 }
 
 func (e *entry) waits() bool { return e.status == entered || e.status == waiting }
 
 // A line has a coupon's entries, whatever its allocation.
 type line struct {
-	entries []*entry // in the order of arrival
-	queue   []*entry // in the order of positions
-	draw    draw
+	entries   []*entry // in the order of arrival
+	positions int      // that were given out
+	draw      draw
 }
 
 func (l *line) entryOf(a *account) *entry {
 	return first(l.entries, func(e *entry) bool { return e.holder == a })
 }
 
+// waiting returns those who wait, in the order of their positions.
 func (l *line) waiting() []*entry {
-	return where(l.queue, func(e *entry) bool { return e.status == waiting })
+	queue := where(l.entries, func(e *entry) bool { return e.status == waiting })
+	slices.SortFunc(queue, func(a, b *entry) int { return a.position - b.position })
+	return queue
+}
+
+// place gives out the next position. That of an entry which was withdrawn after the freeze stays empty.
+func (l *line) place(e *entry) {
+	l.positions++
+	if e.status == entered {
+		e.status, e.position = waiting, l.positions
+	}
 }
 
 func (c *coupon) entriesClosed() bool {
@@ -52,10 +63,13 @@ func (c *coupon) takesEntries() bool {
 }
 
 func enter(w *world) *request {
-	c, by := w.someCoupon((*coupon).takesEntries), w.someShopper()
+	c := w.someCoupon(func(c *coupon) bool { return c.takesEntries() && len(c.line.entries) < len(users)-1 })
 	if c == nil {
 		return nil
 	}
+	by := w.likelyShopper(func(by caller) refusals {
+		return w.entryRefusals(c, by).and(refusals{"entered": c.line.entryOf(w.accounts[by.user]) != nil})
+	})
 	return &request{args: []string{c.id}, by: by, decide: func() verdict {
 		e := c.line.entryOf(w.accounts[by.user])
 		if e != nil && e.status != withdrawn && (e.status != lost || c.entriesClosed()) {
@@ -98,8 +112,7 @@ func (c *coupon) admit(e *entry, address string) {
 		e.address = address
 	}
 	if !c.hasDraw() || c.line.draw.made {
-		e.status = waiting
-		c.line.queue = append(where(c.line.queue, func(other *entry) bool { return other != e }), e)
+		c.line.place(e)
 	}
 }
 
@@ -108,7 +121,7 @@ func withdraw(w *world) *request {
 	if c == nil {
 		return nil
 	}
-	by := w.someShopper()
+	by := w.likelyShopper(func(by caller) refusals { return refusals{"not_found": c.line.entryOf(w.accounts[by.user]) == nil} })
 	return &request{args: []string{c.id}, by: by, decide: func() verdict {
 		switch e := c.line.entryOf(w.accounts[by.user]); {
 		case e == nil:
@@ -138,7 +151,8 @@ func (s *shop) serve(c *coupon) {
 		if s.winRefusals(c, to).apply() {
 			e.status = skipped
 		} else {
-			e.status, e.claim = won, s.sell(c, to, "")
+			e.status = won
+			s.sell(c, to, "")
 		}
 	}
 }

@@ -10,29 +10,31 @@ type trait func(*world) string
 
 func oneOf(patches ...string) trait { return func(w *world) string { return pick(w, patches...) } }
 
-// A new coupon has one kind, one way of selling, and a few options.
+// A new coupon has one kind, one way of selling, and a few options. The ways take turns, so that a short run has them all.
 var (
 	kinds = []trait{
 		oneOf(`{}`),
-		oneOf(`{}`, `{"case_sensitive": true}`),
+		oneOf(`{}`),
+		oneOf(`{"case_sensitive": true}`),
 		oneOf(`{"kind": "counted"}`),
+		oneOf(`{"kind": "shared", "code": "FRIDAY"}`),
 		oneOf(`{"kind": "shared", "code": "FRIDAY"}`, `{"kind": "shared", "code": "WELCOME"}`),
 	}
 	ways = []trait{
 		oneOf(`{}`),
-		oneOf(`{}`, `{}`, `{"starts_at": "2101-01-01T00:00:00Z"}`),
-		inRounds,
-		oneOf(`{"allocation": "waitlist"}`),
 		oneOf(`{"allocation": "line", "starts_at": "2101-01-01T00:00:00Z"}`),
+		inRounds,
+		oneOf(`{"allocation": "raffle", "starts_at": "2101-01-01T00:00:00Z", "public_value_source": "the lottery"}`),
+		oneOf(`{}`, `{"starts_at": "2101-01-01T00:00:00Z"}`),
+		oneOf(`{"allocation": "waitlist"}`),
 		oneOf(
 			`{"allocation": "raffle", "starts_at": "2101-01-01T00:00:00Z"}`,
 			`{"allocation": "raffle", "starts_at": "2101-01-01T00:00:00Z", "entries_close_at": "2091-01-01T00:00:00Z"}`,
-			`{"allocation": "raffle", "starts_at": "2101-01-01T00:00:00Z", "public_value_source": "the lottery"}`,
 		),
 	}
 	// An edit sets an option too, so each has a value that turns it off.
 	options = []trait{
-		oneOf(`{"hold_seconds": 86400}`, `{"hold_seconds": 86400}`, `{"hold_seconds": 0}`),
+		oneOf(`{"hold_seconds": 3000}`, `{"hold_seconds": 3000}`, `{"hold_seconds": 0}`),
 		oneOf(`{"points_cost": 10}`, `{"points_cost": 30}`, `{"points_cost": 0}`),
 		oneOf(`{"per_user_limit": 2}`, `{"per_user_limit": 3}`, `{"per_user_limit": 1}`),
 		oneOf(`{"per_ip_limit": 1}`, `{"per_ip_limit": 2}`, `{"per_ip_limit": null}`),

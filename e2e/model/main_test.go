@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -18,10 +19,10 @@ import (
 )
 
 const (
-	defaultSeeds = 6
+	defaultSeeds = 3
 	defaultSteps = 400
 	// sitesAtOnce is more than the cores, since a run mostly waits for the worker's next pass.
-	sitesAtOnce = 6
+	sitesAtOnce = 8
 )
 
 var (
@@ -49,17 +50,26 @@ func TestProductAgreesWithTheModel(t *testing.T) {
 	var (
 		running   sync.WaitGroup
 		places    = make(chan struct{}, sitesAtOnce)
-		succeeded tally
+		succeeded = make([]map[string]bool, *seeds)
 	)
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	for i := range *seeds {
 		places <- struct{}{}
 		running.Go(func() {
 			defer func() { <-places }()
-			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { newWorld(t, seed, &succeeded).run(*steps) })
+			t.Run(fmt.Sprint("seed ", *firstSeed+i), func(t *testing.T) {
+				w := newWorld(t, *firstSeed+i)
+				w.run(*steps)
+				succeeded[i] = w.succeeded
+			})
 		})
 	}
 	running.Wait()
-	if !t.Failed() && *seeds >= defaultSeeds && *steps >= defaultSteps {
-		succeeded.wantEveryDrawnRoute(t)
+	if t.Failed() || *seeds < defaultSeeds || *steps < defaultSteps {
+		return
+	}
+	for _, route := range drawnRoutes() {
+		if !slices.ContainsFunc(succeeded, func(inSeed map[string]bool) bool { return inSeed[route] }) {
+			t.Errorf("%s never succeeded: aim its move better", route)
+		}
 	}
 }

@@ -1,9 +1,16 @@
 package model
 
+import (
+	"fmt"
+	"time"
+
+	"doorbuster/e2e/rig"
+)
+
 var orderMoves = []move{
 	calls(24, "POST /v1/claims/{claim}/pay", payClaim),
-	calls(8, "POST /v1/claims/{claim}/extend", extendClaim),
-	calls(14, "POST /v1/claims/{claim}/cancel", cancelClaim),
+	calls(16, "POST /v1/claims/{claim}/extend", extendClaim),
+	calls(12, "POST /v1/claims/{claim}/cancel", cancelClaim),
 }
 
 // orders are few, so that two meet at one claim, and one order at two.
@@ -58,15 +65,27 @@ func extendClaim(w *world) *request {
 	if cl == nil {
 		return nil
 	}
-	return &request{args: []string{cl.id}, by: backend, body: `{"seconds": 600}`, decide: func() verdict {
+	return &request{args: []string{cl.id}, by: backend, body: `{"seconds": 3600}`, decide: func() verdict {
 		switch cl.status {
 		case held:
-			return shows(ok, cl.view)
+			return lastsUntil(time.Now().Add(time.Hour).Truncate(time.Second))
 		case expired:
 			return answers("expired")
 		default:
 			return answers("wrong_state")
 		}
+	}}
+}
+
+func lastsUntil(least time.Time) verdict {
+	type hold struct {
+		ExpiresAt time.Time `json:"expires_at"`
+	}
+	return verdict{[]outcome{ok}, func(a rig.Answer) error {
+		if rig.As[hold](a).ExpiresAt.Before(least) {
+			return fmt.Errorf("want a hold until %v", least)
+		}
+		return nil
 	}}
 }
 

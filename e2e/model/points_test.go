@@ -5,9 +5,9 @@ import "fmt"
 const checkInPoints = 5
 
 var pointMoves = []move{
-	calls(16, "POST /v1/users/{user}/points", adjustPoints),
-	calls(5, "POST /v1/admin/points/import", importPoints),
-	calls(3, "POST /v1/me/check-ins", checkIn),
+	calls(12, "POST /v1/users/{user}/points", adjustPoints),
+	calls(4, "POST /v1/admin/points/import", importPoints),
+	calls(2, "POST /v1/me/check-ins", checkIn),
 }
 
 // A credit counts once, also across an erasure.
@@ -40,7 +40,7 @@ func (s *shop) adjust(c credit, amount int) verdict {
 }
 
 func adjustPoints(w *world) *request {
-	c, amount := credit{pick(w, users...), pick(w, "welcome", w.name("ref"), w.name("ref"))}, pick(w, 30, 60, 60, -30)
+	c, amount := credit{pick(w, users...), pick(w, "welcome", w.name("ref"), w.name("ref"))}, pick(w, 30, 90, 90, -30)
 	return &request{args: []string{c.user}, by: backend, body: fmt.Sprintf(`{"amount": %d, "ref": %q}`, amount, c.ref), decide: func() verdict {
 		return w.adjust(c, amount)
 	}}

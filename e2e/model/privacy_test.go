@@ -3,7 +3,7 @@ package model
 import "slices"
 
 var privacyMoves = []move{
-	calls(4, "DELETE /v1/admin/users/{user}", eraseUser),
+	calls(5, "DELETE /v1/admin/users/{user}", eraseUser),
 	calls(1, "DELETE /v1/admin/users/{user}", eraseStranger),
 }
 

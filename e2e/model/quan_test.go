@@ -8,8 +8,8 @@ import (
 )
 
 var quanMoves = []move{
-	calls(12, "GET /quan/fetch", fetchQuan),
-	calls(3, "GET /quan/upload", uploadQuan),
+	calls(20, "GET /quan/fetch", fetchQuan),
+	calls(4, "GET /quan/upload", uploadQuan),
 }
 
 type quanReply struct {
@@ -36,7 +36,7 @@ func fetchQuan(w *world) *request {
 	if c == nil || !c.speaksQuan() {
 		return nil
 	}
-	by, key := w.someShopper(), w.name("key")
+	by, key := w.likelyBuyer(c), w.name("key")
 	by.backend = true
 	query := url.Values{"quanId": {c.id}, "uid": {by.user}}.Encode()
 	return &request{query: query, by: by, key: key, outcome: quanOutcome, decide: func() verdict {

@@ -39,6 +39,8 @@ var (
 	backend = caller{backend: true}
 )
 
+func backendFor(user string) caller { return caller{backend: true, user: user} }
+
 func (c caller) String() string {
 	switch {
 	case c == owner:
@@ -111,37 +113,43 @@ func (w *world) sendFirst(r *request) {
 		w.send("", r)
 		return
 	}
-	w.step("(answer lost) " + r.String())
-	w.expect(r)
-	w.deliver(r)
-	w.catchUp()
+	w.exchange("(answer lost) ", r)
 	if w.oneIn(2) {
 		w.send("(again) ", r)
 	}
 }
 
-// send takes a step with a request, and judges its answer.
+// send takes a step with a request, and checks all that its answer says.
 func (w *world) send(note string, r *request) {
-	w.step(note + r.String())
-	want := w.expect(r)
-	answer, got, resent := w.deliver(r)
-	if !want.allows(got, resent) {
-		w.t.Fatalf("want %v; %v", want, answer)
-	}
-	w.catchUp()
-	if !got.succeeded() {
+	want, answer := w.exchange(note, r)
+	if want.check == nil {
 		return
 	}
-	w.succeeded.note(r.route)
-	if err := want.checkBody(answer); err != nil {
+	if err := want.check(answer); err != nil {
 		w.t.Fatalf("%v; %v", err, answer)
 	}
 }
 
-func (w *world) expect(r *request) verdict {
-	want := r.decide()
+// exchange takes a step with a request. The model gets nothing from the answer, so it can be lost.
+func (w *world) exchange(note string, r *request) (want verdict, answer rig.Answer) {
+	w.step(note + r.String())
+	want = r.decide()
 	w.remark(" → " + want.String())
-	return want
+	w.await(func() error {
+		var got outcome
+		var resent bool
+		if answer, got, resent = w.deliver(r); want.allows(got, resent) {
+			w.succeeded[r.route] = w.succeeded[r.route] || got.succeeded()
+			return nil
+		}
+		wrong := fmt.Errorf("want %v; %v", want, answer)
+		if got.succeeded() || !w.mayRefuseFalsely {
+			w.t.Fatal(wrong)
+		}
+		return wrong
+	})
+	w.catchUp()
+	return want, answer
 }
 
 // deliver asks as the manual tells a front end to: again after a 503, and by polling after a 202.

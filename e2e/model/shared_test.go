@@ -32,11 +32,13 @@ func first[T any](among []*T, suits func(*T) bool) *T {
 
 // someSharedCode returns a shared code or "", and the backend as it calls for a user who types it.
 func (w *world) someSharedCode() (code string, by caller) {
-	c := w.someCoupon(func(c *coupon) bool { return c.Kind == shared && len(c.batches) > 0 })
+	c := w.someCoupon(func(c *coupon) bool {
+		return c.Kind == shared && (c.sellsDirectly() || slices.ContainsFunc(c.claims, is(confirmed)))
+	})
 	if c == nil {
 		return "", by
 	}
-	by = w.someShopper()
+	by = w.likelyBuyer(c)
 	by.backend = true
 	return c.Code, by
 }
@@ -57,11 +59,10 @@ func checkShared(w *world) *request {
 	type advice struct{ Redeemable bool }
 	return &request{by: by, body: object{"code": code, "user_id": by.user}.String(), decide: func() verdict {
 		no := w.useRefusals(w.sharing(code), by)
-		v := shows(ok, func() advice { return advice{!no.apply()} })
 		if no["invalid"] {
-			v.anyOf = append(v.anyOf, "invalid")
+			return answers("invalid", ok) // the latter, if another reason comes first
 		}
-		return v
+		return shows(ok, func() advice { return advice{!no.apply()} })
 	}}
 }
 

@@ -33,6 +33,8 @@ type account struct {
 	balance   int
 	wishes    []string
 	checkedIn bool
+
+	agreed int // the balance, at the last comparison
 }
 
 // shownAs leaves out the random part of an alias.

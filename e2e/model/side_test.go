@@ -11,7 +11,7 @@ import (
 var sideMoves = []move{
 	calls(5, "PUT /v1/me/wishes/{id}", addWish),
 	calls(2, "DELETE /v1/me/wishes/{id}", removeWish),
-	calls(3, "POST /v1/ids/{namespace}", issueIDs),
+	calls(2, "POST /v1/ids/{namespace}", issueIDs),
 }
 
 func (c *coupon) upcoming() bool { return !c.started() && !c.ended() }

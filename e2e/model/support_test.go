@@ -1,10 +1,14 @@
 package model
 
-import "fmt"
+import (
+	"fmt"
+
+	"doorbuster/e2e/rig"
+)
 
 var supportMoves = []move{
-	calls(14, "POST /v1/admin/coupons/{id}/grants", grantUnit),
-	calls(18, "POST /v1/admin/claims/{claim}/replace", replaceClaim),
+	calls(8, "POST /v1/admin/coupons/{id}/grants", grantUnit),
+	calls(14, "POST /v1/admin/claims/{claim}/replace", replaceClaim),
 	calls(6, "POST /v1/admin/claims/{claim}/cancel", cancelForShopper),
 	calls(8, "POST /v1/admin/claims/{claim}/rollback", rollBackForShopper),
 	calls(6, "POST /v1/admin/users/{user}/points", givePoints),
@@ -33,11 +37,18 @@ func grantUnit(w *world) *request {
 			return shows(ok, granted.view)
 		}
 		if no := w.grantRefusals(c, user); no.apply() {
-			return no.verdict()
+			return w.leavingNoTrace(user, no)
 		}
 		granted = w.give(c, w.accounts[user], 0)
 		return shows(created, granted.view)
 	}}
+}
+
+// leavingNoTrace is a refusal of which the shopper, who did not ask, finds nothing in their wallet.
+func (w *world) leavingNoTrace(user string, no refusals) verdict {
+	before, v := len(w.walletOf(user)), no.verdict()
+	v.check = func(rig.Answer) error { return same("the size of the wallet", len(w.walletOf(user)), before) }
+	return v
 }
 
 func replaceClaim(w *world) *request {

@@ -36,8 +36,8 @@ func (o outcome) succeeded() bool { return strings.HasPrefix(string(o), "2") }
 // A verdict says what an answer must be.
 type verdict struct {
 	anyOf []outcome
-	// body checks a success. It runs once the model has learnt the product's choices.
-	body func(rig.Answer) error
+	// check, if set, looks further. It runs once the model has learnt the product's choices.
+	check func(rig.Answer) error
 }
 
 func answers(anyOf ...outcome) verdict { return verdict{anyOf: anyOf} }
@@ -52,13 +52,6 @@ func (v verdict) String() string { return strings.Trim(fmt.Sprint(v.anyOf), "[]"
 // allows takes a 200 for a 201 after a resend, since the send that got a 503 may have done the work.
 func (v verdict) allows(got outcome, resent bool) bool {
 	return slices.Contains(v.anyOf, got) || resent && got == ok && slices.Contains(v.anyOf, created)
-}
-
-func (v verdict) checkBody(a rig.Answer) error {
-	if v.body == nil {
-		return nil
-	}
-	return v.body(a)
 }
 
 // refusals says which reasons apply. The manual gives them no order, so the product may answer with any.

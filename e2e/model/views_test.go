@@ -50,9 +50,18 @@ type batchView struct {
 }
 
 type entryView struct {
-	ID     string
-	User   userID `json:"user_id"`
-	Status entryStatus
+	ID       string
+	User     userID `json:"user_id"`
+	Status   entryStatus
+	Position int
+}
+
+// whileWaiting leaves out the position of an entry that no longer needs one.
+func (v entryView) whileWaiting() entryView {
+	if v.Status != waiting {
+		v.Position = 0
+	}
+	return v
 }
 
 type stockView struct{ Total, Available, Offline, Claimed, Queued int }
@@ -92,7 +101,7 @@ func (c *coupon) view() couponView {
 	}
 	v.stock.Total = v.stock.Available + v.stock.Offline + v.stock.Claimed
 	for _, e := range c.line.entries {
-		v.entries = append(v.entries, entryView{e.id, userID(e.holder.shownAs()), e.status})
+		v.entries = append(v.entries, entryView{e.id, userID(e.holder.shownAs()), e.status, e.position}.whileWaiting())
 	}
 	return v
 }

@@ -16,7 +16,7 @@ const stepsBetweenReviews = 100
 
 // moves are all that can happen in a step.
 var moves = slices.Concat(
-	claimMoves, quanMoves, orderMoves, checkoutMoves, supportMoves, entryMoves, drawMoves, couponMoves, batchMoves,
+	[]move{claimMove}, quanMoves, orderMoves, checkoutMoves, supportMoves, entryMoves, drawMoves, couponMoves, batchMoves,
 	pointMoves, audienceMoves, privacyMoves, sideMoves, clockMoves, faultMoves,
 )
 
@@ -47,17 +47,23 @@ type world struct {
 	site      *rig.Site
 	api       *rig.API
 	random    *rand.Rand
-	succeeded *tally
+	succeeded map[string]bool // by route
 
 	story   []string   // a line for each step
 	sent    []*request // to be repeated
 	names   int        // the last number in a name
 	awaited error      // what the product has yet to put right
+
+	putRedisBack     func() // to an earlier step
+	mayRefuseFalsely bool
 }
 
-func newWorld(t *testing.T, seed uint64, succeeded *tally) *world {
-	w := &world{shop: newShop(), t: t, random: rand.New(rand.NewPCG(seed, 0)), succeeded: succeeded}
+func newWorld(t *testing.T, seed uint64) *world {
+	w := &world{shop: newShop(), t: t, random: rand.New(rand.NewPCG(seed, 0)), succeeded: map[string]bool{}}
 	t.Cleanup(func() {
+		if t.Failed() || testing.Verbose() {
+			t.Logf("the steps:\n%s", strings.Join(w.story, "\n"))
+		}
 		if t.Failed() {
 			w.report(seed)
 		}
@@ -74,7 +80,11 @@ func (w *world) run(steps int) {
 		bag = append(bag, slices.Repeat([]move{m}, m.weight)...)
 	}
 	for reviewed := 0; len(w.story) < steps; {
-		pick(w, bag...).take(w)
+		m := pick(w, bag...)
+		if owed := where(moves, w.owes); len(owed) > 0 && w.oneIn(8) {
+			m = pick(w, owed...)
+		}
+		m.take(w)
 		if len(w.story) >= reviewed+stepsBetweenReviews {
 			w.review()
 			reviewed = len(w.story)
@@ -82,6 +92,9 @@ func (w *world) run(steps int) {
 	}
 	w.review()
 }
+
+// owes reports whether a move's route has yet to succeed. Such moves are favoured, so that a short run has rare ones too.
+func (w *world) owes(m move) bool { return m.route != "" && !w.succeeded[m.route] }
 
 // step begins a step, and tells what it does.
 func (w *world) step(what string) {
@@ -92,7 +105,6 @@ func (w *world) step(what string) {
 func (w *world) remark(what string) { w.story[len(w.story)-1] += what }
 
 func (w *world) report(seed uint64) {
-	w.t.Logf("the steps:\n%s", strings.Join(w.story, "\n"))
 	if w.awaited != nil {
 		w.t.Log(w.awaited)
 	}
