@@ -84,16 +84,17 @@ func TestACheckInEarnsPointsThatBuyACoupon(t *testing.T) {
 func TestWrongSettingsAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
-	for name, wrong := range map[string]app.DiscoverySettings{
-		"DOORBUSTER_TIME_ZONE":       {TimeZone: "Europe/Atlantis"},
-		"DOORBUSTER_CHECK_IN_POINTS": {CheckInPoints: -1},
+	for name, wrong := range map[string]func(*app.Settings){
+		"DOORBUSTER_TIME_ZONE":       func(s *app.Settings) { s.TimeZone = "Europe/Atlantis" },
+		"DOORBUSTER_CHECK_IN_POINTS": func(s *app.Settings) { s.CheckInPoints = -1 },
 	} {
 		settings, err := app.ReadSettings()
 		if err != nil {
 			t.Fatal(err)
 		}
 		settings.DatabaseURL, settings.RedisURL, settings.HTTPAddr = site.DB.URL, site.Redis.URL, testbed.FreeAddr(t)
-		settings.AdminKey, settings.DiscoverySettings = []string{rig.AdminKey}, wrong
+		settings.AdminKey = []string{rig.AdminKey}
+		wrong(&settings)
 		if err := app.RunAPI(t.Context(), settings, testbed.Logger(t)); err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("want a complaint about %s, got %v", name, err)
 		}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth"
@@ -14,6 +16,8 @@ import (
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/sale/audience"
+	"doorbuster/internal/sale/catalog"
+	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
@@ -23,12 +27,13 @@ const maxCombined = 16
 
 // Lists looks after the lists of users that audiences are made of.
 type Lists struct {
-	operator *Operator
-	mirror   *audience.Mirror
+	DB         *pgxpool.Pool
+	Mirror     *audience.Mirror
+	Catalog    *catalog.Catalog
+	Reconciler *reconcile.Reconciler
+	Uploads    UploadTurns
+	Log        *slog.Logger
 }
-
-// Lists returns the operations on lists, which share the operator's bound on uploads.
-func (o *Operator) Lists(mirror *audience.Mirror) *Lists { return &Lists{o, mirror} }
 
 // ListUpload is a file of users, and what to do with it.
 type ListUpload struct {
@@ -42,7 +47,7 @@ func (l *Lists) Put(ctx context.Context, who auth.Actor, id string, u ListUpload
 	if err := audience.CheckID(id); err != nil {
 		return report, err
 	}
-	done, err := l.operator.awaitUploadTurn(ctx)
+	done, err := l.Uploads.await(ctx)
 	if err != nil {
 		return report, err
 	}
@@ -53,7 +58,7 @@ func (l *Lists) Put(ctx context.Context, who auth.Actor, id string, u ListUpload
 		return report, err
 	}
 	defer file.Close()
-	staged, err := audience.Stage(ctx, l.operator.DB, id, file)
+	staged, err := audience.Stage(ctx, l.DB, id, file)
 	if err != nil {
 		return report, err
 	}
@@ -63,7 +68,7 @@ func (l *Lists) Put(ctx context.Context, who auth.Actor, id string, u ListUpload
 		if err != nil {
 			return report, err
 		}
-		return report, actionlog.Record(ctx, l.operator.DB, actionlog.By(who, "audience.dry_run", "", fmt.Sprintf("list %s: %d users", id, report.Size)))
+		return report, actionlog.Record(ctx, l.DB, actionlog.By(who, "audience.dry_run", "", fmt.Sprintf("list %s: %d users", id, report.Size)))
 	}
 	report, err = staged.Store(ctx, func(tx pgx.Tx, r audience.Report) error {
 		return actionlog.Record(ctx, tx, actionlog.By(who, "audience.upload", "", fmt.Sprintf("list %s: %d users in place of %d", id, r.Size, r.Replaced)))
@@ -75,12 +80,12 @@ func (l *Lists) Put(ctx context.Context, who auth.Actor, id string, u ListUpload
 }
 
 func (l *Lists) enforce(ctx context.Context, id string) error {
-	err := l.mirror.Sync(ctx, id)
+	err := l.Mirror.Sync(ctx, id)
 	if err == nil {
 		err = l.requireVersion(ctx, id)
 	}
 	if err != nil {
-		l.operator.Log.Warn("a stored list is not in force yet", "list", id, "error", err)
+		l.Log.Warn("a stored list is not in force yet", "list", id, "error", err)
 		return problem.New(problem.Unavailable, "the list is saved but not in force yet, as Redis is away or full; send it again")
 	}
 	return nil
@@ -88,7 +93,7 @@ func (l *Lists) enforce(ctx context.Context, id string) error {
 
 // requireVersion keeps every older copy of a list from admitting anybody to the coupons that name it.
 func (l *Lists) requireVersion(ctx context.Context, id string) error {
-	db := l.operator.DB
+	db := l.DB
 	list, err := audience.Get(ctx, db, id)
 	if err != nil {
 		return err
@@ -101,8 +106,8 @@ func (l *Lists) requireVersion(ctx context.Context, id string) error {
 		if err := store.Tx(ctx, db, func(tx pgx.Tx) error { return coupon.RequireLists(ctx, tx, couponID, versions) }); err != nil {
 			return err
 		}
-		l.operator.Catalog.Forget(couponID)
-		if err := l.operator.Reconciler.Sync(ctx, couponID); err != nil {
+		l.Catalog.Forget(couponID)
+		if err := l.Reconciler.Sync(ctx, couponID); err != nil {
 			return err
 		}
 	}
@@ -111,17 +116,17 @@ func (l *Lists) requireVersion(ctx context.Context, id string) error {
 
 // Get returns one list.
 func (l *Lists) Get(ctx context.Context, id string) (audience.List, error) {
-	return audience.Get(ctx, l.operator.DB, id)
+	return audience.Get(ctx, l.DB, id)
 }
 
 // Page returns a page of the lists.
 func (l *Lists) Page(ctx context.Context, req page.Request) (page.Page[audience.List], error) {
-	return audience.Lists(ctx, l.operator.DB, req)
+	return audience.Lists(ctx, l.DB, req)
 }
 
 // Delete removes a list that no coupon names.
 func (l *Lists) Delete(ctx context.Context, who auth.Actor, id string) error {
-	return l.mirror.Delete(ctx, id, func(tx pgx.Tx) error {
+	return l.Mirror.Delete(ctx, id, func(tx pgx.Tx) error {
 		return actionlog.Record(ctx, tx, actionlog.By(who, "audience.delete", "", "list "+id))
 	})
 }
@@ -131,7 +136,7 @@ func (l *Lists) Measure(ctx context.Context, a stock.Audience) (audience.Reach, 
 	if len(a.Lists()) > maxCombined {
 		return audience.Reach{}, problem.New(problem.Invalid, "an audience may name at most %d lists", maxCombined)
 	}
-	return audience.Measure(ctx, l.operator.DB, a)
+	return audience.Measure(ctx, l.DB, a)
 }
 
 // useLists ties a coupon to the lists that it names, and refuses an unknown one.

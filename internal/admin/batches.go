@@ -13,10 +13,18 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/lock"
-	"doorbuster/internal/stock/oplog"
 )
 
 const cancelStep = 500
+
+// Batches adds stock to coupons, and puts it on sale or takes it off.
+type Batches struct {
+	runner
+	uploads UploadTurns
+}
+
+// NewBatches returns the operations on batches.
+func NewBatches(config Config, uploads UploadTurns) Batches { return Batches{runner{config}, uploads} }
 
 // Batch is a batch as staff see it.
 type Batch struct {
@@ -26,15 +34,15 @@ type Batch struct {
 	Held   int64    `json:"held" doc:"Units in orders that await payment."`
 }
 
-// Batches returns a page of a coupon's batches, oldest first.
-func (o *Operator) Batches(ctx context.Context, who auth.Actor, id string, req page.Request) (views page.Page[Batch], err error) {
-	if _, err := coupon.Get(ctx, o.DB, id); err != nil {
+// List returns a page of a coupon's batches, oldest first.
+func (bs Batches) List(ctx context.Context, who auth.Actor, id string, req page.Request) (views page.Page[Batch], err error) {
+	if _, err := coupon.Get(ctx, bs.DB, id); err != nil {
 		return views, err
 	}
-	batches, err := coupon.ListBatches(ctx, o.DB, id, req)
+	batches, err := coupon.ListBatches(ctx, bs.DB, id, req)
 	views = page.Page[Batch]{Items: make([]Batch, len(batches.Items)), Next: batches.Next}
 	for i, b := range batches.Items {
-		views.Items[i], err = o.viewBatch(ctx, who, b)
+		views.Items[i], err = bs.viewBatch(ctx, who, b)
 		if err != nil {
 			break
 		}
@@ -42,27 +50,27 @@ func (o *Operator) Batches(ctx context.Context, who auth.Actor, id string, req p
 	return views, err
 }
 
-func (o *Operator) viewBatch(ctx context.Context, who auth.Actor, b coupon.Batch) (view Batch, err error) {
+func (bs Batches) viewBatch(ctx context.Context, who auth.Actor, b coupon.Batch) (view Batch, err error) {
 	sample := []string{}
 	if who.MayReadCodes() {
-		sample, err = coupon.Sample(ctx, o.DB, b)
+		sample, err = coupon.Sample(ctx, bs.DB, b)
 	}
 	if err != nil {
 		return view, err
 	}
-	use, err := ledger.UseOf(ctx, o.DB, b)
+	use, err := ledger.UseOf(ctx, bs.DB, b)
 	return Batch{b, sample, use.Left, use.Held}, err
 }
 
 // SetOnline puts a batch on sale or takes it off.
-func (o *Operator) SetOnline(ctx context.Context, who auth.Actor, id string, batch int64, online bool) (view Batch, err error) {
+func (bs Batches) SetOnline(ctx context.Context, who auth.Actor, id string, batch int64, online bool) (view Batch, err error) {
 	var b coupon.Batch
 	action, change := "batch.offline", operation.takeOffline
 	if online {
 		action, change = "batch.online", operation.putOnline
 	}
-	err = o.run(ctx, actionlog.By(who, action, id, ""), lock.Read, func(ctx context.Context, op operation) error {
-		b, err = coupon.GetBatch(ctx, o.DB, id, batch)
+	err = bs.run(ctx, actionlog.By(who, action, id, ""), lock.Read, func(ctx context.Context, op operation) error {
+		b, err = coupon.GetBatch(ctx, bs.DB, id, batch)
 		if err != nil {
 			return err
 		}
@@ -72,12 +80,12 @@ func (o *Operator) SetOnline(ctx context.Context, who auth.Actor, id string, bat
 				return err
 			}
 		}
-		return op.enforce(ctx, o.Reconciler.Sync)
+		return op.enforce(ctx, bs.Reconciler.Sync)
 	})
 	if err != nil {
 		return view, err
 	}
-	return o.viewBatch(ctx, who, b)
+	return bs.viewBatch(ctx, who, b)
 }
 
 // Deletion says what deleting a batch did.
@@ -90,11 +98,11 @@ type Deletion struct {
 	problem.Advice
 }
 
-// DeleteBatch takes a batch off sale and removes its unclaimed codes; with cancelHeld, also those of unpaid orders.
-func (o *Operator) DeleteBatch(ctx context.Context, who auth.Actor, id string, batch int64, cancelHeld bool) (d Deletion, err error) {
+// Delete takes a batch off sale and removes its unclaimed codes; with cancelHeld, also those of unpaid orders.
+func (bs Batches) Delete(ctx context.Context, who auth.Actor, id string, batch int64, cancelHeld bool) (d Deletion, err error) {
 	d = Deletion{ID: batch, Advice: problem.Advise("")}
-	err = o.run(ctx, actionlog.By(who, "batch.delete", id, ""), lock.Read, func(ctx context.Context, op operation) error {
-		b, err := coupon.GetBatch(ctx, o.DB, id, batch)
+	err = bs.run(ctx, actionlog.By(who, "batch.delete", id, ""), lock.Read, func(ctx context.Context, op operation) error {
+		b, err := coupon.GetBatch(ctx, bs.DB, id, batch)
 		if err == nil && b.Online {
 			b, err = op.takeOffline(ctx, b)
 		}
@@ -171,13 +179,4 @@ func (op operation) quiet(ctx context.Context, b coupon.Batch) error {
 		return err
 	}
 	return op.settle(ctx, b.Coupon)
-}
-
-// settle returns once the ledger has the claims that a coupon had queued.
-func (o *Operator) settle(ctx context.Context, id string) error {
-	layout, err := oplog.Read(ctx, o.DB, id)
-	if err != nil {
-		return err
-	}
-	return o.Drainer.Settle(ctx, layout.Live())
 }

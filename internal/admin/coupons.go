@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,12 +27,18 @@ import (
 
 var errStale = problem.New(problem.Stale, "the coupon was edited since you read it; read it again and repeat your edit")
 
+// Coupons makes, edits, shows and ends coupons.
+type Coupons struct{ runner }
+
+// NewCoupons returns the operations on coupons.
+func NewCoupons(config Config) Coupons { return Coupons{runner{config}} }
+
 // Create makes a coupon, ready to be claimed once it has stock.
-func (o *Operator) Create(ctx context.Context, who auth.Actor, id string, d coupon.Definition) (View, error) {
+func (cs Coupons) Create(ctx context.Context, who auth.Actor, id string, d coupon.Definition) (View, error) {
 	if err := coupon.CheckID(id); err != nil {
 		return View{}, err
 	}
-	err := o.run(ctx, actionlog.By(who, "coupon.create", id, ""), lock.Read, func(ctx context.Context, op operation) error {
+	err := cs.run(ctx, actionlog.By(who, "coupon.create", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
 			if err := freeSharedCode(ctx, tx, d.Code); err != nil {
 				return "", err
@@ -48,15 +55,15 @@ func (o *Operator) Create(ctx context.Context, who auth.Actor, id string, d coup
 		if err != nil {
 			return err
 		}
-		return op.enforce(ctx, o.Reconciler.Repair)
+		return op.enforce(ctx, cs.Reconciler.Repair)
 	})
-	return o.viewAfter(ctx, id, err)
+	return cs.viewAfter(ctx, id, err)
 }
 
 // Edit lets change rewrite a coupon; it may be called more than once.
 // revisions, unless nil, must hold the coupon's present one.
-func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revisions []int64, change func(*coupon.Definition) error) (View, error) {
-	trial, err := coupon.Get(ctx, o.DB, id)
+func (cs Coupons) Edit(ctx context.Context, who auth.Actor, id string, revisions []int64, change func(*coupon.Definition) error) (View, error) {
+	trial, err := coupon.Get(ctx, cs.DB, id)
 	if err != nil {
 		return View{}, err
 	}
@@ -66,19 +73,19 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 	}
 	var claimed int64
 	if trial.Rounds != nil && (!reflect.DeepEqual(trial.Rounds, earlier.Rounds) || trial.StartsAt != earlier.StartsAt) {
-		claimed, err = o.claimedBefore(ctx, id, trial.RoundsFrom(time.Now()))
+		claimed, err = cs.claimedBefore(ctx, id, trial.RoundsFrom(time.Now()))
 	}
 	if err != nil {
 		return View{}, err
 	}
 	trial.CountRounds(&earlier, time.Now(), claimed)
-	mode, enforce := lock.Read, o.Reconciler.Sync
+	mode, enforce := lock.Read, cs.Reconciler.Sync
 	if trial.WantedShards() != earlier.WantedShards() {
-		mode, enforce = lock.Write, o.Reconciler.Repair
+		mode, enforce = lock.Write, cs.Reconciler.Repair
 	} else if onlyPauses(stored, fieldsOf(trial.Definition)) {
 		mode = noLock
 	}
-	err = o.run(ctx, actionlog.By(who, "coupon.edit", id, ""), mode, func(ctx context.Context, op operation) error {
+	err = cs.run(ctx, actionlog.By(who, "coupon.edit", id, ""), mode, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
 			return edit{&earlier, &trial, revisions, claimed, change}.commit(ctx, tx)
 		})
@@ -87,14 +94,14 @@ func (o *Operator) Edit(ctx context.Context, who auth.Actor, id string, revision
 		}
 		return op.enforce(ctx, enforce)
 	})
-	return o.viewAfter(ctx, id, err)
+	return cs.viewAfter(ctx, id, err)
 }
 
-func (o *Operator) claimedBefore(ctx context.Context, id string, t time.Time) (int64, error) {
-	if err := o.settle(ctx, id); err != nil {
+func (cs Coupons) claimedBefore(ctx context.Context, id string, t time.Time) (int64, error) {
+	if err := cs.settle(ctx, id); err != nil {
 		return 0, err
 	}
-	return ledger.ClaimedBefore(ctx, o.DB, id, t)
+	return ledger.ClaimedBefore(ctx, cs.DB, id, t)
 }
 
 // edit is a change that has been tried on a coupon as it was read earlier.
@@ -160,8 +167,8 @@ func freeSharedCode(ctx context.Context, tx pgx.Tx, code string) error {
 }
 
 // Archive ends a coupon and frees its memory in Redis. Its claims stand.
-func (o *Operator) Archive(ctx context.Context, who auth.Actor, id string) (View, error) {
-	err := o.runExclusive(ctx, actionlog.By(who, "coupon.archive", id, ""), func(ctx context.Context, op operation) error {
+func (cs Coupons) Archive(ctx context.Context, who auth.Actor, id string) (View, error) {
+	err := cs.runExclusive(ctx, actionlog.By(who, "coupon.archive", id, ""), func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
 			if err := coupon.Archive(ctx, tx, id); err != nil {
 				return "", err
@@ -171,27 +178,27 @@ func (o *Operator) Archive(ctx context.Context, who auth.Actor, id string) (View
 		if err != nil {
 			return err
 		}
-		return op.enforce(ctx, o.Reconciler.Repair)
+		return op.enforce(ctx, cs.Reconciler.Repair)
 	})
-	return o.viewAfter(ctx, id, err)
+	return cs.viewAfter(ctx, id, err)
 }
 
 // Rebuild makes a coupon's live stock afresh from the ledger. Claims are turned
 // away for as long as that takes.
-func (o *Operator) Rebuild(ctx context.Context, who auth.Actor, id string) (View, error) {
-	err := o.runExclusive(ctx, actionlog.By(who, "coupon.rebuild", id, ""), func(ctx context.Context, op operation) error {
+func (cs Coupons) Rebuild(ctx context.Context, who auth.Actor, id string) (View, error) {
+	err := cs.runExclusive(ctx, actionlog.By(who, "coupon.rebuild", id, ""), func(ctx context.Context, op operation) error {
 		if err := op.commit(ctx, func(pgx.Tx) (string, error) { return "from the ledger", nil }); err != nil {
 			return err
 		}
 		// A caller who hangs up must not leave the coupon closed.
-		return o.Reconciler.Rebuild(context.WithoutCancel(ctx), id)
+		return cs.Reconciler.Rebuild(context.WithoutCancel(ctx), id)
 	})
-	return o.viewAfter(ctx, id, err)
+	return cs.viewAfter(ctx, id, err)
 }
 
 // Restock puts the units that were set aside back on sale.
-func (o *Operator) Restock(ctx context.Context, who auth.Actor, id string) (View, error) {
-	err := o.run(ctx, actionlog.By(who, "coupon.restock", id, ""), lock.Read, func(ctx context.Context, op operation) error {
+func (cs Coupons) Restock(ctx context.Context, who auth.Actor, id string) (View, error) {
+	err := cs.run(ctx, actionlog.By(who, "coupon.restock", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
 			c, err := coupon.Get(ctx, tx, id)
 			if err != nil {
@@ -209,17 +216,9 @@ func (o *Operator) Restock(ctx context.Context, who auth.Actor, id string) (View
 		if err != nil {
 			return err
 		}
-		return op.enforce(ctx, o.Reconciler.Sync)
+		return op.enforce(ctx, cs.Reconciler.Sync)
 	})
-	return o.viewAfter(ctx, id, err)
-}
-
-// runExclusive looks the coupon up first, so that a mistyped id leaves no fence behind.
-func (o *Operator) runExclusive(ctx context.Context, action actionlog.Action, fn func(context.Context, operation) error) error {
-	if _, err := coupon.Get(ctx, o.DB, action.Coupon); err != nil {
-		return err
-	}
-	return o.run(ctx, action, lock.Write, fn)
+	return cs.viewAfter(ctx, id, err)
 }
 
 func fieldsOf(d coupon.Definition) (fields map[string]json.RawMessage) {
@@ -246,4 +245,14 @@ func describeEdit(before, after map[string]json.RawMessage) string {
 		}
 	}
 	return strings.Join(changes, "; ")
+}
+
+// SetPublicValue mixes a value that nobody could foresee into a raffle's draw.
+func (cs Coupons) SetPublicValue(ctx context.Context, who auth.Actor, id, value string) error {
+	if _, err := coupon.Get(ctx, cs.DB, id); err != nil {
+		return err
+	}
+	return entry.SetPublicValue(ctx, cs.DB, id, value, func(tx pgx.Tx) error {
+		return actionlog.Record(ctx, tx, actionlog.By(who, "draw.public_value", id, strconv.Quote(value)))
+	})
 }

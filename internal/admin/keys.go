@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth"
@@ -42,8 +43,11 @@ const keyColumns = `id, name, role, created_at, revoked_at`
 // ErrNoKey is the refusal for a key that was never issued or has been revoked.
 var ErrNoKey = problem.New(problem.Unauthenticated, "this key is not valid; it may have been revoked")
 
-// IssueKey makes a named key.
-func (o *Operator) IssueKey(ctx context.Context, who, holder auth.Actor) (key Key, err error) {
+// Keys looks after the keys that are issued to staff.
+type Keys struct{ DB *pgxpool.Pool }
+
+// Issue makes a named key.
+func (k Keys) Issue(ctx context.Context, who, holder auth.Actor) (key Key, err error) {
 	holder.Name = strings.TrimSpace(holder.Name)
 	if name := holder.Name; name == "" || utf8.RuneCountInString(name) > maxKeyName ||
 		strings.ContainsFunc(name, unicode.IsControl) || strings.HasPrefix(name, string(auth.Owner)) {
@@ -53,7 +57,7 @@ func (o *Operator) IssueKey(ctx context.Context, who, holder auth.Actor) (key Ke
 		return key, problem.New(problem.Invalid, "role must be viewer, support or editor")
 	}
 	secret := KeyPrefix + rand.Text()
-	err = store.Tx(ctx, o.DB, func(tx pgx.Tx) error {
+	err = store.Tx(ctx, k.DB, func(tx pgx.Tx) error {
 		key, err = queryKey(ctx, tx, problem.New(problem.AlreadyExists, "a key named %q exists already; revoke it or choose another name", holder.Name).Coded("name_taken", "name"),
 			`INSERT INTO admin_keys (name, role, digest) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING `+keyColumns,
 			holder.Name, holder.Role, digest(secret))
@@ -66,9 +70,9 @@ func (o *Operator) IssueKey(ctx context.Context, who, holder auth.Actor) (key Ke
 	return key, err
 }
 
-// RevokeKey ends a key at once, on every instance.
-func (o *Operator) RevokeKey(ctx context.Context, who auth.Actor, id int64) (key Key, err error) {
-	err = store.Tx(ctx, o.DB, func(tx pgx.Tx) error {
+// Revoke ends a key at once, on every instance.
+func (k Keys) Revoke(ctx context.Context, who auth.Actor, id int64) (key Key, err error) {
+	err = store.Tx(ctx, k.DB, func(tx pgx.Tx) error {
 		key, err = queryKey(ctx, tx, problem.New(problem.NotFound, "there is no key %d", id),
 			`UPDATE admin_keys SET revoked_at = coalesce(revoked_at, now()) WHERE id = $1 RETURNING `+keyColumns, id)
 		if err != nil {
@@ -79,29 +83,29 @@ func (o *Operator) RevokeKey(ctx context.Context, who auth.Actor, id int64) (key
 	return key, err
 }
 
-// FindKey returns the valid key that secret is.
-func (o *Operator) FindKey(ctx context.Context, secret string) (Key, error) {
+// Find returns the valid key that secret is.
+func (k Keys) Find(ctx context.Context, secret string) (Key, error) {
 	ctx, cancel := context.WithTimeout(ctx, keyTimeout)
 	defer cancel()
-	key, err := queryKey(ctx, o.DB, ErrNoKey, `SELECT `+keyColumns+` FROM admin_keys WHERE digest = $1 AND revoked_at IS NULL`, digest(secret))
+	key, err := queryKey(ctx, k.DB, ErrNoKey, `SELECT `+keyColumns+` FROM admin_keys WHERE digest = $1 AND revoked_at IS NULL`, digest(secret))
 	if err != nil && problem.ReasonOf(err) == "" {
 		return key, errors.Join(store.ErrPostgresDown, err)
 	}
 	return key, err
 }
 
-// Keys returns a page of the issued keys, oldest first.
-func (o *Operator) Keys(ctx context.Context, req page.Request) (none page.Page[Key], err error) {
+// List returns a page of the issued keys, oldest first.
+func (k Keys) List(ctx context.Context, req page.Request) (none page.Page[Key], err error) {
 	after, err := page.After(req, int64(0))
 	if err != nil {
 		return none, err
 	}
-	rows, _ := o.DB.Query(ctx, `SELECT `+keyColumns+` FROM admin_keys WHERE id > $1 ORDER BY id LIMIT $2`, after, req.Fetch())
+	rows, _ := k.DB.Query(ctx, `SELECT `+keyColumns+` FROM admin_keys WHERE id > $1 ORDER BY id LIMIT $2`, after, req.Fetch())
 	keys, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Key])
 	if err != nil {
 		return none, fmt.Errorf("read keys: %w", err)
 	}
-	return page.Of(req, keys, func(k Key) int64 { return k.ID }), nil
+	return page.Of(req, keys, func(key Key) int64 { return key.ID }), nil
 }
 
 func queryKey(ctx context.Context, db store.Querier, missing error, sql string, args ...any) (Key, error) {

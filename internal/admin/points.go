@@ -6,20 +6,27 @@ import (
 	"io"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/ledger/points"
 )
 
-// ImportPoints credits the users in a file with their balances, once per ref.
-func (o *Operator) ImportPoints(ctx context.Context, who auth.Actor, file io.Reader, ref string) (points.Imported, error) {
-	release, err := o.awaitUploadTurn(ctx)
+// Points imports balances from files.
+type Points struct {
+	DB      *pgxpool.Pool
+	Uploads UploadTurns
+}
+
+// Import credits the users in a file with their balances, once per ref.
+func (p Points) Import(ctx context.Context, who auth.Actor, file io.Reader, ref string) (points.Imported, error) {
+	release, err := p.Uploads.await(ctx)
 	if err != nil {
 		return points.Imported{}, err
 	}
 	defer release()
-	return points.Import(ctx, o.DB, file, ref, func(tx pgx.Tx, done points.Imported) error {
+	return points.Import(ctx, p.DB, file, ref, func(tx pgx.Tx, done points.Imported) error {
 		if done.Users == 0 {
 			return nil
 		}

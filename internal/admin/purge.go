@@ -14,14 +14,14 @@ import (
 )
 
 // Purge archives a rehearsal, and removes its codes and claims.
-func (o *Operator) Purge(ctx context.Context, who auth.Actor, id string) (View, error) {
+func (cs Coupons) Purge(ctx context.Context, who auth.Actor, id string) (View, error) {
 	if !coupon.IsRehearsal(id) {
 		return View{}, problem.New(problem.WrongState, "only a coupon whose id starts with %s can be purged; the ledger keeps real claims", coupon.RehearsalPrefix)
 	}
-	if _, err := o.Archive(ctx, who, id); err != nil {
+	if _, err := cs.Archive(ctx, who, id); err != nil {
 		return View{}, err
 	}
-	err := o.runExclusive(ctx, actionlog.By(who, "coupon.purge", id, ""), func(ctx context.Context, op operation) error {
+	err := cs.runExclusive(ctx, actionlog.By(who, "coupon.purge", id, ""), func(ctx context.Context, op operation) error {
 		return op.commit(ctx, func(tx pgx.Tx) (string, error) {
 			if err := ledger.Purge(ctx, tx, id); err != nil {
 				return "", err
@@ -29,5 +29,5 @@ func (o *Operator) Purge(ctx context.Context, who auth.Actor, id string) (View, 
 			return "its codes and claims", entry.Purge(ctx, tx, id)
 		})
 	})
-	return o.viewAfter(ctx, id, err)
+	return cs.viewAfter(ctx, id, err)
 }

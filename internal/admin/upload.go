@@ -18,9 +18,6 @@ import (
 	"doorbuster/internal/store/once"
 )
 
-// uploadWait is how long an upload waits behind the others of this process.
-const uploadWait = time.Minute
-
 // Upload is the body of a batch, and what to do with it.
 type Upload struct {
 	Body    io.Reader
@@ -32,28 +29,17 @@ type Upload struct {
 }
 
 // Upload adds a batch: all its new codes, or none.
-func (o *Operator) Upload(ctx context.Context, who auth.Actor, id string, u Upload) (report coupon.Report, repeat bool, err error) {
-	done, err := o.awaitUploadTurn(ctx)
+func (bs Batches) Upload(ctx context.Context, who auth.Actor, id string, u Upload) (report coupon.Report, repeat bool, err error) {
+	done, err := bs.uploads.await(ctx)
 	if err != nil {
 		return report, false, err
 	}
 	defer done()
-	err = o.run(ctx, actionlog.By(who, "batch.upload", id, ""), lock.Read, func(ctx context.Context, op operation) error {
+	err = bs.run(ctx, actionlog.By(who, "batch.upload", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		report, repeat, err = op.upload(ctx, who, u)
 		return err
 	})
 	return report, repeat, err
-}
-
-func (o *Operator) awaitUploadTurn(ctx context.Context) (done func(), err error) {
-	select {
-	case o.uploads <- struct{}{}:
-		return func() { <-o.uploads }, nil
-	case <-time.After(uploadWait):
-		return nil, problem.New(problem.Overloaded, "%d uploads are running already; try again when one has finished", maxUploads)
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }
 
 func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (report coupon.Report, repeat bool, err error) {
@@ -141,21 +127,21 @@ func adviseOnUpload(r *coupon.Report, c *coupon.Coupon) {
 
 // GenerateOnline puts that many new codes on sale and returns them, with their
 // batch. It makes the coupon if there is none.
-func (o *Operator) GenerateOnline(ctx context.Context, who auth.Actor, id string, count int) (batch int64, codes []string, err error) {
+func (bs Batches) GenerateOnline(ctx context.Context, who auth.Actor, id string, count int) (batch int64, codes []string, err error) {
 	definition := coupon.Defaults()
 	definition.Name = id
-	if _, err := o.Create(ctx, who, id, definition); err != nil && problem.ReasonOf(err) != problem.AlreadyExists {
+	if _, err := NewCoupons(bs.Config).Create(ctx, who, id, definition); err != nil && problem.ReasonOf(err) != problem.AlreadyExists {
 		return 0, nil, err
 	}
 	body := strings.NewReader(fmt.Sprintf(`{"generate": {"count": %d}}`, count))
-	report, _, err := o.Upload(ctx, who, id, Upload{Body: body, Online: true})
+	report, _, err := bs.Upload(ctx, who, id, Upload{Body: body, Online: true})
 	if err != nil {
 		return 0, nil, err
 	}
-	b, err := coupon.GetBatch(ctx, o.DB, id, *report.ID)
+	b, err := coupon.GetBatch(ctx, bs.DB, id, *report.ID)
 	if err != nil {
 		return 0, nil, err
 	}
-	codes, err = coupon.CodesOf(ctx, o.DB, b)
+	codes, err = coupon.CodesOf(ctx, bs.DB, b)
 	return b.ID, codes, err
 }

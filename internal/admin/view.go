@@ -31,12 +31,12 @@ func (v View) For(reader auth.Actor) View {
 }
 
 // View returns one coupon.
-func (o *Operator) View(ctx context.Context, id string) (View, error) {
-	c, err := coupon.Get(ctx, o.DB, id)
+func (cs Coupons) View(ctx context.Context, id string) (View, error) {
+	c, err := coupon.Get(ctx, cs.DB, id)
 	if err != nil {
 		return View{}, err
 	}
-	views, err := o.views(ctx, []coupon.Coupon{c})
+	views, err := cs.views(ctx, []coupon.Coupon{c})
 	if err != nil {
 		return View{}, err
 	}
@@ -44,24 +44,24 @@ func (o *Operator) View(ctx context.Context, id string) (View, error) {
 }
 
 // List returns a page of coupons.
-func (o *Operator) List(ctx context.Context, filter coupon.Filter, req page.Request) (page.Page[View], error) {
-	coupons, err := coupon.List(ctx, o.DB, filter, req)
+func (cs Coupons) List(ctx context.Context, filter coupon.Filter, req page.Request) (page.Page[View], error) {
+	coupons, err := coupon.List(ctx, cs.DB, filter, req)
 	if err != nil {
 		return page.Page[View]{}, err
 	}
-	views, err := o.views(ctx, coupons.Items)
+	views, err := cs.views(ctx, coupons.Items)
 	return page.Page[View]{Items: views, Next: coupons.Next}, err
 }
 
-func (o *Operator) viewAfter(ctx context.Context, id string, err error) (View, error) {
+func (cs Coupons) viewAfter(ctx context.Context, id string, err error) (View, error) {
 	if err != nil {
 		return View{}, err
 	}
-	return o.View(ctx, id)
+	return cs.View(ctx, id)
 }
 
-func (o *Operator) views(ctx context.Context, coupons []coupon.Coupon) ([]View, error) {
-	stocks, err := o.Catalog.Stocks(ctx, coupons)
+func (cs Coupons) views(ctx context.Context, coupons []coupon.Coupon) ([]View, error) {
+	stocks, err := cs.Catalog.Stocks(ctx, coupons)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (o *Operator) views(ctx context.Context, coupons []coupon.Coupon) ([]View, 
 	for i := range coupons {
 		ids[i] = coupons[i].ID
 	}
-	lines, err := entry.Progresses(ctx, o.DB, ids)
+	lines, err := entry.Progresses(ctx, cs.DB, ids)
 	if err != nil {
 		return nil, err
 	}

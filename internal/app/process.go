@@ -22,10 +22,8 @@ import (
 	"doorbuster/internal/kit/buildinfo"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/kit/tracing"
-	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/lock"
-	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/store"
 )
 
@@ -59,29 +57,31 @@ func Main(run func(context.Context, Settings, *slog.Logger) error) {
 	}
 }
 
-// process is what the API and the worker share. Whatever is started is stopped
+// process is a program's connections, and all that it has started. Whatever is started is stopped
 // in the opposite order.
 type process struct {
 	settings Settings
 	log      *slog.Logger
 	stops    []func()
 
-	db         *pgxpool.Pool
-	rdb        *store.Redis
-	hub        *store.Hub
-	eras       *era.Watch
-	locker     *lock.Locker
-	member     *fleet.Member
-	drainer    *ledger.Drainer
-	reconciler *reconcile.Reconciler
-	repairer   *reconcile.Repairer
-	balancer   *reconcile.Balancer
+	db     *pgxpool.Pool
+	rdb    *store.Redis
+	hub    *store.Hub
+	eras   *era.Watch
+	locker *lock.Locker
+	member *fleet.Member
 }
 
 func (p *process) onStop(stop func()) { p.stops = append(p.stops, stop) }
 
 func (p *process) closeOnStop(c interface{ Close() error }) {
 	p.onStop(func() { _ = c.Close() }) // nothing is left to do about a failure
+}
+
+// closing returns a service that is closed when the process stops.
+func closing[S interface{ Close() }](p *process, service S) S {
+	p.onStop(service.Close)
+	return service
 }
 
 func (p *process) stop() {
@@ -105,7 +105,7 @@ func (p *process) background(fn func(context.Context)) {
 }
 
 // repeat runs loops until the process ends. They end together, and rest while the installation is stopped.
-func (p *process) repeat(loops ...loop.Loop) {
+func (p *process) repeat(loops []loop.Loop) {
 	p.background(func(ctx context.Context) {
 		var running sync.WaitGroup
 		for _, l := range loops {
@@ -116,7 +116,7 @@ func (p *process) repeat(loops ...loop.Loop) {
 	})
 }
 
-func (p *process) unlessStopped(pass func(context.Context) (bool, error)) func(context.Context) (bool, error) {
+func (p *process) unlessStopped(pass loop.Pass) loop.Pass {
 	return func(ctx context.Context) (bool, error) {
 		if p.eras.Status().State == era.Stopped {
 			return false, nil
@@ -134,12 +134,14 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 	if err := p.connect(ctx); err != nil {
 		return err
 	}
-	if err := p.ownRedis(ctx); err != nil {
+	keepOwning, err := p.ownRedis(ctx)
+	if err != nil {
 		return err
 	}
-	if err := p.watchEras(ctx); err != nil {
+	if err := p.openEras(ctx); err != nil {
 		return err
 	}
+	p.background(func(ctx context.Context) { p.lookout(keepOwning).Run(ctx, p.log) })
 	if err := p.openLocker(); err != nil {
 		return err
 	}
@@ -153,12 +155,6 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 		return err
 	}
 	p.onStop(p.member.Leave)
-	p.drainer = ledger.NewDrainer(p.db, p.rdb, p.log)
-	p.reconciler = reconcile.New(p.db, p.rdb, p.drainer, p.locker, p.log)
-	p.repairer = reconcile.NewRepairer(p.reconciler)
-	p.onStop(p.repairer.Close)
-	p.balancer = reconcile.NewBalancer(p.reconciler)
-	p.onStop(p.balancer.Close)
 	return nil
 }
 

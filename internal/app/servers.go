@@ -19,7 +19,6 @@ import (
 
 const (
 	probeTimeout = 3 * time.Second
-	ownEvery     = time.Second
 	probeRest    = 100 * time.Millisecond
 )
 
@@ -92,11 +91,11 @@ func (p *process) checkRedis(ctx context.Context, primary store.Primary) error {
 }
 
 // ownRedis refuses a Redis that cannot run the scripts or is another installation's,
-// and keeps watch: after a wipe, or behind a name that has moved, that can change.
-func (p *process) ownRedis(ctx context.Context) (err error) {
+// and returns a pass that looks again: after a wipe, or behind a name that has moved, that can change.
+func (p *process) ownRedis(ctx context.Context) (again loop.Pass, err error) {
 	p.rdb.Installation, err = fromPostgres(ctx, p, func(ctx context.Context) (string, error) { return store.Installation(ctx, p.db) })
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// These are the first writes, which a Redis in the middle of a failover refuses.
 	err = p.await(ctx, "REDIS_URL", func(ctx context.Context) error {
@@ -110,30 +109,28 @@ func (p *process) ownRedis(ctx context.Context) (err error) {
 		return stock.Own(ctx, p.rdb)
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 
-	lookout, err := p.settings.openRedis() // a client that is never barred
+	unbarred, err := p.settings.openRedis()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	p.closeOnStop(lookout)
-	lookout.Installation = p.rdb.Installation
-	own := loop.Loop{Name: "own Redis", Every: ownEvery, Pass: func(ctx context.Context) (bool, error) {
+	p.closeOnStop(unbarred)
+	unbarred.Installation = p.rdb.Installation
+	return func(ctx context.Context) (bool, error) {
 		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
-		err := stock.Own(ctx, lookout)
+		err := stock.Own(ctx, unbarred)
 		if err == nil || errors.Is(err, stock.ErrForeign) {
 			p.rdb.Bar(err)
 		}
 		return false, err
-	}}
-	p.background(func(ctx context.Context) { own.Run(ctx, p.log) })
-	return nil
+	}, nil
 }
 
-// watchEras refuses a copy of a database that is in use, and keeps watch for one that has gone back in time.
-func (p *process) watchEras(start context.Context) error {
+// openEras refuses a copy of a database that is in use, and finds out whether this one has gone back in time.
+func (p *process) openEras(start context.Context) error {
 	shards := stock.NewShards(p.rdb)
 	// A connection of its own, so that a busy pool cannot keep the ledger closed after a restart, or delay a mark.
 	db, err := store.DedicatedPool(start, p.db, 1)
@@ -153,8 +150,6 @@ func (p *process) watchEras(start context.Context) error {
 		return err
 	}
 	p.onStop(p.eras.Close)
-	watch := loop.Loop{Name: "watch eras", Every: era.WatchEvery, Pass: p.eras.Pass}
-	p.background(func(ctx context.Context) { watch.Run(ctx, p.log) })
 	return nil
 }
 func (s *Settings) openPostgres(ctx context.Context) (*pgxpool.Pool, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/netip"
 	"os"
 	"regexp"
@@ -16,10 +17,15 @@ import (
 
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/ratelimit"
+	"doorbuster/internal/discover"
+	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/store"
 )
 
-const envPrefix = "DOORBUSTER"
+const (
+	envPrefix        = "DOORBUSTER"
+	maxCheckInPoints = 1_000_000
+)
 
 // Settings come from variables named DOORBUSTER_ and the field's words.
 type Settings struct {
@@ -63,8 +69,13 @@ type Settings struct {
 	LockWait      time.Duration `split_words:"true" default:"10s"`
 	LockReplicas  int           `split_words:"true"`
 
-	NoticeSettings
-	DiscoverySettings
+	MaxStreams          int           `split_words:"true" default:"10000"`
+	WebhookAllowPrivate bool          `split_words:"true"`
+	WebhookTimeout      time.Duration `split_words:"true" default:"10s"`
+
+	TimeZone      string `split_words:"true" default:"UTC"`
+	CheckInPoints int64  `split_words:"true"`
+
 	ShopSettings
 
 	// Demo offers a sign-in that anybody can use. No variable sets it.
@@ -113,6 +124,16 @@ func (s *Settings) login() auth.Config {
 	}
 }
 
+func (s *Settings) webhookTargets() webhook.Targets {
+	return webhook.Targets{AllowPrivate: s.WebhookAllowPrivate, Lookup: net.DefaultResolver.LookupNetIP}
+}
+
+// calendar has no zone unless TimeZone names one.
+func (s *Settings) calendar() discover.Calendar {
+	zone, _ := time.LoadLocation(s.TimeZone) // checkShared refuses an unknown one
+	return discover.Calendar{Zone: zone, Now: time.Now}
+}
+
 // Logger returns the log that the settings ask for, on standard error.
 func (s *Settings) Logger() *slog.Logger {
 	options := &slog.HandlerOptions{Level: s.LogLevel}
@@ -123,6 +144,7 @@ func (s *Settings) Logger() *slog.Logger {
 }
 
 func (s *Settings) checkShared() error {
+	zone := s.calendar().Zone
 	return errors.Join(
 		require(s.DatabaseURL != "", "DATABASE_URL", "is not set; write it like postgres://user:password@host:5432/database"),
 		require(s.RedisURL != "", "REDIS_URL", "is not set; write it like redis://:password@host:6379/0"),
@@ -134,6 +156,9 @@ func (s *Settings) checkShared() error {
 		require(s.LockLease >= 300*time.Millisecond, "LOCK_LEASE", "must be 300ms or more"),
 		require(s.QueueLimit > 0, "QUEUE_LIMIT", "must be more than zero"),
 		require(s.LockWait > 0, "LOCK_WAIT", "must be more than zero"),
+		require(s.WebhookTimeout > 0, "WEBHOOK_TIMEOUT", "must be more than zero"),
+		// Local could differ from one process to the next.
+		require(zone != nil && zone != time.Local, "TIME_ZONE", "must name a time zone, like Europe/Berlin or UTC"),
 		require(s.LockReplicas >= 0, "LOCK_REPLICAS", "must not be negative"),
 		require((s.RedisCertFile == "") == (s.RedisKeyFile == ""), "REDIS_CERT_FILE", "goes together with "+envPrefix+"_REDIS_KEY_FILE"),
 	)
@@ -150,6 +175,8 @@ func (s *Settings) checkAPI() error {
 			"CORS_ORIGINS", "must list origins like https://shop.example, without a path or a final slash"),
 		require(s.MaxInFlight > 0, "MAX_IN_FLIGHT", "must be more than zero"),
 		require(s.MaxConnections > 0, "MAX_CONNECTIONS", "must be more than zero"),
+		require(s.MaxStreams > 0, "MAX_STREAMS", "must be more than zero"),
+		require(s.CheckInPoints >= 0 && s.CheckInPoints <= maxCheckInPoints, "CHECK_IN_POINTS", fmt.Sprintf("must be from 0 to %d", maxCheckInPoints)),
 		require(s.ShutdownDelay >= 0, "SHUTDOWN_DELAY", "must not be negative"),
 		require(slices.Contains([]string{"", "aud", "client_id", "azp"}, s.JWTAudienceClaim), "JWT_AUDIENCE_CLAIM", "must be aud, client_id or azp"),
 	)

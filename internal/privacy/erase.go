@@ -27,6 +27,8 @@ import (
 	"doorbuster/internal/notify"
 	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/sale/audience"
+	"doorbuster/internal/sale/claim"
+	"doorbuster/internal/sale/reconcile"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
@@ -45,10 +47,13 @@ var (
 
 // Officer carries out what a user may ask about their data.
 type Officer struct {
-	DB    *pgxpool.Pool
-	Redis *store.Redis
-	Desk  *support.Desk
-	Lists *audience.Mirror
+	DB         *pgxpool.Pool
+	Redis      *store.Redis
+	Drainer    *ledger.Drainer
+	Reconciler *reconcile.Reconciler
+	Mirror     *audience.Mirror
+	Wallet     *claim.Wallet
+	Desk       *support.Desk
 }
 
 // Erasure says what erasing a user did. A repeat finds nothing.
@@ -129,7 +134,7 @@ func (o *Officer) settle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return o.Desk.Operator.Drainer.Settle(ctx, behind)
+	return o.Drainer.Settle(ctx, behind)
 }
 
 // rename moves the user's claims, entries and points to the alias together, as the audit needs, and with them the digest that keeps their limits.
@@ -179,14 +184,14 @@ func (o *Officer) eraseRest(ctx context.Context, s erasure.Subject) error {
 		return err
 	}
 	for _, id := range coupons {
-		if err := o.Desk.Operator.Reconciler.Sync(ctx, id); err != nil {
+		if err := o.Reconciler.Sync(ctx, id); err != nil {
 			return err
 		}
 	}
 	if err := store.Tx(ctx, o.DB, func(tx pgx.Tx) error { return eraseCopies(ctx, tx, s) }); err != nil {
 		return err
 	}
-	if err := o.Lists.Erase(ctx, s.User); err != nil {
+	if err := o.Mirror.Erase(ctx, s.User); err != nil {
 		return err
 	}
 	return discover.DropCopies(ctx, o.Redis, s.User)

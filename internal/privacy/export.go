@@ -49,7 +49,7 @@ func (e *Export) isEmpty() bool {
 
 func (o *Officer) collect(ctx context.Context, who auth.Actor, user string) (e Export, err error) {
 	e.Points, err = page.All(func(req page.Request) (page.Page[points.Entry], error) {
-		statement, err := o.Desk.Bank.Statement(ctx, user, req)
+		statement, err := points.NewBank(o.DB).Statement(ctx, user, req)
 		e.Account = statement.Account
 		return statement.Page, err
 	})
@@ -89,7 +89,7 @@ func (o *Officer) collect(ctx context.Context, who auth.Actor, user string) (e E
 }
 
 func (o *Officer) claimsOf(ctx context.Context, who auth.Actor, user string) ([]support.Case, error) {
-	claims, err := page.All(func(req page.Request) (page.Page[ledger.Claim], error) { return o.Desk.Wallet.List(ctx, user, req) })
+	claims, err := page.All(func(req page.Request) (page.Page[ledger.Claim], error) { return o.Wallet.List(ctx, user, req) })
 	if err != nil {
 		return nil, err
 	}

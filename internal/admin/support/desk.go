@@ -14,7 +14,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"doorbuster/internal/admin"
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/problem"
@@ -30,7 +29,6 @@ const maxReason = 500
 // Desk carries out support's requests.
 type Desk struct {
 	DB        *pgxpool.Pool
-	Operator  *admin.Operator
 	Allocator *claim.Allocator
 	Wallet    *claim.Wallet
 	Orders    *order.Processor

@@ -128,7 +128,7 @@ func (s *search) asCode(ctx context.Context) error {
 	if !s.who.Role.Covers(auth.Support) {
 		return nil
 	}
-	code, err := s.Operator.FindCode(ctx, s.who, s.text)
+	code, err := admin.Reader{DB: s.DB}.FindCode(ctx, s.who, s.text)
 	if err == nil {
 		s.Code, s.claims = &code, append(s.claims, code.Claims...)
 	}

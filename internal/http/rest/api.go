@@ -13,38 +13,64 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/audit"
+	"doorbuster/internal/admin/doctor"
+	"doorbuster/internal/admin/report"
 	"doorbuster/internal/admin/resume"
 	"doorbuster/internal/admin/support"
 	"doorbuster/internal/fleet"
 	"doorbuster/internal/fleet/idgen"
+	"doorbuster/internal/ledger/era"
+	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/notify"
+	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/privacy"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/line"
+	"doorbuster/internal/sale/order"
 )
 
 // Config names the use cases behind the routes.
 type Config struct {
-	Guard    *Guard
-	Claimer  *claim.Claimer
-	Wallet   *claim.Wallet
-	Entries  *line.Entries
-	Catalog  *catalog.Catalog
-	Operator *admin.Operator
-	Desk     *support.Desk
-	Privacy  *privacy.Officer
-	Resumer  *resume.Resumer
-	Issuer   *idgen.Issuer
-	Member   *fleet.Member
-	Log      *slog.Logger
-
+	Guard      *Guard
+	Eras       *era.Watch
+	Log        *slog.Logger
 	PathPrefix string // under which a proxy serves the API
 
-	Orders    Orders
-	Notices   Notices
-	Audits    Audits
-	Records   Records
+	// For shoppers.
+	Catalog   *catalog.Catalog
+	Claimer   *claim.Claimer
+	Wallet    *claim.Wallet
+	Entries   *line.Entries
+	Inbox     *notify.Inbox
+	Streams   *notify.Streams
+	Tickets   notify.Tickets
 	Discovery Discovery
+
+	// For the shop's backend.
+	Orders *order.Processor
+	Bank   *points.Bank
+	Issuer *idgen.Issuer
+
+	// For staff.
+	Coupons  admin.Coupons
+	Batches  admin.Batches
+	Lists    *admin.Lists
+	Points   admin.Points
+	Reader   admin.Reader
+	Reporter *report.Reporter
+	Desk     *support.Desk
+	Privacy  *privacy.Officer
+	Webhooks *webhook.Registry
+
+	// For whoever runs the installation.
+	Keys    admin.Keys
+	Upkeep  admin.Upkeep
+	Auditor *audit.Auditor
+	Doctor  doctor.Installation
+	Resumer *resume.Resumer
+	Member  *fleet.Member
 }
 
 type api struct {

@@ -48,7 +48,7 @@ func (a *api) putAudience(ctx context.Context, in *putAudienceInput) (*putAudien
 	if err != nil {
 		return nil, err
 	}
-	stored, err := a.Records.Lists.Put(ctx, x.Actor, in.List, admin.ListUpload{Body: body, Reading: reading, DryRun: in.DryRun})
+	stored, err := a.Lists.Put(ctx, x.Actor, in.List, admin.ListUpload{Body: body, Reading: reading, DryRun: in.DryRun})
 	if !stored.New {
 		return &putAudienceOutput{http.StatusOK, stored}, err
 	}
@@ -56,7 +56,7 @@ func (a *api) putAudience(ctx context.Context, in *putAudienceInput) (*putAudien
 }
 
 func (a *api) listAudiences(ctx context.Context, in *page.Request) (*reply[page.Page[audience.List]], error) {
-	return answer(a.Records.Lists.Page(ctx, *in))
+	return answer(a.Lists.Page(ctx, *in))
 }
 
 type audiencePath struct {
@@ -64,15 +64,15 @@ type audiencePath struct {
 }
 
 func (a *api) getAudience(ctx context.Context, in *audiencePath) (*reply[audience.List], error) {
-	return answer(a.Records.Lists.Get(ctx, in.List))
+	return answer(a.Lists.Get(ctx, in.List))
 }
 
 func (a *api) deleteAudience(ctx context.Context, in *audiencePath) (*struct{}, error) {
-	return &struct{}{}, a.Records.Lists.Delete(ctx, exchangeOf(ctx).Actor, in.List)
+	return &struct{}{}, a.Lists.Delete(ctx, exchangeOf(ctx).Actor, in.List)
 }
 
 func (a *api) measureAudience(ctx context.Context, in *struct{ Body stock.Audience }) (*reply[audience.Reach], error) {
-	return answer(a.Records.Lists.Measure(ctx, in.Body))
+	return answer(a.Lists.Measure(ctx, in.Body))
 }
 
 type sharedUsersInput struct {
@@ -82,5 +82,5 @@ type sharedUsersInput struct {
 }
 
 func (a *api) listSharedUsers(ctx context.Context, in *sharedUsersInput) (*reply[report.Overlap], error) {
-	return answer(a.Records.Reporter.Overlap(ctx, in.ID, in.Other, in.Request))
+	return answer(a.Reporter.Overlap(ctx, in.ID, in.Other, in.Request))
 }

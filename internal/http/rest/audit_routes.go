@@ -8,12 +8,6 @@ import (
 	"doorbuster/internal/ledger/era"
 )
 
-// Audits names the use case behind the audit.
-type Audits struct {
-	Auditor *audit.Auditor
-	Doctor  doctor.Installation
-}
-
 func (a *api) auditRoutes() {
 	route(a, viewer, op("get-health", "GET /v1/admin/health", "Say which parts are down just now"), a.getHealth)
 	route(a, viewer, op("examine", "GET /v1/admin/doctor", "Run the doctor's checks"), a.examine)
@@ -21,16 +15,16 @@ func (a *api) auditRoutes() {
 }
 
 func (a *api) auditCoupon(ctx context.Context, in *couponPath) (*reply[audit.Report], error) {
-	if status := a.Guard.Eras.Status(); status.State == era.Stopped { // no audit can pass a ledger that may lack claims
+	if status := a.Eras.Status(); status.State == era.Stopped { // no audit can pass a ledger that may lack claims
 		return nil, status.Refusal()
 	}
-	return answer(a.Audits.Auditor.Audit(ctx, in.ID))
+	return answer(a.Auditor.Audit(ctx, in.ID))
 }
 
 func (a *api) getHealth(ctx context.Context, _ *struct{}) (*reply[doctor.Health], error) {
-	return answer(a.Audits.Doctor.Health(ctx), nil)
+	return answer(a.Doctor.Health(ctx), nil)
 }
 
 func (a *api) examine(ctx context.Context, _ *struct{}) (*reply[doctor.Report], error) {
-	return answer(a.Audits.Doctor.Examine(ctx), nil)
+	return answer(a.Doctor.Examine(ctx), nil)
 }

@@ -50,7 +50,7 @@ func (a *api) uploadBatch(ctx context.Context, in *uploadInput) (*made[coupon.Re
 		return nil, err
 	}
 	reading := coupon.Reading{Options: options, Keep: in.Keep, Expires: in.Expires, TimeZone: in.TimeZone, DateOrder: in.DateOrder}
-	report, repeat, err := a.Operator.Upload(ctx, x.Actor, in.ID, admin.Upload{
+	report, repeat, err := a.Batches.Upload(ctx, x.Actor, in.ID, admin.Upload{
 		Body: body, Name: x.fileName(body), Reading: reading, Online: in.Online, DryRun: in.DryRun, Key: in.Key,
 	})
 	return answerOnce(report, repeat || report.ID == nil, err)
@@ -62,7 +62,7 @@ type listBatchesInput struct {
 }
 
 func (a *api) listBatches(ctx context.Context, in *listBatchesInput) (*reply[page.Page[admin.Batch]], error) {
-	return answer(a.Operator.Batches(ctx, exchangeOf(ctx).Actor, in.ID, in.Request))
+	return answer(a.Batches.List(ctx, exchangeOf(ctx).Actor, in.ID, in.Request))
 }
 
 // BatchPath is the input of a route about one batch.
@@ -83,7 +83,7 @@ func (a *api) editBatch(ctx context.Context, in *editBatchInput) (*reply[admin.B
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Operator.SetOnline(ctx, exchangeOf(ctx).Actor, in.ID, batch, in.Body.Online))
+	return answer(a.Batches.SetOnline(ctx, exchangeOf(ctx).Actor, in.ID, batch, in.Body.Online))
 }
 
 type deleteBatchInput struct {
@@ -96,5 +96,5 @@ func (a *api) deleteBatch(ctx context.Context, in *deleteBatchInput) (*reply[adm
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Operator.DeleteBatch(ctx, exchangeOf(ctx).Actor, in.ID, batch, in.CancelHeld))
+	return answer(a.Batches.Delete(ctx, exchangeOf(ctx).Actor, in.ID, batch, in.CancelHeld))
 }

@@ -56,7 +56,7 @@ func (a *api) createCoupon(ctx context.Context, _ *struct{}) (*taggedView, error
 	if err := fields.without("id").without("copy_of").applyTo(&definition); err != nil {
 		return nil, err
 	}
-	return tagged(a.Operator.Create(ctx, exchangeOf(ctx).Actor, id, definition))
+	return tagged(a.Coupons.Create(ctx, exchangeOf(ctx).Actor, id, definition))
 }
 
 func (a *api) startingPoint(ctx context.Context, copyOf json.RawMessage) (coupon.Definition, error) {
@@ -67,7 +67,7 @@ func (a *api) startingPoint(ctx context.Context, copyOf json.RawMessage) (coupon
 	if id == nil {
 		return coupon.Defaults(), nil
 	}
-	original, err := a.Operator.View(ctx, *id)
+	original, err := a.Coupons.View(ctx, *id)
 	if problem.ReasonOf(err) == problem.NotFound {
 		err = problem.New(problem.Invalid, "copy_of: %v", err)
 	}
@@ -87,7 +87,7 @@ func (a *api) editCoupon(ctx context.Context, in *editInput) (*taggedView, error
 	if id, named := fields["id"]; named && string(id) != `"`+in.ID+`"` {
 		return nil, problem.New(problem.Invalid, "id cannot be changed")
 	}
-	return tagged(a.Operator.Edit(ctx, exchangeOf(ctx).Actor, in.ID, revisionsIn(strings.Join(exchangeOf(ctx).r.Header.Values("If-Match"), ",")), fields.without("id").applyTo))
+	return tagged(a.Coupons.Edit(ctx, exchangeOf(ctx).Actor, in.ID, revisionsIn(strings.Join(exchangeOf(ctx).r.Header.Values("If-Match"), ",")), fields.without("id").applyTo))
 }
 
 // revisionsIn returns the revisions that an If-Match allows, or nil for any. Proxies
@@ -110,7 +110,7 @@ type listCouponsInput struct {
 }
 
 func (a *api) listCoupons(ctx context.Context, in *listCouponsInput) (*reply[page.Page[admin.View]], error) {
-	views, err := a.Operator.List(ctx, coupon.Filter{Archived: in.Archived}, in.Request)
+	views, err := a.Coupons.List(ctx, coupon.Filter{Archived: in.Archived}, in.Request)
 	for i := range views.Items {
 		views.Items[i] = views.Items[i].For(exchangeOf(ctx).Actor)
 	}
@@ -118,7 +118,7 @@ func (a *api) listCoupons(ctx context.Context, in *listCouponsInput) (*reply[pag
 }
 
 func (a *api) getCoupon(ctx context.Context, in *couponPath) (*taggedView, error) {
-	view, err := a.Operator.View(ctx, in.ID)
+	view, err := a.Coupons.View(ctx, in.ID)
 	return tagged(view.For(exchangeOf(ctx).Actor), err)
 }
 
@@ -129,15 +129,15 @@ type archiveInput struct {
 
 func (a *api) archiveCoupon(ctx context.Context, in *archiveInput) (*taggedView, error) {
 	if in.Purge {
-		return tagged(a.Operator.Purge(ctx, exchangeOf(ctx).Actor, in.ID))
+		return tagged(a.Coupons.Purge(ctx, exchangeOf(ctx).Actor, in.ID))
 	}
-	return tagged(a.Operator.Archive(ctx, exchangeOf(ctx).Actor, in.ID))
+	return tagged(a.Coupons.Archive(ctx, exchangeOf(ctx).Actor, in.ID))
 }
 
 func (a *api) rebuildCoupon(ctx context.Context, in *couponPath) (*taggedView, error) {
-	return tagged(a.Operator.Rebuild(ctx, exchangeOf(ctx).Actor, in.ID))
+	return tagged(a.Coupons.Rebuild(ctx, exchangeOf(ctx).Actor, in.ID))
 }
 
 func (a *api) restockCoupon(ctx context.Context, in *couponPath) (*taggedView, error) {
-	return tagged(a.Operator.Restock(ctx, exchangeOf(ctx).Actor, in.ID))
+	return tagged(a.Coupons.Restock(ctx, exchangeOf(ctx).Actor, in.ID))
 }

@@ -57,7 +57,7 @@ func (a *api) enter(w http.ResponseWriter, r *http.Request) {
 	e, isNew, err := a.Entries.Enter(r.Context(), who.Visitor, id)
 	a.Discovery.Counter.Attempt(id, err)
 	if err == nil {
-		err = a.Guard.Eras.Note(r.Context())
+		err = a.Eras.Note(r.Context())
 	}
 	if err != nil {
 		a.explain(w, err).Write(w)
@@ -115,7 +115,7 @@ type publicValueInput struct {
 }
 
 func (a *api) setPublicValue(ctx context.Context, in *publicValueInput) (*reply[entry.Draw], error) {
-	if err := a.Operator.SetPublicValue(ctx, exchangeOf(ctx).Actor, in.ID, in.Body.PublicValue); err != nil {
+	if err := a.Coupons.SetPublicValue(ctx, exchangeOf(ctx).Actor, in.ID, in.Body.PublicValue); err != nil {
 		return nil, err
 	}
 	return answer(a.Entries.Draw(ctx, in.ID))
@@ -129,13 +129,13 @@ type listEntriesInput struct {
 
 func (a *api) listEntries(ctx context.Context, in *listEntriesInput) (*huma.StreamResponse, error) {
 	if in.Format == "" {
-		entries, err := a.Operator.Entries(ctx, exchangeOf(ctx).Actor, in.ID, in.Request)
+		entries, err := a.Reader.Entries(ctx, exchangeOf(ctx).Actor, in.ID, in.Request)
 		return asJSON(a, entries), err
 	}
 	format, err := export.ParseFormat(in.Format)
 	if err != nil {
 		return nil, err
 	}
-	table, err := a.Records.Reporter.Entries(ctx, exchangeOf(ctx).Actor, in.ID, format)
+	table, err := a.Reporter.Entries(ctx, exchangeOf(ctx).Actor, in.ID, format)
 	return a.download(ctx, table), err
 }

@@ -88,7 +88,7 @@ func (a *api) openStream(w http.ResponseWriter, r *http.Request) (*notify.Stream
 	}
 	defer a.Guard.leave(needs)
 	if needs == anybody {
-		who.User, err = a.Notices.Tickets.Holder(query.Get("ticket"))
+		who.User, err = a.Tickets.Holder(query.Get("ticket"))
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +101,7 @@ func (a *api) openStream(w http.ResponseWriter, r *http.Request) (*notify.Stream
 	if err != nil {
 		return nil, err
 	}
-	return a.Notices.Streams.Open(r.Context(), who.User, from)
+	return a.Streams.Open(r.Context(), who.User, from)
 }
 
 // frames lays events out for an EventSource. One without data moves its last

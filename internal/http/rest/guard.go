@@ -39,7 +39,7 @@ type Limit struct {
 // Guard finds out who is calling, and turns away early those who may not.
 type Guard struct {
 	Verifier       *auth.Verifier
-	Operator       *admin.Operator
+	Keys           admin.Keys
 	Eras           *era.Watch
 	TrustedProxies []netip.Prefix
 	MaxInFlight    int64 // claims, and as many other requests. Staff are not counted, so they get in during an overload
@@ -139,7 +139,7 @@ func (g *Guard) Verify(r *http.Request, authorization string) (auth.Caller, auth
 	secret = strings.TrimSpace(secret)
 	if strings.HasPrefix(secret, admin.KeyPrefix) {
 		var key admin.Key
-		key, err = g.Operator.FindKey(r.Context(), secret)
+		key, err = g.Keys.Find(r.Context(), secret)
 		if problem.ReasonOf(err) != problem.Unauthenticated {
 			return auth.Caller{Kind: auth.Admin, Name: key.Name}, key.Actor, err
 		}

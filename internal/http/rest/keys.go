@@ -22,11 +22,11 @@ type issueKeyInput struct {
 }
 
 func (a *api) issueKey(ctx context.Context, in *issueKeyInput) (*reply[admin.Key], error) {
-	return answer(a.Operator.IssueKey(ctx, exchangeOf(ctx).Actor, auth.Actor{Name: in.Body.Name, Role: in.Body.Role}))
+	return answer(a.Keys.Issue(ctx, exchangeOf(ctx).Actor, auth.Actor{Name: in.Body.Name, Role: in.Body.Role}))
 }
 
 func (a *api) listKeys(ctx context.Context, in *page.Request) (*reply[page.Page[admin.Key]], error) {
-	return answer(a.Operator.Keys(ctx, *in))
+	return answer(a.Keys.List(ctx, *in))
 }
 
 type keyPath struct {
@@ -38,5 +38,5 @@ func (a *api) revokeKey(ctx context.Context, in *keyPath) (*reply[admin.Key], er
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Operator.RevokeKey(ctx, exchangeOf(ctx).Actor, id))
+	return answer(a.Keys.Revoke(ctx, exchangeOf(ctx).Actor, id))
 }

@@ -35,7 +35,7 @@ func (a *api) listClaims(ctx context.Context, in *listClaimsInput) (*huma.Stream
 	if in.Format != "" {
 		return a.exportClaims(ctx, filter, in.Format)
 	}
-	claims, err := a.Operator.Claims(ctx, exchangeOf(ctx).Actor, filter, in.Request)
+	claims, err := a.Reader.Claims(ctx, exchangeOf(ctx).Actor, filter, in.Request)
 	return asJSON(a, claims), err
 }
 
@@ -44,7 +44,7 @@ func (a *api) exportClaims(ctx context.Context, filter ledger.Filter, formatName
 	if err != nil {
 		return nil, err
 	}
-	table, err := a.Records.Reporter.Claims(ctx, exchangeOf(ctx).Actor, filter, format)
+	table, err := a.Reporter.Claims(ctx, exchangeOf(ctx).Actor, filter, format)
 	return a.download(ctx, table), err
 }
 
@@ -56,7 +56,7 @@ type findCodeInput struct {
 }
 
 func (a *api) findCode(ctx context.Context, in *findCodeInput) (*reply[admin.History], error) {
-	return answer(a.Operator.FindCode(ctx, exchangeOf(ctx).Actor, in.Body.Code))
+	return answer(a.Reader.FindCode(ctx, exchangeOf(ctx).Actor, in.Body.Code))
 }
 
 type listActionsInput struct {
@@ -65,5 +65,5 @@ type listActionsInput struct {
 }
 
 func (a *api) listActions(ctx context.Context, in *listActionsInput) (*reply[page.Page[actionlog.Action]], error) {
-	return answer(a.Operator.Actions(ctx, in.Filter, in.Request))
+	return answer(a.Reader.Actions(ctx, in.Filter, in.Request))
 }

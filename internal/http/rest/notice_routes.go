@@ -6,16 +6,7 @@ import (
 
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/notify"
-	"doorbuster/internal/notify/webhook"
 )
-
-// Notices names the use cases behind event streams, the inbox and webhooks.
-type Notices struct {
-	Inbox    *notify.Inbox
-	Streams  *notify.Streams
-	Tickets  notify.Tickets
-	Webhooks *webhook.Registry
-}
 
 func (a *api) noticeRoutes() {
 	route(a, user, op("list-my-notices", "GET /v1/me/inbox", "List the user's notices, newest first"), a.listMyNotices)
@@ -26,7 +17,7 @@ func (a *api) noticeRoutes() {
 }
 
 func (a *api) listMyNotices(ctx context.Context, in *page.Request) (*reply[notify.InboxPage], error) {
-	return answer(a.Notices.Inbox.List(ctx, exchangeOf(ctx).User, *in))
+	return answer(a.Inbox.List(ctx, exchangeOf(ctx).User, *in))
 }
 
 type markReadInput struct {
@@ -47,9 +38,9 @@ func (a *api) markNoticesRead(ctx context.Context, in *markReadInput) (*reply[no
 			ids[i] = id
 		}
 	}
-	return answer(a.Notices.Inbox.MarkRead(ctx, exchangeOf(ctx).User, ids))
+	return answer(a.Inbox.MarkRead(ctx, exchangeOf(ctx).User, ids))
 }
 
 func (a *api) issueTicket(ctx context.Context, _ *struct{}) (*reply[notify.Ticket], error) {
-	return answer(a.Notices.Tickets.Issue(exchangeOf(ctx).User, time.Now()))
+	return answer(a.Tickets.Issue(exchangeOf(ctx).User, time.Now()))
 }

@@ -5,15 +5,8 @@ import (
 	"slices"
 
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/sale/order"
 )
-
-// Orders names the use cases behind holds, redemption and points.
-type Orders struct {
-	Processor *order.Processor
-	Bank      *points.Bank
-}
 
 func (a *api) orderRoutes() {
 	route(a, service, op("get-claim", "GET /v1/claims/{claim}", "Read a claim"), a.getClaim)
@@ -35,7 +28,7 @@ func (a *api) getClaim(ctx context.Context, in *claimPath) (*reply[ledger.Claim]
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Orders.Processor.Get(ctx, id))
+	return answer(a.Orders.Get(ctx, id))
 }
 
 // orderInput is the input of a route that takes a claim and, optionally, a body.
@@ -60,11 +53,11 @@ func (in *orderInput) carryOut(ctx context.Context, change func(context.Context,
 }
 
 func (a *api) payClaim(ctx context.Context, in *orderInput) (*reply[ledger.Claim], error) {
-	return in.carryOut(ctx, a.Orders.Processor.Pay)
+	return in.carryOut(ctx, a.Orders.Pay)
 }
 
 func (a *api) cancelClaim(ctx context.Context, in *orderInput) (*reply[ledger.Claim], error) {
-	return in.carryOut(ctx, a.Orders.Processor.Cancel)
+	return in.carryOut(ctx, a.Orders.Cancel)
 }
 
 type extendInput struct {
@@ -80,7 +73,7 @@ func (a *api) extendClaim(ctx context.Context, in *extendInput) (*reply[ledger.C
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Orders.Processor.Extend(ctx, id, order.Order{User: in.Body.User}, in.Body.Seconds))
+	return answer(a.Orders.Extend(ctx, id, order.Order{User: in.Body.User}, in.Body.Seconds))
 }
 
 // TypedCode is in a body, since URLs end up in logs.
@@ -102,7 +95,7 @@ func (t TypedCode) atCheckout(ctx context.Context, o order.Order, do func(contex
 type checkInput struct{ Body TypedCode }
 
 func (a *api) checkCode(ctx context.Context, in *checkInput) (*reply[order.Voucher], error) {
-	return in.Body.atCheckout(ctx, order.Order{}, a.Orders.Processor.Check)
+	return in.Body.atCheckout(ctx, order.Order{}, a.Orders.Check)
 }
 
 type checkoutInput struct {
@@ -116,9 +109,9 @@ type checkoutInput struct {
 func (in *checkoutInput) order() order.Order { return order.Order{Ref: in.Body.Ref, Key: in.Key} }
 
 func (a *api) redeemCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
-	return in.Body.atCheckout(ctx, in.order(), a.Orders.Processor.Redeem)
+	return in.Body.atCheckout(ctx, in.order(), a.Orders.Redeem)
 }
 
 func (a *api) rollBackCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
-	return in.Body.atCheckout(ctx, in.order(), a.Orders.Processor.RollBack)
+	return in.Body.atCheckout(ctx, in.order(), a.Orders.RollBack)
 }

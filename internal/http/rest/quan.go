@@ -74,7 +74,7 @@ func (a *api) quanUpload(w http.ResponseWriter, r *http.Request) {
 		quanInvalid.write(w)
 		return
 	}
-	batch, codes, err := a.Operator.GenerateOnline(r.Context(), who.Actor, query.Get("quanId"), count)
+	batch, codes, err := a.Batches.GenerateOnline(r.Context(), who.Actor, query.Get("quanId"), count)
 	switch reason := problem.ReasonOf(err); {
 	case err == nil:
 		quanReply[quanBatch]{Msg: "生成成功", Data: quanBatch{batch, len(codes), codes}}.write(w)

@@ -5,16 +5,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"doorbuster/internal/admin"
 	"doorbuster/internal/admin/export"
 	"doorbuster/internal/admin/report"
 )
-
-// Records names the use cases behind reports, exports and audiences.
-type Records struct {
-	Reporter *report.Reporter
-	Lists    *admin.Lists
-}
 
 func (a *api) recordRoutes() {
 	codes := op("export-codes", "GET /v1/admin/coupons/{id}/batches/{batch}/codes", "Export a batch's codes")
@@ -29,7 +22,7 @@ type reportInput struct {
 }
 
 func (a *api) getReport(ctx context.Context, in *reportInput) (*reply[report.Totals], error) {
-	return answer(a.Records.Reporter.Totals(ctx, in.ID, in.TimeZone))
+	return answer(a.Reporter.Totals(ctx, in.ID, in.TimeZone))
 }
 
 type exportCodesInput struct {
@@ -47,6 +40,6 @@ func (a *api) exportCodes(ctx context.Context, in *exportCodesInput) (*huma.Stre
 	if err != nil {
 		return nil, err
 	}
-	table, err := a.Records.Reporter.Codes(ctx, exchangeOf(ctx).Actor, report.Codes{Coupon: in.ID, Batch: batch, Unclaimed: in.Unclaimed}, format)
+	table, err := a.Reporter.Codes(ctx, exchangeOf(ctx).Actor, report.Codes{Coupon: in.ID, Batch: batch, Unclaimed: in.Unclaimed}, format)
 	return a.download(ctx, table), err
 }

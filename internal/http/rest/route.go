@@ -71,7 +71,7 @@ func route[I, O any](a *api, needs access, o huma.Operation, handle func(context
 	huma.Register(a.huma, o, func(ctx context.Context, in *I) (*O, error) {
 		out, err := handle(ctx, in)
 		if err == nil && changes(exchangeOf(ctx).r) && !needs.unmarked {
-			err = a.Guard.Eras.Note(ctx)
+			err = a.Eras.Note(ctx)
 		}
 		_ = http.NewResponseController(exchangeOf(ctx).w).SetWriteDeadline(time.Now().Add(stallTimeout))
 		if err != nil {

@@ -35,7 +35,7 @@ func (a *api) listInstances(ctx context.Context, in *page.Request) (*reply[page.
 }
 
 func (a *api) listLocks(ctx context.Context, in *page.Request) (*reply[page.Page[lock.Info]], error) {
-	grants, err := a.Operator.Locker.List(ctx)
+	grants, err := a.Upkeep.Locks(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -47,11 +47,11 @@ type lockPath struct {
 }
 
 func (a *api) forceLock(ctx context.Context, in *lockPath) (*struct{}, error) {
-	return &struct{}{}, a.Operator.ForceUnlock(ctx, exchangeOf(ctx).Actor, in.Name)
+	return &struct{}{}, a.Upkeep.ForceUnlock(ctx, exchangeOf(ctx).Actor, in.Name)
 }
 
 func (a *api) listDeadLetters(ctx context.Context, in *page.Request) (*reply[page.Page[ledger.DeadLetter]], error) {
-	return answer(a.Operator.DeadLetters(ctx, *in))
+	return answer(a.Upkeep.DeadLetters(ctx, *in))
 }
 
 type letterPath struct {
@@ -63,7 +63,7 @@ func (a *api) replayDeadLetter(ctx context.Context, in *letterPath) (*struct{}, 
 	if err != nil {
 		return nil, err
 	}
-	return &struct{}{}, a.Operator.ReplayDeadLetter(ctx, exchangeOf(ctx).Actor, id)
+	return &struct{}{}, a.Upkeep.ReplayDeadLetter(ctx, exchangeOf(ctx).Actor, id)
 }
 
 func (a *api) discardDeadLetter(ctx context.Context, in *letterPath) (*struct{}, error) {
@@ -71,5 +71,5 @@ func (a *api) discardDeadLetter(ctx context.Context, in *letterPath) (*struct{},
 	if err != nil {
 		return nil, err
 	}
-	return &struct{}{}, a.Operator.DiscardDeadLetter(ctx, exchangeOf(ctx).Actor, id)
+	return &struct{}{}, a.Upkeep.DiscardDeadLetter(ctx, exchangeOf(ctx).Actor, id)
 }

@@ -28,11 +28,11 @@ type adjustInput struct {
 }
 
 func (a *api) adjustPoints(ctx context.Context, in *adjustInput) (*reply[points.Account], error) {
-	return answer(a.Orders.Bank.Adjust(ctx, in.User, in.Body.Amount, in.Body.Ref))
+	return answer(a.Bank.Adjust(ctx, in.User, in.Body.Amount, in.Body.Ref))
 }
 
 func (a *api) getMyPoints(ctx context.Context, in *page.Request) (*reply[points.Statement], error) {
-	return answer(a.Orders.Bank.Statement(ctx, exchangeOf(ctx).User, *in))
+	return answer(a.Bank.Statement(ctx, exchangeOf(ctx).User, *in))
 }
 
 type userListInput struct {
@@ -41,7 +41,7 @@ type userListInput struct {
 }
 
 func (a *api) getUserPoints(ctx context.Context, in *userListInput) (*reply[points.Statement], error) {
-	return answer(a.Orders.Bank.Statement(ctx, in.User, in.Request))
+	return answer(a.Bank.Statement(ctx, in.User, in.Request))
 }
 
 func (a *api) listUserClaims(ctx context.Context, in *userListInput) (*reply[page.Page[ledger.Claim]], error) {
@@ -63,5 +63,5 @@ func (a *api) importPoints(ctx context.Context, in *importInput) (*reply[points.
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Operator.ImportPoints(ctx, x.Actor, file, in.Ref))
+	return answer(a.Points.Import(ctx, x.Actor, file, in.Ref))
 }

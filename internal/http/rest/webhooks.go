@@ -27,11 +27,11 @@ type createWebhookInput struct {
 }
 
 func (a *api) createWebhook(ctx context.Context, in *createWebhookInput) (*made[webhook.Webhook], error) {
-	return answerOnce(a.Notices.Webhooks.Create(ctx, exchangeOf(ctx).Actor, in.Body, in.Key))
+	return answerOnce(a.Webhooks.Create(ctx, exchangeOf(ctx).Actor, in.Body, in.Key))
 }
 
 func (a *api) listWebhooks(ctx context.Context, in *page.Request) (*reply[page.Page[webhook.Webhook]], error) {
-	return answer(a.Notices.Webhooks.List(ctx, *in))
+	return answer(a.Webhooks.List(ctx, *in))
 }
 
 type webhookPath struct {
@@ -43,7 +43,7 @@ func (a *api) getWebhook(ctx context.Context, in *webhookPath) (*reply[webhook.W
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Notices.Webhooks.Get(ctx, id))
+	return answer(a.Webhooks.Get(ctx, id))
 }
 
 func (a *api) deleteWebhook(ctx context.Context, in *webhookPath) (*reply[webhook.Webhook], error) {
@@ -51,7 +51,7 @@ func (a *api) deleteWebhook(ctx context.Context, in *webhookPath) (*reply[webhoo
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Notices.Webhooks.Delete(ctx, exchangeOf(ctx).Actor, id))
+	return answer(a.Webhooks.Delete(ctx, exchangeOf(ctx).Actor, id))
 }
 
 type editWebhookInput struct {
@@ -64,7 +64,7 @@ func (a *api) editWebhook(ctx context.Context, in *editWebhookInput) (*reply[web
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Notices.Webhooks.Edit(ctx, exchangeOf(ctx).Actor, id, in.Body))
+	return answer(a.Webhooks.Edit(ctx, exchangeOf(ctx).Actor, id, in.Body))
 }
 
 type listDeliveriesInput struct {
@@ -78,7 +78,7 @@ func (a *api) listDeliveries(ctx context.Context, in *listDeliveriesInput) (*rep
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Notices.Webhooks.Deliveries(ctx, id, in.Status, in.Request))
+	return answer(a.Webhooks.Deliveries(ctx, id, in.Status, in.Request))
 }
 
 type deliveryPath struct {
@@ -95,7 +95,7 @@ func (a *api) getDelivery(ctx context.Context, in *deliveryPath) (*reply[webhook
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Notices.Webhooks.Delivery(ctx, id, delivery))
+	return answer(a.Webhooks.Delivery(ctx, id, delivery))
 }
 
 func (a *api) replayDelivery(ctx context.Context, in *deliveryPath) (*reply[webhook.Replayed], error) {
@@ -107,7 +107,7 @@ func (a *api) replayDelivery(ctx context.Context, in *deliveryPath) (*reply[webh
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Notices.Webhooks.Replay(ctx, exchangeOf(ctx).Actor, id, webhook.Selection{Delivery: delivery}))
+	return answer(a.Webhooks.Replay(ctx, exchangeOf(ctx).Actor, id, webhook.Selection{Delivery: delivery}))
 }
 
 type replayDeliveriesInput struct {
@@ -126,5 +126,5 @@ func (a *api) replayDeliveries(ctx context.Context, in *replayDeliveriesInput) (
 	if in.Body != nil {
 		pick.Since = in.Body.Since
 	}
-	return answer(a.Notices.Webhooks.Replay(ctx, exchangeOf(ctx).Actor, id, pick))
+	return answer(a.Webhooks.Replay(ctx, exchangeOf(ctx).Actor, id, pick))
 }

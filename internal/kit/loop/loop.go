@@ -17,13 +17,15 @@ const (
 	complainEvery = time.Minute
 )
 
+// Pass does a bounded piece of work, and reports whether more is waiting.
+type Pass func(context.Context) (more bool, err error)
+
 // Loop repeats a pass until it is stopped.
 type Loop struct {
 	Name  string
 	Every time.Duration   // the longest rest between passes
 	Wake  <-chan struct{} // ends a rest early; may be nil
-	// Pass does a bounded piece of work, and reports whether more is waiting.
-	Pass func(context.Context) (more bool, err error)
+	Pass  Pass
 }
 
 // Run returns once ctx has ended and the pass in flight is finished.
@@ -62,12 +64,16 @@ func (l Loop) Run(ctx context.Context, log *slog.Logger) {
 // started is what the loops of a process count their beats from.
 var started = time.Now()
 
+func nextBeat(after time.Time, every time.Duration) time.Time {
+	return after.Add(every - after.Sub(started)%every)
+}
+
 // rest ends on a beat, so that an idle process wakes once for all its loops.
 func (l Loop) rest(ctx context.Context) {
 	select {
 	case <-ctx.Done():
 	case <-l.Wake:
-	case <-time.After(l.Every - time.Since(started)%l.Every):
+	case <-time.After(time.Until(nextBeat(time.Now(), l.Every))):
 	}
 }
 

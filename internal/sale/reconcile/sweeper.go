@@ -10,10 +10,7 @@ import (
 	"doorbuster/internal/stock/oplog"
 )
 
-const (
-	sweepStep = 64 // coupons in one pass
-	stallTime = 500 * time.Millisecond
-)
+const sweepStep = 64 // coupons in one pass
 
 // Sweeper finds the coupons that need care although nobody has asked. It takes turns
 // among those that are not over, so an idle installation costs the same at any age.
@@ -91,17 +88,17 @@ func (s *Sweeper) tend(ctx context.Context, placements []coupon.Placement) (foun
 // FindStalled asks for the repair of each coupon whose ops have not moved since
 // the last pass: whoever committed them has died, or could not reach Redis.
 func (s *Sweeper) FindStalled(ctx context.Context) (more bool, err error) {
-	marks, err := oplog.ListOutstanding(ctx, s.repairer.reconciler.db)
+	outstanding, err := oplog.ListOutstanding(ctx, s.repairer.reconciler.db)
 	if err != nil {
 		return false, err
 	}
-	seen := make(map[oplog.Outstanding]bool, len(marks))
-	for _, mark := range marks {
-		seen[mark] = true
-		if s.seen[mark] {
-			s.repairer.Ask(mark.Coupon)
+	seen := make(map[oplog.Outstanding]bool, len(outstanding))
+	for _, ops := range outstanding {
+		seen[ops] = true
+		if s.seen[ops] {
+			s.repairer.Ask(ops.Coupon)
 		}
 	}
 	s.seen = seen
-	return len(marks) > 0 && loop.Sleep(ctx, stallTime), nil
+	return false, nil
 }

@@ -1,6 +1,8 @@
-// Package admin carries out what a shop's staff ask for. Each operation on a
-// coupon, but for a pause, holds that coupon's lock, commits together with its line in the action
-// log, and is in force on every API instance by the time it returns.
+// Package admin carries out what a shop's staff ask for, with one type for each job: Coupons,
+// Batches, Lists, Points, Keys, Upkeep, and Reader for what they only look at.
+//
+// Each operation on a coupon, except a pause, holds that coupon's lock. It commits together with
+// its line in the action log, and is in force on every API instance by the time it returns.
 package admin
 
 import (
@@ -20,16 +22,11 @@ import (
 	"doorbuster/internal/lock"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/sale/reconcile"
+	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
 )
 
-const (
-	defaultLockWait = 10 * time.Second
-	// maxUploads bounds the uploads that one process works on at once.
-	maxUploads = 4
-)
-
-// Config names what an Operator works with.
+// Config names what the operations on coupons and their batches work with.
 type Config struct {
 	DB         *pgxpool.Pool
 	Locker     *lock.Locker
@@ -40,23 +37,12 @@ type Config struct {
 	LockWait   time.Duration // after which an operation is refused as busy
 }
 
-// Operator runs admin operations.
-type Operator struct {
-	Config
-	uploads chan struct{}
-}
-
-// New returns an operator.
-func New(config Config) *Operator {
-	if config.LockWait == 0 {
-		config.LockWait = defaultLockWait
-	}
-	return &Operator{Config: config, uploads: make(chan struct{}, maxUploads)}
-}
+// runner runs operations on coupons.
+type runner struct{ Config }
 
 // operation is one admin operation on a coupon, while it holds the lock.
 type operation struct {
-	*Operator
+	runner
 	action actionlog.Action
 	grant  *lock.Grant // nil with noLock
 }
@@ -68,15 +54,15 @@ const noLock lock.Mode = "none"
 // run is the one way to change a coupon. Operations that can overlap share the
 // read lock. One that needs the coupon to itself takes the write lock, and
 // fences off whoever was paused while holding either.
-func (o *Operator) run(ctx context.Context, action actionlog.Action, mode lock.Mode, fn func(context.Context, operation) error) error {
+func (r runner) run(ctx context.Context, action actionlog.Action, mode lock.Mode, fn func(context.Context, operation) error) error {
 	if !coupon.ValidID(action.Coupon) {
 		return coupon.NotFound(action.Coupon)
 	}
-	defer o.Catalog.Forget(action.Coupon)
+	defer r.Catalog.Forget(action.Coupon)
 	if mode == noLock {
-		return fn(ctx, operation{Operator: o, action: action})
+		return fn(ctx, operation{runner: r, action: action})
 	}
-	mutex := o.Locker.RWMutex("coupon:"+action.Coupon, lock.MaxWait(o.LockWait), lock.Label(action.Action+" by "+action.Actor))
+	mutex := r.Locker.RWMutex("coupon:"+action.Coupon, lock.MaxWait(r.LockWait), lock.Label(action.Action+" by "+action.Actor))
 	acquire := mutex.RLock
 	if mode == lock.Write {
 		acquire = mutex.Lock
@@ -92,7 +78,7 @@ func (o *Operator) run(ctx context.Context, action actionlog.Action, mode lock.M
 		err = grant.Fence(ctx)
 	}
 	if err == nil {
-		err = fn(ctx, operation{o, action, grant})
+		err = fn(ctx, operation{r, action, grant})
 	}
 	if err != nil && problem.ReasonOf(err) == "" && errors.Is(context.Cause(ctx), lock.ErrLost) {
 		return lock.ErrLost
@@ -135,4 +121,21 @@ func (op operation) enforce(ctx context.Context, how func(context.Context, strin
 	}
 	op.Log.Warn("a committed change is not in force yet", "coupon", op.action.Coupon, "error", err)
 	return problem.New(problem.Unavailable, "the change is saved but not in force yet; the worker will finish it, so look at the coupon before you repeat this")
+}
+
+// runExclusive looks the coupon up first, so that a mistyped id leaves no fence behind.
+func (r runner) runExclusive(ctx context.Context, action actionlog.Action, fn func(context.Context, operation) error) error {
+	if _, err := coupon.Get(ctx, r.DB, action.Coupon); err != nil {
+		return err
+	}
+	return r.run(ctx, action, lock.Write, fn)
+}
+
+// settle returns once the ledger has the claims that a coupon had queued.
+func (r runner) settle(ctx context.Context, id string) error {
+	layout, err := oplog.Read(ctx, r.DB, id)
+	if err != nil {
+		return err
+	}
+	return r.Drainer.Settle(ctx, layout.Live())
 }

@@ -1,13 +1,14 @@
 package app
 
 import (
-	"context"
 	"errors"
 	"regexp"
 	"time"
 
 	"doorbuster/internal/auth/session"
+	"doorbuster/internal/discover"
 	"doorbuster/internal/http/rest"
+
 	"doorbuster/internal/http/web"
 	"doorbuster/internal/sale/catalog"
 )
@@ -43,22 +44,21 @@ func (s ShopSettings) check() error {
 	)
 }
 
-func (p *process) serveWeb(_ context.Context, w *wiring) error {
+func (p *process) newPages(guard *rest.Guard, stores discover.Stores) (*web.Pages, error) {
 	s := &p.settings
 	words, err := web.LoadWords(s.ShopWords)
-	w.Rest.PathPrefix = s.PathPrefix
-	w.Pages = &web.Pages{
+	if err != nil {
+		return nil, err
+	}
+	pages := &web.Pages{
 		Shop: web.Shop{
 			Name: s.ShopName, Logo: s.ShopLogo, Color: s.ShopColor, PayURL: s.ShopPayURL, SignInURL: s.ShopSignInURL,
 			TimeZone: s.TimeZone, CheckIn: s.CheckInPoints > 0,
 		},
-		Words: words, HasStores: catalog.Cached(w.Rest.Discovery.Stores.Any),
-		Sessions: session.NewStore(p.rdb), Verify: w.Rest.Guard.Verify, Log: p.log,
+		Words: words, HasStores: catalog.Cached(stores.Any), Sessions: session.NewStore(p.rdb), Verify: guard.Verify, Log: p.log,
 	}
 	if s.Demo && s.JWTSecret != "" {
-		w.Pages.DemoToken = func(user string) (string, error) {
-			return s.login().Sign(user, demoTokenLife)
-		}
+		pages.DemoToken = func(user string) (string, error) { return s.login().Sign(user, demoTokenLife) }
 	}
-	return err
+	return pages, nil
 }

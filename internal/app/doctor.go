@@ -5,16 +5,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"doorbuster/internal/admin/audit"
 	"doorbuster/internal/admin/doctor"
 	"doorbuster/internal/store"
 )
-
-func (p *process) serveAudits(_ context.Context, w *wiring) error {
-	w.Rest.Audits.Auditor = audit.New(p.db, p.rdb, p.drainer, p.repairer.Ask)
-	w.Rest.Audits.Doctor = p.settings.installation(p.db, p.rdb)
-	return nil
-}
 
 func (p *process) vitals() doctor.Vitals { return doctor.Vitals{DB: p.db, Redis: p.rdb} }
 
