@@ -1,5 +1,5 @@
 // Command bench measures Doorbuster as shipped, beside baselines, on private
-// servers. It prints the figures of docs/performance.md, each with its target.
+// servers. It prints the figures of docs/operating/performance.md, each with its target.
 //
 // Any failure ends the run: a figure from a run that lost or doubled a claim
 // would mean nothing. The helpers therefore panic instead of returning errors.

@@ -1,4 +1,4 @@
-# Prometheus alert rules. docs/operations.md says what to do about each.
+# Prometheus alert rules. docs/operating/operations.md says what to do about each.
 #
 # They take one scrape job for one installation, with its APIs and its workers.
 # Every process reports the installation's gauges, hence max and not sum.

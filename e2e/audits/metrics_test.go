@@ -66,7 +66,7 @@ func TestEitherProgramReportsTheInstallation(t *testing.T) {
 	stop := site.Work(onWorker)
 	await(fromWorker, `instances{role="worker"} 1`, `dead_letters 1`, `drained_claims_total{result="confirmed"} .*`)
 	served := fromWorker()
-	for _, file := range []string{"deploy/alerts.yml", "docs/monitoring.md", "docs/operations.md"} {
+	for _, file := range []string{"deploy/alerts.yml", "docs/operating/monitoring.md", "docs/operating/operations.md"} {
 		for _, name := range metricName.FindAllString(readFile(t, file), -1) {
 			if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).MatchString(served) {
 				t.Errorf("%s names %s, which is not served", file, name)
@@ -95,7 +95,7 @@ func TestEveryAlertIsTestedAndExplained(t *testing.T) {
 		}
 	}
 	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(readFile(t, "deploy/alerts.yml"), -1) {
-		for _, file := range []string{"deploy/alerts_test.yml", "docs/operations.md"} {
+		for _, file := range []string{"deploy/alerts_test.yml", "docs/operating/operations.md"} {
 			if !strings.Contains(readFile(t, file), alert[1]) {
 				t.Errorf("%s leaves out %s", file, alert[1])
 			}

@@ -33,7 +33,7 @@ func embedTheWidget(t *testing.T, chromium context.Context) {
 	origin := "http://" + shop.Listener.Addr().String()
 	v := newVisit(t, chromium, func(s *app.Settings) { s.CORSOrigins = []string{origin} })
 	for _, page := range []string{"integration", "sdk"} {
-		manual, err := os.ReadFile("../../docs/" + page + ".md")
+		manual, err := os.ReadFile("../../docs/integrating/" + page + ".md")
 		v.must(err)
 		for _, block := range regexp.MustCompile("(?s)```html\n(.*?)```").FindAllSubmatch(manual, -1) {
 			html += strings.ReplaceAll(string(block[1]), "https://deals.shop.example", v.gate.URL)

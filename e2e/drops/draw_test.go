@@ -95,7 +95,7 @@ func TestPublicRoutesAloneGiveTheWinners(t *testing.T) {
 	d.site.Redis.FlushAll(t.Context())
 	d.edit(`{"name": "Rebuilt"}`)
 
-	manual, err := os.ReadFile("../../docs/fair-drops.md")
+	manual, err := os.ReadFile("../../docs/selling/fair-drops.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -66,11 +66,11 @@ func TestTheManualsExamplesWork(t *testing.T) {
 	if output := runExamples(t, api, "README.md"); !strings.Contains(output, `"code":"SPRING-1"`) {
 		t.Errorf("the README's lines gave:\n%s", output)
 	}
-	if output := runExamples(t, api, "docs/integration.md", "HOOK_URL="+receiver.URL); !strings.Contains(output, `"status":"redeemed"`) {
+	if output := runExamples(t, api, "docs/integrating/integration.md", "HOOK_URL="+receiver.URL); !strings.Contains(output, `"status":"redeemed"`) {
 		t.Errorf("the examples gave:\n%s", output)
 	}
 
-	campaigns := runExamples(t, api, "docs/campaigns.md")
+	campaigns := runExamples(t, api, "docs/selling/campaigns.md")
 	for _, want := range []string{`"redeemed_for":"order-1"`, `"next_round_at"`, `"limit_reached"`, `"valid_until":"2099-12-31T23:00:00Z"`, `"pin":"0042"`, "opens at 2099-11-27T09:00:00Z"} {
 		if !strings.Contains(campaigns, want) {
 			t.Errorf("the campaigns gave no %s:\n%s", want, campaigns)
@@ -106,8 +106,8 @@ func TestEverySettingIsInTheManual(t *testing.T) {
 		t.Fatalf("no settings were listed: %v", err)
 	}
 	for name := range strings.FieldsSeq(names.String()) {
-		if !strings.Contains(readDoc(t, "docs/settings.md"), "`"+name+"`") {
-			t.Errorf("docs/settings.md lacks %s", name)
+		if !strings.Contains(readDoc(t, "docs/operating/settings.md"), "`"+name+"`") {
+			t.Errorf("docs/operating/settings.md lacks %s", name)
 		}
 	}
 }

@@ -64,7 +64,7 @@ func awaitUnready(t *testing.T, api *rig.API, says string) {
 func TestTheDocumentedACLIsEnough(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
-	rules := regexp.MustCompile(`ACL SETUSER doorbuster on >PASSWORD (.*)`).FindStringSubmatch(readDoc(t, "docs/operations.md"))
+	rules := regexp.MustCompile(`ACL SETUSER doorbuster on >PASSWORD (.*)`).FindStringSubmatch(readDoc(t, "docs/operating/operations.md"))
 	if rules == nil {
 		t.Fatal("the page has no ACL")
 	}

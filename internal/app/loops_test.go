@@ -10,7 +10,7 @@ import (
 
 func TestTheArchitecturePageListsEveryLoop(t *testing.T) {
 	declared := namesIn(read(t, "loops.go"), `(?:Name: |Chores\()"([^"]+)"`)
-	_, section, _ := strings.Cut(read(t, "../../docs/architecture.md"), "\n## Background work\n")
+	_, section, _ := strings.Cut(read(t, "../../docs/contributing/architecture.md"), "\n## Background work\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	if listed := namesIn(section, `\*\*([^*]+)\*\*`); len(declared) == 0 || !slices.Equal(declared, listed) {
 		t.Errorf("loops.go declares %q,\nand the page lists %q", declared, listed)

@@ -37,7 +37,7 @@ var lockWaits = promauto.NewHistogram(prometheus.HistogramOpts{
 // Main runs a program from the environment until a signal stops it, and exits.
 func Main(run func(context.Context, Settings, *slog.Logger) error) {
 	if len(os.Args) > 1 {
-		fmt.Fprintf(os.Stderr, "Doorbuster %s. This program takes no arguments: it reads %s_* variables, which docs/settings.md lists.\n",
+		fmt.Fprintf(os.Stderr, "Doorbuster %s. This program takes no arguments: it reads %s_* variables, which docs/operating/settings.md lists.\n",
 			buildinfo.Version(), envPrefix)
 		os.Exit(2)
 	}

@@ -12,7 +12,7 @@ import (
 	"doorbuster/internal/kit/problem"
 )
 
-// The settings are those of docs/integration.md, and the claims are shaped as each provider documents them.
+// The settings are those of docs/integrating/integration.md, and the claims are shaped as each provider documents them.
 func TestProvidersTokens(t *testing.T) {
 	key := signer{id: "k", method: jwt.SigningMethodRS256, key: must(rsa.GenerateKey(rand.Reader, 2048))}
 	shop := newShop(t)

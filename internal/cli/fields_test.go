@@ -46,14 +46,14 @@ func TestCouponFieldsAgreeEverywhere(t *testing.T) {
 	inputs = append(inputs, "reveal") // it has no effect, and is only still accepted
 
 	var documented []string
-	for _, table := range found(read("docs/api.md"), `(?s)\| field \| default \| meaning \|(.*?)\n\n`) {
+	for _, table := range found(read("docs/integrating/api.md"), `(?s)\| field \| default \| meaning \|(.*?)\n\n`) {
 		for _, cell := range found(table, `(?m)^\| (.*?) \|`) {
 			documented = append(documented, found(cell, "`(\\w+)`")...)
 		}
 	}
 
 	want := slices.Sorted(slices.Values(coupon.FieldNames()))
-	for where, names := range map[string][]string{"the command line": flags, "the console": inputs, "docs/api.md": documented} {
+	for where, names := range map[string][]string{"the command line": flags, "the console": inputs, "docs/integrating/api.md": documented} {
 		slices.Sort(names)
 		if got := slices.Compact(names); !slices.Equal(got, want) {
 			t.Errorf("%s has\n%v, and a coupon has\n%v", where, got, want)

@@ -8,7 +8,7 @@ import (
 	"doorbuster/internal/ledger/feed"
 )
 
-// goldenChanges is format 1, as docs/formats.md specifies it. Never edit it.
+// goldenChanges is format 1, as docs/contributing/formats.md specifies it. Never edit it.
 const goldenChanges = "\x00\x00\x00\x00\x00\x00\x00\x07" + "\x06spring" + "\x03ann" + "\x00\x01" + "\x00" +
 	"\x01\xa3\x00\x00\x00\x01" + "\x01\xa3\x00\x00\x00\x02" + "\x00\x00" +
 	"\x00\x00\x00\x00\x00\x00\x00\x08" + "\x06spring" + "\x04zoë" + "\x02\x06" + "\x07by_shop" +

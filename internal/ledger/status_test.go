@@ -13,7 +13,7 @@ import (
 func TestStatusesAgreeWithTheSchemaAndTheManual(t *testing.T) {
 	t.Parallel()
 	db := testbed.Postgres(t).Pool
-	manual, err := os.ReadFile("../../docs/api.md")
+	manual, err := os.ReadFile("../../docs/integrating/api.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,7 +24,7 @@ func TestStatusesAgreeWithTheSchemaAndTheManual(t *testing.T) {
 			t.Errorf("storing a claim that is %s gave %v", facts.Status, err)
 		}
 		if !strings.Contains(string(manual), "`"+string(facts.Status)+"`") {
-			t.Errorf("docs/api.md lacks the status %s", facts.Status)
+			t.Errorf("docs/integrating/api.md lacks the status %s", facts.Status)
 		}
 	}
 }

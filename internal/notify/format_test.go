@@ -9,7 +9,7 @@ import (
 	"doorbuster/internal/ledger/feed"
 )
 
-// goldenNotice is format 1, as docs/formats.md specifies it. Never edit it.
+// goldenNotice is format 1, as docs/contributing/formats.md specifies it. Never edit it.
 const goldenNotice = "\x00\x00\x00\x00\x00\x00\x00\x05" + "\x04zoë" + "\x0dclaim.expired" + "\x06spring" +
 	"\x00\x00\x00\x00\x00\x00\x00\x07" + "\x00\x00\x00\x05Sorry" + "\x00\x06\x60\x00\x00\x00\x00\x01"
 

@@ -10,7 +10,7 @@ import (
 	"doorbuster/internal/kit/wire"
 )
 
-// entryFormat starts every queue entry; shared.lua knows it too. docs/formats.md gives the layout.
+// entryFormat starts every queue entry; shared.lua knows it too. docs/contributing/formats.md gives the layout.
 const entryFormat = 3
 
 // Kind says what a queue entry is.

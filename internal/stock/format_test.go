@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// The golden values in this file are format 3, as docs/formats.md specifies it.
+// The golden values in this file are format 3, as docs/contributing/formats.md specifies it.
 // Stored data has them, so a change to one needs a new format and an upgrade.
 
 var goldenTime = time.UnixMilli(0x01a3_0000_0001).UTC()

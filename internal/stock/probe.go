@@ -107,7 +107,7 @@ func explainRefusal(err error) error {
 	case !answered:
 		return err
 	case redis.HasErrorPrefix(err, "NOPERM"):
-		return problem.New(problem.Forbidden, "the Redis user lacks a permission (%v); docs/operations.md has the least ACL", err)
+		return problem.New(problem.Forbidden, "the Redis user lacks a permission (%v); docs/operating/operations.md has the least ACL", err)
 	case redis.HasErrorPrefix(err, "NOREPLICAS"):
 		return problem.New(problem.Unavailable, "Redis refuses writes, since it has fewer replicas than min-replicas-to-write; add one, or lower that setting")
 	default:
