@@ -13,17 +13,24 @@ ALTER TABLE installation
 
 -- How far the feed had come when each era ended.
 CREATE TABLE past_eras (
-    era      bigint PRIMARY KEY,
-    position bigint NOT NULL
+    era         bigint PRIMARY KEY,
+    position    bigint NOT NULL,
+    last_change timestamptz -- NULL for an era that only Redis has seen
 );
 
 -- A claim that was unpaid at a resume may have been paid, and its code shown, in the time that was lost.
 ALTER TABLE claims ADD doubtful boolean NOT NULL DEFAULT false;
 
--- A restored dump has new object ids, and every other kind of copy or standby has a server that started at another time.
-CREATE FUNCTION this_database() RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT oid || ':' || 'installation'::regclass::oid FROM pg_database WHERE datname = current_database()
-$$;
+-- A dump holds no rows of a materialized view: a restore computes them anew, as its last step. Object ids
+-- would not do, since two new servers that restore a dump in the same steps give out the same ones.
+CREATE MATERIALIZED VIEW incarnation AS SELECT gen_random_uuid() AS token;
+
+-- A restored dump has a new token, a clone on the same server a new object id,
+-- and every other kind of copy or standby a server that started at another time.
+CREATE FUNCTION this_database() RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT oid || ':' || token FROM pg_database, incarnation WHERE datname = current_database());
+END $$;
 CREATE FUNCTION this_server() RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN this_database() || ':' || extract(epoch FROM pg_postmaster_start_time());
@@ -44,7 +51,7 @@ DECLARE
     stopped boolean;
 BEGIN
     SELECT server <> this_server(), state = 'stopped' INTO unchecked, stopped FROM installation;
-    IF unchecked THEN
+    IF NOT FOUND OR unchecked THEN -- the table is empty while a dump is loaded
         RAISE 'PostgreSQL has restarted or been replaced, and has not been compared with Redis yet' USING ERRCODE = 'DB001';
     ELSIF stopped AND NOT despite_stop AND current_setting('doorbuster.resuming', true) IS DISTINCT FROM 'on' THEN
         RAISE 'PostgreSQL may have gone back in time; run doorbuster resume' USING ERRCODE = 'DB001';

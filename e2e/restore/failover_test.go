@@ -3,13 +3,18 @@ package restore
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin/resume"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/era"
+	"doorbuster/internal/testbed"
 )
 
 const (
@@ -157,6 +162,74 @@ func TestANewTimelineNeedsRedisToVouchForIt(t *testing.T) {
 	wantLosses(t, s.resume(""), resume.Loss{Coupon: "spring", SetAside: 7})
 	if rest := s.sellOut("spring"); len(rest) > 0 {
 		t.Errorf("%v went on sale again", rest)
+	}
+	s.WantSound("spring")
+}
+
+func TestAProgramRemembersWhatRedisHasForgotten(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.Sale("spring", "", 3)
+	ann, snapshot := s.claim("ann", "spring"), s.primary.Snapshot()
+	redeemed := rig.As[ledger.Claim](redeem(s.Service(), ann, "order").Want(http.StatusOK))
+
+	// A new API, which has seen nothing, comes first and sells on.
+	for _, p := range s.programs {
+		p.Signal(syscall.SIGSTOP)
+	}
+	s.failOverTo(snapshot)
+	s.Redis.FlushAll(t.Context())
+	s.StartAPI().Service().Post("/v1/users/ann/points", `{"amount": 5, "ref": "r"}`).Want(http.StatusOK)
+	for _, p := range s.programs {
+		p.Signal(syscall.SIGCONT)
+	}
+
+	s.awaitStop("a program has seen changes")
+	if outcome := s.resume(""); outcome.LostAfter.After(redeemed.RedeemedAt) {
+		t.Errorf("a replay from %v would miss the redemption at %v", outcome.LostAfter, redeemed.RedeemedAt)
+	}
+}
+
+func TestAFailoverInARushLosesNoAcknowledgedClaim(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.Sale("spring", `"shards": 4`, 100_000)
+	apis := []*rig.API{s.API, s.StartAPI().API}
+	var users, wins atomic.Int64
+	var shoppers sync.WaitGroup
+	won := make([][]ledger.Claim, 8)
+	for i := range won {
+		shoppers.Go(func() {
+			for t.Context().Err() == nil {
+				a := apis[i%2].For(fmt.Sprint("user-", users.Add(1))).Claim("spring")
+				if strings.Contains(string(a.Body), "doorbuster resume") {
+					return
+				}
+				if a.Status == http.StatusCreated {
+					won[i] = append(won[i], rig.As[ledger.Claim](a))
+					wins.Add(1)
+				}
+			}
+		})
+	}
+	standby := s.primary.Standby()
+	replicated := wins.Load()
+	testbed.Eventually(t, "the standby lags", func() bool { return wins.Load() > replicated+50 })
+	s.failOverTo(standby)
+	shoppers.Wait()
+
+	rig.Crowd(2, 2, func(i int) rig.Answer { return apis[i].Admin().Post("/v1/admin/resume", "").Want(http.StatusOK) })
+	codes := make(map[int64]string)
+	for _, c := range s.Ledger("spring") {
+		codes[c.ID] = c.Code
+	}
+	for _, c := range slices.Concat(won...) {
+		if codes[c.ID] != c.Code {
+			t.Fatalf("%+v now has the code %q", c, codes[c.ID])
+		}
+	}
+	if stock := s.View("spring").Stock; stock.SetAside != 0 {
+		t.Errorf("the stock is %+v", stock)
 	}
 	s.WantSound("spring")
 }

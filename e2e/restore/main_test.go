@@ -61,12 +61,20 @@ func (s *shop) failOverTo(standby *testbed.PostgresServer) {
 	s.name.Redirect(standby.Addr)
 }
 
-func (s *shop) dump() testbed.Dump { return testbed.DumpOf(s.t, s.primary.URL) }
+func (s *shop) dump() testbed.Dump { return testbed.DumpOf(s.t, s.DB.URL) }
 
 // restore follows the manual: stop, restore, start.
 func (s *shop) restore(dump testbed.Dump) {
 	s.t.Helper()
 	s.stop()
+	s.Use(dump.Restore(s.t))
+	s.start()
+}
+
+func (s *shop) restoreWithoutRedis(dump testbed.Dump) {
+	s.t.Helper()
+	s.stop()
+	s.Redis.FlushAll(s.t.Context())
 	s.Use(dump.Restore(s.t))
 	s.start()
 }

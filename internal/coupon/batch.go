@@ -156,6 +156,15 @@ func setOnline(ctx context.Context, tx pgx.Tx, id int64, online bool) (Batch, er
 	return queryOne[Batch](ctx, tx, `UPDATE batches SET online = $2, revision = revision + 1 WHERE id = $1 RETURNING `+batchColumns, id, online)
 }
 
+// DoubtFreshBatches treats a coupon's batches that have never been online as if they
+// had gone online and offline again. They may have, in a time that PostgreSQL has lost.
+func DoubtFreshBatches(ctx context.Context, tx pgx.Tx, coupon string) error {
+	if _, err := tx.Exec(ctx, `UPDATE batches SET revision = 2 WHERE coupon_id = $1 AND revision = 0`, coupon); err != nil {
+		return fmt.Errorf("doubt the fresh batches of %s: %w", coupon, err)
+	}
+	return nil
+}
+
 // Sample returns the first few codes of a batch.
 func Sample(ctx context.Context, db store.Querier, b Batch) ([]string, error) {
 	return firstCodes(ctx, db, b, sampleSize)

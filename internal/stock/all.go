@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // laneKeys is the pattern of the keys that lie in lanes.
@@ -36,6 +39,35 @@ func (s Shards) WithHolders(ctx context.Context) (map[string][]Shard, error) {
 		byCoupon[shard.Coupon] = append(byCoupon[shard.Coupon], shard)
 	}
 	return byCoupon, nil
+}
+
+// OnSale returns the units that shards have in stock, in order. Nothing may change them meanwhile.
+func (s Shards) OnSale(ctx context.Context, shards []Shard) (spans []Span, err error) {
+	states, err := s.Inspect(ctx, shards)
+	if err != nil {
+		return nil, err
+	}
+	for i, shard := range shards {
+		if first := states[i].Span; first.Count > 0 {
+			spans = append(spans, first)
+		}
+		step := redis.ZRangeBy{Min: "-inf", Max: "+inf", Count: scanStep}
+		for more := true; more; {
+			members, err := s.rdb.ZRangeByScoreWithScores(ctx, shard.Stock(), &step).Result()
+			if err != nil {
+				return nil, fmt.Errorf("read the stock of %s: %w", shard, err)
+			}
+			for _, member := range members {
+				packed, _ := member.Member.(string)
+				if span, ok := ParseSpan(packed); ok {
+					spans = append(spans, span)
+				}
+				step.Min = "(" + strconv.FormatFloat(member.Score, 'f', -1, 64)
+			}
+			more = len(members) == scanStep
+		}
+	}
+	return Merge(spans), nil
 }
 
 // RemoveAll removes every shard. The queues must be empty.

@@ -28,10 +28,22 @@ type Mark struct {
 // LaneMark is a mark as a lane has it. It is zero if the lane has none.
 type LaneMark struct {
 	Mark
-	Age time.Duration
-	// Current is false if Redis has restarted or failed over since, and so may have forgotten a later mark.
-	Current bool
+	Age    time.Duration
+	Writer Writer
 }
+
+// Writer is the Redis server that wrote a mark. If it is another, Redis has
+// restarted or failed over since, and may have forgotten a later mark.
+type Writer string
+
+// The writers after which no later mark is known to be missing.
+const (
+	ThisServer    Writer = "this"
+	UnknownServer Writer = "unknown" // scripts may not call INFO
+)
+
+// SeemsCurrent reports whether nothing shows that Redis has forgotten a later mark.
+func (m LaneMark) SeemsCurrent() bool { return m.Writer == ThisServer || m.Writer == UnknownServer }
 
 // Marks reads every lane's mark.
 func (s Shards) Marks(ctx context.Context) (marks [Lanes]LaneMark, err error) {
@@ -45,7 +57,7 @@ func (s Shards) Marks(ctx context.Context) (marks [Lanes]LaneMark, err error) {
 		if len(r) > 0 {
 			marks[lane] = LaneMark{
 				Mark: Mark{Era: atoi(r[0]), Position: atoi(r[1]), IDFloor: atoi(r[2]), Server: r[3]},
-				Age:  time.Duration(atoi(r[4])) * time.Millisecond, Current: r[5] != "",
+				Age:  time.Duration(atoi(r[4])) * time.Millisecond, Writer: Writer(r[5]),
 			}
 		}
 	}

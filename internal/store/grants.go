@@ -19,7 +19,7 @@ import (
 var ErrOpenTables = errors.New("roles that stand for anybody can use Doorbuster's tables")
 
 // relationChange matches a statement that makes, drops or renames a table, a view or a sequence.
-var relationChange = regexp.MustCompile(`(?im)^\s*(?:CREATE (?:UNLOGGED )?(?:TABLE|VIEW|SEQUENCE) (?:IF NOT EXISTS )?(\w+)|` +
+var relationChange = regexp.MustCompile(`(?im)^\s*(?:CREATE (?:UNLOGGED |MATERIALIZED )?(?:TABLE|VIEW|SEQUENCE) (?:IF NOT EXISTS )?(\w+)|` +
 	`DROP (?:TABLE|VIEW|SEQUENCE) (?:IF EXISTS )?(\w+(?:, \w+)*)|ALTER TABLE (\w+) RENAME TO (\w+))`)
 
 // ownRelations returns the names of what the migrations leave. The shop may have tables of its own in the same schema.

@@ -66,6 +66,12 @@ func (d Dump) Restore(t testing.TB) *Database {
 	return db
 }
 
+// RestoreOver replaces the contents of a database by those of the dump.
+func (d Dump) RestoreOver(t testing.TB, db *Database) {
+	t.Helper()
+	runPostgresTool(t, "pg_restore", "--dbname", db.URL, "--clean", "--single-transaction", string(d))
+}
+
 func runPostgresTool(t testing.TB, name string, args ...string) {
 	t.Helper()
 	bin, err := localstack.PostgresBin()

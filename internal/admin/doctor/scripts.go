@@ -44,7 +44,7 @@ func (in Installation) checkHistory(ctx context.Context) Check {
 		return verdict(Unknown, "%v", err)
 	case found.Trouble() != "":
 		return verdict(Fail, "PostgreSQL may have gone back in time: %s", found.Trouble()).
-			advise("leave Redis as it is, start an API, and run `doorbuster resume`; docs/operating/operations.md has the steps")
+			advise("leave Redis as it is, start an API, and run `doorbuster resume`; docs/operating/restoring.md has the steps")
 	case found.State == era.Replaying:
 		return verdict(Fail, "sales and checkout are closed for the shop's replay").advise("once that is done, run `doorbuster resume`")
 	}

@@ -34,9 +34,9 @@ type Loss struct {
 // recovery is one attempt to bring all that Redis knows into the ledger.
 type recovery struct {
 	*Resumer
-	shards          stock.Shards
-	nothingLost     bool
-	redisSawTheLoss bool
+	shards      stock.Shards
+	nothingLost bool
+	found       *era.Comparison
 
 	coupons map[string]*couponRecovery
 	buried  map[int64]bool // claims that the ledger never had
@@ -45,11 +45,10 @@ type recovery struct {
 // couponRecovery is a recovery's work on one coupon.
 type couponRecovery struct {
 	Loss
-	terms stock.Terms
-	units []stock.Span // of the batches that the ledger has
-	// whole is set if Redis has a holder for every unit that was sold. Then only those can be in doubt.
-	whole    bool
-	doubtful []stock.Span
+	terms    stock.Terms
+	units    []stock.Span // of the batches that the ledger has
+	whole    bool         // Redis has a holder for every claim that stands
+	doubtful []stock.Span // they are set aside unless a claim has them
 }
 
 func (r *recovery) run(ctx context.Context) (losses []Loss, err error) {
@@ -103,35 +102,52 @@ func (r *recovery) examine(ctx context.Context, id string) (*couponRecovery, err
 		c.units = append(c.units, b.Span())
 	}
 	c.units = stock.Merge(c.units)
-	if r.redisSawTheLoss {
-		c.whole, err = r.isWhole(ctx, id)
+	shards, err := r.wholeShards(ctx, id)
+	if err != nil {
+		return nil, err
 	}
-	return c, err
+	c.whole = shards != nil
+	// A resume that was lost may have set units aside. Those have no holder, but are not in stock either.
+	if !c.whole || r.found.LacksAnEra() {
+		onSale, err := r.shards.OnSale(ctx, shards)
+		if err != nil {
+			return nil, err
+		}
+		c.doubtful = stock.Subtract(c.units, onSale)
+	}
+	return c, nil
 }
 
-// isWhole reports whether all of a coupon's shards are open, and none is behind the ledger.
-func (r *recovery) isWhole(ctx context.Context, id string) (bool, error) {
+// wholeShards returns a coupon's shards if Redis saw the loss, all are open, and none is behind the ledger. Otherwise it returns nil.
+func (r *recovery) wholeShards(ctx context.Context, id string) ([]stock.Shard, error) {
+	if !r.found.RedisSawTheLoss() {
+		return nil, nil
+	}
 	offer, err := r.shards.Offer(ctx, id)
 	if errors.Is(err, stock.ErrUnsound) {
-		return false, nil
+		return nil, nil
 	}
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	states, err := r.shards.Inspect(ctx, stock.ShardsOf(id, offer.Shards))
+	shards := stock.ShardsOf(id, offer.Shards)
+	states, err := r.shards.Inspect(ctx, shards)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	progress, err := oplog.ReadProgress(ctx, r.DB, id)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	for i, p := range progress[id] {
 		if p.Generation > offer.Generation || p.Generation == offer.Generation && states[i].Sequence < p.Drained {
-			return false, nil
+			return nil, nil
 		}
 	}
-	return !slices.ContainsFunc(states, func(s stock.State) bool { return !s.Open() || s.Generation != offer.Generation }), nil
+	if slices.ContainsFunc(states, func(s stock.State) bool { return !s.Open() || s.Generation != offer.Generation }) {
+		return nil, nil
+	}
+	return shards, nil
 }
 
 func (r *recovery) recoverCoupon(ctx context.Context, c *couponRecovery, shards []stock.Shard) error {
@@ -143,9 +159,6 @@ func (r *recovery) recoverCoupon(ctx context.Context, c *couponRecovery, shards 
 	}
 	if c.Missing || r.nothingLost {
 		return nil
-	}
-	if !c.whole {
-		c.doubtful = c.units
 	}
 	return store.Tx(ctx, r.DB, func(tx pgx.Tx) error { return c.setAside(ctx, tx) })
 }
@@ -162,6 +175,9 @@ func (c *couponRecovery) setAside(ctx context.Context, tx pgx.Tx) (err error) {
 	}
 	ops, err := oplog.Lock(ctx, tx, c.Coupon)
 	if err != nil {
+		return err
+	}
+	if err := coupon.DoubtFreshBatches(ctx, tx, c.Coupon); err != nil {
 		return err
 	}
 	c.SetAside, err = ledger.SetAside(ctx, tx, ops, c.doubtful)

@@ -68,14 +68,19 @@ func (r *Resumer) Resume(ctx context.Context, who auth.Actor, req Options) (Outc
 	if err != nil {
 		return Outcome{}, err
 	}
-	next := era.Running
-	if req.Replay && found.State != era.Running {
-		next = era.Replaying
+	switch {
+	case found.State == era.Stopped && req.Replay:
+		err = r.endStop(ctx, who, found, era.Replaying)
+	case found.State == era.Stopped:
+		err = r.endStop(ctx, who, found, era.Running)
+	case found.State == era.Replaying && !req.Replay:
+		err = r.endReplay(ctx, who)
 	}
-	if next != found.State {
-		if err := r.open(ctx, who, found, next); err != nil {
-			return Outcome{}, err
-		}
+	if err != nil {
+		return Outcome{}, err
+	}
+	if _, err := r.Watch.Pass(ctx); err != nil {
+		return Outcome{}, err
 	}
 	return Outcome{r.Watch.Status(), losses}, nil
 }
@@ -91,7 +96,7 @@ func (r *Resumer) losses(ctx context.Context, found *era.Comparison, req Options
 	case found.State != era.Stopped:
 		return nil, errNotStopped
 	}
-	recovery := &recovery{Resumer: r, shards: stock.NewShards(r.Redis), nothingLost: req.NothingLost, redisSawTheLoss: found.RedisSawTheLoss()}
+	recovery := &recovery{Resumer: r, shards: stock.NewShards(r.Redis), nothingLost: req.NothingLost, found: found}
 	losses, err := recovery.run(ctx)
 	if err != nil {
 		return nil, err
@@ -100,28 +105,33 @@ func (r *Resumer) losses(ctx context.Context, found *era.Comparison, req Options
 	return losses, era.SaveLosses(ctx, r.DB, losses)
 }
 
-func (r *Resumer) open(ctx context.Context, who auth.Actor, found *era.Comparison, next era.State) error {
-	wasStopped := found.State == era.Stopped
-	if wasStopped {
-		if err := stock.NewShards(r.Redis).RemoveAll(ctx); err != nil {
-			return err
-		}
-		if err := r.Mirror.Reload(ctx); err != nil {
-			return err
-		}
-		crashpoint.Reach("resume.cleared")
-	}
-	err := found.Resume(ctx, r.DB, next, func(tx pgx.Tx) error {
-		return actionlog.Record(ctx, tx, actionlog.By(who, "installation.resume", "", fmt.Sprintf("from %s to %s", found.State, next)))
-	})
-	if err != nil {
+// endStop replaces Redis's stock and lists by the ledger's, and begins an era in the next state.
+func (r *Resumer) endStop(ctx context.Context, who auth.Actor, found *era.Comparison, next era.State) error {
+	if err := stock.NewShards(r.Redis).RemoveAll(ctx); err != nil {
 		return err
 	}
-	if wasStopped {
-		if err := r.Reconciler.RepairAll(ctx); err != nil {
-			r.Log.Warn("some coupons are left for the worker to rebuild", "error", err)
-		}
+	if err := r.Mirror.Reload(ctx); err != nil {
+		return err
 	}
-	_, err = r.Watch.Pass(ctx)
-	return err
+	crashpoint.Reach("resume.cleared")
+	if err := found.Resume(ctx, r.DB, next, func(tx pgx.Tx) error { return logStep(ctx, tx, who, era.Stopped, next) }); err != nil {
+		return err
+	}
+	if err := r.Reconciler.RepairAll(ctx); err != nil {
+		r.Log.Warn("some coupons are left for the worker to rebuild", "error", err)
+	}
+	return nil
+}
+
+func (r *Resumer) endReplay(ctx context.Context, who auth.Actor) error {
+	return store.Tx(ctx, r.DB, func(tx pgx.Tx) error {
+		if err := era.EndReplay(ctx, tx); err != nil {
+			return err
+		}
+		return logStep(ctx, tx, who, era.Replaying, era.Running)
+	})
+}
+
+func logStep(ctx context.Context, tx pgx.Tx, who auth.Actor, from, to era.State) error {
+	return actionlog.Record(ctx, tx, actionlog.By(who, "installation.resume", "", fmt.Sprintf("from %s to %s", from, to)))
 }

@@ -20,7 +20,7 @@ type access struct {
 }
 
 var (
-	anybody = access{open: true}
+	anybody = access{open: true, unmarked: true}
 	user    = access{user: true, service: true}
 	service = access{service: true}
 	viewer  = access{role: auth.Viewer}

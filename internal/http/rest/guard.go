@@ -99,6 +99,7 @@ func serves(state era.State, r *http.Request, needs access, who Identity) bool {
 func changes(r *http.Request) bool {
 	return r.Method != http.MethodGet && r.Method != http.MethodHead || strings.HasPrefix(r.URL.Path, "/quan/")
 }
+
 func (g *Guard) identify(w http.ResponseWriter, r *http.Request, needs access) (Identity, error) {
 	if needs.open {
 		return Identity{Visitor: gate.Visitor{Address: g.Address(r)}}, nil

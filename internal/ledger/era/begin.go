@@ -35,8 +35,8 @@ func (c *Comparison) begin(ctx context.Context, db store.Beginner, then func(pgx
 				UPDATE installation SET era = greatest($3::bigint + 1, (extract(epoch FROM clock_timestamp()) * 1000)::bigint),
 					server = this_server(), lineage = this_lineage()
 				WHERE era = $1 AND this_server() = $2 RETURNING true)
-			INSERT INTO past_eras SELECT $1, coalesce((SELECT max(position) FROM feed), 0) FROM begun
-			ON CONFLICT (era) DO UPDATE SET position = excluded.position`, c.ledger.Era, c.server, latest)
+			INSERT INTO past_eras SELECT $1, coalesce((SELECT max(position) FROM feed), 0), `+lastChange+` FROM begun
+			ON CONFLICT (era) DO UPDATE SET position = excluded.position, last_change = excluded.last_change`, c.ledger.Era, c.server, latest)
 		if err != nil {
 			return fmt.Errorf("begin an era: %w", err)
 		}
@@ -61,12 +61,14 @@ func (c *Comparison) goOn(ctx context.Context, db store.Beginner) error {
 }
 
 // stop begins an era in which nothing is sold. The ids skip at once, since a program that starts reserves some.
+// The loss may lie in an earlier era, if a program that knew nothing of it has gone on meanwhile.
 func (c *Comparison) stop(ctx context.Context, db store.Beginner, cause string) error {
 	return c.begin(ctx, db, func(tx pgx.Tx) error {
 		var lost time.Duration
-		err := tx.QueryRow(ctx, `UPDATE installation SET state = 'stopped', cause = $1,
-				lost_after = CASE state WHEN 'running' THEN `+lastChange+` ELSE lost_after END, losses = CASE state WHEN 'stopped' THEN losses END
-			RETURNING now() - lost_after`, cause).Scan(&lost)
+		err := tx.QueryRow(ctx, `UPDATE installation SET state = 'stopped', cause = $1, losses = NULL,
+				lost_after = least(CASE WHEN state <> 'running' THEN lost_after END, `+lastChange+`,
+					(SELECT max(last_change) FROM past_eras WHERE era <= $2))
+			RETURNING now() - lost_after`, cause, c.programAheadIn()).Scan(&lost)
 		if err != nil {
 			return fmt.Errorf("stop the installation: %w", err)
 		}
@@ -102,13 +104,19 @@ func (c *Comparison) Resume(ctx context.Context, db store.Beginner, next State, 
 		if err != nil {
 			return fmt.Errorf("resume: %w", err)
 		}
-		if c.State == Stopped {
-			if err := store.SkipSequences(ctx, tx, c.ledger.IDFloor*rowsPerSkip); err != nil {
-				return err
-			}
+		if err := store.SkipSequences(ctx, tx, c.ledger.IDFloor*rowsPerSkip); err != nil {
+			return err
 		}
 		return then(tx)
 	})
+}
+
+// EndReplay opens sales and checkout. It begins no era, since a commit at the same moment would then look lost.
+func EndReplay(ctx context.Context, tx pgx.Tx) error {
+	if _, err := tx.Exec(ctx, `UPDATE installation SET state = 'running' WHERE state = 'replaying'`); err != nil {
+		return fmt.Errorf("end the replay: %w", err)
+	}
+	return nil
 }
 
 // SaveLosses keeps what a resume has found, as JSON, until the next stop.

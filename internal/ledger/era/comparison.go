@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -40,27 +41,26 @@ type Comparison struct {
 	resumedEra int64
 	server     string // that answers now
 	moved      bool   // it is a restored dump or a new timeline
+	// seen has the latest position of each era that the comparing program has seen. It is empty for one that has just started.
+	seen map[int64]int64
 }
 
 // Compare reads Redis first, so that no change which is made meanwhile can look lost.
 func Compare(ctx context.Context, db store.Querier, shards stock.Shards) (*Comparison, error) {
+	return compare(ctx, db, shards, nil)
+}
+
+func compare(ctx context.Context, db store.Querier, shards stock.Shards, seen map[int64]int64) (*Comparison, error) {
 	marks, err := shards.Marks(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return compareWith(ctx, db, marks)
-}
-
-func compareWith(ctx context.Context, db store.Querier, marks [stock.Lanes]stock.LaneMark, others ...stock.Mark) (*Comparison, error) {
-	var eras []int64
+	eras := slices.Collect(maps.Keys(seen))
 	for _, m := range marks {
 		eras = append(eras, m.Era)
 	}
-	for _, m := range others {
-		eras = append(eras, m.Era)
-	}
-	c := &Comparison{marks: marks}
-	err := db.QueryRow(ctx, `SELECT `+markColumns+`, `+statusColumns+`, resumed_era, this_server(),
+	c := &Comparison{marks: marks, seen: seen}
+	err = db.QueryRow(ctx, `SELECT `+markColumns+`, `+statusColumns+`, resumed_era, this_server(),
 			CASE WHEN server <> this_server() THEN lineage <> this_lineage() ELSE false END,
 			(SELECT json_object_agg(p.era, position) FROM past_eras p WHERE p.era = ANY($1))
 		FROM installation`, eras).
@@ -103,9 +103,27 @@ func (c *Comparison) redisAhead() bool {
 	return slices.ContainsFunc(c.marks[:], func(m stock.LaneMark) bool { return c.lacks(m.Mark) })
 }
 
-// redisVouches reports whether Redis has the last marks that it was told.
+// programAheadIn returns the earliest era since the last resume of which the program has seen more than the database has, or zero.
+func (c *Comparison) programAheadIn() int64 {
+	for _, era := range slices.Sorted(maps.Keys(c.seen)) {
+		if era >= c.resumedEra && c.lacks(stock.Mark{Era: era, Position: c.seen[era]}) {
+			return era
+		}
+	}
+	return 0
+}
+
+// redisVouches reports whether Redis has the last marks that it was told. Where it
+// cannot tell of a restart, only a program that kept running makes up for that.
 func (c *Comparison) redisVouches() bool {
-	return !slices.ContainsFunc(c.marks[:], func(m stock.LaneMark) bool { return !m.Current })
+	return !slices.ContainsFunc(c.marks[:], func(m stock.LaneMark) bool {
+		return !m.SeemsCurrent() || m.Writer == stock.UnknownServer && len(c.seen) == 0
+	})
+}
+
+// LacksAnEra reports whether Redis has seen an era of which the database knows nothing. A resume may have begun it.
+func (c *Comparison) LacksAnEra() bool {
+	return slices.ContainsFunc(c.marks[:], func(m stock.LaneMark) bool { return c.lacks(stock.Mark{Era: m.Era}) })
 }
 
 // RedisSawTheLoss reports whether Redis has been there, without a break, from before the loss until now.
@@ -118,6 +136,8 @@ func (c *Comparison) Trouble() (cause string) {
 		return c.Cause
 	case c.redisAhead():
 		return causeRedisAhead
+	case c.programAheadIn() != 0:
+		return causeProgramAhead
 	case c.moved && !c.redisVouches():
 		return causeNoWitness
 	default:

@@ -75,7 +75,9 @@ func (s Status) Refusal() *problem.Error {
 	default:
 		return nil
 	}
-} // Require fails unless the ledger may be written.
+}
+
+// Require fails unless the ledger may be written.
 func Require(ctx context.Context, db store.Querier) error {
 	if _, err := db.Exec(ctx, `SELECT require_era(false)`); err != nil {
 		return fmt.Errorf("check the ledger's era: %w", err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,16 +32,16 @@ type Watch struct {
 
 	turn   sync.Mutex // of passes, so that no older status replaces a newer one
 	status atomic.Pointer[Status]
-	// unheard is the latest mark that Redis could not be told.
-	unheard atomic.Pointer[stock.Mark]
+
+	memory sync.Mutex
+	seen   map[int64]int64 // the latest position of each era, which Redis may miss or forget
 }
 
 // NewWatch returns a watch that takes the installation to be running, until its first pass.
 func NewWatch(db *pgxpool.Pool, shards stock.Shards, log *slog.Logger) *Watch {
-	w := &Watch{db: db, shards: shards, log: log}
+	w := &Watch{db: db, shards: shards, log: log, seen: make(map[int64]int64)}
 	w.notes = gather.Shared(passTimeout, func(ctx context.Context) (struct{}, error) { return struct{}{}, w.note(ctx) })
 	w.status.Store(&Status{State: Running})
-	w.unheard.Store(new(stock.Mark))
 	return w
 }
 
@@ -59,16 +60,25 @@ func (w *Watch) note(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	w.remember(mark)
 	ctx, cancel := context.WithTimeout(ctx, redisPatience)
 	defer cancel()
-	err = w.shards.WriteMark(ctx, mark, 0)
-	if err != nil {
-		w.unheard.Store(&mark)
-	}
-	if errors.Is(err, stock.ErrSuperseded) {
+	if err := w.shards.WriteMark(ctx, mark, 0); errors.Is(err, stock.ErrSuperseded) {
 		return ErrUnchecked
 	}
-	return nil
+	return nil // the next pass tells a Redis that has not answered
+}
+
+func (w *Watch) remember(m stock.Mark) {
+	w.memory.Lock()
+	defer w.memory.Unlock()
+	w.seen[m.Era] = max(w.seen[m.Era], m.Position)
+}
+
+func (w *Watch) recall() map[int64]int64 {
+	w.memory.Lock()
+	defer w.memory.Unlock()
+	return maps.Clone(w.seen)
 }
 
 // Pass begins an era if one is due, and renews the marks.
@@ -87,19 +97,11 @@ func (w *Watch) Pass(ctx context.Context) (more bool, err error) {
 
 // look either begins an era, or takes the status from the one that is on.
 func (w *Watch) look(ctx context.Context) (begun bool, err error) {
-	unheard := *w.unheard.Load()
-	marks, err := w.shards.Marks(ctx)
-	if err != nil {
-		return false, err
-	}
-	c, err := compareWith(ctx, w.db, marks, unheard)
+	c, err := compare(ctx, w.db, w.shards, w.recall())
 	if err != nil {
 		return false, err
 	}
 	cause := c.Trouble()
-	if cause == "" && unheard.Era >= c.resumedEra && c.lacks(unheard) {
-		cause = causeProgramAhead
-	}
 	switch newServer := c.ledger.Server != c.server; {
 	case cause != "" && (newServer || c.State != Stopped):
 		err = c.stop(ctx, w.db, cause)
@@ -129,9 +131,10 @@ func (w *Watch) renewMarks(ctx context.Context, c *Comparison) error {
 	if c.State == Stopped {
 		return nil
 	}
+	w.remember(c.ledger)
 	var lanes []stock.Lane
 	for lane, m := range c.marks {
-		if lane == 0 || m.Era != c.ledger.Era || !m.Current {
+		if lane == 0 || m.Era != c.ledger.Era || !m.SeemsCurrent() {
 			lanes = append(lanes, stock.Lane(lane))
 		}
 	}
