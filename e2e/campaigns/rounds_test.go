@@ -76,6 +76,17 @@ func TestARepeatOutlastsTheArchivingOfRoundsAndLines(t *testing.T) {
 	}
 }
 
+func TestARepeatInARoundFindsTheReplacement(t *testing.T) {
+	s := newShop(t)
+	started, round := hourAgo()
+	s.Sale("daily", `"per_user_limit": 2, `+started+", "+rounds(2, round), 2)
+	replace := fmt.Sprint("/v1/admin/claims/", s.win("ann", "daily").ID, "/replace")
+	next := rig.As[ledger.Claim](s.Admin().Post(replace, `{"reason": "a bad code"}`).Want(http.StatusCreated))
+	if again := rig.As[ledger.Claim](s.For("ann").Claim("daily").Want(http.StatusOK)); again.ID != next.ID {
+		t.Errorf("a repeat gave %+v", again)
+	}
+}
+
 func TestLedgerEnforcesRoundsWhateverRedisDoes(t *testing.T) {
 	s := newShop(t)
 	s.site.Work()

@@ -2,7 +2,6 @@ package claim
 
 import (
 	"context"
-	"slices"
 
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/stock"
@@ -75,14 +74,12 @@ func (a *Allocator) repeat(ctx context.Context, r *request, offer *stock.Offer, 
 		return Result{}, errSoon
 	case r.Flags.Has(stock.Granted): // the caller decides what follows
 		return Result{Claim: claim, Repeat: true}, nil
-	case offer.Limit > 1:
-		return Result{}, errCancelled
 	}
 	own, err := a.ofUser.Get(ctx, ledger.UserCoupon{Coupon: r.Coupon, User: r.User}) // staff may have given the user another
 	if err != nil {
 		return Result{}, err
 	}
-	return repeatOf(own...)
+	return repeatOf(repeatedBy(r, own, offer.Limit, offer.Round)...)
 }
 
 // repeatArchived answers for a coupon that has left Redis.
@@ -117,21 +114,19 @@ func (a *Allocator) repeatArchived(ctx context.Context, r *request) (Result, err
 	return Result{}, errEnded
 }
 
-// repeatedBy returns those of a user's claims that a request repeats, by the script's rules.
+// repeatedBy returns those of a user's claims that a request repeats, by the script's rules. That with its key comes first.
 func repeatedBy(r *request, own []ledger.Claim, limit int, round stock.Round) []ledger.Claim {
-	if i := slices.IndexFunc(own, func(c ledger.Claim) bool { return string(c.Key) == r.digest }); i >= 0 && r.digest != "" {
-		return own[i : i+1]
+	var keyed, byLimit []ledger.Claim
+	for _, c := range own {
+		switch {
+		case r.digest != "" && string(c.Key) == r.digest:
+			keyed = append(keyed, c)
+		case r.Flags.Has(stock.Granted): // staff go past the limit
+		case limit == 1, round.Limit == 1 && c.ClaimedAt.UnixMilli() >= round.Start:
+			byLimit = append(byLimit, c)
+		}
 	}
-	switch {
-	case r.Flags.Has(stock.Granted):
-		return nil
-	case limit == 1:
-		return own
-	case round.Limit == 1:
-		return slices.DeleteFunc(slices.Clone(own), func(c ledger.Claim) bool { return c.ClaimedAt.UnixMilli() < round.Start })
-	default:
-		return nil
-	}
+	return append(keyed, byLimit...)
 }
 
 // repeatOf returns the first of the claims that stands.
