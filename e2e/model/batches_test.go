@@ -43,7 +43,7 @@ func addBatch(w *world) *request {
 	if c == nil {
 		return nil
 	}
-	b := &batch{size: 1 + w.random.IntN(3), online: !w.oneIn(5)}
+	b := &batch{size: 1 + w.random.IntN(4), online: !w.oneIn(5)}
 	query, body := "", fmt.Sprintf(`{"quantity": %d}`, b.size)
 	if c.Kind == codes {
 		query, body = pick(w, forms...)(w, b)

@@ -9,8 +9,8 @@ var checkoutMoves = []move{
 	calls(3, "POST /v1/admin/codes/lookup", lookUpCode),
 
 	calls(8, "POST /v1/codes/check", checkShared),
-	calls(30, "POST /v1/codes/redeem", redeemShared),
-	calls(18, "POST /v1/codes/rollback", rollBackShared),
+	calls(70, "POST /v1/codes/redeem", redeemShared),
+	calls(30, "POST /v1/codes/rollback", rollBackShared),
 }
 
 // typed is a personal code as it arrives at checkout.

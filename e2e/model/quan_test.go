@@ -14,13 +14,13 @@ var quanMoves = []move{
 
 type quanReply struct {
 	Msg  string
-	Data struct{ Coupon string }
+	Data struct{ UID, Coupon string }
 }
 
 // quanOutcome reads the protocol's messages as the outcomes that they stand for.
 func quanOutcome(a rig.Answer) outcome {
 	reply := rig.As[quanReply](a)
-	if reply.Msg == "已经领取过" && reply.Data.Coupon != "" {
+	if reply.Msg == "已经领取过" && reply.Data.UID != "" {
 		return ok
 	}
 	return map[string]outcome{
@@ -41,7 +41,7 @@ func fetchQuan(w *world) *request {
 	query := url.Values{"quanId": {c.id}, "uid": {by.user}}.Encode()
 	return &request{query: query, by: by, key: key, outcome: quanOutcome, decide: func() verdict {
 		if len(w.repeatedBy(c, by.user, key)) > 0 {
-			return answers(ok, "limit_reached")
+			return answers(ok)
 		}
 		if no := w.claimRefusals(c, by, key); no.apply() {
 			return quanRefusals(no).verdict()

@@ -33,7 +33,7 @@ func first[T any](among []*T, suits func(*T) bool) *T {
 // someSharedCode returns a shared code or "", and the backend as it calls for a user who types it.
 func (w *world) someSharedCode() (code string, by caller) {
 	c := w.someCoupon(func(c *coupon) bool {
-		return c.Kind == shared && (c.sellsDirectly() || slices.ContainsFunc(c.claims, is(confirmed)))
+		return c.Kind == shared && (c.sellsDirectly() || slices.ContainsFunc(c.claims, (*claim).redeemable))
 	})
 	if c == nil {
 		return "", by
