@@ -7,6 +7,7 @@ const layers = `
 cmd tools
 bench
 e2e
+testshop
 cli
 app
 http
@@ -30,7 +31,7 @@ kit lua migrations sdk
 var bans = []ban{
 	{
 		imports: []string{"doorbuster/internal/testbed", "github.com/ory/dockertest"},
-		except:  []string{"e2e", "testbed", "tools"},
+		except:  []string{"e2e", "testbed", "testshop", "tools"},
 		why:     "it is for tests only",
 	},
 	{
