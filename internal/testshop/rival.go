@@ -14,7 +14,8 @@ import (
 	"doorbuster/internal/testbed"
 )
 
-var errDead = errors.New("the test has cut this process off from its servers")
+// ErrDead is the error of a rival's steps once it has died.
+var ErrDead = errors.New("the test has cut this process off from its servers")
 
 // Rival is a second process of a shop, which a test can stop between any two of its steps.
 // A step is a call to Redis, a transaction, or a statement outside a transaction.
@@ -56,7 +57,7 @@ func (r *Rival) DieAt(n int, work func()) (died bool) {
 	var steps atomic.Int64
 	r.beforeStep.Store(new(func() error {
 		if steps.Add(1) >= int64(n) {
-			return errDead
+			return ErrDead
 		}
 		return nil
 	}))

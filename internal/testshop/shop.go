@@ -4,11 +4,15 @@
 package testshop
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/redis/go-redis/v9"
@@ -34,7 +38,7 @@ type Shop struct {
 // New returns a shop without coupons. TestMain must call [testbed.Main].
 func New(t *testing.T) *Shop {
 	t.Helper()
-	server, db := testbed.Redis(t), testbed.Postgres(t).Pool
+	server, db := testbed.Redis(t, "--rdbcompression", "no"), testbed.Postgres(t).Pool
 	p := newProcess(t, db, server.Client, lock.Config{Redis: server.Client, DB: db})
 	return &Shop{Process: p, RedisServer: server}
 }
@@ -47,6 +51,26 @@ func Shards(n int) Option { return func(d *coupon.Definition) { d.Shards = n } }
 
 // Paused stops a sale.
 func Paused(d *coupon.Definition) { d.Paused = true }
+
+// Line gives the units to entries, in a draw that is far ahead.
+func Line(d *coupon.Definition) {
+	d.Allocation, d.StartsAt = coupon.Line, new(time.Now().AddDate(1, 0, 0))
+}
+
+// Started moves the start of a sale, and so its draw, into the past.
+func Started(d *coupon.Definition) { d.StartsAt = new(time.Now().AddDate(0, 0, -2)) }
+
+// Ended moves the end of a sale into the past.
+func Ended(d *coupon.Definition) { d.EndsAt = new(time.Now().AddDate(0, 0, -1)) }
+
+// Users returns n user ids that begin with prefix.
+func Users(prefix string, n int) []string {
+	users := make([]string, n)
+	for i := range users {
+		users[i] = fmt.Sprint(prefix, "-", i)
+	}
+	return users
+}
 
 // Open makes a coupon with that many codes, and puts it into Redis.
 func (s *Shop) Open(id string, codes int, options ...Option) {
@@ -156,6 +180,30 @@ func (s *Shop) Recorded(claim int64) ledger.Claim {
 	return found[0]
 }
 
+// Enter gives each of the users an entry, past the gate.
+func (s *Shop) Enter(id string, users ...string) {
+	s.T.Helper()
+	revision := s.Coupon(id).Revision
+	var applications []entry.Application
+	for _, user := range users {
+		applications = append(applications, entry.Application{User: user, Revision: revision})
+	}
+	admissions, err := entry.Enter(s.T.Context(), s.DB, id, applications, nil)
+	s.Must(err)
+	for _, a := range admissions {
+		s.Must(a.Refusal)
+	}
+}
+
+// Entries returns all entries of a coupon, by position and then in the order of arrival.
+func (s *Shop) Entries(id string) []entry.Entry {
+	s.T.Helper()
+	entries, err := entry.OfCoupon(s.T.Context(), s.DB, id, 0, math.MaxInt32)
+	s.Must(err)
+	slices.SortStableFunc(entries, func(a, b entry.Entry) int { return cmp.Compare(a.Position, b.Position) })
+	return entries
+}
+
 // Coupon returns a coupon as PostgreSQL has it.
 func (s *Shop) Coupon(id string) coupon.Coupon {
 	s.T.Helper()
@@ -186,26 +234,32 @@ func (s *Shop) WipeRedis() {
 	s.Must(s.RedisServer.FlushAll(s.T.Context()).Err())
 }
 
-// SaveRedis returns a function that takes Redis back to this moment.
-func (s *Shop) SaveRedis() (goBack func()) {
+// DumpRedis returns the value of each key as DUMP has it, without compression.
+func (s *Shop) DumpRedis() map[string]string {
 	s.T.Helper()
-	ctx := s.T.Context()
-	keys, err := s.RedisServer.Keys(ctx, "*").Result()
+	keys, err := s.RedisServer.Keys(s.T.Context(), "*").Result()
 	s.Must(err)
 	dumps := make(map[string]string, len(keys))
 	for _, key := range keys {
-		dump, err := s.Redis.Do(ctx, "dump", key).Text()
+		dump, err := s.Redis.Do(s.T.Context(), "dump", key).Text()
 		if errors.Is(err, redis.Nil) { // it has expired meanwhile
 			continue
 		}
 		s.Must(err)
 		dumps[key] = dump
 	}
+	return dumps
+}
+
+// SaveRedis returns a function that takes Redis back to this moment.
+func (s *Shop) SaveRedis() (goBack func()) {
+	s.T.Helper()
+	dumps := s.DumpRedis()
 	return func() {
 		s.T.Helper()
 		s.WipeRedis()
 		for key, dump := range dumps {
-			s.Must(s.Redis.Do(ctx, "restore", key, 0, dump).Err())
+			s.Must(s.Redis.Do(s.T.Context(), "restore", key, 0, dump).Err())
 		}
 	}
 }
