@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"doorbuster/internal/testbed"
 )
 
 // The golden values in this file are format 3, as docs/contributing/formats.md specifies it.
@@ -272,6 +274,8 @@ func FuzzSpan(f *testing.F) {
 	})
 }
 
+// FuzzOp sends whatever can be read as an op to a real shard, twice, as two appliers would.
+// The shard counts the op if and only if it has taken it, and the second send changes nothing.
 func FuzzOp(f *testing.F) {
 	for golden := range goldenOps {
 		f.Add(golden)
@@ -279,13 +283,27 @@ func FuzzOp(f *testing.F) {
 	f.Add(`{"kind":"terms","terms":` + goldenTerms + `}`)
 	f.Add(`{"kind":"remove"}`)
 	f.Add(`{"kind":"unheard of"}`)
+	server := testbed.Redis(f)
 	f.Fuzz(func(t *testing.T, stored string) {
 		var op Op
 		if json.Unmarshal([]byte(stored), &op) != nil {
 			return
 		}
-		if args, err := op.appendArgs(nil); err == nil && op.Kind == OpRemove && len(args) != 2 {
-			t.Errorf("%s became %v", stored, args)
+		s, shard := shopOn(t, server), Shard{Coupon: "c"}
+		s.send(s.open("c", 1, Span{0, 3}, Span{10, 3}), Ticket{ID: 7, User: "ann"})
+		next := s.state("c").Op + 1
+
+		err := s.shards.Apply(t.Context(), shard, 1, next, op)
+		once := s.state("c").Head
+		if counted := once.Op == next; counted != (err == nil) {
+			t.Fatalf("op %d gave the error %v, and the shard is at op %d", next, err, once.Op)
+		}
+		if err != nil {
+			return
+		}
+		s.must(s.shards.Apply(t.Context(), shard, 1, next, op))
+		if twice := s.state("c").Head; twice != once {
+			t.Errorf("a repeat has changed the shard\nfrom %+v\n  to %+v", once, twice)
 		}
 	})
 }

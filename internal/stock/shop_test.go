@@ -24,8 +24,12 @@ type shop struct {
 	lastID  atomic.Int64
 }
 
-func newShop(t *testing.T) *shop {
-	s := &shop{t: t, server: testbed.Redis(t), lastOp: map[string]int64{}}
+func newShop(t *testing.T) *shop { return shopOn(t, testbed.Redis(t)) }
+
+// shopOn empties the server, so that the inputs of a fuzz target can share one.
+func shopOn(t *testing.T, server *testbed.RedisServer) *shop {
+	s := &shop{t: t, server: server, lastOp: map[string]int64{}}
+	s.must(server.FlushAll(t.Context()).Err())
 	s.use(s.server.Client, roomyQueue)
 	return s
 }
