@@ -85,14 +85,18 @@ func TestWhatTheBackupLacksIsReportedAndNotSold(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
 	s.Sale("spring", "", 1)
-	dump := s.dump()
+	created, dump := s.View("spring").CreatedAt, s.dump()
 	s.Admin().Post("/v1/admin/coupons/spring/batches?online=true", "LATER-1\nLATER-2\n").Want(http.StatusCreated)
 	s.sell("user-", "spring", 2)
 	s.Sale("summer", "", 3)
 	s.claim("ann", "summer")
 	s.restore(dump)
 
-	wantLosses(t, s.resume(""), resume.Loss{Coupon: "spring", Recovered: 1, Lost: 1}, resume.Loss{Coupon: "summer", Missing: true, Lost: 1})
+	outcome := s.resume("")
+	wantLosses(t, outcome, resume.Loss{Coupon: "spring", Recovered: 1, Lost: 1}, resume.Loss{Coupon: "summer", Missing: true, Lost: 1})
+	if outcome.LostAfter.Before(created) {
+		t.Errorf("the loss is dated %v, but the backup has a coupon of %v", outcome.LostAfter, created)
+	}
 	s.For("bob").Claim("spring").Refused(http.StatusConflict, "sold_out")
 	s.For("bob").Claim("summer").Refused(http.StatusNotFound, "not_found")
 }

@@ -67,7 +67,7 @@ func (c *Comparison) stop(ctx context.Context, db store.Beginner, cause string) 
 		var lost time.Duration
 		err := tx.QueryRow(ctx, `UPDATE installation SET state = 'stopped', cause = $1, losses = NULL,
 				lost_after = least(CASE WHEN state <> 'running' THEN lost_after END, `+lastChange+`,
-					(SELECT max(last_change) FROM past_eras WHERE era <= $2))
+					(SELECT max(last_change) FROM past_eras WHERE era <= nullif($2::bigint, 0)))
 			RETURNING now() - lost_after`, cause, c.programAheadIn()).Scan(&lost)
 		if err != nil {
 			return fmt.Errorf("stop the installation: %w", err)
