@@ -1,3 +1,9 @@
+/**
+ * Words a valid_until as the day that it ends, with a time only where it falls within the reader's day.
+ * A day that ends at midnight UTC keeps its date where that is the next morning.
+ * @param {string} until @param {string} [language]
+ */
+export function lastDay(until: string, language?: string): string;
 /** Lets a bug through, and swallows a refusal. @param {unknown} error */
 export function unlessRefused(error: unknown): void;
 /**

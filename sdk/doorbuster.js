@@ -73,6 +73,18 @@ export const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 /** Spreads a wait, so that a crowd does not come back all at once. @param {number} ms */
 export const jitter = (ms) => ms * (1 + Math.random() / 2);
 
+/**
+ * Words a valid_until as the day that it ends, with a time only where it falls within the reader's day.
+ * A day that ends at midnight UTC keeps its date where that is the next morning.
+ * @param {string} until @param {string} [language]
+ */
+export function lastDay(until, language) {
+  const [end, last] = [new Date(until), new Date(Date.parse(until) - 1)];
+  if (last.getDate() !== end.getDate()) return last.toLocaleDateString(language, { dateStyle: "long" });
+  if (last.getUTCDate() !== end.getUTCDate() && end.getTimezoneOffset() < 0) return last.toLocaleDateString(language, { dateStyle: "long", timeZone: "UTC" });
+  return end.toLocaleString(language, { dateStyle: "long", timeStyle: "short" });
+}
+
 /** @param {number} attempt */
 const backOff = (attempt, atLeast = 0) => sleep(jitter(Math.max(atLeast, Math.min(longestWait, firstWait * 2 ** attempt))));
 
@@ -510,7 +522,7 @@ export class Shopper extends EventTarget {
     const notes = [
       held && claim.expires_at && this.say("pay_within", { time: this.#countdown(claim.expires_at) }),
       (held || (usable && !claim.code)) && this.say("order_number", { id: claim.id }),
-      usable && claim.valid_until && this.say("valid_until", { time: this.date(claim.valid_until) }),
+      usable && claim.valid_until && this.say("valid_until", { time: lastDay(claim.valid_until, this.shop.lang) }),
     ];
     return {
       tone: tones[status] ?? "warn",

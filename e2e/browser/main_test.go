@@ -52,6 +52,7 @@ func TestInChromium(t *testing.T) {
 		"the owner looks after keys, lists and hooks":    lookAfterInstallation,
 		"stock is generated, counted and deleted":        restock,
 		"campaigns are set up, and copied":               setUpCampaigns,
+		"a file is read as its preview shows":            previewFiles,
 		"a raffle is entered, drawn and won":             runRaffle,
 		"a page outlasts a proxy's silence":              outlastSilence,
 		"a card follows its order":                       followAnOrder,

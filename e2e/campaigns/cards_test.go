@@ -52,7 +52,7 @@ func TestGiftCardsKeepTheirPINsAsSecretAsTheirCodes(t *testing.T) {
 	upload := func(query string) rig.Answer { return s.Admin().Post(coupons+"cards/batches?online=true&"+query, file) }
 	wantText(t, upload("dry_run=true"), `"ignored_columns":["pin","expires","note"]`)
 	wantText(t, upload("expires_column=expires").Refused(http.StatusUnprocessableEntity, "invalid"), "date_order")
-	report := upload("keep=pin&expires_column=expires&date_order=dmy&time_zone=Europe/Berlin").Want(http.StatusCreated)
+	report := upload("keep=pin&expires_column=expires&date_order=dmy&time_zone=Europe/Berlin&accept=pin_lengths").Want(http.StatusCreated)
 	wantText(t, report, `"added":2,"duplicates":0,"expired":1`, `"ignored_columns":["note"]`, `"code":"OLD","why":"expired`, "PINs of another length")
 
 	held := s.win("ann", "cards")

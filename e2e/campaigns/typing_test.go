@@ -15,7 +15,7 @@ func TestCodesAreFoundAsTheyAreTyped(t *testing.T) {
 	s := newShop(t)
 	s.Sale("any", `"per_user_limit": 9`, 0)
 	s.Sale("cased", `"case_sensitive": true`, 0)
-	report := s.Admin().Post(coupons+"any/batches?online=true", "QY6Z-JQKW-Z3UX\nABCDEFGHJKMNPQRS\nsüß21\nCAFÉ6\nAB-12\nA-B12\n")
+	report := s.Admin().Post(coupons+"any/batches?online=true&accept=look_alike", "QY6Z-JQKW-Z3UX\nABCDEFGHJKMNPQRS\nsüß21\nCAFÉ6\nAB-12\nA-B12\n")
 	wantText(t, report, "could be confused", "A-B12 and AB-12")
 	s.Admin().Post(coupons+"cased/batches?online=true", "aB-77\n").Want(http.StatusCreated)
 	for _, id := range append(slices.Repeat([]string{"any"}, 6), "cased") {

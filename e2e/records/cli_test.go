@@ -117,6 +117,18 @@ func TestASaleIsRunFromTheCommandLine(t *testing.T) {
 	equal(t, "the reason", problem.ReasonOf(sh.fail("", "coupon", "list")), problem.Unauthenticated)
 }
 
+func TestTheCommandLineOffersARefusalsChoice(t *testing.T) {
+	sh := newShell(t, rig.New(t).Serve().URL)
+	sh.run("coupon", "create", "cards")
+	cards := []string{"upload", "cards", sh.write("cards.csv", "code,pin,until\nA1,7731,2099-03-31\nB2,42,\n"), "--keep", "pin", "--expires-column", "until"}
+	_ = sh.fail(`line 3: "42"). Nothing was stored. Mend the file, or add --accept=pin_lengths`, cards...)
+	mentions(t, sh.run(append(cards, "--accept=pin_lengths")...), `A1  pin "7731"  last day: 31 March 2099`)
+
+	balances := sh.write("balances.csv", "Email,Balance,Points\nada,25.00,1200\n")
+	_ = sh.fail("--balance-column=", "points", "import", balances)
+	mentions(t, sh.run("points", "import", balances, "--balance-column", "Points"), "1200 points for 1 users", `"Points" for the points`)
+}
+
 func TestABrokenDownloadLeavesTheOlderFile(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", "100")

@@ -55,7 +55,7 @@ func TestAnEditorsUploadNamesNoStoredCodeAndIsLogged(t *testing.T) {
 	editor := staff(api, "editor")
 	const guesses = "code\nMISS-1\nLIVE-1\nLIVE-2\nMISS-1\nSEC-RET\n7731\n"
 
-	answer := editor.Post(coupons+"spring/batches?dry_run=true", guesses).Want(200)
+	answer := editor.Post(coupons+"spring/batches?dry_run=true&accept=look_alike,zeros_dropped", guesses).Want(200)
 	hides(t, answer, "SE-CRET", "007731")
 	report := rig.As[coupon.Report](answer)
 	equal(t, "the sample, whose gaps would tell", report.Sample, []string{"MISS-1", "LIVE-1", "LIVE-2"})
@@ -66,8 +66,8 @@ func TestAnEditorsUploadNamesNoStoredCodeAndIsLogged(t *testing.T) {
 	editor.Post(coupons+"spring/batches", "code\nLIVE-1\n").Want(200)
 	equal(t, "the last action", actions(api, "")[0], "batch.upload")
 
-	mentions(t, string(api.Admin().With("Idempotency-Key", "k").Post(coupons+"spring/batches", guesses).Want(201).Body), "SE-CRET", "of coupon other")
-	hides(t, editor.With("Idempotency-Key", "k").Post(coupons+"spring/batches", guesses), "SE-CRET", "of coupon other")
+	mentions(t, string(api.Admin().With("Idempotency-Key", "k").Post(coupons+"spring/batches?accept=look_alike,zeros_dropped", guesses).Want(201).Body), "SE-CRET", "of coupon other")
+	hides(t, editor.With("Idempotency-Key", "k").Post(coupons+"spring/batches?accept=look_alike,zeros_dropped", guesses), "SE-CRET", "of coupon other")
 }
 
 func TestSharedCodesLeaveTheLogOfEarlierReleases(t *testing.T) {

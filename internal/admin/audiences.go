@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"fmt"
-	"io"
 	"log/slog"
 
 	"github.com/jackc/pgx/v5"
@@ -35,35 +34,22 @@ type Lists struct {
 	Log        *slog.Logger
 }
 
-// ListUpload is a file of users, and what to do with it.
-type ListUpload struct {
-	Body    io.Reader
-	Reading codefile.Options
-	DryRun  bool
-}
-
 // Put makes a list, or replaces it whole.
-func (l *Lists) Put(ctx context.Context, who auth.Actor, id string, u ListUpload) (report audience.Report, err error) {
+func (l *Lists) Put(ctx context.Context, who auth.Actor, id string, f File) (report audience.Report, err error) {
 	if err := audience.CheckID(id); err != nil {
 		return report, err
 	}
-	done, err := l.Uploads.await(ctx)
+	file, done, err := l.Uploads.open(ctx, f, codefile.Users)
 	if err != nil {
 		return report, err
 	}
 	defer done()
-	u.Reading.Subject = codefile.Users
-	file, err := codefile.Open(u.Body, u.Reading)
-	if err != nil {
-		return report, err
-	}
-	defer file.Close()
 	staged, err := audience.Stage(ctx, l.DB, id, file)
 	if err != nil {
 		return report, err
 	}
 	defer staged.Close()
-	if u.DryRun {
+	if f.DryRun {
 		report, err = staged.DryRun(ctx)
 		if err != nil {
 			return report, err

@@ -3,13 +3,13 @@ package admin
 import (
 	"context"
 	"fmt"
-	"io"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth"
+	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/ledger/points"
 )
 
@@ -20,16 +20,20 @@ type Points struct {
 }
 
 // Import credits the users in a file with their balances, once per ref.
-func (p Points) Import(ctx context.Context, who auth.Actor, file io.Reader, ref string) (points.Imported, error) {
-	release, err := p.Uploads.await(ctx)
+func (p Points) Import(ctx context.Context, who auth.Actor, f File, ref, balanceColumn string) (points.Imported, error) {
+	file, done, err := p.Uploads.open(ctx, f, codefile.Balances)
 	if err != nil {
 		return points.Imported{}, err
 	}
-	defer release()
-	return points.Import(ctx, p.DB, file, ref, func(tx pgx.Tx, done points.Imported) error {
-		if done.Users == 0 {
+	defer done()
+	request := points.Request{File: file, Column: balanceColumn, Ref: ref, DryRun: f.DryRun}
+	return points.Import(ctx, p.DB, request, func(tx pgx.Tx, r points.Imported) error {
+		action := "points.import"
+		if r.DryRun {
+			action = "points.dry_run"
+		} else if r.Users == 0 {
 			return nil
 		}
-		return actionlog.Record(ctx, tx, actionlog.By(who, "points.import", "", fmt.Sprintf("%d points for %d users, with ref %s", done.Points, done.Users, ref)))
+		return actionlog.Record(ctx, tx, actionlog.By(who, action, "", fmt.Sprintf("%d points for %d users, with ref %s", r.Points, r.Users, ref)))
 	})
 }

@@ -1,10 +1,13 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,6 +16,7 @@ import (
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/store/once"
@@ -20,12 +24,11 @@ import (
 
 // Upload is the body of a batch, and what to do with it.
 type Upload struct {
-	Body    io.Reader
+	File
 	Name    string // of the file
 	Key     string // the idempotency key, if any
-	Reading coupon.Reading
+	Besides coupon.Besides
 	Online  bool
-	DryRun  bool
 }
 
 // Upload adds a batch: all its new codes, or none.
@@ -50,9 +53,14 @@ func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (repor
 	if err != nil {
 		return report, false, err
 	}
-	content := sha256.New()
-	body := io.TeeReader(u.Body, content)
-	staged, err := coupon.Stage(ctx, op.DB, c, body, u.Reading)
+	digest := sha256.New()
+	body := io.TeeReader(u.Body, digest)
+	content, err := codefile.Unpack(ctx, body, u.Encoding)
+	if err != nil {
+		return report, false, err
+	}
+	defer content.Close()
+	staged, err := coupon.Stage(ctx, op.DB, c, content, u.Options, u.Besides)
 	if err != nil {
 		return report, false, err
 	}
@@ -64,18 +72,38 @@ func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (repor
 	if u.DryRun {
 		report, err = op.dryRun(ctx, staged, u.Online)
 	} else {
-		how := fmt.Sprint(u.Reading, u.Online)
-		if staged.Discreet && !staged.Generated() {
-			how += " discreetly" // or a repeat could fetch the report that the owner was given
-		}
-		request := once.For(u.Key, op.action.Action, c.ID).Asking(string(content.Sum(nil)), how)
+		// An editor's repeat must not fetch the report that the owner was given.
+		request := once.For(u.Key, op.action.Action, c.ID).Asking(string(digest.Sum(nil)), u.parameters(), strconv.FormatBool(staged.Discreet && !staged.Generated()))
 		report, repeat, err = op.publish(ctx, staged, u.Online, request)
 	}
+	if err != nil {
+		return report, false, op.logDoubt(ctx, err)
+	}
 	if staged.Generated() && !who.MayReadCodes() {
-		report.Sample = []string{}
+		report.Sample, report.SampleRows = []string{}, []coupon.Card{}
 	}
 	adviseOnUpload(&report, &c)
-	return report, repeat, err
+	return report, repeat, nil
+}
+
+// parameters returns what a repeat must agree in besides the body.
+func (u Upload) parameters() string {
+	header := "unknown"
+	if u.Header != nil {
+		header = strconv.FormatBool(*u.Header)
+	}
+	return fmt.Sprintf("%q %q %t", []string{u.Column, header, u.Encoding}, u.Besides, u.Online)
+}
+
+// logDoubt logs a refusal for codes that resemble others, since it tells whether guessed codes are stored. It returns the refusal.
+func (op operation) logDoubt(ctx context.Context, refusal error) error {
+	doubt, ok := errors.AsType[*problem.Error](refusal)
+	if !ok || doubt.Field != "accept" {
+		return refusal
+	}
+	op.action.Action = "batch.refused"
+	err := op.commit(ctx, func(pgx.Tx) (string, error) { return fmt.Sprintf("%s: %d", doubt.Code, doubt.Values.Count), nil })
+	return cmp.Or(err, refusal)
 }
 
 // dryRun is logged, since its counts tell whether guessed codes are stored.
@@ -134,7 +162,7 @@ func (bs Batches) GenerateOnline(ctx context.Context, who auth.Actor, id string,
 		return 0, nil, err
 	}
 	body := strings.NewReader(fmt.Sprintf(`{"generate": {"count": %d}}`, count))
-	report, _, err := bs.Upload(ctx, who, id, Upload{Body: body, Online: true})
+	report, _, err := bs.Upload(ctx, who, id, Upload{File: File{Body: body}, Online: true})
 	if err != nil {
 		return 0, nil, err
 	}

@@ -34,7 +34,7 @@ func uploadList(ctx context.Context, c call, args []string) error {
 		return err
 	}
 	defer file.Close()
-	path := audiencesURL + "/" + url.PathEscape(args[0]) + "?" + c.queryOf("dry-run", "column", "header").Encode()
+	path := audiencesURL + "/" + url.PathEscape(args[0]) + "?" + c.fileQuery()
 	return relay(ctx, c, request{http.MethodPut, path, file}, func(w io.Writer, r audience.Report) {
 		if r.DryRun {
 			fmt.Fprint(w, "Dry run. ")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,7 +18,7 @@ import (
 // clientCommands are those with which a shop's staff run a sale.
 func clientCommands() []*cobra.Command {
 	return []*cobra.Command{
-		couponCommand(), uploadCommand(), batchCommand(), audienceCommand(), reportCommand(), exportCommand(), drawCommand(), tokenCommand(),
+		couponCommand(), uploadCommand(), batchCommand(), audienceCommand(), pointsCommand(), reportCommand(), exportCommand(), drawCommand(), tokenCommand(),
 	}
 }
 
@@ -49,10 +50,18 @@ func relay[T any](ctx context.Context, c call, r request, text func(io.Writer, T
 	return c.print(answer, func(w io.Writer) { text(w, value) })
 }
 
+// queryParameter also matches what is in quotes, which is the user's own text.
+var queryParameter = regexp.MustCompile(`"(\\.|[^"\\])*"|\?[a-z_]+=`)
+
 // inFlags makes a refusal that names a query parameter name its flag.
 func inFlags(err error) error {
 	if refusal, ok := errors.AsType[*problem.Error](err); ok {
-		return problem.New(refusal.Reason, "%s", strings.NewReplacer("?column=", "--column=", "?header=", "--header=").Replace(refusal.Detail))
+		return problem.New(refusal.Reason, "%s", queryParameter.ReplaceAllStringFunc(refusal.Detail, func(found string) string {
+			if found[0] == '"' {
+				return found
+			}
+			return "--" + strings.ReplaceAll(found[1:], "_", "-")
+		}))
 	}
 	return err
 }

@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,14 +35,14 @@ func uploadCommand() *cobra.Command {
 	cmd.Flags().String("keep", "", "columns to store with each code and show to its winner, like pin,amount")
 	cmd.Flags().String("expires-column", "", "the column with each code's last day")
 	cmd.Flags().String("time-zone", "", "in which those days end, like Europe/Berlin (default UTC)")
-	cmd.Flags().String("date-order", "", "dmy, mdy or ymd, if the dates leave that open")
+	cmd.Flags().String("date-order", "", "dmy, mdy or ymd, if the dates leave that open; my for months like 03/29")
 	cmd.RunE = addRemote(cmd).asAdmin(func(ctx context.Context, c call, args []string) error {
 		file, err := c.openUpload(args[1])
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		path := couponURL(args[0]) + "/batches?" + c.queryOf("online", "dry-run", "column", "header", "keep", "expires-column", "time-zone", "date-order").Encode()
+		path := couponURL(args[0]) + "/batches?" + c.fileQuery("online", "keep", "expires-column", "time-zone", "date-order")
 		return relay(ctx, c, request{http.MethodPost, path, file}, c.writeUpload)
 	})
 	return cmd
@@ -49,7 +52,16 @@ func withFileFlags(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().Bool("dry-run", false, "report, and store nothing")
 	cmd.Flags().String("column", "", "the column to read: its header, or its position from 1")
 	cmd.Flags().Bool("header", false, "the file has a header; --header=false if it has none; found out if left out")
+	cmd.Flags().String("encoding", "", "of a text without a byte order mark, like windows-1252 (default UTF-8)")
+	cmd.Flags().StringSlice("accept", nil, "go on despite the refusals with these codes, if the file is right as it is")
 	return cmd
+}
+
+// fileQuery passes on the flags of withFileFlags, and others.
+func (c call) fileQuery(others ...string) string {
+	query := c.queryOf(append(others, "dry-run", "column", "header", "encoding")...)
+	query["accept"], _ = c.cmd.Flags().GetStringSlice("accept") // withFileFlags has defined it
+	return query.Encode()
 }
 
 // openUpload returns a file that shows its progress as it is read.
@@ -102,7 +114,12 @@ func (c call) writeUpload(w io.Writer, r coupon.Report) {
 	default:
 		fmt.Fprintf(w, "Batch %d is %s: %d added, %d skipped.\n", *r.ID, onlineWord(r.Online), r.Added, r.Duplicates+r.Expired)
 	}
-	writeSample(w, r.Column, r.Sample)
+	if slices.ContainsFunc(r.SampleRows, func(card coupon.Card) bool { return card.Details != nil || card.LastDay != "" }) {
+		writeSample(w, r.Column, nil)
+		writeCards(w, r.SampleRows)
+	} else {
+		writeSample(w, r.Column, r.Sample)
+	}
 	if len(r.Ignored) > 0 {
 		fmt.Fprintf(w, "Not stored, unless --keep names them: %q\n", r.Ignored)
 	}
@@ -110,6 +127,17 @@ func (c call) writeUpload(w io.Writer, r coupon.Report) {
 		fmt.Fprintf(w, "Skipped line %d, %s: %s\n", skip.Line, skip.Code, skip.Why)
 	}
 	c.warn(r.Warnings)
+}
+
+func writeCards(w io.Writer, cards []coupon.Card) {
+	fmt.Fprintln(w, "Starts with:")
+	for _, card := range cards {
+		fmt.Fprint(w, "  ", card.Code)
+		for _, name := range slices.Sorted(maps.Keys(card.Details)) {
+			fmt.Fprintf(w, "\t%s %q", name, card.Details[name])
+		}
+		fmt.Fprintf(w, "\tlast day: %s\n", cmp.Or(card.LastDay, "none"))
+	}
 }
 
 func writeSample(w io.Writer, column string, sample []string) {

@@ -3,6 +3,7 @@ package coupon
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,57 +14,96 @@ import (
 	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/coupon/lastday"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/stock"
 )
 
-const maxKept = 16
+const (
+	maxKept         = 16
+	maxDetailsBytes = 128 << 10 // more than maxKept full cells take as JSON
+)
 
-// Reading says how to read a file of codes, and what to take from it besides.
-type Reading struct {
-	codefile.Options
-	Keep      []string // the columns that become each code's details
-	Expires   string   // the column with each code's last day
+// Besides says what to take from a file besides its codes.
+type Besides struct {
+	Keep      string // the columns that become each code's details, with commas between them
+	Expires   string // the column with each code's last day
 	TimeZone  string
 	DateOrder string
 }
 
-// Detailed reports whether the codes get anything besides.
-func (r Reading) Detailed() bool { return len(r.Keep) > 0 || r.Expires != "" }
-
 // details turns the further cells of a file's rows into what is stored with its codes.
+// The cells come in the order of the fields.
 type details struct {
-	keep []string
-	days *lastday.Column // nil unless the last cell is a date
+	keep     []string
+	exported bool            // a cell has the details as our own exports write them
+	days     *lastday.Column // nil without a column of last days
 
-	empty     int64 // rows with an empty cell
-	pinLength int
-	oddPINs   int64
+	zone    *time.Location
+	undated int64 // rows
 }
 
-func newDetails(r Reading) (d *details, columns []string, err error) {
-	d = &details{}
-	for _, name := range r.Keep {
-		if name = code.Clean(name); name != "" && !slices.Contains(d.keep, name) {
-			d.keep = append(d.keep, name)
+// findDetails has a file read the columns that were asked for. Our own exports bring theirs unasked.
+func findDetails(file *codefile.Reader, r Besides) (*details, error) {
+	d := &details{keep: keptNames(r.Keep, file.Header), exported: file.Exported && slices.Contains(file.Header, "details")}
+	if d.exported {
+		d.keep = slices.DeleteFunc(d.keep, func(name string) bool { return name == "details" })
+		r.Expires = cmp.Or(r.Expires, "valid_until")
+	}
+	var err error
+	d.zone, err = stock.Zone(r.TimeZone)
+	switch {
+	case err != nil:
+		return nil, problem.New(problem.Invalid, "?%v", err)
+	case len(d.keep) > maxKept || !code.Printable(strings.Join(d.keep, "")):
+		return nil, problem.New(problem.Invalid, "?keep= may name %d columns, in %d characters, at most", maxKept, code.MaxLength)
+	case r.Expires == "" && r.TimeZone+r.DateOrder != "":
+		return nil, problem.New(problem.Invalid, "?time_zone= and ?date_order= say how to read the dates of ?expires_column=, which is missing")
+	}
+	use := func(kind codefile.Kind, name, parameter string) error {
+		return file.Use(kind, file.Named(name), fmt.Sprintf("Which column is %.40q?", name), parameter)
+	}
+	for _, name := range d.keep {
+		if err := use(codefile.Kept, name, "keep"); err != nil {
+			return nil, err
 		}
 	}
-	zone, err := stock.Zone(r.TimeZone)
-	err = cmp.Or(
-		check(err == nil, "?%v", err),
-		check(len(d.keep) <= maxKept && code.Printable(cmp.Or(strings.Join(d.keep, ""), "-")), "?keep= may name %d columns, in %d characters, at most", maxKept, code.MaxLength),
-		check(r.Expires != "" || r.TimeZone+r.DateOrder == "", "?time_zone= and ?date_order= say how to read the dates of ?expires_column=, which is missing"),
-	)
-	if err != nil || r.Expires == "" {
-		return d, d.keep, err
+	if d.exported {
+		if err := use(codefile.Details, "details", "keep"); err != nil {
+			return nil, err
+		}
 	}
-	d.days, err = lastday.NewColumn(zone, r.DateOrder)
-	return d, append(slices.Clone(d.keep), code.Clean(r.Expires)), err
+	if r.Expires == "" {
+		return d, nil
+	}
+	if d.days, err = lastday.NewColumn(d.zone, r.DateOrder); err != nil {
+		return nil, err
+	}
+	return d, use(codefile.Day, code.Clean(r.Expires), "expires_column")
 }
 
-// of returns an entry's details, and each time at which it may expire.
-func (d *details) of(e codefile.Entry) (kept map[string]string, expiry []time.Time, err error) {
-	if slices.Contains(e.Cells, "") {
-		d.empty++
+// keptNames splits a list at its commas, except those within one of the header's names.
+func keptNames(list string, header []string) (names []string) {
+	const mostCommas = 8 // in one name
+	for pieces := strings.SplitN(list, ",", maxKept*mostCommas); len(pieces) > 0; {
+		n := min(len(pieces), mostCommas+1)
+		name := func() string { return code.Clean(strings.Join(pieces[:n], ",")) }
+		for n > 1 && !slices.ContainsFunc(header, func(known string) bool { return strings.EqualFold(known, name()) }) {
+			n--
+		}
+		if name() != "" && !slices.Contains(names, name()) {
+			names = append(names, name())
+		}
+		pieces = pieces[n:]
+	}
+	return names
+}
+
+func (d *details) wanted() bool { return len(d.keep) > 0 || d.days != nil }
+
+// kept returns an entry's details, or nil.
+func (d *details) kept(e codefile.Entry) (kept map[string]string, err error) {
+	if d.exported {
+		kept, err = exportedDetails(e.Cells[len(d.keep)], e.Line)
 	}
 	for i, name := range d.keep {
 		if e.Cells[i] == "" {
@@ -73,18 +113,37 @@ func (d *details) of(e codefile.Entry) (kept map[string]string, expiry []time.Ti
 			kept = make(map[string]string)
 		}
 		kept[name] = e.Cells[i]
-		if strings.EqualFold(name, "pin") {
-			d.pinLength = cmp.Or(d.pinLength, len(e.Cells[i]))
-			if len(e.Cells[i]) != d.pinLength {
-				d.oddPINs++
-			}
-		}
 	}
-	if d.days == nil || e.Cells[len(d.keep)] == "" {
-		return kept, nil, nil
+	return kept, err
+}
+
+func exportedDetails(cell string, line int) (kept map[string]string, err error) {
+	if cell == "" {
+		return nil, nil
 	}
-	readings, err := d.days.Read(e.Cells[len(d.keep)], e.Line)
-	return kept, readings[:], err
+	sound := len(cell) <= maxDetailsBytes && json.Unmarshal([]byte(cell), &kept) == nil && len(kept) <= maxKept
+	for name, text := range kept {
+		sound = sound && code.Printable(name) && codefile.Kept.Flaw(text) == ""
+	}
+	if !sound {
+		return nil, problem.New(problem.Invalid, "At line %d: the details are not as an export writes them; export the codes again.", line).
+			Coded("damaged_cell", "").With(problem.Values{Examples: []problem.Example{{Line: line}}})
+	}
+	return kept, nil
+}
+
+// expiry returns each time at which an entry may expire, or nil.
+func (d *details) expiry(e codefile.Entry) ([]time.Time, error) {
+	if d.days == nil {
+		return nil, nil
+	}
+	cell := e.Cells[len(e.Cells)-1]
+	if cell == "" {
+		d.undated++
+		return nil, nil
+	}
+	readings, err := d.days.Read(cell, e.Line)
+	return readings[:], err
 }
 
 // validUntil returns the SQL for a staged code's expiry, once all are read.
@@ -94,11 +153,6 @@ func (d *details) validUntil() (sql string, err error) {
 		order, err = d.days.Order()
 	}
 	return fmt.Sprintf("nullif(expiry[%d], '%s')", order+1, lastday.NoEnd.Format(time.RFC3339)), err
-}
-
-func (d *details) warn(r *Report) {
-	r.warn("details", d.empty, "Rows with nothing in a column that is kept, or with no date: %d. Their codes are stored without it.")
-	r.warn("details", d.oddPINs, "PINs of another length than the first: %d. A spreadsheet may have dropped their leading zeros; compare them with the original.")
 }
 
 // noteDetails tells the coupon of the upload's details.

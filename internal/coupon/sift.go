@@ -11,7 +11,6 @@ import (
 
 const (
 	maxSkipsListed = 100
-	sampleSize     = 3
 
 	ofArchived = `other_unit >= 0 AND other_coupon IN (SELECT id FROM coupons WHERE archived_at IS NOT NULL)`
 )
@@ -27,6 +26,7 @@ type Report struct {
 	Column     string   `json:"column,omitzero" doc:"The column that the codes were read from."`
 	Ignored    []string `json:"ignored_columns" nullable:"false" doc:"The other columns, which ?keep= could name."`
 	Sample     []string `json:"sample" nullable:"false"`
+	SampleRows []Card   `json:"sample_rows" nullable:"false" doc:"The same codes, with all that a shopper would get."`
 	Skipped    []Skip   `json:"skipped" nullable:"false" doc:"The first hundred rows that were skipped. Only the owner sees those that match a stored code."`
 	problem.Advice
 }
@@ -89,22 +89,18 @@ func (u *Upload) sift(ctx context.Context, tx pgx.Tx, r *Report) error {
 	return nil
 }
 
-// describe fills in the report's sample, skips and warnings.
-func (u *Upload) describe(ctx context.Context, tx pgx.Tx, r *Report) (err error) {
-	rows, _ := tx.Query(ctx, `SELECT code FROM staged s
-		WHERE n < $1 AND NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n AND (other_coupon IS NULL OR NOT $3)) ORDER BY n LIMIT $2`,
-		u.staged-r.Added+sampleSize, sampleSize, u.Discreet)
-	r.Sample, err = pgx.CollectRows(rows, pgx.RowTo[string])
-	if err != nil {
-		return fmt.Errorf("sample codes: %w", err)
-	}
+// describe fills in the report's sample, skips and warnings, or refuses what would sell a code twice.
+func (u *Upload) describe(ctx context.Context, tx pgx.Tx, r *Report) error {
+	steps := []func(context.Context, pgx.Tx, *Report) error{u.sample, u.describeSkips, u.refuseLookAlikes, u.warnOfEarlyEnds}
 	if u.Generated() {
-		return nil
+		steps = steps[:1]
 	}
-	if err := u.describeSkips(ctx, tx, r); err != nil {
-		return err
+	for _, step := range steps {
+		if err := step(ctx, tx, r); err != nil {
+			return err
+		}
 	}
-	return u.warnOfLookAlikes(ctx, tx, r)
+	return nil
 }
 
 func (u *Upload) describeSkips(ctx context.Context, tx pgx.Tx, r *Report) (err error) {

@@ -1,9 +1,7 @@
 package coupon
 
 import (
-	"cmp"
 	"context"
-	"io"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -13,6 +11,9 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
 )
+
+// maxUnsent bounds the bytes of the rows that wait to be staged, since their details may be long.
+const maxUnsent = 2 << 20
 
 // Upload is a batch that has been staged and is not yet published.
 type Upload struct {
@@ -24,24 +25,28 @@ type Upload struct {
 	staging *store.Staging
 	coupon  Coupon
 
-	report Report // what the reading of the file has to say
-	staged int64
-	alone  bool // it publishes while no other upload does
+	report   Report   // what the reading of the file has to say
+	accepted []string // the codes of the doubts that refuse nothing
+	staged   int64
+	unsent   int  // bytes
+	alone    bool // it publishes while no other upload does
 
 	detailed   bool
-	validUntil string     // the SQL for a staged code's expiry
-	sellBy     *time.Time // the first of those
+	zone       *time.Location // of the last days
+	validUntil string         // the SQL for a staged code's expiry
+	sellBy     *time.Time     // the first of those
 }
 
 // Stage reads the whole of a batch's body. The caller closes the Upload.
-func Stage(ctx context.Context, pool *pgxpool.Pool, c Coupon, body io.Reader, reading Reading) (*Upload, error) {
-	u := &Upload{coupon: c, detailed: reading.Detailed(), validUntil: "expiry[1]"}
-	u.report = Report{Sample: []string{}, Skipped: []Skip{}, Ignored: []string{}, Advice: problem.Advise("")}
-	content, err := codefile.Unpack(body)
-	if err == nil && commandStart.Match(content.Start) {
-		u.command, err = readCommand(content)
+func Stage(ctx context.Context, pool *pgxpool.Pool, c Coupon, content *codefile.Content, opts codefile.Options, besides Besides) (u *Upload, err error) {
+	u = &Upload{coupon: c, accepted: opts.Accept, zone: time.UTC, validUntil: "expiry[1]"}
+	u.report = Report{Sample: []string{}, SampleRows: []Card{}, Skipped: []Skip{}, Ignored: []string{}, Advice: problem.Advise("")}
+	if commandStart.Match(content.Start) {
+		if u.command, err = readCommand(content); err != nil {
+			return nil, err
+		}
 	}
-	if err := cmp.Or(err, u.checkKind()); err != nil {
+	if err := u.checkKind(besides); err != nil {
 		return nil, err
 	}
 	u.staging, err = store.OpenStaging(ctx, pool, "n bigint", "line int", `code text COLLATE "C"`, `lookup text COLLATE "C"`,
@@ -52,7 +57,7 @@ func Stage(ctx context.Context, pool *pgxpool.Pool, c Coupon, body io.Reader, re
 	if u.Generated() {
 		err = u.generate(ctx, u.count)
 	} else if !c.Counted() {
-		err = u.read(ctx, content, reading)
+		err = u.read(ctx, content, opts, besides)
 	}
 	if err != nil {
 		u.Close()
@@ -61,33 +66,36 @@ func Stage(ctx context.Context, pool *pgxpool.Pool, c Coupon, body io.Reader, re
 	return u, nil
 }
 
-func (u *Upload) checkKind() error {
+func (u *Upload) checkKind(besides Besides) error {
 	switch c, quantity := &u.coupon, u.count > 0 && !u.Generated(); {
 	case c.Counted() && !quantity:
 		return problem.New(problem.Invalid, `coupon %q is %s and has no codes in its batches; send {"quantity": 500}`, c.ID, c.Kind)
 	case !c.Counted() && quantity:
 		return problem.New(problem.Invalid, `quantity is for counted and shared coupons; send coupon %q a file of codes, or {"generate": {"count": %d}}`, c.ID, u.count)
 	default:
-		return check(u.count == 0 || !u.detailed, "?keep= and ?expires_column= name columns of a file, and this is none")
+		return check(u.count == 0 || besides.Keep+besides.Expires == "", "?keep= and ?expires_column= name columns of a file, and this is none")
 	}
 }
 
 // Close discards what was staged.
 func (u *Upload) Close() { u.staging.Close() }
 
-func (u *Upload) read(ctx context.Context, content *codefile.Content, reading Reading) error {
-	besides, columns, err := newDetails(reading)
+func (u *Upload) read(ctx context.Context, content *codefile.Content, opts codefile.Options, besides Besides) error {
+	file, err := content.Open(opts)
 	if err != nil {
 		return err
 	}
-	reading.Also = columns
-	file, err := content.Open(reading.Options)
+	d, err := findDetails(file, besides)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	u.report.Column, u.report.Ignored = file.Column(), file.Labels(file.Unused()...)
 	err = file.Each(func(e codefile.Entry) error {
-		kept, expiry, err := besides.of(e)
+		kept, err := d.kept(e)
+		if err != nil {
+			return err
+		}
+		expiry, err := d.expiry(e)
 		if err != nil {
 			return err
 		}
@@ -96,10 +104,12 @@ func (u *Upload) read(ctx context.Context, content *codefile.Content, reading Re
 	if err != nil {
 		return err
 	}
-	u.report.Column, u.report.Ignored, u.report.Advice = file.Column(), file.Ignored(), file.Advice()
-	besides.warn(&u.report)
-	u.validUntil, err = besides.validUntil()
-	return cmp.Or(err, u.staging.Flush(ctx))
+	u.detailed, u.zone, u.report.Advice = d.wanted(), d.zone, file.Advice
+	u.report.warn("details", d.undated, "Rows with no date: %d. Their codes do not expire.")
+	if u.validUntil, err = d.validUntil(); err != nil {
+		return err
+	}
+	return u.staging.Flush(ctx)
 }
 
 func (u *Upload) generate(ctx context.Context, count int64) error {
@@ -112,6 +122,15 @@ func (u *Upload) generate(ctx context.Context, count int64) error {
 }
 
 func (u *Upload) add(ctx context.Context, e codefile.Entry, kept map[string]string, expiry []time.Time) error {
+	for _, cell := range e.Cells {
+		u.unsent += len(cell)
+	}
+	if u.unsent > maxUnsent {
+		u.unsent = 0
+		if err := u.staging.Flush(ctx); err != nil {
+			return err
+		}
+	}
 	u.staged++
 	return u.staging.Add(ctx, u.staged-1, e.Line, e.Text, code.Fold(e.Text), code.Loose(e.Text), kept, expiry)
 }

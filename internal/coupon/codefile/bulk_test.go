@@ -4,25 +4,21 @@ package codefile
 
 import (
 	"runtime"
-	"strings"
 	"testing"
 )
 
 func TestBulkFileDoesNotGrowMemory(t *testing.T) {
-	const codes, allowed = 60_000, 600 << 10 // the codes alone take 840 kB
+	const codes, allowed = 60_000, 700 << 10 // the codes alone take 840 kB
 	for form, file := range longFiles(codes) {
-		if form == "xlsx" { // which may hold up to maxInMemory
-			continue
-		}
 		before := liveHeap()
-		r := must(Open(strings.NewReader(file), Options{}))
+		r := open(t.Context(), file)
 		for range codes - 1 {
-			must(r.Next())
+			must(r.next())
 		}
 		if held := liveHeap() - before; held > allowed {
 			t.Errorf("%s: the reader holds %d bytes", form, held)
 		}
-		r.Close()
+		r.content.Close()
 		runtime.KeepAlive(file)
 	}
 }

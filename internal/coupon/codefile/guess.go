@@ -11,9 +11,6 @@ import (
 
 // guessHeader decides whether a column without a known header has one at all.
 func guessHeader(head []row, column int, opts Options) (int, error) {
-	if opts.headerIs(false) {
-		return -1, nil
-	}
 	top := slices.IndexFunc(head, func(r row) bool { return r.cell(column) != "" })
 	if opts.headerIs(true) {
 		top = max(top, topIndex(head))
@@ -27,7 +24,7 @@ func guessHeader(head []row, column int, opts Options) (int, error) {
 	switch {
 	case opts.Subject.rank(first) == generic && (hasLower(first) || standsOut(first, below)):
 		return top, nil
-	case wordsOnly && !standsOut(first, below) && headsNumbers(head[top:]): // REF above APPLE, but AMOUNT above 10
+	case len(head[top].filled()) > 1 && !standsOut(first, below) && headsNumbers(head[top:]): // REF above APPLE, but AMOUNT above 10
 	case topIndex(head) <= top && (!standsOut(first, below) || opts.Subject == Users && isLogin(first, below)):
 		return -1, nil
 	case wordsOnly || opts.Subject == Codes && strings.HasSuffix(strings.ToLower(first), " code"):
@@ -40,7 +37,7 @@ func guessHeader(head []row, column int, opts Options) (int, error) {
 func headsNumbers(rows []row) bool {
 	return slices.ContainsFunc(rows[0].filled(), func(column int) bool {
 		below := values(rows[1:], column)
-		return len(below) > 0 && len(indexes(below, hasDigit)) == len(below)
+		return !hasDigit(rows[0].cells[column]) && len(below) > 0 && len(indexes(below, hasDigit)) == len(below)
 	})
 }
 

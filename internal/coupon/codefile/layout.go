@@ -3,11 +3,14 @@ package codefile
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+
+	"doorbuster/internal/kit/problem"
 )
 
 // maxCandidates bounds the columns that a refusal lists.
-const maxCandidates = 20
+const maxCandidates = 50
 
 // A layout says where in a table the codes are.
 type layout struct {
@@ -17,33 +20,29 @@ type layout struct {
 }
 
 // findLayout decides from a table's head, and refuses rather than guess.
-func findLayout(head []row, opts Options) (layout, error) {
-	index, byPosition := position(opts.Column)
-	header := findHeader(head, opts)
+func findLayout(head []row, opts Options) (l layout, err error) {
+	header, top, filled := findHeader(head, opts), head[topIndex(head)], filledColumns(head)
+	number, _ := strconv.Atoi(opts.Column)
+	l = layout{header: -1, column: number - 1, chosen: opts.Column != ""}
 	switch {
-	case byPosition && !slices.Contains(filledColumns(head), index):
-		return layout{}, invalid("?column=%s is empty or missing. The columns, counted from 1, are %s.", opts.Column, candidates(topRow(head)))
 	case opts.byName() && opts.headerIs(false):
-		return layout{}, invalid("With ?header=false, ?column= takes a position counted from 1.")
-	case opts.byName() && header < 0:
-		return layout{}, invalid("No column is named %s. Give ?column= one of %s.", quote(opts.Column), candidates(topRow(head)))
+		return l, invalid("With ?header=false, ?column= takes a position counted from 1.")
+	case opts.byName() && header < 0, allDigits(opts.Column) && !slices.Contains(filled, l.column):
+		return l, which("There is no column "+quote(opts.Column)+".", "column", top, nil)
 	case header >= 0:
 		return layoutUnder(head, header, opts)
-	case opts.Subject == Balances:
-		return layout{header: -1}, nil
+	case l.chosen:
+	case len(filled) == 1 || opts.Subject == Balances && len(top.filled()) == 2:
+		l.column = top.filled()[0]
+	case len(head) == 1:
+		return l, which("The file is one row; put each "+opts.Subject.String()+" on a line of its own, unless one column has them.", "column", top, nil)
+	default:
+		return l, whichColumn(top, nil, opts.Subject)
 	}
-	if !byPosition {
-		columns := filledColumns(head)
-		if len(columns) > 1 && len(head) == 1 {
-			return layout{}, invalid("The file is one row, with %s. Put each %s on a line of its own, or choose with ?column=.", candidates(head[0]), opts.Subject)
-		}
-		if len(columns) > 1 {
-			return layout{}, whichColumn(topRow(head), topRow(head).filled(), opts.Subject)
-		}
-		index = columns[0]
+	if opts.headerIs(true) || opts.Header == nil && (opts.Subject != Balances || !slices.ContainsFunc(head[0].cells, hasDigit)) {
+		l.header, err = guessHeader(head, l.column, opts)
 	}
-	header, err := guessHeader(head, index, opts)
-	return layout{header: header, column: index, chosen: byPosition}, err
+	return l, err
 }
 
 // findHeader returns the row that names the wanted column, or -1.
@@ -51,10 +50,13 @@ func findHeader(head []row, opts Options) int {
 	if opts.headerIs(false) {
 		return -1
 	}
+	if !opts.byName() {
+		opts.Column = "" // a position does not tell a header from any other row
+	}
 	found := -1
 	for i, r := range head {
 		columns := columnsNamed(r.cells, opts)
-		if columns == nil || opts.Subject == Balances && balanceColumn(r.cells) < 0 || !opts.byName() && isData(head, i, columns[0], opts.Subject) {
+		if columns == nil || opts.Subject == Balances && len(r.filled())-len(indexes(r.cells, allDigits)) < 2 || !opts.byName() && isData(head, i, columns[0], opts.Subject) {
 			continue
 		}
 		if len(r.filled()) > 1 {
@@ -74,19 +76,19 @@ func isData(head []row, i, column int, subject Subject) bool {
 	if width == 1 || !slices.ContainsFunc(r.cells, hasDigit) {
 		return false
 	}
+	if below := values(head[i+1:], column); 2*len(indexes(below, func(v string) bool { return hasDigit(v) || strings.Contains(v, "@") })) > len(below) {
+		return false // entries follow, so the digit is in a header such as Address1
+	}
 	afterPeer := i > 0 && len(head[i-1].filled()) >= width && head[i-1].at.number == r.at.number-1
 	repeated := i+1 < len(head) && head[i+1].cell(column) == r.cells[column]
-	return afterPeer || repeated || subject.rank(r.cells[column]) == likely
+	return afterPeer || repeated || subject == Codes && subject.rank(r.cells[column]) == likely
 }
 
 // layoutUnder picks the column under a recognised header.
 func layoutUnder(head []row, header int, opts Options) (layout, error) {
 	l := layout{header: header, chosen: opts.Column != ""}
 	columns := columnsNamed(head[header].cells, opts)
-	if index, ok := position(opts.Column); ok {
-		columns = []int{index}
-	}
-	if len(columns) > 1 {
+	if len(columns) != 1 {
 		return layout{}, whichColumn(head[header], columns, opts.Subject)
 	}
 	l.column = columns[0]
@@ -101,7 +103,7 @@ func layoutUnder(head []row, header int, opts Options) (layout, error) {
 	for i, r := range head[:header] {
 		if !isTitle(r, head[i+1], head[header], l.column, below) {
 			return layout{}, r.at.refuse("%s may be a %s, yet %s looks like a header; add ?header=true to start below that header, or ?header=false to read every row",
-				quote(legible(r.cell(l.column))), opts.Subject, head[header].at)
+				quote(r.cell(l.column)), opts.Subject, head[header].at)
 		}
 	}
 	return l, nil
@@ -114,8 +116,7 @@ func isTitle(r, next, header row, column int, below []string) bool {
 		!hasDigit(text) && next.at.number > r.at.number+1 || standsOut(text, below) || strings.HasSuffix(text, ":")
 }
 
-func values(rows []row, column int) []string {
-	var found []string
+func values(rows []row, column int) (found []string) {
 	for _, r := range rows {
 		if text := r.cell(column); text != "" {
 			found = append(found, text)
@@ -125,8 +126,7 @@ func values(rows []row, column int) []string {
 }
 
 // filledColumns returns the columns that hold anything, in order.
-func filledColumns(rows []row) []int {
-	var columns []int
+func filledColumns(rows []row) (columns []int) {
 	for _, r := range rows {
 		columns = append(columns, r.filled()...)
 	}
@@ -140,25 +140,24 @@ func topIndex(head []row) int {
 	return max(0, slices.IndexFunc(head, func(r row) bool { return len(r.filled()) > 1 }))
 }
 
-func topRow(head []row) row { return head[topIndex(head)] }
-
-func candidates(r row) string { return listColumns(r, r.filled()) }
-
-func listColumns(r row, columns []int) string {
+// which asks the caller to choose with a parameter among some columns, or else among all of a row.
+func which(question, parameter string, r row, columns []int) error {
+	if len(columns) < 2 {
+		columns = r.filled()
+	}
 	var names []string
+	v := problem.Values{Finding: question, Count: int64(len(columns))}
 	for _, i := range columns[:min(len(columns), maxCandidates)] {
-		names = append(names, fmt.Sprintf("%s (%d)", quote(legible(r.cells[i])), i+1))
+		v.Columns = append(v.Columns, problem.Column{Position: i + 1, Name: fmt.Sprintf("%.40s", legible(r.cells[i]))})
+		names = append(names, fmt.Sprintf("%s (%d)", quote(r.cells[i]), i+1))
 	}
-	if more := len(columns) - len(names); more > 0 {
-		names = append(names, fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(names, ", ")
+	return invalid("%s At %s there are %s. Choose with ?%s=, by name or number.", question, r.at, strings.Join(names, ", "), parameter).Coded("which_column", parameter).With(v)
 }
 
 func whichColumn(r row, columns []int, subject Subject) error {
-	return invalid("Which column holds the %ss? At %s there are %s. Choose with ?column=, by name or number.", subject, r.at, listColumns(r, columns))
+	return which("Which column holds the "+subject.String()+"s?", "column", r, columns)
 }
 
 func maybeHeader(r row, column int, subject Subject) error {
-	return r.at.refuse("%s may be a header rather than a %s; add ?header=true to leave it out, or ?header=false to keep it", quote(legible(r.cell(column))), subject)
+	return r.at.refuse("%s may be a header rather than a %s; add ?header=true to leave it out, or ?header=false to keep it", quote(r.cell(column)), subject)
 }

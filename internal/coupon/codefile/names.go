@@ -1,7 +1,9 @@
 package codefile
 
 import (
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -24,63 +26,39 @@ const (
 // maxNameBytes is more than any header in the vocabularies has.
 const maxNameBytes = 64
 
-var vocabularies = map[Subject]map[string]rank{
-	Codes: vocabulary(
-		compounds("|coupon|voucher|promo|promotion|promotional|discount|gift|gift card|gift voucher|e voucher|offer|redeem|redemption|"+
-			"claim|reward|unique|activation|access|gutschein|rabatt|aktions|kortings|actie|cadeau", "code|codes")+
-			compounds("code|codes", "promo|promotionnel|coupon|de réduction|réduction|cadeau|avantage")+
-			compounds("código|códigos", "|promocional|de descuento|descuento|de cupón|del cupón|cupón|de desconto|do cupom|de cupom")+
-			compounds("codice|codici", "|sconto|promozionale|promo|coupon|voucher")+
-			compounds("kod|kode|kód|kody", "|rabatowy|promocyjny|kuponu|promo|voucher|kupon")+
-			compounds("rabatt|rabat|kampanj|kupong|kupon", "kod|kode")+
-			"kupon kodu|indirim kodu|alennuskoodi|koodi|slevový kód|kuponkód|mã giảm giá|код|коды|промокод|промокоды|код купона|"+
-			"券码|券碼|优惠码|優惠碼|优惠券码|優惠券碼|优惠券代码|優惠券代碼|兑换码|兌換碼|折扣码|折扣碼|激活码|卡密|"+
-			"コード|クーポンコード|プロモーションコード|ギフトコード|코드|쿠폰 코드|쿠폰 번호|할인 코드",
-		compounds("coupon|voucher", "|s|number|no")+
-			"promo|gift card number|serial|serial number|license key|gutschein|gutscheine|gutscheinnummer|cupón|cupones|cupom|kupon|купон|"+
-			"优惠券|優惠券|券号|卡号|序列号|序號|代码|代碼|クーポン|쿠폰",
-		"value|values|name|id|key|keys|pin|token|number|barcode|column 1",
-	),
-	Users: vocabulary(
-		compounds("user|customer|member|account|shopper|client|external", "id|ids")+
-			"uid|sub|kundennummer|kunden id|benutzer id|id client|id cliente|id usuario|用户id|用户编号|会员id|会员号|ユーザーid|会員id",
-		compounds("user|customer|member", "|s|email|number")+"id|ids|email|emails|email address|username|login|用户|邮箱",
-		"value|values|name|phone|column 1",
-	),
+// vocabularies match the keys of headers.
+var vocabularies = map[Subject]map[rank]*regexp.Regexp{
+	Codes: {
+		certain: vocabulary("(|coupon|voucher|promo|promotion|promotional|discount|gift|gift card|gift voucher|e voucher|offer|redeem|redemption|"+
+			"claim|reward|unique|activation|access|gutschein|rabatt|aktions|kortings|actie|cadeau) codes?",
+			"(card|e? gift card|e gift|gift certificate) (numbers?|no|num|nr|code)|(gutschein)? kartennummer|kaartnummer|número (de carte|de tarjeta|do cartão|carta)",
+			"codes? (promo|promotionnel|coupon|de réduction|réduction|cadeau|avantage)|(codice|codici) (|sconto|promozionale|promo|coupon|voucher)",
+			"códigos? (|promocional|de descuento|descuento|de cupón|del cupón|cupón|de desconto|do cupom|de cupom)",
+			"(kod|kode|kody) (|rabatowy|promocyjny|kuponu|promo|voucher|kupon)|(rabatt|rabat|kampanj|kupong|kupon) kode?",
+			"kupon kodu|indirim kodu|alennuskoodi|koodi|slevový kód|mã giảm giá|код|коды|промокод|промокоды|код купона",
+			"券码|券碼|优惠码|優惠碼|优惠券码|優惠券碼|优惠券代码|優惠券代碼|兑换码|兌換碼|折扣码|折扣碼|激活码|卡密",
+			"コード|クーポンコード|プロモーションコード|ギフトコード|코드|쿠폰 코드|쿠폰 번호|할인 코드"),
+		likely: vocabulary("(coupon|voucher) (|s|number|no)|promo|serial|serial number|license key|gutschein|gutscheine|gutscheinnummer",
+			"cupón|cupones|cupom|kupon|купон|优惠券|優惠券|券号|卡号|序列号|序號|代码|代碼|クーポン|쿠폰"),
+		generic: vocabulary("values?|name|id|keys?|pin|token|number|barcode|column 1"),
+	},
+	Users: {
+		certain: vocabulary("(user|customer|member|account|shopper|client|external) ids?",
+			"uid|sub|kundennummer|kunden id|benutzer id|id client|id cliente|id usuario|用户id|用户编号|会员id|会员号|ユーザーid|会員id"),
+		likely:  vocabulary("(user|customer|member) (|s|email|number)|ids?|emails?|email address|username|login|用户|邮箱"),
+		generic: vocabulary("values?|name|phone|column 1"),
+	},
 }
 
-// exportLayouts keep the code under a header that means something else elsewhere.
-var exportLayouts = []struct {
-	column string
-	beside []string
-}{
-	{"name", []string{"value", "valuetype"}},      // Shopify
-	{"name", []string{"discountclass"}},           // Shopify
-	{"value", []string{"recipientintegrationid"}}, // Talon.One
-	{"value", []string{"limitval"}},               // Talon.One
-	{"posttitle", []string{"discounttype"}},       // WooCommerce
-	{"posttitle", []string{"couponamount"}},       // WooCommerce
+// exportLayouts keep the code under a header that means something else elsewhere. Each has that header, and those that are beside it.
+var exportLayouts = [][]string{
+	{"name", "value", "valuetype"}, {"name", "discountclass"}, // Shopify
+	{"value", "recipientintegrationid"}, {"value", "limitval"}, // Talon.One
+	{"posttitle", "discounttype"}, {"posttitle", "couponamount"}, // WooCommerce
 }
 
-// compounds joins each first with each second, in a list that ends in a bar.
-func compounds(firsts, seconds string) string {
-	var list strings.Builder
-	for first := range strings.SplitSeq(firsts, "|") {
-		for second := range strings.SplitSeq(seconds, "|") {
-			list.WriteString(first + second + "|")
-		}
-	}
-	return list.String()
-}
-
-func vocabulary(certainNames, likelyNames, genericNames string) map[string]rank {
-	ranks := map[string]rank{}
-	for r, names := range map[rank]string{certain: certainNames, likely: likelyNames, generic: genericNames} {
-		for name := range strings.SplitSeq(names, "|") {
-			ranks[nameKey(name)] = max(r, ranks[nameKey(name)])
-		}
-	}
-	return ranks
+func vocabulary(patterns ...string) *regexp.Regexp {
+	return regexp.MustCompile("^(" + regexp.MustCompile(`[^|()?]+`).ReplaceAllStringFunc(strings.Join(patterns, "|"), nameKey) + ")$")
 }
 
 // nameKey reduces a header to its letters and digits, without case or accents.
@@ -93,85 +71,66 @@ func nameKey(name string) string {
 	}, norm.NFKD.String(name))
 }
 
-// spellings returns what a header may say: itself, or if it is not UTF-8 what it is in Windows-1252 and in GBK.
-func spellings(name string) []string {
-	if utf8.ValidString(name) {
-		return []string{name}
-	}
-	western, _ := charmap.Windows1252.NewDecoder().String(name) // these substitute and never fail
-	chinese, _ := simplifiedchinese.GB18030.NewDecoder().String(name)
-	return []string{western, chinese}
-}
-
-// legible returns a header as UTF-8, in the spelling that is a known name if one is.
+// legible returns a header as UTF-8. Excel's plain CSV may have one such as Código or 券码 above cells that are all ASCII.
 func legible(name string) string {
-	all := spellings(name)
-	return all[max(0, slices.IndexFunc(all, func(s string) bool { return max(Codes.rank(s), Users.rank(s)) > unknown }))]
+	if utf8.ValidString(name) {
+		return name
+	}
+	chinese, _ := simplifiedchinese.GB18030.NewDecoder().String(name) // these substitute and never fail
+	if max(Codes.rank(chinese), Users.rank(chinese)) > unknown || strings.Contains(chinese, "积分") {
+		return chinese
+	}
+	western, _ := charmap.Windows1252.NewDecoder().String(name)
+	return western
 }
 
-func (s Subject) rank(name string) (best rank) {
-	if len(name) > maxNameBytes {
-		return unknown
-	}
-	for _, name := range spellings(name) {
-		if at := strings.IndexAny(name, "(（"); at > 0 {
-			name = name[:at] // "Code (required)"
+func (s Subject) rank(name string) rank {
+	name, _, _ = strings.Cut(strings.Replace(legible(name), "（", "(", 1), "(") // "Code (required)"
+	for r := certain; r > unknown && len(name) <= maxNameBytes; r-- {
+		if names := vocabularies[min(s, Users)][r]; names.MatchString(nameKey(name)) || names.MatchString(nameKey(strings.ReplaceAll(name, "#", "no"))) {
+			return r
 		}
-		best = max(best, vocabularies[min(s, Users)][nameKey(name)])
 	}
-	return best
+	return unknown
 }
 
-// balanceColumn returns where a header has the balances, or -1.
-func balanceColumn(header []string) int {
-	for _, name := range []string{"balance", "points", "points balance", "saldo", "punkte", "积分"} {
-		if found := columnsNamed(header, Options{Column: name}); found != nil {
-			return found[0]
-		}
-	}
-	return -1
-}
+var pinName = regexp.MustCompile(`^pin|pin(code|number)?$|cv[vc]|passw|passcode|secret|geheim|(access|activation|security|verification|sicherheits|zugangs)code|密码|暗証`)
+
+func isPIN(name string) bool { return pinName.MatchString(nameKey(name)) }
 
 // columnsNamed returns the columns that a header row offers for opts: one, or
 // several that are equally good, or none.
 func columnsNamed(header []string, opts Options) []int {
-	if opts.byName() {
-		if exact := indexes(header, func(name string) bool { return slices.Contains(spellings(name), opts.Column) }); exact != nil {
+	if number, _ := strconv.Atoi(opts.Column); allDigits(opts.Column) {
+		return slices.DeleteFunc([]int{number - 1}, func(i int) bool { return i < 0 || i >= len(header) })
+	} else if opts.byName() {
+		if exact := indexes(header, func(name string) bool { return legible(name) == opts.Column }); exact != nil {
 			return exact
 		}
 		key := nameKey(opts.Column)
-		return indexes(header, func(name string) bool {
-			return key != "" && slices.ContainsFunc(spellings(name), func(s string) bool { return nameKey(s) == key })
-		})
+		return indexes(header, func(name string) bool { return key != "" && nameKey(legible(name)) == key })
 	}
 	if own := indexes(header, func(name string) bool { return strings.EqualFold(name, "user_id") }); own != nil && opts.Subject == Balances {
 		return own[:1]
 	}
-	if found := indexes(header, func(name string) bool { return opts.Subject.rank(name) == certain }); found != nil {
+	ranked := func(least rank) []int {
+		return indexes(header, func(name string) bool { return opts.Subject.rank(name) >= least })
+	}
+	if found := ranked(certain); len(found) == 1 && isPIN(header[found[0]]) {
+		return ranked(likely) // an "Access Code" may be the PIN of a "Serial"
+	} else if found != nil {
 		return found
 	}
-	if found := layoutColumn(header); found != nil && opts.Subject == Codes {
-		return found
-	}
-	return indexes(header, func(name string) bool { return opts.Subject.rank(name) == likely })
-}
-
-func layoutColumn(header []string) []int {
-	keys := make([]string, len(header))
-	for i, name := range header {
-		keys[i] = nameKey(name)
-	}
-	for _, layout := range exportLayouts {
-		missing := slices.ContainsFunc(layout.beside, func(key string) bool { return !slices.Contains(keys, key) })
-		if at := slices.Index(keys, layout.column); at >= 0 && !missing {
-			return []int{at}
+	keyed := func(key string) []int { return indexes(header, func(name string) bool { return nameKey(name) == key }) }
+	for _, keys := range exportLayouts {
+		if opts.Subject == Codes && !slices.ContainsFunc(keys, func(key string) bool { return keyed(key) == nil }) {
+			return keyed(keys[0])
 		}
 	}
-	return nil
+	return ranked(likely)
 }
 
-func indexes(cells []string, match func(string) bool) []int {
-	var found []int
+func indexes(cells []string, match func(string) bool) (found []int) {
 	for i, cell := range cells {
 		if match(cell) {
 			found = append(found, i)

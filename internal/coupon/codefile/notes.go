@@ -1,18 +1,38 @@
 package codefile
 
-import "fmt"
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
 
-// notes gathers warnings. One that recurs is counted, so that their number does
-// not grow with the file.
-type notes struct {
-	list []note
-}
+	"doorbuster/internal/kit/problem"
+)
 
-type note struct {
-	text  string
-	first place
-	count int
-}
+// A Finding is something odd about some rows. One with a Code may have damaged a value, and refuses the file
+// unless Options.Accept has that code. One without is a warning.
+type Finding struct{ Code, Text string }
+
+var (
+	skippedTitle  = &Finding{"", "Text above the header was left out"}
+	skippedHeader = &Finding{"", "A repeated header was left out"}
+	skippedEmpty  = &Finding{"", "A row with nothing in the chosen column was left out"}
+	skippedTotal  = &Finding{"", "A last row that reads like a total was left out"}
+	sheetWasFull  = &Finding{"", "A sheet was full, so the next was read too"}
+	emptyFormula  = &Finding{"", "A formula shows nothing; if it should, open the workbook and save it again"}
+	capitals      = &Finding{"", "An address has capitals, and user ids are compared exactly: it matches only a user whose id has the same ones"}
+
+	apostrophes = &Finding{"apostrophes", "Cells that start with an apostrophe, which exports add to mark text"}
+	dateLike    = &Finding{"date_like", "Cells that look like a date that a spreadsheet has made of them"}
+	decimals    = &Finding{"decimals", "Cells with a decimal zero or with thousands marks, as when a spreadsheet has made numbers of them"}
+	emptyCells  = &Finding{"empty_cells", "Cells of a kept column that are empty, so that a shopper would get the code without them"}
+	hiddenRows  = &Finding{"hidden_rows", "Rows that are hidden or filtered out, and would be read like the others"}
+	pinLengths  = &Finding{"pin_lengths", "PINs of another length than the first, as when they are cut off or have lost their leading zeros"}
+	rounded     = &Finding{"rounded", "Long numbers that end in zeros, as when a spreadsheet has rounded them after their 6th or 15th digit"}
+	runTogether = &Finding{"run_together", "Entries that may be several run together, as curl -d leaves them and --data-binary does not"}
+	splitNumber = &Finding{"split_number", "Numbers that an unquoted comma may have split into two cells"}
+	strayText   = &Finding{"stray_text", "Entries that read like a note or a total, or have a space unlike the first"}
+)
 
 // A place is where in an upload something is, such as line 3.
 type place struct {
@@ -23,37 +43,76 @@ type place struct {
 func (p place) String() string { return fmt.Sprintf("%s %d", p.unit, p.number) }
 
 // refuse words a refusal of what is at p.
-func (p place) refuse(format string, args ...any) error {
-	return invalid("At %s: %s.", p, fmt.Sprintf(format, args...))
+func (p place) refuse(format string, args ...any) *problem.Error {
+	return invalid("At %s: %s.", p, fmt.Sprintf(format, args...)).With(problem.Values{Examples: []problem.Example{{Line: p.number}}})
 }
 
-// add notes something about the whole file.
-func (n *notes) add(format string, args ...any) {
-	n.list = append(n.list, note{text: fmt.Sprintf(format, args...)})
+// notes gathers findings. One that recurs is counted, so that their number does not grow with the file.
+type notes struct {
+	list []*note
+	problem.Advice
+
+	long   int64   // numbers with more than exactDigits
+	round  note    // those that are zeros from there on
+	chance float64 // how many would be by chance
 }
 
-// at notes something about one place; text must be a constant.
-func (n *notes) at(where place, text string) {
-	for i := range n.list {
-		if n.list[i].text == text {
-			n.list[i].count++
-			return
-		}
+type note struct {
+	about *Finding
+	problem.Values
+	first place
+}
+
+func (n *note) add(at place, example string) {
+	if n.Count++; n.Count <= problem.MaxExamples {
+		n.Examples = append(n.Examples, problem.Example{Line: at.number, Text: fmt.Sprintf("%.60s", example)})
 	}
-	n.list = append(n.list, note{text: text, first: where, count: 1})
 }
 
-func (n *notes) sentences() []string {
-	out := []string{}
-	for _, w := range n.list {
-		switch w.count {
-		case 0:
-			out = append(out, w.text+".")
-		case 1:
-			out = append(out, fmt.Sprintf("%s (%s).", w.text, w.first))
+func (n *notes) add(f *Finding, at place, example string) {
+	i := slices.IndexFunc(n.list, func(known *note) bool { return known.about == f })
+	if i < 0 {
+		i, n.list = len(n.list), append(n.list, &note{about: f, first: at})
+	}
+	n.list[i].add(at, example)
+}
+
+// Note adds a finding of the caller's own about an entry.
+func (rd *Reader) Note(f *Finding, e Entry, example string) {
+	rd.notes.add(f, place{"line", e.Line}, example)
+}
+
+// weigh turns the findings into advice, or into a refusal.
+func (n *notes) weigh(accepted []string) error {
+	if count := n.round.Count; count > 0 && count == n.long || count > 1 && float64(count)-n.chance > 3*math.Sqrt(n.chance) {
+		n.round.about, n.list = rounded, append(n.list, &n.round)
+	}
+	for _, found := range n.list {
+		switch found.Finding = found.about.Text; {
+		case found.about.Code != "":
+			if err := n.Doubt(found.about.Code, found.Values, accepted); err != nil {
+				return err
+			}
+		case found.Count == 1:
+			n.Warn("file", "", "%s (%s).", found.Finding, found.first)
 		default:
-			out = append(out, fmt.Sprintf("%s (%s and %d more).", w.text, w.first, w.count-1))
+			n.Warn("file", "", "%s (%s and %d more).", found.Finding, found.first, found.Count-1)
 		}
 	}
-	return out
+	return nil
+}
+
+// countRound gathers the signs that a spreadsheet has cut long numbers short.
+func (n *notes) countRound(text string, at place) {
+	if len(text) > exactDigits && text[0] != '0' && allDigits(text) {
+		n.long, n.chance = n.long+1, n.chance+math.Pow10(exactDigits-len(text))
+		if strings.Trim(text[exactDigits:], "0") == "" {
+			n.round.add(at, text)
+		}
+	}
+}
+
+// endsInZeros recognises what is left of a long number that has passed through a CSV as 6.93217E+12.
+func endsInZeros(text string) bool {
+	return len(text) >= 12 && len(strings.TrimRight(text, "0")) <= 6 && allDigits(text)
 }

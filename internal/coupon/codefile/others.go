@@ -4,77 +4,57 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode/utf8"
 )
 
-const (
-	maxCellBytes = 1024
-	missing      = "\x00" // the cell of a field that a JSON record lacks
-)
-
-// useColumns finds the further columns that were asked for, and names the rest.
-func (c *column) useColumns(head []row) (err error) {
-	filled := filledColumns(append(head, row{cells: c.names}))
-	c.headed, c.ignored = c.index, []string{}
-	width := slices.Max(filled) + 1
-	if c.opts.Subject == Balances {
-		width = len(head[0].cells) // a wider row further down is refused by its line
-	}
-	c.also, err = findAlso(c.names, width, c.opts)
-	for _, i := range filled {
-		label := cmp.Or(legible(row{cells: c.names}.cell(i)), strconv.Itoa(i+1))
-		if i == c.index && (len(filled) > 1 || c.name() != "") {
-			c.label = label
-		} else if i != c.index && !slices.Contains(c.also, i) {
-			c.ignored = append(c.ignored, label)
-		}
-	}
-	return err
+// A field is a column that is read.
+type field struct {
+	kind  Kind
+	index int
+	name  string // in the header
+	first string // of its cells that are filled
 }
 
-func findAlso(header []string, width int, opts Options) (columns []int, err error) {
-	if opts.Subject == Balances {
-		if header == nil && width == 2 {
-			return []int{1}, nil
-		}
-		if at := balanceColumn(header); at >= 0 {
-			return []int{at}, nil
-		}
-		return nil, invalid("The file must have two columns, like u1,50, or a header that names user_id and balance.")
+// Named returns the columns that have a name, or a position from 1.
+func (rd *Reader) Named(name string) []int {
+	if allDigits(name) {
+		return columnsNamed(rd.topRow.cells, Options{Column: name})
 	}
-	for _, name := range opts.Also {
-		found := columnsNamed(header, Options{Column: name})
-		if at, byPosition := position(name); byPosition {
-			found = slices.DeleteFunc([]int{at}, func(at int) bool { return at < 0 || at >= width })
-		}
-		if len(found) != 1 {
-			return nil, invalid("%d columns are named %s. The header has %s; a column can also be given by its position from 1.",
-				len(found), quote(name), cmp.Or(candidates(row{cells: header}), "no names"))
-		}
-		columns = append(columns, found[0])
-	}
-	return columns, nil
+	return columnsNamed(rd.Header, Options{Column: name})
 }
 
-// cells returns a row's further cells. They may be any text that has come through whole.
-func (c *column) cells(r row) (cells []string, err error) {
-	for _, i := range c.also {
-		cell, flaw := r.cell(i), ""
-		switch {
-		case cell == "" || cell == missing:
-			cell = ""
-		case r.legacy && !isASCII(cell), !utf8.ValidString(cell), strings.Contains(cell, missing):
-			flaw = notUTF8
-		case len(cell) > maxCellBytes:
-			flaw = "it has more than " + strconv.Itoa(maxCellBytes) + " bytes"
-		case r.flaws[i] == lostDigits, cellError.MatchString(cell), scientific.MatchString(cell):
-			flaw = "a spreadsheet has left " + quote(cell) + " of it; " + formatAsText
-		}
-		if flaw != "" {
-			return nil, r.at.refuse("in column %d, %s", i+1, flaw)
-		}
-		cells = append(cells, cell)
+// Use adds a column to the Cells of each entry. Unless there is one candidate, it asks for a choice with a query parameter.
+func (rd *Reader) Use(kind Kind, candidates []int, question, parameter string) error {
+	if len(candidates) != 1 {
+		return which(question, parameter, rd.topRow, candidates)
 	}
-	return cells, nil
+	name := row{cells: rd.Header}.cell(candidates[0])
+	if kind == Kept && isPIN(name) {
+		kind = pinKind
+	}
+	rd.others = append(rd.others, field{kind: kind, index: candidates[0], name: name})
+	return nil
+}
+
+// Unused returns the columns that hold something and are not read.
+func (rd *Reader) Unused() []int {
+	return slices.DeleteFunc(slices.Clone(rd.filled), func(i int) bool {
+		return i == rd.index || slices.ContainsFunc(rd.others, func(f field) bool { return f.index == i })
+	})
+}
+
+// Labels names columns by their headers, else by their positions.
+func (rd *Reader) Labels(columns ...int) []string {
+	labels := []string{}
+	for _, i := range columns {
+		labels = append(labels, cmp.Or(row{cells: rd.Header}.cell(i), strconv.Itoa(i+1)))
+	}
+	return labels
+}
+
+// Column returns the label of the entries' column, or "" for a plain list.
+func (rd *Reader) Column() string {
+	if rd.name == "" && len(rd.filled) == 1 {
+		return ""
+	}
+	return cmp.Or(rd.name, strconv.Itoa(rd.index+1))
 }

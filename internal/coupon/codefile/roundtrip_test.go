@@ -32,7 +32,7 @@ func (a author) codes(characters string) []string {
 		for range a.IntN(12) {
 			runes = slices.Insert(runes, a.IntN(len(runes)+1), oneOf(a, alphabet...))
 		}
-		codes[i] = code.Clean(string(runes))
+		codes[i] = code.Clean(strings.TrimLeft(string(runes), "' "))
 	}
 	return codes
 }
@@ -89,11 +89,11 @@ var authors = map[string]func(author) (codes []string, file string){
 	},
 	"csv in Windows-1252": func(a author) ([]string, string) {
 		codes := a.codes(asciiCharacters)
-		return codes, encoded(latin, a.csv(a.rows(codes, oneOf(a, "Größe", "Qualité"))))
+		return codes, encoded(latin, strings.ReplaceAll(a.csv(a.rows(codes, oneOf(a, "Größe", "Qualité"))), "\u00a0", " "))
 	},
 	"csv in GBK": func(a author) ([]string, string) {
 		codes := a.codes(asciiCharacters)
-		return codes, encoded(gbk, strings.ReplaceAll(a.csv(a.rows(codes, "一亿元整")), "\u00a0", "\u3000"))
+		return codes, encoded(gbk, strings.ReplaceAll(a.csv(a.rows(codes, "一亿元整")), "\u00a0", " "))
 	},
 	"json": func(a author) ([]string, string) {
 		codes := a.codes(anyCharacters)
@@ -122,7 +122,7 @@ func TestWrittenFilesReadBack(t *testing.T) {
 				if a.IntN(5) == 0 {
 					file = gzipped(file)
 				}
-				if got := readAll(iotest.HalfReader(strings.NewReader(file)), Options{}); got.err != nil || !slices.Equal(got.codes, codes) {
+				if got := readAll(t.Context(), iotest.HalfReader(strings.NewReader(file)), "", Options{Accept: []string{"stray_text"}}); got.err != nil || !slices.Equal(got.codes, codes) {
 					t.Fatalf("seed %d: got %q, %v\nwant %q\nfrom %.600q", seed, got.codes, got.err, codes, file)
 				}
 			}
@@ -160,11 +160,11 @@ func FuzzReader(f *testing.F) {
 	f.Add(`{"generate":{"count":1}}`, "", "", false)
 	f.Add(`{"code":"A1"} {"code":"B2"}`, "", "false", false)
 	f.Fuzz(func(t *testing.T, file, column, header string, users bool) {
-		opts, _ := ParseOptions(column, header)
+		opts := Options{Column: column, Header: map[string]*bool{"true": new(true), "false": new(false)}[header]}
 		if users {
 			opts.Subject = Users
 		}
-		checkOutcome(t, readAll(strings.NewReader(file), opts))
+		checkOutcome(t, readAll(t.Context(), strings.NewReader(file), "", opts))
 	})
 }
 
@@ -172,6 +172,6 @@ func FuzzReader(f *testing.F) {
 func FuzzSheet(f *testing.F) {
 	f.Add(textRow(1, "code") + `<row hidden="1"><c r="A2" t="s"><v>0</v></c><c r="C2" s="1"><f>1</f><v>1.5E3</v></c></row>`)
 	f.Fuzz(func(t *testing.T, rows string) {
-		checkOutcome(t, readAll(strings.NewReader(rawBook(rows)), Options{}))
+		checkOutcome(t, readText(t, rawBook(rows)))
 	})
 }

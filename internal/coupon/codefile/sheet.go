@@ -1,9 +1,8 @@
 package codefile
 
 import (
-	"cmp"
+	"errors"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/xuri/excelize/v2"
@@ -11,113 +10,105 @@ import (
 	"doorbuster/internal/coupon/code"
 )
 
+// cellBytes is what each column of a row counts towards MaxBytes, filled or not.
+const cellBytes = 32
+
 // A sheet is the table in a worksheet. One that is full to Excel's last row
 // goes on in the next, whose rows are numbered onward.
 type sheet struct {
-	book    *excelize.File
-	rounded roundedNumbers
-	names   []string // its own, and those of the later ones
-	rows    *excelize.Rows
-	notes   *notes
-	number  int
-	full    bool
+	book   *workbook
+	names  []sheetName // its own, and those of the later ones
+	notes  *notes
+	rows   *part
+	before int // rows in the full sheets
+	number int
+	full   bool
 }
 
-func (s *sheet) start(names []string, n *notes) *sheet {
-	s.names, s.notes, s.number, s.full = names, n, 0, false
-	_ = s.close() // it was only read
-	return s
+type xmlRow struct {
+	Number int       `xml:"r,attr"`
+	Hidden bool      `xml:"hidden,attr"`
+	Cells  []xmlCell `xml:"c"`
 }
 
-func (s *sheet) close() (err error) {
-	if s.rows != nil {
-		s.rows, err = nil, s.rows.Close()
-	}
-	return err
+type xmlCell struct {
+	Name    string    `xml:"r,attr"`
+	Type    string    `xml:"t,attr"`
+	Style   int       `xml:"s,attr"`
+	Value   string    `xml:"v"`
+	Inline  richText  `xml:"is"`
+	Formula *struct{} `xml:"f"`
 }
 
 func (s *sheet) next() (r row, err error) {
-	if len(s.names) == 0 {
-		return r, io.EOF
+	if s.book.parts[s.names[0].ID] == nil {
+		return r, errBadZip
+	} else if s.rows == nil {
+		s.rows = s.book.open(s.names[0].ID)
 	}
-	if s.rows == nil {
-		s.rows, err = s.book.Rows(s.names[0])
-	}
+	written, err := decode[xmlRow](s.rows, "row", maxRowBytes)
 	switch {
-	case err == nil && s.rows.Next():
-		return s.read()
-	case err != nil || s.close() != nil:
-		return r, errBadWorkbook
-	case !s.full || len(s.names) == 1:
-		s.names = nil
-		return r, io.EOF
+	case err == nil:
+		return s.read(written)
+	case !errors.Is(err, io.EOF) || !s.full || len(s.names) == 1:
+		return r, err
 	}
-	s.names, s.full = s.names[1:], false
-	s.notes.at(place{"row", s.number}, "A sheet was full, so the next was read too")
+	*s = sheet{book: s.book, names: s.names[1:], notes: s.notes, before: s.before + s.number}
+	s.notes.add(sheetWasFull, place{"row", s.before}, "")
 	return s.next()
 }
 
-func (s *sheet) read() (row, error) {
-	s.number++
-	r, hidden := row{at: place{"row", s.number}}, s.rows.GetRowOpts().Hidden
-	cells, err := s.rows.Columns()
-	if err != nil {
-		return r, errBadWorkbook
+func (s *sheet) read(written xmlRow) (r row, err error) {
+	if s.number = max(s.number+1, written.Number); s.number > excelize.TotalRows {
+		return r, tooMuch("rows", excelize.TotalRows, "rows in a sheet")
 	}
-	for _, shown := range cells {
-		r.add(s.judge(shown))
+	r.at = place{"row", s.before + s.number}
+	var column, size int
+	for _, cell := range written.Cells {
+		if column++; cell.Name != "" {
+			if column, _, err = excelize.CellNameToCoordinates(cell.Name); err != nil {
+				return r, errBadZip
+			}
+		}
+		text, held, err := s.book.show(cell)
+		switch size += len(text); {
+		case err != nil:
+			return r, err
+		case size > maxRowBytes:
+			return r, tooMuch("bytes", maxRowBytes, "bytes in one row")
+		case text != "":
+			r.set(column-1, code.Clean(text), held)
+		case cell.Formula != nil:
+			s.notes.add(emptyFormula, r.at, "")
+		}
 	}
-	if len(cells) > 0 && cells[len(cells)-1] == "" { // excelize keeps such a cell only for its formula
-		s.notes.at(r.at, "A formula shows nothing; if it should, open the workbook and save it again")
+	if written.Hidden && !r.blank() {
+		s.notes.add(hiddenRows, r.at, "")
 	}
-	if hidden && !r.blank() {
-		s.notes.at(r.at, "A row that is hidden or filtered out was read like the others")
+	s.full = s.number == excelize.TotalRows && !r.blank()
+	if s.book.body.left -= size + cellBytes*len(r.cells); s.book.body.left < 0 {
+		return r, errTooManyBytes
 	}
-	s.full = s.number%excelize.TotalRows == 0 && !r.blank()
 	return r, nil
 }
 
-// judge returns a cell's text and, if that cannot be an entry as it was typed, why not.
-func (s *sheet) judge(shown string) (text, flaw string) {
-	if _, date, found := strings.Cut(shown, dateMark); found {
-		return strings.TrimSuffix(date, " 00:00:00"), isDate
+// show returns a cell as a spreadsheet shows it, and what it holds besides.
+func (b *workbook) show(cell xmlCell) (text string, held stored, err error) {
+	f := b.styles[cell.Style]
+	switch kind := cell.Type; {
+	case cell.Value == "":
+	case kind == "" || kind == "n":
+		text, held = f.number(strings.TrimSpace(cell.Value), b.from1904)
+		return text, held, nil
+	case kind == "d":
+		return f.date(strings.NewReplacer("T", " ", "Z", "").Replace(cell.Value)), stored{flaw: isDate}, nil
+	case kind == "b":
+		return map[string]string{"0": "FALSE", "1": "TRUE"}[cell.Value], held, nil
+	case kind == "s":
+		cell.Value, err = b.sharedString(cell.Value)
 	}
-	if s.rounded.has(shown) {
-		flaw = lostDigits
+	if text = cell.Inline.String() + cell.Value; text != "" {
+		text = f.prefix + text + f.suffix
 	}
-	return code.Clean(shown), flaw
-}
-
-// dateMark is no character.
-const dateMark = "\ufdd0"
-
-var literals = regexp.MustCompile(`"[^"]*"|\[[^\]]*\]|\\.|(?i:general)`)
-
-// plainFormats has excelize show dates in one marked form, and whole numbers without an exponent.
-func plainFormats(book *excelize.File, n *notes) error {
-	if book.Styles.CellXfs == nil {
-		return nil
-	}
-	marked, err := book.NewStyle(&excelize.Style{CustomNumFmt: new(`"` + dateMark + `"yyyy\-mm\-dd\ hh:mm:ss`)})
-	if err != nil {
-		return errBadWorkbook
-	}
-	styles := book.Styles.CellXfs.Xf
-	for i := range styles {
-		style, err := book.GetStyle(i)
-		if err != nil {
-			continue
-		}
-		id, custom := *cmp.Or(styles[i].NumFmtID, new(0)), strings.ToLower(literals.ReplaceAllString(*cmp.Or(style.CustomNumFmt, new("")), ""))
-		switch {
-		case strings.ContainsAny(custom, "ymdhs"), 14 <= id && id <= 22, 27 <= id && id <= 36, 45 <= id && id <= 47, 50 <= id && id <= 58:
-			styles[i].NumFmtID = styles[marked].NumFmtID
-		case strings.Contains(custom, "e+"), id == 0, id == 11, id == 49, style.CustomNumFmt != nil && !strings.ContainsAny(custom, "0#"):
-			styles[i].NumFmtID = new(-1) // no format at all; General would round to eleven places
-		}
-	}
-	if *cmp.Or(styles[0].NumFmtID, new(0)) > 0 { // excelize never applies the first style
-		n.add("The workbook's default style has a number format, which is not applied; check that the sample is what the cells show")
-	}
-	return nil
+	return text, held, err
 }

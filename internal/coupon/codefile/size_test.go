@@ -1,6 +1,7 @@
 package codefile
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -34,7 +35,7 @@ func TestCutOffBodyIsNeverAWholeFile(t *testing.T) {
 	for form, file := range longFiles(6000) {
 		for _, size := range []int{0, 15, len(file) / 2, len(file) - 1, len(file)} {
 			for _, cause := range []error{io.ErrUnexpectedEOF, fmt.Errorf("multipart: %w", io.EOF)} {
-				got := readAll(io.MultiReader(strings.NewReader(file[:size]), iotest.ErrReader(cause)), Options{})
+				got := readAll(t.Context(), io.MultiReader(strings.NewReader(file[:size]), iotest.ErrReader(cause)), "", Options{})
 				if problem.ReasonOf(got.err) != problem.Invalid || !strings.Contains(got.err.Error(), "cut off") {
 					t.Errorf("%s cut at %d by %v gave %v", form, size, cause, got.err)
 				}
@@ -47,34 +48,48 @@ func TestWorkbookLeavesNoFile(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("TMPDIR", dir)
 	for _, rows := range []string{textRow(1, "A1"), "<row>", ""} {
-		readAll(strings.NewReader(gzipped(rawBook(rows))), Options{})
+		readText(t, gzipped(rawBook(rows)))
 	}
 	if left := must(os.ReadDir(dir)); len(left) > 0 {
 		t.Errorf("%v are left", left)
 	}
 }
 
+func open(ctx context.Context, file string) *Reader {
+	return must(must(Unpack(ctx, strings.NewReader(file), "")).Open(Options{}))
+}
+
+func discard(Entry) error { return nil }
+
+func TestReadingStopsWithItsRequest(t *testing.T) {
+	for form, file := range longFiles(20_000) {
+		ctx, leave := context.WithCancel(t.Context())
+		r := open(ctx, file)
+		leave()
+		if err := r.Each(discard); !errors.Is(err, context.Canceled) {
+			t.Errorf("%s: got %v", form, err)
+		}
+	}
+}
+
 func TestOneCodeTooManyIsTooLarge(t *testing.T) {
-	r := must(Open(strings.NewReader("A1\nB2\n"), Options{}))
+	r := open(t.Context(), "A1\nB2\n")
 	r.count = MaxCodes - 1
-	must(r.Next())
-	_, err := r.Next()
-	wantRefusal(t, err, problem.TooLarge, "10000000 codes")
+	wantRefusal(t, r.Each(discard), problem.TooLarge, "10000000 codes")
 }
 
 func TestOneByteTooManyIsTooLarge(t *testing.T) {
 	for content, want := range map[string]problem.Reason{"A": "", "AB": problem.TooLarge} {
-		if _, err := io.ReadAll(&bounded{from: strings.NewReader(content), left: 1}); problem.ReasonOf(err) != want {
+		if _, err := io.ReadAll(&bounded{ctx: t.Context(), from: strings.NewReader(content), left: 1}); problem.ReasonOf(err) != want {
 			t.Errorf("%d bytes at the limit gave %v", len(content), err)
 		}
 	}
 }
 
 func TestGzipIsBoundedOnceUnpacked(t *testing.T) {
-	content := must(Unpack(strings.NewReader(gzipped(strings.Repeat("A1\n", sniffBytes)))))
-	content.body.left = 1
-	err := must(content.Open(Options{})).Each(func(Entry) error { return nil })
-	wantRefusal(t, err, problem.TooLarge, "1 GiB")
+	r := open(t.Context(), gzipped(strings.Repeat("A1\n", sniffBytes)))
+	r.content.body.left = 1
+	wantRefusal(t, r.Each(discard), problem.TooLarge, "1 GiB")
 }
 
 func TestEndlessRowsAreRefused(t *testing.T) {
@@ -82,7 +97,7 @@ func TestEndlessRowsAreRefused(t *testing.T) {
 		"longer than":    "A1\n" + strings.Repeat("a", maxRowBytes+1),
 		"does not close": "A1\n\"" + strings.Repeat("aaaaaaa\n", maxRowBytes/4),
 	} {
-		wantRefusal(t, readAll(strings.NewReader(file), Options{}).err, problem.Invalid, "line 2", mention)
+		wantRefusal(t, readText(t, file).err, problem.Invalid, "line 2", mention)
 	}
 }
 
@@ -90,15 +105,7 @@ func BenchmarkMillionCodes(b *testing.B) {
 	for form, file := range longFiles(1_000_000) {
 		b.Run(form, func(b *testing.B) {
 			for b.Loop() {
-				r := must(Open(strings.NewReader(file), Options{}))
-				var err error
-				for err == nil {
-					_, err = r.Next()
-				}
-				r.Close()
-				if !errors.Is(err, io.EOF) {
-					b.Fatal(err)
-				}
+				must(0, open(b.Context(), file).Each(discard))
 			}
 		})
 	}

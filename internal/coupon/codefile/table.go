@@ -2,8 +2,6 @@ package codefile
 
 import (
 	"cmp"
-	"errors"
-	"io"
 	"slices"
 	"strings"
 )
@@ -21,9 +19,14 @@ type table interface {
 
 type row struct {
 	at     place
-	cells  []string       // cleaned
-	flaws  map[int]string // by column, why the cell could not be an entry
-	legacy bool           // from a file that is not UTF-8, whatever one cell looks like
+	cells  []string // cleaned
+	stored map[int]stored
+}
+
+// stored is what a workbook or JSON holds in a cell besides the text that it shows.
+type stored struct {
+	flaw        string // why the text cannot be taken character by character
+	number, day string // a number in plain digits, and as a date if it could be one
 }
 
 func (r row) cell(i int) string {
@@ -37,25 +40,15 @@ func (r row) blank() bool { return !slices.ContainsFunc(r.cells, isFilled) }
 
 func (r row) filled() []int { return indexes(r.cells, isFilled) }
 
-// flaw says why a filled cell cannot be an entry, or returns "".
-func (r row) flaw(column int, subject Subject) string {
-	if flaw := r.flaws[column]; flaw != "" {
-		return flaw
-	}
-	if r.legacy && !isASCII(r.cells[column]) {
-		return notUTF8
-	}
-	return subject.flaw(r.cells[column])
-}
-
-func (r *row) add(cell, flaw string) {
-	if flaw != "" {
-		if r.flaws == nil {
-			r.flaws = make(map[int]string)
+func (r *row) set(column int, text string, held stored) {
+	r.cells = append(r.cells, make([]string, max(0, column+1-len(r.cells)))...)
+	r.cells[column] = text
+	if held != (stored{}) {
+		if r.stored == nil {
+			r.stored = map[int]stored{}
 		}
-		r.flaws[len(r.cells)] = flaw
+		r.stored[column] = held
 	}
-	r.cells = append(r.cells, cell)
 }
 
 func isFilled(cell string) bool { return cell != "" }
@@ -64,6 +57,9 @@ func isFilled(cell string) bool { return cell != "" }
 func nextFilled(t table) (row, error) {
 	for {
 		r, err := t.next()
+		if len(r.cells) > maxColumns && slices.ContainsFunc(r.cells[maxColumns:], isFilled) {
+			return r, tooMuch("columns", maxColumns, "columns")
+		}
 		if err != nil || !r.blank() && (!strings.HasPrefix(r.cell(0), "```") || len(r.filled()) > 1 || r.at.unit == "item") {
 			return r, err
 		}
@@ -71,64 +67,65 @@ func nextFilled(t table) (row, error) {
 }
 
 // readHead returns the first rows, also when an error ends them.
-func readHead(t table) ([]row, error) {
-	var head []row
+func readHead(t table) (head []row, err error) {
 	for size := 0; len(head) < headRows && size < headBytes; {
 		r, err := nextFilled(t)
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return head, err
+		if err != nil {
+			return head, unlessEOF(err)
 		}
 		head = append(head, r)
-		for _, cell := range r.cells {
-			size += 1 + len(cell)
-		}
+		size += len(strings.Join(r.cells, ","))
 	}
 	return head, nil
 }
 
-func (r *Reader) openTable(t table) error {
+func (rd *Reader) openTable(t table) error {
 	head, err := readHead(t)
 	if err != nil || len(head) == 0 {
-		return cmp.Or(err, empty(r.opts.Subject))
+		return cmp.Or(err, empty(rd.opts.Subject))
 	}
-	l, err := findLayout(head, r.opts)
-	if err != nil {
-		return err
+	l, err := findLayout(head, rd.opts)
+	if err != nil || l.header == len(head)-1 {
+		return cmp.Or(err, empty(rd.opts.Subject))
 	}
-	r.rest, r.ahead, r.index = t, head[l.header+1:], l.column
-	r.literal = r.opts.headerIs(false)
-	if l.header >= 0 {
-		r.names, r.titles = head[l.header].cells, head[:l.header]
-		r.defused = isOwnExport(r.names)
-		r.literal = r.defused
-	}
-	for _, title := range r.titles {
-		r.notes.at(title.at, skippedTitle)
-	}
-	if err := r.useColumns(head); err != nil {
-		return err
-	}
-	if _, isText := t.(*delimited); isText {
-		r.width = widthOf(head, l, len(r.also) > 0)
-	} else {
-		r.defused = false
+	rd.start(t, head, l)
+	if text, isText := t.(*delimited); isText {
+		rd.defused, rd.Commas, rd.shape = rd.Exported, text.Comma == ',', shapeOf(head, l)
 	}
 	return nil
 }
 
-// widthOf returns how many cells a row may fill, or zero for any number. More mean a delimiter
-// inside a cell, which has cut it short or moved another into its place.
-func widthOf(head []row, l layout, others bool) int {
-	switch {
-	case l.header >= 0 && l.column == 0 && !others && len(head[l.header].filled()) > 1:
-		return 0
-	case l.header >= 0 && (others || !l.chosen):
-		return len(head[l.header].cells)
-	case l.header < 0 && others:
-		return len(head[0].cells)
-	default:
-		return slices.Max(filledColumns(head)) + 1
+func (rd *Reader) start(t table, head []row, l layout) {
+	rd.rest, rd.ahead, rd.topRow, rd.filled = t, head[l.header+1:], head[topIndex(head)], filledColumns(head[max(0, l.header):])
+	if l.header >= 0 {
+		rd.titles, rd.topRow = head[:l.header], head[l.header]
+		for _, name := range rd.topRow.cells {
+			rd.Header = append(rd.Header, legible(name))
+		}
 	}
+	rd.field, rd.Exported = field{kind: rd.opts.Subject.kind(), index: l.column, name: row{cells: rd.Header}.cell(l.column)}, isOwnExport(rd.Header)
+	for _, title := range rd.titles {
+		rd.notes.add(skippedTitle, title.at, "")
+	}
+}
+
+// A shape is how many cells the rows of a text have. More mean a delimiter inside
+// a cell, which has cut it short or moved another into its place.
+type shape struct {
+	width     int // that a row may fill; zero for any number
+	widest    int // with the empty ones, where every row ends in a delimiter
+	narrowest int // that the header names, or that the shortest row has
+}
+
+func shapeOf(head []row, l layout) shape {
+	top := head[max(0, l.header)]
+	if filled := filledColumns(head); len(filled) == 1 || l.chosen && len(top.cells) == 1 {
+		return shape{width: slices.Max(filled) + 1, widest: maxRowBytes}
+	}
+	shortest := len(slices.MinFunc(head[l.header+1:], func(a, b row) int { return len(a.cells) - len(b.cells) }).cells)
+	return shape{len(top.cells), max(len(top.cells), shortest), min(slices.Max(top.filled())+1, shortest)}
+}
+
+func (s shape) fits(r row) bool {
+	return s.width == 0 || len(r.cells) <= s.width || len(r.cells) <= s.widest && !slices.ContainsFunc(r.cells[s.width:], isFilled)
 }

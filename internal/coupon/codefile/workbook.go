@@ -2,163 +2,125 @@ package codefile
 
 import (
 	"archive/zip"
-	"bytes"
-	"cmp"
-	"encoding/xml"
-	"errors"
-	"fmt"
-	"io"
+	"bufio"
 	"os"
-	"path/filepath"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/xuri/excelize/v2"
-
-	"doorbuster/internal/kit/problem"
 )
 
-const (
-	// excelize keeps sheets and texts of more than streamedAbove bytes on disk, and all else in memory.
-	streamedAbove = 2 << 20
-	maxInMemory   = 96 << 20
-	maxSheets     = 256
-)
+const workbookPart = "xl/workbook.xml"
 
-var errBadWorkbook = invalid("The workbook is cut off or damaged; save it again, and send it with curl's --data-binary, not -d.")
-
-func (r *Reader) openWorkbook() error {
-	dir, err := os.MkdirTemp("", "doorbuster-upload-")
-	if err != nil {
-		return fmt.Errorf("spool a workbook: %w", err)
-	}
-	r.close = func() { _ = os.RemoveAll(dir) }
-	path := filepath.Join(dir, "book.xlsx")
-	rounded := make(roundedNumbers)
-	if err := cmp.Or(spool(path, r.content), vet(path, rounded)); err != nil {
-		return err
-	}
-	book, err := excelize.OpenFile(path, excelize.Options{TmpDir: dir, UnzipSizeLimit: MaxBytes, UnzipXMLSizeLimit: streamedAbove})
-	if err != nil {
-		return errBadWorkbook
-	}
-	rows := &sheet{book: book, rounded: rounded}
-	r.close = func() { _ = errors.Join(rows.close(), book.Close(), os.RemoveAll(dir)) }
-	if err := plainFormats(book, &r.notes); err != nil {
-		return err
-	}
-	visible := slices.DeleteFunc(book.GetSheetList(), func(name string) bool {
-		shown, _ := book.GetSheetVisible(name)
-		return !shown
-	})
-	chosen, err := r.chooseSheet(rows, visible[:min(len(visible), maxSheets)])
-	if err != nil {
-		return err
-	}
-	return r.openTable(rows.start(visible[chosen:], &r.notes))
+// A workbook is what the sheets of an xlsx file share.
+type workbook struct {
+	parts    map[string]*zip.File // by their names in lower case, and by their ids
+	body     *bounded             // reads one part at a time, and counts them all
+	spool    *os.File             // has the shared strings behind the zip
+	ends     []uint32             // in spool: of the zip, and of each string
+	sheets   []sheetName          // the visible ones
+	styles   map[int]format
+	from1904 bool
 }
 
-func spool(path string, from io.Reader) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return fmt.Errorf("spool a workbook: %w", err)
-	}
-	_, err = io.Copy(file, from)
-	return cmp.Or(err, file.Close())
+type sheetName struct {
+	Name  string `xml:"name,attr"`
+	State string `xml:"state,attr"`
+	ID    string `xml:"id,attr"`
 }
 
-// vet does what excelize leaves undone. That would hold any part but a sheet in memory,
-// take a sheet that breaks off for a whole one, and not tell a number from text.
-func vet(path string, rounded roundedNumbers) error {
-	archive, err := zip.OpenReader(path)
-	if err != nil {
-		return errBadWorkbook
-	}
-	defer archive.Close()
-	var unpacked, inMemory uint64 // archive/zip fails a part that outgrows its declared size
-	var tables []*zip.File
-	for _, part := range archive.File {
-		name, size := strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/")), min(part.UncompressedSize64, MaxBytes+1)
-		isTable := strings.HasPrefix(name, "xl/worksheets/sheet") || name == "xl/sharedstrings.xml"
-		if isTable || name == "xl/workbook.xml" {
-			tables = append(tables, part)
+// openWorkbook picks the first sheet with a known header, or else the first with anything in it.
+func (rd *Reader) openWorkbook(b *workbook) error {
+	for _, read := range []func() error{b.listSheets, b.linkSheets, b.readStyles, b.spoolStrings} {
+		if err := read(); err != nil {
+			return err
 		}
-		if !isTable || size <= streamedAbove {
-			inMemory += size
+	}
+	var filled, headed []int
+	for i := range b.sheets {
+		if head, err := readHead(&sheet{book: b, names: b.sheets[i : i+1], notes: &notes{}}); err != nil {
+			return err
+		} else if findHeader(head, rd.opts) >= 0 {
+			headed = append(headed, i)
+		} else if len(head) > 0 {
+			filled = append(filled, i)
 		}
-		unpacked += size
 	}
-	switch {
-	case unpacked > MaxBytes:
-		return errTooManyBytes
-	case inMemory > maxInMemory:
-		return problem.New(problem.TooLarge, "The workbook holds more than %d MiB besides its cells; copy the list into a new one.", maxInMemory>>20)
-	case tables == nil:
-		return unreadable("a zip archive or document that is not an xlsx workbook")
-	case slices.ContainsFunc(tables, func(part *zip.File) bool { return !errors.Is(rounded.findIn(part), io.EOF) }):
-		return errBadWorkbook
+	ranked := slices.Concat(headed, filled)
+	if len(ranked) == 0 {
+		return empty(rd.opts.Subject)
+	} else if len(ranked) > 1 {
+		rd.Warn("file", "", "The workbook has several sheets, and %s was read.", quote(b.sheets[ranked[0]].Name))
 	}
-	return nil
+	return rd.openTable(&sheet{book: b, names: b.sheets[ranked[0]:], notes: &rd.notes})
 }
 
-// roundedNumbers are the digits of the first few numbers in a workbook that have lost some.
-type roundedNumbers map[string]bool
+func (b *workbook) listSheets() error {
+	root, err := decodeWhole[struct {
+		Sheets     []sheetName `xml:"sheets>sheet"`
+		Properties struct {
+			From1904 bool `xml:"date1904,attr"`
+		} `xml:"workbookPr"`
+	}](b, workbookPart, "workbook")
+	if len(root.Sheets) > maxSheets {
+		return tooMuch("sheets", maxSheets, "sheets")
+	}
+	b.sheets = slices.DeleteFunc(root.Sheets, func(s sheetName) bool { return s.State != "" && s.State != "visible" })
+	b.from1904 = root.Properties.From1904
+	return err
+}
 
-// findIn reads a part to its end, or to what is wrong with it.
-func (found roundedNumbers) findIn(part *zip.File) error {
-	const enough = 1 << 16
-	content, err := part.Open()
-	in, numeric := &ration{from: content}, false
-	for decoder := xml.NewDecoder(in); err == nil; in.refill() {
-		var token xml.Token
-		token, err = decoder.Token()
-		if e, ok := token.(xml.StartElement); ok && e.Name.Local == "c" {
-			numeric = !slices.ContainsFunc(e.Attr, func(a xml.Attr) bool { return a.Name.Local == "t" && a.Value != "n" })
-		}
-		if stored, ok := token.(xml.CharData); ok && numeric && len(found) < enough {
-			number, _ := strconv.ParseFloat(string(stored), 64)
-			digits := strconv.FormatFloat(number, 'f', 0, 64)
-			if len(digits) > exactDigits || bytes.ContainsAny(stored, "Ee") && endsInZeros(digits) {
-				found[digits[:min(len(digits), exactDigits)]] = true
-			}
-		}
+// linkSheets lets each sheet's part be opened by the id that the workbook has for it.
+func (b *workbook) linkSheets() error {
+	type link struct {
+		ID     string `xml:"Id,attr"`
+		Target string `xml:",attr"`
+	}
+	links, err := decodeWhole[struct{ Relationship []link }](b, "xl/_rels/workbook.xml.rels", "Relationships")
+	for _, l := range links.Relationship {
+		b.parts[l.ID] = b.parts[path.Join("xl", strings.TrimPrefix(strings.ToLower(l.Target), "/xl/"))]
 	}
 	return err
 }
 
-func (found roundedNumbers) has(shown string) bool {
-	if len(found) == 0 {
-		return false
+func (b *workbook) spoolStrings() error {
+	in, out, most := b.open("xl/sharedstrings.xml"), bufio.NewWriter(b.spool), min(maxStrings, int(b.ends[0]))
+	for len(b.ends) <= most+1 {
+		text, err := decode[richText](in, "si", maxStringBytes)
+		if unlessEOF(err) != nil {
+			return err
+		} else if err != nil {
+			return out.Flush()
+		}
+		n, _ := out.WriteString(text.String()) // Flush tells of a failure
+		b.ends = append(b.ends, b.ends[len(b.ends)-1]+uint32(n))
 	}
-	digits := strings.TrimLeft(notDigit.ReplaceAllString(shown, ""), "0")
-	return found[digits[:min(len(digits), exactDigits)]] || scientific.MatchString(shown)
+	return tooMuch("strings", most, "strings")
 }
 
-var notDigit = regexp.MustCompile(`\D`)
+func (b *workbook) sharedString(index string) (string, error) {
+	i, err := strconv.Atoi(strings.TrimSpace(index))
+	if err != nil || i < 0 || i >= len(b.ends)-1 {
+		return "", errBadZip
+	}
+	text := make([]byte, b.ends[i+1]-b.ends[i])
+	_, err = b.spool.ReadAt(text, int64(b.ends[i]))
+	return string(text), err
+}
 
-// chooseSheet picks the first sheet with a known header, or else the first with anything in it.
-func (r *Reader) chooseSheet(rows *sheet, names []string) (int, error) {
-	var filled, headed []int
-	for i := range names {
-		head, err := readHead(rows.start(names[i:i+1], &notes{}))
-		if err != nil {
-			return 0, err
-		}
-		if len(head) > 0 {
-			filled = append(filled, i)
-		}
-		if findHeader(head, r.opts) >= 0 {
-			headed = append(headed, i)
-		}
-	}
-	if filled == nil {
-		return 0, empty(r.opts.Subject)
-	}
-	chosen := append(headed, filled[0])[0]
-	if len(filled) > 1 {
-		r.notes.add("The workbook has several sheets, and %s was read", quote(names[chosen]))
-	}
-	return chosen, nil
+// richText is a string of a workbook, whole or in runs with a font each.
+type richText struct {
+	Whole string   `xml:"t"`
+	Runs  []string `xml:"r>t"`
+}
+
+// escaped matches a character that XML cannot hold, such as _x000D_.
+var escaped = regexp.MustCompile(`_x[[:xdigit:]]{4}_`)
+
+func (t richText) String() string {
+	return escaped.ReplaceAllStringFunc(t.Whole+strings.Join(t.Runs, ""), func(escape string) string {
+		n, _ := strconv.ParseUint(escape[2:6], 16, 16)
+		return string(rune(n))
+	})
 }

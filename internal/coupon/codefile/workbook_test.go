@@ -3,6 +3,7 @@ package codefile
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -35,14 +36,16 @@ func zipped(parts map[string]string) string {
 	var file bytes.Buffer
 	archive := zip.NewWriter(&file)
 	for name, content := range parts {
-		must(io.WriteString(must(archive.CreateHeader(&zip.FileHeader{Name: name})), content))
+		must(io.WriteString(must(archive.CreateHeader(&zip.FileHeader{Name: name, Method: uint16(min(len(content)/sniffBytes, 1)) * zip.Deflate})), content))
 	}
 	must(0, archive.Close())
 	return file.String()
 }
 
 // rawBook returns a workbook with these rows of XML in each sheet.
-func rawBook(sheets ...string) string {
+func rawBook(sheets ...string) string { return zipped(bookParts(sheets...)) }
+
+func bookParts(sheets ...string) map[string]string {
 	parts := map[string]string{"xl/sharedStrings.xml": `<sst xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><si><r><t>A</t></r><r><t>1</t></r><rPh><t>エー</t></rPh></si></sst>`}
 	var list, relations strings.Builder
 	for i, rows := range sheets {
@@ -53,9 +56,7 @@ func rawBook(sheets ...string) string {
 	parts["xl/workbook.xml"] = `<workbook xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main" ` +
 		`xmlns:r="http://schemas.openxmlformats.org/officeDocument/2006/relationships"><sheets>` + list.String() + `</sheets></workbook>`
 	parts["xl/_rels/workbook.xml.rels"] = `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">` + relations.String() + `</Relationships>`
-	parts["_rels/.rels"] = `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"><Relationship Id="r" ` +
-		`Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/officeDocument" Target="xl/workbook.xml"/></Relationships>`
-	return zipped(parts)
+	return parts
 }
 
 func textRow(number int, text string) string {
@@ -82,7 +83,7 @@ func TestWorkbooks(t *testing.T) {
 		{name: "number written with an exponent", file: cell(`<c><v>4.51200345671E11</v></c>`), codes: "451200345671"},
 		{name: "rich text", file: cell(`<c t="s"><v>0</v></c>`), codes: "A1"},
 		{name: "formula's result", file: cell(`<c t="str"><f>"A"&amp;1</f><v>A1</v></c>`), codes: "A1"},
-		{name: "hidden row", file: rawBook(`<row hidden="1"><c><v>7</v></c></row>`), codes: "7", warning: "hidden"},
+		{name: "hidden row", file: rawBook(`<row hidden="1"><c><v>7</v></c></row>`), codes: "7", doubt: "hidden_rows"},
 		{name: "second sheet left", file: rawBook(textRow(1, "A1")+textRow(excelize.TotalRows, ""), textRow(1, "B2")), codes: "A1", warning: "several sheets"},
 		{
 			name: "full sheet goes on", file: rawBook(textRow(1, "code")+textRow(excelize.TotalRows, "A1"), textRow(1, "code")+textRow(2, "B2")),
@@ -103,20 +104,66 @@ func TestWorkbooks(t *testing.T) {
 		{name: "formula without a result", file: rawBook(textRow(1, "A1") + `<row><c><f>B1</f></c></row>`), codes: "A1", warning: "formula"},
 		{name: "escaped control", file: rawBook(textRow(1, "A_x0007_1")), refusal: "U+0007"},
 		{name: "column past the last", file: cell(`<c r="ZZZZZZZZZZZZZZZ1"><v>1</v></c>`), refusal: "damaged"},
-		{name: "huge cell", file: rawBook(textRow(1, strings.Repeat("a", 2*maxRowBytes))), refusal: "damaged"},
 		{name: "unclosed sheet", file: rawBook(textRow(1, "A1") + "<row>"), refusal: "damaged"},
 		{name: "changed in transit", file: strings.Replace(rawBook(textRow(1, "ABC1")), "ABC1", "ABC2", 1), refusal: "damaged"},
 		{name: "cut off", file: threeSheets[:len(threeSheets)/2], refusal: "cut off"},
 		{name: "no rows", file: rawBook(""), refusal: "holds no codes"},
-		{name: "another zip", file: zipped(map[string]string{"codes.csv": "A1"}), refusal: "not an xlsx"},
+		{name: "another zip", file: zipped(map[string]string{"mimetype": "", "content.xml": ""}), refusal: "not an xlsx"},
 	})
 }
 
-func TestWorkbookBombIsRefusedUnread(t *testing.T) {
-	var file bytes.Buffer
-	archive := zip.NewWriter(&file)
-	must(archive.CreateRaw(&zip.FileHeader{Name: "xl/workbook.xml", Method: zip.Deflate, UncompressedSize64: MaxBytes + 1}))
-	must(0, archive.Close())
-	_, err := Open(&file, Options{})
-	wantRefusal(t, err, problem.TooLarge)
+func TestCellsAreReadAsTheyAreShown(t *testing.T) {
+	for _, c := range []struct {
+		cell, format string
+		from1904     bool
+		kind         Kind
+		want         string
+	}{
+		{`><v>25</v>`, `#,##0.00\ _K_M`, false, Kept, "25.00"},
+		{`><v>25</v>`, `0.00 USD`, false, Kept, "25"},
+		{`><v>25</v>`, `[Red]CHF 0.00`, false, Kept, "25"},
+		{`><v>0.30000000000000004</v>`, `General`, false, Kept, "0.3"},
+		{`t="s"><v>0</v>`, `&quot;X-&quot;@`, false, Kept, "X-A1"},
+		{`><v>1250.4</v>`, `#,##0`, false, Balance, "1250.4"},
+		{`><v>47178</v>`, `mm/yyyy`, false, Day, "2029-03"},
+		{`><v>46477.75</v>`, `d.m.yy hh:mm:ss.000`, false, Day, "2027-03-31 18:00:00"},
+		{`><v>45015</v>`, `d.m.yy`, true, Day, "2027-03-31"},
+		{`><v>45015</v>`, `General`, true, Day, "2027-03-31"},
+		{`t="d"><v>2027-03-31T00:00:00.000Z</v>`, `d.m.yy`, true, Day, "2027-03-31"},
+	} {
+		parts := bookParts(`<row><c><v>7</v></c><c s="1" ` + c.cell + `</c></row>`)
+		parts["xl/styles.xml"] = `<styleSheet><numFmts><numFmt numFmtId="164" formatCode="` + c.format + `"/></numFmts><cellXfs><xf/><xf numFmtId="164"/></cellXfs></styleSheet>`
+		parts[workbookPart] = strings.Replace(parts[workbookPart], "<sheets>", fmt.Sprintf(`<workbookPr date1904="%t"/><sheets>`, c.from1904), 1)
+		content := must(Unpack(t.Context(), strings.NewReader(zipped(parts)), ""))
+		r := must(content.Open(Options{Column: "1"}))
+		must(0, r.Use(c.kind, []int{1}, "", ""))
+		if got := must(r.next()).Cells[0]; got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+		content.Close()
+	}
+}
+
+func TestSmallWorkbooksThatAreHugeInsideAreRefused(t *testing.T) {
+	const styles, strs = "xl/styles.xml", "xl/sharedStrings.xml"
+	long := func(n int) string { return "<sst><si><t>" + strings.Repeat("a", n) + "</t></si></sst>" }
+	for want, c := range map[string]struct{ rows, part, content string }{
+		"bytes in one <si>":  {"", strs, long(900_000)},
+		"bytes in one row":   {"<row>" + strings.Repeat(`<c t="s"><v>0</v></c>`, 100) + "</row>", strs, long(30_000)},
+		"bytes in one <row>": {rows: "<row>" + strings.Repeat("<c/>", maxRowBytes/3) + "</row>"},
+		" strings;":          {"", strs, "<sst>" + strings.Repeat("<si/>", 50_000)},
+		"1 GiB":              {rows: strings.Repeat(`<row><c r="FAN1"><v>1</v></c></row>`, 9000)},
+		"columns":            {rows: `<row><c r="XFD1"><v>1</v></c></row>`},
+		"rows in a sheet":    {rows: textRow(1<<40, "A1")},
+		"levels of tags":     {rows: strings.Repeat("<a>", maxDepth)},
+		"bytes inside":       {"", styles, strings.Repeat(" ", 5*maxRowBytes)},
+		"tags in its styles": {"", styles, "<styleSheet><cellXfs>" + strings.Repeat("<xf/>", maxWholeTags)},
+		"number formats":     {"", styles, "<styleSheet><numFmts>" + strings.Repeat("<numFmt/>", maxFormats+1) + "</numFmts></styleSheet>"},
+		"1000 sheets":        {"", workbookPart, "<workbook><sheets>" + strings.Repeat("<sheet/>", maxSheets+1) + "</sheets></workbook>"},
+	} {
+		parts := bookParts(c.rows)
+		parts[cmp.Or(c.part, "unused")] = c.content
+		wantRefusal(t, readText(t, zipped(parts)).err, problem.TooLarge, want)
+	}
+	wantRefusal(t, readText(t, rawBook(make([]string, 20_000)...)).err, problem.TooLarge, "its parts")
 }

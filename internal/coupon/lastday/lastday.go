@@ -4,9 +4,7 @@ package lastday
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -27,38 +25,46 @@ type Column struct {
 	zone     *time.Location
 	ruledOut [len(Orders)]bool
 	chosen   bool
-	doubts   [len(Orders)][len(Orders)]string // a cell that two orders read differently
+	monthly  bool                                      // two short numbers are a month and a year
+	doubts   [len(Orders)][len(Orders)]problem.Example // a cell that two orders read differently
 }
 
 // NewColumn returns a column of dates in a zone. order may be empty.
 func NewColumn(zone *time.Location, order string) (*Column, error) {
-	c := &Column{zone: zone, chosen: order != ""}
+	monthly := strings.EqualFold(order, "my")
+	c := &Column{zone: zone, chosen: order != "" && !monthly, monthly: monthly}
 	for i, name := range Orders {
 		c.ruledOut[i] = c.chosen && !strings.EqualFold(order, name)
 	}
 	if !slices.Contains(c.ruledOut[:], false) {
-		return nil, problem.New(problem.Invalid, "?date_order= must be dmy, mdy or ymd, not %.20q.", order)
+		return nil, problem.New(problem.Invalid, "?date_order= must be dmy, mdy, ymd or my, not %.20q.", order)
 	}
 	return c, nil
 }
 
 // Read returns what a cell may mean. A day lasts to its end.
 func (c *Column) Read(cell string, line int) (Readings, error) {
-	r := read(cell, c.zone, c.chosen)
+	if endless.MatchString(cell) {
+		return Readings{NoEnd, NoEnd, NoEnd}, nil
+	}
+	r := c.read(cell)
 	if r == (Readings{}) {
-		return r, problem.New(problem.Invalid, "At line %d: %.40q is no date that can be read; write it like 2027-03-31.", line, cell)
+		if (&Column{zone: c.zone, monthly: true}).read(cell) != r {
+			return r, refuse("date_order", "date_order", line, cell, "may be a month and a year; if it is, add ?date_order=my")
+		}
+		return r, refuse("bad_date", "", line, cell, "is no date that can be read; write it like 2027-03-31, and a time like 2027-03-31 18:00+01:00")
 	}
 	for i := range r {
 		c.ruledOut[i] = c.ruledOut[i] || r[i].IsZero()
 		for j := range i {
-			if c.doubts[i][j] == "" && !r[i].Equal(r[j]) {
-				c.doubts[i][j] = fmt.Sprintf("line %d: %.40q", line, cell)
+			if c.doubts[i][j].Text == "" && !r[i].Equal(r[j]) {
+				c.doubts[i][j] = problem.Example{Line: line, Text: cell}
 			}
 		}
 	}
 	if !slices.Contains(c.ruledOut[:], false) {
 		whose := map[bool]string{true: "?date_order=", false: "the dates before it"}[c.chosen]
-		return r, problem.New(problem.Invalid, "At line %d: %.40q does not have day and month in the order of %s.", line, cell, whose)
+		return r, refuse("bad_date", "", line, cell, "does not have day and month in the order of "+whose)
 	}
 	return r, nil
 }
@@ -67,124 +73,23 @@ func (c *Column) Read(cell string, line int) (Readings, error) {
 func (c *Column) Order() (int, error) {
 	first := slices.Index(c.ruledOut[:], false)
 	for i := first + 1; i < len(Orders); i++ {
-		if doubt := c.doubts[i][first]; !c.ruledOut[i] && doubt != "" {
-			return 0, problem.New(problem.Invalid, "At %s can be read in more than one way; say which with ?date_order=%s or ?date_order=%s.", doubt, Orders[first], Orders[i])
+		if doubt := c.doubts[i][first]; !c.ruledOut[i] && doubt.Text != "" {
+			return 0, refuse("date_order", "date_order", doubt.Line, doubt.Text,
+				fmt.Sprintf("can be read in more than one way; say which with ?date_order=%s or ?date_order=%s", Orders[first], Orders[i]))
 		}
 	}
 	return first, nil
 }
 
-var (
-	clock   = regexp.MustCompile(`(?i)(?:T|,? +)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([AP]M)? ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$`)
-	ordinal = regexp.MustCompile(`(\d)(st|nd|rd|th|er)\b`)
-	tokens  = regexp.MustCompile(`\d+|\p{Latin}+`)
-	serial  = regexp.MustCompile(`^([3-9]\d{4}|2958465)([.,]\d+)?$`)
-	compact = regexp.MustCompile(`^(20\d\d|9999)(\d\d)(\d\d)$`)
-	weekday = regexp.MustCompile(`^((mon|tue|wed|thu|fri|sat|sun)[a-z]*|(diens|donners|frei|sams|sonn)tag|mittwoch|de|of)$`)
-)
-
-// months are the starts of their names in English, German, French, Spanish and Italian.
-var months = [...]string{"jan ene gen", "feb fév fev", "mar mär mrz", "apr avr abr", "may mai mag", "jun juin giu", "jul juil lug",
-	"aug aoû aou ago", "sep set", "oct okt ott", "nov", "dec dez déc dic"}
-
-func read(cell string, zone *time.Location, yearFirst bool) (r Readings) {
-	if days := serial.FindStringSubmatch(cell); days != nil { // as a spreadsheet counts them
-		cell = time.Date(1899, 12, 30+number(days[1]), 0, 0, 0, 0, time.UTC).Format(time.DateOnly)
-	}
-	var timeOfDay []string
-	if at := clock.FindStringIndex(cell); at != nil {
-		cell, timeOfDay = cell[:at[0]], clock.FindStringSubmatch(cell)
-	}
-	for i, parts := range arrange(compact.ReplaceAllString(cell, "$1-$2-$3"), yearFirst) {
-		year, month, day := number(parts[0]), time.Month(number(parts[1])), number(parts[2])
-		if len(parts[0]) == 2 {
-			year += 2000
-		}
-		if parts[2] == lastOfMonth {
-			day = time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day()
-		}
-		date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
-		if date.Month() == month && date.Day() == day && year >= 1970 && year <= 9999 {
-			r[i] = end(date, timeOfDay, zone)
-		}
-		if r[i].After(NoEnd) || date.Equal(NoEnd) && !r[i].IsZero() {
-			r[i] = NoEnd
-		}
-	}
-	return r
+func refuse(code, field string, line int, cell, why string) error {
+	example := problem.Example{Line: line, Text: fmt.Sprintf("%.40s", cell)}
+	return problem.New(problem.Invalid, "At line %d: %q %s.", line, example.Text, why).Coded(code, field).With(problem.Values{Examples: []problem.Example{example}})
 }
 
-const lastOfMonth = "last"
-
-// arrange returns a date's year, month and day by each order. Unless yearFirst is allowed, 31/03/27 is not in 2031.
-func arrange(date string, yearFirst bool) (byOrder [len(Orders)][3]string) {
-	numbers, month, ok := split(date)
-	sure := func(year, month, day string) [len(Orders)][3]string {
-		return [...][3]string{{year, month, day}, {year, month, day}, {year, month, day}}
+// Words returns the last day of a code that works until an instant, like "31 March 2027". It has the time too, unless the day ends then.
+func Words(until time.Time) string {
+	if last := until.Add(-time.Nanosecond); last.Day() != until.Day() {
+		return last.Format("2 January 2006")
 	}
-	switch n := numbers; {
-	case !ok:
-	case month != "" && len(n) == 2 && len(n[0]) == 4:
-		return sure(n[0], month, n[1])
-	case month != "" && len(n) == 2:
-		return sure(n[1], month, n[0])
-	case month != "" && len(n) == 1 && len(n[0]) == 4:
-		return sure(n[0], month, lastOfMonth)
-	case month != "":
-	case len(n) == 2 && len(n[1]) == 4:
-		return sure(n[1], n[0], lastOfMonth)
-	case len(n) == 2 && len(n[0]) == 4:
-		return sure(n[0], n[1], lastOfMonth)
-	case len(n) == 3 && len(n[0]) == 4:
-		return sure(n[0], n[1], n[2])
-	case len(n) == 3 && len(n[2]) == 2 && (yearFirst || !strings.ContainsAny(date, "./")):
-		return [...][3]string{{n[2], n[1], n[0]}, {n[2], n[0], n[1]}, {n[0], n[1], n[2]}}
-	case len(n) == 3:
-		return [...][3]string{{n[2], n[1], n[0]}, {n[2], n[0], n[1]}, {}}
-	}
-	return byOrder
-}
-
-// split returns a date's numbers, and the number of the month that it names.
-func split(date string) (numbers []string, month string, ok bool) {
-	for _, token := range tokens.FindAllString(ordinal.ReplaceAllString(strings.ToLower(date), "$1"), -1) {
-		named := slices.IndexFunc(months[:], func(starts string) bool {
-			return slices.ContainsFunc(strings.Fields(starts), func(start string) bool { return strings.HasPrefix(token, start) })
-		})
-		switch {
-		case token[0] <= '9':
-			numbers = append(numbers, token)
-		case named >= 0:
-			month = strconv.Itoa(named + 1)
-		case !weekday.MatchString(token):
-			return nil, "", false
-		}
-	}
-	return numbers, month, true
-}
-
-// end returns the time that is given with a date, or else the end of its day. Spreadsheets
-// write midnight for a date that has no time, so that counts only with an offset.
-func end(date time.Time, clock []string, zone *time.Location) time.Time {
-	clock = append(clock, make([]string, 6)...)
-	hour, minute, second, half, offset := number(clock[1]), number(clock[2]), number(clock[3]), strings.ToUpper(clock[4]), strings.ReplaceAll(clock[5], ":", "")
-	if half != "" {
-		hour = hour%12 + map[string]int{"PM": 12}[half]
-	}
-	switch {
-	case hour > 24 || minute > 59 || second > 60:
-		return time.Time{}
-	case offset != "":
-		at, _ := time.Parse("-0700", (offset + "0000")[:5]) // Z, UTC and GMT fail, and are UTC
-		_, seconds := at.Zone()
-		zone = time.FixedZone("", seconds)
-	case hour+minute+second == 0:
-		hour = 24
-	}
-	return time.Date(date.Year(), date.Month(), date.Day(), hour, minute, second, 0, zone)
-}
-
-func number(digits string) int {
-	n, _ := strconv.Atoi(digits) // none is zero
-	return n
+	return until.Format("2 January 2006, 15:04 MST")
 }

@@ -6,9 +6,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"doorbuster/internal/admin"
 	"doorbuster/internal/admin/report"
-	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/stock"
@@ -27,10 +25,8 @@ func (a *api) audienceRoutes() {
 }
 
 type putAudienceInput struct {
-	List   string `path:"list"`
-	DryRun bool   `query:"dry_run" doc:"Report, and store nothing."`
-	Column string `query:"column" doc:"The column with the user ids: its header, or its position from 1."`
-	Header string `query:"header" doc:"true or false: whether the file has a header."`
+	List string `path:"list"`
+	FileInput
 }
 
 type putAudienceOutput struct {
@@ -39,16 +35,12 @@ type putAudienceOutput struct {
 }
 
 func (a *api) putAudience(ctx context.Context, in *putAudienceInput) (*putAudienceOutput, error) {
-	reading, err := codefile.ParseOptions(in.Column, in.Header)
-	if err != nil {
-		return nil, err
-	}
 	x := exchangeOf(ctx)
-	body, err := x.file()
+	file, err := x.upload(in.FileInput)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := a.Lists.Put(ctx, x.Actor, in.List, admin.ListUpload{Body: body, Reading: reading, DryRun: in.DryRun})
+	stored, err := a.Lists.Put(ctx, x.Actor, in.List, file)
 	if !stored.New {
 		return &putAudienceOutput{http.StatusOK, stored}, err
 	}

@@ -2,13 +2,11 @@ package rest
 
 import (
 	"context"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"doorbuster/internal/admin"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/page"
 )
 
@@ -25,34 +23,23 @@ func (a *api) batchRoutes() {
 
 type uploadInput struct {
 	Repeatable
-	ID        string   `path:"id" doc:"The coupon."`
-	Online    bool     `query:"online" doc:"Put the batch on sale at once."`
-	DryRun    bool     `query:"dry_run" doc:"Report, and store nothing."`
-	Column    string   `query:"column" doc:"The column with the codes: its header, or its position from 1."`
-	Header    string   `query:"header" doc:"true or false: whether the file has a header."`
-	Keep      []string `query:"keep" doc:"Columns to store with each code as its details, such as pin,amount."`
+	ID     string `path:"id" doc:"The coupon."`
+	Online bool   `query:"online" doc:"Put the batch on sale at once."`
+	FileInput
+	Keep      []string `query:"keep" doc:"Columns to store with each code as its details, such as pin,amount. A comma within a header needs no quoting."`
 	Expires   string   `query:"expires_column" doc:"The column with each code's last day."`
 	TimeZone  string   `query:"time_zone" doc:"In which those days end, like Europe/Berlin; by default UTC."`
-	DateOrder string   `query:"date_order" doc:"dmy, mdy or ymd, where the dates leave that open."`
+	DateOrder string   `query:"date_order" doc:"dmy, mdy or ymd, where the dates leave that open; my for months like 03/29."`
 }
 
 func (a *api) uploadBatch(ctx context.Context, in *uploadInput) (*made[coupon.Report], error) {
-	options, err := codefile.ParseOptions(in.Column, in.Header)
-	if err != nil {
-		return nil, err
-	}
 	x := exchangeOf(ctx)
-	if repeated := x.r.URL.Query()["keep"]; len(repeated) > 1 {
-		in.Keep = strings.Split(strings.Join(repeated, ","), ",")
-	}
-	body, err := x.file()
+	file, err := x.upload(in.FileInput)
 	if err != nil {
 		return nil, err
 	}
-	reading := coupon.Reading{Options: options, Keep: in.Keep, Expires: in.Expires, TimeZone: in.TimeZone, DateOrder: in.DateOrder}
-	report, repeat, err := a.Batches.Upload(ctx, x.Actor, in.ID, admin.Upload{
-		Body: body, Name: x.fileName(body), Reading: reading, Online: in.Online, DryRun: in.DryRun, Key: in.Key,
-	})
+	besides := coupon.Besides{Keep: x.listed("keep"), Expires: in.Expires, TimeZone: in.TimeZone, DateOrder: in.DateOrder}
+	report, repeat, err := a.Batches.Upload(ctx, x.Actor, in.ID, admin.Upload{File: file, Name: x.fileName(file.Body), Besides: besides, Online: in.Online, Key: in.Key})
 	return answerOnce(report, repeat || report.ID == nil, err)
 }
 

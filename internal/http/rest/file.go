@@ -13,10 +13,15 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"doorbuster/internal/admin"
+	"doorbuster/internal/coupon/code"
+	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/problem"
 )
 
 var errCutOff = problem.New(problem.Invalid, "the body was cut off or stalled, and nothing was stored; send it again")
+
+var uploadParameters = []string{"online", "dry_run", "column", "header", "encoding", "accept", "keep", "expires_column", "time_zone", "date_order", "balance_column", "ref"}
 
 func fileBody(description string) *huma.RequestBody {
 	file := &huma.Schema{Type: huma.TypeString, Format: "binary"}
@@ -25,6 +30,31 @@ func fileBody(description string) *huma.RequestBody {
 		"multipart/form-data":      {Schema: &huma.Schema{Type: huma.TypeObject, Properties: map[string]*huma.Schema{"file": file}}},
 	}}
 }
+
+// FileInput is what every upload takes.
+type FileInput struct {
+	DryRun   bool     `query:"dry_run" doc:"Report, and store nothing."`
+	Column   string   `query:"column" doc:"The column with the codes or user ids: its header, or its position from 1."`
+	Header   string   `query:"header" doc:"true or false: whether the file has a header."`
+	Encoding string   `query:"encoding" doc:"Of a text without a byte order mark, like windows-1252; by default UTF-8."`
+	Accept   []string `query:"accept" enum:"apostrophes,date_like,decimals,empty_cells,hidden_rows,look_alike,pin_lengths,rounded,run_together,split_number,stray_text,thousands,zeros_dropped" doc:"The codes of refusals that are to be warnings, since the file is right as it is."`
+}
+
+var headerValues = map[string]*bool{"": nil, "true": new(true), "yes": new(true), "1": new(true), "false": new(false), "no": new(false), "0": new(false)}
+
+// upload returns the request's file, and how to read it.
+func (x *exchange) upload(in FileInput) (admin.File, error) {
+	header, known := headerValues[strings.ToLower(in.Header)]
+	if !known {
+		return admin.File{}, problem.New(problem.Invalid, "?header= must be true or false, not %.40q.", in.Header)
+	}
+	body, err := x.file()
+	options := codefile.Options{Column: code.Clean(in.Column), Header: header, Accept: strings.Split(x.listed("accept"), ",")}
+	return admin.File{Options: options, Body: body, Encoding: in.Encoding, DryRun: in.DryRun}, err
+}
+
+// listed returns all values of a query parameter, with commas between them. huma would take only the first.
+func (x *exchange) listed(name string) string { return strings.Join(x.r.URL.Query()[name], ",") }
 
 // file streams the file that a request carries: its body, or the one file of a form.
 func (x *exchange) file() (io.Reader, error) {
@@ -110,7 +140,7 @@ func nextFile(form *multipart.Reader) (*multipart.Part, error) {
 			return nil, formProblem(err)
 		case part.FileName() != "" || part.FormName() == "file" || part.FormName() == "codes":
 			return part, nil
-		case slices.Contains([]string{"online", "dry_run", "column", "header", "keep", "expires_column", "time_zone", "date_order"}, part.FormName()):
+		case slices.Contains(uploadParameters, part.FormName()):
 			return nil, problem.New(problem.Invalid, "%[1]s belongs in the URL, as ?%[1]s=, not in the form", part.FormName())
 		}
 	}

@@ -48,12 +48,13 @@ var faultLog = rate.Sometimes{First: 10, Interval: time.Second}
 
 // Problem is a refusal as RFC 9457 lays it out.
 type Problem struct { //nolint:errname // named as the RFC names it
-	Title  string         `json:"title"`
-	Status int            `json:"status"`
-	Reason problem.Reason `json:"reason" doc:"The stable cause, for programs."`
-	Detail string         `json:"detail" doc:"What went wrong and what to do, for people."`
-	Code   string         `json:"code,omitzero" doc:"On admin routes: a finer cause, or else the reason."`
-	Field  string         `json:"field,omitzero" doc:"On admin routes: the field or parameter that is at fault."`
+	Title  string          `json:"title"`
+	Status int             `json:"status"`
+	Reason problem.Reason  `json:"reason" doc:"The stable cause, for programs."`
+	Detail string          `json:"detail" doc:"What went wrong and what to do, for people."`
+	Code   string          `json:"code,omitzero" doc:"On admin routes: a finer cause, or else the reason."`
+	Field  string          `json:"field,omitzero" doc:"On admin routes: the field or parameter that is at fault."`
+	Values *problem.Values `json:"values,omitzero" doc:"On uploads: what the detail says, as data."`
 
 	retryAfter time.Duration
 }
@@ -62,7 +63,7 @@ type Problem struct { //nolint:errname // named as the RFC names it
 func NewProblem(e *problem.Error) *Problem {
 	status := cmp.Or(statuses[e.Reason], http.StatusConflict)
 	return &Problem{
-		Title: http.StatusText(status), Status: status, Reason: e.Reason, Detail: e.Detail, Code: e.Code, Field: e.Field, retryAfter: e.RetryAfter,
+		Title: http.StatusText(status), Status: status, Reason: e.Reason, Detail: e.Detail, Code: e.Code, Field: e.Field, Values: e.Values, retryAfter: e.RetryAfter,
 	}
 }
 
@@ -105,7 +106,7 @@ var lastEncoded atomic.Pointer[encoded]
 func (p *Problem) Write(w http.ResponseWriter) {
 	e := lastEncoded.Load()
 	if e == nil || e.Problem != *p {
-		body, _ := json.Marshal(p) //nolint:errchkjson // strings and a number
+		body, _ := json.Marshal(p) //nolint:errchkjson // strings and numbers
 		e = &encoded{Problem: *p, body: append(body, '\n')}
 		e.header = http.Header{"Content-Type": {problemType}, "Content-Length": {strconv.Itoa(len(e.body))}} // so that it is whole once flushed
 		maps.Copy(e.header, p.GetHeaders())

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"context"
+	"strings"
 
 	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/page"
@@ -55,13 +56,15 @@ func (a *api) listUserClaims(ctx context.Context, in *userListInput) (*reply[pag
 
 type importInput struct {
 	Ref string `query:"ref" default:"opening" doc:"Names the import. Each user is credited once under it."`
+	FileInput
+	BalanceColumn string `query:"balance_column" doc:"The column with the points: its header, or its position from 1."`
 }
 
 func (a *api) importPoints(ctx context.Context, in *importInput) (*reply[points.Imported], error) {
 	x := exchangeOf(ctx)
-	file, err := x.file()
+	file, err := x.upload(in.FileInput)
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Points.Import(ctx, x.Actor, file, in.Ref))
+	return answer(a.Points.Import(ctx, x.Actor, file, in.Ref, strings.TrimSpace(in.BalanceColumn)))
 }

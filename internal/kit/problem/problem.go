@@ -47,6 +47,7 @@ type Error struct {
 	RetryAfter time.Duration // zero leaves the choice to the edge
 	Code       string        // for staff, if the reason says too little
 	Field      string        // the input that is at fault, if the detail does not begin with it
+	Values     *Values       // for staff, and nil for most refusals
 }
 
 // New returns a refusal whose detail is formatted as by [fmt.Sprintf].

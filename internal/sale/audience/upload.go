@@ -41,12 +41,12 @@ func Stage(ctx context.Context, pool *pgxpool.Pool, id string, file *codefile.Re
 	if err != nil {
 		return nil, err
 	}
-	u := &Upload{staging: staging, report: Report{ID: id, Column: file.Column(), Ignored: file.Ignored()}}
+	u := &Upload{staging: staging, report: Report{ID: id, Column: file.Column(), Ignored: file.Labels(file.Unused()...)}}
 	if err := u.fill(ctx, file); err != nil {
 		u.Close()
 		return nil, err
 	}
-	u.report.Advice = file.Advice()
+	u.report.Advice = file.Advice
 	return u, nil
 }
 

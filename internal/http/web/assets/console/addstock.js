@@ -1,14 +1,14 @@
 // The ways to add a batch: a file, generated codes, or a quantity.
 
 import { h } from "../lib/dom.js";
-import { count, number, zone } from "../lib/format.js";
+import { count, lastDay, number, zone } from "../lib/format.js";
 import { query } from "../lib/http.js";
 import { button, card, notice, toast } from "../lib/widgets.js";
 import { post } from "./api.js";
 import { alertRegion, ask, field, form } from "./form.js";
 import { redraw, stat } from "./layout.js";
 import { column, table } from "./table.js";
-import { uploader } from "./upload.js";
+import { sampleChips, sampleTable, uploader } from "./upload.js";
 
 const skipsShown = 10;
 
@@ -31,20 +31,36 @@ function skips({ skipped, duplicates, expired }) {
   return skipped.length > 0 && h("div.card", table(skipColumns, skipped.slice(0, skipsShown)), more);
 }
 
+function cards(report, { time_zone }) {
+  const rows = report.sample_rows;
+  const kept = [...new Set(rows.flatMap((row) => Object.keys(row.details ?? {})))];
+  const dated = rows.some((row) => row.last_day);
+  const inWords = (row) => (time_zone ? row.last_day : lastDay(row.valid_until));
+  if (!kept.length && !dated) return sampleChips(report);
+  return sampleTable([
+    column("Code", (row) => h("code.chip", row.code)),
+    ...kept.map((name) => column(name, (row) => row.details?.[name])),
+    dated && column("Last day", (row) => (row.valid_until ? inWords(row) : "None")),
+  ], rows);
+}
+
+// Days end in the browser's zone unless another is typed.
+const settleDays = ({ time_zone, date_order, ...reading }) => (reading.expires_column ? { ...reading, date_order, time_zone: time_zone || zone } : reading);
+
 function cardFields(reading) {
   const dated = Boolean(reading.expires_column);
-  const orders = { "": "Detect", dmy: "Day first", mdy: "Month first", ymd: "Year first" };
+  const orders = { "": "Detect", dmy: "Day first", mdy: "Month first", ymd: "Year first", my: "Month and year only" };
   return [
     field("keep", "Columns to keep", { value: reading.keep, placeholder: "None" }),
     field("expires_column", "Column with the last day", { value: reading.expires_column, placeholder: "None" }),
     dated && field("date_order", "Dates have", { value: reading.date_order, options: orders }),
-    dated && field("time_zone", "Days end in", { value: reading.time_zone, placeholder: "UTC" }),
+    dated && field("time_zone", "Days end in", { value: reading.time_zone }),
   ];
 }
 
 function offerToKeep({ ignored_columns: ignored }, reading, check) {
   const keep = (name) => button(`Keep “${name}”`, () => check({ keep: [reading.keep, name].filter(Boolean).join(",") }), ".small");
-  const expire = (name) => button(`Codes expire by “${name}”`, () => check({ expires_column: name, time_zone: zone }), ".small");
+  const expire = (name) => button(`Codes expire by “${name}”`, () => check({ expires_column: name }), ".small");
   return ignored.length > 0 && h("div.stack",
     notice("info", `These columns are not stored: ${ignored.join(", ")}. A column that you keep, such as a PIN, is shown with its code.`),
     h("div.row", ignored.map(keep), !reading.expires_column && ignored.filter((name) => /expir|valid|until|end|ablauf|gültig/i.test(name)).map(expire)));
@@ -56,6 +72,8 @@ function codeUploader(url) {
     method: "POST",
     url: (reading) => query(url, reading),
     figures: (r) => [stat("New codes", r.added, r.column && `From the column “${r.column}”`), stat("Duplicates", r.duplicates, "These are skipped")],
+    settle: settleDays,
+    sample: cards,
     details: skips,
     reading: cardFields,
     offer: offerToKeep,

@@ -4,7 +4,7 @@ import { fill, h } from "../lib/dom.js";
 import { words } from "../lib/format.js";
 import { path, query } from "../lib/http.js";
 import { recordedStatuses } from "../lib/status.js";
-import { badge, card, empty, time } from "../lib/widgets.js";
+import { badge, card, empty, time, validUntil } from "../lib/widgets.js";
 import { href, may } from "./api.js";
 import { field, filtered, filters, inAddress, spanFields } from "./form.js";
 import { couponLink } from "./layout.js";
@@ -31,7 +31,7 @@ export function claimColumns(without) {
     column("User", (c) => userLink(c.user_id)),
     may("owner") && column("Code", (c) => c.code && h("div", h("code.chip", c.code), Object.entries(c.details ?? {}).map((cell) => h("small", cell.join(": "))))),
     column("Status", (c) => h("div", claimBadge(c), c.reason && h("small", words(c.reason)), c.redeemed_for && h("small", c.redeemed_for))),
-    column("Claimed", (c) => h("div", time(c.claimed_at), c.valid_until && h("small", "Valid until ", time(c.valid_until)))),
+    column("Claimed", (c) => h("div", time(c.claimed_at), c.valid_until && h("small", "Valid until ", validUntil(c.valid_until)))),
   ].filter(({ title }) => title !== without);
 }
 

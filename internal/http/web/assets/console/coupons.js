@@ -1,7 +1,7 @@
 // The list of coupons.
 
 import { h, icon } from "../lib/dom.js";
-import { dateTime, number } from "../lib/format.js";
+import { dateTime, lastDay, number } from "../lib/format.js";
 import { query } from "../lib/http.js";
 import { badge, empty } from "../lib/widgets.js";
 import { may } from "./api.js";
@@ -21,7 +21,7 @@ export function schedule({ state, paused, starts_at, next_round_at, ends_at, val
   const opening = state === "upcoming" && dateTime(next_round_at ?? starts_at);
   if (opening) return paused ? `Will not open ${opening} unless it is resumed` : `Opens ${opening}`;
   if (!end) return "No end date";
-  return `${state === "ended" ? "Ended" : "Ends"} ${dateTime(end)}`;
+  return `${state === "ended" ? "Ended" : "Ends"} ${end === valid_until ? lastDay(end) : dateTime(end)}`;
 }
 
 function claimed({ claimed, total }) {

@@ -12,6 +12,7 @@ import { findPage } from "./find.js";
 import { onHealthy, watchHealth } from "./health.js";
 import { keysPage } from "./keys.js";
 import { navigate, page, redraw } from "./layout.js";
+import { pointsPage } from "./points.js";
 import { newCouponPage } from "./settings.js";
 import { systemPage } from "./system.js";
 import { forgetAll, remember, restore } from "./typing.js";
@@ -24,6 +25,7 @@ const routes = [
   [/^\/coupons\/(?<id>[\w-]+)(\/(?<tab>\w+))?$/, "viewer", couponPage],
   [/^\/find$/, "viewer", findPage],
   [/^\/audiences$/, "viewer", audiencesPage],
+  [/^\/points$/, "editor", pointsPage],
   [/^\/actions$/, "viewer", actionsPage],
   [/^\/system$/, "viewer", systemPage],
   [/^\/webhooks$/, "owner", webhooksPage],

@@ -1,7 +1,7 @@
 // A coupon's live figures. They come from its stock in Redis, so they cover every instance.
 
 import { h, update } from "../lib/dom.js";
-import { count, dateTime, number, percent } from "../lib/format.js";
+import { count, dateTime, lastDay, number, percent } from "../lib/format.js";
 import { path, poll, root } from "../lib/http.js";
 import { badge, card, explain } from "../lib/widgets.js";
 import { get } from "./api.js";
@@ -48,7 +48,7 @@ function terms(c) {
   return facts({
     Opens: c.starts_at ? dateTime(c.starts_at) : "When stock is online",
     Ends: c.ends_at ? dateTime(c.ends_at) : "When it sells out",
-    "Codes work until": c.valid_until && dateTime(c.valid_until),
+    "Codes work until": c.valid_until && lastDay(c.valid_until),
     "A code works for": c.valid_for_seconds > 0 && count(c.valid_for_seconds, "second"),
     "Shared code": c.code,
     Rounds: c.rounds && `${number(c.rounds.units)} at ${c.rounds.at.join(", ")} (${[...c.rounds.days ?? [], c.rounds.time_zone].join(", ")})`,

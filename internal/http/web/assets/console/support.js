@@ -2,7 +2,7 @@
 import { h } from "../lib/dom.js";
 import { count, words } from "../lib/format.js";
 import { path, root } from "../lib/http.js";
-import { badge, button, card, time } from "../lib/widgets.js";
+import { badge, button, card, time, validUntil } from "../lib/widgets.js";
 import { get, href, may, post, remove } from "./api.js";
 import { claimBadge, claimLink, userLink } from "./claims.js";
 import { ask, askButton, field } from "./form.js";
@@ -50,7 +50,7 @@ export function caseCard(claim, name) {
       User: userLink(claim.user_id),
       Code: claim.code && h("code.chip", claim.code),
       Status: claimBadge(claim),
-      "Valid until": time(claim.valid_until),
+      "Valid until": validUntil(claim.valid_until),
       Price: claim.points && count(claim.points, "point") || null,
       "Checkout would take it": claim.redeemable ? badge("ok", "Yes") : badge("failure", `No: ${refusals[claim.status] ?? `it is ${claim.status}`}`),
     }),

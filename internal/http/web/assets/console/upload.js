@@ -1,13 +1,19 @@
 // Sending a file: choose it, read the report of a dry run, confirm.
 
 import { fill, h, icon } from "../lib/dom.js";
-import { percent } from "../lib/format.js";
+import { number, percent } from "../lib/format.js";
 import { query } from "../lib/http.js";
 import { button, explain, notice } from "../lib/widgets.js";
 import { send } from "./api.js";
 import { alertRegion, blame, field, form } from "./form.js";
+import { column, table } from "./table.js";
 import { keep, letGo } from "./typing.js";
 import { warning } from "./wording.js";
+
+const encodings = {
+  "": "Unicode (UTF-8)", "windows-1252": "Western (Excel)", "windows-1250": "Central European", "windows-1251": "Cyrillic", "windows-1254": "Turkish",
+  gbk: "Simplified Chinese", big5: "Traditional Chinese", shift_jis: "Japanese", "euc-kr": "Korean", "utf-16le": "UTF-16", macintosh: "Western (old Mac)",
+};
 
 function dropZone(title, chosen) {
   const take = ([file]) => file && chosen(file);
@@ -38,11 +44,36 @@ function readingForm(reading, check, more) {
   return form(".inline", check,
     field("column", "Column to read", { value: reading.column, placeholder: "Detect" }),
     field("header", "The first line is", { value: reading.header, options: { "": "Detect", true: "A header", false: "Not a header" } }),
+    field("encoding", "Encoding", { value: reading.encoding, options: encodings }),
     more,
     h("button", "Check again"));
 }
 
-const sample = (report) => report.sample.length > 0 && h("div.row", h("span.muted", "It starts with"), report.sample.map((item) => h("code.chip", item)));
+export const sampleChips = ({ sample }) => sample.length > 0 && h("div.row", h("span.muted", "It starts with"), sample.map((item) => h("code.chip", item)));
+
+export const sampleTable = (columns, rows) => [h("span.muted", "It starts with"), h("div.card", table(columns, rows))];
+
+// doubt shows a refusal that may be overruled, with its examples.
+function doubt({ code, values: { finding, count, examples = [] } }, reading, check) {
+  const columns = [column("Line", (e) => e.line), examples.some((e) => e.text) && column("For example", (e) => h("code", e.text))];
+  const accept = () => check({ accept: [reading.accept, code].filter(Boolean).join(",") });
+  return [
+    notice("bad", `${finding}: ${number(count)}. Mend the file and choose it again, unless you are sure that it is right.`),
+    examples.length > 0 && h("div.card", table(columns, examples)),
+    h("div.row", button("It is right as it is", accept, ".small.danger")),
+  ];
+}
+
+function columnChoice({ field: name, values: { finding, columns } }, check) {
+  const choose = (c) => button(`Read “${c.name}”`, () => check({ [name]: String(c.position) }), ".small");
+  return [notice("warn", finding), h("div.row", columns.map(choose))];
+}
+
+// question returns the choice that a refusal leaves, if a button can make it.
+function question(problem, reading, check) {
+  if (problem?.field === "accept") return doubt(problem, reading, check);
+  return problem?.code === "which_column" && problem.field !== "keep" && columnChoice(problem, check);
+}
 
 // The report shows its duplicates anyway, and whether the batch goes online is still to be chosen.
 const isNews = ({ code }) => code !== "duplicates" && code !== "batch_offline";
@@ -51,7 +82,8 @@ const isNews = ({ code }) => code !== "duplicates" && code !== "batch_offline";
 //   title, method  the words of the drop zone, and the request's method
 //   url(values)    where it goes
 //   start(file)    the values to begin with
-//   figures(report), details(report), choices()  what the report and its form show
+//   settle(values) the values as they are sent
+//   figures(report), sample(report, values), details(report), choices()  what the report and its form show
 //   reading(values), offer(report, values, check)  further fields on how to read the file, and a short cut to them
 //   verb(report)   the label of the button, or false if there is nothing to store
 //   stored(report) is called at the end
@@ -67,8 +99,10 @@ export function uploader(kind) {
     offerZone();
   }
 
-  async function check(file, reading) {
+  async function check(file, given) {
     keep(view);
+    const reading = kind.settle?.(given) ?? given;
+    const checkWith = (changed) => check(file, { ...reading, accept: "", ...changed }); // what was accepted may not hold of other columns
     const [findings, next] = [h("div.stack.live"), h("div.live")];
     const fields = readingForm(reading, (changed) => check(file, changed), kind.reading?.(reading));
     fields.addEventListener("input", () => fill(next, notice("info", "Check again, to see what your change does before anything is stored.")));
@@ -77,13 +111,15 @@ export function uploader(kind) {
       findings, fields, next);
     try {
       const report = await transfer(view, kind.method, query(kind.url(reading), { dry_run: true }), file, "Checking");
-      fill(findings, h("dl.stats", kind.figures(report)), sample(report), report.warning_details.filter(isNews).map(warning), kind.details?.(report),
-        kind.offer?.(report, reading, (changed) => check(file, { ...reading, ...changed })));
+      fill(findings, h("dl.stats", kind.figures(report)), (kind.sample ?? sampleChips)(report, reading), report.warning_details.filter(isNews).map(warning), kind.details?.(report),
+        kind.offer?.(report, reading, checkWith));
       fill(next, kind.verb(report) && confirmation(file, reading, report));
       show().focus({ preventScroll: true });
     } catch (error) {
       show().focus({ preventScroll: true });
-      if (!blame(fields, explain(error), error)) fill(findings, explain(error));
+      const choice = question(error.problem, reading, checkWith);
+      if (choice) fill(findings, choice);
+      else if (!blame(fields, explain(error), error)) fill(findings, explain(error));
     }
   }
 

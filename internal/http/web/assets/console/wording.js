@@ -7,6 +7,7 @@ const byCode = {
   no_such_audience: "One of these audiences has just been deleted. Reload the page.",
   private_address: "This address is inside your own network. Whoever runs Doorbuster must allow that first.",
   ref_reused: "An earlier try has gone through, with the values that it had. Look at the result before you send these too.",
+  encoding: "Some characters cannot be read. Choose the encoding that the file was saved in, and check again.",
   stale: "A colleague was saving at the same moment. Save again.",
   sold_out: "No unit is available. An editor can add stock, or put a batch online.",
   insufficient_points: "The user has fewer points than that.",
@@ -33,10 +34,10 @@ const labels = {
   ...Object.fromEntries(sections.flatMap(([, , fields]) => fields).map(([name, label]) => [name, label])),
   url: "Address", events: "Events", reason: "Reason", amount: "Points", user_id: "User", role: "Role", public_value: "Public value",
   column: "Column to read", header: "The first line is", keep: "Columns to keep", expires_column: "Column with the last day",
-  date_order: "Dates have", time_zone: "Days end in",
+  date_order: "Dates have", time_zone: "Days end in", balance_column: "Column with the points",
 };
 
-const choices = { true: "A header", false: "Not a header", dmy: "Day first", mdy: "Month first", ymd: "Year first" };
+const choices = { true: "A header", false: "Not a header", dmy: "Day first", mdy: "Month first", ymd: "Year first", my: "Month and year only" };
 
 const labelled = (name) => (Object.hasOwn(labels, name) ? `“${labels[name]}”` : name);
 

@@ -1,5 +1,7 @@
 // Numbers and times as the reader's browser writes them.
 
+export { lastDay } from "../../../sdk/doorbuster.js";
+
 const whole = new Intl.NumberFormat(undefined, { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat(undefined, { notation: "compact" });
 const share = new Intl.NumberFormat(undefined, { style: "percent" });

@@ -1,7 +1,7 @@
 // The parts that the console and the shopper page share.
 
 import { h, icon } from "./dom.js";
-import { dateTime, words } from "./format.js";
+import { dateTime, lastDay, words } from "./format.js";
 import { Refusal } from "./http.js";
 import { factsOf } from "./status.js";
 
@@ -21,6 +21,8 @@ export function badge(state, label = words(state)) {
 }
 
 export const time = (at) => at && h("time", { datetime: at, title: at }, dateTime(at));
+
+export const validUntil = (at) => at && h("time", { datetime: at, title: at }, lastDay(at));
 
 export const notice = (tone, ...text) => h(`p.notice.${tone}`, icon(tone === "good" ? "check" : "alert"), h("span", text));
 
