@@ -125,8 +125,6 @@ func (rd *Reader) suspect(text string, r row, f *field) {
 	case entry && rd.opts.Subject == Balances && strings.Contains(text, "@") && text != strings.ToLower(text):
 		note(capitals)
 	case rd.verbatim:
-	case endsInZeros(text):
-		note(rounded)
 	case exact && len(text) <= len("27-Mar") && hasLower(text) && shortDate.MatchString(text): // what Excel makes of MAR27 and 1-3
 		note(dateLike)
 	case text[0] == '\'' && !rd.Exported:

@@ -27,8 +27,8 @@ const (
 	maxLines     = 4 * MaxCodes // blank ones included
 )
 
-// exactDigits is how many digits a float, and so a spreadsheet, always keeps.
-const exactDigits = 15
+// A spreadsheet keeps exactDigits of a number. Into a CSV it writes one of scientificLength with scientificDigits, like 6.93217E+11.
+const exactDigits, scientificLength, scientificDigits = 15, 12, 6
 
 // Subject is what a file lists.
 type Subject int

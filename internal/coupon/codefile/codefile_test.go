@@ -249,6 +249,7 @@ func TestCodesAreText(t *testing.T) {
 		{name: "rounded, and one without its zero", file: strings.Repeat("4512003456712340\n", 6) + "451200345671234\n", refusal: "15th digit"},
 		{name: "rounded after the head", file: strings.Repeat("A1\n", headRows) + strings.Repeat("4512003456712340\n", 6), refusal: "line 51", names: "15th digit"},
 		{name: "too few to be sure", file: "4512003456712340\n4512003456712980\n", codes: "4512003456712340 / 4512003456712980", doubt: "rounded"},
+		{name: "through scientific notation", file: "693217000451\n693217000000\n", refusal: "?accept=rounded", names: "line 2"},
 		{name: "one round number", file: "451200345671234000\n451200345671298001\n", codes: "451200345671234000 / 451200345671298001"},
 		{name: "dates", file: "code\nMAR-27\nMar-27\n3-Jan\n", codes: "MAR-27 / Mar-27 / 3-Jan", column: "code", doubt: "date_like", warning: "2 (line 3"},
 		{name: "a file's name", file: "codes.csv", refusal: "@FILE"},

@@ -101,7 +101,7 @@ func (f format) number(written string, from1904 bool) (shown string, held stored
 	}
 	n, _ = strconv.ParseFloat(strconv.FormatFloat(n, 'g', exactDigits, 64), 64) // 0.1 + 0.2 is 0.3
 	held.number = strconv.FormatFloat(n, 'f', -1, 64)
-	if whole, _, _ := strings.Cut(held.number, "."); len(whole) > exactDigits || strings.ContainsAny(written, "Ee") && endsInZeros(whole) {
+	if whole, _, _ := strings.Cut(held.number, "."); len(whole) > exactDigits || strings.ContainsAny(written, "Ee") && len(whole) >= scientificLength && strings.Trim(whole[scientificDigits:], "0") == "" {
 		held.flaw = lostDigits
 	} else if moment, err := excelize.ExcelDateToTime(n, from1904); err == nil && (f.dated || len(whole) == len("46477")) {
 		held.day = f.date(moment.Round(time.Second).Format(time.DateTime))

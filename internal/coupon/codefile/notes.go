@@ -52,8 +52,8 @@ type notes struct {
 	list []*note
 	problem.Advice
 
-	long   int64   // numbers with more than exactDigits
-	round  note    // those that are zeros from there on
+	long   int64   // numbers that a spreadsheet would round
+	round  note    // those that look rounded
 	chance float64 // how many would be by chance
 }
 
@@ -84,7 +84,7 @@ func (rd *Reader) Note(f *Finding, e Entry, example string) {
 
 // weigh turns the findings into advice, or into a refusal.
 func (n *notes) weigh(accepted []string) error {
-	if count := n.round.Count; count > 0 && count == n.long || count > 1 && float64(count)-n.chance > 3*math.Sqrt(n.chance) {
+	if count := n.round.Count; count > 0 && count == n.long || (count > 1 || n.chance < 0.001) && float64(count)-n.chance > 4*math.Sqrt(n.chance) {
 		n.round.about, n.list = rounded, append(n.list, &n.round)
 	}
 	for _, found := range n.list {
@@ -104,15 +104,15 @@ func (n *notes) weigh(accepted []string) error {
 
 // countRound gathers the signs that a spreadsheet has cut long numbers short.
 func (n *notes) countRound(text string, at place) {
-	if len(text) > exactDigits && text[0] != '0' && allDigits(text) {
-		n.long, n.chance = n.long+1, n.chance+math.Pow10(exactDigits-len(text))
-		if strings.Trim(text[exactDigits:], "0") == "" {
-			n.round.add(at, text)
-		}
+	if len(text) < scientificLength || text[0] == '0' || !allDigits(text) {
+		return
 	}
-}
-
-// endsInZeros recognises what is left of a long number that has passed through a CSV as 6.93217E+12.
-func endsInZeros(text string) bool {
-	return len(text) >= 12 && len(strings.TrimRight(text, "0")) <= 6 && allDigits(text)
+	kept := scientificDigits
+	if len(text) > exactDigits {
+		kept = exactDigits
+	}
+	n.long, n.chance = n.long+1, n.chance+math.Pow10(kept-len(text))
+	if strings.Trim(text[kept:], "0") == "" {
+		n.round.add(at, text)
+	}
 }

@@ -72,6 +72,12 @@ func TestReadingStopsWithItsRequest(t *testing.T) {
 	}
 }
 
+func TestALargeFileMayHaveARoundNumberByChance(t *testing.T) {
+	if err := open(t.Context(), strings.Repeat("693217000451\n", 5000)+"693217000000\n").Each(discard); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestOneCodeTooManyIsTooLarge(t *testing.T) {
 	r := open(t.Context(), "A1\nB2\n")
 	r.count = MaxCodes - 1
