@@ -49,7 +49,7 @@ func TestOneKeyRedeemsCodesThatLookAlike(t *testing.T) {
 	t.Parallel()
 	s := open(t)
 	s.Sale("cards", `"case_sensitive": true, "per_user_limit": 3`, 0)
-	s.Admin().Post("/v1/admin/coupons/cards/batches?online=true", "code\nabcd12\nABCD12\nAB-CD12\n").Want(http.StatusCreated)
+	s.Admin().Post("/v1/admin/coupons/cards/batches?online=true&accept=look_alike", "code\nabcd12\nABCD12\nAB-CD12\n").Want(http.StatusCreated)
 	codes := []string{s.claim("cards", "ann").Code, s.claim("cards", "ann").Code, s.claim("cards", "ann").Code}
 	for _, code := range codes {
 		equal(t, code, done(s.keyed("k", "redeem", code, "ann", "A-1")).Status, ledger.Redeemed)

@@ -16,10 +16,12 @@ var lookAlikes = []struct{ code, finding, pairs string }{{
 	SELECT f.line, f.code, c.code FROM fresh f JOIN stored c ON c.key = f.loose AND c.lookup <> f.lookup`,
 }, {
 	"zeros_dropped", "Codes that differ from a stored one only in leading zeros, which a spreadsheet drops",
-	// Only as many zeros are tried as some stored code starts with, which is mostly none.
-	`SELECT f.line, f.code, c.code FROM fresh f, (SELECT repeat('0', n) AS zeros FROM generate_series(0, 12) n) z, stored c
-	WHERE f.loose ~ '^[0-9]+$' AND c.key = z.zeros || ltrim(f.loose, '0') AND c.key <> f.loose
-		AND EXISTS (SELECT FROM stored WHERE key >= z.zeros AND key < z.zeros || ':' OFFSET 0)`,
+	// The stored codes that start with a zero are one range of an index. Those without any are looked up.
+	`SELECT max(line), min(code) FILTER (WHERE line IS NOT NULL), min(code) FILTER (WHERE line IS NULL) FROM (
+		SELECT line, code, loose AS key FROM fresh WHERE loose ~ '^[0-9]+$' UNION ALL
+		SELECT NULL, code, key FROM stored WHERE key >= '0' AND key < '1' AND EXISTS (SELECT FROM fresh WHERE loose ~ '^[0-9]+$')
+	) numbers GROUP BY ltrim(key, '0') HAVING count(line) BETWEEN 1 AND count(*) - 1 AND min(key) <> max(key) UNION ALL
+	SELECT f.line, f.code, c.code FROM fresh f JOIN stored c ON c.key = ltrim(f.loose, '0') WHERE f.loose ~ '^0[0-9]+$'`,
 }}
 
 // refuseLookAlikes only warns of those that the caller has accepted.
