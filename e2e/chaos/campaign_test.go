@@ -35,7 +35,7 @@ func campaignsKeepTheirLimits(t *testing.T, h *host) {
 	for i := range units {
 		file += fmt.Sprintf("%s%d,pin of %[1]s%[2]d,2999-01-01\n", codePrefix, i)
 	}
-	steady.Admin().Post("/v1/admin/coupons/cards/batches?online=true&keep=pin&expires_column=expires", file).Want(http.StatusCreated)
+	steady.Admin().Post("/v1/admin/coupons/cards/batches?online=true&keep=pin&expires_column=expires&accept=pin_lengths", file).Want(http.StatusCreated)
 
 	var told sync.Map // claim id to what its user was shown
 	var visits, allowed atomic.Int64

@@ -43,7 +43,7 @@ func (s *sale) keepStocked(ctx context.Context, c *coupon) {
 		n++
 		body := c.upload(strconv.Itoa(n), c.batch)
 		s.insist(request{verb: uploading, coupon: c}, func(api *rig.API) rig.Answer {
-			return api.Admin().Post(c.path()+"/batches?online=true", body)
+			return api.Admin().Post(c.path()+"/batches?online=true&accept=look_alike", body)
 		})
 		c.stocked.Add(int64(c.batch))
 	}
