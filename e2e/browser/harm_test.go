@@ -94,7 +94,7 @@ func storeWhatIsShown(t *testing.T, chromium context.Context) {
 		v.Admin().Do(http.MethodPut, "/v1/admin/audiences/gold", "user_id\nada\n").Want(http.StatusCreated)
 	})
 	v.drop("茶 (1).csv", "left,right\nFIRST-1,SECOND-1\nFIRST-2,SECOND-2\n")
-	v.seeBeside("Column to read", "Choose with “Column to read”")
+	v.see("Which column holds the codes?")
 	v.fill("Column to read", "1")
 	v.click("Check again")
 	v.see("Add 2 codes")

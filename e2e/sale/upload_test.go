@@ -28,7 +28,7 @@ func TestBatchesAddUpAndOlderOnesGoFirst(t *testing.T) {
 	t.Parallel()
 	api := rig.New(t).StartAPI()
 	api.Sale("digits", "", 0)
-	const batches = "/v1/admin/coupons/digits/batches?online=true"
+	const batches = "/v1/admin/coupons/digits/batches?online=true&accept=zeros_dropped"
 	api.Admin().Post(batches, "0\n007\n7\n").Want(http.StatusCreated)
 	api.Admin().Post(batches, `{"codes": ["7", "00"]}`).Want(http.StatusCreated)
 	form := "--x\r\nContent-Disposition: form-data; name=\"file\"; filename=\"c.csv\"\r\n\r\nnote,code\nhello,07\n\r\n--x--\r\n"
