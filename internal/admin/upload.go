@@ -16,7 +16,6 @@ import (
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/store/once"
@@ -55,12 +54,7 @@ func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (repor
 	}
 	digest := sha256.New()
 	body := io.TeeReader(u.Body, digest)
-	content, err := codefile.Unpack(ctx, body, u.Encoding)
-	if err != nil {
-		return report, false, err
-	}
-	defer content.Close()
-	staged, err := coupon.Stage(ctx, op.DB, c, content, u.Options, u.Besides)
+	staged, err := coupon.Stage(ctx, op.DB, c, body, coupon.Reading{Options: u.Options, Besides: u.Besides, Encoding: u.Encoding})
 	if err != nil {
 		return report, false, err
 	}

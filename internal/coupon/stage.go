@@ -2,6 +2,7 @@ package coupon
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -37,16 +38,28 @@ type Upload struct {
 	sellBy     *time.Time     // the first of those
 }
 
+// Reading says how to read a file of codes.
+type Reading struct {
+	codefile.Options
+	Besides
+	Encoding string
+}
+
 // Stage reads the whole of a batch's body. The caller closes the Upload.
-func Stage(ctx context.Context, pool *pgxpool.Pool, c Coupon, content *codefile.Content, opts codefile.Options, besides Besides) (u *Upload, err error) {
-	u = &Upload{coupon: c, accepted: opts.Accept, zone: time.UTC, validUntil: "expiry[1]"}
+func Stage(ctx context.Context, pool *pgxpool.Pool, c Coupon, body io.Reader, reading Reading) (*Upload, error) {
+	content, err := codefile.Unpack(ctx, body, reading.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	u := &Upload{coupon: c, accepted: reading.Accept, zone: time.UTC, validUntil: "expiry[1]"}
 	u.report = Report{Sample: []string{}, SampleRows: []Card{}, Skipped: []Skip{}, Ignored: []string{}, Advice: problem.Advise("")}
 	if commandStart.Match(content.Start) {
 		if u.command, err = readCommand(content); err != nil {
 			return nil, err
 		}
 	}
-	if err := u.checkKind(besides); err != nil {
+	if err := u.checkKind(reading.Besides); err != nil {
 		return nil, err
 	}
 	u.staging, err = store.OpenStaging(ctx, pool, "n bigint", "line int", `code text COLLATE "C"`, `lookup text COLLATE "C"`,
@@ -57,7 +70,7 @@ func Stage(ctx context.Context, pool *pgxpool.Pool, c Coupon, content *codefile.
 	if u.Generated() {
 		err = u.generate(ctx, u.count)
 	} else if !c.Counted() {
-		err = u.read(ctx, content, opts, besides)
+		err = u.read(ctx, content, reading)
 	}
 	if err != nil {
 		u.Close()
@@ -80,12 +93,12 @@ func (u *Upload) checkKind(besides Besides) error {
 // Close discards what was staged.
 func (u *Upload) Close() { u.staging.Close() }
 
-func (u *Upload) read(ctx context.Context, content *codefile.Content, opts codefile.Options, besides Besides) error {
-	file, err := content.Open(opts)
+func (u *Upload) read(ctx context.Context, content *codefile.Content, reading Reading) error {
+	file, err := content.Open(reading.Options)
 	if err != nil {
 		return err
 	}
-	d, err := findDetails(file, besides)
+	d, err := findDetails(file, reading.Besides)
 	if err != nil {
 		return err
 	}

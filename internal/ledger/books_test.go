@@ -10,7 +10,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
@@ -38,9 +37,7 @@ func newBooks(t *testing.T) *books {
 	b := &books{t: t, db: testbed.Postgres(t), rdb: testbed.Redis(t).Client}
 	b.drainer = ledger.NewDrainer(b.db.Pool, b.rdb, testbed.Logger(t))
 	c := b.create("c")
-	content, err := codefile.Unpack(t.Context(), strings.NewReader(`{"generate": {"count": 10}}`), "")
-	b.must(err)
-	upload, err := coupon.Stage(t.Context(), b.db.Pool, c, content, codefile.Options{}, coupon.Besides{})
+	upload, err := coupon.Stage(t.Context(), b.db.Pool, c, strings.NewReader(`{"generate": {"count": 10}}`), coupon.Reading{})
 	b.must(err)
 	defer upload.Close()
 	_, err = upload.Publish(t.Context(), true, func(pgx.Tx, coupon.Report) error { return nil })
