@@ -3,8 +3,11 @@ LINT := bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 HELM_VERSION := v4.3.2
 HELM := bin/helm-$(HELM_VERSION)/helm
 
-# Narrows test and lint: make test PKG=./internal/store
+# Narrows test, test-all and lint: make test PKG=./internal/store
 PKG := ./...
+
+# What the race detector watches: whole sales, and the packages whose goroutines share memory.
+CONCURRENT := ./e2e/sale ./e2e/notices $(patsubst %,./internal/%/...,kit ledger lock notify privacy sale stock)
 
 # The seeds that soak tries, and the model test's steps for each: make soak SEED=101 SEEDS=20
 SEED := 1
@@ -14,7 +17,7 @@ STEPS := 1000
 # Allows or denies INFO to the programs throughout chaos or soak: make chaos INFO=denied
 INFO :=
 
-.PHONY: run test test-quick race lint bench chaos soak upgrade chart dist servers
+.PHONY: run test test-all race lint bench chaos soak upgrade chart dist servers
 
 run:
 	go build -o bin/doorbuster ./cmd/doorbuster
@@ -23,11 +26,12 @@ run:
 test:
 	go run ./tools/test $(PKG)
 
-test-quick:
-	go run ./tools/test -quick
+test-all: test
+	go run ./tools/test -extras $(PKG)
 
 race: servers
-	go test -race ./e2e/sale ./e2e/notices
+	go run ./tools/install cc
+	GORACE=atexit_sleep_ms=0 go test -race $(CONCURRENT)
 
 lint: $(LINT)
 	go vet $(PKG)

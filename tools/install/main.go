@@ -15,6 +15,7 @@ import (
 var known = map[string]localstack.Program{
 	"redis":    localstack.RedisProgram,
 	"postgres": localstack.PostgresProgram,
+	"cc":       localstack.CompilerProgram,
 	"luacheck": localstack.LuacheckProgram,
 	"node":     localstack.NodeProgram,
 }

@@ -1,79 +1,87 @@
-// Command test installs what the tests need, then tests the packages that
-// its arguments name. Where the servers cannot be installed, containers stand in. With -quick
-// it runs only the tests that need no server and no browser.
+// Command test installs what the tests need, and then tests the packages that its
+// arguments name. It runs the core tests, which need only Redis and PostgreSQL, or
+// with -extras all the others. Where the servers cannot be installed, containers stand in.
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
-	"regexp"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/ory/dockertest/v3"
 
 	"doorbuster/internal/store/localstack"
 )
 
-// concurrent matches the packages that are tested under the race detector. It takes the others three times as long.
-var concurrent = regexp.MustCompile(`/internal/(stock|lock|ledger|notify|sale|kit)(/.*)?$`)
-
 func main() {
 	log.SetFlags(0)
-	test := run
-	if slices.Equal(os.Args[1:], []string{"-quick"}) {
-		test = runQuick
-	}
-	if err := test(context.Background(), os.Args[1:]); err != nil {
+	extras := flag.Bool("extras", false, "run the tests that the core leaves out")
+	flag.Parse()
+	if err := run(context.Background(), flag.Args(), *extras); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, args []string) error {
-	// Tests wait for their servers much of the time, so one more package keeps the cores busy. Vetting is part of make lint.
-	argv := []string{"test", "-vet=off", fmt.Sprint("-p=", runtime.NumCPU()+1)}
-	if err := localstack.Install(ctx, os.Stderr, localstack.RedisProgram, localstack.PostgresProgram); err != nil {
-		if !engineAnswers(ctx) {
-			return err
-		}
-		log.Printf("%v\nUsing containers instead, and leaving out the tests of the local launcher.", err)
-		argv = append(argv, "-tags=nolocal")
-	}
-	err := localstack.Install(ctx, os.Stderr, localstack.CompilerProgram, localstack.ChromiumProgram, localstack.PromtoolProgram, localstack.JQProgram,
-		localstack.NodeProgram, localstack.NginxProgram, localstack.PgBouncerProgram, localstack.PrometheusProgram)
+func run(ctx context.Context, patterns []string, extras bool) error {
+	s, err := listSuite(ctx, patterns)
 	if err != nil {
-		log.Printf("%v\nGoing on; the tests that need them will fail.", err)
+		return err
 	}
-	listing, err := exec.CommandContext(ctx, "go", append([]string{"list"}, args...)...).Output()
+	tags, err := installServers(ctx)
 	if err != nil {
-		return fmt.Errorf("go list: %w", err)
+		return err
 	}
-	packages := make(map[bool][]string)
-	for name := range strings.FieldsSeq(string(listing)) {
-		racy := concurrent.MatchString(name)
-		packages[racy] = append(packages[racy], name)
+	if extras {
+		return runExtras(ctx, s, tags)
 	}
-	for _, racy := range []bool{true, false} {
-		if len(packages[racy]) > 0 {
-			err = errors.Join(err, goCommand(ctx, slices.Concat(argv, []string{fmt.Sprint("-race=", racy)}, packages[racy])...))
-		}
+	if len(s.core) == 0 {
+		log.Print("Only make test-all has tests of these packages.")
 	}
-	return err
+	return goTest(ctx, s.core, "-tags="+tags, "-skip="+extraTest)
 }
 
-func goCommand(ctx context.Context, args ...string) error {
-	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Env = append([]string{"GORACE=atexit_sleep_ms=0"}, os.Environ()...) // instead of a second for each package
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	return cmd.Run()
+func runExtras(ctx context.Context, s suite, tags string) error {
+	if len(s.extra)+len(s.mixed) == 0 {
+		return nil
+	}
+	if err := localstack.Install(ctx, os.Stderr, extraPrograms...); err != nil {
+		log.Printf("%v\nGoing on; the tests that need them will fail.", err)
+	}
+	mixedErr := goTest(ctx, s.mixed, "-tags="+tags, "-run="+extraTest)
+	extraErr := goTest(ctx, s.extra, "-tags="+tags)
+	return errors.Join(mixedErr, extraErr)
+}
+
+// installServers returns the build tags that the tests need on this machine.
+func installServers(ctx context.Context) (tags string, err error) {
+	err = localstack.Install(ctx, os.Stderr, localstack.RedisProgram, localstack.PostgresProgram)
+	if err == nil || !engineAnswers(ctx) {
+		return "", err
+	}
+	log.Printf("%v\nUsing containers instead, and leaving out the tests of the local launcher.", err)
+	return "nolocal", nil
 }
 
 func engineAnswers(ctx context.Context) bool {
 	pool, err := dockertest.NewPool("")
 	return err == nil && pool.Client.PingWithContext(ctx) == nil
+}
+
+func goTest(ctx context.Context, packages []string, flags ...string) error {
+	if len(packages) == 0 {
+		return nil
+	}
+	// Tests wait for their servers much of the time, so one more package keeps the cores busy. Vetting is part of make lint.
+	args := []string{"test", "-vet=off", fmt.Sprint("-p=", runtime.NumCPU()+1)}
+	cmd := exec.CommandContext(ctx, "go", slices.Concat(args, flags, packages)...)
+	// The compiler, the linker and the tests all have short lives, in which collecting garbage is mostly wasted.
+	cmd.Env = append([]string{"GOGC=400"}, os.Environ()...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	return cmd.Run()
 }
