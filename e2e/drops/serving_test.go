@@ -69,6 +69,16 @@ func TestExpiredHoldsPassDownTheLineAndPastEveryPoller(t *testing.T) {
 	}
 }
 
+func TestWaitingListEndsWithItsLastWithdrawal(t *testing.T) {
+	t.Parallel()
+	api := rig.New(t).Serve()
+	api.Sale("drop", `"allocation": "waitlist"`, 0)
+	api.For("ann").Post(entries, "").Want(http.StatusCreated)
+	api.For("ann").Delete(mine).Want(http.StatusOK)
+	api.Admin().Post(admin+"/batches?online=true", "CODE-1\n").Want(http.StatusCreated)
+	api.For("bob").Claim("drop").Want(http.StatusCreated)
+}
+
 func TestWaitingListOpensWhenSoldOutAndClosesWhenServed(t *testing.T) {
 	t.Parallel()
 	d := newDrop(t, `"allocation": "waitlist"`, 1)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/store"
@@ -184,7 +185,10 @@ func Withdraw(ctx context.Context, db store.Beginner, id, user string) (e Entry,
 		e.Status, e.Position = Withdrawn, 0
 		l.Entrants--
 		_, err = tx.Exec(ctx, `UPDATE entries SET status = 'withdrawn', in_draw = in_draw AND $3 WHERE coupon_id = $1 AND number = $2`, id, e.Number, l.Early != nil)
-		return err
+		if err != nil || l.Coupon.Allocation != coupon.Waitlist {
+			return err
+		}
+		return l.passEmptyHead(ctx, tx)
 	})
 	if errors.Is(err, ErrNoLine) {
 		err = NotFound(id)

@@ -33,6 +33,15 @@ func (l *Line) Head(ctx context.Context, db store.Querier) (Window, error) {
 	return l.window(ctx, db, l.Passed)
 }
 
+// passEmptyHead moves past a head in which nobody waits, so that a waiting list ends with its last withdrawal.
+func (l *Line) passEmptyHead(ctx context.Context, tx pgx.Tx) error {
+	head, err := l.Head(ctx, tx)
+	if err == nil && len(head.Entries) == 0 {
+		l.Passed, l.Told = head.last, max(l.Told, head.last)
+	}
+	return err
+}
+
 func (l *Line) window(ctx context.Context, db store.Querier, after int64) (Window, error) {
 	last := min(after+windowSize, l.length())
 	// Whoever has entered again since the draw has a later number, and a place at the end.

@@ -175,7 +175,10 @@ func (es *Entries) Withdraw(ctx context.Context, user, id string) (entry.Entry, 
 	case <-ctx.Done():
 		return e, ctx.Err()
 	}
-	return entry.Withdraw(ctx, es.DB, id, user)
+	if e, err = entry.Withdraw(ctx, es.DB, id, user); err != nil {
+		return e, err
+	}
+	return e, es.Reconciler.Sync(ctx, id) // a waiting list that is empty now takes direct claims again
 }
 
 // Draw returns what is public of a coupon's draw.
