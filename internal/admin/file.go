@@ -16,8 +16,8 @@ type File struct {
 }
 
 // open waits for an upload's turn, which lasts until done is called.
-func (t UploadTurns) open(ctx context.Context, f File, subject codefile.Subject) (file *codefile.Reader, done func(), err error) {
-	release, err := t.await(ctx)
+func (turns UploadTurns) open(ctx context.Context, f File, subject codefile.Subject) (file *codefile.Reader, done func(), err error) {
+	release, err := turns.await(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
