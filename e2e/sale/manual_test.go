@@ -66,6 +66,12 @@ func TestTheManualsExamplesWork(t *testing.T) {
 	if output := runExamples(t, api, "README.md"); !strings.Contains(output, `"code":"SPRING-1"`) {
 		t.Errorf("the README's lines gave:\n%s", output)
 	}
+	tutorial := runExamples(t, api, "docs/tutorial.md", "TMPDIR="+t.TempDir())
+	for _, want := range []string{`"remaining":5`, `"redeemable":true`, `"redeemed_for":"order-501"`, `"already_redeemed"`, "5 units, 4 available, 1 claimed"} {
+		if !strings.Contains(tutorial, want) {
+			t.Errorf("the tutorial gave no %s:\n%s", want, tutorial)
+		}
+	}
 	if output := runExamples(t, api, "docs/integrating/integration.md", "HOOK_URL="+receiver.URL); !strings.Contains(output, `"status":"redeemed"`) {
 		t.Errorf("the examples gave:\n%s", output)
 	}
