@@ -51,10 +51,10 @@ func (k Keys) Issue(ctx context.Context, who, holder auth.Actor) (key Key, err e
 	holder.Name = strings.TrimSpace(holder.Name)
 	if name := holder.Name; name == "" || utf8.RuneCountInString(name) > maxKeyName ||
 		strings.ContainsFunc(name, unicode.IsControl) || strings.HasPrefix(name, string(auth.Owner)) {
-		return key, problem.New(problem.Invalid, "name must be 1 to %d characters of printable text, and not start with %q", maxKeyName, auth.Owner)
+		return key, problem.New(problem.Invalid, "{name} must be 1 to %d characters of printable text, and not start with %q", maxKeyName, auth.Owner)
 	}
 	if !holder.Role.Covers(auth.Viewer) || holder.Role == auth.Owner {
-		return key, problem.New(problem.Invalid, "role must be viewer, support or editor")
+		return key, problem.New(problem.Invalid, "{role} must be viewer, support or editor")
 	}
 	secret := KeyPrefix + rand.Text()
 	err = store.Tx(ctx, k.DB, func(tx pgx.Tx) error {

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -97,7 +96,10 @@ func (op operation) logDoubt(ctx context.Context, refusal error) error {
 	}
 	op.action.Action = "batch.refused"
 	err := op.commit(ctx, func(pgx.Tx) (string, error) { return fmt.Sprintf("%s: %d", doubt.Code, doubt.Values.Count), nil })
-	return cmp.Or(err, refusal)
+	if err != nil {
+		return err
+	}
+	return refusal
 }
 
 // dryRun is logged, since its counts tell whether guessed codes are stored.
@@ -141,9 +143,9 @@ func adviseOnUpload(r *coupon.Report, c *coupon.Coupon) {
 	case !r.Online:
 		r.Warn("batch_offline", "online", "The batch is offline. Nobody can claim from it until it is put online.")
 	case state == coupon.Open:
-		r.Warn("open_now", "online", "This batch can be claimed right now. Set the coupon's starts_at, or pause it, if it should wait.")
+		r.Warn("open_now", "online", "This batch can be claimed right now. Set the coupon's {starts_at}, or pause it, if it should wait.")
 	case state == coupon.Ended:
-		r.Warn("sale_ended", "", "The sale has ended, so nobody can claim from this batch. Move the coupon's ends_at to reopen it.")
+		r.Warn("sale_ended", "", "The sale has ended, so nobody can claim from this batch. Move the coupon's {ends_at} to reopen it.")
 	}
 }
 

@@ -89,7 +89,7 @@ func (v *View) advise() {
 	case v.State == coupon.Ended:
 		return
 	case v.State == coupon.Open && v.StartsAt == nil && v.Stock.Claimed == 0:
-		v.Warn("open_now", "starts_at", "This coupon can be claimed right now. Set starts_at, or pause it, if it should wait.")
+		v.Warn("open_now", "starts_at", "This coupon can be claimed right now. Set {starts_at}, or pause it, if it should wait.")
 	case v.Stock.Available == 0 && v.Stock.Claimed == 0 && v.Stock.SetAside == 0:
 		v.Warn("no_stock", "", "No stock is online, so shoppers will find this coupon sold out. Upload a batch and put it online.")
 	}
@@ -98,7 +98,7 @@ func (v *View) advise() {
 	}
 	if coupon.HasDraw(v.Allocation) && v.State != coupon.Upcoming && v.Entrants == 0 {
 		v.Warn("draw_passed", "starts_at", "The time of the draw has passed with no entry. "+
-			"For a new draw, move starts_at into the future before anybody enters.")
+			"For a new draw, move {starts_at} into the future before anybody enters.")
 	}
 	if v.Stock.SetAside > 0 {
 		v.Warn("set_aside", "", "Units set aside: %d. Shoppers may have seen their codes, although the ledger has no such claims. "+
@@ -111,12 +111,12 @@ func (v *View) advise() {
 		v.Warn("codes_expired", "", "Codes that passed their last day unclaimed, and are no longer on sale: %d.", v.Stock.Expired)
 	}
 	if v.ValidUntil != nil && (v.EndsAt == nil || v.EndsAt.After(*v.ValidUntil)) {
-		v.Warn("no_time_to_redeem", "ends_at", "This coupon can be claimed right up to valid_until, when its codes stop working. Set ends_at earlier, to leave time to use them.")
+		v.Warn("no_time_to_redeem", "ends_at", "This coupon can be claimed right up to {valid_until}, when its codes stop working. Set {ends_at} earlier, to leave time to use them.")
 	}
 	if v.WantedShards() < v.Shards {
 		v.Warn("one_shard", "shards", "A coupon with rounds or a draw keeps its stock in one shard, whatever shards says.")
 	}
 	if v.Rounds != nil && v.Rounds.PerUserLimit == v.PerUserLimit {
-		v.Warn("one_round_each", "per_user_limit", "per_user_limit covers all rounds, so whoever gets a round's share cannot claim in a later one. Raise it if they should.")
+		v.Warn("one_round_each", "per_user_limit", "{per_user_limit} covers all rounds, so whoever gets a round's share cannot claim in a later one. Raise it if they should.")
 	}
 }

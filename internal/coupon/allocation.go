@@ -26,18 +26,18 @@ const (
 func HasDraw(allocation string) bool { return allocation == Line || allocation == Raffle }
 
 func (d *Definition) checkAllocation() error {
-	return cmp.Or(
-		check(slices.Contains([]string{FirstCome, Line, Raffle, Waitlist}, d.Allocation), "allocation must be first_come, line, raffle or waitlist"),
-		check(!HasDraw(d.Allocation) || d.StartsAt != nil, "a %s needs starts_at, the time of its draw", d.Allocation),
-		check(d.EntriesOpenAt == nil || d.Allocation != FirstCome, "entries_open_at needs the allocation line, raffle or waitlist"),
-		check(d.EntriesCloseAt == nil || d.Allocation == Raffle, "entries_close_at needs the allocation raffle; other entries close at ends_at"),
-		check(d.PublicValueSource == "" || d.Allocation == Raffle, "public_value_source needs the allocation raffle, whose entries close before its draw"),
+	return problem.First(
+		check(slices.Contains([]string{FirstCome, Line, Raffle, Waitlist}, d.Allocation), "{allocation} must be first_come, line, raffle or waitlist"),
+		check(!HasDraw(d.Allocation) || d.StartsAt != nil, "a %s needs {starts_at}, the time of its draw", d.Allocation),
+		check(d.EntriesOpenAt == nil || d.Allocation != FirstCome, "{entries_open_at} needs the allocation line, raffle or waitlist"),
+		check(d.EntriesCloseAt == nil || d.Allocation == Raffle, "{entries_close_at} needs the allocation raffle; other entries close at {ends_at}"),
+		check(d.PublicValueSource == "" || d.Allocation == Raffle, "{public_value_source} needs the allocation raffle, whose entries close before its draw"),
 		checkText("public_value_source", d.PublicValueSource, maxSource),
-		check(!strings.ContainsFunc(d.PublicValueSource, unicode.IsControl), "public_value_source must be one line"),
+		check(!strings.ContainsFunc(d.PublicValueSource, unicode.IsControl), "{public_value_source} must be one line"),
 		checkTime("entries_open_at", d.EntriesOpenAt),
 		checkTime("entries_close_at", d.EntriesCloseAt),
-		check(inOrder(d.EntriesOpenAt, d.EntriesClose()), "entries_open_at must be earlier than the time when entries close"),
-		check(!HasDraw(d.Allocation) || inOrder(d.EntriesOpenAt, d.StartsAt), "entries_open_at must be earlier than starts_at, or nobody is in the draw"),
+		check(inOrder(d.EntriesOpenAt, d.EntriesClose()), "{entries_open_at} must be earlier than the time when entries close"),
+		check(!HasDraw(d.Allocation) || inOrder(d.EntriesOpenAt, d.StartsAt), "{entries_open_at} must be earlier than {starts_at}, or nobody is in the draw"),
 	)
 }
 
@@ -59,7 +59,7 @@ func (c *Coupon) AcceptsEntry(now time.Time, frozen bool) error {
 	case reached(c.EntriesClose()), c.Allocation == Raffle && frozen && !c.EntriesClose().After(*c.StartsAt): // no edit reopens it
 		return problem.New(problem.Ended, "the entries for this raffle have closed")
 	case c.EntriesOpenAt != nil && !reached(c.EntriesOpenAt):
-		return problem.New(problem.NotStarted, "entries are not open yet; the coupon's entries_open_at says when they are")
+		return problem.New(problem.NotStarted, "entries are not open yet; the coupon's {entries_open_at} says when they are")
 	case c.Allocation == Waitlist && state == Upcoming:
 		return problem.New(problem.NotStarted, "this sale has not started; its waiting list opens once it is sold out")
 	default:

@@ -43,7 +43,7 @@ func readCommand(body io.Reader) (command, error) {
 	if quantity > code.MaxBatch {
 		return command{}, code.ErrTooMany
 	}
-	return command{count: int64(quantity)}, check(quantity > 0, `"quantity" must be a whole number from 1 to %d.`, code.MaxBatch)
+	return command{count: int64(quantity)}, check(quantity > 0, `{quantity} must be a whole number from 1 to %d.`, code.MaxBatch)
 }
 
 func readGenerate(text []byte) (command, error) {

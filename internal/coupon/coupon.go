@@ -115,7 +115,7 @@ func List(ctx context.Context, db store.Querier, filter Filter, req page.Request
 func After(req page.Request) (string, error) {
 	after, err := page.After(req, "")
 	if err != nil || after != "" && !ValidID(after) {
-		return "", problem.New(problem.Invalid, "cursor is not one that this list gave out")
+		return "", problem.New(problem.Invalid, "{cursor} is not one that this list gave out")
 	}
 	return after, nil
 }

@@ -4,7 +4,6 @@ package coupon
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -83,7 +82,7 @@ func ValidID(id string) bool {
 
 // CheckID says why id cannot name a coupon.
 func CheckID(id string) error {
-	return check(ValidID(id), "id must be 1 to %d of the characters A-Z a-z 0-9 - _", maxID)
+	return check(ValidID(id), "{id} must be 1 to %d of the characters A-Z a-z 0-9 - _", maxID)
 }
 
 // Counted reports whether the coupon's units have no codes of their own.
@@ -125,17 +124,17 @@ func (d *Definition) normalize() error {
 	if d.Audience != nil && len(d.Audience.Lists()) == 0 {
 		d.Audience = nil
 	}
-	return cmp.Or(
-		check(strings.TrimSpace(d.Name) != "", "name is required"),
+	return problem.First(
+		check(strings.TrimSpace(d.Name) != "", "{name} is required"),
 		checkText("name", d.Name, maxName),
 		checkText("description", d.Description, maxDescription),
-		check(len(d.Metadata) <= maxMetadata && utf8.Valid(d.Metadata), "metadata must be at most %d bytes of UTF-8 JSON", maxMetadata),
-		check(d.Kind == Codes || d.Kind == Counted || d.Kind == Shared, "kind must be codes, counted or shared"),
+		check(len(d.Metadata) <= maxMetadata && utf8.Valid(d.Metadata), "{metadata} must be at most %d bytes of UTF-8 JSON", maxMetadata),
+		check(d.Kind == Codes || d.Kind == Counted || d.Kind == Shared, "{kind} must be codes, counted or shared"),
 		checkText("group", d.Group, maxID),
 		checkRange("valid_for_seconds", &d.ValidForSeconds, 0, maxNumber),
-		check(d.ValidForSeconds == 0 || d.ValidForSeconds > d.HoldSeconds, "valid_for_seconds counts from the claim, so it must be more than hold_seconds"),
-		check(d.Reveal == "instant" || d.Reveal == revealed, "reveal must be instant or confirmed"),
-		check(d.ClaimVia == stock.ViaAny || d.ClaimVia == stock.ViaService, "claim_via must be any or service"),
+		check(d.ValidForSeconds == 0 || d.ValidForSeconds > d.HoldSeconds, "{valid_for_seconds} counts from the claim, so it must be more than {hold_seconds}"),
+		check(d.Reveal == "instant" || d.Reveal == revealed, "{reveal} must be instant or confirmed"),
+		check(d.ClaimVia == stock.ViaAny || d.ClaimVia == stock.ViaService, "{claim_via} must be any or service"),
 		checkRange("per_user_limit", &d.PerUserLimit, 1, maxUserLimit),
 		checkRange("shards", &d.Shards, 1, MaxShards),
 		checkRange("points_cost", &d.PointsCost, 0, maxNumber),
@@ -143,14 +142,14 @@ func (d *Definition) normalize() error {
 		checkRange("per_ip_limit", d.PerIPLimit, 1, maxNumber),
 		checkRange("max_rate", d.MaxRate, 1, maxNumber),
 		checkRange("low_stock", d.LowStock, 0, maxNumber),
-		check(d.Audience == nil || len(d.Audience.Lists()) <= maxLists, "audience may name at most %d lists", maxLists),
+		check(d.Audience == nil || len(d.Audience.Lists()) <= maxLists, "{audience} may name at most %d lists", maxLists),
 		check(d.Audience == nil || !slices.ContainsFunc(d.Audience.Lists(), func(id string) bool { return !ValidID(id) }),
-			"audience: a list's id is 1 to %d of the characters A-Z a-z 0-9 - _", maxID),
+			"{audience}: a list's id is 1 to %d of the characters A-Z a-z 0-9 - _", maxID),
 		checkTime("starts_at", d.StartsAt),
 		checkTime("ends_at", d.EndsAt),
 		checkTime("valid_until", d.ValidUntil),
-		check(inOrder(d.StartsAt, d.EndsAt), "ends_at must be later than starts_at"),
-		check(inOrder(d.StartsAt, d.ValidUntil), "valid_until must be later than starts_at"),
+		check(inOrder(d.StartsAt, d.EndsAt), "{ends_at} must be later than {starts_at}"),
+		check(inOrder(d.StartsAt, d.ValidUntil), "{valid_until} must be later than {starts_at}"),
 		d.checkAllocation(),
 		d.checkShared(),
 		d.checkRounds(),
@@ -166,15 +165,15 @@ func check(ok bool, format string, args ...any) error {
 
 func checkText(field, text string, most int) error {
 	return check(utf8.ValidString(text) && !strings.Contains(text, "\x00") && utf8.RuneCountInString(text) <= most,
-		"%s must be at most %d characters of UTF-8, without NUL", field, most)
+		"%s must be at most %d characters of UTF-8, without NUL", problem.Field(field), most)
 }
 
 func checkRange[T int | int64](field string, v *T, least, most T) error {
-	return check(v == nil || least <= *v && *v <= most, "%s must be from %d to %d", field, least, most)
+	return check(v == nil || least <= *v && *v <= most, "%s must be from %d to %d", problem.Field(field), least, most)
 }
 
 func checkTime(field string, t *time.Time) error {
-	return check(t == nil || t.UnixMilli() > 0 && t.UTC().Year() <= lastYear, "%s must be between 1970 and %d; null leaves it open", field, lastYear)
+	return check(t == nil || t.UnixMilli() > 0 && t.UTC().Year() <= lastYear, "%s must be between 1970 and %d; null leaves it open", problem.Field(field), lastYear)
 }
 
 func inOrder(first, second *time.Time) bool {

@@ -50,14 +50,14 @@ func findDetails(file *codefile.Reader, r Besides) (*details, error) {
 		r.Expires = cmp.Or(r.Expires, "valid_until")
 	}
 	var err error
-	d.zone, err = stock.Zone(r.TimeZone)
+	d.zone, err = stock.Zone(problem.Param("time_zone", ""), r.TimeZone)
 	switch {
 	case err != nil:
-		return nil, problem.New(problem.Invalid, "?%v", err)
+		return nil, err
 	case len(d.keep) > maxKept || !code.Printable(strings.Join(d.keep, "")):
-		return nil, problem.New(problem.Invalid, "?keep= may name %d columns, in %d characters, at most", maxKept, code.MaxLength)
+		return nil, problem.New(problem.Invalid, "{?keep=} may name %d columns, in %d characters, at most", maxKept, code.MaxLength)
 	case r.Expires == "" && r.TimeZone+r.DateOrder != "":
-		return nil, problem.New(problem.Invalid, "?time_zone= and ?date_order= say how to read the dates of ?expires_column=, which is missing")
+		return nil, problem.New(problem.Invalid, "{?time_zone=} and {?date_order=} say how to read the dates of {?expires_column=}, which is missing")
 	}
 	use := func(kind codefile.Kind, name, parameter string) error {
 		return file.Use(kind, file.Named(name), fmt.Sprintf("Which column is %.40q?", name), parameter)

@@ -141,7 +141,7 @@ func requireNoBatch(ctx context.Context, tx pgx.Tx, id string) error {
 		return fmt.Errorf("look for batches: %w", err)
 	}
 	if exists {
-		return problem.New(problem.WrongState, "kind, code and case_sensitive are fixed once a coupon has a batch; create a new coupon")
+		return problem.New(problem.WrongState, "{kind}, {code} and {case_sensitive} are fixed once a coupon has a batch; create a new coupon")
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"time"
 
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/stock"
 )
 
@@ -15,15 +16,14 @@ func (d *Definition) checkRounds() error {
 	}
 	r.TimeZone = cmp.Or(r.TimeZone, "UTC")
 	if len(r.At) > maxRounds {
-		return check(false, "rounds: at may list %d times at most", maxRounds)
+		return check(false, "{rounds.at} may list %d times at most", maxRounds)
 	}
-	err := r.Check()
-	return cmp.Or(
-		check(err == nil, "rounds: %v", err),
-		checkRange("rounds: units", &r.Units, 1, maxNumber),
-		checkRange("rounds: per_user_limit", &r.PerUserLimit, 0, maxUserLimit),
-		check(r.PerUserLimit <= d.PerUserLimit, "per_user_limit covers all rounds, so it must be at least the %d of one round", r.PerUserLimit),
-		check(d.Allocation == FirstCome, "rounds cannot be combined with the allocation %s", d.Allocation),
+	return problem.First(
+		r.Check(),
+		checkRange("rounds.units", &r.Units, 1, maxNumber),
+		checkRange("rounds.per_user_limit", &r.PerUserLimit, 0, maxUserLimit),
+		check(r.PerUserLimit <= d.PerUserLimit, "{per_user_limit} covers all rounds, so it must be at least the %d of one round", r.PerUserLimit),
+		check(d.Allocation == FirstCome, "{rounds} cannot be combined with the allocation %s", d.Allocation),
 	)
 }
 

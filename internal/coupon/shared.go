@@ -1,7 +1,6 @@
 package coupon
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -17,13 +16,13 @@ const SharedUnit = -1
 
 func (d *Definition) checkShared() error {
 	if d.Kind != Shared {
-		return check(d.Code == "", "code is for the kind shared; other coupons get their codes from batches")
+		return check(d.Code == "", "{code} is for the kind shared; other coupons get their codes from batches")
 	}
-	return cmp.Or(
-		check(d.Code != "", `a shared coupon needs its code, like "code": "BLACKFRIDAY"`),
+	return problem.First(
+		check(d.Code != "", "a shared coupon needs its {code}, such as BLACKFRIDAY"),
 		check(code.Printable(d.Code),
-			"code must be at most %d visible characters", code.MaxLength),
-		check(d.HoldSeconds == 0, "hold_seconds cannot be combined with the kind shared, whose code is redeemed in one step"),
+			"{code} must be at most %d visible characters", code.MaxLength),
+		check(d.HoldSeconds == 0, "{hold_seconds} cannot be combined with the kind shared, whose code is redeemed in one step"),
 	)
 }
 
@@ -54,7 +53,7 @@ func storeShared(ctx context.Context, tx pgx.Tx, c *Coupon) error {
 	if err := tx.QueryRow(ctx, `SELECT min(coupon_id) FROM codes WHERE lookup = $1`, code.Fold(c.Code)).Scan(&owner); err != nil {
 		return fmt.Errorf("find the owner of a code: %w", err)
 	}
-	return problem.New(problem.AlreadyExists, "code belongs to coupon %q already; choose another. "+
+	return problem.New(problem.AlreadyExists, "{code} belongs to coupon %q already; choose another. "+
 		"A shared code is free again once its coupon is archived and none of its claims is still to be redeemed", owner)
 }
 

@@ -84,9 +84,9 @@ func (u *Upload) checkKind(besides Besides) error {
 	case c.Counted() && !quantity:
 		return problem.New(problem.Invalid, `coupon %q is %s and has no codes in its batches; send {"quantity": 500}`, c.ID, c.Kind)
 	case !c.Counted() && quantity:
-		return problem.New(problem.Invalid, `quantity is for counted and shared coupons; send coupon %q a file of codes, or {"generate": {"count": %d}}`, c.ID, u.count)
+		return problem.New(problem.Invalid, `{quantity} is for counted and shared coupons; send coupon %q a file of codes, or {"generate": {"count": %d}}`, c.ID, u.count)
 	default:
-		return check(u.count == 0 || besides.Keep+besides.Expires == "", "?keep= and ?expires_column= name columns of a file, and this is none")
+		return check(u.count == 0 || besides.Keep+besides.Expires == "", "{?keep=} and {?expires_column=} name columns of a file, and this is none")
 	}
 }
 

@@ -81,7 +81,7 @@ func ParsePoint(text string) (Point, error) {
 		return Point{}, problem.New(problem.Invalid, "near must be a latitude and a longitude in degrees, like near=52.52,13.405")
 	}
 	p := Point{latitude, longitude}
-	return p, p.check("near")
+	return p, p.check(problem.Field("near"))
 }
 
 // Search returns a page of the open, listed coupons with a store in reach, nearest first.

@@ -39,22 +39,22 @@ type Store struct {
 }
 
 // check is written so that NaN fails too.
-func (p Point) check(field string) error {
+func (p Point) check(field problem.Sentence) error {
 	switch {
 	case !(math.Abs(p.Latitude) <= maxLatitude):
-		return problem.New(problem.Invalid, "%s: latitude must be from -%v to %[2]v, not %v", field, maxLatitude, p.Latitude)
+		return problem.New(problem.Invalid, "%s: latitude must be from -%v to %v, not %v", field, maxLatitude, maxLatitude, p.Latitude)
 	case !(math.Abs(p.Longitude) <= maxLongitude):
-		return problem.New(problem.Invalid, "%s: longitude must be from -%v to %[2]v, not %v", field, maxLongitude, p.Longitude)
+		return problem.New(problem.Invalid, "%s: longitude must be from -%v to %v, not %v", field, maxLongitude, maxLongitude, p.Longitude)
 	}
 	return nil
 }
 
 func checkStores(stores []Store) error {
 	if len(stores) > maxStores {
-		return problem.New(problem.Invalid, "stores: a coupon may have %d at most", maxStores)
+		return problem.New(problem.Invalid, "{stores}: a coupon may have %d at most", maxStores)
 	}
 	for i, s := range stores {
-		field := fmt.Sprintf("stores[%d]", i)
+		field := problem.Say("{stores}[%d]", i)
 		if strings.TrimSpace(s.Name) == "" || strings.ContainsFunc(s.Name, unicode.IsControl) {
 			return problem.New(problem.Invalid, "%s: name must be one line of text", field)
 		}

@@ -128,7 +128,7 @@ func consoleSessions(pages *web.Pages) func(http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if strings.HasPrefix(r.URL.Path, "/v1/admin/") {
 				if refusal := pages.Authorize(r); refusal != nil {
-					rest.NewProblem(refusal).Write(w)
+					rest.NewProblem(refusal).ForStaff().Write(w)
 					return
 				}
 			}

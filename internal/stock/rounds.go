@@ -1,14 +1,14 @@
 package stock
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 	_ "time/tzdata" // a container may have no zone files
+
+	"doorbuster/internal/kit/problem"
 )
 
 const (
@@ -117,12 +117,12 @@ func (r Rounds) timetable() (t timetable, err error) {
 		}
 		second := int64(clock.Hour()*3600 + clock.Minute()*60 + clock.Second())
 		if err != nil || slices.Contains(t.seconds, second) {
-			return t, fmt.Errorf("at must list different times of day like 10:00 or 20:00:30, not %.20q", text)
+			return t, problem.New(problem.Invalid, "{rounds.at} must list different times of day like 10:00 or 20:00:30, not %.20q", text)
 		}
 		t.seconds = append(t.seconds, second)
 	}
 	if len(t.seconds) == 0 {
-		return t, errors.New(`at must list the times of day, like ["10:00", "20:00"]`)
+		return t, problem.New(problem.Invalid, "{rounds.at} must list the times of day, like 10:00 and 20:00")
 	}
 	for day := range t.weekdays {
 		t.weekdays[day] = len(r.Days) == 0
@@ -132,24 +132,24 @@ func (r Rounds) timetable() (t timetable, err error) {
 			return strings.EqualFold(name, d.String()) || strings.EqualFold(name, d.String()[:3])
 		})
 		if day < 0 {
-			return t, fmt.Errorf("days must name weekdays like mon or monday, not %.20q", name)
+			return t, problem.New(problem.Invalid, "{rounds.days} must name weekdays like mon or monday, not %.20q", name)
 		}
 		t.weekdays[day] = true
 	}
-	t.zone, err = Zone(r.TimeZone)
+	t.zone, err = Zone(problem.Field("rounds.time_zone"), r.TimeZone)
 	return t, err
 }
 
 var zones sync.Map // name to *time.Location, since loading one reads a file
 
-// Zone returns the time zone of that name. The empty name is UTC.
-func Zone(name string) (*time.Location, error) {
+// Zone returns the time zone of that name. The empty name is UTC. input is where the name was given.
+func Zone(input problem.Sentence, name string) (*time.Location, error) {
 	if zone, ok := zones.Load(name); ok {
 		return zone.(*time.Location), nil //nolint:forcetypeassert // nothing else is stored
 	}
 	zone, err := time.LoadLocation(name)
 	if err != nil || name == "Local" {
-		return nil, fmt.Errorf("time_zone must be a name like Europe/Berlin, not %.40q", name)
+		return nil, problem.New(problem.Invalid, "%s must be a name like Europe/Berlin, not %.40q", input, name)
 	}
 	zones.Store(name, zone)
 	return zone, nil

@@ -35,7 +35,7 @@ func ParseFormat(name string) (Format, error) {
 	case CSV, XLSX, JSONL:
 		return format, nil
 	default:
-		return "", problem.New(problem.Invalid, "?format= must be csv, xlsx or jsonl, not %.20q.", name)
+		return "", problem.New(problem.Invalid, "{?format=} must be csv, xlsx or jsonl, not %.20q.", name)
 	}
 }
 

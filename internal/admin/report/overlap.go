@@ -21,7 +21,7 @@ type Overlap struct {
 func (r *Reporter) Overlap(ctx context.Context, one, other string, req page.Request) (o Overlap, err error) {
 	after, err := page.After(req, "")
 	if err != nil || after != "" && auth.CheckUser(after) != nil {
-		return o, problem.New(problem.Invalid, "cursor is not one that this list gave out")
+		return o, problem.New(problem.Invalid, "{cursor} is not one that this list gave out")
 	}
 	for _, id := range []string{one, other} {
 		if _, err := coupon.Get(ctx, r.db, id); err != nil {

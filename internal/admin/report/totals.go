@@ -59,7 +59,7 @@ type DayTally struct {
 func (r *Reporter) Totals(ctx context.Context, id, tz string) (Totals, error) {
 	zone, err := time.LoadLocation(tz)
 	if err != nil || zone == time.Local {
-		return Totals{}, problem.New(problem.Invalid, "tz must name a time zone, like Europe/Berlin or UTC, and %.60q does not", tz)
+		return Totals{}, problem.New(problem.Invalid, "{tz} must name a time zone, like Europe/Berlin or UTC, and %.60q does not", tz)
 	}
 	if _, err := coupon.Get(ctx, r.db, id); err != nil {
 		return Totals{}, err

@@ -143,7 +143,7 @@ func (d *Desk) allocate(ctx context.Context, a claim.Allocation) (none ledger.Cl
 	case of.ArchivedAt != nil:
 		return none, problem.New(problem.WrongState, "coupon %q is archived, and has no stock on sale", of.ID)
 	case of.ValidUntil != nil && of.ValidUntil.Before(time.Now()):
-		return none, problem.New(problem.Expired, "this coupon's codes no longer work; move its valid_until first")
+		return none, problem.New(problem.Expired, "this coupon's codes no longer work; move its {valid_until} first")
 	}
 	if err := d.checkGroup(ctx, &of, a.User); err != nil {
 		return none, err

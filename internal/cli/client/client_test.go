@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -40,7 +41,7 @@ func TestOnlyTheAPIsOwnAnswerIsARefusal(t *testing.T) {
 	})
 	err := api.Do(t.Context(), http.MethodGet, "/api", nil, nil)
 	want := problem.Error{Reason: problem.Overloaded, Detail: "later", RetryAfter: 2 * time.Second}
-	if refusal, ok := errors.AsType[*problem.Error](err); !ok || *refusal != want {
+	if refusal, ok := errors.AsType[*problem.Error](err); !ok || !reflect.DeepEqual(*refusal, want) {
 		t.Errorf("got %#v, want %#v", err, want)
 	}
 	if err := api.Do(t.Context(), http.MethodGet, "/proxy", nil, nil); err == nil || problem.ReasonOf(err) != "" {

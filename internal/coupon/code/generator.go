@@ -50,13 +50,13 @@ func NewGenerator(request GenerateRequest) (*Generator, error) {
 	pattern, alphabet := cmp.Or(request.Pattern, DefaultPattern), cmp.Or(request.Alphabet, DefaultAlphabet)
 	switch {
 	case request.Count < 1:
-		return nil, invalid(`"count" must be from 1 to %d.`, MaxBatch)
+		return nil, invalid(`{count} must be from 1 to %d.`, MaxBatch)
 	case request.Count > MaxBatch:
 		return nil, ErrTooMany
 	case pattern != Clean(pattern):
-		return nil, invalid(`"pattern" must not start or end with a space.`)
+		return nil, invalid(`{pattern} must not start or end with a space.`)
 	case !Printable(pattern):
-		return nil, invalid(`"pattern" must be at most %d characters, none of them an invisible or control character.`, MaxLength)
+		return nil, invalid(`{pattern} must be at most %d characters, none of them an invisible or control character.`, MaxLength)
 	}
 	if err := checkAlphabet([]rune(alphabet)); err != nil {
 		return nil, err
@@ -71,14 +71,14 @@ func NewGenerator(request GenerateRequest) (*Generator, error) {
 
 func checkAlphabet(alphabet []rune) error {
 	if len(alphabet) > maxAlphabet {
-		return invalid(`"alphabet" has %d characters; the most is %d.`, len(alphabet), maxAlphabet)
+		return invalid(`{alphabet} has %d characters; the most is %d.`, len(alphabet), maxAlphabet)
 	}
 	for i, r := range alphabet {
 		if r == ' ' || r == utf8.RuneError || !unicode.IsPrint(r) || unicode.IsMark(r) {
-			return invalid(`"alphabet" holds %U; use visible characters only.`, r)
+			return invalid(`{alphabet} holds %U; use visible characters only.`, r)
 		}
 		if slices.Contains(alphabet[:i], r) {
-			return invalid(`"alphabet" holds %q twice; list each character once, without ranges.`, r)
+			return invalid(`{alphabet} holds %q twice; list each character once, without ranges.`, r)
 		}
 	}
 	return nil
@@ -88,14 +88,14 @@ func checkAlphabet(alphabet []rune) error {
 func checkOdds(count int, pattern, alphabet string) error {
 	distinct := len(slices.Compact(slices.Sorted(slices.Values([]rune(Fold(alphabet))))))
 	if distinct < 2 {
-		return invalid(`"alphabet" needs two or more characters that differ in more than case.`)
+		return invalid(`{alphabet} needs two or more characters that differ in more than case.`)
 	}
 	needed := 0
 	for math.Pow(float64(distinct), float64(needed)) < float64(max(count, minCounted))*minGuesses {
 		needed++
 	}
 	if have := strings.Count(pattern, string(placeholder)); have < needed {
-		return invalid(`"pattern" is so small that codes could be guessed: %d codes from %d characters need %d or more #, and it has %d.`, count, distinct, needed, have)
+		return invalid(`{pattern} is so small that codes could be guessed: %d codes from %d characters need %d or more #, and it has %d.`, count, distinct, needed, have)
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ func TestGeneratorFavoursNoCharacter(t *testing.T) {
 
 func TestGeneratorRefusesWhatIsMalformedOrGuessable(t *testing.T) {
 	for mention, request := range map[string]GenerateRequest{
-		`"count"`:           {},
+		"count must":        {},
 		"need 5 or more #":  {Count: 1, Pattern: "SALE-####"},
 		"need 9 or more #":  {Count: MaxBatch, Pattern: "SALE-####-####"},
 		"it has 0":          {Count: 1, Pattern: "SALE"},

@@ -52,7 +52,7 @@ type Content struct {
 func Unpack(ctx context.Context, r io.Reader, encodingName string) (*Content, error) {
 	named, err := htmlindex.Get(encodingName)
 	if err != nil && encodingName != "" {
-		return nil, invalid("?encoding= must be a name like windows-1252, gbk or utf-16le, not %s.", quote(encodingName)).Coded("encoding", "encoding")
+		return nil, invalid("{?encoding=} must be a name like windows-1252, gbk or utf-16le, not %s.", quote(encodingName)).Coded("encoding", "encoding")
 	}
 	c := &Content{body: &bounded{ctx: ctx}}
 	if err := c.unpack(r, cmp.Or(named, encoding.Nop)); err != nil {
@@ -100,7 +100,12 @@ func (c *Content) readFrom(r io.Reader) (err error) {
 func (c *Content) Close() { _ = c.spool.Close() }
 
 // blame returns the upload's own failure, if any, in place of err: a parser may take a broken end for a broken file.
-func (c *Content) blame(err error) error { return cmp.Or(c.body.err, err) }
+func (c *Content) blame(err error) error {
+	if c.body.err != nil {
+		return c.body.err
+	}
+	return err
+}
 
 // bounded limits what is read, and remembers how it failed.
 type bounded struct {
@@ -126,7 +131,10 @@ func (b *bounded) Read(p []byte) (int, error) {
 	default:
 		b.err = b.ctx.Err()
 	}
-	return n, cmp.Or(b.err, err)
+	if b.err != nil {
+		return n, b.err
+	}
+	return n, err
 }
 
 // unzip finds a workbook, or goes on with the one file in a zip.

@@ -25,7 +25,7 @@ var (
 const (
 	month        = `(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)`
 	formatAsText = "format the column as text and fill it again from the original"
-	badEncoding  = "a character is not valid in the encoding, which is UTF-8 unless ?encoding= names another, such as windows-1252 for Excel's plain CSV"
+	badEncoding  = "a character is not valid in the encoding, which is UTF-8 unless {?encoding=} names another, such as windows-1252 for Excel's plain CSV"
 	lostDigits   = "the spreadsheet stored a long code as a number and lost digits; " + formatAsText
 	isDate       = "the spreadsheet has made a date or a time of the cell; " + formatAsText
 )
@@ -69,7 +69,7 @@ func (rd *Reader) read(r row, f *field) (string, error) {
 	}
 	switch {
 	case flaw == badEncoding:
-		return "", r.at.refuse("%s", flaw).Coded("encoding", "encoding")
+		return "", r.at.refuse(badEncoding).Coded("encoding", "encoding")
 	case flaw != "":
 		return "", r.at.refuse("%s (column %d)", flaw, f.index+1).Coded("damaged_cell", "")
 	}

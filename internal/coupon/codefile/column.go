@@ -100,7 +100,7 @@ func (rd *Reader) follow(header row) error {
 
 func (rd *Reader) entry(r row) (e Entry, err error) {
 	if (rd.index > 0 || len(rd.others) > 0 || len(rd.Header) < 2 && rd.opts.Column == "") && !rd.fits(r) {
-		return e, r.at.refuse("the row has %d cells where %d were expected; put quotes round a cell that holds the delimiter, or choose with ?column=", len(r.cells), rd.width).Coded("extra_cells", "")
+		return e, r.at.refuse("the row has %d cells where %d were expected; put quotes round a cell that holds the delimiter, or choose with {?column=}", len(r.cells), rd.width).Coded("extra_cells", "")
 	}
 	e = Entry{Line: r.at.number, Cells: make([]string, len(rd.others))}
 	e.Text, err = rd.read(r, &rd.field)

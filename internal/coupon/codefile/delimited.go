@@ -3,7 +3,6 @@ package codefile
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -82,8 +81,11 @@ func (l *lines) Read(p []byte) (int, error) {
 		case len(l.record) > maxRowBytes:
 			return 0, bufio.ErrTooLong
 		case !l.from.Scan():
-			l.ended = l.from.Err() == nil
-			return 0, cmp.Or(l.from.Err(), io.EOF)
+			if err := l.from.Err(); err != nil {
+				return 0, err
+			}
+			l.ended = true
+			return 0, io.EOF
 		}
 		line := bytes.TrimPrefix(l.from.Bytes(), []byte("\ufeff")) // where two files were joined
 		if len(l.record) > 0 || len(line) > 0 && declaredDelimiter(line) == 0 {

@@ -31,7 +31,7 @@ func (rd *Reader) open() error {
 	case rd.content.book != nil:
 		return rd.openWorkbook(rd.content.book)
 	case bytes.IndexByte(start[:min(len(start), 2)], 0) >= 0:
-		return invalid("The file is not UTF-8. If it is text, name its encoding, as with ?encoding=utf-16le.").Coded("encoding", "encoding")
+		return invalid("The file is not UTF-8. If it is text, name its encoding, as with {?encoding=utf-16le}.").Coded("encoding", "encoding")
 	case jsonStart.Match(start):
 		return rd.openJSON()
 	case markupStart.Match(start):

@@ -2,7 +2,6 @@ package codefile
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,8 +35,11 @@ func (rd *Reader) openJSON() error {
 		}
 	}
 	first, err := t.next()
+	if errors.Is(err, io.EOF) {
+		return empty(t.subject)
+	}
 	if err != nil {
-		return cmp.Or(unlessEOF(err), empty(t.subject))
+		return err
 	}
 	head, l := []row{first}, layout{header: -1}
 	if header := (row{at: first.at, cells: t.fields}); t.fields != nil {

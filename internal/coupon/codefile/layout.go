@@ -26,7 +26,7 @@ func findLayout(head []row, opts Options) (l layout, err error) {
 	l = layout{header: -1, column: number - 1, chosen: opts.Column != ""}
 	switch {
 	case opts.byName() && opts.headerIs(false):
-		return l, invalid("With ?header=false, ?column= takes a position counted from 1.")
+		return l, invalid("With {?header=false}, {?column=} takes a position counted from 1.")
 	case opts.byName() && header < 0, allDigits(opts.Column) && !slices.Contains(filled, l.column):
 		return l, which("There is no column "+quote(opts.Column)+".", "column", top, nil)
 	case header >= 0:
@@ -102,7 +102,7 @@ func layoutUnder(head []row, header int, opts Options) (layout, error) {
 	}
 	for i, r := range head[:header] {
 		if !isTitle(r, head[i+1], head[header], l.column, below) {
-			return layout{}, r.at.refuse("%s may be a %s, yet %s looks like a header; add ?header=true to start below that header, or ?header=false to read every row",
+			return layout{}, r.at.refuse("%s may be a %s, yet %s looks like a header; choose {?header=true} to start below that header, or {?header=false} to read every row",
 				quote(r.cell(l.column)), opts.Subject, head[header].at)
 		}
 	}
@@ -151,7 +151,8 @@ func which(question, parameter string, r row, columns []int) error {
 		v.Columns = append(v.Columns, problem.Column{Position: i + 1, Name: fmt.Sprintf("%.40s", legible(r.cells[i]))})
 		names = append(names, fmt.Sprintf("%s (%d)", quote(r.cells[i]), i+1))
 	}
-	return invalid("%s At %s there are %s. Choose with ?%s=, by name or number.", question, r.at, strings.Join(names, ", "), parameter).Coded("which_column", parameter).With(v)
+	return invalid("%s At %s there are %s. Choose with %s, by name or number.", question, r.at, strings.Join(names, ", "), problem.Param(parameter, "")).
+		Coded("which_column", parameter).With(v)
 }
 
 func whichColumn(r row, columns []int, subject Subject) error {
@@ -159,5 +160,5 @@ func whichColumn(r row, columns []int, subject Subject) error {
 }
 
 func maybeHeader(r row, column int, subject Subject) error {
-	return r.at.refuse("%s may be a header rather than a %s; add ?header=true to leave it out, or ?header=false to keep it", quote(r.cell(column)), subject)
+	return r.at.refuse("%s may be a header rather than a %s; choose {?header=true} to leave it out, or {?header=false} to keep it", quote(r.cell(column)), subject)
 }

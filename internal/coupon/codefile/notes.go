@@ -44,7 +44,7 @@ func (p place) String() string { return fmt.Sprintf("%s %d", p.unit, p.number) }
 
 // refuse words a refusal of what is at p.
 func (p place) refuse(format string, args ...any) *problem.Error {
-	return invalid("At %s: %s.", p, fmt.Sprintf(format, args...)).With(problem.Values{Examples: []problem.Example{{Line: p.number}}})
+	return invalid("At %s: %s.", p, problem.Say(format, args...)).With(problem.Values{Examples: []problem.Example{{Line: p.number}}})
 }
 
 // notes gathers findings. One that recurs is counted, so that their number does not grow with the file.

@@ -1,7 +1,6 @@
 package codefile
 
 import (
-	"cmp"
 	"encoding/xml"
 	"errors"
 	"io"
@@ -77,8 +76,10 @@ func decode[T any](p *part, name string, most int) (element T, err error) {
 		return element, tooMuch("bytes", most, "bytes in one <"+name+">")
 	case err == nil, errors.Is(err, io.EOF):
 		return element, err
+	case p.failure != nil:
+		return element, p.failure
 	}
-	return element, cmp.Or(p.failure, error(errBadZip))
+	return element, errBadZip
 }
 
 // decodeWhole returns the root of a part, or nothing if the part is missing.

@@ -1,7 +1,6 @@
 package codefile
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -81,12 +80,18 @@ func readHead(t table) (head []row, err error) {
 
 func (rd *Reader) openTable(t table) error {
 	head, err := readHead(t)
-	if err != nil || len(head) == 0 {
-		return cmp.Or(err, empty(rd.opts.Subject))
+	if err != nil {
+		return err
+	}
+	if len(head) == 0 {
+		return empty(rd.opts.Subject)
 	}
 	l, err := findLayout(head, rd.opts)
-	if err != nil || l.header == len(head)-1 {
-		return cmp.Or(err, empty(rd.opts.Subject))
+	if err != nil {
+		return err
+	}
+	if l.header == len(head)-1 {
+		return empty(rd.opts.Subject)
 	}
 	rd.start(t, head, l)
 	if text, isText := t.(*delimited); isText {

@@ -37,7 +37,7 @@ func NewColumn(zone *time.Location, order string) (*Column, error) {
 		c.ruledOut[i] = c.chosen && !strings.EqualFold(order, name)
 	}
 	if !slices.Contains(c.ruledOut[:], false) {
-		return nil, problem.New(problem.Invalid, "?date_order= must be dmy, mdy, ymd or my, not %.20q.", order)
+		return nil, problem.New(problem.Invalid, "{?date_order=} must be dmy, mdy, ymd or my, not %.20q.", order)
 	}
 	return c, nil
 }
@@ -50,7 +50,7 @@ func (c *Column) Read(cell string, line int) (Readings, error) {
 	r := c.read(cell)
 	if r == (Readings{}) {
 		if (&Column{zone: c.zone, monthly: true}).read(cell) != r {
-			return r, refuse("date_order", "date_order", line, cell, "may be a month and a year; if it is, add ?date_order=my")
+			return r, refuse("date_order", "date_order", line, cell, "may be a month and a year; if it is, choose {?date_order=my}")
 		}
 		return r, refuse("bad_date", "", line, cell, "is no date that can be read; write it like 2027-03-31, and a time like 2027-03-31 18:00+01:00")
 	}
@@ -63,8 +63,11 @@ func (c *Column) Read(cell string, line int) (Readings, error) {
 		}
 	}
 	if !slices.Contains(c.ruledOut[:], false) {
-		whose := map[bool]string{true: "?date_order=", false: "the dates before it"}[c.chosen]
-		return r, refuse("bad_date", "", line, cell, "does not have day and month in the order of "+whose)
+		whose := problem.Say("the dates before it")
+		if c.chosen {
+			whose = problem.Param("date_order", "")
+		}
+		return r, refuse("bad_date", "", line, cell, "does not have day and month in the order of %s", whose)
 	}
 	return r, nil
 }
@@ -75,15 +78,16 @@ func (c *Column) Order() (int, error) {
 	for i := first + 1; i < len(Orders); i++ {
 		if doubt := c.doubts[i][first]; !c.ruledOut[i] && doubt.Text != "" {
 			return 0, refuse("date_order", "date_order", doubt.Line, doubt.Text,
-				fmt.Sprintf("can be read in more than one way; say which with ?date_order=%s or ?date_order=%s", Orders[first], Orders[i]))
+				"can be read in more than one way; say which with %s or %s", problem.Param("date_order", Orders[first]), problem.Param("date_order", Orders[i]))
 		}
 	}
 	return first, nil
 }
 
-func refuse(code, field string, line int, cell, why string) error {
+func refuse(code, field string, line int, cell, format string, args ...any) error {
 	example := problem.Example{Line: line, Text: fmt.Sprintf("%.40s", cell)}
-	return problem.New(problem.Invalid, "At line %d: %q %s.", line, example.Text, why).Coded(code, field).With(problem.Values{Examples: []problem.Example{example}})
+	return problem.New(problem.Invalid, "At line %d: %q %s.", line, example.Text, problem.Say(format, args...)).
+		Coded(code, field).With(problem.Values{Examples: []problem.Example{example}})
 }
 
 // Words returns the last day of a code that works until an instant, like "31 March 2027". It has the time too, unless the day ends then.

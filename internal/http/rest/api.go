@@ -82,7 +82,7 @@ type api struct {
 // Mount adds every route of the API to router.
 func Mount(router chi.Router, config Config) {
 	a, described := &api{Config: config, router: router}, describe()
-	described.Transformers = append(described.Transformers, a.codeForStaff, encodeAhead)
+	described.Transformers = append(described.Transformers, explainToStaff, encodeAhead)
 	described.Formats = map[string]huma.Format{"application/json": encodedFormat, "json": encodedFormat}
 	a.huma = humachi.New(router, described)
 	a.claimRoutes()

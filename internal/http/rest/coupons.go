@@ -47,7 +47,7 @@ func (a *api) createCoupon(ctx context.Context, _ *struct{}) (*taggedView, error
 	}
 	var id string
 	if json.Unmarshal(fields["id"], &id) != nil {
-		return nil, problem.New(problem.Invalid, `id is required, as a string: {"id": "spring", "name": "Spring sale"}`)
+		return nil, problem.New(problem.Invalid, `{id} is required, as a string: {"id": "spring", "name": "Spring sale"}`)
 	}
 	definition, err := a.startingPoint(ctx, fields["copy_of"])
 	if err != nil {
@@ -62,14 +62,14 @@ func (a *api) createCoupon(ctx context.Context, _ *struct{}) (*taggedView, error
 func (a *api) startingPoint(ctx context.Context, copyOf json.RawMessage) (coupon.Definition, error) {
 	var id *string
 	if copyOf != nil && json.Unmarshal(copyOf, &id) != nil {
-		return coupon.Definition{}, problem.New(problem.Invalid, "copy_of must be the id of a coupon")
+		return coupon.Definition{}, problem.New(problem.Invalid, "{copy_of} must be the id of a coupon")
 	}
 	if id == nil {
 		return coupon.Defaults(), nil
 	}
 	original, err := a.Coupons.View(ctx, *id)
 	if problem.ReasonOf(err) == problem.NotFound {
-		err = problem.New(problem.Invalid, "copy_of: %v", err)
+		err = problem.New(problem.Invalid, "{copy_of}: %v", err)
 	}
 	return original.Copy(), err
 }
@@ -85,7 +85,7 @@ func (a *api) editCoupon(ctx context.Context, in *editInput) (*taggedView, error
 		return nil, err
 	}
 	if id, named := fields["id"]; named && string(id) != `"`+in.ID+`"` {
-		return nil, problem.New(problem.Invalid, "id cannot be changed")
+		return nil, problem.New(problem.Invalid, "{id} cannot be changed")
 	}
 	return tagged(a.Coupons.Edit(ctx, exchangeOf(ctx).Actor, in.ID, revisionsIn(strings.Join(exchangeOf(ctx).r.Header.Values("If-Match"), ",")), fields.without("id").applyTo))
 }

@@ -67,7 +67,7 @@ func (f fields) applyTo(d *coupon.Definition) error {
 			_, err = json.Marshal(field.Interface()) // Go reads some times that it cannot write, such as those at +24:00
 		}
 		if err != nil {
-			return problem.New(problem.Invalid, "%s: %s", name, expectation(field.Type(), err))
+			return problem.New(problem.Invalid, "%s: %s", problem.Field(name), expectation(field.Type(), err))
 		}
 	}
 	return nil

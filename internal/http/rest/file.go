@@ -46,7 +46,7 @@ var headerValues = map[string]*bool{"": nil, "true": new(true), "yes": new(true)
 func (x *exchange) upload(in FileInput) (admin.File, error) {
 	header, known := headerValues[strings.ToLower(in.Header)]
 	if !known {
-		return admin.File{}, problem.New(problem.Invalid, "?header= must be true or false, not %.40q.", in.Header)
+		return admin.File{}, problem.New(problem.Invalid, "{?header=} must be true or false, not %.40q.", in.Header)
 	}
 	body, err := x.file()
 	options := codefile.Options{Column: code.Clean(in.Column), Header: header, Accept: strings.Split(x.listed("accept"), ",")}
@@ -141,7 +141,7 @@ func nextFile(form *multipart.Reader) (*multipart.Part, error) {
 		case part.FileName() != "" || part.FormName() == "file" || part.FormName() == "codes":
 			return part, nil
 		case slices.Contains(uploadParameters, part.FormName()):
-			return nil, problem.New(problem.Invalid, "%[1]s belongs in the URL, as ?%[1]s=, not in the form", part.FormName())
+			return nil, problem.New(problem.Invalid, "%s belongs in the URL, as %s, not in the form", part.FormName(), problem.Param(part.FormName(), ""))
 		}
 	}
 }

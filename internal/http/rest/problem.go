@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/validation"
 	"golang.org/x/time/rate"
 
 	"doorbuster/internal/kit/problem"
@@ -52,20 +53,39 @@ type Problem struct { //nolint:errname // named as the RFC names it
 	Status int             `json:"status"`
 	Reason problem.Reason  `json:"reason" doc:"The stable cause, for programs."`
 	Detail string          `json:"detail" doc:"What went wrong and what to do, for people."`
+
+	// Only staff get these. Elsewhere a body's code is a coupon's, and a program could take a refusal's for one.
 	Code   string          `json:"code,omitzero" doc:"On admin routes: a finer cause, or else the reason."`
 	Field  string          `json:"field,omitzero" doc:"On admin routes: the field or parameter that is at fault."`
+	Parts problem.Sentence `json:"parts,omitzero" nullable:"false" doc:"On admin routes: the detail, with the names of inputs apart from its words."`
 	Values *problem.Values `json:"values,omitzero" doc:"On uploads: what the detail says, as data."`
 
-	retryAfter time.Duration
+	refusal *problem.Error
+}
 }
 
 // NewProblem returns the answer for a refusal.
 func NewProblem(e *problem.Error) *Problem {
 	status := cmp.Or(statuses[e.Reason], http.StatusConflict)
-	return &Problem{
-		Title: http.StatusText(status), Status: status, Reason: e.Reason, Detail: e.Detail, Code: e.Code, Field: e.Field, Values: e.Values, retryAfter: e.RetryAfter,
-	}
+	return &Problem{Title: http.StatusText(status), Status: status, Reason: e.Reason, Detail: e.Detail, refusal: e}
 }
+
+// ForStaff adds all that the refusal says as data.
+func (p *Problem) ForStaff() *Problem {
+	e := p.refusal
+	p.Code, p.Field, p.Parts, p.Values = cmp.Or(e.Code, string(e.Reason)), e.Field, e.Sentence, e.Values
+	return p
+}
+
+// explainToStaff is ForStaff for whatever huma answers on an admin route.
+func explainToStaff(hc huma.Context, _ string, body any) (any, error) {
+	if p, refused := body.(*Problem); refused && isAdminPath(hc.Operation().Path) {
+		return p.ForStaff(), nil
+	}
+	return body, nil
+}
+
+func isAdminPath(path string) bool { return strings.HasPrefix(path, "/v1/admin/") }
 
 // WithStatus gives the problem another status than its reason's usual one.
 func (p *Problem) WithStatus(status int) *Problem {
@@ -87,7 +107,7 @@ func (p *Problem) GetHeaders() http.Header {
 	case http.StatusUnauthorized:
 		return http.Header{"Www-Authenticate": {"Bearer"}}
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		return http.Header{"Retry-After": {wholeSeconds(p.retryAfter)}}
+		return http.Header{"Retry-After": {wholeSeconds(p.refusal.RetryAfter)}}
 	}
 	return nil
 }
@@ -105,7 +125,7 @@ var lastEncoded atomic.Pointer[encoded]
 // Write sends the problem as the answer.
 func (p *Problem) Write(w http.ResponseWriter) {
 	e := lastEncoded.Load()
-	if e == nil || e.Problem != *p {
+	if e == nil || e.refusal != p.refusal || e.Status != p.Status || e.Code != p.Code {
 		body, _ := json.Marshal(p) //nolint:errchkjson // strings and numbers
 		e = &encoded{Problem: *p, body: append(body, '\n')}
 		e.header = http.Header{"Content-Type": {problemType}, "Content-Length": {strconv.Itoa(len(e.body))}} // so that it is whole once flushed
@@ -138,7 +158,11 @@ func (a *api) explain(w http.ResponseWriter, err error) *Problem {
 
 // refuse answers with err.
 func (a *api) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	a.explain(w, err).Write(w)
+	p := a.explain(w, err)
+	if isAdminPath(r.URL.Path) {
+p.ForStaff()
+}
+p.Write(w)
 	if errors.Is(err, errOverloaded) {
 		a.Guard.rest(w, r)
 	}
@@ -150,24 +174,47 @@ func init() {
 
 // inputProblem words what huma finds wrong with a request.
 func inputProblem(status int, message string, causes ...error) huma.StatusError {
-	var details []string
-	for _, cause := range causes {
-		if d, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
-			details = append(details, strings.TrimPrefix(d.Location, "body.")+": "+d.Message)
-		}
-	}
-	detail := cmp.Or(strings.Join(details, "; "), message)
-	detail = strings.ReplaceAll(detail, "unexpected property", "unknown field")
-	if strings.Contains(detail, "date/time") || strings.Contains(detail, "date-time") {
-		detail += "; " + timeExample + ", and in a URL write + as %2B"
-	}
 	switch {
 	case status == http.StatusRequestEntityTooLarge:
 		return NewProblem(jsonLimit.refusal)
-	case status == http.StatusUnprocessableEntity:
-		return NewProblem(problem.New(problem.Invalid, "%s", detail))
-	case status < http.StatusInternalServerError:
-		return NewProblem(problem.New(problem.Invalid, "%s", detail)).WithStatus(http.StatusBadRequest)
+	case status >= http.StatusInternalServerError:
+		return NewProblem(errFault)
 	}
-	return NewProblem(errFault)
+	p := NewProblem(problem.New(problem.Invalid, "%s", describeCauses(message, causes)))
+	if status != http.StatusUnprocessableEntity {
+		return p.WithStatus(http.StatusBadRequest)
+	}
+	return p
+}
+
+// describeCauses lists huma's findings, or returns its message if it has none.
+func describeCauses(message string, causes []error) problem.Sentence {
+	s, separator, aboutTime := problem.Sentence{}, "", false
+	for _, cause := range causes {
+		if d, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
+			s, separator = problem.Say("%s%s%s", s, separator, describeCause(d)), "; "
+			aboutTime = aboutTime || strings.Contains(d.Message, "date/time") || strings.Contains(d.Message, "date-time")
+		}
+	}
+	switch {
+	case len(s) == 0:
+		return problem.Say("%s", message)
+	case aboutTime:
+		return problem.Say("%s; %s, and in a URL write + as %%2B", s, timeExample)
+	default:
+		return s
+	}
+}
+
+func describeCause(d *huma.ErrorDetail) problem.Sentence {
+	name, inBody := strings.CutPrefix(d.Location, "body.")
+	switch {
+	case d.Message == validation.MsgUnexpectedProperty:
+		return problem.Say("%s: unknown field", name)
+	case inBody:
+		field, _, _ := strings.Cut(name, "[")
+		return problem.Say("%s: %s", problem.Sentence{{Text: name, Input: field}}, d.Message)
+	default:
+		return problem.Say("%s: %s", name, d.Message)
+	}
 }

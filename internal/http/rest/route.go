@@ -86,16 +86,11 @@ func route[I, O any](a *api, needs access, o huma.Operation, handle func(context
 
 // describeBody puts a copy of a registered operation, with its body, into the description.
 func (a *api) describeBody(o *huma.Operation, body *huma.RequestBody) {
-	slot := a.slotOf(o)
+	item := a.huma.OpenAPI().Paths[o.Path]
+	slot := map[string]**huma.Operation{http.MethodPost: &item.Post, http.MethodPut: &item.Put, http.MethodPatch: &item.Patch}[o.Method]
 	described := **slot
 	described.RequestBody = body
 	*slot = &described
-}
-
-// slotOf returns where the description has an operation, or nil if its method takes no body.
-func (a *api) slotOf(o *huma.Operation) **huma.Operation {
-	item := a.huma.OpenAPI().Paths[o.Path]
-	return map[string]**huma.Operation{http.MethodPost: &item.Post, http.MethodPut: &item.Put, http.MethodPatch: &item.Patch}[o.Method]
 }
 
 func (a *api) guarded(needs access, seconds prometheus.Observer) func(huma.Context, func(huma.Context)) {

@@ -117,6 +117,7 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[caseBody]():                     "SupportReason",
 	reflect.TypeFor[problem.Warning]():              "Warning",
 	reflect.TypeFor[problem.Values]():               "ProblemValues",
+	reflect.TypeFor[problem.Part]():                 "ProblemPart",
 	reflect.TypeFor[problem.Example]():              "ProblemExample",
 	reflect.TypeFor[problem.Column]():               "ProblemColumn",
 	reflect.TypeFor[doctor.Check]():                 "DoctorCheck",

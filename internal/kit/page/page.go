@@ -42,7 +42,7 @@ func After[K any](r Request, start K) (K, error) {
 	}
 	raw, err := base64.RawURLEncoding.DecodeString(r.Cursor)
 	if err != nil || json.Unmarshal(raw, &start) != nil {
-		return start, problem.New(problem.Invalid, "cursor is not one that this list gave out; pass the next of the page before, unchanged")
+		return start, problem.New(problem.Invalid, "{cursor} is not one that this list gave out; pass the next of the page before, unchanged")
 	}
 	return start, nil
 }

@@ -4,8 +4,8 @@
 package problem
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"time"
 )
 
@@ -46,14 +46,24 @@ type Error struct {
 	Detail     string        // what went wrong and what to do about it
 	RetryAfter time.Duration // zero leaves the choice to the edge
 	Code       string        // for staff, if the reason says too little
-	Field      string        // the input that is at fault, if the detail does not begin with it
+	Field      string        // the input that is at fault
+	Sentence   Sentence      // the detail, in parts
 	Values     *Values       // for staff, and nil for most refusals
 }
 
-// New returns a refusal whose detail is formatted as by [fmt.Sprintf].
+// New returns a refusal whose detail is formatted as by [Say]. An input is at fault
+// if the detail begins with it, or if it is the first that the detail of invalid input names.
 func New(reason Reason, format string, args ...any) *Error {
-	return &Error{Reason: reason, Detail: fmt.Sprintf(format, args...)}
+	s := Say(format, args...)
+	e := &Error{Reason: reason, Detail: s.String(), Sentence: s}
+	if reason == Invalid || len(s) > 0 && s[0].Input != "" {
+		e.Field = s.firstInput()
+	}
+	return e
 }
+
+// First returns the first refusal among the results of some checks, or nil. All of them have run, so none may have an effect.
+func First(results ...error) error { return cmp.Or(results...) }
 
 // After returns a copy of e that asks the caller to wait for d.
 func (e *Error) After(d time.Duration) *Error {

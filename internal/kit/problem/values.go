@@ -48,5 +48,5 @@ func (a *Advice) Doubt(code string, v Values, accepted []string) error {
 		a.Warn(code, "", "%s.", found)
 		return nil
 	}
-	return New(Invalid, "%s. Nothing was stored. Mend the file, or add ?accept=%s if it is right as it is.", found, code).Coded(code, "accept").With(v)
+	return New(Invalid, "%s. Nothing was stored. Mend the file, or add %s if it is right as it is.", found, Param("accept", code)).Coded(code, "accept").With(v)
 }

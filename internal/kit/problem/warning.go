@@ -1,15 +1,15 @@
 package problem
 
 import (
-	"fmt"
 	"slices"
 )
 
 // Warning is something that its reader might regret.
 type Warning struct {
-	Code   string `json:"code" doc:"Stable, for programs."`
-	Field  string `json:"field,omitzero" doc:"The input that it is about."`
-	Detail string `json:"detail"`
+	Code   string   `json:"code" doc:"Stable, for programs."`
+	Field  string   `json:"field,omitzero" doc:"The input that it is about."`
+	Detail string   `json:"detail"`
+	Parts  Sentence `json:"parts,omitzero" nullable:"false" doc:"The detail, with the names of inputs apart from its words."`
 }
 
 // Advice is the warnings of an answer.
@@ -27,9 +27,9 @@ func Advise(code string, details ...string) Advice {
 	return a
 }
 
-// Warn adds a warning, and leaves copies of a as they were. field may be empty.
+// Warn adds a warning that is formatted as by [Say], and leaves copies of a as they were. field may be empty.
 func (a *Advice) Warn(code, field, format string, args ...any) {
-	detail := fmt.Sprintf(format, args...)
-	a.Warnings = append(slices.Clip(a.Warnings), detail)
-	a.Details = append(slices.Clip(a.Details), Warning{code, field, detail})
+	s := Say(format, args...)
+	a.Warnings = append(slices.Clip(a.Warnings), s.String())
+	a.Details = append(slices.Clip(a.Details), Warning{code, field, s.String(), s})
 }

@@ -125,7 +125,7 @@ func makeList(ctx context.Context, tx pgx.Tx, id string) error {
 // transaction, unless the raffle has that value already.
 func SetPublicValue(ctx context.Context, db store.Beginner, id, value string, seal func(pgx.Tx) error) error {
 	if value == "" || len(value) > maxPublicValue || !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl) {
-		return problem.New(problem.Invalid, "public_value must be one line of 1 to %d bytes", maxPublicValue)
+		return problem.New(problem.Invalid, "{public_value} must be one line of 1 to %d bytes", maxPublicValue)
 	}
 	err := withDraw(ctx, db, id, func(tx pgx.Tx, l *Line) error {
 		draws, err := Draws(ctx, tx, []string{id})

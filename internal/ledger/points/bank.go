@@ -59,7 +59,7 @@ func NewBank(db *pgxpool.Pool) *Bank { return &Bank{db: db} }
 // CheckRef says why the value of a field cannot be one of the shop's references.
 func CheckRef(field, ref string) error {
 	if ref == "" || len(ref) > maxRef || !utf8.ValidString(ref) || strings.ContainsFunc(ref, unicode.IsControl) {
-		return problem.New(problem.Invalid, "%s must be 1 to %d bytes of UTF-8 without control characters", field, maxRef)
+		return problem.New(problem.Invalid, "%s must be 1 to %d bytes of UTF-8 without control characters", problem.Field(field), maxRef)
 	}
 	return nil
 }
@@ -78,7 +78,7 @@ func (b *Bank) AdjustSealed(ctx context.Context, user string, amount int64, ref 
 		return Account{}, err
 	}
 	if amount == 0 || amount < -maxAmount || amount > maxAmount {
-		return Account{}, problem.New(problem.Invalid, "amount must be from 1 to %d, or as far below zero for a debit", maxAmount)
+		return Account{}, problem.New(problem.Invalid, "{amount} must be from 1 to %d, or as far below zero for a debit", maxAmount)
 	}
 	account := Account{User: user}
 	err := store.Tx(ctx, b.db, func(tx pgx.Tx) error { return account.adjust(ctx, tx, amount, ref, seal) })

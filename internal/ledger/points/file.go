@@ -1,7 +1,6 @@
 package points
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -94,7 +93,10 @@ func readOpenings(file *codefile.Reader, fn func(opening) error) error {
 	if problem.ReasonOf(err) == problem.Invalid && 0 < len(flaws) && len(flaws) < maxFlaws {
 		flaws, err = append(flaws, err.Error()), nil
 	}
-	return cmp.Or(err, refuse(problem.Invalid, flaws))
+	if err != nil {
+		return err
+	}
+	return refuse(problem.Invalid, flaws)
 }
 
 // digitsOf returns those of a whole number as people write it, or "".

@@ -33,11 +33,11 @@ var patterns = func() []string {
 
 func checkPatterns(asked []string) error {
 	if len(asked) == 0 {
-		return problem.New(problem.Invalid, "events must not be empty; leave it out to get all, or pause the webhook")
+		return problem.New(problem.Invalid, "{events} must not be empty; leave it out to get all, or pause the webhook")
 	}
 	for _, pattern := range asked {
 		if !slices.Contains(patterns, pattern) {
-			return problem.New(problem.Invalid, "events: there is no %.40q; choose from %s", pattern, strings.Join(patterns, ", "))
+			return problem.New(problem.Invalid, "{events}: there is no %.40q; choose from %s", pattern, strings.Join(patterns, ", "))
 		}
 	}
 	return nil

@@ -20,7 +20,7 @@ const (
 )
 
 var errPrivate = problem.New(problem.Invalid,
-	"url leads to a private, loopback or link-local address; set DOORBUSTER_WEBHOOK_ALLOW_PRIVATE on the API and the worker to allow that").Coded("private_address", "url")
+	"{url} leads to a private, loopback or link-local address; set DOORBUSTER_WEBHOOK_ALLOW_PRIVATE on the API and the worker to allow that").Coded("private_address", "url")
 
 // Targets decides where deliveries may go. Without it, whoever can register a
 // webhook could have the worker call anything on its own network.
@@ -35,7 +35,7 @@ type Targets struct {
 func (t Targets) checkURL(ctx context.Context, text string) error {
 	u, err := url.Parse(text)
 	if err != nil || len(text) > maxURL || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || !validPort(u.Port()) {
-		return problem.New(problem.Invalid, "url must be like https://shop.example/hooks, and at most %d bytes", maxURL)
+		return problem.New(problem.Invalid, "{url} must be like https://shop.example/hooks, and at most %d bytes", maxURL)
 	}
 	if !t.AllowPrivate && t.leadsInside(ctx, u.Hostname()) {
 		return errPrivate

@@ -70,9 +70,9 @@ func (w *Webhook) apply(f Fields) error {
 	}
 	switch {
 	case w.BatchSize < 1 || w.BatchSize > maxBatch:
-		return problem.New(problem.Invalid, "batch_size must be from 1 to %d", maxBatch)
+		return problem.New(problem.Invalid, "{batch_size} must be from 1 to %d", maxBatch)
 	case len(w.Description) > maxDescription || strings.ContainsFunc(w.Description, unicode.IsControl):
-		return problem.New(problem.Invalid, "description must be one line of at most %d bytes", maxDescription)
+		return problem.New(problem.Invalid, "{description} must be one line of at most %d bytes", maxDescription)
 	}
 	return checkPatterns(w.Events)
 }

@@ -52,7 +52,7 @@ func Versions(ctx context.Context, db store.Querier, lists ...string) (versions 
 func CheckID(id string) error {
 	const allowed = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 	if id == "" || len(id) > maxID || strings.Trim(id, allowed) != "" {
-		return problem.New(problem.Invalid, "a list's id is 1 to %d of the characters A-Z a-z 0-9 - _, and %.80q is not", maxID, id)
+		return problem.New(problem.Invalid, "a list's id is 1 to %d of the characters A-Z a-z 0-9 - _, and %.80q is not", maxID, id).Coded("bad_list_id", "")
 	}
 	return nil
 }
@@ -77,7 +77,7 @@ func Get(ctx context.Context, db store.Querier, id string) (List, error) {
 func Lists(ctx context.Context, db store.Querier, req page.Request) (page.Page[List], error) {
 	after, err := page.After(req, "")
 	if err != nil || after != "" && CheckID(after) != nil {
-		return page.Page[List]{}, problem.New(problem.Invalid, "cursor is not one that this list gave out")
+		return page.Page[List]{}, problem.New(problem.Invalid, "{cursor} is not one that this list gave out")
 	}
 	lists, err := queryLists(ctx, db, `WHERE id > $1 ORDER BY id LIMIT $2`, after, req.Fetch())
 	return page.Of(req, lists, func(l List) string { return l.ID }), err
@@ -123,7 +123,7 @@ func require(ctx context.Context, db store.Querier, lists []string) error {
 	}
 	for _, id := range lists {
 		if !slices.Contains(found, id) {
-			return problem.New(problem.Invalid, "there is no list %q; upload it first, with PUT /v1/admin/audiences/%[1]s", id).Coded("no_such_audience", "audience")
+			return problem.New(problem.Invalid, "there is no list %q; upload it first, with PUT /v1/admin/audiences/%s", id, id).Coded("no_such_audience", "audience")
 		}
 	}
 	return nil
