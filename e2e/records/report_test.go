@@ -108,8 +108,6 @@ func TestOnlyTheOwnerExportsCodes(t *testing.T) {
 	addBatch(api, "spring", numbered("NEXT", 1))
 	win(api, "spring", "ada")
 
-	api.Admin().Get(batch+"/codes?unclaimed=true").Refused(409, "wrong_state")
-	api.Admin().Patch(batch, `{"online": false}`).Want(200)
 	equal(t, "the unclaimed", string(api.Admin().Get(batch+"/codes?unclaimed=true").Want(200).Body),
 		"code,status,claim_id,user_id\nS-1,unclaimed,,\nS-2,unclaimed,,\n")
 	equal(t, "who has them", column(records(t, api.Admin().Get(batch+"/codes?format=jsonl").Want(200).Body), "user_id"), []any{"ada", nil, nil})

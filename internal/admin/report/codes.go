@@ -39,9 +39,6 @@ func (r *Reporter) Codes(ctx context.Context, who auth.Actor, which Codes, forma
 	if c.Counted() {
 		return nil, problem.New(problem.WrongState, "coupon %q is %s and has no codes in its batches; export its claims", c.ID, c.Kind)
 	}
-	if which.Unclaimed && batch.Online && c.ArchivedAt == nil {
-		return nil, problem.New(problem.WrongState, "batch %d is online, so shoppers can still get its unclaimed codes; take it offline first", batch.ID)
-	}
 	detail := fmt.Sprintf("batch %d as %s, unclaimed only %t", batch.ID, format, which.Unclaimed)
 	if err := actionlog.Record(ctx, r.db, actionlog.By(who, "codes.export", c.ID, detail)); err != nil {
 		return nil, err

@@ -53,7 +53,7 @@ export async function batchesTab({ coupon, url: couponURL, editable }) {
     column("Added", (b) => time(b.created_at)),
     may("editor") && actions((b) => [
       may("owner") && coupon.kind === "codes" && h("a.button.small", { href: href(`${url}/${b.id}/codes`), download: true }, "Export"),
-      may("owner") && coupon.kind === "codes" && b.left > 0 && b.left < b.size && (!b.online || coupon.archived_at)
+      may("owner") && coupon.kind === "codes" && b.left > 0 && b.left < b.size
         && h("a.button.small", { href: href(`${url}/${b.id}/codes?unclaimed=true`), download: true }, "Export the rest"),
       editable && onlineButton(url, b),
       button("Delete", () => askToDelete(coupon, url, b.id), ".small.danger"),
