@@ -86,7 +86,7 @@ groups:
         expr: max by (job) (doorbuster_dead_letters) > 0
         labels: { severity: page }
         annotations:
-          summary: Queue entries could not be recorded.
+          summary: Queue items could not be recorded.
 
       - alert: DoorbusterFeedBehind
         expr: max by (job, reader) (doorbuster_feed_lag_seconds) > 60 or max by (job, reader) (doorbuster_feed_failures) > 0

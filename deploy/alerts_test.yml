@@ -148,7 +148,7 @@ tests:
         alertname: DoorbusterDeadLetters
         exp_alerts:
           - exp_labels: { job: sale, severity: page }
-            exp_annotations: { summary: Queue entries could not be recorded. }
+            exp_annotations: { summary: Queue items could not be recorded. }
 
   - name: one reader of the feed lags, and another fails at a row
     interval: 1m

@@ -6,7 +6,7 @@
 -- KEYS  queue, backlog, the lane's owner, the caller's last call; each shard's head;
 --       then per shard: terms, stock, holders
 -- ARGV  the caller's installation, call number, queue bound; per shard:
---         backlog field, the constant part of its queue entry,
+--         backlog field, the constant part of its queue item,
 --         rules (requests H; the generation I4, op I6 and sequence I6 that the caller has seen;
 --         terms version c8, paused B, starts I6, ends I6, limit B, shards B; and only with rounds or
 --         last days, each I6: the round's start, the next's, its allowance, its limit, the time to sell by),
@@ -16,12 +16,12 @@
 --   'X'              some of its codes have expired: reconcile it
 --   'T' terms I4c0   the caller's terms, or its round, are stale
 --   'R' op I6, sequence I6, and per request one of
---     'W' won     'H' holder  holds one already     'L' limit reached
+--     'W' won     'H' live claim  holds one already     'L' limit reached
 --     'E' ended   'N' not started   'P' paused   'K' only looked, holds none
 --     'S' sold out   'D' this shard is dry, others may not be   'O' queue full
 --
 -- ticket: flags B, claim id c8, idempotency key Bc0, and more that only the drain reads
--- holder: time I6, unit I6, claim id c8, idempotency key Bc0
+-- live claim: time I6, unit I6, claim id c8, idempotency key Bc0
 local call, pack, parse, concat = redis.call, struct.pack, struct.unpack, table.concat
 local keys, args, byte, sub = KEYS, ARGV, string.byte, string.sub
 local LOOKS, GRANTED = 1, 2 -- a ticket's flags
@@ -58,23 +58,23 @@ local queued = call('HMGET', backlog, unpack(fields))
 local queued_in_all, queue_bound = tonumber(queued[1]) or 0, tonumber(args[3])
 
 -- What is to be written.
-local entries, set_backlog, set_heads, writes = {}, { 'HSET', backlog, '*', '' }, { 'MSET' }, {}
+local items, set_backlog, set_heads, writes = {}, { 'HSET', backlog, '*', '' }, { 'MSET' }, {}
 
 local function save(key, head)
   local n = #set_heads
   set_heads[n + 1], set_heads[n + 2] = key, pack_head(head)
 end
 
--- Given a user's holders, returns the answer to a repeat or to a user at their limit, or nil.
+-- Given a user's live claims, returns the answer to a repeat or to a user at their limit, or nil.
 local function look_up(holders, ticket, limit, round)
   local id, key = parse('>c8Bc0', ticket, 2)
   local at, count, first, in_round, first_in_round = 1, 0, nil, 0, nil
   while at <= #holders do
     local time, _, its_id, its_key, after = parse('>I6I6c8Bc0', holders, at)
-    local holder = sub(holders, at, after - 1)
-    if its_id == id or key ~= '' and its_key == key then return 'H' .. holder end
-    if round and time >= round.start then in_round, first_in_round = in_round + 1, first_in_round or holder end
-    at, count, first = after, count + 1, first or holder
+    local claim = sub(holders, at, after - 1)
+    if its_id == id or key ~= '' and its_key == key then return 'H' .. claim end
+    if round and time >= round.start then in_round, first_in_round = in_round + 1, first_in_round or claim end
+    at, count, first = after, count + 1, first or claim
   end
   if limit == 1 then return 'H' .. first end
   if round and round.limit == 1 and first_in_round then return 'H' .. first_in_round end
@@ -142,7 +142,7 @@ local function decide(shard)
   local closed, empty = closed_by(paused, starts, ends), (shards == 1 or head.sold_out == 1) and 'S' or 'D'
   local room = queue_bound - queued_in_all
   -- The tables start with room for one claim: growing them is dear.
-  local reply, entry, set_holders = { '', '' }, { '', args[arg + 1], '', '' }, { 'HSET', holders, '', '' }
+  local reply, item, set_holders = { '', '' }, { '', args[arg + 1], '', '' }, { 'HSET', holders, '', '' }
   local fresh, won, dry, next_unit = {}, 0, false, nil
 
   for i = 1, count do
@@ -165,10 +165,10 @@ local function decide(shard)
         answer = 'O'
       else
         next_unit = next_unit or foresee_units(head, stock, math.min(on_sale, count))
-        local holder = pack('>I6I6', now, next_unit()) .. sub(ticket, 2, KEY_LENGTH_AT + byte(ticket, KEY_LENGTH_AT))
-        if held then holder = held .. holder end
-        answer, won, fresh[user] = 'W', won + 1, holder
-        set_holders[2 * won + 1], set_holders[2 * won + 2], entry[won + 3] = user, holder, ticket
+        local claim = pack('>I6I6', now, next_unit()) .. sub(ticket, 2, KEY_LENGTH_AT + byte(ticket, KEY_LENGTH_AT))
+        if held then claim = held .. claim end
+        answer, won, fresh[user] = 'W', won + 1, claim
+        set_holders[2 * won + 1], set_holders[2 * won + 2], item[won + 3] = user, claim, ticket
       end
     end
     reply[i + 1] = answer
@@ -177,8 +177,8 @@ local function decide(shard)
   if won > 0 then
     local spans, taken, used = take_units(head, stock, won)
     if taken < won then return unsound(head_key, head) end
-    entry[1], entry[3] = next_entry(head, 'c', now), pack('>Hc0', #spans, spans)
-    entries[#entries + 1] = concat(entry)
+    item[1], item[3] = next_item(head, 'c', now), pack('>Hc0', #spans, spans)
+    items[#items + 1] = concat(item)
     head.claimed, queued_in_all = head.claimed + won, queued_in_all + won
     local n = #set_backlog
     set_backlog[n + 1], set_backlog[n + 2] = args[arg], digits((queued[shard + 1] or 0) + won)
@@ -198,8 +198,8 @@ for shard = 1, shard_count do replies[shard + 1] = decide(shard) end
 
 -- The queue comes first: if a later write fails, no claim is known to Redis alone.
 local queue_was_empty = false
-if #entries > 0 then
-  queue_was_empty = call('RPUSH', queue, unpack(entries)) == #entries
+if #items > 0 then
+  queue_was_empty = call('RPUSH', queue, unpack(items)) == #items
   set_backlog[4] = digits(queued_in_all)
   call(unpack(set_backlog))
 end

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Grants a lock, or keeps its owner's place in the line. Safe to run twice. It uses shared.lua.
+-- Grants a lock, or keeps its owner's place among the waiters. Safe to run twice. It uses shared.lua.
 --
 -- KEYS[1]  the lock: a hash of id -> "kind expiry number owner label", where
 --            read, write          is a grant, and number its token

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Removes one grant and one place in the line, and wakes whoever is left.
+-- Removes one grant and one place among the waiters, and wakes whoever is left.
 -- Safe to run twice, since no id is ever used again.
 --
 -- KEYS[1]  the lock, as in lock_acquire

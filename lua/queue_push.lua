@@ -2,7 +2,7 @@
 -- Appends a barrier to a lane's queue. A second copy does no harm.
 --
 -- KEYS  queue
--- ARGV  the entry
+-- ARGV  the item
 -- returns the queue's length
 
 local length = redis.call('RPUSH', KEYS[1], ARGV[1])

@@ -1,10 +1,10 @@
 #!lua flags=no-writes
--- Reads a run of entries from the head of a lane's queue, bounded in bytes.
+-- Reads a run of items from the head of a lane's queue, bounded in bytes.
 --
 -- KEYS  queue
--- ARGV  most entries, bytes after which to stop
+-- ARGV  most items, bytes after which to stop
 -- The last key is the lane's owner, and the last argument the caller's installation.
--- returns the entries
+-- returns the items
 
 local installation = table.remove(ARGV)
 local owner = redis.call('GET', table.remove(KEYS))
@@ -15,8 +15,8 @@ local most, budget = tonumber(ARGV[1]), tonumber(ARGV[2])
 local run = {}
 repeat
   local step = redis.call('LRANGE', KEYS[1], #run, #run + STEP - 1)
-  for _, entry in ipairs(step) do
-    run[#run + 1], budget = entry, budget - #entry
+  for _, item in ipairs(step) do
+    run[#run + 1], budget = item, budget - #item
   end
 until #step < STEP or #run >= most or budget <= 0
 return run

@@ -1,12 +1,12 @@
 #!lua flags=allow-oom
--- Removes drained entries from the head of a lane's queue.
+-- Removes drained items from the head of a lane's queue.
 --
--- Entries are matched by their bytes, because counts and sequence numbers
+-- Items are matched by their bytes, because counts and sequence numbers
 -- repeat after a failover. A resent call therefore removes nothing more.
 --
 -- KEYS  queue, backlog
--- ARGV  per entry: its bytes, its backlog field, the number of its claims; last, the hint that they are drained
--- returns the number of entries removed
+-- ARGV  per item: its bytes, its backlog field, the number of its claims; last, the hint that they are drained
+-- returns the number of items removed
 
 local queue, backlog = KEYS[1], KEYS[2]
 redis.pcall('PUBLISH', 'doorbuster:drained', table.remove(ARGV))
@@ -26,7 +26,7 @@ end
 if removed == 0 then return 0 end
 
 if redis.call('LLEN', queue) == removed then
-  -- Also forgets the counts of entries that could not be read.
+  -- Also forgets the counts of items that could not be read.
   redis.call('UNLINK', queue, backlog)
   return removed
 end

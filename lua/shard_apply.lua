@@ -7,7 +7,7 @@
 --         add         units, then per span: its first unit, the span
 --         remove      first unit, last unit
 --         free        per claim: its user, its id c8
---         adopt       a user, their holders, how many those are
+--         adopt       a user, their live claims, how many those are
 --         keep, drop  places under the cap per address
 --         open, arrive, sold_out, restock
 -- The last key is the lane's owner, and the last argument the caller's installation.
@@ -64,7 +64,7 @@ function ops.remove()
   if #spans == REMOVE_STEP then return 'more' end
 end
 
--- Returns a user's holders without the one of claim id, or nil if it is not among them.
+-- Returns a user's live claims without the one of claim id, or nil if it is not among them.
 local function without(held, id)
   local at = 1
   while at <= #held do

@@ -7,8 +7,8 @@
 -- KEYS  head, terms, stock, holders, places, reserved
 -- ARGV  the reconciler's token c8, the step, then by step
 --         close, drop, reset
---         load    per user: the user, all their holders
---         begin   generation, the number of holders loaded
+--         load    per user: the user, all their live claims
+--         begin   generation, the number of claims loaded
 -- The last key is the lane's owner, and the last argument the caller's installation.
 -- returns 'done' or 'overtaken'
 local installation, owner_key = table.remove(ARGV), table.remove(KEYS)

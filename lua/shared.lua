@@ -60,8 +60,8 @@ local function take_units(head, stock, most)
   return spans, taken, used
 end
 
--- Returns what every queue entry starts with, and counts the entry in the head.
-local function next_entry(head, kind, now)
+-- Returns what every queue item starts with, and counts the item in the head.
+local function next_item(head, kind, now)
   head.sequence = head.sequence + 1
   return struct.pack('>Bc1I6I6I6', 3, kind, head.sequence, now, head.op)
 end

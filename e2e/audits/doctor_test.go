@@ -55,9 +55,9 @@ func wantChecks(t *testing.T, report doctor.Report, want map[string]doctor.Statu
 
 func portOf(addr string) string { return addr[strings.LastIndexByte(addr, ':')+1:] }
 
-// staleBarrier is a queue entry from 1970.
+// staleBarrier is a queue item from 1970.
 func staleBarrier() string {
-	return (&stock.Entry{Kind: stock.Barrier, At: time.UnixMilli(1), Token: "old"}).Encode()
+	return (&stock.Item{Kind: stock.Barrier, At: time.UnixMilli(1), Token: "old"}).Encode()
 }
 
 func TestDoctorPassesAWellKeptInstallation(t *testing.T) {

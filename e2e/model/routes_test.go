@@ -15,8 +15,8 @@ var notDrawn = map[string]string{
 	"POST /v1/admin/audiences/size": "it only reads",
 	"POST /v1/admin/find":           "it only reads",
 
-	"POST /v1/admin/dead-letters/{letter}/replay": "it needs a queue entry that cannot be recorded, which no request makes",
-	"DELETE /v1/admin/dead-letters/{letter}":      "it needs a queue entry that cannot be recorded, which no request makes",
+	"POST /v1/admin/dead-letters/{letter}/replay": "it needs a queue item that cannot be recorded, which no request makes",
+	"DELETE /v1/admin/dead-letters/{letter}":      "it needs a queue item that cannot be recorded, which no request makes",
 	"POST /v1/admin/resume":                       "it needs a PostgreSQL that has gone back in time",
 	"DELETE /v1/admin/locks/{name}":               "it needs a lock whose holder is stuck",
 

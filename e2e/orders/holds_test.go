@@ -265,7 +265,7 @@ func (s *shop) history(id int64) (moves []string) {
 		}
 		for _, row := range rows {
 			after = row.Position
-			for c := range ledger.Changes(row) {
+			for c := range ledger.ClaimChanges(row) {
 				if c.ID == id {
 					moves = append(moves, fmt.Sprint(c.From, ">", c.Status))
 				}

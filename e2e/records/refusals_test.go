@@ -1,4 +1,4 @@
-package records
+package records_test
 
 import (
 	"strings"

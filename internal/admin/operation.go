@@ -2,7 +2,7 @@
 // Batches, Lists, Points, Keys, Upkeep, and Reader for what they only look at.
 //
 // Each operation on a coupon, except a pause, holds that coupon's lock. It commits together with
-// its line in the action log, and is in force on every API instance by the time it returns.
+// its record in the action log, and is in force on every API instance by the time it returns.
 package admin
 
 import (

@@ -31,7 +31,7 @@ func (u Upkeep) ForceUnlock(ctx context.Context, who auth.Actor, name string) er
 	return actionlog.Record(ctx, u.DB, actionlog.By(who, "lock.force", "", name))
 }
 
-// DeadLetters returns a page of the queue entries that could not be recorded.
+// DeadLetters returns a page of the queue items that could not be recorded.
 func (u Upkeep) DeadLetters(ctx context.Context, req page.Request) (page.Page[ledger.DeadLetter], error) {
 	return ledger.DeadLetters(ctx, u.DB, req)
 }

@@ -103,7 +103,7 @@ func (u *Upload) read(ctx context.Context, content *codefile.Content, reading Re
 		return err
 	}
 	u.report.Column, u.report.Ignored = file.Column(), file.Labels(file.Unused()...)
-	err = file.Each(func(e codefile.Entry) error {
+	err = file.Each(func(e codefile.Record) error {
 		kept, err := d.kept(e)
 		if err != nil {
 			return err
@@ -127,14 +127,14 @@ func (u *Upload) read(ctx context.Context, content *codefile.Content, reading Re
 
 func (u *Upload) generate(ctx context.Context, count int64) error {
 	for range count {
-		if err := u.add(ctx, codefile.Entry{Text: u.generator.Next()}, nil, nil); err != nil {
+		if err := u.add(ctx, codefile.Record{Text: u.generator.Next()}, nil, nil); err != nil {
 			return err
 		}
 	}
 	return u.staging.Flush(ctx)
 }
 
-func (u *Upload) add(ctx context.Context, e codefile.Entry, kept map[string]string, expiry []time.Time) error {
+func (u *Upload) add(ctx context.Context, e codefile.Record, kept map[string]string, expiry []time.Time) error {
 	for _, cell := range e.Cells {
 		u.unsent += len(cell)
 	}

@@ -72,7 +72,7 @@ func (s Scorer) Pass(ctx context.Context) (more bool, err error) {
 func (s Scorer) changesIn(rows []feed.Row) map[couponDay]int64 {
 	changes := make(map[couponDay]int64)
 	for _, row := range rows {
-		for c := range ledger.Changes(row) {
+		for c := range ledger.ClaimChanges(row) {
 			if c.From == ledger.Pending && !c.Status.Over() {
 				changes[couponDay{c.Coupon, s.Calendar.dayOf(c.ClaimedAt)}]++
 			} else if c.From != ledger.Pending && c.Status.Over() {

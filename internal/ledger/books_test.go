@@ -20,7 +20,7 @@ import (
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 // books is a ledger with the coupon "c": ten codes, two shards, generation 1.
-// Its queue entries are written by hand, to say what a faulty Redis might.
+// Its queue items are written by hand, to say what a faulty Redis might.
 type books struct {
 	t       *testing.T
 	db      *testbed.Database
@@ -70,26 +70,26 @@ func (b *books) raise(id string, from int64) {
 	}))
 }
 
-// next returns the next entry of the first shard of "c", as a sound one would number it.
-func (b *books) next(kind stock.Kind) stock.Entry {
+// next returns the next item of the first shard of "c", as a sound one would number it.
+func (b *books) next(kind stock.Kind) stock.Item {
 	b.sequence++
-	return stock.Entry{Kind: kind, Sequence: b.sequence, At: time.Now(), Shard: stock.Shard{Coupon: "c"}, Generation: 1}
+	return stock.Item{Kind: kind, Sequence: b.sequence, At: time.Now(), Shard: stock.Shard{Coupon: "c"}, Generation: 1}
 }
 
-func (b *books) under(terms stock.Conditions, ticket stock.Ticket, unit int64) stock.Entry {
+func (b *books) under(terms stock.Conditions, ticket stock.Ticket, unit int64) stock.Item {
 	e := b.next(stock.Claims)
 	e.Conditions, e.Spans, e.Claims = terms, []stock.Span{{First: unit, Count: 1}}, []stock.QueuedClaim{{Ticket: ticket}}
 	return e
 }
 
-func (b *books) one(id int64, user string, unit int64) stock.Entry {
+func (b *books) one(id int64, user string, unit int64) stock.Item {
 	return b.under(stock.Conditions{Limit: 1}, stock.Ticket{ID: id, User: user}, unit)
 }
 
-// push queues entries. One that has Raw bytes goes in as those.
-func (b *books) push(entries ...stock.Entry) {
+// push queues items. One that has Raw bytes goes in as those.
+func (b *books) push(items ...stock.Item) {
 	b.t.Helper()
-	for _, e := range entries {
+	for _, e := range items {
 		b.must(testbed.Meddle(b.rdb).RPush(b.t.Context(), lane.Queue(), cmp.Or(e.Raw, e.Encode())).Err())
 	}
 }
@@ -99,9 +99,9 @@ func (b *books) change(fn func(pgx.Tx) error) {
 	b.must(store.Tx(b.t.Context(), b.db.Pool, fn))
 }
 
-func (b *books) drain(entries ...stock.Entry) {
+func (b *books) drain(items ...stock.Item) {
 	b.t.Helper()
-	b.push(entries...)
+	b.push(items...)
 	for more := true; more; {
 		var err error
 		more, err = b.drainer.Pass(b.t.Context(), lane)

@@ -14,8 +14,8 @@ import (
 // Topic marks the feed's rows that hold changes of claims.
 const Topic = "claims"
 
-// Change is a claim's move from one status to another. It never holds the code.
-type Change struct {
+// ClaimChange is a claim's move from one status to another. It never holds the code.
+type ClaimChange struct {
 	ID        int64
 	Coupon    string
 	User      string
@@ -28,14 +28,14 @@ type Change struct {
 }
 
 // announce writes changes to the feed, as one row.
-func announce(ctx context.Context, tx pgx.Tx, changes []Change) error {
+func announce(ctx context.Context, tx pgx.Tx, changes []ClaimChange) error {
 	if len(changes) == 0 {
 		return nil
 	}
 	return feed.Append(ctx, tx, Topic, packChanges(changes))
 }
 
-func packChanges(changes []Change) []byte {
+func packChanges(changes []ClaimChange) []byte {
 	const usualSize = 64
 	b := make([]byte, 0, usualSize*len(changes))
 	for i := range changes {
@@ -52,14 +52,14 @@ func packChanges(changes []Change) []byte {
 	return b
 }
 
-// Changes yields the changes in a row of the feed; none if it has another topic.
-func Changes(row feed.Row) iter.Seq[Change] {
-	return func(yield func(Change) bool) {
+// ClaimChanges yields the changes in a row of the feed; none if it has another topic.
+func ClaimChanges(row feed.Row) iter.Seq[ClaimChange] {
+	return func(yield func(ClaimChange) bool) {
 		if row.Topic != Topic {
 			return
 		}
 		for r := wire.NewReader(string(row.Payload)); r.More(); {
-			c := Change{
+			c := ClaimChange{
 				ID: r.Int(8), Coupon: r.Text(1), User: r.Text(1), From: readStatus(r), Status: readStatus(r), Reason: r.Text(1),
 				ClaimedAt: readTime(r), ExpiresAt: readTime(r), OrderRef: r.Text(2),
 			}

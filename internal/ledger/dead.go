@@ -15,47 +15,47 @@ import (
 	"doorbuster/internal/store"
 )
 
-// DeadLetter is a queue entry that could not be recorded. It holds no code.
+// DeadLetter is a queue item that could not be recorded. It holds no code.
 type DeadLetter struct {
 	ID        int64      `json:"id,string"`
 	Lane      stock.Lane `json:"lane"`
-	Entry     []byte     `json:"entry" doc:"The entry's bytes."`
+	Item      []byte     `json:"entry" doc:"The bytes of the queue item."`
 	Cause     string     `json:"cause"`
 	CreatedAt time.Time  `json:"created_at"`
 }
 
 const selectDeadLetters = `SELECT id, lane, entry, cause, created_at FROM dead_letters `
 
-func bury(ctx context.Context, db store.Beginner, lane stock.Lane, e *stock.Entry, cause string) error {
+func bury(ctx context.Context, db store.Beginner, lane stock.Lane, it *stock.Item, cause string) error {
 	return store.Tx(ctx, db, func(tx pgx.Tx) error {
 		var batch pgx.Batch
 		shards := make(map[string][]oplog.Progress)
-		oplog.QueuePin(&batch, []string{e.Shard.Coupon}, shards)
-		queueBurial(&batch, lane, e, cause)
+		oplog.QueuePin(&batch, []string{it.Shard.Coupon}, shards)
+		queueBurial(&batch, lane, it, cause)
 		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 			return fmt.Errorf("store a dead letter: %w", err)
 		}
-		// The entry is not missing, so its shard needs no reconcile: its claims keep their units until the operator decides.
+		// The item is not missing, so its shard needs no reconcile: its claims keep their units until the operator decides.
 		batch = pgx.Batch{}
-		own, i := shards[e.Shard.Coupon], e.Shard.Index
-		if e.Kind == stock.Claims && i < len(own) && own[i].Generation == e.Generation && own[i].Drained+1 == e.Sequence {
-			oplog.QueueDrained(&batch, map[stock.Shard]int64{e.Shard: e.Sequence})
+		own, i := shards[it.Shard.Coupon], it.Shard.Index
+		if it.Kind == stock.Claims && i < len(own) && own[i].Generation == it.Generation && own[i].Drained+1 == it.Sequence {
+			oplog.QueueDrained(&batch, map[stock.Shard]int64{it.Shard: it.Sequence})
 		}
 		return tx.SendBatch(ctx, &batch).Close()
 	})
 }
 
-func queueBurial(batch *pgx.Batch, lane stock.Lane, e *stock.Entry, cause string) {
-	batch.Queue(`INSERT INTO dead_letters (lane, entry, cause) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, int(lane), []byte(e.Raw), cause)
+func queueBurial(batch *pgx.Batch, lane stock.Lane, it *stock.Item, cause string) {
+	batch.Queue(`INSERT INTO dead_letters (lane, entry, cause) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, int(lane), []byte(it.Raw), cause)
 }
 
-// whyUnrecordable explains an entry that names no known coupon.
+// whyUnrecordable explains an item that names no known coupon.
 func whyUnrecordable(raw string) string {
-	e, err := stock.ParseEntry(raw)
+	it, err := stock.ParseItem(raw)
 	if err != nil {
 		return err.Error()
 	}
-	return fmt.Sprintf("there is no coupon %q", e.Shard.Coupon)
+	return fmt.Sprintf("there is no coupon %q", it.Shard.Coupon)
 }
 
 // DeadLetters returns a page of dead letters, oldest first.
@@ -91,14 +91,14 @@ func (d *Drainer) Replay(ctx context.Context, id int64) error {
 	if err != nil {
 		return fmt.Errorf("read a dead letter: %w", err)
 	}
-	entry, err := stock.ParseEntry(string(letter.Entry))
+	item, err := stock.ParseItem(string(letter.Item))
 	if err != nil {
 		return stillDead(err)
 	}
-	if _, err := oplog.Read(ctx, d.db, entry.Shard.Coupon); problem.ReasonOf(err) == problem.NotFound {
+	if _, err := oplog.Read(ctx, d.db, item.Shard.Coupon); problem.ReasonOf(err) == problem.NotFound {
 		return stillDead(err)
 	}
-	err = whenFree(ctx, func() error { return d.commit(ctx, letter.Lane, []stock.Entry{entry}, true) })
+	err = whenFree(ctx, func() error { return d.commit(ctx, letter.Lane, []stock.Item{item}, true) })
 	if store.IsBadData(err) {
 		return stillDead(err)
 	}
@@ -113,15 +113,15 @@ func (d *Drainer) Replay(ctx context.Context, id int64) error {
 func DiscardDeadLetter(ctx context.Context, db store.Beginner, id int64) error {
 	return store.Tx(ctx, db, func(tx pgx.Tx) error {
 		raw, err := removeDeadLetter(ctx, tx, id)
-		entry, _ := stock.ParseEntry(string(raw)) // an unreadable one names no coupon
+		item, _ := stock.ParseItem(string(raw)) // an unreadable one names no coupon
 		if err != nil {
 			return err
 		}
-		ops, err := oplog.Lock(ctx, tx, entry.Shard.Coupon)
+		ops, err := oplog.Lock(ctx, tx, item.Shard.Coupon)
 		if problem.ReasonOf(err) == problem.NotFound {
 			return nil
 		}
-		if err != nil || ops.Generation != entry.Generation { // the reconcile has seen to them
+		if err != nil || ops.Generation != item.Generation { // the reconcile has seen to them
 			return err
 		}
 		ops.Suspect = true
@@ -129,24 +129,24 @@ func DiscardDeadLetter(ctx context.Context, db store.Beginner, id int64) error {
 	})
 }
 
-func removeDeadLetter(ctx context.Context, db store.Querier, id int64) (entry []byte, err error) {
-	err = db.QueryRow(ctx, `DELETE FROM dead_letters WHERE id = $1 RETURNING entry`, id).Scan(&entry)
+func removeDeadLetter(ctx context.Context, db store.Querier, id int64) (item []byte, err error) {
+	err = db.QueryRow(ctx, `DELETE FROM dead_letters WHERE id = $1 RETURNING entry`, id).Scan(&item)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, noDeadLetter(id)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("remove a dead letter: %w", err)
 	}
-	return entry, nil
+	return item, nil
 }
 
-// eachDeadEntry goes through the dead letters that can be read.
-func eachDeadEntry(ctx context.Context, db store.Querier, fn func(stock.Entry)) error {
+// eachDeadItem goes through the dead letters that can be read.
+func eachDeadItem(ctx context.Context, db store.Querier, fn func(stock.Item)) error {
 	var raw []byte
 	rows, _ := db.Query(ctx, `SELECT entry FROM dead_letters`)
 	_, err := pgx.ForEachRow(rows, []any{&raw}, func() error {
-		if e, err := stock.ParseEntry(string(raw)); err == nil {
-			fn(e)
+		if it, err := stock.ParseItem(string(raw)); err == nil {
+			fn(it)
 		}
 		return nil
 	})
@@ -161,14 +161,14 @@ func noDeadLetter(id int64) error {
 }
 
 func stillDead(cause error) error {
-	return problem.New(problem.WrongState, "the entry still cannot be recorded: %v", cause)
+	return problem.New(problem.WrongState, "the item still cannot be recorded: %v", cause)
 }
 
 // Buried returns the ids of the claims that dead letters have.
 func Buried(ctx context.Context, db store.Querier) (map[int64]bool, error) {
 	buried := make(map[int64]bool)
-	err := eachDeadEntry(ctx, db, func(e stock.Entry) {
-		for _, c := range e.Claims {
+	err := eachDeadItem(ctx, db, func(it stock.Item) {
+		for _, c := range it.Claims {
 			buried[c.ID] = true
 		}
 	})

@@ -33,18 +33,18 @@ const (
 	conflictAttempts = 3
 )
 
-var errLaneBusy = errors.New("another process is draining the lane, or has locked what its entries need")
+var errLaneBusy = errors.New("another process is draining the lane, or has locked what its items need")
 
 var (
 	drained = promauto.NewCounterVec(prometheus.CounterOpts{
 		Name: "doorbuster_drained_claims_total", Help: "Claims recorded in the ledger, by their status or the reason for their rejection.",
 	}, []string{"result"})
 	drainSeconds = promauto.NewHistogram(prometheus.HistogramOpts{
-		Name: "doorbuster_drain_seconds", Help: "Time taken to record one run of queue entries.",
+		Name: "doorbuster_drain_seconds", Help: "Time taken to record one run of queue items.",
 	})
 )
 
-// Drainer moves queue entries into the ledger. Any number may run.
+// Drainer moves queue items into the ledger. Any number may run.
 type Drainer struct {
 	db        *pgxpool.Pool
 	rdb       *store.Redis
@@ -66,7 +66,7 @@ func NewDrainer(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Drainer {
 	}
 }
 
-// Pass drains one run of a lane's entries, and reports whether it found any.
+// Pass drains one run of a lane's items, and reports whether it found any.
 func (d *Drainer) Pass(ctx context.Context, lane stock.Lane) (more bool, err error) {
 	more, err = d.drain(ctx, lane)
 	if errors.Is(err, errLaneBusy) {
@@ -100,13 +100,13 @@ func (d *Drainer) drain(ctx context.Context, lane stock.Lane) (found bool, err e
 	if err != nil || len(run) == 0 {
 		return false, err
 	}
-	entries := make([]stock.Entry, len(run))
+	items := make([]stock.Item, len(run))
 	for i, raw := range run {
-		entries[i], _ = stock.ParseEntry(raw) // an unreadable one names no coupon, and is buried for that
+		items[i], _ = stock.ParseItem(raw) // an unreadable one names no coupon, and is buried for that
 	}
 	crashpoint.Reach("drain.read")
-	span := tracing.Share("drain", d.traces.Find(ctx, func() []int64 { return claimsIn(entries) }))
-	err = d.commitOrSplit(ctx, lane, entries, false)
+	span := tracing.Share("drain", d.traces.Find(ctx, func() []int64 { return claimsIn(items) }))
+	err = d.commitOrSplit(ctx, lane, items, false)
 	span.End(err)
 	if err != nil {
 		if errors.Is(err, errLaneBusy) {
@@ -118,11 +118,11 @@ func (d *Drainer) drain(ctx context.Context, lane stock.Lane) (found bool, err e
 	if err := era.MarkLane(ctx, d.db, stock.NewShards(d.rdb), lane); err != nil {
 		return true, err
 	}
-	return true, d.queues.Remove(ctx, lane, entries)
+	return true, d.queues.Remove(ctx, lane, items)
 }
 
-func claimsIn(entries []stock.Entry) (ids []int64) {
-	for _, c := range queuedClaims(entries) {
+func claimsIn(items []stock.Item) (ids []int64) {
+	for _, c := range queuedClaims(items) {
 		ids = append(ids, c.ID)
 	}
 	return ids
@@ -140,27 +140,27 @@ func (d *Drainer) endStalledDrain(ctx context.Context) {
 	}
 }
 
-// commitOrSplit records entries. If PostgreSQL refuses their values it halves
-// them, until the entry at fault stands alone and can be buried.
-func (d *Drainer) commitOrSplit(ctx context.Context, lane stock.Lane, entries []stock.Entry, late bool) error {
-	err := d.commit(ctx, lane, entries, late)
+// commitOrSplit records items. If PostgreSQL refuses their values it halves
+// them, until the item at fault stands alone and can be buried.
+func (d *Drainer) commitOrSplit(ctx context.Context, lane stock.Lane, items []stock.Item, late bool) error {
+	err := d.commit(ctx, lane, items, late)
 	if !store.IsBadData(err) {
 		return err
 	}
-	if half := len(entries) / 2; half > 0 {
-		if err := d.commitOrSplit(ctx, lane, entries[:half], late); err != nil {
+	if half := len(items) / 2; half > 0 {
+		if err := d.commitOrSplit(ctx, lane, items[:half], late); err != nil {
 			return err
 		}
-		return d.commitOrSplit(ctx, lane, entries[half:], late)
+		return d.commitOrSplit(ctx, lane, items[half:], late)
 	}
-	d.log.Error("a queue entry became a dead letter", "lane", int(lane), "error", err)
-	return bury(ctx, d.db, lane, &entries[0], err.Error())
+	d.log.Error("a queue item became a dead letter", "lane", int(lane), "error", err)
+	return bury(ctx, d.db, lane, &items[0], err.Error())
 }
 
-// RecordLateOrBury records entries of a lane that its queue could not deliver in their turn,
+// RecordLateOrBury records items of a lane that its queue could not deliver in their turn,
 // as far as the ledger has room for their claims. Their coupons are reconciled afterwards.
-func (d *Drainer) RecordLateOrBury(ctx context.Context, lane stock.Lane, entries []stock.Entry) error {
-	return whenFree(ctx, func() error { return d.commitOrSplit(ctx, lane, entries, true) })
+func (d *Drainer) RecordLateOrBury(ctx context.Context, lane stock.Lane, items []stock.Item) error {
+	return whenFree(ctx, func() error { return d.commitOrSplit(ctx, lane, items, true) })
 }
 
 // whenFree repeats a commit for as long as its lane is busy.
@@ -172,18 +172,18 @@ func whenFree(ctx context.Context, commit func() error) error {
 	}
 }
 
-// commit records entries in one transaction, then passes on what follows from them.
-func (d *Drainer) commit(ctx context.Context, lane stock.Lane, entries []stock.Entry, late bool) (err error) {
+// commit records items in one transaction, then passes on what follows from them.
+func (d *Drainer) commit(ctx context.Context, lane stock.Lane, items []stock.Item, late bool) (err error) {
 	timer := prometheus.NewTimer(drainSeconds)
 	var r *recording
 	for range conflictAttempts {
 		err = store.Tx(ctx, d.db, func(tx pgx.Tx) error {
-			if late { // such entries are how a resume puts claims back
+			if late { // such items are how a resume puts claims back
 				if err := era.PassStop(ctx, tx); err != nil {
 					return err
 				}
 			}
-			r, err = record(ctx, tx, lane, entries, late)
+			r, err = record(ctx, tx, lane, items, late)
 			if err == nil {
 				crashpoint.Reach("drain.recorded")
 			}
@@ -202,7 +202,7 @@ func (d *Drainer) commit(ctx context.Context, lane stock.Lane, entries []stock.E
 	timer.ObserveDuration()
 	crashpoint.Reach("drain.committed")
 	if len(r.dead) > 0 {
-		d.log.Error("queue entries became dead letters", "lane", int(lane), "entries", len(r.dead))
+		d.log.Error("queue items became dead letters", "lane", int(lane), "items", len(r.dead))
 	}
 	d.publisher.Publish(ctx, Effect{Restocked: r.restocked})
 	count(r.verdicts)

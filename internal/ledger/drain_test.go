@@ -32,7 +32,7 @@ func TestReplayIsRecordedAndAnnouncedOnce(t *testing.T) {
 	b.must(err)
 	var heard []string
 	for _, row := range rows {
-		for c := range ledger.Changes(row) {
+		for c := range ledger.ClaimChanges(row) {
 			heard = append(heard, fmt.Sprint(c.ID, " ", c.User, " ", c.From, " ", c.Status))
 		}
 	}
@@ -109,7 +109,7 @@ func TestProcessFrozenInTheMiddleOfACopyDoesNotKeepItsLane(t *testing.T) {
 
 func TestReleaseBecomesTheReceiversOpOnce(t *testing.T) {
 	b := newBooks(t)
-	release := func(first int64) stock.Entry {
+	release := func(first int64) stock.Item {
 		e := b.next(stock.Release)
 		e.Receiver, e.Number, e.Spans = 1, e.Sequence, []stock.Span{{First: first, Count: 2}}
 		return e
@@ -124,13 +124,13 @@ func TestReleaseBecomesTheReceiversOpOnce(t *testing.T) {
 	b.want(`SELECT shard || ' ' || (op ->> 'spans') FROM shard_ops WHERE op ->> 'kind' = 'add'`, `1 [{"first":0,"count":2}]`)
 }
 
-func TestBadEntriesHoldNothingUpAndCanBeReplayed(t *testing.T) {
+func TestBadItemsHoldNothingUpAndCanBeReplayed(t *testing.T) {
 	b := newBooks(t)
 	b.refuse("eve")
 	first, refused, last := b.one(1, "ann", 0), b.one(7, "eve", 7), b.one(2, "bob", 1)
 	early, cut := b.one(8, "fay", 0), b.one(6, "cut", 6)
 	early.Shard.Coupon, cut.Raw = "later", cut.Encode()[:40]
-	b.drain(first, stock.Entry{Raw: "junk"}, b.one(5, "nul\x00", 5), refused, early, cut, last)
+	b.drain(first, stock.Item{Raw: "junk"}, b.one(5, "nul\x00", 5), refused, early, cut, last)
 	b.want(allClaims, "1 confirmed", "2 confirmed")
 
 	letters, err := ledger.DeadLetters(t.Context(), b.db.Pool, page.Request{})
@@ -141,7 +141,7 @@ func TestBadEntriesHoldNothingUpAndCanBeReplayed(t *testing.T) {
 	b.create("later")
 	b.raise("later", 0)
 	for _, letter := range letters.Items {
-		if err := b.drainer.Replay(t.Context(), letter.ID); (err == nil) != (string(letter.Entry) == early.Encode()) || err != nil && problem.ReasonOf(err) != problem.WrongState {
+		if err := b.drainer.Replay(t.Context(), letter.ID); (err == nil) != (string(letter.Item) == early.Encode()) || err != nil && problem.ReasonOf(err) != problem.WrongState {
 			t.Errorf("replaying %q gave %v", letter.Cause, err)
 		}
 	}

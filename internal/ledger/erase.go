@@ -52,11 +52,11 @@ func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) (claims int64, err
 	if err := points.Erase(ctx, tx, s); err != nil {
 		return 0, err
 	}
-	return claims, renameHolders(ctx, tx, s.User, s.Rename("", s.User))
+	return claims, renameLiveClaims(ctx, tx, s.User, s.Rename("", s.User))
 }
 
-// renameHolders commits the ops that make Redis follow. The alias comes first, so that no count of claimed units dips.
-func renameHolders(ctx context.Context, tx pgx.Tx, user, alias string) error {
+// renameLiveClaims commits the ops that make Redis follow. The alias comes first, so that no count of claimed units dips.
+func renameLiveClaims(ctx context.Context, tx pgx.Tx, user, alias string) error {
 	coupons, err := CouponsOf(ctx, tx, alias)
 	if err != nil {
 		return err
@@ -66,16 +66,16 @@ func renameHolders(ctx context.Context, tx pgx.Tx, user, alias string) error {
 		if err != nil {
 			return err
 		}
-		rows, _ := tx.Query(ctx, selectHolders+`AND c.user_id = $2 ORDER BY c.slot`, id, alias)
-		found, err := pgx.CollectRows(rows, scanHolder)
+		rows, _ := tx.Query(ctx, selectLiveClaims+`AND c.user_id = $2 ORDER BY c.slot`, id, alias)
+		found, err := pgx.CollectRows(rows, scanLiveClaim)
 		if err != nil {
 			return fmt.Errorf("read holders: %w", err)
 		}
-		holders, freed := make([]stock.Holder, len(found)), make([]stock.Freed, len(found))
-		for i, h := range found {
-			holders[i], freed[i] = h.Holder, stock.Freed{User: user, ID: h.ID}
+		live, freed := make([]stock.LiveClaim, len(found)), make([]stock.Freed, len(found))
+		for i, lc := range found {
+			live[i], freed[i] = lc.LiveClaim, stock.Freed{User: user, ID: lc.ID}
 		}
-		ops.Adopt(alias, holders)
+		ops.Adopt(alias, live)
 		ops.Free(freed)
 		if err := ops.Flush(ctx); err != nil {
 			return err
@@ -89,7 +89,7 @@ func EraseInFeed(row feed.Row, s erasure.Subject) []byte {
 	if row.Topic != Topic {
 		return row.Payload
 	}
-	changes := slices.Collect(Changes(row))
+	changes := slices.Collect(ClaimChanges(row))
 	for i, c := range changes {
 		changes[i].User = s.Rename(c.Coupon, c.User)
 	}
@@ -98,7 +98,7 @@ func EraseInFeed(row feed.Row, s erasure.Subject) []byte {
 
 // InDeadLetters reports whether a dead letter has a claim that the subject covers.
 func InDeadLetters(ctx context.Context, db store.Querier, s erasure.Subject) (found bool, err error) {
-	err = eachDeadEntry(ctx, db, func(e stock.Entry) {
+	err = eachDeadItem(ctx, db, func(e stock.Item) {
 		found = found || slices.ContainsFunc(e.Claims, func(c stock.QueuedClaim) bool { return s.Rename(e.Shard.Coupon, c.User) != c.User })
 	})
 	return found, err

@@ -14,7 +14,7 @@ import (
 	"doorbuster/internal/store"
 )
 
-// facts are what the ledger knows that bears on a run of queue entries.
+// facts are what the ledger knows that bears on a run of queue items.
 type facts struct {
 	now      time.Time
 	coupons  map[string]*couponFacts     // of those that exist
@@ -77,11 +77,11 @@ const takeLane = store.BeImpatient + `, ` + planOnce + `, pg_try_advisory_xact_l
 
 // loadFacts takes the lane's turn, and whatever else keeps the facts true until tx ends.
 // For a lone claim of a plain coupon that is one round trip.
-func loadFacts(ctx context.Context, tx pgx.Tx, lane stock.Lane, entries []stock.Entry) (*facts, error) {
+func loadFacts(ctx context.Context, tx pgx.Tx, lane stock.Lane, items []stock.Item) (*facts, error) {
 	f := newFacts()
-	coupons := make([]string, len(entries))
-	for i := range entries {
-		coupons[i] = entries[i].Shard.Coupon
+	coupons := make([]string, len(items))
+	for i := range items {
+		coupons[i] = items[i].Shard.Coupon
 	}
 	slices.Sort(coupons)
 	coupons = slices.Compact(coupons)
@@ -91,7 +91,7 @@ func loadFacts(ctx context.Context, tx pgx.Tx, lane stock.Lane, entries []stock.
 	batch.Queue(takeLane, store.AdvisoryLane, int(lane)).QueryRow(func(row pgx.Row) error {
 		return row.Scan(nil, nil, nil, &ours, &f.now)
 	})
-	if len(claimsIn(entries)) > fewClaims { // their facts cost more than a round trip, and would be wasted on a busy lane
+	if len(claimsIn(items)) > fewClaims { // their facts cost more than a round trip, and would be wasted on a busy lane
 		if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 			return nil, fmt.Errorf("take lane %d: %w", lane, err)
 		}
@@ -102,14 +102,14 @@ func loadFacts(ctx context.Context, tx pgx.Tx, lane stock.Lane, entries []stock.
 	}
 	f.queueCoupons(batch, coupons) // before the shards, so that a batch that is seen offline has its restriction seen too
 	oplog.QueuePin(batch, coupons, f.shards)
-	f.queueClaims(batch, entries)
+	f.queueClaims(batch, items)
 	if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 		return nil, fmt.Errorf("read what the ledger has: %w", err)
 	}
 	if !ours {
 		return nil, errLaneBusy
 	}
-	return f, f.loadForTerms(ctx, tx, entries)
+	return f, f.loadForTerms(ctx, tx, items)
 }
 
 // queueRows adds a query to a batch. fn is called for each row, once it is scanned.
@@ -143,11 +143,11 @@ func (f *facts) queueCoupons(batch *pgx.Batch, coupons []string) {
 }
 
 // queueClaims asks for the claims that have the ids, the units or the users of the queued ones.
-func (f *facts) queueClaims(batch *pgx.Batch, entries []stock.Entry) {
+func (f *facts) queueClaims(batch *pgx.Batch, items []stock.Item) {
 	var ids []int64
 	var users, coupons []string
-	for e, c := range queuedClaims(entries) {
-		ids, users, coupons = append(ids, c.ID), append(users, c.User), append(coupons, e.Shard.Coupon)
+	for it, c := range queuedClaims(items) {
+		ids, users, coupons = append(ids, c.ID), append(users, c.User), append(coupons, it.Shard.Coupon)
 	}
 	if ids == nil {
 		return
@@ -158,7 +158,7 @@ func (f *facts) queueClaims(batch *pgx.Batch, entries []stock.Entry) {
 
 	query := batch.Queue(`SELECT s.coupon, c.unit FROM `+eachSpan+`,
 		LATERAL (SELECT unit FROM claims WHERE coupon_id = s.coupon AND unit BETWEEN s.first AND s.last AND holds ORDER BY unit OFFSET 0) c`,
-		spanColumns(entries, func(*stock.Entry) bool { return true })...)
+		spanColumns(items, func(*stock.Item) bool { return true })...)
 	queueRows(query, []any{&unit.coupon, &unit.unit}, func() { f.taken[unit] = true })
 
 	var of UserCoupon
@@ -182,25 +182,25 @@ func (f *facts) queueClaims(batch *pgx.Batch, entries []stock.Entry) {
 // eachSpan is the SQL that takes spanColumns.
 const eachSpan = `unnest($1::text[], $2::bigint[], $3::bigint[]) AS s (coupon, first, last)`
 
-// spanColumns returns the spans of the wanted entries of claims.
-func spanColumns(entries []stock.Entry, wanted func(*stock.Entry) bool) []any {
+// spanColumns returns the spans of the wanted items of claims.
+func spanColumns(items []stock.Item, wanted func(*stock.Item) bool) []any {
 	var coupons []string
 	var spans []stock.Span
-	for i := range entries {
-		if e := &entries[i]; e.Kind == stock.Claims && wanted(e) {
-			coupons, spans = append(coupons, slices.Repeat([]string{e.Shard.Coupon}, len(e.Spans))...), append(spans, e.Spans...)
+	for i := range items {
+		if it := &items[i]; it.Kind == stock.Claims && wanted(it) {
+			coupons, spans = append(coupons, slices.Repeat([]string{it.Shard.Coupon}, len(it.Spans))...), append(spans, it.Spans...)
 		}
 	}
 	firsts, lasts := stock.Bounds(spans)
 	return []any{coupons, firsts, lasts}
 }
 
-// queuedClaims yields each claim of a run, with its entry.
-func queuedClaims(entries []stock.Entry) iter.Seq2[*stock.Entry, *stock.QueuedClaim] {
-	return func(yield func(*stock.Entry, *stock.QueuedClaim) bool) {
-		for i := range entries {
-			for n := range entries[i].Claims {
-				if !yield(&entries[i], &entries[i].Claims[n]) {
+// queuedClaims yields each claim of a run, with its item.
+func queuedClaims(items []stock.Item) iter.Seq2[*stock.Item, *stock.QueuedClaim] {
+	return func(yield func(*stock.Item, *stock.QueuedClaim) bool) {
+		for i := range items {
+			for n := range items[i].Claims {
+				if !yield(&items[i], &items[i].Claims[n]) {
 					return
 				}
 			}

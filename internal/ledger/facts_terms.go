@@ -24,44 +24,44 @@ type needs struct {
 	lastDays  bool
 }
 
-func (f *facts) needsOf(entries []stock.Entry) needs {
+func (f *facts) needsOf(items []stock.Item) needs {
 	n := needs{groups: map[string][]string{}, addresses: map[couponAddress]bool{}}
-	for e, c := range queuedClaims(entries) {
-		id := e.Shard.Coupon
-		if e.Group != "" {
-			n.groups[e.Group], n.turns = append(n.groups[e.Group], c.User), append(n.turns, "group "+e.Group)
+	for it, c := range queuedClaims(items) {
+		id := it.Shard.Coupon
+		if it.Group != "" {
+			n.groups[it.Group], n.turns = append(n.groups[it.Group], c.User), append(n.turns, "group "+it.Group)
 		}
-		if e.PerIPLimit > 0 && c.Address != 0 {
+		if it.PerIPLimit > 0 && c.Address != 0 {
 			n.addresses[couponAddress{id, c.Address}], n.turns = true, append(n.turns, couponTurn(id))
 		}
-		if e.Round.Next > 0 && !slices.Contains(n.rounds, id) {
+		if it.Round.Next > 0 && !slices.Contains(n.rounds, id) {
 			n.rounds, n.turns = append(n.rounds, id), append(n.turns, couponTurn(id))
 		}
 		if c.Order != "" {
 			n.orders, n.turns = append(n.orders, couponOrder{id, c.Order}), append(n.turns, couponTurn(id))
 		}
-		if e.PointsCost > 0 {
+		if it.PointsCost > 0 {
 			n.payers = append(n.payers, c.User)
 		}
-		n.lastDays = n.lastDays || f.detailed(e)
+		n.lastDays = n.lastDays || f.detailed(it)
 	}
 	return n
 }
 
-func (f *facts) detailed(e *stock.Entry) bool {
-	c := f.coupons[e.Shard.Coupon]
+func (f *facts) detailed(it *stock.Item) bool {
+	c := f.coupons[it.Shard.Coupon]
 	return c != nil && c.detailed
 }
 
 // loadForTerms loads the facts for last days, groups, caps, orders, rounds and points.
-func (f *facts) loadForTerms(ctx context.Context, tx pgx.Tx, entries []stock.Entry) error {
-	n := f.needsOf(entries)
+func (f *facts) loadForTerms(ctx context.Context, tx pgx.Tx, items []stock.Item) error {
+	n := f.needsOf(items)
 	var batch pgx.Batch
 	if n.turns != nil {
 		batch.Queue(`SELECT pg_advisory_xact_lock($1, key) FROM (SELECT DISTINCT hashtext(unnest($2::text[])) AS key ORDER BY 1) keys`, store.AdvisoryTurn, n.turns)
 	}
 	if n.lastDays {
-		f.queueLastDays(&batch, entries)
+		f.queueLastDays(&batch, items)
 	}
 	if len(n.addresses) > 0 {
 		f.queueAddresses(&batch, n.addresses)
@@ -99,12 +99,12 @@ func (f *facts) loadForTerms(ctx context.Context, tx pgx.Tx, entries []stock.Ent
 	return err
 }
 
-func (f *facts) queueLastDays(batch *pgx.Batch, entries []stock.Entry) {
+func (f *facts) queueLastDays(batch *pgx.Batch, items []stock.Item) {
 	var unit couponUnit
 	var until time.Time
 	query := batch.Queue(`SELECT s.coupon, k.* FROM `+eachSpan+`, LATERAL (
 		SELECT unit, valid_until FROM codes WHERE coupon_id = s.coupon AND unit BETWEEN s.first AND s.last AND valid_until IS NOT NULL OFFSET 0) k`,
-		spanColumns(entries, f.detailed)...)
+		spanColumns(items, f.detailed)...)
 	queueRows(query, []any{&unit.coupon, &unit.unit, &until}, func() { f.lastDays[unit] = until })
 }
 

@@ -14,13 +14,13 @@ const goldenChanges = "\x00\x00\x00\x00\x00\x00\x00\x07" + "\x06spring" + "\x03a
 	"\x00\x00\x00\x00\x00\x00\x00\x08" + "\x06spring" + "\x04zoë" + "\x02\x06" + "\x07by_shop" +
 	"\x01\xa3\x00\x00\x00\x01" + "\x00\x00\x00\x00\x00\x00" + "\x00\x03o-1"
 
-func unpack(payload string) []Change {
-	return slices.Collect(Changes(feed.Row{Topic: "claims", Payload: []byte(payload)}))
+func unpack(payload string) []ClaimChange {
+	return slices.Collect(ClaimChanges(feed.Row{Topic: "claims", Payload: []byte(payload)}))
 }
 
 func TestGoldenChanges(t *testing.T) {
 	at := time.UnixMilli(0x01a3_0000_0001).UTC()
-	want := []Change{
+	want := []ClaimChange{
 		{ID: 7, Coupon: "spring", User: "ann", From: Pending, Status: Held, ClaimedAt: at, ExpiresAt: at.Add(time.Millisecond)},
 		{ID: 8, Coupon: "spring", User: "zoë", From: Confirmed, Status: Cancelled, Reason: "by_shop", ClaimedAt: at, OrderRef: "o-1"},
 	}
@@ -35,7 +35,7 @@ func TestGoldenChanges(t *testing.T) {
 func TestStatusesKeepTheirBytes(t *testing.T) {
 	const at = 10 // after the id, an empty coupon and an empty user
 	for want, status := range []Status{"pending", "held", "confirmed", "redeemed", "rejected", "expired", "cancelled"} {
-		if got := packChanges([]Change{{From: status}})[at]; int(got) != want {
+		if got := packChanges([]ClaimChange{{From: status}})[at]; int(got) != want {
 			t.Errorf("%s is %d, and was released as %d", status, got, want)
 		}
 	}

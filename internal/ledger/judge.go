@@ -15,12 +15,12 @@ const grantLimit = math.MaxUint8
 // unpaidSeconds is the hold of an unpaid claim whose coupon has none. It lasts until the claim has taken over that of the one it replaces.
 const unpaidSeconds = 60
 
-// ruling is what becomes of a run of queue entries.
+// ruling is what becomes of a run of queue items.
 type ruling struct {
 	verdicts []verdict             // on the claims that the ledger did not have yet
-	releases []*stock.Entry        // to deliver
+	releases []*stock.Item         // to deliver
 	barriers []string              // their tokens
-	dead     []*stock.Entry        // they cannot be recorded
+	dead     []*stock.Item         // they cannot be recorded
 	drained  map[stock.Shard]int64 // the last sequence of each shard that has got further
 	suspects map[string]bool       // the coupons for which Redis has proved wrong
 }
@@ -28,7 +28,7 @@ type ruling struct {
 // verdict is what becomes of one queued claim.
 type verdict struct {
 	*stock.QueuedClaim
-	entry  *stock.Entry
+	item   *stock.Item
 	status Status
 	slot   int
 	price  int64 // in points
@@ -43,22 +43,22 @@ type objection struct {
 	givesBack bool
 }
 
-// judge decides a run of entries in their order, by the facts alone. It adds each claim that stands to the facts.
+// judge decides a run of items in their order, by the facts alone. It adds each claim that stands to the facts.
 //
-// A late entry is one that the queue could not deliver in its turn. It is recorded
+// A late item is one that the queue could not deliver in its turn. It is recorded
 // whatever has happened to its shard since, if the ledger has room for it.
-func judge(f *facts, entries []stock.Entry, late bool) ruling {
+func judge(f *facts, items []stock.Item, late bool) ruling {
 	j := judging{facts: f, late: late, ruling: ruling{drained: map[stock.Shard]int64{}, suspects: map[string]bool{}}}
-	for i := range entries {
-		switch e := &entries[i]; {
-		case e.Kind == stock.Barrier:
-			j.barriers = append(j.barriers, e.Token)
-		case f.coupons[e.Shard.Coupon] == nil:
-			j.dead = append(j.dead, e)
-		case e.Kind == stock.Release:
-			j.release(e)
+	for i := range items {
+		switch it := &items[i]; {
+		case it.Kind == stock.Barrier:
+			j.barriers = append(j.barriers, it.Token)
+		case f.coupons[it.Shard.Coupon] == nil:
+			j.dead = append(j.dead, it)
+		case it.Kind == stock.Release:
+			j.release(it)
 		default:
-			j.claims(e)
+			j.claims(it)
 		}
 	}
 	return j.ruling
@@ -71,67 +71,67 @@ type judging struct {
 	late bool
 }
 
-// shardOf returns nil for an entry that is late, or of a generation that has been replaced.
-func (j *judging) shardOf(e *stock.Entry) *oplog.Progress {
-	shards := j.shards[e.Shard.Coupon]
-	if j.late || e.Shard.Index >= len(shards) || shards[0].Generation != e.Generation {
+// shardOf returns nil for an item that is late, or of a generation that has been replaced.
+func (j *judging) shardOf(it *stock.Item) *oplog.Progress {
+	shards := j.shards[it.Shard.Coupon]
+	if j.late || it.Shard.Index >= len(shards) || shards[0].Generation != it.Generation {
 		return nil
 	}
-	return &shards[e.Shard.Index]
+	return &shards[it.Shard.Index]
 }
 
-// advance notes that an entry is drained, and reports whether its sequence was drained before.
-func (j *judging) advance(shard *oplog.Progress, e *stock.Entry) (again bool) {
-	if e.Sequence <= shard.Drained {
+// advance notes that an item is drained, and reports whether its sequence was drained before.
+func (j *judging) advance(shard *oplog.Progress, it *stock.Item) (again bool) {
+	if it.Sequence <= shard.Drained {
 		return true
 	}
-	if e.Sequence > shard.Drained+1 { // the queue has lost entries, whose units would never be sold
-		j.suspects[e.Shard.Coupon] = true
+	if it.Sequence > shard.Drained+1 { // the queue has lost items, whose units would never be sold
+		j.suspects[it.Shard.Coupon] = true
 	}
-	shard.Drained, j.drained[e.Shard] = e.Sequence, e.Sequence
+	shard.Drained, j.drained[it.Shard] = it.Sequence, it.Sequence
 	return false
 }
 
-func (j *judging) release(e *stock.Entry) {
-	shard := j.shardOf(e)
+func (j *judging) release(it *stock.Item) {
+	shard := j.shardOf(it)
 	if shard == nil {
 		return
 	}
-	oldSequence, oldNumber := j.advance(shard, e), e.Number <= shard.Released
+	oldSequence, oldNumber := j.advance(shard, it), it.Number <= shard.Released
 	switch {
 	case oldSequence && oldNumber: // it is drained for the second time
 	case oldSequence || oldNumber: // the shard has gone back in time, and numbered something else the same
-		j.suspects[e.Shard.Coupon] = true
+		j.suspects[it.Shard.Coupon] = true
 	default:
-		shard.Released, j.releases = e.Number, append(j.releases, e)
+		shard.Released, j.releases = it.Number, append(j.releases, it)
 	}
 }
 
-func (j *judging) claims(e *stock.Entry) {
-	shard := j.shardOf(e)
-	oldSequence := shard != nil && j.advance(shard, e)
-	for i := range e.Claims {
-		c := &e.Claims[i]
+func (j *judging) claims(it *stock.Item) {
+	shard := j.shardOf(it)
+	oldSequence := shard != nil && j.advance(shard, it)
+	for i := range it.Claims {
+		c := &it.Claims[i]
 		var suspect bool
 		if unit, recorded := j.recorded[c.ID]; recorded {
-			// Unless this very entry is drained for the second time, Redis holds a unit for nothing.
+			// Unless this very item is drained for the second time, Redis holds a unit for nothing.
 			replay := oldSequence && unit == c.Unit
 			suspect = shard != nil && !replay
 		} else {
-			v := j.decide(shard, e, c)
+			v := j.decide(shard, it, c)
 			j.verdicts, j.recorded[c.ID] = append(j.verdicts, v), c.Unit
 			contradicted := v.status == Rejected && !v.givesBack
 			// Redis knows nothing of a late claim. A generation that has been replaced needs no second reconcile.
 			suspect = j.late || shard != nil && (oldSequence || contradicted)
 		}
 		if suspect {
-			j.suspects[e.Shard.Coupon] = true
+			j.suspects[it.Shard.Coupon] = true
 		}
 	}
 }
 
-func (j *judging) decide(shard *oplog.Progress, e *stock.Entry, c *stock.QueuedClaim) verdict {
-	v := verdict{QueuedClaim: c, entry: e, price: j.price(e, c)}
+func (j *judging) decide(shard *oplog.Progress, it *stock.Item, c *stock.QueuedClaim) verdict {
+	v := verdict{QueuedClaim: c, item: it, price: j.price(it, c)}
 	if reason := j.contradiction(shard, &v); reason != "" {
 		v.objection = objection{reason: reason}
 	} else if reason := j.breach(&v); reason != "" {
@@ -154,9 +154,9 @@ func (j *judging) decide(shard *oplog.Progress, e *stock.Entry, c *stock.QueuedC
 
 // contradiction returns why a sound shard would not have proposed the claim, or "".
 func (j *judging) contradiction(shard *oplog.Progress, v *verdict) (reason string) {
-	e, of, slots := v.entry, j.coupons[v.coupon()], j.slots[v.userCoupon()]
+	it, of, slots := v.item, j.coupons[v.coupon()], j.slots[v.userCoupon()]
 	switch {
-	case !j.late && (shard == nil || e.Op < shard.Cutoff || e.Op > shard.LastOp):
+	case !j.late && (shard == nil || it.Op < shard.Cutoff || it.Op > shard.LastOp):
 		return ReasonLost
 	case v.Key != "" && slices.ContainsFunc(slots, func(s takenSlot) bool { return s.key == v.Key }):
 		return ReasonRepeated
@@ -166,7 +166,7 @@ func (j *judging) contradiction(shard *oplog.Progress, v *verdict) (reason strin
 		return ReasonUnitTaken
 	case stock.Covers(of.deleted, v.Unit), !j.late && shard.InForce() && stock.Covers(of.offline, v.Unit):
 		return ReasonLost
-	case !j.late && e.Round.Next > 0 && of.claimed >= e.Round.Allowance: // a late claim counts against later rounds
+	case !j.late && it.Round.Next > 0 && of.claimed >= it.Round.Allowance: // a late claim counts against later rounds
 		return ReasonNoUnits
 	}
 	return ""
@@ -174,19 +174,19 @@ func (j *judging) contradiction(shard *oplog.Progress, v *verdict) (reason strin
 
 // breach returns the term that the claim fails among those that only the ledger can enforce, or "".
 func (j *judging) breach(v *verdict) (reason string) {
-	e := v.entry
+	it := v.item
 	lastDay, expires := j.lastDays[couponUnit{v.coupon(), v.Unit}]
-	inGroup := j.groups[groupUser{e.Group, v.User}]
+	inGroup := j.groups[groupUser{it.Group, v.User}]
 	switch {
 	case j.served[couponOrder{v.coupon(), v.Order}]:
 		return ReasonRepeated
-	case expires && !lastDay.After(e.At):
+	case expires && !lastDay.After(it.At):
 		return ReasonSpoilt
 	case j.barred[v.userCoupon()] && !v.Flags.Has(stock.Granted):
 		return ReasonAtLimit
 	case len(inGroup) > 0 && !slices.Contains(inGroup, v.coupon()):
 		return ReasonAtLimit
-	case e.PerIPLimit > 0 && v.Address != 0 && j.addresses[couponAddress{v.coupon(), v.Address}] >= e.PerIPLimit:
+	case it.PerIPLimit > 0 && v.Address != 0 && j.addresses[couponAddress{v.coupon(), v.Address}] >= it.PerIPLimit:
 		return ReasonCapReached
 	case j.balances[v.User] < v.price:
 		return ReasonNoPoints
@@ -200,10 +200,10 @@ func (j *judging) admit(v *verdict) {
 	for slices.ContainsFunc(slots, func(s takenSlot) bool { return s.slot == v.slot }) {
 		v.slot++
 	}
-	j.slots[v.userCoupon()] = append(slots, takenSlot{v.slot, v.Key, v.entry.At})
+	j.slots[v.userCoupon()] = append(slots, takenSlot{v.slot, v.Key, v.item.At})
 	j.taken[couponUnit{v.coupon(), v.Unit}] = true
 	j.coupons[v.coupon()].claimed++
-	if member := (groupUser{v.entry.Group, v.User}); member.group != "" {
+	if member := (groupUser{v.item.Group, v.User}); member.group != "" {
 		j.groups[member] = append(j.groups[member], v.coupon())
 	}
 	if v.Order != "" {
@@ -217,7 +217,7 @@ func (j *judging) admit(v *verdict) {
 	}
 }
 
-func (v *verdict) coupon() string { return v.entry.Shard.Coupon }
+func (v *verdict) coupon() string { return v.item.Shard.Coupon }
 
 func (v *verdict) userCoupon() UserCoupon { return UserCoupon{v.coupon(), v.User} }
 
@@ -225,7 +225,7 @@ func (v *verdict) limit() int {
 	if v.Flags.Has(stock.Granted) {
 		return grantLimit
 	}
-	return v.entry.Limit
+	return v.item.Limit
 }
 
 func (v *verdict) holdSeconds() int64 {
@@ -233,23 +233,23 @@ func (v *verdict) holdSeconds() int64 {
 	case v.Flags.Has(stock.Paid):
 		return 0
 	case v.Flags.Has(stock.Unpaid):
-		return cmp.Or(v.entry.HoldSeconds, unpaidSeconds)
+		return cmp.Or(v.item.HoldSeconds, unpaidSeconds)
 	}
-	return v.entry.HoldSeconds
+	return v.item.HoldSeconds
 }
 
-func (j *judging) price(e *stock.Entry, c *stock.QueuedClaim) int64 {
-	if c.Flags.Has(stock.Granted) || c.Flags.Has(stock.Recovered) && j.balances[c.User] < e.PointsCost {
+func (j *judging) price(it *stock.Item, c *stock.QueuedClaim) int64 {
+	if c.Flags.Has(stock.Granted) || c.Flags.Has(stock.Recovered) && j.balances[c.User] < it.PointsCost {
 		return 0
 	}
-	return e.PointsCost
+	return it.PointsCost
 }
 
 // atRoundLimit counts up to this claim, not to the round's end: an edit may have brought the next round forward.
 func (v *verdict) atRoundLimit(slots []takenSlot) bool {
-	round, inRound := v.entry.Round, 0
+	round, inRound := v.item.Round, 0
 	for _, s := range slots {
-		if s.claimedAt.UnixMilli() >= round.Start && !s.claimedAt.After(v.entry.At) {
+		if s.claimedAt.UnixMilli() >= round.Start && !s.claimedAt.After(v.item.At) {
 			inRound++
 		}
 	}

@@ -29,13 +29,13 @@ type recording struct {
 	restocked []string  // the coupons that got ops, in the order in which they were locked
 }
 
-// record judges a run of a lane's entries, and writes what follows from that.
-func record(ctx context.Context, tx pgx.Tx, lane stock.Lane, entries []stock.Entry, late bool) (*recording, error) {
-	f, err := loadFacts(ctx, tx, lane, entries)
+// record judges a run of a lane's items, and writes what follows from that.
+func record(ctx context.Context, tx pgx.Tx, lane stock.Lane, items []stock.Item, late bool) (*recording, error) {
+	f, err := loadFacts(ctx, tx, lane, items)
 	if err != nil {
 		return nil, err
 	}
-	r := &recording{facts: f, ruling: judge(f, entries, late), tx: tx, lane: lane}
+	r := &recording{facts: f, ruling: judge(f, items, late), tx: tx, lane: lane}
 	for _, write := range []func(context.Context) error{r.writeClaims, r.takePoints, r.noteRedemptions, r.writeOps, r.finish} {
 		if err := write(ctx); err != nil {
 			return nil, err
@@ -77,10 +77,10 @@ func (r *recording) writeClaims(ctx context.Context) error {
 
 // appendRow appends a claim's values in the order of claimColumns.
 func (r *recording) appendRow(row []any, v *verdict) []any {
-	e, stands := v.entry, v.status != Rejected
+	it, stands := v.item, v.status != Rejected
 	shown := v.status == Confirmed && r.coupons[v.coupon()].hasCodes
 	return append(row,
-		v.ID, e.Shard.Coupon, v.Unit, v.User, v.slot, v.limit(), e.At, string(v.status), stands, shown, v.Order != "",
+		v.ID, it.Shard.Coupon, v.Unit, v.User, v.slot, v.limit(), it.At, string(v.status), stands, shown, v.Order != "",
 		when(!stands, v.reason),
 		when(stands && v.price > 0, v.price),
 		when(v.Key != "", []byte(v.Key)),
@@ -88,7 +88,7 @@ func (r *recording) appendRow(row []any, v *verdict) []any {
 		when(v.status.ShowsCode(), r.now),
 		when(v.status == Held, r.expiresAt(v)),
 		when(!stands, r.now),
-		when(e.ValidForSeconds > 0, e.At.Add(time.Duration(e.ValidForSeconds)*time.Second)),
+		when(it.ValidForSeconds > 0, it.At.Add(time.Duration(it.ValidForSeconds)*time.Second)),
 		when(v.status == Redeemed, r.now),
 		when(v.status == Redeemed, v.Order),
 	)
@@ -132,7 +132,7 @@ func (r *recording) noteRedemptions(ctx context.Context) error {
 
 // stockChange is what a run means for one coupon's live stock.
 type stockChange struct {
-	releases []*stock.Entry
+	releases []*stock.Item
 	places   []stock.Place // they count toward their addresses' caps
 	returned []Claim       // they give back their unit and their slot
 	suspect  bool
@@ -149,9 +149,9 @@ func (r *recording) stockChanges() map[string]*stockChange {
 	for coupon := range r.suspects {
 		of(coupon).suspect = true
 	}
-	for _, e := range r.releases {
-		s := of(e.Shard.Coupon)
-		s.releases = append(s.releases, e)
+	for _, it := range r.releases {
+		s := of(it.Shard.Coupon)
+		s.releases = append(s.releases, it)
 	}
 	for i := range r.verdicts {
 		if v := &r.verdicts[i]; v.givesBack {
@@ -181,12 +181,12 @@ func (s *stockChange) write(ctx context.Context, tx pgx.Tx, id string) error {
 	if err != nil {
 		return err
 	}
-	for _, e := range s.releases {
-		onSale, err := coupon.Loosen(ctx, tx, ops, e.Spans)
+	for _, it := range s.releases {
+		onSale, err := coupon.Loosen(ctx, tx, ops, it.Spans)
 		if err != nil {
 			return err
 		}
-		ops.Deliver(e, onSale)
+		ops.Deliver(it, onSale)
 	}
 	ops.KeepPlaces(s.places)
 	if len(s.returned) > 0 {
@@ -207,22 +207,22 @@ func (r *recording) finish(ctx context.Context) error {
 	for _, token := range r.barriers {
 		batch.Queue(passBarrier, token)
 	}
-	for _, e := range r.dead {
-		queueBurial(batch, r.lane, e, whyUnrecordable(e.Raw))
+	for _, it := range r.dead {
+		queueBurial(batch, r.lane, it, whyUnrecordable(it.Raw))
 	}
 	if len(r.verdicts) > 0 {
-		changes := make([]Change, len(r.verdicts))
+		changes := make([]ClaimChange, len(r.verdicts))
 		for i := range r.verdicts {
 			v := &r.verdicts[i]
-			changes[i] = Change{
+			changes[i] = ClaimChange{
 				ID: v.ID, Coupon: v.coupon(), User: v.User, From: Pending, Status: v.status, Reason: v.reason,
-				ClaimedAt: v.entry.At, ExpiresAt: r.expiresAt(v), OrderRef: v.Order,
+				ClaimedAt: v.item.At, ExpiresAt: r.expiresAt(v), OrderRef: v.Order,
 			}
 		}
 		feed.Queue(batch, Topic, packChanges(changes))
 	}
 	if err := r.tx.SendBatch(ctx, batch).Close(); err != nil {
-		return fmt.Errorf("record a run of entries: %w", err)
+		return fmt.Errorf("record a run of items: %w", err)
 	}
 	return nil
 }

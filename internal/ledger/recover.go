@@ -14,13 +14,13 @@ import (
 
 // EndSuperseded ends the claims that must have ended in a time that PostgreSQL has lost. holders has all that
 // Redis remembers of some users. A claim has ended if it is missing there, although its user or its unit is not.
-func EndSuperseded(ctx context.Context, db store.Beginner, coupon string, holders map[string][]stock.Holder) error {
+func EndSuperseded(ctx context.Context, db store.Beginner, coupon string, live map[string][]stock.LiveClaim) error {
 	var users []string
 	var ids, units []int64
-	for user, held := range holders {
+	for user, held := range live {
 		users = append(users, user)
-		for _, h := range held {
-			ids, units = append(ids, h.ID), append(units, h.Unit)
+		for _, lc := range held {
+			ids, units = append(ids, lc.ID), append(units, lc.Unit)
 		}
 	}
 	_, err := transact(ctx, db, Cause{}, func(t *transition) error {

@@ -14,7 +14,7 @@ import (
 
 const settleRest = 5 * time.Millisecond
 
-// Settle returns once every entry that was in the lanes of these shards is in
+// Settle returns once every item that was in the lanes of these shards is in
 // the ledger. It drains them itself, so it needs no worker.
 func (d *Drainer) Settle(ctx context.Context, shards []stock.Shard) error {
 	var settled [stock.Lanes]bool

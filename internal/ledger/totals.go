@@ -11,9 +11,9 @@ import (
 	"doorbuster/internal/store"
 )
 
-// Group is the claims of a coupon that share a batch, a status and a quarter of
+// Subtotal is the claims of a coupon that share a batch, a status and a quarter of
 // an hour. Every time zone's day starts on a quarter.
-type Group struct {
+type Subtotal struct {
 	Quarter  time.Time
 	Batch    int // its index among the batches that were asked about
 	Status   Status
@@ -22,8 +22,8 @@ type Group struct {
 	Points   int64
 }
 
-// EachGroup goes through the claims of one coupon's batches, in time order.
-func EachGroup(ctx context.Context, db store.Querier, batches []coupon.Batch, fn func(Group)) error {
+// EachSubtotal goes through the claims of one coupon's batches, in time order.
+func EachSubtotal(ctx context.Context, db store.Querier, batches []coupon.Batch, fn func(Subtotal)) error {
 	firsts := make([]int64, len(batches))
 	for i, b := range batches {
 		firsts[i] = b.FirstUnit
@@ -33,9 +33,9 @@ func EachGroup(ctx context.Context, db store.Querier, batches []coupon.Batch, fn
 			count(*), count(*) FILTER (WHERE holds), coalesce(sum(points), 0)::bigint
 		FROM claims WHERE coupon_id = $1 AND unit BETWEEN $3 AND $4 GROUP BY 1, 2, 3 ORDER BY 1`,
 		batches[0].Coupon, firsts, firsts[0], batches[len(batches)-1].Span().Last())
-	var g Group
-	_, err := pgx.ForEachRow(rows, []any{&g.Quarter, &g.Batch, &g.Status, &g.Claims, &g.WithUnit, &g.Points}, func() error {
-		fn(g)
+	var s Subtotal
+	_, err := pgx.ForEachRow(rows, []any{&s.Quarter, &s.Batch, &s.Status, &s.Claims, &s.WithUnit, &s.Points}, func() error {
+		fn(s)
 		return nil
 	})
 	if err != nil {

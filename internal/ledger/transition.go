@@ -137,7 +137,7 @@ type transition struct {
 	cause   Cause
 	now     time.Time
 	moved   map[int64]Claim // as they are to be stored
-	changes []Change
+	changes []ClaimChange
 	refunds []points.Charge
 	charges []points.Charge // each is covered by a refund
 	events  []Event
@@ -188,7 +188,7 @@ func (t *transition) move(c *Claim, m Move) {
 	t.events = append(t.events, t.cause.eventsOf(c, m, t.now)...)
 	c.apply(m, t.now)
 	t.moved[c.ID] = *c
-	t.changes = append(t.changes, Change{
+	t.changes = append(t.changes, ClaimChange{
 		ID: c.ID, Coupon: c.Coupon, User: c.User, From: from, Status: c.Status, Reason: c.Reason,
 		ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, OrderRef: cmp.Or(m.OrderRef, c.OrderRef),
 	})

@@ -67,42 +67,42 @@ func Places(ctx context.Context, db store.Querier, coupon string) ([]stock.Place
 
 // EachHolder calls fn for each user who holds claims of a coupon, with all of
 // them as of one moment. No transaction is open while fn runs.
-func EachHolder(ctx context.Context, pool *pgxpool.Pool, coupon string, fn func(user string, holders []stock.Holder) error) error {
+func EachHolder(ctx context.Context, pool *pgxpool.Pool, coupon string, fn func(user string, live []stock.LiveClaim) error) error {
 	return store.WithSession(ctx, pool, func(conn *pgx.Conn) error { return eachHolder(ctx, conn, coupon, fn) })
 }
 
-const selectHolders = `SELECT user_id, id, unit, claimed_at, idempotency_key FROM claims c WHERE coupon_id = $1 AND holds `
+const selectLiveClaims = `SELECT user_id, id, unit, claimed_at, idempotency_key FROM claims c WHERE coupon_id = $1 AND holds `
 
-func eachHolder(ctx context.Context, conn *pgx.Conn, coupon string, fn func(user string, holders []stock.Holder) error) (err error) {
+func eachHolder(ctx context.Context, conn *pgx.Conn, coupon string, fn func(user string, live []stock.LiveClaim) error) (err error) {
 	defer func() {
 		if _, err := conn.Exec(ctx, `CLOSE holders`); err != nil {
 			_ = conn.Close(ctx) // the one sure way to be rid of the cursor
 		}
 	}()
 	_, err = conn.Exec(ctx, `SET LOCAL statement_timeout = '30min'; SET LOCAL work_mem = '128MB'; SET LOCAL cursor_tuple_fraction = 1;
-		DECLARE holders NO SCROLL CURSOR WITH HOLD FOR `+selectHolders+`ORDER BY c.user_id, c.slot`, pgx.QueryExecModeSimpleProtocol, coupon)
+		DECLARE holders NO SCROLL CURSOR WITH HOLD FOR `+selectLiveClaims+`ORDER BY c.user_id, c.slot`, pgx.QueryExecModeSimpleProtocol, coupon)
 	if err != nil {
 		return fmt.Errorf("read holders: %w", err)
 	}
 	var user string
-	var holders []stock.Holder
+	var live []stock.LiveClaim
 	for {
 		rows, _ := conn.Query(ctx, `FETCH `+strconv.Itoa(holdersStep)+` FROM holders`, pgx.QueryExecModeDescribeExec)
-		step, err := pgx.CollectRows(rows, scanHolder)
+		step, err := pgx.CollectRows(rows, scanLiveClaim)
 		if err != nil {
 			return fmt.Errorf("read holders: %w", err)
 		}
 		if len(step) == 0 {
-			step = []userHolder{{}} // nobody, so that the last user is handed on
+			step = []userLiveClaim{{}} // nobody, so that the last user is handed on
 		}
-		for _, h := range step {
-			if h.user != user && user != "" {
-				if err := fn(user, holders); err != nil {
+		for _, lc := range step {
+			if lc.user != user && user != "" {
+				if err := fn(user, live); err != nil {
 					return err
 				}
-				holders = holders[:0]
+				live = live[:0]
 			}
-			user, holders = h.user, append(holders, h.Holder)
+			user, live = lc.user, append(live, lc.LiveClaim)
 		}
 		if user == "" {
 			return nil
@@ -110,16 +110,16 @@ func eachHolder(ctx context.Context, conn *pgx.Conn, coupon string, fn func(user
 	}
 }
 
-type userHolder struct {
+type userLiveClaim struct {
 	user string
-	stock.Holder
+	stock.LiveClaim
 }
 
-func scanHolder(row pgx.CollectableRow) (h userHolder, err error) {
+func scanLiveClaim(row pgx.CollectableRow) (lc userLiveClaim, err error) {
 	var key []byte
-	err = row.Scan(&h.user, &h.ID, &h.Unit, &h.ClaimedAt, &key)
-	h.Key = string(key)
-	return h, err
+	err = row.Scan(&lc.user, &lc.ID, &lc.Unit, &lc.ClaimedAt, &key)
+	lc.Key = string(key)
+	return lc, err
 }
 
 // giveBack frees the slots of claims that no longer hold, and puts their units

@@ -23,7 +23,7 @@ type request struct {
 	mode     Mode
 	owner    string
 	outer    *Grant        // the grant that it re-enters, if any
-	ticket   int64         // its place in the line, the same on every server
+	ticket   int64         // its place among the waiters, the same on every server
 	patience time.Duration // how long that place is kept; zero takes none
 }
 

@@ -69,7 +69,7 @@ func (a *attempt) extend(ctx context.Context, lease time.Duration, token int64) 
 	})
 }
 
-// release removes the grant, and the owner's place in the line, from every server.
+// release removes the grant, and the owner's place among the waiters, from every server.
 func (a *attempt) release(ctx context.Context) tally {
 	return a.locker.poll(ctx, false, func(ctx context.Context, i int, s *server) reply {
 		answer := a.releaseOn(ctx, i, s, a.owner)
@@ -81,7 +81,7 @@ func (a *attempt) release(ctx context.Context) tally {
 }
 
 // retract undoes a failed attempt wherever it may have taken hold, and keeps
-// the owner's place in the line.
+// the owner's place among the waiters.
 func (a *attempt) retract(ctx context.Context) {
 	a.locker.poll(ctx, false, func(ctx context.Context, i int, s *server) reply {
 		b := &a.ballots[i]

@@ -53,7 +53,7 @@ type Event struct {
 func eventsIn[V any](row feed.Row, wanted map[string]V) iter.Seq2[V, Event] {
 	return func(yield func(V, Event) bool) {
 		id := Cursor{Row: row.Position}
-		for c := range ledger.Changes(row) {
+		for c := range ledger.ClaimChanges(row) {
 			id.Index++
 			if to, ok := wanted[c.User]; ok && !yield(to, claimEvent(id, c)) {
 				return
@@ -78,7 +78,7 @@ func eventsIn[V any](row feed.Row, wanted map[string]V) iter.Seq2[V, Event] {
 }
 
 // claimEvent has the claim as the change left it, so far without a code.
-func claimEvent(id Cursor, c ledger.Change) Event {
+func claimEvent(id Cursor, c ledger.ClaimChange) Event {
 	return Event{ID: id, Claim: &ledger.Claim{
 		ID: c.ID, Coupon: c.Coupon, User: c.User, Status: c.Status, Reason: c.Reason,
 		ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, OrderRef: c.OrderRef,

@@ -56,7 +56,7 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 	}
 	var rejected []int64
 	for _, row := range rows {
-		for c := range ledger.Changes(row) {
+		for c := range ledger.ClaimChanges(row) {
 			if c.Status == ledger.Rejected {
 				rejected = append(rejected, c.ID)
 			}
@@ -90,7 +90,7 @@ func explainEntry(c entry.Change, name string) string {
 	}
 }
 
-func explain(c ledger.Change, name string) string {
+func explain(c ledger.ClaimChange, name string) string {
 	switch {
 	case c.Status == ledger.Expired:
 		return fmt.Sprintf("Your order of “%s” was not paid in time and has expired.", name)

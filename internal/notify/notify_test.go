@@ -190,7 +190,7 @@ func TestTicketIsGoodBrieflyAndOnlyWhereItWasIssued(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if user, err := ours.Holder(ticket.Ticket); fmt.Sprint(user, problem.ReasonOf(err)) != c.want {
+		if user, err := ours.UserOf(ticket.Ticket); fmt.Sprint(user, problem.ReasonOf(err)) != c.want {
 			t.Errorf("a ticket of %s, %s old: got %q and %v", c.issuer.key, c.age, user, err)
 		}
 	}

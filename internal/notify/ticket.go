@@ -42,8 +42,8 @@ func (t Tickets) Issue(user string, now time.Time) (Ticket, error) {
 	return Ticket{Ticket: text, ExpiresAt: expiry.UTC()}, err
 }
 
-// Holder returns the user that a ticket was issued for.
-func (t Tickets) Holder(ticket string) (user string, err error) {
+// UserOf returns the user that a ticket was issued for.
+func (t Tickets) UserOf(ticket string) (user string, err error) {
 	var claims jwt.RegisteredClaims
 	key := func(*jwt.Token) (any, error) { return t.key, nil }
 	if _, err := jwt.ParseWithClaims(ticket, &claims, key, jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name})); err != nil {

@@ -21,7 +21,7 @@ import (
 // Export is all that is stored about a user. The feed and webhook deliveries only repeat parts of it.
 type Export struct {
 	points.Account
-	Points    []points.Entry     `json:"points" nullable:"false"`
+	Points    []points.Movement  `json:"points" nullable:"false"`
 	Claims    []support.Case     `json:"claims" nullable:"false"`
 	Entries   []entry.Entry      `json:"entries" nullable:"false"`
 	Notices   []notify.Notice    `json:"notices" nullable:"false"`
@@ -48,7 +48,7 @@ func (e *Export) isEmpty() bool {
 }
 
 func (o *Officer) collect(ctx context.Context, who auth.Actor, user string) (e Export, err error) {
-	e.Points, err = page.All(func(req page.Request) (page.Page[points.Entry], error) {
+	e.Points, err = page.All(func(req page.Request) (page.Page[points.Movement], error) {
 		statement, err := points.NewBank(o.DB).Statement(ctx, user, req)
 		e.Account = statement.Account
 		return statement.Page, err

@@ -49,9 +49,9 @@ type Request struct {
 
 // Answer is the reply to a Request.
 type Answer struct {
-	Outcome Outcome
-	Holder  Holder // for Won and Repeat
-	Offer   *Offer // for Stale
+	Outcome   Outcome
+	LiveClaim LiveClaim // for Won and Repeat
+	Offer     *Offer    // for Stale
 }
 
 // Batcher carries claims to the script. Each lane has one call in flight, and
@@ -59,14 +59,14 @@ type Answer struct {
 // waits for nothing, and batches grow with load. When they fill up, a second
 // call joins in, just as one from another process would.
 type Batcher struct {
-	lanes   [Lanes]line
+	lanes   [Lanes]intake
 	open    sync.RWMutex
 	closed  bool
 	running sync.WaitGroup
 }
 
-// line is the requests that wait for one lane's callers.
-type line struct {
+// intake is the requests that wait for one lane's callers.
+type intake struct {
 	arrivals chan *waiter
 	crowded  chan struct{} // signals a full batch
 }
@@ -89,7 +89,7 @@ func NewBatcher(rdb *store.Redis, queueLimit int, log *slog.Logger) *Batcher {
 		newCaller := func() *caller {
 			return &caller{rdb: rdb, queueLimit: queueLimit, log: log, lane: lane, lastCall: lane.Key("call:" + rand.Text())}
 		}
-		l := line{make(chan *waiter, maxWaiting), make(chan struct{}, 1)}
+		l := intake{make(chan *waiter, maxWaiting), make(chan struct{}, 1)}
 		b.lanes[lane] = l
 		b.running.Go(func() { newCaller().serve(l.arrivals) })
 		b.running.Go(func() { newCaller().relieve(l.arrivals, l.crowded) })

@@ -46,13 +46,13 @@ type caller struct {
 	lastCall   string // the key under which the script keeps its last reply to this caller
 
 	number     int64
-	groups     []group
+	sections   []section
 	size       int
 	complained time.Time
 }
 
-// group is the requests of one call that share a shard and its terms.
-type group struct {
+// section is the requests of one call that share a shard and its terms.
+type section struct {
 	shard   *offerShard
 	waiters []*waiter
 }
@@ -107,8 +107,8 @@ func (c *caller) trace() tracing.Shared {
 	}
 	var claims []int64
 	var parents []tracing.Parent
-	for _, g := range c.groups {
-		for _, w := range g.waiters {
+	for _, sec := range c.sections {
+		for _, w := range sec.waiters {
 			if w.Trace != "" {
 				claims, parents = append(claims, w.ID), append(parents, w.Trace)
 			}
@@ -119,7 +119,7 @@ func (c *caller) trace() tracing.Shared {
 }
 
 func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {
-	c.groups, c.size = c.groups[:0], 0
+	c.sections, c.size = c.sections[:0], 0
 	c.add(first)
 	// The first request wakes this goroutine ahead of the handlers that are about
 	// to add theirs. Letting those run first costs an idle process nothing. With a
@@ -127,7 +127,7 @@ func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {
 	if len(arrivals) < maxCallClaims/2 {
 		runtime.Gosched()
 	}
-	for c.size < maxCallClaims && len(c.groups) < maxCallShards {
+	for c.size < maxCallClaims && len(c.sections) < maxCallShards {
 		w := poll(arrivals)
 		if w == nil {
 			return
@@ -136,23 +136,23 @@ func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {
 	}
 }
 
-// add keeps to one group for a shard's current terms: the script decides every
-// group before it writes, so two would both be given the shard's next units. It
+// add keeps to one section for a shard's current terms: the script decides every
+// section before it writes, so two would both be given the shard's next units. It
 // compares offers by their version, since two requests may have separate copies.
 func (c *caller) add(w *waiter) {
 	c.size++
-	for i := range c.groups {
-		if g := &c.groups[i]; g.shard.name == w.shard.name && g.waiters[0].Offer.version == w.Offer.version {
-			g.waiters = append(g.waiters, w)
+	for i := range c.sections {
+		if sec := &c.sections[i]; sec.shard.name == w.shard.name && sec.waiters[0].Offer.version == w.Offer.version {
+			sec.waiters = append(sec.waiters, w)
 			return
 		}
 	}
-	c.groups = append(c.groups, group{w.shard, []*waiter{w}})
+	c.sections = append(c.sections, section{w.shard, []*waiter{w}})
 }
 
 func (c *caller) answer(err error) {
-	for _, g := range c.groups {
-		for _, w := range g.waiters {
+	for _, sec := range c.sections {
+		for _, w := range sec.waiters {
 			if err != nil {
 				w.answer, w.err = Answer{}, ErrUnknown
 			}
@@ -202,26 +202,26 @@ func (c *caller) send(ctx context.Context, command []any) (string, error) {
 
 func (c *caller) command() []any {
 	const usualTicket, usualRules = 48, 48
-	command := make([]any, 0, 10+7*len(c.groups)+2*c.size)
-	command = append(command, "evalsha", claimSHA, 4+4*len(c.groups), c.lane.Queue(), c.lane.backlog(), c.lane.owner(), c.lastCall)
+	command := make([]any, 0, 10+7*len(c.sections)+2*c.size)
+	command = append(command, "evalsha", claimSHA, 4+4*len(c.sections), c.lane.Queue(), c.lane.backlog(), c.lane.owner(), c.lastCall)
 	// A pointer to a string becomes an argument without an allocation.
-	for _, g := range c.groups {
-		command = append(command, &g.shard.head)
+	for _, sec := range c.sections {
+		command = append(command, &sec.shard.head)
 	}
-	for _, g := range c.groups {
-		command = append(command, &g.shard.terms, &g.shard.stock, &g.shard.holders)
+	for _, sec := range c.sections {
+		command = append(command, &sec.shard.terms, &sec.shard.stock, &sec.shard.holders)
 	}
 	command = append(command, c.rdb.Installation, c.number, c.queueLimit)
 
-	packed := make([]byte, 0, usualTicket*c.size+usualRules*len(c.groups))
-	for _, g := range c.groups {
+	packed := make([]byte, 0, usualTicket*c.size+usualRules*len(c.sections))
+	for _, sec := range c.sections {
 		start := len(packed)
-		packed = g.appendRules(packed)
-		command = append(command, &g.shard.name, g.shard.entry, packed[start:])
-		for _, w := range g.waiters {
+		packed = sec.appendRules(packed)
+		command = append(command, &sec.shard.name, sec.shard.item, packed[start:])
+		for _, w := range sec.waiters {
 			command = append(command, &w.User)
 		}
-		for _, w := range g.waiters {
+		for _, w := range sec.waiters {
 			start := len(packed)
 			packed = w.appendTo(packed)
 			command = append(command, packed[start:])
@@ -230,12 +230,12 @@ func (c *caller) command() []any {
 	return command
 }
 
-func (g group) appendRules(b []byte) []byte {
-	offer := g.waiters[0].Offer
-	b = wire.AppendInt(b, 2, int64(len(g.waiters)))
+func (sec section) appendRules(b []byte) []byte {
+	offer := sec.waiters[0].Offer
+	b = wire.AppendInt(b, 2, int64(len(sec.waiters)))
 	b = wire.AppendInt(b, 4, offer.Generation)
-	b = wire.AppendInt(b, 6, g.shard.seen.op.Load())
-	b = wire.AppendInt(b, 6, g.shard.seen.sequence.Load())
+	b = wire.AppendInt(b, 6, sec.shard.seen.op.Load())
+	b = wire.AppendInt(b, 6, sec.shard.seen.sequence.Load())
 	return append(b, offer.rules...)
 }
 
@@ -245,8 +245,8 @@ func (c *caller) read(reply string) error {
 	}
 	r := wire.NewReader(reply)
 	now := readTime(r)
-	for _, g := range c.groups {
-		if err := g.read(r, now); err != nil {
+	for _, sec := range c.sections {
+		if err := sec.read(r, now); err != nil {
 			return err
 		}
 	}
@@ -256,11 +256,11 @@ func (c *caller) read(reply string) error {
 	return nil
 }
 
-func (g group) read(r *wire.Reader, now time.Time) error {
+func (sec section) read(r *wire.Reader, now time.Time) error {
 	common := Answer{Outcome: Outcome(r.Byte())}
 	switch common.Outcome { //nolint:exhaustive // the others carry nothing
 	case Stale:
-		stale := g.waiters[0].Offer
+		stale := sec.waiters[0].Offer
 		fresh, err := parseOffer(stale.Coupon, r.Text(4), now.UnixMilli())
 		if err != nil {
 			return err
@@ -268,10 +268,10 @@ func (g group) read(r *wire.Reader, now time.Time) error {
 		common.Offer = fresh.succeeding(stale)
 	case decided:
 		// Two calls may store theirs out of order, which only weakens the check for a moment.
-		g.shard.seen.op.Store(r.Int(6))
-		g.shard.seen.sequence.Store(r.Int(6))
+		sec.shard.seen.op.Store(r.Int(6))
+		sec.shard.seen.sequence.Store(r.Int(6))
 	}
-	for _, w := range g.waiters {
+	for _, w := range sec.waiters {
 		w.answer = common
 		if common.Outcome == decided {
 			w.answer = readAnswer(r, &w.Ticket, now)
@@ -282,12 +282,12 @@ func (g group) read(r *wire.Reader, now time.Time) error {
 
 func readAnswer(r *wire.Reader, t *Ticket, now time.Time) Answer {
 	answer := Answer{Outcome: Outcome(r.Byte())}
-	switch answer.Outcome { //nolint:exhaustive // the others have no holder
+	switch answer.Outcome { //nolint:exhaustive // the others have no live claim
 	case Won:
-		answer.Holder = Holder{ClaimedAt: now, ID: t.ID, Key: t.Key}
+		answer.LiveClaim = LiveClaim{ClaimedAt: now, ID: t.ID, Key: t.Key}
 	case Repeat:
-		answer.Holder = readHolder(r)
-		if answer.Holder.ID == t.ID { // this very ticket has been sent before
+		answer.LiveClaim = readLiveClaim(r)
+		if answer.LiveClaim.ID == t.ID { // this very ticket has been sent before
 			answer.Outcome = Won
 		}
 	}

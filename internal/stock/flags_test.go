@@ -75,9 +75,9 @@ func TestClaimOfAnEarlierRoundDoesNotCountInThisOne(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
 	offer := s.openWith("rounds", Terms{Limit: 9, Schedule: roundOn(9, 1)}, Span{0, 9})
-	s.apply("rounds", Adoption("ann", []Holder{{ClaimedAt: time.UnixMilli(offer.Round.Start - 1), ID: 99}}))
+	s.apply("rounds", Adoption("ann", []LiveClaim{{ClaimedAt: time.UnixMilli(offer.Round.Start - 1), ID: 99}}))
 	won, again := s.claim(offer, "ann"), s.claim(offer, "ann")
-	if outcomes(won, again) != "WH" || again.Holder != won.Holder {
+	if outcomes(won, again) != "WH" || again.LiveClaim != won.LiveClaim {
 		t.Errorf("answered %+v, and then %+v", won, again)
 	}
 }

@@ -32,7 +32,7 @@ const (
 	goldenBarrier = "\x03b" + "\x00\x00\x00\x00\x00\x00" + goldenMillis + "\x00\x00\x00\x00\x00\x00" + "\x00" + "\x00" + "\x00\x00\x00\x00" +
 		"\x05token" + "\x00\x00"
 
-	goldenHolder = goldenMillis + "\x00\x00\x00\x00\x01\x2c" + "\x00\x00\x00\x00\x00\x00\x00\x01" + "\x01k"
+	goldenLiveClaim = goldenMillis + "\x00\x00\x00\x00\x01\x2c" + "\x00\x00\x00\x00\x00\x00\x00\x01" + "\x01k"
 
 	goldenHead = "o" + "serverid" + "thetoken" + "\x00\x00\x00\x01" + "aversion" +
 		"\x00\x00\x00\x00\x00\x06" + "\x00\x00\x00\x00\x00\x02" + "\x00\x00\x00\x00\x00\x05" + "\x00\x00\x00\x00\x00\x02" + // op, sequence, available, claimed
@@ -45,7 +45,7 @@ const (
 		`"sell_by":4102444800000,"list_versions":{"a":1800000000000001}}`
 )
 
-var goldenEntries = []Entry{
+var goldenItems = []Item{
 	{
 		Raw: goldenClaims, Kind: Claims, Sequence: 1, At: goldenTime, Op: 3, Shard: Shard{"spring", 0}, Generation: 1,
 		Spans: []Span{{300, 1}, {400, 1}},
@@ -68,7 +68,7 @@ var goldenOps = map[string]Op{
 	`{"kind":"add","spans":[{"first":3,"count":2}]}`:                                       {Kind: OpAdd, Spans: []Span{{3, 2}}},
 	`{"kind":"remove","spans":[{"first":3,"count":2}]}`:                                    {Kind: OpRemove, Spans: []Span{{3, 2}}},
 	`{"kind":"free","frees":[{"user":"ann","id":7}]}`:                                      {Kind: OpFree, Frees: []Freed{{"ann", 7}}},
-	`{"kind":"adopt","user":"ann","holders":"AaMAAAABAAAAAAAAAAAAAAAAAAEBaw==","count":1}`: Adoption("ann", []Holder{{goldenTime, 1, "k", 0}}),
+	`{"kind":"adopt","user":"ann","holders":"AaMAAAABAAAAAAAAAAAAAAAAAAEBaw==","count":1}`: Adoption("ann", []LiveClaim{{goldenTime, 1, "k", 0}}),
 	`{"kind":"keep","places":[{"address":9,"claim":7}]}`:                                   {Kind: OpKeep, Places: []Place{{9, 7}}},
 	`{"kind":"drop","places":[{"address":9,"claim":7}]}`:                                   {Kind: OpDrop, Places: []Place{{9, 7}}},
 	`{"kind":"open"}`:     {Kind: OpOpen},
@@ -77,9 +77,9 @@ var goldenOps = map[string]Op{
 	`{"kind":"restock"}`:  {Kind: OpRestock},
 }
 
-func TestGoldenEntries(t *testing.T) {
-	for _, want := range goldenEntries {
-		got, err := ParseEntry(want.Raw)
+func TestGoldenItems(t *testing.T) {
+	for _, want := range goldenItems {
+		got, err := ParseItem(want.Raw)
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v: %v", got, want, err)
 		}
@@ -89,33 +89,33 @@ func TestGoldenEntries(t *testing.T) {
 	}
 }
 
-func TestDamagedEntriesAreUnreadable(t *testing.T) {
+func TestDamagedItemsAreUnreadable(t *testing.T) {
 	damaged := []string{
 		"\x01" + goldenClaims[1:], "\x02" + goldenClaims[1:], "\x03C" + goldenClaims[2:],
 		strings.Replace(goldenClaims, "ann", "a\x00n", 1), strings.Replace(goldenClaims, "o-1", "o\xff1", 1),
 		strings.Replace(goldenClaims, "spring", "spri\xffg", 1), strings.Replace(goldenBarrier, "token", "to\x00en", 1),
 		strings.Replace(goldenClaims, goldenSpan, goldenSpan[:6]+"\xff\xff\xff\xff\xff\xff", 1),
 	}
-	for _, e := range goldenEntries {
+	for _, e := range goldenItems {
 		damaged = append(damaged, e.Raw+"\x00")
 		for end := range len(e.Raw) {
 			damaged = append(damaged, e.Raw[:end])
 		}
 	}
 	for _, raw := range damaged {
-		if e, err := ParseEntry(raw); err == nil || !reflect.DeepEqual(e, Entry{Raw: raw}) {
+		if e, err := ParseItem(raw); err == nil || !reflect.DeepEqual(e, Item{Raw: raw}) {
 			t.Errorf("%q is read as %+v: %v", raw, e, err)
 		}
 	}
 }
 
-func TestGoldenHolder(t *testing.T) {
-	want := Holder{ClaimedAt: goldenTime, ID: 1, Key: "k", Unit: 300}
-	got, err := ParseHolders(goldenHolder + goldenHolder)
-	if err != nil || !slices.Equal(got, []Holder{want, want}) {
+func TestGoldenLiveClaim(t *testing.T) {
+	want := LiveClaim{ClaimedAt: goldenTime, ID: 1, Key: "k", Unit: 300}
+	got, err := ParseLiveClaims(goldenLiveClaim + goldenLiveClaim)
+	if err != nil || !slices.Equal(got, []LiveClaim{want, want}) {
 		t.Errorf("got %+v: %v", got, err)
 	}
-	if written := string(packHolders([]Holder{want})); written != goldenHolder {
+	if written := string(packLiveClaims([]LiveClaim{want})); written != goldenLiveClaim {
 		t.Errorf("it is written as %q", written)
 	}
 }
@@ -182,7 +182,7 @@ func TestScriptsWriteTheGoldenBytes(t *testing.T) {
 		t.Errorf("the stock starts with %q: %v", members, err)
 	}
 
-	claims := goldenEntries[0].Claims
+	claims := goldenItems[0].Claims
 	s.call(newCaller(rdb, "spring"), Request{Ticket: claims[0].Ticket, Offer: offer}, Request{Ticket: claims[1].Ticket, Offer: offer})
 	_, err := s.shards.Release(ctx, shard, s.state("spring"), 3, 4)
 	s.must(err)
@@ -197,7 +197,7 @@ func TestScriptsWriteTheGoldenBytes(t *testing.T) {
 	}{
 		{queue[0], goldenClaims, [][2]int{{8, 14}}},
 		{queue[1], goldenRelease, [][2]int{{8, 14}}},
-		{rdb.HGet(ctx, shard.Holders(), "ann").Val(), goldenHolder, [][2]int{{0, 6}}},
+		{rdb.HGet(ctx, shard.Holders(), "ann").Val(), goldenLiveClaim, [][2]int{{0, 6}}},
 		{rdb.Get(ctx, shard.terms()).Val(), "aversion" + goldenTerms, [][2]int{{0, 8}}},
 		{rdb.Get(ctx, shard.Head()).Val(), goldenHead, [][2]int{{1, 17}, {21, 29}}},
 	} {
@@ -219,19 +219,19 @@ func TestScriptsKeepTheLargestNumbers(t *testing.T) {
 	offer := s.open("large", 1, Span{first, 1 << 40})
 	s.send(offer, Ticket{ID: id, User: "ann"})
 	again, state := s.claim(offer, "ann"), s.state("large")
-	if units := s.units("large"); again.Holder.ID != id || !slices.Equal(units, []int64{first}) || state.Span != (Span{first + 1, 1<<40 - 1}) {
+	if units := s.units("large"); again.LiveClaim.ID != id || !slices.Equal(units, []int64{first}) || state.Span != (Span{first + 1, 1<<40 - 1}) {
 		t.Errorf("answered %+v and queued %v, in state %+v", again, units, state)
 	}
 }
 
-func FuzzEntry(f *testing.F) {
-	for _, e := range goldenEntries {
+func FuzzItem(f *testing.F) {
+	for _, e := range goldenItems {
 		f.Add(e.Raw)
 	}
 	f.Fuzz(func(t *testing.T, raw string) {
-		e, err := ParseEntry(raw)
-		if err != nil && !reflect.DeepEqual(e, Entry{Raw: raw}) {
-			t.Errorf("an unreadable entry gave %+v", e)
+		e, err := ParseItem(raw)
+		if err != nil && !reflect.DeepEqual(e, Item{Raw: raw}) {
+			t.Errorf("an unreadable item gave %+v", e)
 		}
 		if err == nil && e.Encode() != raw {
 			t.Errorf("%q came back as %q", raw, e.Encode())
@@ -244,12 +244,12 @@ func FuzzEntry(f *testing.F) {
 	})
 }
 
-func FuzzHolders(f *testing.F) {
-	f.Add(goldenHolder + goldenHolder)
-	f.Add(goldenHolder[:15])
+func FuzzLiveClaims(f *testing.F) {
+	f.Add(goldenLiveClaim + goldenLiveClaim)
+	f.Add(goldenLiveClaim[:15])
 	f.Fuzz(func(t *testing.T, value string) {
-		if holders, err := ParseHolders(value); err == nil && string(packHolders(holders)) != value {
-			t.Errorf("%q came back as %q", value, packHolders(holders))
+		if holders, err := ParseLiveClaims(value); err == nil && string(packLiveClaims(holders)) != value {
+			t.Errorf("%q came back as %q", value, packLiveClaims(holders))
 		}
 	})
 }

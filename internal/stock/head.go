@@ -24,7 +24,7 @@ type Head struct {
 	Phase      Phase
 	Generation int64
 	Op         int64 // the last op applied
-	Sequence   int64 // of its last queue entry
+	Sequence   int64 // of its last queue item
 	Available  int64
 	Claimed    int64
 	Span       Span  // its lowest units, which are given out next

@@ -15,7 +15,7 @@ import (
 // Channels carry hints that the scripts publish.
 const (
 	QueueChannel   = "doorbuster:queue"   // a lane's queue is no longer empty; the message is its key
-	DrainedChannel = "doorbuster:drained" // entries are in the ledger; ParseDrained reads the message
+	DrainedChannel = "doorbuster:drained" // items are in the ledger; ParseDrained reads the message
 )
 
 // Lanes is the number of lanes. It is part of the stored format.

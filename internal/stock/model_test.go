@@ -26,7 +26,7 @@ func checkAgainstModel(s *shop, r *rand.Rand, coupon string) {
 			free = append(free, spans[len(spans)-1].First+i)
 		}
 	}
-	offer, c, held := s.open(coupon, 1+r.IntN(3), spans...), newCaller(s.server.Client, coupon), map[string][]Holder{}
+	offer, c, held := s.open(coupon, 1+r.IntN(3), spans...), newCaller(s.server.Client, coupon), map[string][]LiveClaim{}
 	var proposed, queued []QueuedClaim
 	for range 20 {
 		requests := make([]Request, oneOf(r, 1, 1, 2, 64, maxCallClaims))
@@ -37,8 +37,8 @@ func checkAgainstModel(s *shop, r *rand.Rand, coupon string) {
 			ticket := requests[i].Ticket
 			want := expect(requests[i], held[ticket.User], len(free))
 			if want.Outcome == Won {
-				want.Holder.ClaimedAt = got.Holder.ClaimedAt
-				holder := want.Holder
+				want.LiveClaim.ClaimedAt = got.LiveClaim.ClaimedAt
+				holder := want.LiveClaim
 				holder.Unit = free[0]
 				held[ticket.User] = append(held[ticket.User], holder)
 				proposed, free = append(proposed, QueuedClaim{ticket, free[0]}), free[1:]
@@ -48,17 +48,17 @@ func checkAgainstModel(s *shop, r *rand.Rand, coupon string) {
 			}
 		}
 	}
-	entries := s.queued(coupon)
-	for i, e := range entries {
+	items := s.queued(coupon)
+	for i, e := range items {
 		if queued = append(queued, e.Claims...); e.Sequence != int64(i+1) || e.Encode() != e.Raw {
-			s.t.Fatalf("%s: entry %d is %+v, which Go writes as %q", coupon, i, e, e.Encode())
+			s.t.Fatalf("%s: item %d is %+v, which Go writes as %q", coupon, i, e, e.Encode())
 		}
 	}
 	if !reflect.DeepEqual(queued, proposed) {
 		s.t.Fatalf("%s: queued %+v, want %+v", coupon, queued, proposed)
 	}
 	state := s.state(coupon)
-	if state.Available != int64(len(free)) || state.Queued != int64(len(queued)) || state.Claimed != state.Queued || state.Sequence != int64(len(entries)) {
+	if state.Available != int64(len(free)) || state.Queued != int64(len(queued)) || state.Claimed != state.Queued || state.Sequence != int64(len(items)) {
 		s.t.Fatalf("%s: state is %+v with %d free", coupon, state, len(free))
 	}
 }
@@ -70,14 +70,14 @@ func randomTicket(r *rand.Rand) Ticket {
 	}
 }
 
-func expect(r Request, held []Holder, free int) Answer {
+func expect(r Request, held []LiveClaim, free int) Answer {
 	limited := !r.Flags.Has(Granted)
-	if i := slices.IndexFunc(held, func(h Holder) bool { return r.Key != "" && h.Key == r.Key }); i >= 0 {
-		return Answer{Outcome: Repeat, Holder: held[i]}
+	if i := slices.IndexFunc(held, func(h LiveClaim) bool { return r.Key != "" && h.Key == r.Key }); i >= 0 {
+		return Answer{Outcome: Repeat, LiveClaim: held[i]}
 	}
 	switch {
 	case limited && r.Offer.Limit == 1 && len(held) > 0:
-		return Answer{Outcome: Repeat, Holder: held[0]}
+		return Answer{Outcome: Repeat, LiveClaim: held[0]}
 	case limited && len(held) >= r.Offer.Limit:
 		return Answer{Outcome: AtLimit}
 	case free == 0:
@@ -85,7 +85,7 @@ func expect(r Request, held []Holder, free int) Answer {
 	case r.Flags.Has(Looks):
 		return Answer{Outcome: Looked}
 	}
-	return Answer{Outcome: Won, Holder: Holder{ID: r.ID, Key: r.Key}}
+	return Answer{Outcome: Won, LiveClaim: LiveClaim{ID: r.ID, Key: r.Key}}
 }
 
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }

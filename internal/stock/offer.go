@@ -21,10 +21,10 @@ type Offer struct {
 
 // offerShard is what every call for one shard of an offer repeats.
 type offerShard struct {
-	lane  Lane
-	name  string
-	entry []byte // the constant part of its queue entries
-	seen  *seen
+	lane Lane
+	name string
+	item []byte // the constant part of its queue items
+	seen *seen
 
 	head, terms, stock, holders string // its keys
 }
@@ -46,9 +46,9 @@ func parseOffer(coupon, encoded string, now int64) (*Offer, error) {
 	}
 	o.rules = o.packRules()
 	for _, shard := range ShardsOf(coupon, o.Shards) {
-		entry := Entry{Kind: Claims, Shard: shard, Generation: o.Generation, Conditions: o.conditions()}
+		item := Item{Kind: Claims, Shard: shard, Generation: o.Generation, Conditions: o.conditions()}
 		o.shards = append(o.shards, offerShard{
-			lane: shard.Lane(), name: shard.String(), entry: entry.appendConstant(nil), seen: new(seen),
+			lane: shard.Lane(), name: shard.String(), item: item.appendConstant(nil), seen: new(seen),
 			head: shard.Head(), terms: shard.terms(), stock: shard.Stock(), holders: shard.Holders(),
 		})
 	}

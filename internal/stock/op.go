@@ -47,8 +47,8 @@ type Op struct {
 }
 
 // Adoption returns the op that gives a user holders.
-func Adoption(user string, holders []Holder) Op {
-	return Op{Kind: OpAdopt, User: user, Holders: packHolders(holders), Count: len(holders)}
+func Adoption(user string, live []LiveClaim) Op {
+	return Op{Kind: OpAdopt, User: user, Holders: packLiveClaims(live), Count: len(live)}
 }
 
 // Freed names a claim that no longer holds its slot.

@@ -26,11 +26,11 @@ func TestClaimIsWholeOrNothingWhicheverPermissionIsMissing(t *testing.T) {
 		if i < 2 { // a lost hint does no harm
 			made = 1
 		}
-		entries, state := s.server.Client.LLen(ctx, shard.Lane().Queue()).Val(), s.state(coupon)
+		items, state := s.server.Client.LLen(ctx, shard.Lane().Queue()).Val(), s.state(coupon)
 		s.claim(offer, "bob")
 		next := slices.Max(s.units(coupon))
-		if (err == nil) != (made == 1) || entries != made || state.Queued != made || state.Claimed != made || next != made {
-			t.Errorf("%s: %v left %d entries and %+v, and the next unit is %d", lack, err, entries, state, next)
+		if (err == nil) != (made == 1) || items != made || state.Queued != made || state.Claimed != made || next != made {
+			t.Errorf("%s: %v left %d items and %+v, and the next unit is %d", lack, err, items, state, next)
 		}
 	}
 }

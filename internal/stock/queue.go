@@ -14,11 +14,11 @@ import (
 	"doorbuster/lua"
 )
 
-// A run of entries ends at either bound; the second is about 5,000 claims.
+// A run of items ends at either bound; the second is about 5,000 claims.
 const (
-	runEntries = 1024
-	runBytes   = 256 << 10
-	scanStep   = 256
+	runItems = 1024
+	runBytes = 256 << 10
+	scanStep = 256
 )
 
 var (
@@ -33,24 +33,24 @@ type Queues struct{ rdb *store.Redis }
 // NewQueues returns the queues in rdb.
 func NewQueues(rdb *store.Redis) Queues { return Queues{rdb} }
 
-// Read returns a bounded run of entries from the head of a lane's queue.
+// Read returns a bounded run of items from the head of a lane's queue.
 func (q Queues) Read(ctx context.Context, lane Lane) ([]string, error) {
-	run, err := queueRead.Run(ctx, q.rdb, []string{lane.Queue(), lane.owner()}, runEntries, runBytes, q.rdb.Installation).StringSlice()
+	run, err := queueRead.Run(ctx, q.rdb, []string{lane.Queue(), lane.owner()}, runItems, runBytes, q.rdb.Installation).StringSlice()
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", lane.Queue(), err)
 	}
 	return run, nil
 }
 
-// Remove takes entries off the head of the queue, as far as they are still there, and says so on DrainedChannel.
-func (q Queues) Remove(ctx context.Context, lane Lane, entries []Entry) error {
-	args := make([]any, 0, 3*len(entries)+1)
+// Remove takes items off the head of the queue, as far as they are still there, and says so on DrainedChannel.
+func (q Queues) Remove(ctx context.Context, lane Lane, items []Item) error {
+	args := make([]any, 0, 3*len(items)+1)
 	var latest int64
-	for i := range entries {
-		e := &entries[i]
-		args = append(args, e.Raw, e.Shard.String(), len(e.Claims))
-		if e.Kind == Claims {
-			latest = max(latest, e.At.UnixMilli())
+	for i := range items {
+		it := &items[i]
+		args = append(args, it.Raw, it.Shard.String(), len(it.Claims))
+		if it.Kind == Claims {
+			latest = max(latest, it.At.UnixMilli())
 		}
 	}
 	args = append(args, fmt.Sprintf("%d:%d", lane, latest))
@@ -60,7 +60,7 @@ func (q Queues) Remove(ctx context.Context, lane Lane, entries []Entry) error {
 	return nil
 }
 
-// Empty hands every lane's entries to record, a run at a time, and removes each run that it accepts.
+// Empty hands every lane's items to record, a run at a time, and removes each run that it accepts.
 // The caller removes the shards afterwards, whose counts of queued claims may be left too high.
 func (q Queues) Empty(ctx context.Context, record func(lane Lane, run []string) error) error {
 	for lane := range Lane(Lanes) {
@@ -75,11 +75,11 @@ func (q Queues) Empty(ctx context.Context, record func(lane Lane, run []string) 
 			if err := record(lane, run); err != nil {
 				return err
 			}
-			entries := make([]Entry, len(run))
+			items := make([]Item, len(run))
 			for i, raw := range run {
-				entries[i].Raw = raw
+				items[i].Raw = raw
 			}
-			if err := q.Remove(ctx, lane, entries); err != nil {
+			if err := q.Remove(ctx, lane, items); err != nil {
 				return err
 			}
 		}
@@ -96,7 +96,7 @@ func ParseDrained(message string) (lane Lane, upTo time.Time, ok bool) {
 
 // PushBarrier appends a barrier to a lane's queue.
 func (q Queues) PushBarrier(ctx context.Context, lane Lane, token string) error {
-	barrier := Entry{Kind: Barrier, At: time.Now(), Token: token}
+	barrier := Item{Kind: Barrier, At: time.Now(), Token: token}
 	if err := queuePush.Run(ctx, q.rdb, []string{lane.Queue()}, barrier.Encode()).Err(); err != nil {
 		return fmt.Errorf("push a barrier to %s: %w", lane.Queue(), err)
 	}
@@ -121,9 +121,9 @@ func (q Queues) Filled(ctx context.Context) (lanes []Lane, err error) {
 
 // Depth is how far behind one lane's drain is.
 type Depth struct {
-	Entries int64
-	Claims  int64
-	Oldest  time.Time // zero if the queue is empty
+	Items  int64
+	Claims int64
+	Oldest time.Time // zero if the queue is empty
 }
 
 // Depths returns the depth of every lane.
@@ -140,8 +140,8 @@ func (q Queues) Depths(ctx context.Context) (depths [Lanes]Depth, err error) {
 		return depths, fmt.Errorf("measure the queues: %w", err)
 	}
 	for lane := range depths {
-		head, _ := ParseEntry(heads[lane].Val()) // an empty queue or an unreadable head has no age
-		depths[lane] = Depth{Entries: lengths[lane].Val(), Claims: atoi(totals[lane].Val()), Oldest: head.At}
+		head, _ := ParseItem(heads[lane].Val()) // an empty queue or an unreadable head has no age
+		depths[lane] = Depth{Items: lengths[lane].Val(), Claims: atoi(totals[lane].Val()), Oldest: head.At}
 	}
 	return depths, nil
 }

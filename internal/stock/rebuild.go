@@ -23,7 +23,7 @@ var shardReconcile = lua.Script("shard_reconcile")
 type Rebuild struct {
 	shards  Shards
 	token   string
-	pending map[Shard][]any // users and their holders, not yet sent
+	pending map[Shard][]any // users and their live claims, not yet sent
 	loaded  map[Shard]int64
 }
 
@@ -45,10 +45,10 @@ func (r *Rebuild) Reset(ctx context.Context, shards []Shard) error {
 	return r.each(ctx, shards, "reset")
 }
 
-// Load gives a user all their holders.
-func (r *Rebuild) Load(ctx context.Context, shard Shard, user string, holders []Holder) error {
-	r.pending[shard] = append(r.pending[shard], user, packHolders(holders))
-	r.loaded[shard] += int64(len(holders))
+// Load gives a user all their live claims.
+func (r *Rebuild) Load(ctx context.Context, shard Shard, user string, live []LiveClaim) error {
+	r.pending[shard] = append(r.pending[shard], user, packLiveClaims(live))
+	r.loaded[shard] += int64(len(live))
 	if len(r.pending[shard]) < 2*loadStep {
 		return nil
 	}

@@ -7,7 +7,7 @@ func TestScriptClosesAShardThatIsBehindWhatItsCallerHasSeen(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
 	for name, goOn := range map[string]func(*Offer) *Offer{
-		"an entry": func(offer *Offer) *Offer {
+		"an item": func(offer *Offer) *Offer {
 			s.claim(offer, "ann")
 			return offer
 		},
@@ -22,7 +22,7 @@ func TestScriptClosesAShardThatIsBehindWhatItsCallerHasSeen(t *testing.T) {
 			s.claim(paused, "ann")
 			return paused
 		},
-		"an entry under earlier terms": func(offer *Offer) *Offer {
+		"an item under earlier terms": func(offer *Offer) *Offer {
 			s.claim(offer, "ann")
 			s.setTerms(offer.Coupon, Terms{Limit: 2})
 			return s.claim(offer, "ann").Offer
@@ -49,7 +49,7 @@ func TestNewGenerationIsNotTakenForAShardThatIsBehind(t *testing.T) {
 	rebuild := s.shards.NewRebuild()
 	s.must(rebuild.Close(ctx, shards))
 	s.must(rebuild.Reset(ctx, shards))
-	s.must(rebuild.Load(ctx, shards[0], "ann", []Holder{{ClaimedAt: goldenTime, ID: 1}}))
+	s.must(rebuild.Load(ctx, shards[0], "ann", []LiveClaim{{ClaimedAt: goldenTime, ID: 1}}))
 	s.must(rebuild.Begin(ctx, shards, 2))
 	for i, op := range []Op{{Kind: OpTerms, Terms: &Terms{Generation: 2, Shards: 1, Limit: 1}}, {Kind: OpOpen}} {
 		s.must(s.shards.Apply(ctx, shards[0], 2, int64(i+1), op))

@@ -40,11 +40,11 @@ type State struct {
 
 // Inspect returns the state of each shard.
 func (s Shards) Inspect(ctx context.Context, shards []Shard) ([]State, error) {
-	groups := byLane(shards)
-	replies, err := s.runEach(ctx, shardInspect, len(groups), func(i int) (keys []string, args []any) {
-		lane := groups[i][0].Lane()
+	calls := byLane(shards)
+	replies, err := s.runEach(ctx, shardInspect, len(calls), func(i int) (keys []string, args []any) {
+		lane := calls[i][0].Lane()
 		keys = []string{lane.Queue(), lane.backlog()}
-		for _, shard := range groups[i] {
+		for _, shard := range calls[i] {
 			keys, args = append(keys, shard.Head(), shard.terms()), append(args, shard.String())
 		}
 		return keys, args
@@ -55,7 +55,7 @@ func (s Shards) Inspect(ctx context.Context, shards []Shard) ([]State, error) {
 	found := make(map[Shard]State, len(shards))
 	for i, reply := range replies {
 		now, length, perShard := atoi(reply[0]), atoi(reply[1]), reply[2:]
-		for n, shard := range groups[i] {
+		for n, shard := range calls[i] {
 			found[shard] = State{Head: ParseHead(perShard[2*n]), Queued: atoi(perShard[2*n+1]), QueueEmpty: length == 0, now: now}
 		}
 	}
@@ -66,16 +66,16 @@ func (s Shards) Inspect(ctx context.Context, shards []Shard) ([]State, error) {
 	return states, nil
 }
 
-// byLane sorts shards into groups that one call can read.
-func byLane(shards []Shard) (groups [][]Shard) {
+// byLane sorts shards into calls that one call can read.
+func byLane(shards []Shard) (calls [][]Shard) {
 	var lanes [Lanes][]Shard
 	for _, shard := range shards {
 		lanes[shard.Lane()] = append(lanes[shard.Lane()], shard)
 	}
 	for _, inLane := range lanes {
-		groups = slices.AppendSeq(groups, slices.Chunk(inLane, shardsStep))
+		calls = slices.AppendSeq(calls, slices.Chunk(inLane, shardsStep))
 	}
-	return groups
+	return calls
 }
 
 // runEach runs a script that returns strings n times, in one pipeline.
@@ -141,9 +141,9 @@ func (s Shards) Offer(ctx context.Context, coupon string) (*Offer, error) {
 // Release sends up to units from donor to the shard numbered receiver, unless
 // the donor has released stock since it was seen. It returns the units sent.
 func (s Shards) Release(ctx context.Context, donor Shard, seen State, receiver int, units int64) (int64, error) {
-	entry := Entry{Kind: Release, Shard: donor, Generation: seen.Generation, Receiver: receiver, Number: seen.Released + 1}
+	item := Item{Kind: Release, Shard: donor, Generation: seen.Generation, Receiver: receiver, Number: seen.Released + 1}
 	keys := []string{donor.Head(), donor.Stock(), donor.Lane().Queue()}
-	sent, err := shardRelease.Run(ctx, s.rdb, keys, seen.Generation, seen.Released, units, entry.appendConstant(nil)).Int64()
+	sent, err := shardRelease.Run(ctx, s.rdb, keys, seen.Generation, seen.Released, units, item.appendConstant(nil)).Int64()
 	if err != nil {
 		return 0, fmt.Errorf("release stock of %s: %w", donor, err)
 	}

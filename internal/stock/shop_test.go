@@ -120,18 +120,18 @@ func (s *shop) state(coupon string) State {
 	return states[0]
 }
 
-// queued returns the entries of a coupon's first shard.
-func (s *shop) queued(coupon string) (entries []Entry) {
+// queued returns the items of a coupon's first shard.
+func (s *shop) queued(coupon string) (items []Item) {
 	s.t.Helper()
 	shard := Shard{Coupon: coupon}
 	for _, raw := range s.server.LRange(s.t.Context(), shard.Lane().Queue(), 0, -1).Val() {
-		e, err := ParseEntry(raw)
+		e, err := ParseItem(raw)
 		s.must(err)
 		if e.Shard == shard {
-			entries = append(entries, e)
+			items = append(items, e)
 		}
 	}
-	return entries
+	return items
 }
 
 // units returns the units of a coupon's queued claims, in their order.
@@ -165,7 +165,7 @@ func ask(offer *Offer, user string) Request { return Request{Ticket: Ticket{User
 
 // load makes requests a caller's next call, and gives each an id.
 func (s *shop) load(c *caller, requests ...Request) []*waiter {
-	c.groups, c.size = nil, 0
+	c.sections, c.size = nil, 0
 	waiting := make([]*waiter, len(requests))
 	for i := range requests {
 		requests[i].ID = s.lastID.Add(1)

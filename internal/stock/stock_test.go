@@ -25,7 +25,7 @@ func TestOneCallServesManyCouponsAndQueuesEachClaim(t *testing.T) {
 	for i := range 48 * 25 {
 		crowd.Go(func() {
 			if a := s.claim(offers[i%48], fmt.Sprint(i)); a.Outcome == Won {
-				won.Store(a.Holder.ID, fmt.Sprint(offers[i%48].Coupon, " ", i, " ", a.Holder.ClaimedAt))
+				won.Store(a.LiveClaim.ID, fmt.Sprint(offers[i%48].Coupon, " ", i, " ", a.LiveClaim.ClaimedAt))
 			}
 		})
 	}
@@ -34,7 +34,7 @@ func TestOneCallServesManyCouponsAndQueuesEachClaim(t *testing.T) {
 	queued := 0
 	for lane := range Lane(Lanes) {
 		for _, raw := range s.server.LRange(t.Context(), lane.Queue(), 0, -1).Val() {
-			e, err := ParseEntry(raw)
+			e, err := ParseItem(raw)
 			s.must(err)
 			for _, c := range e.Claims {
 				if told, _ := won.LoadAndDelete(c.ID); told != fmt.Sprint(e.Shard.Coupon, " ", c.User, " ", e.At) {
@@ -123,10 +123,10 @@ func TestQueueIsBoundedAndTrimmedByItsBytes(t *testing.T) {
 	}
 	run, err := s.queues.Read(ctx, lane)
 	s.must(err)
-	head, err := ParseEntry(run[0])
+	head, err := ParseItem(run[0])
 	s.must(err)
 	for range 2 { // the second is a resend
-		s.must(s.queues.Remove(ctx, lane, []Entry{head}))
+		s.must(s.queues.Remove(ctx, lane, []Item{head}))
 	}
 	if got := claimAll("c", "d"); got != "WO" || s.state("bound").Queued != 2 {
 		t.Errorf("outcomes are %s, in state %+v", got, s.state("bound"))
@@ -152,7 +152,7 @@ func TestOpsApplyOnceAndInOrder(t *testing.T) {
 		crumbs = append(crumbs, Span{5000 + 2*i, 1})
 	}
 	s.apply("ops", Op{Kind: OpAdd, Spans: crumbs})
-	first, second := s.claim(offer, "ann").Holder, s.claim(offer, "ann").Holder
+	first, second := s.claim(offer, "ann").LiveClaim, s.claim(offer, "ann").LiveClaim
 	s.apply("ops", Op{Kind: OpRemove, Spans: []Span{{0, 3 * 4096}}})
 	s.apply("ops", Op{Kind: OpFree, Frees: []Freed{{"ann", first.ID}, {"ann", first.ID}, {"nobody", second.ID}}})
 
@@ -179,7 +179,7 @@ func TestUnitThatComesBackIsGivenOutNext(t *testing.T) {
 func TestAdoptedHoldersCountOnceAndAreFound(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	offer, holders := s.open("alias", 2, Span{0, 5}), []Holder{{goldenTime, 7, "k", 20}, {goldenTime, 8, "", 21}}
+	offer, holders := s.open("alias", 2, Span{0, 5}), []LiveClaim{{goldenTime, 7, "k", 20}, {goldenTime, 8, "", 21}}
 	for range 2 {
 		s.apply("alias", Adoption("ann", holders))
 	}
@@ -187,8 +187,8 @@ func TestAdoptedHoldersCountOnceAndAreFound(t *testing.T) {
 		t.Errorf("answered %+v in state %+v", a, state)
 	}
 	shard := Shard{Coupon: "alias"}
-	found, err := s.shards.Holdings(t.Context(), []Shard{{Coupon: "other"}, shard}, []string{"bob", "ann"})
-	if err != nil || found[0] != nil || !slices.Equal(found[1], []Holding{{holders[0], shard}, {holders[1], shard}}) {
+	found, err := s.shards.FindClaims(t.Context(), []Shard{{Coupon: "other"}, shard}, []string{"bob", "ann"})
+	if err != nil || found[0] != nil || !slices.Equal(found[1], []FoundClaim{{holders[0], shard}, {holders[1], shard}}) {
 		t.Errorf("found %+v: %v", found, err)
 	}
 }

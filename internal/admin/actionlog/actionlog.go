@@ -1,4 +1,4 @@
-// Package actionlog owns the record of who did what. A line is written in the
+// Package actionlog owns the log of who did what. An action is written in the
 // transaction of its change, so neither exists without the other.
 package actionlog
 
@@ -19,7 +19,7 @@ import (
 	"doorbuster/internal/store/erasure"
 )
 
-// Action is a line of the action log. It never holds a key or a code.
+// Action is one record in the action log. It never holds a key or a code.
 type Action struct {
 	ID     int64     `json:"id,string"`
 	At     time.Time `json:"at"`
@@ -30,12 +30,12 @@ type Action struct {
 	User   string    `json:"user_id,omitzero" doc:"For whom it was done."`
 }
 
-// By starts a line of the log. coupon may be empty.
+// By returns an action of that actor. coupon may be empty.
 func By(who auth.Actor, action, coupon, detail string) Action {
 	return Action{Actor: who.Name, Action: action, Coupon: coupon, Detail: detail}
 }
 
-// Record writes a line of the log.
+// Record writes an action to the log.
 func Record(ctx context.Context, db store.Querier, a Action) error {
 	_, err := db.Exec(ctx, `INSERT INTO actions (actor, action, coupon_id, detail, user_id) VALUES ($1, $2, nullif($3, ''), $4, nullif($5, ''))`,
 		a.Actor, a.Action, a.Coupon, a.Detail, a.User)
@@ -45,7 +45,7 @@ func Record(ctx context.Context, db store.Querier, a Action) error {
 	return nil
 }
 
-// Filter picks lines of the log. A zero field picks all.
+// Filter picks actions. A zero field picks all.
 type Filter struct {
 	Coupon string    `query:"coupon_id" doc:"Only the actions on this coupon."`
 	User   string    `query:"user_id" doc:"Only what was done for this user."`
@@ -84,7 +84,7 @@ func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) error {
 	return err
 }
 
-// Prune removes some lines that are older than age, and reports whether more remain.
+// Prune removes some actions that are older than age, and reports whether more remain.
 func Prune(ctx context.Context, db store.Querier, age time.Duration) (more bool, err error) {
 	const step = 1000
 	tag, err := db.Exec(ctx, `DELETE FROM actions WHERE id IN (SELECT id FROM actions ORDER BY id LIMIT $1) AND at < now() - $2::interval`, step, age)

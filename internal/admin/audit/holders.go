@@ -14,13 +14,13 @@ import (
 // holdersStep is about how many holders are looked up in the ledger at a time.
 const holdersStep = 8192
 
-// seenHolder is one holder in Redis.
-type seenHolder struct {
+// seenLiveClaim is one live claim in Redis.
+type seenLiveClaim struct {
 	user  string
 	claim int64
 }
 
-// checkHolders finds the holders that no claim stands behind. The opposite is
+// checkHolders finds the live claims that do not stand in the ledger. The opposite is
 // found with each claim's unit.
 func (in *inspection) checkHolders(ctx context.Context) error {
 	for _, shard := range in.shards {
@@ -38,7 +38,7 @@ func (in *inspection) checkHolders(ctx context.Context) error {
 	return nil
 }
 
-func (in *inspection) scanHolders(ctx context.Context, shard stock.Shard, cursor uint64) (seen []seenHolder, next uint64, err error) {
+func (in *inspection) scanHolders(ctx context.Context, shard stock.Shard, cursor uint64) (seen []seenLiveClaim, next uint64, err error) {
 	for more := true; more && len(seen) < holdersStep; more = cursor != 0 {
 		var pairs []string
 		pairs, cursor, err = store.ScanHash(ctx, in.rdb, shard.Holders(), cursor, usersStep).Result()
@@ -46,23 +46,23 @@ func (in *inspection) scanHolders(ctx context.Context, shard stock.Shard, cursor
 			return nil, 0, fmt.Errorf("scan the holders of %s: %w", shard, err)
 		}
 		for pair := range slices.Chunk(pairs, 2) {
-			seen = in.appendHolders(seen, shard, pair[0], pair[1])
+			seen = in.appendLiveClaims(seen, shard, pair[0], pair[1])
 		}
 	}
 	return seen, cursor, nil
 }
 
-// appendHolders reports at once what no moment of a sale can explain.
-func (in *inspection) appendHolders(seen []seenHolder, shard stock.Shard, user, value string) []seenHolder {
-	holders, err := stock.ParseHolders(value)
+// appendLiveClaims reports at once what no moment of a sale can explain.
+func (in *inspection) appendLiveClaims(seen []seenLiveClaim, shard stock.Shard, user, value string) []seenLiveClaim {
+	live, err := stock.ParseLiveClaims(value)
 	if err != nil {
 		in.report.add(Finding{Kind: Unreadable, User: user, Detail: fmt.Sprintf("shard %d has damaged holders for the user", shard.Index)})
 	}
-	for i, h := range holders {
-		switch held := (seenHolder{user, h.ID}); {
+	for i, lc := range live {
+		switch held := (seenLiveClaim{user, lc.ID}); {
 		case stock.ShardOf(in.id, user, len(in.shards)) != shard:
 			in.report.add(held.finding(fmt.Sprintf("it is in shard %d, which does not serve the user", shard.Index)))
-		case has(holders[:i], h.ID):
+		case has(live[:i], lc.ID):
 			in.report.add(held.finding("the user has the same claim twice"))
 		default:
 			seen = append(seen, held)
@@ -71,14 +71,13 @@ func (in *inspection) appendHolders(seen []seenHolder, shard stock.Shard, user, 
 	return seen
 }
 
-func (h seenHolder) finding(detail string) Finding {
-	return Finding{Kind: HolderWithoutClaim, User: h.user, Claim: h.claim, Detail: detail}
+func (lc seenLiveClaim) finding(detail string) Finding {
+	return Finding{Kind: HolderWithoutClaim, User: lc.user, Claim: lc.claim, Detail: detail}
 }
 
-// checkSeen follows a holder's one-way life: it appears, its claim reaches
-// the ledger, the claim ends, an op frees it. One whose claim does not stand
-// after a barrier must therefore be gone after the ops.
-func (in *inspection) checkSeen(ctx context.Context, shard stock.Shard, seen []seenHolder) error {
+// checkSeen follows a claim's one-way life: it appears in Redis, reaches the ledger, ends, and an op
+// frees it. One that does not stand in the ledger after a barrier must therefore have left Redis after the ops.
+func (in *inspection) checkSeen(ctx context.Context, shard stock.Shard, seen []seenLiveClaim) error {
 	suspects, err := in.withoutClaims(ctx, seen)
 	if err != nil || len(suspects) == 0 {
 		return err
@@ -99,22 +98,22 @@ func (in *inspection) checkSeen(ctx context.Context, shard stock.Shard, seen []s
 		if err != nil {
 			return err
 		}
-		for i, h := range step {
-			if has(held[i], h.claim) {
-				in.report.add(h.finding("Redis counts it toward the user's limit, but no such claim stands in the ledger"))
+		for i, lc := range step {
+			if has(held[i], lc.claim) {
+				in.report.add(lc.finding("Redis counts it toward the user's limit, but no such claim stands in the ledger"))
 			}
 		}
 	}
 	return nil
 }
 
-func (in *inspection) withoutClaims(ctx context.Context, seen []seenHolder) ([]seenHolder, error) {
+func (in *inspection) withoutClaims(ctx context.Context, seen []seenLiveClaim) ([]seenLiveClaim, error) {
 	users, claims := columns(seen)
 	rows, _ := in.db.Query(ctx, `
 		SELECT n - 1 FROM unnest($2::bytea[], $3::bigint[]) WITH ORDINALITY AS h (user_id, id, n)
 		WHERE (SELECT holds AND coupon_id = $1 AND convert_to(user_id, 'UTF8') = h.user_id FROM claims WHERE id = h.id) IS NOT TRUE`,
 		in.id, asBytes(users), claims)
-	without, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (seenHolder, error) {
+	without, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (seenLiveClaim, error) {
 		i, err := pgx.RowTo[int](row)
 		return seen[i], err
 	})
@@ -124,10 +123,10 @@ func (in *inspection) withoutClaims(ctx context.Context, seen []seenHolder) ([]s
 	return without, nil
 }
 
-func columns(holders []seenHolder) (users []string, claims []int64) {
-	users, claims = make([]string, len(holders)), make([]int64, len(holders))
-	for i, h := range holders {
-		users[i], claims[i] = h.user, h.claim
+func columns(live []seenLiveClaim) (users []string, claims []int64) {
+	users, claims = make([]string, len(live)), make([]int64, len(live))
+	for i, lc := range live {
+		users[i], claims[i] = lc.user, lc.claim
 	}
 	return users, claims
 }

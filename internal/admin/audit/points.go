@@ -8,7 +8,7 @@ import (
 )
 
 // A charge or a refund is committed with its claim's status, and a balance with
-// its entries, so one statement sees them agree at any moment of a sale.
+// its movements, so one statement sees them agree at any moment of a sale.
 const selectWrongPoints = `
 	WITH paid AS (
 		SELECT c.id, c.user_id, c.status, coalesce(c.points, 0) AS price,

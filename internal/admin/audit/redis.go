@@ -25,7 +25,7 @@ type redisWindow struct {
 type sighting struct {
 	copies int  // how often it is in stock
 	shard  int  // where it was last seen
-	held   bool // the claim that the ledger names has its holder
+	held   bool // Redis has the claim that the ledger names
 }
 
 func (in *inspection) readRedis(ctx context.Context, b *ledgerWindow) (*redisWindow, error) {
@@ -107,19 +107,19 @@ func (in *inspection) readHolders(ctx context.Context, b *ledgerWindow, s *redis
 }
 
 // holdersOf counts a damaged value as none; the scan of holders reports it.
-func (in *inspection) holdersOf(ctx context.Context, shard stock.Shard, users []string) ([][]stock.Holder, error) {
+func (in *inspection) holdersOf(ctx context.Context, shard stock.Shard, users []string) ([][]stock.LiveClaim, error) {
 	values, err := in.rdb.HMGet(ctx, shard.Holders(), users...).Result()
 	if err != nil {
 		return nil, fmt.Errorf("read holders of %s: %w", shard, err)
 	}
-	held := make([][]stock.Holder, len(users))
+	held := make([][]stock.LiveClaim, len(users))
 	for i, value := range values {
 		text, _ := value.(string)
-		held[i], _ = stock.ParseHolders(text)
+		held[i], _ = stock.ParseLiveClaims(text)
 	}
 	return held, nil
 }
 
-func has(holders []stock.Holder, claim int64) bool {
-	return slices.ContainsFunc(holders, func(h stock.Holder) bool { return h.ID == claim })
+func has(live []stock.LiveClaim, claim int64) bool {
+	return slices.ContainsFunc(live, func(lc stock.LiveClaim) bool { return lc.ID == claim })
 }

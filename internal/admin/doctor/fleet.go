@@ -67,7 +67,7 @@ func checkWorkers(instances []fleet.Instance) Check {
 // backlog is one lane's queue.
 type backlog struct {
 	claims int64
-	age    time.Duration // of its oldest entry
+	age    time.Duration // of its oldest item
 }
 
 func total(backlogs [stock.Lanes]backlog) (all backlog) {
@@ -78,7 +78,7 @@ func total(backlogs [stock.Lanes]backlog) (all backlog) {
 }
 
 func readBacklogs(ctx context.Context, rdb *store.Redis) (backlogs [stock.Lanes]backlog, err error) {
-	// Entries carry the time of Redis. Asked first, it cannot make one seem older than it is.
+	// Items carry the time of Redis. Asked first, it cannot make one seem older than it is.
 	now, err := rdb.Time(ctx).Result()
 	if err != nil {
 		return backlogs, fmt.Errorf("read the clock of Redis: %w", err)

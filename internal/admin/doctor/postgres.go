@@ -84,6 +84,6 @@ func (u unfinished) checkDeadLetters() Check {
 	if u.deadLetters == 0 {
 		return verdict(Pass, "none")
 	}
-	return verdict(Warn, "queue entries that could not be recorded: %d", u.deadLetters).
+	return verdict(Warn, "queue items that could not be recorded: %d", u.deadLetters).
 		advise("read their causes at /v1/admin/dead-letters, then replay or discard them")
 }

@@ -83,11 +83,11 @@ func (r *Reporter) Totals(ctx context.Context, id, tz string) (Totals, error) {
 	if len(batches) == 0 {
 		return t, nil
 	}
-	err = ledger.EachGroup(ctx, r.db, batches, func(g ledger.Group) { t.add(g, zone) })
+	err = ledger.EachSubtotal(ctx, r.db, batches, func(g ledger.Subtotal) { t.add(g, zone) })
 	return t, err
 }
 
-func (t *Totals) add(g ledger.Group, zone *time.Location) {
+func (t *Totals) add(g ledger.Subtotal, zone *time.Location) {
 	t.Tally.add(g)
 
 	batch := &t.ByBatch[g.Batch]
@@ -103,7 +103,7 @@ func (t *Totals) add(g ledger.Group, zone *time.Location) {
 	t.ByDay[len(t.ByDay)-1].add(g)
 }
 
-func (t *Tally) add(g ledger.Group) {
+func (t *Tally) add(g ledger.Subtotal) {
 	t.Claims += g.Claims
 	if !g.Status.Over() {
 		t.Points += g.Points

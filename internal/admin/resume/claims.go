@@ -10,31 +10,31 @@ import (
 	"doorbuster/internal/stock"
 )
 
-// recordQueues empties the queues into the ledger. Their claims have holders too, but an entry knows more of them.
+// recordQueues empties the queues into the ledger. Their claims are in the shards too, but an item knows more of them.
 func (r *recovery) recordQueues(ctx context.Context) error {
 	return stock.NewQueues(r.Redis).Empty(ctx, func(lane stock.Lane, run []string) error {
-		var entries []stock.Entry
+		var items []stock.Item
 		for _, raw := range run {
-			e, _ := stock.ParseEntry(raw) // an unreadable one names no coupon, and its holders speak for it
-			if c := r.coupons[e.Shard.Coupon]; c != nil && e.Kind == stock.Claims {
-				e.Claims = slices.DeleteFunc(e.Claims, func(q stock.QueuedClaim) bool { return !stock.Covers(c.units, q.Unit) })
-				entries = append(entries, e)
+			it, _ := stock.ParseItem(raw) // an unreadable one names no coupon, and its claims are found in the shards
+			if c := r.coupons[it.Shard.Coupon]; c != nil && it.Kind == stock.Claims {
+				it.Claims = slices.DeleteFunc(it.Claims, func(q stock.QueuedClaim) bool { return !stock.Covers(c.units, q.Unit) })
+				items = append(items, it)
 			}
 		}
-		return r.record(ctx, lane, entries)
+		return r.record(ctx, lane, items)
 	})
 }
 
-func (r *recovery) record(ctx context.Context, lane stock.Lane, entries []stock.Entry) error {
-	entries = slices.DeleteFunc(entries, func(e stock.Entry) bool { return len(e.Claims) == 0 })
-	if len(entries) == 0 {
+func (r *recovery) record(ctx context.Context, lane stock.Lane, items []stock.Item) error {
+	items = slices.DeleteFunc(items, func(it stock.Item) bool { return len(it.Claims) == 0 })
+	if len(items) == 0 {
 		return nil
 	}
-	return r.Drainer.RecordLateOrBury(ctx, lane, entries)
+	return r.Drainer.RecordLateOrBury(ctx, lane, items)
 }
 
 // recordHolders records those of some users' claims that the ledger lacks.
-func (r *recovery) recordHolders(ctx context.Context, c *couponRecovery, shard stock.Shard, byUser map[string][]stock.Holder) error {
+func (r *recovery) recordHolders(ctx context.Context, c *couponRecovery, shard stock.Shard, byUser map[string][]stock.LiveClaim) error {
 	lost, err := r.findLost(ctx, c, shard, byUser)
 	if err != nil || len(lost) == 0 {
 		return err
@@ -43,7 +43,7 @@ func (r *recovery) recordHolders(ctx context.Context, c *couponRecovery, shard s
 		return problem.New(problem.WrongState, "something was lost: Redis has claims of %s that PostgreSQL lacks; resume without saying that nothing was", c.Coupon)
 	}
 	c.Lost += int64(len(lost))
-	lost = slices.DeleteFunc(lost, func(e stock.Entry) bool { return !stock.Covers(c.units, e.Claims[0].Unit) })
+	lost = slices.DeleteFunc(lost, func(it stock.Item) bool { return !stock.Covers(c.units, it.Claims[0].Unit) })
 	if c.whole {
 		if err := ledger.EndSuperseded(ctx, r.DB, c.Coupon, byUser); err != nil {
 			return err
@@ -65,42 +65,42 @@ func (r *recovery) recordHolders(ctx context.Context, c *couponRecovery, shard s
 	return entry.NoteWon(ctx, r.DB, c.Coupon, recorded)
 }
 
-// findLost returns an entry for each holder of which the ledger knows nothing, the oldest first.
-// It puts a unit in doubt unless its holder's claim has it.
-func (r *recovery) findLost(ctx context.Context, c *couponRecovery, shard stock.Shard, byUser map[string][]stock.Holder) (lost []stock.Entry, err error) {
-	var all []stock.Entry
+// findLost returns an item for each live claim of which the ledger knows nothing, the oldest first.
+// It puts a unit in doubt unless the ledger has the claim with that unit.
+func (r *recovery) findLost(ctx context.Context, c *couponRecovery, shard stock.Shard, byUser map[string][]stock.LiveClaim) (lost []stock.Item, err error) {
+	var all []stock.Item
 	var ids []int64
-	for user, holders := range byUser {
-		for _, h := range holders {
-			all, ids = append(all, c.entryFor(shard, user, h, len(holders))), append(ids, h.ID)
+	for user, live := range byUser {
+		for _, lc := range live {
+			all, ids = append(all, c.itemFor(shard, user, lc, len(live))), append(ids, lc.ID)
 		}
 	}
 	claims, err := ledger.Find(ctx, r.DB, ids)
 	if err != nil {
 		return nil, err
 	}
-	for i, e := range all {
+	for i, it := range all {
 		if !claims[i].HasUnit {
-			c.doubtful = append(c.doubtful, e.Spans...)
+			c.doubtful = append(c.doubtful, it.Spans...)
 		}
 		if claims[i].ID == 0 && !r.buried[ids[i]] {
-			lost = append(lost, e)
+			lost = append(lost, it)
 		}
 	}
-	slices.SortFunc(lost, func(a, b stock.Entry) int { return a.At.Compare(b.At) })
+	slices.SortFunc(lost, func(a, b stock.Item) int { return a.At.Compare(b.At) })
 	return lost, nil
 }
 
-// entryFor returns the entry that a holder once came from, as far as the ledger's terms can tell. The claim
-// has passed the limits before, so the entry names no group, round or cap, and a limit with room for all that the user holds.
-func (c *couponRecovery) entryFor(shard stock.Shard, user string, h stock.Holder, held int) stock.Entry {
-	e := stock.Entry{
-		Kind: stock.Claims, At: h.ClaimedAt, Shard: shard, Spans: []stock.Span{{First: h.Unit, Count: 1}},
+// itemFor returns the item that a live claim once came from, as far as the ledger's terms can tell. The claim
+// has passed the limits before, so the item names no group, round or cap, and a limit with room for all that the user holds.
+func (c *couponRecovery) itemFor(shard stock.Shard, user string, lc stock.LiveClaim, held int) stock.Item {
+	it := stock.Item{
+		Kind: stock.Claims, At: lc.ClaimedAt, Shard: shard, Spans: []stock.Span{{First: lc.Unit, Count: 1}},
 		Conditions: stock.Conditions{
 			Limit: max(c.terms.Limit, held), PointsCost: c.terms.PointsCost, HoldSeconds: c.terms.HoldSeconds, ValidForSeconds: c.terms.ValidForSeconds,
 		},
-		Claims: []stock.QueuedClaim{{Ticket: stock.Ticket{Flags: stock.Recovered, ID: h.ID, Key: h.Key, User: user}, Unit: h.Unit}},
+		Claims: []stock.QueuedClaim{{Ticket: stock.Ticket{Flags: stock.Recovered, ID: lc.ID, Key: lc.Key, User: user}, Unit: lc.Unit}},
 	}
-	e.Raw = e.Encode()
-	return e
+	it.Raw = it.Encode()
+	return it
 }

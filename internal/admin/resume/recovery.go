@@ -47,7 +47,7 @@ type couponRecovery struct {
 	Loss
 	terms    stock.Terms
 	units    []stock.Span // of the batches that the ledger has
-	whole    bool         // Redis has a holder for every claim that stands
+	whole    bool         // Redis has every claim that stands
 	doubtful []stock.Span // they are set aside unless a claim has them
 }
 
@@ -107,7 +107,7 @@ func (r *recovery) examine(ctx context.Context, id string) (*couponRecovery, err
 		return nil, err
 	}
 	c.whole = shards != nil
-	// A resume that was lost may have set units aside. Those have no holder, but are not in stock either.
+	// A resume that was lost may have set units aside. No live claim has those, but they are not in stock either.
 	if !c.whole || r.found.LacksAnEra() {
 		onSale, err := r.shards.OnSale(ctx, shards)
 		if err != nil {
@@ -152,7 +152,7 @@ func (r *recovery) wholeShards(ctx context.Context, id string) ([]stock.Shard, e
 
 func (r *recovery) recoverCoupon(ctx context.Context, c *couponRecovery, shards []stock.Shard) error {
 	for _, shard := range shards {
-		err := r.shards.EachHolders(ctx, shard, func(byUser map[string][]stock.Holder) error { return r.recordHolders(ctx, c, shard, byUser) })
+		err := r.shards.ScanHolders(ctx, shard, func(byUser map[string][]stock.LiveClaim) error { return r.recordHolders(ctx, c, shard, byUser) })
 		if err != nil {
 			return err
 		}

@@ -1,5 +1,5 @@
 // Package support is what staff can find out and put right for one shopper. Each change has
-// a reason, commits with its line in the action log, and is safe to repeat by a key.
+// a reason, commits with its record in the action log, and is safe to repeat by a key.
 package support
 
 import (
@@ -52,7 +52,7 @@ func (r Request) cause(action, subject string) (ledger.Cause, error) {
 	return ledger.Cause{Actor: r.Actor.Name, Reason: reason, Request: once.For(r.Key, action, subject)}, nil
 }
 
-// claimCause is cause, with the line that the log gets about a claim.
+// claimCause is cause, with the record that the log gets about a claim.
 func (r Request) claimCause(ctx context.Context, action, subject string) (ledger.Cause, error) {
 	cause, err := r.cause(action, subject)
 	cause.Seal = func(tx pgx.Tx, c ledger.Claim) error {
@@ -62,9 +62,9 @@ func (r Request) claimCause(ctx context.Context, action, subject string) (ledger
 }
 
 func (r Request) log(ctx context.Context, tx pgx.Tx, action, coupon, user, what string) error {
-	line := actionlog.By(r.Actor, action, coupon, what+": "+strings.TrimSpace(r.Reason))
-	line.User = user
-	return actionlog.Record(ctx, tx, line)
+	done := actionlog.By(r.Actor, action, coupon, what+": "+strings.TrimSpace(r.Reason))
+	done.User = user
+	return actionlog.Record(ctx, tx, done)
 }
 
 // Cancel ends a claim, as the shop's backend can.

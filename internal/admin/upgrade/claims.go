@@ -14,10 +14,10 @@ import (
 	"doorbuster/internal/store"
 )
 
-// lateStep bounds the entries that are recorded in one transaction.
+// lateStep bounds the items that are recorded in one transaction.
 const lateStep = 1000
 
-// standing is what a coupon's old entries are measured against.
+// standing is what a coupon's old items are measured against.
 type standing struct {
 	Generation int64
 	Limit      int
@@ -43,22 +43,22 @@ func (u *upgrade) recordQueues(ctx context.Context) error {
 	})
 }
 
-// recordRun puts the entries of earlier generations with the hand-ins, which come last:
-// their units may have been sold again, in entries that are still queued.
+// recordRun puts the items of earlier generations with the hand-ins, which come last:
+// their units may have been sold again, in items that are still queued.
 func (u *upgrade) recordRun(ctx context.Context, lane stock.Lane, raws []string) error {
-	var current []oldEntry
+	var current []oldItem
 	for _, raw := range raws {
-		e := parseOldEntry(raw)
-		if e.Kind == stock.Release || e.Kind == stock.Barrier { // these are about live stock, which is rebuilt
+		it := parseOldItem(raw)
+		if it.Kind == stock.Release || it.Kind == stock.Barrier { // these are about live stock, which is rebuilt
 			continue
 		}
-		if c, exists := u.coupons[e.Shard.Coupon]; !exists || c.Generation == e.Generation {
-			current = append(current, e)
+		if c, exists := u.coupons[it.Shard.Coupon]; !exists || c.Generation == it.Generation {
+			current = append(current, it)
 			continue
 		}
-		_, err := u.db.Exec(ctx, `UPDATE upgrade_tasks SET hand_ins = hand_ins || $2::bytea WHERE coupon_id = $1`, e.Shard.Coupon, []byte(raw))
+		_, err := u.db.Exec(ctx, `UPDATE upgrade_tasks SET hand_ins = hand_ins || $2::bytea WHERE coupon_id = $1`, it.Shard.Coupon, []byte(raw))
 		if err != nil {
-			return fmt.Errorf("keep an entry of an earlier generation: %w", err)
+			return fmt.Errorf("keep an item of an earlier generation: %w", err)
 		}
 	}
 	return u.record(ctx, lane, current)
@@ -86,36 +86,36 @@ func (u *upgrade) recordHandIns(ctx context.Context) error {
 
 func (u *upgrade) recordHandedIn(ctx context.Context, id string, raws [][]byte) error {
 	var ids []int64
-	entries := make([]oldEntry, len(raws))
+	items := make([]oldItem, len(raws))
 	for i, raw := range raws {
-		entries[i] = parseOldEntry(string(raw))
-		entries[i].Limit = max(entries[i].Limit, u.coupons[id].Limit) // it names only the least limit that allowed its slot
-		for _, c := range entries[i].Claims {
+		items[i] = parseOldItem(string(raw))
+		items[i].Limit = max(items[i].Limit, u.coupons[id].Limit) // it names only the least limit that allowed its slot
+		for _, c := range items[i].Claims {
 			ids = append(ids, c.ID)
 		}
 	}
-	// Such a claim was rejected before, if its queue entry came too late.
+	// Such a claim was rejected before, if its queue item came too late.
 	if _, err := u.db.Exec(ctx, `DELETE FROM claims WHERE id = ANY($1) AND reason = $2`, ids, ledger.ReasonLost); err != nil {
 		return fmt.Errorf("readmit lost claims: %w", err)
 	}
-	return u.record(ctx, stock.Shard{Coupon: id}.Lane(), entries)
+	return u.record(ctx, stock.Shard{Coupon: id}.Lane(), items)
 }
 
-// record brings old entries into the ledger, and sets aside the codes that they have shown and no claim has.
-func (u *upgrade) record(ctx context.Context, lane stock.Lane, old []oldEntry) error {
+// record brings old items into the ledger, and sets aside the codes that they have shown and no claim has.
+func (u *upgrade) record(ctx context.Context, lane stock.Lane, old []oldItem) error {
 	if len(old) == 0 {
 		return nil
 	}
-	entries := make([]stock.Entry, len(old))
+	items := make([]stock.Item, len(old))
 	shown := make(map[string][]stock.Span)
 	for i := range old {
-		e := &old[i]
-		entries[i] = e.converted()
-		if e.shown {
-			shown[e.Shard.Coupon] = append(shown[e.Shard.Coupon], e.Spans...)
+		it := &old[i]
+		items[i] = it.converted()
+		if it.shown {
+			shown[it.Shard.Coupon] = append(shown[it.Shard.Coupon], it.Spans...)
 		}
 	}
-	if err := u.drainer.RecordLateOrBury(ctx, lane, entries); err != nil {
+	if err := u.drainer.RecordLateOrBury(ctx, lane, items); err != nil {
 		return err
 	}
 	for id, spans := range shown {
@@ -134,19 +134,19 @@ func (u *upgrade) convertDeadLetters(ctx context.Context) error {
 		return fmt.Errorf("read dead letters: %w", err)
 	}
 	for _, letter := range letters {
-		e := parseOldEntry(string(letter.Entry))
-		if e.Kind != stock.Claims {
+		it := parseOldItem(string(letter.Item))
+		if it.Kind != stock.Claims {
 			continue
 		}
-		if e.shown { // in whatever generation: a reconcile of format 1 set nothing aside
-			if err := u.setAside(ctx, e.Shard.Coupon, e.Spans); err != nil {
+		if it.shown { // in whatever generation: a reconcile of format 1 set nothing aside
+			if err := u.setAside(ctx, it.Shard.Coupon, it.Spans); err != nil {
 				return err
 			}
 		}
-		// The entry may have been queued still, and have become a dead letter for the second time.
-		_, err = u.db.Exec(ctx, `DELETE FROM dead_letters WHERE entry = $1`, []byte(e.Encode()))
+		// The item may have been queued still, and have become a dead letter for the second time.
+		_, err = u.db.Exec(ctx, `DELETE FROM dead_letters WHERE entry = $1`, []byte(it.Encode()))
 		if err == nil {
-			_, err = u.db.Exec(ctx, `UPDATE dead_letters SET entry = $2 WHERE id = $1`, letter.ID, []byte(e.Encode()))
+			_, err = u.db.Exec(ctx, `UPDATE dead_letters SET entry = $2 WHERE id = $1`, letter.ID, []byte(it.Encode()))
 		}
 		if err != nil {
 			return fmt.Errorf("convert dead letter %d: %w", letter.ID, err)

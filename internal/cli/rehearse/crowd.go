@@ -59,13 +59,13 @@ func (c *Crowd) Answered() int { return int(c.answered.Load()) }
 
 // Run opens every connection, and then sends the requests.
 func (c *Crowd) Run(ctx context.Context) (Timing, error) {
-	lines := make([]*line, c.Connections)
+	links := make([]*link, c.Connections)
 	var dials errgroup.Group
 	dials.SetLimit(maxDials)
-	for i := range lines {
-		lines[i] = &line{url: c.URL}
-		defer lines[i].hangUp()
-		dials.Go(func() error { return lines[i].dial(ctx) })
+	for i := range links {
+		links[i] = &link{url: c.URL}
+		defer links[i].hangUp()
+		dials.Go(func() error { return links[i].dial(ctx) })
 	}
 	if err := dials.Wait(); err != nil {
 		return Timing{}, err
@@ -73,7 +73,7 @@ func (c *Crowd) Run(ctx context.Context) (Timing, error) {
 
 	timing := Timing{Began: time.Now(), latencies: make([]time.Duration, c.Requests)}
 	var callers sync.WaitGroup
-	for _, l := range lines {
+	for _, l := range links {
 		callers.Go(func() { c.call(ctx, l, timing) })
 	}
 	callers.Wait()
@@ -82,7 +82,7 @@ func (c *Crowd) Run(ctx context.Context) (Timing, error) {
 	return timing, ctx.Err()
 }
 
-func (c *Crowd) call(ctx context.Context, l *line, timing Timing) {
+func (c *Crowd) call(ctx context.Context, l *link, timing Timing) {
 	var request []byte
 	for i := int(c.next.Add(1)) - 1; i < c.Requests && ctx.Err() == nil; i = int(c.next.Add(1)) - 1 {
 		request = c.Write(request[:0], i)
@@ -101,15 +101,15 @@ func (c *Crowd) call(ctx context.Context, l *line, timing Timing) {
 	}
 }
 
-// line is one connection, opened again whenever it breaks.
-type line struct {
+// link is one connection, opened again whenever it breaks.
+type link struct {
 	url     *url.URL
 	conn    net.Conn
 	answers *bufio.Reader
 	body    bytes.Buffer
 }
 
-func (l *line) dial(ctx context.Context) (err error) {
+func (l *link) dial(ctx context.Context) (err error) {
 	dial, port := (&net.Dialer{Timeout: requestTimeout}).DialContext, "80"
 	if l.url.Scheme == "https" {
 		dial, port = (&tls.Dialer{NetDialer: &net.Dialer{Timeout: requestTimeout}}).DialContext, "443"
@@ -122,14 +122,14 @@ func (l *line) dial(ctx context.Context) (err error) {
 	return nil
 }
 
-func (l *line) hangUp() {
+func (l *link) hangUp() {
 	if l.conn != nil {
 		_ = l.conn.Close() // nothing is left to send
 		l.conn = nil
 	}
 }
 
-func (l *line) exchange(ctx context.Context, request []byte) (status int, err error) {
+func (l *link) exchange(ctx context.Context, request []byte) (status int, err error) {
 	l.body.Reset()
 	if l.conn == nil {
 		if err := l.dial(ctx); err != nil {

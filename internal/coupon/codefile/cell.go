@@ -45,10 +45,10 @@ const (
 	pinKind  Kind = "PIN" // a kept cell under a header that says so
 )
 
-func (k Kind) isEntry() bool { return k == codeKind || k == userKind }
+func (k Kind) isSubject() bool { return k == codeKind || k == userKind }
 
 // isExact reports whether each character matters, so that no number or date can stand for the cell.
-func (k Kind) isExact() bool { return k.isEntry() || k == pinKind }
+func (k Kind) isExact() bool { return k.isSubject() || k == pinKind }
 
 // read is the one way from a cell to the caller. It refuses a cell that is damaged, and notes one that may be.
 func (rd *Reader) read(r row, f *field) (string, error) {
@@ -110,28 +110,28 @@ func (k Kind) Flaw(text string) string {
 
 // suspect notes what may be wrong with a cell that has no flaw.
 func (rd *Reader) suspect(text string, r row, f *field) {
-	exact, kept, entry := f.kind.isExact(), f.kind == Kept || f.kind == pinKind, f.kind.isEntry()
+	exact, kept, subject := f.kind.isExact(), f.kind == Kept || f.kind == pinKind, f.kind.isSubject()
 	note := func(finding *Finding) { rd.notes.add(finding, r.at, text) }
 	switch {
 	case text == "" && kept:
 		note(emptyCells)
-	case !entry && rd.Commas && len(r.cells) > rd.narrowest && split.MatchString(text+","+r.cell(f.index+1)):
+	case !subject && rd.Commas && len(r.cells) > rd.narrowest && split.MatchString(text+","+r.cell(f.index+1)):
 		rd.notes.add(splitNumber, r.at, text+","+r.cell(f.index+1))
-	case !entry && !kept:
+	case !subject && !kept:
 	case strings.ContainsAny(text, ".,") && floated.MatchString(text) && (exact || len(text) >= len("7731.0") && strings.HasSuffix(text, ".0")):
 		note(decimals) // 25.0, 1000.00 and 1,250 are amounts
 	case f.kind == pinKind && len(text) != len(f.first):
 		note(pinLengths)
-	case entry && rd.opts.Subject == Balances && strings.Contains(text, "@") && text != strings.ToLower(text):
+	case subject && rd.opts.Subject == Balances && strings.Contains(text, "@") && text != strings.ToLower(text):
 		note(capitals)
 	case rd.verbatim:
 	case exact && len(text) <= len("27-Mar") && hasLower(text) && shortDate.MatchString(text): // what Excel makes of MAR27 and 1-3
 		note(dateLike)
 	case text[0] == '\'' && !rd.Exported:
 		note(apostrophes)
-	case entry && !rd.Exported && (isTotal(text) || hasSpace(text) && !hasSpace(f.first)):
+	case subject && !rd.Exported && (isTotal(text) || hasSpace(text) && !hasSpace(f.first)):
 		note(strayText)
-	case entry && len(r.cells) == 1 && strings.ContainsAny(text, ",;|"):
+	case subject && len(r.cells) == 1 && strings.ContainsAny(text, ",;|"):
 		note(runTogether)
 	default:
 		rd.countRound(text, r.at)

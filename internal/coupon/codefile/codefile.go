@@ -54,8 +54,8 @@ type Options struct {
 func (o Options) byName() bool            { return o.Column != "" && !allDigits(o.Column) }
 func (o Options) headerIs(want bool) bool { return o.Header != nil && *o.Header == want }
 
-// Entry is one code or user of a file.
-type Entry struct {
+// Record is one code or user of a file.
+type Record struct {
 	Text  string
 	Cells []string // of the columns that were given to Use
 	Line  int      // from 1: the line of a text, the row of a sheet, the item of a JSON list
@@ -70,10 +70,10 @@ func (c *Content) Open(opts Options) (*Reader, error) {
 	return r, r.content.blame(r.open())
 }
 
-// Each calls fn for every entry. The caller must keep nothing unless it returns nil, which it does after a whole file that is in no doubt.
-func (rd *Reader) Each(fn func(Entry) error) error {
+// Each calls fn for every record. The caller must keep nothing unless it returns nil, which it does after a whole file that is in no doubt.
+func (rd *Reader) Each(fn func(Record) error) error {
 	for ; ; rd.count++ {
-		entry, err := rd.next()
+		record, err := rd.next()
 		switch {
 		case errors.Is(err, io.EOF) && rd.count == 0:
 			return empty(rd.opts.Subject)
@@ -84,7 +84,7 @@ func (rd *Reader) Each(fn func(Entry) error) error {
 		case rd.count == MaxCodes:
 			return problem.New(problem.TooLarge, "The upload has more than %d %ss; split it.", MaxCodes, rd.opts.Subject)
 		}
-		if err := fn(entry); err != nil {
+		if err := fn(record); err != nil {
 			return err
 		}
 	}

@@ -48,7 +48,7 @@ func readAll(ctx context.Context, from io.Reader, encoding string, opts Options,
 	if err != nil {
 		return result{err: err}
 	}
-	got.err = r.Each(func(e Entry) error {
+	got.err = r.Each(func(e Record) error {
 		got.codes, got.lines = append(got.codes, strings.Join(append([]string{e.Text}, e.Cells...), " ")), append(got.lines, e.Line)
 		return nil
 	})

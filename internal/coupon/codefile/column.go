@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Reader streams the entries of one upload, from one column of its table.
+// Reader streams the records of one upload, from one column of its table.
 type Reader struct {
 	field
 	shape
@@ -26,18 +26,18 @@ type Reader struct {
 	verbatim bool     // JSON, which no spreadsheet has saved
 }
 
-func (rd *Reader) next() (Entry, error) {
+func (rd *Reader) next() (Record, error) {
 	for {
 		if err := rd.lookAhead(); err != nil {
-			return Entry{}, err
+			return Record{}, err
 		}
 		r := rd.ahead[0]
 		rd.ahead = rd.ahead[1:]
 		why, err := rd.skips(r)
 		if err != nil {
-			return Entry{}, err
+			return Record{}, err
 		} else if why == nil {
-			return rd.entry(r)
+			return rd.record(r)
 		}
 		rd.notes.add(why, r.at, "")
 	}
@@ -55,7 +55,7 @@ func (rd *Reader) lookAhead() error {
 	return err
 }
 
-// skips returns why a row holds no entry, or nil.
+// skips returns why a row holds no record, or nil.
 func (rd *Reader) skips(r row) (*Finding, error) {
 	switch text := r.cell(rd.index); {
 	case text == "":
@@ -79,7 +79,7 @@ func (rd *Reader) skips(r row) (*Finding, error) {
 	return nil, nil
 }
 
-// repeatsTitle recognises the title of a joined file: a phrase among entries that are none, which starts as one of the first file's does.
+// repeatsTitle recognises the title of a joined file: a phrase among records that are none, which starts as one of the first file's does.
 func (rd *Reader) repeatsTitle(text string) bool {
 	word, _, isPhrase := strings.Cut(text, " ")
 	return isPhrase && rd.first != "" && !hasSpace(rd.first) && slices.ContainsFunc(rd.titles, func(title row) bool { return strings.HasPrefix(title.cell(rd.index), word+" ") })
@@ -98,11 +98,11 @@ func (rd *Reader) follow(header row) error {
 	return nil
 }
 
-func (rd *Reader) entry(r row) (e Entry, err error) {
+func (rd *Reader) record(r row) (e Record, err error) {
 	if (rd.index > 0 || len(rd.others) > 0 || len(rd.Header) < 2 && rd.opts.Column == "") && !rd.fits(r) {
 		return e, r.at.refuse("the row has %d cells where %d were expected; put quotes round a cell that holds the delimiter, or choose with {?column=}", len(r.cells), rd.width).Coded("extra_cells", "")
 	}
-	e = Entry{Line: r.at.number, Cells: make([]string, len(rd.others))}
+	e = Record{Line: r.at.number, Cells: make([]string, len(rd.others))}
 	e.Text, err = rd.read(r, &rd.field)
 	if code, ok := strings.CutSuffix(e.Text, rd.name); ok && !rd.verbatim && !rd.Exported && hasLower(rd.name) && !hasLower(code) && !hasLower(rd.first) {
 		return e, r.at.refuse("%s ends in the header, as when two files are joined without a line break between them", quote(e.Text))

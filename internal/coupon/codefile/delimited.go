@@ -51,7 +51,7 @@ func (d *delimited) next() (row, error) {
 	case d.lines.ended && len(d.lines.record) > 0:
 		return row{}, at.refuse("a quote opens and never closes; the file may be cut off")
 	case errors.Is(err, bufio.ErrTooLong):
-		return row{}, at.refuse("the line is longer than %d bytes, or a quote does not close; put each entry on its own line", maxRowBytes)
+		return row{}, at.refuse("the line is longer than %d bytes, or a quote does not close; put each value on its own line", maxRowBytes)
 	}
 	for i, cell := range cells {
 		cells[i] = tidy(cell)

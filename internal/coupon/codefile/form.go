@@ -46,7 +46,7 @@ func (rd *Reader) openText() error {
 	return rd.openTable(newDelimited(rd.content, sniffDelimiter(rd.content.Start, rd.opts)))
 }
 
-// openOneLine reads a text without line breaks: a single entry, or a whole file that `curl -d` has run together.
+// openOneLine reads a text without line breaks: a single record, or a whole file that `curl -d` has run together.
 func (rd *Reader) openOneLine(line string) error {
 	const usualLength, hint = 40, "The file is one line. If you sent it with curl -d, which removes line breaks, use --data-binary."
 	switch text := code.Clean(line); {

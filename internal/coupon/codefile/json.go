@@ -22,12 +22,12 @@ type jsonTable struct {
 	subject Subject
 	closers []json.Delim // what must follow the last item
 	fields  []string
-	entries int // the column with them
+	column  int // of the codes or users
 	count   int
 }
 
 func (rd *Reader) openJSON() error {
-	t := &jsonTable{subject: rd.opts.Subject, in: io.LimitedReader{R: rd.content, N: maxRowBytes}, entries: -1}
+	t := &jsonTable{subject: rd.opts.Subject, in: io.LimitedReader{R: rd.content, N: maxRowBytes}, column: -1}
 	t.decoder = json.NewDecoder(&t.in)
 	if !startsWithRecord(rd.content.Start, rd.opts) {
 		if err := t.enterList(); err != nil {
@@ -50,7 +50,7 @@ func (rd *Reader) openJSON() error {
 		head, l = []row{header, first}, layout{column: found[0]}
 	}
 	rd.start(t, head, l)
-	t.entries, rd.verbatim = l.column, true
+	t.column, rd.verbatim = l.column, true
 	return nil
 }
 
@@ -100,7 +100,7 @@ func (t *jsonTable) next() (row, error) {
 	r := row{at: place{"item", t.count}}
 	var record map[string]json.RawMessage
 	if item[0] != '{' || json.Unmarshal(item, &record) != nil {
-		if r.setJSON(max(0, t.entries), item); r.blank() {
+		if r.setJSON(max(0, t.column), item); r.blank() {
 			return r, r.at.refuse("the %s is empty, and must be a string", t.subject)
 		}
 		return r, nil
@@ -108,7 +108,7 @@ func (t *jsonTable) next() (row, error) {
 	if t.count == 1 {
 		t.fields = slices.Sorted(maps.Keys(record))
 	}
-	if t.fields == nil || t.entries >= 0 && record[t.fields[t.entries]] == nil {
+	if t.fields == nil || t.column >= 0 && record[t.fields[t.column]] == nil {
 		return r, r.at.refuse("the %s must be a string or a field, as in the first item", t.subject)
 	}
 	for i, field := range t.fields {
@@ -122,7 +122,7 @@ func (r *row) setJSON(column int, value json.RawMessage) {
 	var text, flaw string
 	if value != nil && json.Unmarshal(value, &text) != nil {
 		if text = string(value); !allDigits(text) || len(text) > exactDigits {
-			flaw = fmt.Sprintf("the entry must be a string, not %.40s; a long number may already have lost digits", text)
+			flaw = fmt.Sprintf("the value must be a string, not %.40s; a long number may already have lost digits", text)
 		}
 	}
 	r.set(column, code.Clean(text), stored{flaw: flaw})

@@ -77,7 +77,7 @@ func isData(head []row, i, column int, subject Subject) bool {
 		return false
 	}
 	if below := values(head[i+1:], column); 2*len(indexes(below, func(v string) bool { return hasDigit(v) || strings.Contains(v, "@") })) > len(below) {
-		return false // entries follow, so the digit is in a header such as Address1
+		return false // records follow, so the digit is in a header such as Address1
 	}
 	afterPeer := i > 0 && len(head[i-1].filled()) >= width && head[i-1].at.number == r.at.number-1
 	repeated := i+1 < len(head) && head[i+1].cell(column) == r.cells[column]

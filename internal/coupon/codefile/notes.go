@@ -29,9 +29,9 @@ var (
 	hiddenRows  = &Finding{"hidden_rows", "Rows that are hidden or filtered out, and would be read like the others"}
 	pinLengths  = &Finding{"pin_lengths", "PINs of another length than the first, as when they are cut off or have lost their leading zeros"}
 	rounded     = &Finding{"rounded", "Long numbers that end in zeros, as when a spreadsheet has rounded them after their 6th or 15th digit"}
-	runTogether = &Finding{"run_together", "Entries that may be several run together, as curl -d leaves them and --data-binary does not"}
+	runTogether = &Finding{"run_together", "Values that may be several run together, as curl -d leaves them and --data-binary does not"}
 	splitNumber = &Finding{"split_number", "Numbers that an unquoted comma may have split into two cells"}
-	strayText   = &Finding{"stray_text", "Entries that read like a note or a total, or have a space unlike the first"}
+	strayText   = &Finding{"stray_text", "Values that read like a note or a total, or have a space unlike the first"}
 )
 
 // A place is where in an upload something is, such as line 3.
@@ -77,8 +77,8 @@ func (n *notes) add(f *Finding, at place, example string) {
 	n.list[i].add(at, example)
 }
 
-// Note adds a finding of the caller's own about an entry.
-func (rd *Reader) Note(f *Finding, e Entry, example string) {
+// Note adds a finding of the caller's own about a record.
+func (rd *Reader) Note(f *Finding, e Record, example string) {
 	rd.notes.add(f, place{"line", e.Line}, example)
 }
 

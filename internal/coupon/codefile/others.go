@@ -22,7 +22,7 @@ func (rd *Reader) Named(name string) []int {
 	return columnsNamed(rd.Header, Options{Column: name})
 }
 
-// Use adds a column to the Cells of each entry. Unless there is one candidate, it asks for a choice with a query parameter.
+// Use adds a column to the Cells of each record. Unless there is one candidate, it asks for a choice with a query parameter.
 func (rd *Reader) Use(kind Kind, candidates []int, question, parameter string) error {
 	if len(candidates) != 1 {
 		return which(question, parameter, rd.topRow, candidates)
@@ -51,7 +51,7 @@ func (rd *Reader) Labels(columns ...int) []string {
 	return labels
 }
 
-// Column returns the label of the entries' column, or "" for a plain list.
+// Column returns the label of the records' column, or "" for a plain list.
 func (rd *Reader) Column() string {
 	if rd.name == "" && len(rd.filled) == 1 {
 		return ""

@@ -59,7 +59,7 @@ func open(ctx context.Context, file string) *Reader {
 	return must(must(Unpack(ctx, strings.NewReader(file), "")).Open(Options{}))
 }
 
-func discard(Entry) error { return nil }
+func discard(Record) error { return nil }
 
 func TestReadingStopsWithItsRequest(t *testing.T) {
 	for form, file := range longFiles(20_000) {

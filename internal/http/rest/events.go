@@ -88,7 +88,7 @@ func (a *api) openStream(w http.ResponseWriter, r *http.Request) (*notify.Stream
 	}
 	defer a.Guard.leave(needs)
 	if needs == anybody {
-		who.User, err = a.Tickets.Holder(query.Get("ticket"))
+		who.User, err = a.Tickets.UserOf(query.Get("ticket"))
 		if err != nil {
 			return nil, err
 		}

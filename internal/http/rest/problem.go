@@ -49,19 +49,18 @@ var faultLog = rate.Sometimes{First: 10, Interval: time.Second}
 
 // Problem is a refusal as RFC 9457 lays it out.
 type Problem struct { //nolint:errname // named as the RFC names it
-	Title  string          `json:"title"`
-	Status int             `json:"status"`
-	Reason problem.Reason  `json:"reason" doc:"The stable cause, for programs."`
-	Detail string          `json:"detail" doc:"What went wrong and what to do, for people."`
+	Title  string         `json:"title"`
+	Status int            `json:"status"`
+	Reason problem.Reason `json:"reason" doc:"The stable cause, for programs."`
+	Detail string         `json:"detail" doc:"What went wrong and what to do, for people."`
 
 	// Only staff get these. Elsewhere a body's code is a coupon's, and a program could take a refusal's for one.
-	Code   string          `json:"code,omitzero" doc:"On admin routes: a finer cause, or else the reason."`
-	Field  string          `json:"field,omitzero" doc:"On admin routes: the field or parameter that is at fault."`
-	Parts problem.Sentence `json:"parts,omitzero" nullable:"false" doc:"On admin routes: the detail, with the names of inputs apart from its words."`
-	Values *problem.Values `json:"values,omitzero" doc:"On uploads: what the detail says, as data."`
+	Code   string           `json:"code,omitzero" doc:"On admin routes: a finer cause, or else the reason."`
+	Field  string           `json:"field,omitzero" doc:"On admin routes: the field or parameter that is at fault."`
+	Parts  problem.Sentence `json:"parts,omitzero" nullable:"false" doc:"On admin routes: the detail, with the names of inputs apart from its words."`
+	Values *problem.Values  `json:"values,omitzero" doc:"On uploads: what the detail says, as data."`
 
 	refusal *problem.Error
-}
 }
 
 // NewProblem returns the answer for a refusal.
@@ -160,9 +159,9 @@ func (a *api) explain(w http.ResponseWriter, err error) *Problem {
 func (a *api) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	p := a.explain(w, err)
 	if isAdminPath(r.URL.Path) {
-p.ForStaff()
-}
-p.Write(w)
+		p.ForStaff()
+	}
+	p.Write(w)
 	if errors.Is(err, errOverloaded) {
 		a.Guard.rest(w, r)
 	}

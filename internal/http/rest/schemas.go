@@ -93,7 +93,7 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[page.Page[webhook.Webhook]]():   "PageWebhook",
 	reflect.TypeFor[page.Page[webhook.Delivery]]():  "PageWebhookDelivery",
 	reflect.TypeFor[points.Account]():               "PointsAccount",
-	reflect.TypeFor[points.Entry]():                 "PointsEntry",
+	reflect.TypeFor[points.Movement]():              "PointsEntry",
 	reflect.TypeFor[points.Imported]():              "PointsImported",
 	reflect.TypeFor[points.Line]():                  "PointsLine",
 	reflect.TypeFor[points.Statement]():             "PointsStatement",

@@ -105,7 +105,7 @@ func readMark(ctx context.Context, db store.Querier) (m stock.Mark, err error) {
 	return m, nil
 }
 
-// MarkLane tells a lane how far the ledger has come. Call it before the lane forgets entries that were drained.
+// MarkLane tells a lane how far the ledger has come. Call it before the lane forgets items that were drained.
 func MarkLane(ctx context.Context, db store.Querier, shards stock.Shards, lane stock.Lane) error {
 	mark, err := readMark(ctx, db)
 	if err != nil {

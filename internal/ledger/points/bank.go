@@ -29,8 +29,8 @@ const (
 // Topic marks the feed's rows that hold the id of a user whose balance the shop has changed.
 const Topic = "points"
 
-// Entry is one change of a user's balance.
-type Entry struct {
+// Movement is one change of a user's balance.
+type Movement struct {
 	ID        int64     `json:"id,string"`
 	Amount    int64     `json:"amount" doc:"Negative for a debit."`
 	Kind      string    `json:"kind" enum:"shop,import,claim,refund,check_in"`
@@ -44,10 +44,10 @@ type Account struct {
 	Balance int64  `json:"balance"`
 }
 
-// Statement is an account with a page of its entries, newest first.
+// Statement is an account with a page of its movements, newest first.
 type Statement struct {
 	Account
-	page.Page[Entry]
+	page.Page[Movement]
 }
 
 // Bank changes and reads points for the shop and its users.
@@ -88,11 +88,11 @@ func (b *Bank) AdjustSealed(ctx context.Context, user string, amount int64, ref 
 func (a *Account) adjust(ctx context.Context, tx pgx.Tx, amount int64, ref string, seal func(pgx.Tx) error) error {
 	var earlier int64
 	var read pgx.Batch
-	// The update changes nothing: it locks the row, so that the next statement sees every earlier entry.
+	// The update changes nothing: it locks the row, so that the next statement sees every earlier movement.
 	read.Queue(`INSERT INTO point_balances AS b VALUES ($1, 0) ON CONFLICT (user_id) DO UPDATE SET balance = b.balance RETURNING balance`,
 		a.User).QueryRow(func(row pgx.Row) error { return row.Scan(&a.Balance) })
 	read.Queue(`SELECT coalesce((SELECT amount FROM point_entries WHERE user_id = $1 AND kind = 'shop' AND ref = $2),
-		(SELECT amount FROM `+erasedEntries("$1", "shop", "$2")+` LIMIT 1), 0)`,
+		(SELECT amount FROM `+erasedMovements("$1", "shop", "$2")+` LIMIT 1), 0)`,
 		a.User, ref).QueryRow(func(row pgx.Row) error { return row.Scan(&earlier) })
 	if err := tx.SendBatch(ctx, &read).Close(); err != nil {
 		return fmt.Errorf("read an account: %w", err)
@@ -137,8 +137,8 @@ func (b *Bank) Statement(ctx context.Context, user string, req page.Request) (St
 		}
 		rows, _ := tx.Query(ctx, `SELECT id, amount, kind, ref, created_at FROM point_entries
 			WHERE user_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`, user, before, req.Fetch())
-		entries, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Entry])
-		s.Balance, s.Page = balances[0], page.Of(req, entries, func(e Entry) int64 { return e.ID })
+		movements, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Movement])
+		s.Balance, s.Page = balances[0], page.Of(req, movements, func(e Movement) int64 { return e.ID })
 		return err
 	})
 	if err != nil {

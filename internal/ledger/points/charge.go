@@ -1,5 +1,5 @@
-// Package points owns users' points: an append-only list of entries, and the
-// balances that they add up to. No balance goes below zero, and no entry is
+// Package points owns users' points: an append-only list of movements, and the
+// balances that they add up to. No balance goes below zero, and no movement is
 // made twice.
 package points
 
@@ -69,7 +69,7 @@ func readBalances(ctx context.Context, db store.Querier, users []string, locking
 	return balances, nil
 }
 
-// post makes an entry for each charge, and moves balances by those that are new.
+// post makes a movement for each charge, and moves balances by those that are new.
 func post(ctx context.Context, tx pgx.Tx, kind string, sign int64, charges []Charge) error {
 	if len(charges) == 0 {
 		return nil

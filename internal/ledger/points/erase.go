@@ -21,7 +21,7 @@ func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) error {
 	return err
 }
 
-// Unlink takes the ids of claims out of the entries that charged and refunded them.
+// Unlink takes the ids of claims out of the movements that charged and refunded them.
 func Unlink(ctx context.Context, tx pgx.Tx, charges []Charge) error {
 	users, claims := make([]string, len(charges)), make([]int64, len(charges))
 	for i, c := range charges {
@@ -43,8 +43,8 @@ func EraseInFeed(row feed.Row, s erasure.Subject) []byte {
 	return []byte(s.Rename("", string(row.Payload)))
 }
 
-// erasedEntries is a table of the entries that an SQL expression's user has under aliases, for a kind and a ref.
-func erasedEntries(user, kind, ref string) string {
+// erasedMovements is a table of the movements that an SQL expression's user has under aliases, for a kind and a ref.
+func erasedMovements(user, kind, ref string) string {
 	return fmt.Sprintf(`aliases_of(%[1]s) a, LATERAL (
 		SELECT amount FROM point_entries WHERE user_id = a.alias AND kind = '%[2]s' AND ref = erased_ref(%[1]s, %[3]s) OFFSET 0) erased`, user, kind, ref)
 }

@@ -75,7 +75,7 @@ func balanceColumns(header []string) []int {
 // readOpenings calls fn for each user of a file. One bad balance hides no other.
 func readOpenings(file *codefile.Reader, fn func(opening) error) error {
 	var flaws []string
-	err := file.Each(func(e codefile.Entry) error {
+	err := file.Each(func(e codefile.Record) error {
 		text := e.Cells[0]
 		balance, err := strconv.ParseInt(digitsOf(text), 10, 64)
 		if err != nil || balance > maxAmount {

@@ -106,7 +106,7 @@ func vet(ctx context.Context, tx pgx.Tx) error {
 func accept(ctx context.Context, tx pgx.Tx, ref string, dryRun bool) (users, points int64, err error) {
 	given := `(SELECT user_id, amount FROM point_entries WHERE kind = 'import' AND ref = $1 UNION ALL
 		SELECT user_id, amount FROM point_imports WHERE ref = $1 UNION ALL
-		SELECT line.user_id, amount FROM staged line, ` + erasedEntries("line.user_id", "import", "$1") + `) given`
+		SELECT line.user_id, amount FROM staged line, ` + erasedMovements("line.user_id", "import", "$1") + `) given`
 	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1, hashtext($2))`, store.AdvisoryImport, ref); err != nil {
 		return 0, 0, fmt.Errorf("wait for an import with the same ref: %w", err)
 	}

@@ -83,7 +83,7 @@ type stockData struct {
 }
 
 // claimEvent is named for its place in the feed, so every webhook knows it by one id.
-func claimEvent(row feed.Row, index int, c ledger.Change, validUntil time.Time) event[claimData] {
+func claimEvent(row feed.Row, index int, c ledger.ClaimChange, validUntil time.Time) event[claimData] {
 	return event[claimData]{
 		ID: fmt.Sprintf("evt_%d_%d_%d", c.ID, row.Position, index), Type: typeOf(c), Timestamp: row.CreatedAt,
 		Data: claimData{
@@ -93,7 +93,7 @@ func claimEvent(row feed.Row, index int, c ledger.Change, validUntil time.Time) 
 	}
 }
 
-func typeOf(c ledger.Change) string {
+func typeOf(c ledger.ClaimChange) string {
 	switch {
 	case c.From == ledger.Held && c.Status == ledger.Held:
 		return claimExtended

@@ -65,7 +65,7 @@ func recordClaims(ctx context.Context, out *outbox, rows []feed.Row) error {
 			return err
 		}
 		index := 0
-		for c := range ledger.Changes(row) {
+		for c := range ledger.ClaimChanges(row) {
 			if coupon.IsRehearsal(c.Coupon) {
 				continue
 			}
@@ -87,7 +87,7 @@ func recordClaims(ctx context.Context, out *outbox, rows []feed.Row) error {
 func expiriesIn(ctx context.Context, tx pgx.Tx, rows []feed.Row) (map[int64]time.Time, error) {
 	var ids []int64
 	for _, row := range rows {
-		for c := range ledger.Changes(row) {
+		for c := range ledger.ClaimChanges(row) {
 			ids = append(ids, c.ID)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 	"doorbuster/internal/store/once"
 )
 
-// Registry manages the webhooks. Each change commits with its line in the action log.
+// Registry manages the webhooks. Each change commits with its record in the action log.
 type Registry struct {
 	db      *pgxpool.Pool
 	targets Targets

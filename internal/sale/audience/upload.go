@@ -54,7 +54,7 @@ func Stage(ctx context.Context, pool *pgxpool.Pool, id string, file *codefile.Re
 func (u *Upload) Close() { u.staging.Close() }
 
 func (u *Upload) fill(ctx context.Context, file *codefile.Reader) error {
-	err := file.Each(func(user codefile.Entry) error {
+	err := file.Each(func(user codefile.Record) error {
 		if len(u.report.Sample) < sampleSize {
 			u.report.Sample = append(u.report.Sample, user.Text)
 		}

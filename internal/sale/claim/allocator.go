@@ -160,9 +160,9 @@ func (a *Allocator) attempt(ctx context.Context, r *request) (Result, error) {
 		if r.Proposed != nil {
 			r.Proposed()
 		}
-		return a.won(ctx, r, offer, answer.Holder)
+		return a.won(ctx, r, offer, answer.LiveClaim)
 	case stock.Repeat:
-		return a.repeat(ctx, r, offer, answer.Holder)
+		return a.repeat(ctx, r, offer, answer.LiveClaim)
 	case stock.Stale:
 		a.offers.put(answer.Offer)
 		if r.stale++; r.stale > 1 { // a shard's terms and its head disagree, or its fellows have other terms

@@ -8,33 +8,33 @@ import (
 )
 
 // fromLedger returns a proposed claim as the ledger has it. If that takes too long, a shopper gets it as pending.
-func (a *Allocator) fromLedger(ctx context.Context, r *request, offer *stock.Offer, h stock.Holder, repeat bool) (ledger.Claim, error) {
+func (a *Allocator) fromLedger(ctx context.Context, r *request, offer *stock.Offer, lc stock.LiveClaim, repeat bool) (ledger.Claim, error) {
 	var claim ledger.Claim
 	if lane := offer.LaneOf(r.User); r.shopper {
-		claim = a.Waiters.awaitInCrowd(ctx, lane, h, repeat)
+		claim = a.Waiters.awaitInCrowd(ctx, lane, lc, repeat)
 	} else {
-		claim = a.Waiters.await(ctx, lane, h, repeat, backendPatience)
+		claim = a.Waiters.await(ctx, lane, lc, repeat, backendPatience)
 	}
 	if claim.ID != 0 {
 		return claim, nil
 	}
 	if repeat && !a.Waiters.LedgerDown() {
-		a.Repairer.Question(stock.ShardOf(r.Coupon, r.User, offer.Shards), r.User, h.ID)
+		a.Repairer.Question(stock.ShardOf(r.Coupon, r.User, offer.Shards), r.User, lc.ID)
 	}
 	if !r.shopper {
 		return claim, stock.ErrUnknown
 	}
-	return pending(r.Coupon, r.User, h), nil
+	return pending(r.Coupon, r.User, lc), nil
 }
 
 // pending returns a claim as Redis knows it.
-func pending(coupon, user string, h stock.Holder) ledger.Claim {
-	return ledger.Claim{ID: h.ID, Coupon: coupon, User: user, Status: ledger.Pending, ClaimedAt: h.ClaimedAt}
+func pending(coupon, user string, lc stock.LiveClaim) ledger.Claim {
+	return ledger.Claim{ID: lc.ID, Coupon: coupon, User: user, Status: ledger.Pending, ClaimedAt: lc.ClaimedAt}
 }
 
 // won answers a request for which the script has proposed a claim.
-func (a *Allocator) won(ctx context.Context, r *request, offer *stock.Offer, h stock.Holder) (Result, error) {
-	claim, err := a.fromLedger(ctx, r, offer, h, false)
+func (a *Allocator) won(ctx context.Context, r *request, offer *stock.Offer, lc stock.LiveClaim) (Result, error) {
+	claim, err := a.fromLedger(ctx, r, offer, lc, false)
 	if err != nil || !claim.Status.Over() {
 		return Result{Claim: claim}, err
 	}
@@ -61,16 +61,16 @@ func (a *Allocator) won(ctx context.Context, r *request, offer *stock.Offer, h s
 }
 
 // repeat answers a request that repeats a claim, with the status that it has now.
-func (a *Allocator) repeat(ctx context.Context, r *request, offer *stock.Offer, h stock.Holder) (Result, error) {
+func (a *Allocator) repeat(ctx context.Context, r *request, offer *stock.Offer, lc stock.LiveClaim) (Result, error) {
 	if r.Flags.Has(stock.Looks) {
 		return Result{}, errAtLimit
 	}
-	claim, err := a.fromLedger(ctx, r, offer, h, true)
+	claim, err := a.fromLedger(ctx, r, offer, lc, true)
 	switch {
 	case err != nil || !claim.Status.Over():
 		return Result{Claim: claim, Repeat: true}, err
 	case !claim.HasUnit: // an op that frees its slot is on its way, or a reconcile
-		a.Repairer.Question(stock.ShardOf(r.Coupon, r.User, offer.Shards), r.User, h.ID)
+		a.Repairer.Question(stock.ShardOf(r.Coupon, r.User, offer.Shards), r.User, lc.ID)
 		return Result{}, errSoon
 	case r.Flags.Has(stock.Granted): // the caller decides what follows
 		return Result{Claim: claim, Repeat: true}, nil

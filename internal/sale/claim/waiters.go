@@ -55,7 +55,7 @@ type laneWaiters struct {
 }
 
 type waiter struct {
-	stock.Holder
+	stock.LiveClaim
 	until time.Time
 	due   bool         // the ledger may have it by now
 	last  bool         // the look-up under way began after its time was up
@@ -129,8 +129,8 @@ func (ws *Waiters) markDue(l *laneWaiters, upTo time.Time) {
 
 // await returns a claim as the ledger has it, or the zero Claim if that takes longer than
 // patience or PostgreSQL is down. old says that the claim is likely to be there already.
-func (ws *Waiters) await(ctx context.Context, lane stock.Lane, h stock.Holder, old bool, patience time.Duration) ledger.Claim {
-	w := &waiter{Holder: h, until: time.Now().Add(patience), due: old || patience == 0, done: make(chan struct{})}
+func (ws *Waiters) await(ctx context.Context, lane stock.Lane, lc stock.LiveClaim, old bool, patience time.Duration) ledger.Claim {
+	w := &waiter{LiveClaim: lc, until: time.Now().Add(patience), due: old || patience == 0, done: make(chan struct{})}
 	if !ws.join(lane, w) {
 		return ledger.Claim{}
 	}
@@ -143,13 +143,13 @@ func (ws *Waiters) await(ctx context.Context, lane stock.Lane, h stock.Holder, o
 }
 
 // awaitInCrowd is await for a shopper. Only so many wait at once, and none is refused for that.
-func (ws *Waiters) awaitInCrowd(ctx context.Context, lane stock.Lane, h stock.Holder, old bool) ledger.Claim {
+func (ws *Waiters) awaitInCrowd(ctx context.Context, lane stock.Lane, lc stock.LiveClaim, old bool) ledger.Claim {
 	if ws.crowd.Add(1) > ws.Max {
 		ws.crowd.Add(-1)
-		return ws.await(ctx, lane, h, old, 0)
+		return ws.await(ctx, lane, lc, old, 0)
 	}
 	defer ws.crowd.Add(-1)
-	return ws.await(ctx, lane, h, old, shopperPatience)
+	return ws.await(ctx, lane, lc, old, shopperPatience)
 }
 
 func (ws *Waiters) join(lane stock.Lane, w *waiter) bool {

@@ -76,10 +76,10 @@ func (r *room) must(err error) {
 }
 
 // propose queues a claim, a millisecond later than the last.
-func (r *room) propose() stock.Holder {
+func (r *room) propose() stock.LiveClaim {
 	r.lastID++
-	h := stock.Holder{ID: r.lastID, ClaimedAt: time.UnixMilli(1_800_000_000_000 + r.lastID)}
-	e := stock.Entry{
+	h := stock.LiveClaim{ID: r.lastID, ClaimedAt: time.UnixMilli(1_800_000_000_000 + r.lastID)}
+	e := stock.Item{
 		Kind: stock.Claims, Sequence: h.ID, At: h.ClaimedAt, Shard: shard, Generation: 1, Conditions: stock.Conditions{Limit: 1},
 		Spans: []stock.Span{{First: h.ID, Count: 1}}, Claims: []stock.QueuedClaim{{Ticket: stock.Ticket{ID: h.ID, User: fmt.Sprint("u", h.ID)}}},
 	}
@@ -131,7 +131,7 @@ func (r *room) start(wait func(context.Context) ledger.Claim) chan ledger.Claim 
 	return told
 }
 
-func (r *room) waitFor(h stock.Holder, patience time.Duration) chan ledger.Claim {
+func (r *room) waitFor(h stock.LiveClaim, patience time.Duration) chan ledger.Claim {
 	r.t.Helper()
 	return r.start(func(ctx context.Context) ledger.Claim { return r.await(ctx, lane, h, false, patience) })
 }
@@ -154,7 +154,7 @@ func (r *room) look(left int) {
 	}
 }
 
-func (r *room) wantRecorded(h stock.Holder) {
+func (r *room) wantRecorded(h stock.LiveClaim) {
 	r.t.Helper()
 	testbed.Eventually(r.t, "the ledger has the claim", func() bool {
 		found, err := ledger.Find(r.t.Context(), r.db, []int64{h.ID})
@@ -235,7 +235,7 @@ func (s slowLedger) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchRe
 func TestWaiterTimesOutWhileLookUpsAreSlow(t *testing.T) {
 	r := newRoom(t).byHand()
 	r.DB = slowLedger{r.DB, func() { r.tendLanes(time.Now()) }}
-	told := r.waitFor(stock.Holder{ID: 7}, 0)
+	told := r.waitFor(stock.LiveClaim{ID: 7}, 0)
 	r.look(0)
 	r.want(told, 0)
 }
@@ -257,7 +257,7 @@ func TestWinnersHearAtOnceWhilePostgresIsDownAndAreRecordedAfterwards(t *testing
 
 func TestShopperBeyondMaxGetsOneLookUp(t *testing.T) {
 	r := newRoom(t).byHand()
-	inCrowd := func(h stock.Holder) chan ledger.Claim {
+	inCrowd := func(h stock.LiveClaim) chan ledger.Claim {
 		return r.start(func(ctx context.Context) ledger.Claim { return r.awaitInCrowd(ctx, lane, h, false) })
 	}
 	recorded := r.propose()

@@ -28,7 +28,7 @@ type Wallet struct {
 	waiters  *Waiters
 	repairer *reconcile.Repairer
 	recorded *gather.Loader[int64, ledger.Claim]
-	queued   *gather.Loader[string, []stock.Holding] // by user: what they hold in the shards that have claims queued
+	queued   *gather.Loader[string, []stock.FoundClaim] // by user: what they hold in the shards that have claims queued
 }
 
 // NewWallet returns a wallet.
@@ -38,12 +38,12 @@ func NewWallet(db store.Querier, rdb *store.Redis, waiters *Waiters, repairer *r
 		recorded: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, db, ids)
 		}),
-		queued: gather.New(queuedTimeout, func(ctx context.Context, users []string) ([][]stock.Holding, error) {
+		queued: gather.New(queuedTimeout, func(ctx context.Context, users []string) ([][]stock.FoundClaim, error) {
 			shards, err := stock.NewQueues(rdb).Backlog(ctx)
 			if err != nil {
 				return nil, err
 			}
-			return stock.NewShards(rdb).Holdings(ctx, shards, users)
+			return stock.NewShards(rdb).FindClaims(ctx, shards, users)
 		}),
 	}
 }
@@ -65,15 +65,15 @@ func (w *Wallet) Get(ctx context.Context, user string, id int64) (ledger.Claim, 
 		return claim, nil
 	}
 	queued, redisErr := w.queued.Get(ctx, user)
-	if i := slices.IndexFunc(queued, func(h stock.Holding) bool { return h.ID == id }); i >= 0 {
-		h := queued[i]
-		if claim := w.waiters.await(ctx, h.Shard.Lane(), h.Holder, true, pollPatience); claim.User == user {
+	if i := slices.IndexFunc(queued, func(lc stock.FoundClaim) bool { return lc.ID == id }); i >= 0 {
+		lc := queued[i]
+		if claim := w.waiters.await(ctx, lc.Shard.Lane(), lc.LiveClaim, true, pollPatience); claim.User == user {
 			return claim, nil
 		}
 		if ledgerErr == nil {
-			w.repairer.Question(h.Shard, user, id)
+			w.repairer.Question(lc.Shard, user, id)
 		}
-		return pending(h.Shard.Coupon, user, h.Holder), nil
+		return pending(lc.Shard.Coupon, user, lc.LiveClaim), nil
 	}
 	if ledgerErr == nil { // it may have been drained between the two readings
 		claim, ledgerErr = w.recorded.Get(ctx, id)
@@ -90,5 +90,5 @@ func (w *Wallet) Get(ctx context.Context, user string, id int64) (ledger.Claim, 
 // MayHaveQueued reports whether a user may have claims of a coupon that the ledger lacks.
 func (w *Wallet) MayHaveQueued(ctx context.Context, of ledger.UserCoupon) (bool, error) {
 	queued, err := w.queued.Get(ctx, of.User)
-	return slices.ContainsFunc(queued, func(h stock.Holding) bool { return h.Shard.Coupon == of.Coupon }), err
+	return slices.ContainsFunc(queued, func(lc stock.FoundClaim) bool { return lc.Shard.Coupon == of.Coupon }), err
 }

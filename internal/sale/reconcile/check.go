@@ -79,10 +79,10 @@ func (c check) sound() bool {
 		before, after := c.before[i], c.after[i]
 		wentBack := s.Op < before.Applied || s.Sequence < before.Drained
 		nothingQueued := s.QueueEmpty || s.Queued == 0 && s.Released <= after.Released
-		lostEntries := nothingQueued && s.Sequence > after.Drained
+		lostItems := nothingQueued && s.Sequence > after.Drained
 		// A shard is ahead if PostgreSQL has gone back in time. It would take new ops for repeats.
 		ahead := s.Op > after.LastOp
-		if !s.TakesOps(c.Generation) || wentBack || lostEntries || ahead {
+		if !s.TakesOps(c.Generation) || wentBack || lostItems || ahead {
 			return false
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"doorbuster/internal/stock"
 )
 
-// question is a holder behind which the ledger showed no claim with a unit.
+// question is a claim that Redis has, and that the ledger lacked or showed without its unit.
 type question struct {
 	shard stock.Shard
 	user  string
@@ -19,13 +19,13 @@ type question struct {
 // LogValue keeps the user out of the log.
 func (q question) LogValue() slog.Value { return slog.StringValue(q.shard.String()) }
 
-// Question has a holder checked that keeps its user from claiming. Mostly its claim is still
+// Question asks for a check of a live claim that keeps its user from claiming. Mostly the claim is still
 // queued, or the op that frees it is on its way. If not, its coupon is reconciled.
 func (r *Repairer) Question(shard stock.Shard, user string, claim int64) {
 	r.questions.Ask(question{shard, user, claim})
 }
 
-// answer follows a holder's life: queued, recorded, ended, freed. It reads each stage before the next, so it misses none.
+// answer follows a claim's life: queued, recorded, ended, freed. It reads each stage before the next, so it misses none.
 func (r *Reconciler) answer(ctx context.Context, q question) error {
 	shards := []stock.Shard{q.shard}
 	states, err := r.shards.Inspect(ctx, shards)
@@ -45,8 +45,8 @@ func (r *Reconciler) answer(ctx context.Context, q question) error {
 	if err := r.Repair(ctx, q.shard.Coupon); err != nil {
 		return err
 	}
-	held, err := r.shards.Holdings(ctx, shards, []string{q.user})
-	if err != nil || !slices.ContainsFunc(held[0], func(h stock.Holding) bool { return h.ID == q.claim }) {
+	held, err := r.shards.FindClaims(ctx, shards, []string{q.user})
+	if err != nil || !slices.ContainsFunc(held[0], func(lc stock.FoundClaim) bool { return lc.ID == q.claim }) {
 		return err
 	}
 	return r.Rebuild(ctx, q.shard.Coupon)

@@ -118,7 +118,7 @@ func fill(ctx context.Context, tx pgx.Tx, ops *oplog.Writer) error {
 	return nil
 }
 
-// load gives the shards their holders. A claim that ends meanwhile is put right
+// load gives the shards their live claims. A claim that ends meanwhile is put right
 // by its op, which waits until the load is over.
 func (r *Reconciler) load(ctx context.Context, rebuild *stock.Rebuild, layout oplog.Layout) error {
 	if layout.Shards == 0 {
@@ -128,8 +128,8 @@ func (r *Reconciler) load(ctx context.Context, rebuild *stock.Rebuild, layout op
 		return err
 	}
 	if layout.Generation > 1 { // the first has no claims before it
-		err := ledger.EachHolder(ctx, r.db, layout.Coupon, func(user string, holders []stock.Holder) error {
-			return rebuild.Load(ctx, stock.ShardOf(layout.Coupon, user, layout.Shards), user, holders)
+		err := ledger.EachHolder(ctx, r.db, layout.Coupon, func(user string, live []stock.LiveClaim) error {
+			return rebuild.Load(ctx, stock.ShardOf(layout.Coupon, user, layout.Shards), user, live)
 		})
 		if err != nil {
 			return fmt.Errorf("load the holders of %s: %w", layout.Coupon, err)

@@ -20,7 +20,7 @@ type Repairer struct {
 func NewRepairer(r *Reconciler) *Repairer {
 	return &Repairer{
 		Errands:    loop.NewErrands(maxRepairs, r.Repair, "a coupon could not be reconciled yet", r.log),
-		questions:  loop.NewErrands(maxRepairs, r.answer, "a holder could not be checked yet", r.log),
+		questions:  loop.NewErrands(maxRepairs, r.answer, "a live claim could not be checked yet", r.log),
 		reconciler: r,
 	}
 }

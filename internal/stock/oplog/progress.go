@@ -16,12 +16,12 @@ type Progress struct {
 	LastOp      int64 // that was numbered
 	Applied     int64 // the last op that is known to have reached Redis
 	Restriction int64 // the last op that may allow less than was allowed before it
-	Cutoff      int64 // the drain rejects the claims of entries from before this op
+	Cutoff      int64 // the drain rejects the claims of items from before this op
 	Released    int64 // the number of its last release that was drained
-	Drained     int64 // the sequence of its last entry that was drained
+	Drained     int64 // the sequence of its last item that was drained
 }
 
-// InForce reports whether no entry from before the shard's last restriction can still be recorded.
+// InForce reports whether no item from before the shard's last restriction can still be recorded.
 func (p Progress) InForce() bool { return p.Cutoff >= p.Restriction }
 
 const selectProgress = `
@@ -71,8 +71,8 @@ func QueueDrained(batch *pgx.Batch, sequences map[stock.Shard]int64) {
 		ON CONFLICT (coupon_id, shard) DO UPDATE SET sequence = greatest(d.sequence, excluded.sequence)`, coupons, indexes, lasts)
 }
 
-// CutOff makes the drain reject the entries from before the restrictions that were seen.
-// Those must have been applied, and the queues settled since, so that no honest entry is left.
+// CutOff makes the drain reject the items from before the restrictions that were seen.
+// Those must have been applied, and the queues settled since, so that no honest item is left.
 func CutOff(ctx context.Context, db store.Beginner, coupon string, seen []Progress) error {
 	return store.Tx(ctx, db, func(tx pgx.Tx) error {
 		ops, err := Lock(ctx, tx, coupon)

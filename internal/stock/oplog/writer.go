@@ -71,7 +71,7 @@ func (w *Writer) SetTerms(terms stock.Terms) {
 	w.restrict(stock.Op{Kind: stock.OpTerms, Terms: &terms})
 }
 
-// Open lets every shard serve claims. No entry can be older, so the ops before it need no cutoff.
+// Open lets every shard serve claims. No item can be older, so the ops before it need no cutoff.
 func (w *Writer) Open() {
 	w.broadcast(stock.Op{Kind: stock.OpOpen})
 	for i := range w.progress {
@@ -125,9 +125,9 @@ func (w *Writer) Free(claims []stock.Freed) {
 }
 
 // Adopt gives holders to a user who has none.
-func (w *Writer) Adopt(user string, holders []stock.Holder) {
+func (w *Writer) Adopt(user string, live []stock.LiveClaim) {
 	if w.Shards > 0 {
-		w.append(stock.ShardOf(w.Coupon, user, w.Shards).Index, stock.Adoption(user, holders))
+		w.append(stock.ShardOf(w.Coupon, user, w.Shards).Index, stock.Adoption(user, live))
 	}
 }
 
@@ -147,7 +147,7 @@ func (w *Writer) appendPlaces(kind stock.OpKind, places []stock.Place) {
 }
 
 // Deliver records a release, and gives its receiver those of its spans that are still on sale.
-func (w *Writer) Deliver(release *stock.Entry, spans []stock.Span) {
+func (w *Writer) Deliver(release *stock.Item, spans []stock.Span) {
 	receiver := release.Receiver % w.Shards
 	w.progress[release.Shard.Index].Released = release.Number
 	w.addTo(receiver, spans)

@@ -82,5 +82,5 @@ export async function systemPage({ signal }) {
     card("Instances", "APIs and workers with a recent heartbeat.", instances),
     card("Checks", "Those of the command doorbuster doctor.", checks),
     locks && card("Locks", "Claims never wait for these.", locks),
-    card("Dead letters", "Queue entries that could not be recorded.", letters));
+    card("Dead letters", "Queue items that could not be recorded.", letters));
 }

@@ -10,10 +10,10 @@ import (
 	"doorbuster/internal/kit/wire"
 )
 
-// entryFormat starts every queue entry; shared.lua knows it too. docs/contributing/formats.md gives the layout.
-const entryFormat = 3
+// itemFormat starts every queue item; shared.lua knows it too. docs/contributing/formats.md gives the layout.
+const itemFormat = 3
 
-// Kind says what a queue entry is.
+// Kind says what a queue item is.
 type Kind byte
 
 // The kinds.
@@ -23,11 +23,11 @@ const (
 	Barrier Kind = 'b' // once drained, proves that all before it is in the ledger
 )
 
-// Entry is one element of a lane's queue.
-type Entry struct {
+// Item is one element of a lane's queue.
+type Item struct {
 	Raw        string
 	Kind       Kind
-	Sequence   int64 // counts the shard's entries in its generation
+	Sequence   int64 // counts the shard's items in its generation
 	At         time.Time
 	Op         int64 // the last that the shard had applied
 	Shard      Shard
@@ -46,7 +46,7 @@ type Entry struct {
 	Token string
 }
 
-// Conditions are the terms under which an entry's claims were made, for the ledger to enforce.
+// Conditions are the terms under which an item's claims were made, for the ledger to enforce.
 type Conditions struct {
 	Limit           int
 	PerIPLimit      int // zero for none
@@ -63,35 +63,35 @@ type QueuedClaim struct {
 	Unit int64
 }
 
-// Encode returns the entry as a script would have queued it.
-func (e *Entry) Encode() string {
-	b := []byte{entryFormat, byte(e.Kind)}
-	b = wire.AppendInt(b, 6, e.Sequence)
-	b = wire.AppendInt(b, 6, e.At.UnixMilli())
-	b = wire.AppendInt(b, 6, e.Op)
+// Encode returns the item as a script would have queued it.
+func (it *Item) Encode() string {
+	b := []byte{itemFormat, byte(it.Kind)}
+	b = wire.AppendInt(b, 6, it.Sequence)
+	b = wire.AppendInt(b, 6, it.At.UnixMilli())
+	b = wire.AppendInt(b, 6, it.Op)
 	var spans []byte
-	for _, span := range e.Spans {
+	for _, span := range it.Spans {
 		spans = span.appendTo(spans)
 	}
-	b = wire.AppendString(e.appendConstant(b), 2, string(spans))
-	for i := range e.Claims {
-		b = e.Claims[i].appendTo(b)
+	b = wire.AppendString(it.appendConstant(b), 2, string(spans))
+	for i := range it.Claims {
+		b = it.Claims[i].appendTo(b)
 	}
 	return string(b)
 }
 
-// appendConstant appends the part of an entry that a script is given ready made.
-func (e *Entry) appendConstant(b []byte) []byte {
-	b = wire.AppendString(b, 1, e.Shard.Coupon)
-	b = wire.AppendInt(b, 1, int64(e.Shard.Index))
-	b = wire.AppendInt(b, 4, e.Generation)
-	switch e.Kind {
+// appendConstant appends the part of an item that a script is given ready made.
+func (it *Item) appendConstant(b []byte) []byte {
+	b = wire.AppendString(b, 1, it.Shard.Coupon)
+	b = wire.AppendInt(b, 1, int64(it.Shard.Index))
+	b = wire.AppendInt(b, 4, it.Generation)
+	switch it.Kind {
 	case Claims:
-		b = e.Conditions.appendTo(b)
+		b = it.Conditions.appendTo(b)
 	case Release:
-		b = wire.AppendInt(wire.AppendInt(b, 1, int64(e.Receiver)), 4, e.Number)
+		b = wire.AppendInt(wire.AppendInt(b, 1, int64(it.Receiver)), 4, it.Number)
 	case Barrier:
-		b = wire.AppendString(b, 1, e.Token)
+		b = wire.AppendString(b, 1, it.Token)
 	}
 	return b
 }
@@ -116,61 +116,61 @@ func readConditions(r *wire.Reader) Conditions {
 	}
 }
 
-// ParseEntry reads an element of a queue. On an error only Raw is set.
-func ParseEntry(raw string) (Entry, error) {
+// ParseItem reads an element of a queue. On an error only Raw is set.
+func ParseItem(raw string) (Item, error) {
 	r := wire.NewReader(raw)
-	if format := r.Byte(); format != entryFormat {
-		return Entry{Raw: raw}, fmt.Errorf("unknown entry format %d", format)
+	if format := r.Byte(); format != itemFormat {
+		return Item{Raw: raw}, fmt.Errorf("unknown item format %d", format)
 	}
-	e := Entry{
+	it := Item{
 		Raw: raw, Kind: Kind(r.Byte()), Sequence: r.Int(6), At: readTime(r), Op: r.Int(6),
 		Shard: Shard{Coupon: r.Text(1), Index: int(r.Int(1))}, Generation: r.Int(4),
 	}
-	if err := errors.Join(e.readBody(r), r.Err()); err != nil {
-		return Entry{Raw: raw}, err
+	if err := errors.Join(it.readBody(r), r.Err()); err != nil {
+		return Item{Raw: raw}, err
 	}
-	return e, nil
+	return it, nil
 }
 
-func (e *Entry) readBody(r *wire.Reader) error {
-	switch e.Kind {
+func (it *Item) readBody(r *wire.Reader) error {
+	switch it.Kind {
 	case Claims:
-		e.Conditions = readConditions(r)
+		it.Conditions = readConditions(r)
 	case Release:
-		e.Receiver, e.Number = int(r.Int(1)), r.Int(4)
+		it.Receiver, it.Number = int(r.Int(1)), r.Int(4)
 	case Barrier:
-		e.Token = r.Text(1)
+		it.Token = r.Text(1)
 	default:
-		return fmt.Errorf("unknown entry kind %q", byte(e.Kind))
+		return fmt.Errorf("unknown item kind %q", byte(it.Kind))
 	}
-	if !storable(e.Shard.Coupon + e.Group + e.Token) {
+	if !storable(it.Shard.Coupon + it.Group + it.Token) {
 		return errors.New("the coupon id, the group or the token is not text")
 	}
 	spans := wire.NewReader(r.Text(2))
 	for spans.More() {
-		e.Spans = append(e.Spans, readSpan(spans))
+		it.Spans = append(it.Spans, readSpan(spans))
 	}
-	if e.Kind == Claims {
-		if err := e.readClaims(r); err != nil {
+	if it.Kind == Claims {
+		if err := it.readClaims(r); err != nil {
 			return err
 		}
 	}
 	if r.More() {
-		return errors.New("the entry goes on after its end")
+		return errors.New("the item goes on after its end")
 	}
 	return spans.Err()
 }
 
-func (e *Entry) readClaims(r *wire.Reader) error {
+func (it *Item) readClaims(r *wire.Reader) error {
 	const smallestTicket = 21
-	e.Claims = make([]QueuedClaim, 0, len(e.Raw)/smallestTicket)
-	for _, span := range e.Spans {
+	it.Claims = make([]QueuedClaim, 0, len(it.Raw)/smallestTicket)
+	for _, span := range it.Spans {
 		for unit := span.First; unit <= span.Last() && r.Err() == nil; unit++ {
 			c := QueuedClaim{readTicket(r), unit}
 			if !storable(c.User) || !storable(c.Order) {
 				return errors.New("a user id or an order is not text")
 			}
-			e.Claims = append(e.Claims, c)
+			it.Claims = append(it.Claims, c)
 		}
 	}
 	return nil
