@@ -95,6 +95,12 @@ groups:
         annotations:
           summary: A reader of the feed lags, or could not handle a row.
 
+      - alert: DoorbusterWebhookFailing
+        expr: max by (job) (doorbuster_webhook_wait_seconds) > 900
+        labels: { severity: ticket }
+        annotations:
+          summary: A receiver has not accepted its events for 15 minutes.
+
       - alert: DoorbusterStopped
         expr: max by (job) (doorbuster_stopped) > 0
         labels: { severity: page }

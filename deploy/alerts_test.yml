@@ -177,6 +177,18 @@ tests:
             exp_annotations: { summary: Units that may have been shown are kept off sale. }
       - { eval_time: 8m, alertname: DoorbusterSetAside, exp_alerts: [] }
 
+  - name: a receiver is down
+    interval: 1m
+    input_series:
+      - { series: 'doorbuster_webhook_wait_seconds{job="sale"}', values: 0+60x20 }
+    alert_rule_test:
+      - { eval_time: 10m, alertname: DoorbusterWebhookFailing, exp_alerts: [] }
+      - eval_time: 16m
+        alertname: DoorbusterWebhookFailing
+        exp_alerts:
+          - exp_labels: { job: sale, severity: ticket }
+            exp_annotations: { summary: A receiver has not accepted its events for 15 minutes. }
+
   - name: a backup was restored
     interval: 1m
     input_series:

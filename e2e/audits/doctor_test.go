@@ -200,3 +200,18 @@ func TestDoctorAndAuditWorkOnCluster(t *testing.T) {
 		})
 	}
 }
+
+func TestTheDoctorNamesAWebhookWhoseEventsWait(t *testing.T) {
+	t.Parallel()
+	site := rig.New(t)
+	wantChecks(t, examine(t, site), map[string]doctor.Status{"webhooks": doctor.Pass})
+	_, err := site.DB.Pool.Exec(t.Context(), `
+		WITH hook AS (INSERT INTO webhooks (url, description, events, batch_size, paused, secret, since) VALUES ('', '', '{}', 1, false, '', 0) RETURNING id)
+		INSERT INTO webhook_deliveries (webhook_id, body, events, queued_at) SELECT id, '', 1, now() - interval '1 hour' FROM hook`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if check := wantChecks(t, examine(t, site), map[string]doctor.Status{"webhooks": doctor.Warn})["webhooks"]; !strings.Contains(check.Detail, "webhook 1 ") {
+		t.Errorf("the doctor says %+v", check)
+	}
+}

@@ -100,7 +100,7 @@ func keptNames(list string, header []string) (names []string) {
 
 func (d *details) wanted() bool { return len(d.keep) > 0 || d.days != nil }
 
-// kept returns an entry's details, or nil.
+// kept returns a record's details, or nil.
 func (d *details) kept(e codefile.Record) (kept map[string]string, err error) {
 	if d.exported {
 		kept, err = exportedDetails(e.Cells[len(d.keep)], e.Line)
@@ -132,7 +132,7 @@ func exportedDetails(cell string, line int) (kept map[string]string, err error) 
 	return kept, nil
 }
 
-// expiry returns each time at which an entry may expire, or nil.
+// expiry returns each time at which a record's code may expire, or nil.
 func (d *details) expiry(e codefile.Record) ([]time.Time, error) {
 	if d.days == nil {
 		return nil, nil

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"doorbuster/internal/ledger/feed"
+	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/store"
 )
 
@@ -29,4 +30,18 @@ func checkFeed(ctx context.Context, db store.Querier) Check {
 			advise("see that a worker runs, and read its log")
 	}
 	return verdict(Pass, "every reader keeps up")
+}
+
+// webhookPatience leaves a receiver time to restart.
+const webhookPatience = 15 * time.Minute
+
+func checkWebhooks(ctx context.Context, db store.Querier) Check {
+	switch id, wait, err := webhook.LongestWait(ctx, db); {
+	case err != nil:
+		return verdict(Unknown, "%v", err)
+	case wait > webhookPatience:
+		return verdict(Warn, "events for webhook %d have waited %s, and are given up after three days", id, wait.Round(time.Second)).
+			advise("read its deliveries' last error, and mend the receiver or end the pause")
+	}
+	return verdict(Pass, "no event has waited long for its receiver")
 }

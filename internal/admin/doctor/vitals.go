@@ -12,6 +12,7 @@ import (
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/ledger/feed"
+	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
@@ -31,6 +32,7 @@ var (
 	deadLetters   = gauge("doorbuster_dead_letters", "Queue items that could not be recorded.")
 	feedLag       = gauge("doorbuster_feed_lag_seconds", "Age of the oldest row of the feed that the reader has not come to.", "reader")
 	feedFailures  = gauge("doorbuster_feed_failures", "Rows of the feed that the reader could not handle.", "reader")
+	webhookWait   = gauge("doorbuster_webhook_wait_seconds", "Age of the oldest delivery that no receiver has accepted yet.")
 	stopped       = gauge("doorbuster_stopped", "Whether sales and checkout wait for `doorbuster resume`.")
 	setAside      = gauge("doorbuster_set_aside_units", "Units of unarchived coupons that are kept off sale, since they may have been shown.")
 )
@@ -51,7 +53,7 @@ type Vitals struct {
 func (Vitals) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		serverUp, queuedClaims, queueAge, liveInstances, memoryUsed, memoryLimit, opsWaiting, opsAge, deadLetters, setAside,
-		feedLag, feedFailures, stopped,
+		feedLag, feedFailures, webhookWait, stopped,
 	} {
 		descs <- desc
 	}
@@ -140,6 +142,11 @@ func (v Vitals) collectPostgres(ctx context.Context, s scrape) error {
 		return err
 	}
 	s.set(setAside, float64(aside))
+	_, wait, err := webhook.LongestWait(ctx, v.DB)
+	if err != nil {
+		return err
+	}
+	s.set(webhookWait, wait.Seconds())
 	lags, err := feed.Lags(ctx, v.DB)
 	if err != nil {
 		return err

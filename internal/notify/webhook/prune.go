@@ -2,8 +2,13 @@ package webhook
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/store"
 )
 
 // What one webhook may keep.
@@ -48,4 +53,14 @@ func (s *Sender) prune(ctx context.Context, deliveries, bytes int64) (more bool,
 		s.log.Warn("events were removed without having been delivered", "events", dropped)
 	}
 	return removed == pruneStep, nil
+}
+
+// LongestWait returns the webhook whose undelivered events have waited longest, and for how long. Unless somebody acts, they are
+// pruned in the end. A webhook that is paused counts too, since a receiver can pause it. The wait is zero if no event is undelivered.
+func LongestWait(ctx context.Context, db store.Querier) (id int64, wait time.Duration, err error) {
+	err = db.QueryRow(ctx, `SELECT webhook_id, now() - queued_at FROM webhook_deliveries WHERE status = 'pending' ORDER BY queued_at LIMIT 1`).Scan(&id, &wait)
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return 0, 0, fmt.Errorf("look for events that wait for their webhook: %w", err)
+	}
+	return id, wait, nil
 }
