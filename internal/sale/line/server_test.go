@@ -156,6 +156,24 @@ func TestATurnThatBreaksOffAtAnyStepIsRepeated(t *testing.T) {
 	s.WantSound("c")
 }
 
+func TestATurnThatBreaksOffAsTheSaleEndsTellsNoWinnerThatTheyLost(t *testing.T) {
+	s := newShop(t, 500, testshop.Line, testshop.Started)
+	rival := s.NewRival()
+	dying := newServer(rival.Process)
+	testshop.EachStep(t, func(step int) bool {
+		s.Edit("c", func(d *coupon.Definition) { d.EndsAt = nil })
+		s.Enter("c", fmt.Sprint("step-", step))
+		died := rival.DieAt(step, func() { _ = work(t.Context(), dying) })
+		s.Edit("c", testshop.Ended)
+		s.Sync("c")
+		s.serve()
+
+		winners := s.Rows(`SELECT user_id FROM claims WHERE status = 'confirmed' ORDER BY 1`)
+		s.WantRows(`SELECT user_id FROM entries WHERE status <> 'lost' ORDER BY 1`, winners...)
+		return died
+	})
+}
+
 func TestAServerThatIsOvertakenAtAnyStepGivesNobodyASecondUnit(t *testing.T) {
 	s := newShop(t, 500, testshop.Line, testshop.Started, func(d *coupon.Definition) { d.PerUserLimit = 2 })
 	s.Enter("c", "first")
