@@ -54,31 +54,31 @@ func (s *Shop) NewRival() *Rival {
 
 // DieAt runs work, in which the rival's nth step and all later ones fail. It reports whether the work got that far.
 func (r *Rival) DieAt(n int, work func()) (died bool) {
-	var steps atomic.Int64
-	r.beforeStep.Store(new(func() error {
-		if steps.Add(1) >= int64(n) {
-			return ErrDead
+	var dead atomic.Bool
+	stop := r.countSteps(func(step int) error {
+		if step < n {
+			return nil
 		}
-		return nil
-	}))
-	defer r.beforeStep.Store(nil)
+		dead.Store(true)
+		return ErrDead
+	})
+	defer stop()
 	work()
-	return steps.Load() >= int64(n)
+	return dead.Load()
 }
 
 // PauseAt runs work, and holds the rival's nth step back while meanwhile runs. It reports whether the work got that far.
-// Only meanwhile runs on the test's goroutine.
+// The work has a goroutine of its own, so it must not end the test.
 func (r *Rival) PauseAt(n int, work, meanwhile func()) (paused bool) {
-	var steps atomic.Int64
 	reached, resume, done := make(chan struct{}), make(chan struct{}), make(chan struct{})
-	r.beforeStep.Store(new(func() error {
-		if steps.Add(1) == int64(n) {
+	stop := r.countSteps(func(step int) error {
+		if step == n {
 			close(reached)
 			<-resume
 		}
 		return nil
-	}))
-	defer r.beforeStep.Store(nil)
+	})
+	defer stop()
 	go func() {
 		defer close(done)
 		work()
@@ -94,6 +94,13 @@ func (r *Rival) PauseAt(n int, work, meanwhile func()) (paused bool) {
 	case <-done:
 		return false
 	}
+}
+
+// countSteps calls before with the number of each step from now on. Its error fails that step.
+func (r *Rival) countSteps(before func(step int) error) (stop func()) {
+	var steps atomic.Int64
+	r.beforeStep.Store(new(func() error { return before(int(steps.Add(1))) }))
+	return func() { r.beforeStep.Store(nil) }
 }
 
 func (r *Rival) step() error {
