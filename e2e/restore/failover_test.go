@@ -100,8 +100,18 @@ func TestFailoverThatLostNothingGoesOn(t *testing.T) {
 	sold := s.sell("early-", "spring", 3)
 	s.failOverTo(s.primary.Standby())
 	s.awaitSale("ann", "spring")
-	redeem(s.Service(), sold[0], "order").Want(http.StatusOK)
-	s.Admin().Post("/v1/admin/resume", "").Refused(http.StatusConflict, "wrong_state")
+	s.untilAnswered(func() rig.Answer { return redeem(s.Service(), sold[0], "order") }).Want(http.StatusOK)
+	s.untilAnswered(func() rig.Answer { return s.Admin().Post("/v1/admin/resume", "") }).Refused(http.StatusConflict, "wrong_state")
+}
+
+// untilAnswered repeats a request after each 503. For a second after a failover, a pool may still hand out a connection to the dead server.
+func (s *shop) untilAnswered(send func() rig.Answer) (answer rig.Answer) {
+	s.t.Helper()
+	testbed.Eventually(s.t, "the request is answered", func() bool {
+		answer = send()
+		return answer.Status != http.StatusServiceUnavailable
+	})
+	return answer
 }
 
 // Each of these is noticed even if it is the only change, and PostgreSQL dies as soon as it is answered.
