@@ -12,7 +12,7 @@ for _, name in ipairs({
   files["lua/" .. name .. ".lua"] = {
     read_globals = {
       "server_id", "same_server", "now_millis", "digits", "read_head", "pack_head", "take_units", "next_entry",
-      "SPAN", "CLOSED", "LOADING", "FILLING", "OPEN",
+      "UNKNOWN_SERVER", "SPAN", "CLOSED", "LOADING", "FILLING", "OPEN",
     },
   }
 end
