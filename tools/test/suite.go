@@ -18,6 +18,7 @@ var extraPackages = []string{
 	"doorbuster/e2e/browser",
 	"doorbuster/e2e/platform",
 	"doorbuster/e2e/neighbours", // it fills tables to measure what a sale costs
+	"doorbuster/e2e/restore",    // each test starts and copies PostgreSQL servers of its own
 }
 
 // extraNames are the tests in other packages that need curl, jq or promtool.
