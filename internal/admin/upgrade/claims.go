@@ -129,7 +129,10 @@ func (u *upgrade) record(ctx context.Context, lane stock.Lane, old []oldItem) er
 // convertDeadLetters rewrites those that can be read, so that they can still be replayed, and found by an erasure.
 func (u *upgrade) convertDeadLetters(ctx context.Context) error {
 	rows, _ := u.db.Query(ctx, `SELECT id, entry FROM dead_letters`)
-	letters, err := pgx.CollectRows(rows, pgx.RowToStructByNameLax[ledger.DeadLetter])
+	letters, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct {
+		ID   int64
+		Item []byte
+	}])
 	if err != nil {
 		return fmt.Errorf("read dead letters: %w", err)
 	}
