@@ -33,8 +33,8 @@ local stored = call('MGET', unpack(keys, 3, LANE_KEYS + shard_count))
 local owner, saved = stored[1], stored[2]
 if owner and args[1] ~= '' and owner ~= args[1] then return redis.error_reply('FOREIGN installation') end
 
--- The client resends a call whose reply was lost: it gets the same reply. A
--- send that was overtaken takes nothing, since nobody is waiting for it.
+-- The client resends a call whose reply was lost, and the resend gets the saved reply. A call that arrives after a later call of the
+-- same caller takes nothing, because nobody is waiting for its reply.
 local number = tonumber(args[2])
 if saved then
   local latest, at = parse('>I6', saved)
@@ -45,7 +45,7 @@ end
 local server, now = server_id(), now_millis()
 local stamp = pack('>I6', now)
 
--- The claims that are queued: in all, and then for each shard.
+-- Read how many claims are queued, in the whole lane and for each shard.
 local fields, starts_at_arg = { '*' }, {}
 do
   local arg = 4
@@ -57,7 +57,7 @@ end
 local queued = call('HMGET', backlog, unpack(fields))
 local queued_in_all, queue_bound = tonumber(queued[1]) or 0, tonumber(args[3])
 
--- What is to be written.
+-- The writes are collected here, and made only after every shard has been decided.
 local items, set_backlog, set_heads, writes = {}, { 'HSET', backlog, '*', '' }, { 'MSET' }, {}
 
 local function save(key, head)
@@ -66,12 +66,12 @@ local function save(key, head)
 end
 
 -- Given a user's live claims, returns the answer to a repeat or to a user at their limit, or nil.
-local function look_up(holders, ticket, limit, round)
+local function look_up(live_claims, ticket, limit, round)
   local id, key = parse('>c8Bc0', ticket, 2)
   local at, count, first, in_round, first_in_round = 1, 0, nil, 0, nil
-  while at <= #holders do
-    local time, _, its_id, its_key, after = parse('>I6I6c8Bc0', holders, at)
-    local claim = sub(holders, at, after - 1)
+  while at <= #live_claims do
+    local time, _, its_id, its_key, after = parse('>I6I6c8Bc0', live_claims, at)
+    local claim = sub(live_claims, at, after - 1)
     if its_id == id or key ~= '' and its_key == key then return 'H' .. claim end
     if round and time >= round.start then in_round, first_in_round = in_round + 1, first_in_round or claim end
     at, count, first = after, count + 1, first or claim
@@ -122,7 +122,7 @@ local function decide(shard)
 
   if head.phase ~= OPEN or not same_server(head.server, server) then return 'U' end
   if head.generation == generation and (head.op < op or head.sequence < sequence) then
-    return unsound(head_key, head) -- it has gone back in time
+    return unsound(head_key, head) -- the shard is behind what the caller has seen, so Redis has lost writes
   end
   if head.version ~= version then return stale(terms_key) end
 
@@ -141,24 +141,24 @@ local function decide(shard)
   local found = call('HMGET', holders, unpack(args, users + 1, users + count))
   local closed, empty = closed_by(paused, starts, ends), (shards == 1 or head.sold_out == 1) and 'S' or 'D'
   local room = queue_bound - queued_in_all
-  -- The tables start with room for one claim: growing them is dear.
+  -- The tables start with room for one claim, because growing a Lua table is slow.
   local reply, item, set_holders = { '', '' }, { '', args[arg + 1], '', '' }, { 'HSET', holders, '', '' }
   local fresh, won, dry, next_unit = {}, 0, false, nil
 
   for i = 1, count do
     local user, ticket = args[users + i], args[tickets + i]
-    local flags, held = byte(ticket), fresh[user] or found[i]
+    local flags, live_claims = byte(ticket), fresh[user] or found[i]
     local answer
     if flags > 0 and bit.band(flags, GRANTED) > 0 then
-      answer = held and look_up(held, ticket, MOST_SLOTS) or ends == ARCHIVED and 'E'
+      answer = live_claims and look_up(live_claims, ticket, MOST_SLOTS) or ends == ARCHIVED and 'E'
     else
-      answer = held and look_up(held, ticket, limit, round) or closed
+      answer = live_claims and look_up(live_claims, ticket, limit, round) or closed
     end
     if not answer then
       local looks = flags > 0 and bit.band(flags, LOOKS) > 0
       if won == on_sale then
         answer = empty
-        dry = dry or empty == 'D' and not looks -- a crowd that may not claim must not draw the stock away
+        dry = dry or empty == 'D' and not looks -- only a request that could win makes the shard ask for stock
       elseif looks then
         answer = 'K'
       elseif won >= room then
@@ -166,7 +166,7 @@ local function decide(shard)
       else
         next_unit = next_unit or foresee_units(head, stock, math.min(on_sale, count))
         local claim = pack('>I6I6', now, next_unit()) .. sub(ticket, 2, KEY_LENGTH_AT + byte(ticket, KEY_LENGTH_AT))
-        if held then claim = held .. claim end
+        if live_claims then claim = live_claims .. claim end
         answer, won, fresh[user] = 'W', won + 1, claim
         set_holders[2 * won + 1], set_holders[2 * won + 2], item[won + 3] = user, claim, ticket
       end
@@ -196,7 +196,7 @@ end
 local replies = { stamp }
 for shard = 1, shard_count do replies[shard + 1] = decide(shard) end
 
--- The queue comes first: if a later write fails, no claim is known to Redis alone.
+-- The queue is written first, so that every claim reaches the ledger even if a later write fails.
 local queue_was_empty = false
 if #items > 0 then
   queue_was_empty = call('RPUSH', queue, unpack(items)) == #items

@@ -6,10 +6,10 @@
 -- returns per find: the shard's place among the shards, the user's among the users (both from 0), the user's live claims
 local finds = {}
 for shard, key in ipairs(KEYS) do
-  for user, holders in ipairs(redis.call('HMGET', key, unpack(ARGV))) do
-    if holders then
+  for user, live_claims in ipairs(redis.call('HMGET', key, unpack(ARGV))) do
+    if live_claims then
       local n = #finds
-      finds[n + 1], finds[n + 2], finds[n + 3] = tostring(shard - 1), tostring(user - 1), holders
+      finds[n + 1], finds[n + 2], finds[n + 3] = tostring(shard - 1), tostring(user - 1), live_claims
     end
   end
 end

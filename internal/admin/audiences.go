@@ -77,7 +77,8 @@ func (l *Lists) enforce(ctx context.Context, id string) error {
 	return nil
 }
 
-// requireVersion keeps every older copy of a list from admitting anybody to the coupons that name it.
+// requireVersion puts the list's current version into the terms of each coupon that names the list, so that an
+// older copy in Redis admits nobody.
 func (l *Lists) requireVersion(ctx context.Context, id string) error {
 	db := l.DB
 	list, err := audience.Get(ctx, db, id)

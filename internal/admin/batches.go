@@ -109,7 +109,7 @@ func (bs Batches) Delete(ctx context.Context, who auth.Actor, id string, batch i
 		if err != nil {
 			return err
 		}
-		if err := op.quiet(ctx, b); err != nil {
+		if err := op.settleBatch(ctx, b); err != nil {
 			return err
 		}
 		var cancelled string
@@ -159,7 +159,7 @@ func (op operation) takeOffline(ctx context.Context, seen coupon.Batch) (b coupo
 }
 
 func (op operation) putOnline(ctx context.Context, seen coupon.Batch) (b coupon.Batch, err error) {
-	if err := op.quiet(ctx, seen); err != nil {
+	if err := op.settleBatch(ctx, seen); err != nil {
 		return seen, err
 	}
 	err = op.commit(ctx, func(tx pgx.Tx) (string, error) {
@@ -169,9 +169,9 @@ func (op operation) putOnline(ctx context.Context, seen coupon.Batch) (b coupon.
 	return b, err
 }
 
-// quiet returns once the ledger has every claim of an offline batch: its units
-// have left Redis, and what was queued until then is drained.
-func (op operation) quiet(ctx context.Context, b coupon.Batch) error {
+// settleBatch returns once the ledger has every claim of an offline batch. It waits until the batch's units have
+// left Redis, and then drains what was queued.
+func (op operation) settleBatch(ctx context.Context, b coupon.Batch) error {
 	if b.Revision == 0 {
 		return nil // it has never been on sale
 	}

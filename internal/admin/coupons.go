@@ -60,8 +60,8 @@ func (cs Coupons) Create(ctx context.Context, who auth.Actor, id string, d coupo
 	return cs.viewAfter(ctx, id, err)
 }
 
-// Edit lets change rewrite a coupon; it may be called more than once.
-// revisions, unless nil, must hold the coupon's present one.
+// Edit changes a coupon's definition by calling change, possibly more than once. If revisions is not nil, the edit is refused as stale
+// unless it contains the coupon's present revision.
 func (cs Coupons) Edit(ctx context.Context, who auth.Actor, id string, revisions []int64, change func(*coupon.Definition) error) (View, error) {
 	trial, err := coupon.Get(ctx, cs.DB, id)
 	if err != nil {
@@ -227,7 +227,7 @@ func fieldsOf(d coupon.Definition) (fields map[string]json.RawMessage) {
 	return fields
 }
 
-// onlyPauses reports whether an edit is the emergency stop, or its end.
+// onlyPauses reports whether an edit changes no field other than paused. It overwrites that field in after.
 func onlyPauses(before, after map[string]json.RawMessage) bool {
 	after["paused"] = before["paused"]
 	return describeEdit(before, after) == ""
@@ -238,7 +238,7 @@ func describeEdit(before, after map[string]json.RawMessage) string {
 	for _, name := range slices.Sorted(maps.Keys(after)) {
 		switch was, is := string(before[name]), string(after[name]); {
 		case was == is:
-		case name == "code": // viewers read the log
+		case name == "code": // viewers can read the log, but may not see a shared code
 			changes = append(changes, "code changed")
 		default:
 			changes = append(changes, fmt.Sprintf("%s from %.60s to %.60s", name, was, is))

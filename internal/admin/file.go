@@ -15,7 +15,8 @@ type File struct {
 	DryRun   bool
 }
 
-// open waits for an upload's turn, which lasts until done is called.
+// open waits until fewer than maxUploads files are being read, and then opens f. The caller calls done to close
+// the file and let the next upload start.
 func (turns UploadTurns) open(ctx context.Context, f File, subject codefile.Subject) (file *codefile.Reader, done func(), err error) {
 	release, err := turns.await(ctx)
 	if err != nil {

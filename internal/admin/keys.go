@@ -21,7 +21,7 @@ import (
 	"doorbuster/internal/store"
 )
 
-// KeyPrefix starts every issued key, so that no other credential costs a query.
+// KeyPrefix starts every issued key, so that any other credential can be told from one without a query.
 const KeyPrefix = "dbk_"
 
 const (
@@ -83,7 +83,7 @@ func (k Keys) Revoke(ctx context.Context, who auth.Actor, id int64) (key Key, er
 	return key, err
 }
 
-// Find returns the valid key that secret is.
+// Find returns the key with this secret, or ErrNoKey if there is none or it was revoked.
 func (k Keys) Find(ctx context.Context, secret string) (Key, error) {
 	ctx, cancel := context.WithTimeout(ctx, keyTimeout)
 	defer cancel()

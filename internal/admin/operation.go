@@ -47,13 +47,12 @@ type operation struct {
 	grant  *lock.Grant // nil with noLock
 }
 
-// noLock is for an operation that may neither wait nor be refused as busy. The row of the
-// coupon's layout puts it in order with the others.
+// noLock is the mode of a pause, which must neither wait for an upload nor be refused as busy. The lock on the coupon's layout row
+// still orders its commit with those of other operations.
 const noLock lock.Mode = "none"
 
-// run is the one way to change a coupon. Operations that can overlap share the
-// read lock. One that needs the coupon to itself takes the write lock, and
-// fences off whoever was paused while holding either.
+// run runs fn under the coupon's lock. Operations that can overlap share the read lock. An operation that needs the coupon to itself
+// takes the write lock, and raises the fence, so that a stalled process whose lock has run out can no longer commit.
 func (r runner) run(ctx context.Context, action actionlog.Action, mode lock.Mode, fn func(context.Context, operation) error) error {
 	if !coupon.ValidID(action.Coupon) {
 		return coupon.NotFound(action.Coupon)
@@ -123,7 +122,7 @@ func (op operation) enforce(ctx context.Context, how func(context.Context, strin
 	return problem.New(problem.Unavailable, "the change is saved but not in force yet; the worker will finish it, so look at the coupon before you repeat this")
 }
 
-// runExclusive looks the coupon up first, so that a mistyped id leaves no fence behind.
+// runExclusive is run with the write lock. It looks the coupon up first, so that a mistyped id leaves no row in lock_fences.
 func (r runner) runExclusive(ctx context.Context, action actionlog.Action, fn func(context.Context, operation) error) error {
 	if _, err := coupon.Get(ctx, r.DB, action.Coupon); err != nil {
 		return err

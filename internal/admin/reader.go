@@ -40,7 +40,7 @@ func (r Reader) FindCode(ctx context.Context, who auth.Actor, typed string) (His
 	}
 	claims, err := ledger.OfUnit(ctx, r.DB, code.Coupon, code.Unit)
 	for i := range claims {
-		if !who.MayReadCodes() { // whoever knows a card's number does not know its PIN
+		if !who.MayReadCodes() { // staff who know a card's number must not learn its PIN from it
 			claims[i].Details = nil
 		}
 	}

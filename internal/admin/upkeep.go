@@ -13,7 +13,7 @@ import (
 	"doorbuster/internal/lock"
 )
 
-// Upkeep is the owner's way to stuck locks and dead letters.
+// Upkeep lets the owner inspect and clear stuck locks and dead letters.
 type Upkeep struct {
 	DB      *pgxpool.Pool
 	Locker  *lock.Locker

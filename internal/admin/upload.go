@@ -79,7 +79,7 @@ func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (repor
 	return report, repeat, nil
 }
 
-// parameters returns what a repeat must agree in besides the body.
+// parameters returns the options in which a repeated upload must match the first one, besides the body.
 func (u Upload) parameters() string {
 	header := "unknown"
 	if u.Header != nil {
@@ -88,7 +88,8 @@ func (u Upload) parameters() string {
 	return fmt.Sprintf("%q %q %t", []string{u.Column, header, u.Encoding}, u.Besides, u.Online)
 }
 
-// logDoubt logs a refusal for codes that resemble others, since it tells whether guessed codes are stored. It returns the refusal.
+// logDoubt returns refusal, after recording it in the action log if it is one that ?accept= can overrule. Such a refusal can reveal
+// that a guessed code is stored, so the log must show the attempt.
 func (op operation) logDoubt(ctx context.Context, refusal error) error {
 	doubt, ok := errors.AsType[*problem.Error](refusal)
 	if !ok || doubt.Field != "accept" {
@@ -102,7 +103,8 @@ func (op operation) logDoubt(ctx context.Context, refusal error) error {
 	return refusal
 }
 
-// dryRun is logged, since its counts tell whether guessed codes are stored.
+// dryRun reports what an upload would store. It is recorded in the action log, because its counts reveal whether
+// guessed codes are stored.
 func (op operation) dryRun(ctx context.Context, staged *coupon.Upload, online bool) (coupon.Report, error) {
 	r, err := staged.DryRun(ctx, online)
 	if err != nil {
@@ -130,7 +132,7 @@ func (op operation) publish(ctx context.Context, staged *coupon.Upload, online b
 	if err != nil {
 		return report, false, err
 	}
-	// Also when nothing is new: this may repeat an upload whose answer was lost.
+	// Sync even if nothing is new, because this may repeat an upload that was committed but never reached Redis.
 	return report, repeat, op.enforce(ctx, op.Reconciler.Sync)
 }
 

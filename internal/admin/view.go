@@ -82,7 +82,7 @@ func (cs Coupons) views(ctx context.Context, coupons []coupon.Coupon) ([]View, e
 	return views, nil
 }
 
-// advise adds what a marketer might regret.
+// advise adds warnings about settings and stock that the shop probably did not intend.
 func (v *View) advise() {
 	v.Advice = problem.Advise("")
 	switch {

@@ -21,13 +21,13 @@ const AsideTopic = "set_aside"
 // Aside tells that units of a coupon were set aside. It is the JSON of a row of the feed.
 type Aside struct {
 	Coupon string `json:"coupon_id"`
-	Units  int64  `json:"units"`     // just now
-	Total  int64  `json:"set_aside"` // with those from before
+	Units  int64  `json:"units"`     // the units that were just set aside
+	Total  int64  `json:"set_aside"` // all of the coupon's units that are set aside now
 }
 
 // OffSale are the units of a coupon that no claim has and that are kept off sale, in order.
 type OffSale struct {
-	Aside   []stock.Span // they may have been shown
+	Aside   []stock.Span // their codes may have been shown
 	Expired []stock.Span
 }
 
@@ -76,9 +76,9 @@ func CountAllAside(ctx context.Context, db store.Querier) (n int64, err error) {
 	return n, nil
 }
 
-// SetAside keeps those of the doubtful units that no claim holds from being put on
-// sale, and lets go of earlier ones that a claim has got since. It takes nothing
-// out of Redis, so a reconcile must follow. It returns the units that are new.
+// SetAside sets aside the doubtful units that no claim holds, and returns how many of them were not set aside
+// before. It also forgets earlier units that a claim has taken since. It takes nothing out of Redis, so if the
+// units may be on sale there, a reconcile must follow.
 func SetAside(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, doubtful []stock.Span) (int64, error) {
 	earlier, err := takeAside(ctx, tx, ops.Coupon)
 	if err != nil || len(earlier)+len(doubtful) == 0 {
@@ -107,8 +107,7 @@ func SetAside(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, doubtful []stoc
 	return news.Units, feed.Append(ctx, tx, AsideTopic, payload)
 }
 
-// Restock ends the doubt about a coupon's units, and returns how many were set aside.
-// They go on sale if their batch is online.
+// Restock releases a coupon's units that are set aside, and returns how many there were. They go on sale if their batch is online.
 func Restock(ctx context.Context, tx pgx.Tx, id string) (int64, error) {
 	ops, err := oplog.Lock(ctx, tx, id)
 	if err != nil {
@@ -134,7 +133,7 @@ func storeAside(ctx context.Context, tx pgx.Tx, coupon string, spans []stock.Spa
 	return nil
 }
 
-// takeAside removes a coupon's rows, and returns those of their units that no claim holds.
+// takeAside deletes the record of a coupon's units that are set aside, and returns those of the units that no claim holds.
 func takeAside(ctx context.Context, tx pgx.Tx, coupon string) ([]stock.Span, error) {
 	rows, _ := tx.Query(ctx, `DELETE FROM set_aside WHERE coupon_id = $1 AND NOT expired RETURNING first_unit, size`, coupon)
 	spans, err := pgx.CollectRows(rows, pgx.RowToStructByPos[stock.Span])

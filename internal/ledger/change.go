@@ -27,7 +27,7 @@ type ClaimChange struct {
 	OrderRef  string
 }
 
-// announce writes changes to the feed, as one row.
+// announce writes claim changes to the feed, as one row.
 func announce(ctx context.Context, tx pgx.Tx, changes []ClaimChange) error {
 	if len(changes) == 0 {
 		return nil

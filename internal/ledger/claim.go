@@ -1,9 +1,8 @@
 // Package ledger owns the claims in PostgreSQL, and the drain that brings them
 // there from the queues.
 //
-// Redis only proposes claims. The drain loads the facts, judges each claim by them,
-// and writes the verdicts once; the constraints stand behind it. So no unit is in
-// two claims and no user is over a limit, whatever Redis does.
+// Redis only proposes claims. The drain loads the facts, judges each claim by them, and writes each verdict once. The table's
+// constraints catch whatever the judge could not see. So no unit is in two claims and no user is over a limit, whatever Redis does.
 package ledger
 
 import (
@@ -24,8 +23,8 @@ const (
 	ReasonLost       = "lost"                       // made by a shard that has been replaced, or that had gone back in time
 	ReasonUnitTaken  = "unit_taken"                 // another claim has its unit
 	ReasonRepeated   = "repeated"                   // another claim of the user's has its idempotency key
-	ReasonAtLimit    = string(problem.LimitReached) // of the coupon, its round or its group
-	ReasonCapReached = string(problem.CapReached)   // of its address
+	ReasonAtLimit    = string(problem.LimitReached) // the user has all that the coupon, its round or its group allows
+	ReasonCapReached = string(problem.CapReached)   // the user's address has reached per_ip_limit
 	ReasonNoPoints   = string(problem.InsufficientPoints)
 	ReasonNoUnits    = string(problem.SoldOut) // beyond what the rounds allow
 	ReasonSpoilt     = "code_expired"
@@ -52,14 +51,14 @@ type Claim struct {
 
 	Unit       int64  `json:"-"`
 	Slot       int    `json:"-"`
-	HasUnit    bool   `json:"-"` // and its slot; the column is holds
+	HasUnit    bool   `json:"-"` // the claim keeps its unit and its slot; the column is named holds
 	Shown      bool   `json:"-"` // its code may have been seen, so it has its unit for good
 	ByCheckout bool   `json:"-"` // the redemption of a shared code made it
 	Doubtful   bool   `json:"-"` // it is unpaid, but may have been paid in a time that PostgreSQL has lost
 	Key        []byte `json:"-"` // the digest of its idempotency key
 	Address    int64  `json:"-"` // the hash that counts toward the coupon's cap, or zero
 
-	ExtendedFrom time.Time `json:"-"` // its first ExpiresAt, once that was extended
+	ExtendedFrom time.Time `json:"-"` // the original ExpiresAt, if the hold was extended
 }
 
 // selectClaims reads claims c. It is the one place that decides when a code is visible.
@@ -109,7 +108,7 @@ func HideCodes(claims []Claim, reader auth.Actor) {
 	}
 }
 
-// HideCode removes the code, and what is as secret.
+// HideCode removes the code, and the details such as a PIN, which are just as secret.
 func (c *Claim) HideCode() { c.Code, c.Details = "", nil }
 
 // Outdated reports whether the claim is past its valid_until.

@@ -21,7 +21,8 @@ type CodeMatch struct {
 	Shared bool   // it is the one code of all the coupon's claims
 }
 
-// LookUpCodes returns the match for each text from [coupon.Typed], in their order. An exact one wins.
+// LookUpCodes returns a match for each text from [coupon.Typed], in their order. A loose match is tried only for a
+// text that has no exact one.
 func LookUpCodes(ctx context.Context, db store.Querier, typed []string) ([]CodeMatch, error) {
 	matches, err := lookUpExactly(ctx, db, typed)
 	var missed []int
@@ -76,7 +77,7 @@ type CodeUse struct {
 
 // CodeUses returns the codes of a span of a coupon's units, in order.
 func CodeUses(ctx context.Context, db store.Querier, coupon string, span stock.Span) ([]CodeUse, error) {
-	// One look-up per code, whatever the statistics of a fresh sale say.
+	// The LATERAL join forces one index look-up for each code, even while a new sale's statistics are misleading.
 	rows, _ := db.Query(ctx, `
 		SELECT k.code, coalesce(c.status, ''), coalesce(c.id, 0), coalesce(c.user_id, ''), k.unit, k.details, k.valid_until
 		FROM codes k LEFT JOIN LATERAL (

@@ -34,7 +34,8 @@ func Counts(ctx context.Context, db store.Querier, coupons []string) (map[string
 	return counts, nil
 }
 
-// FoldCounts merges some of the sessions' rows, and reports whether more remain.
+// FoldCounts merges some rows of claim_counts, in which each database session counts separately, into one row for each coupon. It
+// reports whether more remain.
 func FoldCounts(ctx context.Context, db store.Querier) (more bool, err error) {
 	err = db.QueryRow(ctx, `
 		WITH gone AS (

@@ -35,7 +35,8 @@ func bury(ctx context.Context, db store.Beginner, lane stock.Lane, it *stock.Ite
 		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 			return fmt.Errorf("store a dead letter: %w", err)
 		}
-		// The item is not missing, so its shard needs no reconcile: its claims keep their units until the operator decides.
+		// Count the item as drained, so that the gap in the sequence causes no reconcile. Its claims then keep their units until the
+		// operator replays or discards the letter.
 		batch = pgx.Batch{}
 		own, i := shards[it.Shard.Coupon], it.Shard.Index
 		if it.Kind == stock.Claims && i < len(own) && own[i].Generation == it.Generation && own[i].Drained+1 == it.Sequence {
@@ -49,7 +50,7 @@ func queueBurial(batch *pgx.Batch, lane stock.Lane, it *stock.Item, cause string
 	batch.Queue(`INSERT INTO dead_letters (lane, entry, cause) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, int(lane), []byte(it.Raw), cause)
 }
 
-// whyUnrecordable explains an item that names no known coupon.
+// whyUnrecordable returns the cause for an item that cannot be parsed, or that names no known coupon.
 func whyUnrecordable(raw string) string {
 	it, err := stock.ParseItem(raw)
 	if err != nil {
@@ -121,7 +122,7 @@ func DiscardDeadLetter(ctx context.Context, db store.Beginner, id int64) error {
 		if problem.ReasonOf(err) == problem.NotFound {
 			return nil
 		}
-		if err != nil || ops.Generation != item.Generation { // the reconcile has seen to them
+		if err != nil || ops.Generation != item.Generation { // a reconcile has already put the item's units back on sale
 			return err
 		}
 		ops.Suspect = true

@@ -27,9 +27,10 @@ const (
 	maxDrains    = 4
 	drainTimeout = 30 * time.Second
 	stalledAfter = 5 * time.Second
-	// busyRest is how long a worker leaves a lane to the one that is draining it.
+	// busyRest is how long a worker waits before it tries again on a lane that another process is draining.
 	busyRest = 25 * time.Millisecond
-	// conflictAttempts bounds how often a run is judged, while drains of other lanes commit claims that it conflicts with.
+	// conflictAttempts bounds how often a run is judged. A run is judged again if it violates a unique index, which happens when the
+	// drain of another lane has just committed a conflicting claim.
 	conflictAttempts = 3
 )
 
@@ -75,7 +76,8 @@ func (d *Drainer) Pass(ctx context.Context, lane stock.Lane) (more bool, err err
 	return more, err
 }
 
-// DrainAll drains a lane until it is empty, and reports whether it got that far. It gives way to another process that is at it.
+// DrainAll drains a lane until it is empty, and reports whether it got that far. It stops early if another process
+// is draining the lane.
 func (d *Drainer) DrainAll(ctx context.Context, lane stock.Lane) (empty bool, err error) {
 	for found := true; found && err == nil; {
 		found, err = d.drain(ctx, lane)
@@ -102,7 +104,7 @@ func (d *Drainer) drain(ctx context.Context, lane stock.Lane) (found bool, err e
 	}
 	items := make([]stock.Item, len(run))
 	for i, raw := range run {
-		items[i], _ = stock.ParseItem(raw) // an unreadable one names no coupon, and is buried for that
+		items[i], _ = stock.ParseItem(raw) // an unreadable item names no coupon, so the judge makes it a dead letter
 	}
 	crashpoint.Reach("drain.read")
 	span := tracing.Share("drain", d.traces.Find(ctx, func() []int64 { return claimsIn(items) }))
@@ -114,7 +116,8 @@ func (d *Drainer) drain(ctx context.Context, lane stock.Lane) (found bool, err e
 		}
 		return true, err
 	}
-	defer feed.Announce(ctx, d.rdb) // after the winners have heard, since the feed's readers would get in their way
+	// The feed's readers are woken last, so that their queries do not compete with those of the waiting winners.
+	defer feed.Announce(ctx, d.rdb)
 	if err := era.MarkLane(ctx, d.db, stock.NewShards(d.rdb), lane); err != nil {
 		return true, err
 	}
@@ -140,8 +143,8 @@ func (d *Drainer) endStalledDrain(ctx context.Context) {
 	}
 }
 
-// commitOrSplit records items. If PostgreSQL refuses their values it halves
-// them, until the item at fault stands alone and can be buried.
+// commitOrSplit records items. If PostgreSQL refuses their values, it records each half separately, until it has found the item at
+// fault and can store that as a dead letter.
 func (d *Drainer) commitOrSplit(ctx context.Context, lane stock.Lane, items []stock.Item, late bool) error {
 	err := d.commit(ctx, lane, items, late)
 	if !store.IsBadData(err) {
@@ -157,8 +160,9 @@ func (d *Drainer) commitOrSplit(ctx context.Context, lane stock.Lane, items []st
 	return bury(ctx, d.db, lane, &items[0], err.Error())
 }
 
-// RecordLateOrBury records items of a lane that its queue could not deliver in their turn,
-// as far as the ledger has room for their claims. Their coupons are reconciled afterwards.
+// RecordLateOrBury records items that do not come from the lane's queue in the usual order, such as the claims that a resume recovers.
+// A claim is accepted if its unit is free and the limits allow it, and an item that cannot be recorded becomes a dead letter. The
+// coupons are marked for a reconcile.
 func (d *Drainer) RecordLateOrBury(ctx context.Context, lane stock.Lane, items []stock.Item) error {
 	return whenFree(ctx, func() error { return d.commitOrSplit(ctx, lane, items, true) })
 }
@@ -172,13 +176,13 @@ func whenFree(ctx context.Context, commit func() error) error {
 	}
 }
 
-// commit records items in one transaction, then passes on what follows from them.
+// commit records items in one transaction, and then applies to Redis the ops that the transaction wrote.
 func (d *Drainer) commit(ctx context.Context, lane stock.Lane, items []stock.Item, late bool) (err error) {
 	timer := prometheus.NewTimer(drainSeconds)
 	var r *recording
 	for range conflictAttempts {
 		err = store.Tx(ctx, d.db, func(tx pgx.Tx) error {
-			if late { // such items are how a resume puts claims back
+			if late { // a resume records its recovered claims while the installation is still stopped
 				if err := era.PassStop(ctx, tx); err != nil {
 					return err
 				}

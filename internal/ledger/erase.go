@@ -23,8 +23,8 @@ func CouponsOf(ctx context.Context, db store.Querier, user string) (coupons []st
 	return coupons, nil
 }
 
-// Erase gives the subject's claims their aliases, and returns how many those are. A
-// user's points follow them. A coupon's users keep theirs, which no longer name its claims.
+// Erase replaces the user ids in the subject's claims with aliases, and returns how many claims it changed. If the subject is a user,
+// their points move to the alias too. If it is a coupon, its users keep their points, but the movements no longer name its claims.
 func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) (claims int64, err error) {
 	if s.Coupon != "" {
 		rows, _ := tx.Query(ctx, `SELECT id, user_id, points FROM claims WHERE coupon_id = $1 AND points IS NOT NULL`, s.Coupon)
@@ -55,7 +55,8 @@ func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) (claims int64, err
 	return claims, renameLiveClaims(ctx, tx, s.User, s.Rename("", s.User))
 }
 
-// renameLiveClaims commits the ops that make Redis follow. The alias comes first, so that no count of claimed units dips.
+// renameLiveClaims writes the ops that move a user's live claims to the alias in Redis. The alias gets them before the user loses
+// them, so that the shard's count of claimed units is never too low.
 func renameLiveClaims(ctx context.Context, tx pgx.Tx, user, alias string) error {
 	coupons, err := CouponsOf(ctx, tx, alias)
 	if err != nil {
@@ -98,8 +99,8 @@ func EraseInFeed(row feed.Row, s erasure.Subject) []byte {
 
 // InDeadLetters reports whether a dead letter has a claim that the subject covers.
 func InDeadLetters(ctx context.Context, db store.Querier, s erasure.Subject) (found bool, err error) {
-	err = eachDeadItem(ctx, db, func(e stock.Item) {
-		found = found || slices.ContainsFunc(e.Claims, func(c stock.QueuedClaim) bool { return s.Rename(e.Shard.Coupon, c.User) != c.User })
+	err = eachDeadItem(ctx, db, func(it stock.Item) {
+		found = found || slices.ContainsFunc(it.Claims, func(c stock.QueuedClaim) bool { return s.Rename(it.Shard.Coupon, c.User) != c.User })
 	})
 	return found, err
 }

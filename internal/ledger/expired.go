@@ -33,7 +33,7 @@ func RetireExpired(ctx context.Context, tx pgx.Tx, c *coupon.Coupon) error {
 	return c.AdvanceSellBy(ctx, tx)
 }
 
-// retire sets aside those of some free units whose codes have expired, and returns the others.
+// retire keeps the free units whose codes have expired off sale, and returns the other free units.
 func retire(ctx context.Context, tx pgx.Tx, id string, free []stock.Span) (fit []stock.Span, err error) {
 	expired, err := coupon.ExpiredUnits(ctx, tx, id, free)
 	if err != nil || len(expired) == 0 {

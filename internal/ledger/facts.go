@@ -17,12 +17,12 @@ import (
 // facts are what the ledger knows that bears on a run of queue items.
 type facts struct {
 	now      time.Time
-	coupons  map[string]*couponFacts     // of those that exist
+	coupons  map[string]*couponFacts     // by id; a coupon that does not exist is missing
 	shards   map[string][]oplog.Progress // by coupon; none if it is not in Redis
 	recorded map[int64]int64             // by claim id, its unit
-	taken    map[couponUnit]bool         // a claim holds it
+	taken    map[couponUnit]bool         // the units that claims hold
 	slots    map[UserCoupon][]takenSlot
-	barred   map[UserCoupon]bool // the user holds a claim of it under an alias
+	barred   map[UserCoupon]bool // the user was erased, and holds a claim of the coupon under an alias
 
 	// These are loaded only for the claims whose terms need them.
 	lastDays  map[couponUnit]time.Time
@@ -35,9 +35,9 @@ type facts struct {
 type couponFacts struct {
 	hasCodes bool
 	detailed bool         // some of its codes may have a last day
-	offline  []stock.Span // of batches, in order
+	offline  []stock.Span // the units of offline batches, in order
 	deleted  []stock.Span
-	claimed  int64 // units; loaded only for rounds
+	claimed  int64 // units in claims; loaded only for a coupon with rounds
 }
 
 // takenSlot is a claim that counts toward its user's limit.
@@ -68,15 +68,16 @@ func newFacts() *facts {
 	}
 }
 
-// planOnce makes a transaction use plans that are made once and stay on the indexes,
-// however small the tables were then. Planning would take longer than a lone claim's statements.
+// planOnce makes a transaction reuse generic plans, because planning would take longer than running a lone claim's statements. It also
+// discourages sequential scans, so that a plan made while a table was small still uses the indexes.
 const planOnce = `set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`
 
-// takeLane starts a drain. One that is blocked gives up its turn, so that it holds up no other lane.
+// takeLane is a drain's first statement. It tries the lane's advisory lock and reads the clock. It also sets a short lock timeout, so
+// that a blocked drain gives up instead of keeping other lanes waiting for its connection.
 const takeLane = store.BeImpatient + `, ` + planOnce + `, pg_try_advisory_xact_lock($1, $2), date_trunc('milliseconds', clock_timestamp())`
 
-// loadFacts takes the lane's turn, and whatever else keeps the facts true until tx ends.
-// For a lone claim of a plain coupon that is one round trip.
+// loadFacts locks the lane and reads the facts, taking the further locks that keep them true until tx ends. For a lone claim of a
+// plain coupon that takes one round trip.
 func loadFacts(ctx context.Context, tx pgx.Tx, lane stock.Lane, items []stock.Item) (*facts, error) {
 	f := newFacts()
 	coupons := make([]string, len(items))
@@ -86,27 +87,30 @@ func loadFacts(ctx context.Context, tx pgx.Tx, lane stock.Lane, items []stock.It
 	slices.Sort(coupons)
 	coupons = slices.Compact(coupons)
 
-	var ours bool
+	var gotLane bool
 	batch := new(pgx.Batch)
 	batch.Queue(takeLane, store.AdvisoryLane, int(lane)).QueryRow(func(row pgx.Row) error {
-		return row.Scan(nil, nil, nil, &ours, &f.now)
+		return row.Scan(nil, nil, nil, &gotLane, &f.now)
 	})
-	if len(claimsIn(items)) > fewClaims { // their facts cost more than a round trip, and would be wasted on a busy lane
+	// With many claims, first make sure that the lane is free. The extra round trip is cheaper than loading their facts in vain.
+	if len(claimsIn(items)) > fewClaims {
 		if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 			return nil, fmt.Errorf("take lane %d: %w", lane, err)
 		}
-		if !ours {
+		if !gotLane {
 			return nil, errLaneBusy
 		}
 		batch = new(pgx.Batch)
 	}
-	f.queueCoupons(batch, coupons) // before the shards, so that a batch that is seen offline has its restriction seen too
+	// The batches are read before the shards' progress. If a batch is seen offline, the op that took it off sale is then seen too, and
+	// the judge does not reject claims that were made before that op was in force.
+	f.queueCoupons(batch, coupons)
 	oplog.QueuePin(batch, coupons, f.shards)
 	f.queueClaims(batch, items)
 	if err := tx.SendBatch(ctx, batch).Close(); err != nil {
 		return nil, fmt.Errorf("read what the ledger has: %w", err)
 	}
-	if !ours {
+	if !gotLane {
 		return nil, errLaneBusy
 	}
 	return f, f.loadForTerms(ctx, tx, items)
@@ -142,7 +146,7 @@ func (f *facts) queueCoupons(batch *pgx.Batch, coupons []string) {
 	})
 }
 
-// queueClaims asks for the claims that have the ids, the units or the users of the queued ones.
+// queueClaims adds the queries for the recorded claims that share an id, a unit or a user with a queued claim.
 func (f *facts) queueClaims(batch *pgx.Batch, items []stock.Item) {
 	var ids []int64
 	var users, coupons []string
@@ -164,7 +168,7 @@ func (f *facts) queueClaims(batch *pgx.Batch, items []stock.Item) {
 	var of UserCoupon
 	var taken takenSlot
 	var key []byte
-	// Comparing rows keeps the planner from walking through the coupon, which it may take for small.
+	// The row comparison forces the index by user. Otherwise the planner may take a new coupon for small, and scan all its claims.
 	query = batch.Queue(`SELECT c.* FROM unnest($1::text[], $2::text[]) AS q (user_id, coupon_id), LATERAL (
 		SELECT user_id, coupon_id, slot, idempotency_key, claimed_at FROM claims
 		WHERE user_id = q.user_id AND (user_id, coupon_id) BETWEEN (q.user_id, q.coupon_id) AND (q.user_id, q.coupon_id) AND holds OFFSET 0) c`, users, coupons)
@@ -174,15 +178,16 @@ func (f *facts) queueClaims(batch *pgx.Batch, items []stock.Item) {
 		}
 	})
 
-	// After the slots, so that an erasure in between hides no claim from both.
+	// The aliases are read after the slots. If an erasure commits between the two queries, the second one then
+	// finds the renamed claim.
 	var i int
 	queueRows(batch.Queue(selectBarred, users, coupons), []any{&i}, func() { f.barred[UserCoupon{coupons[i], users[i]}] = true })
 }
 
-// eachSpan is the SQL that takes spanColumns.
+// eachSpan is the FROM item that turns the arguments from spanColumns into one row for each span.
 const eachSpan = `unnest($1::text[], $2::bigint[], $3::bigint[]) AS s (coupon, first, last)`
 
-// spanColumns returns the spans of the wanted items of claims.
+// spanColumns returns the coupons, first units and last units of the spans in the wanted items, as the three arguments of eachSpan.
 func spanColumns(items []stock.Item, wanted func(*stock.Item) bool) []any {
 	var coupons []string
 	var spans []stock.Span

@@ -13,9 +13,9 @@ import (
 	"doorbuster/internal/store"
 )
 
-// needs lists the claims of a run for whose terms the judge needs more facts.
+// needs says which further facts the judge needs because of the terms of a run's claims.
 type needs struct {
-	turns     []string            // what drains of other lanes may be counting too
+	turns     []string            // the advisory locks to take, for counts that the drains of other lanes also change
 	groups    map[string][]string // by group, its users
 	addresses map[couponAddress]bool
 	rounds    []string // coupons

@@ -40,7 +40,7 @@ type Event struct {
 type Cause struct {
 	Actor, Reason string
 	Request       once.Request
-	Seal          func(pgx.Tx, Claim) error // if set, it runs in the transaction of a move
+	Seal          func(pgx.Tx, Claim) error // if set, it runs in the move's transaction, for example to write the action log
 }
 
 func (cause Cause) event(claim int64, at time.Time, what, ref string) Event {
@@ -64,7 +64,7 @@ func (cause Cause) eventsOf(c *Claim, m Move, now time.Time) []Event {
 	return nil
 }
 
-// storeEvents skips those that are stored already.
+// storeEvents adds events to their claims' histories, and skips those that are stored already.
 func storeEvents(ctx context.Context, tx pgx.Tx, events []Event) error {
 	if len(events) == 0 {
 		return nil
@@ -119,7 +119,7 @@ func Histories(ctx context.Context, db store.Querier, claims []Claim) ([][]Event
 	return histories, nil
 }
 
-// history adds what only the claim's row tells: what the drain and the clock did.
+// history returns the stored events together with those that only the claim's row records: its making, and its rejection or expiry.
 func (c *Claim) history(stored []Event) []Event {
 	events := append([]Event{{At: c.ClaimedAt, Event: EventClaimed}}, stored...)
 	if c.Status == Rejected || c.Status == Expired {

@@ -9,19 +9,20 @@ import (
 	"doorbuster/internal/stock/oplog"
 )
 
-// grantLimit is the limit of a claim that staff give: as many as there are slots.
+// grantLimit takes the place of per_user_limit for a claim that staff grant. It is the most slots that a user can have.
 const grantLimit = math.MaxUint8
 
-// unpaidSeconds is the hold of an unpaid claim whose coupon has none. It lasts until the claim has taken over that of the one it replaces.
+// unpaidSeconds is the hold of a replacement for an unpaid claim, if the coupon no longer has hold_seconds. It only has to last until
+// the replacement takes over the old claim's time to pay.
 const unpaidSeconds = 60
 
 // ruling is what becomes of a run of queue items.
 type ruling struct {
-	verdicts []verdict             // on the claims that the ledger did not have yet
-	releases []*stock.Item         // to deliver
-	barriers []string              // their tokens
-	dead     []*stock.Item         // they cannot be recorded
-	drained  map[stock.Shard]int64 // the last sequence of each shard that has got further
+	verdicts []verdict             // one for each claim that the ledger did not have yet
+	releases []*stock.Item         // stock that is to be added to its receiving shard
+	barriers []string              // the tokens of the barriers in the run
+	dead     []*stock.Item         // items that become dead letters
+	drained  map[stock.Shard]int64 // for each shard whose drain has advanced, its last sequence
 	suspects map[string]bool       // the coupons for which Redis has proved wrong
 }
 
@@ -38,15 +39,15 @@ type verdict struct {
 // objection is why a claim is rejected. The zero objection lets it stand.
 type objection struct {
 	reason string
-	// givesBack is set if Redis could not have known. The unit and the slot then go straight back.
-	// After any other objection a reconcile sets Redis right.
+	// givesBack is set if a claim from the queue failed a rule that the script does not enforce. The shard is then sound, and ops
+	// return the unit and the slot to it. After any other objection, a reconcile corrects the shard.
 	givesBack bool
 }
 
 // judge decides a run of items in their order, by the facts alone. It adds each claim that stands to the facts.
 //
-// A late item is one that the queue could not deliver in its turn. It is recorded
-// whatever has happened to its shard since, if the ledger has room for it.
+// late says that the items do not come from the queue in the usual order, as with a replayed dead letter or a recovered claim. Their
+// shard's generation and cutoff are then ignored, and a claim stands if its unit is free and the limits allow it.
 func judge(f *facts, items []stock.Item, late bool) ruling {
 	j := judging{facts: f, late: late, ruling: ruling{drained: map[stock.Shard]int64{}, suspects: map[string]bool{}}}
 	for i := range items {
@@ -71,7 +72,7 @@ type judging struct {
 	late bool
 }
 
-// shardOf returns nil for an item that is late, or of a generation that has been replaced.
+// shardOf returns the progress of the item's shard. It returns nil if the item is late, or its generation has been replaced.
 func (j *judging) shardOf(it *stock.Item) *oplog.Progress {
 	shards := j.shards[it.Shard.Coupon]
 	if j.late || it.Shard.Index >= len(shards) || shards[0].Generation != it.Generation {
@@ -99,8 +100,8 @@ func (j *judging) release(it *stock.Item) {
 	}
 	oldSequence, oldNumber := j.advance(shard, it), it.Number <= shard.Released
 	switch {
-	case oldSequence && oldNumber: // it is drained for the second time
-	case oldSequence || oldNumber: // the shard has gone back in time, and numbered something else the same
+	case oldSequence && oldNumber: // the same item is being drained again, so there is nothing to do
+	case oldSequence || oldNumber: // the shard has gone back in time, and has used one of the numbers twice
 		j.suspects[it.Shard.Coupon] = true
 	default:
 		shard.Released, j.releases = it.Number, append(j.releases, it)
@@ -114,14 +115,16 @@ func (j *judging) claims(it *stock.Item) {
 		c := &it.Claims[i]
 		var suspect bool
 		if unit, recorded := j.recorded[c.ID]; recorded {
-			// Unless this very item is drained for the second time, Redis holds a unit for nothing.
+			// The ledger has this claim already. That is harmless if the same item is being drained again. Otherwise the shard has
+			// taken a second unit for the claim, and only a reconcile puts that unit back on sale.
 			replay := oldSequence && unit == c.Unit
 			suspect = shard != nil && !replay
 		} else {
 			v := j.decide(shard, it, c)
 			j.verdicts, j.recorded[c.ID] = append(j.verdicts, v), c.Unit
 			contradicted := v.status == Rejected && !v.givesBack
-			// Redis knows nothing of a late claim. A generation that has been replaced needs no second reconcile.
+			// A late claim needs a reconcile, because the shards may not know of it. A claim of a replaced generation needs none,
+			// because its shard has been rebuilt already.
 			suspect = j.late || shard != nil && (oldSequence || contradicted)
 		}
 		if suspect {
@@ -172,7 +175,7 @@ func (j *judging) contradiction(shard *oplog.Progress, v *verdict) (reason strin
 	return ""
 }
 
-// breach returns the term that the claim fails among those that only the ledger can enforce, or "".
+// breach checks the rules that the script does not enforce. It returns the reason for rejecting the claim, or "".
 func (j *judging) breach(v *verdict) (reason string) {
 	it := v.item
 	lastDay, expires := j.lastDays[couponUnit{v.coupon(), v.Unit}]
@@ -245,7 +248,8 @@ func (j *judging) price(it *stock.Item, c *stock.QueuedClaim) int64 {
 	return it.PointsCost
 }
 
-// atRoundLimit counts up to this claim, not to the round's end: an edit may have brought the next round forward.
+// atRoundLimit reports whether the user had already reached the round's limit. It counts the claims from the round's start up to this
+// claim rather than up to the round's end, because an edit may have brought the next round forward.
 func (v *verdict) atRoundLimit(slots []takenSlot) bool {
 	round, inRound := v.item.Round, 0
 	for _, s := range slots {

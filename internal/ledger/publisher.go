@@ -10,15 +10,14 @@ import (
 	"doorbuster/internal/store"
 )
 
-// Effect is what a committed transaction leaves for Redis.
+// Effect says what Redis must be told after a transaction has committed.
 type Effect struct {
-	Moved     int      // claims, each with a change in the feed
+	Moved     int      // how many claim changes were written to the feed
 	Restocked []string // the coupons that have new ops
 }
 
-// Publisher takes effects to Redis. It cannot fail: the sweeper applies the ops
-// that it leaves, and the feed's readers also poll. Nor does it reconcile, which
-// can take longer than its callers may.
+// Publisher takes effects to Redis. It reports no errors, because the sweeper applies any ops that are left over, and the feed's
+// readers also poll. It never reconciles, because that can take longer than its callers may wait.
 type Publisher struct {
 	rdb *store.Redis
 	ops *oplog.Applier

@@ -121,7 +121,7 @@ func (f Filter) Read(ctx context.Context, db store.Querier, after Position, limi
 	}
 	who := `c.coupon_id = $1 AND $2 = ''`
 	if f.User != "" {
-		// The idle || keeps the planner from walking through the coupon, which it may take for small.
+		// Appending '' hides the index by coupon from the planner, which may take a new coupon for small and scan all its claims.
 		who = `c.coupon_id || '' = $1 AND c.user_id = $2 AND ` + eitherIndex
 	}
 	return queryClaims(ctx, db, `WHERE `+who+` AND $3 IN ('', c.status)

@@ -133,8 +133,8 @@ func (r *recording) noteRedemptions(ctx context.Context) error {
 // stockChange is what a run means for one coupon's live stock.
 type stockChange struct {
 	releases []*stock.Item
-	places   []stock.Place // they count toward their addresses' caps
-	returned []Claim       // they give back their unit and their slot
+	places   []stock.Place // the places that the accepted claims take under per_ip_limit
+	returned []Claim       // rejected claims whose units and slots go back to the shard
 	suspect  bool
 }
 
@@ -198,7 +198,8 @@ func (s *stockChange) write(ctx context.Context, tx pgx.Tx, id string) error {
 	return ops.Flush(ctx)
 }
 
-// finish writes all the rest in one round trip.
+// finish sends the remaining statements in one round trip: the shards' progress, the barriers, the dead letters, the feed's row, and
+// any claims that were too few for a COPY.
 func (r *recording) finish(ctx context.Context) error {
 	batch := &r.last
 	if len(r.drained) > 0 {

@@ -12,14 +12,14 @@ import (
 	"doorbuster/internal/store"
 )
 
-// EndSuperseded ends the claims that must have ended in a time that PostgreSQL has lost. holders has all that
-// Redis remembers of some users. A claim has ended if it is missing there, although its user or its unit is not.
+// EndSuperseded ends the claims whose expiry or cancellation PostgreSQL has lost. live has all the live claims of some users. A
+// recorded claim must have ended if it is not in live although its user is, or although a live claim has its unit.
 func EndSuperseded(ctx context.Context, db store.Beginner, coupon string, live map[string][]stock.LiveClaim) error {
 	var users []string
 	var ids, units []int64
-	for user, held := range live {
+	for user, claims := range live {
 		users = append(users, user)
-		for _, lc := range held {
+		for _, lc := range claims {
 			ids, units = append(ids, lc.ID), append(units, lc.Unit)
 		}
 	}
@@ -43,8 +43,8 @@ func EndSuperseded(ctx context.Context, db store.Beginner, coupon string, live m
 	return err
 }
 
-// DoubtHolds marks a coupon's unpaid claims as doubtful, since their payment may be lost, and gives the
-// shop at least grace to repeat it. If one ends unpaid, its unit is set aside. It returns how many there are.
+// DoubtHolds marks a coupon's unpaid claims as doubtful, because PostgreSQL may have lost their payments, and returns how many it
+// marked. Each hold then lasts at least grace, so that the shop can repeat the payment. If one ends unpaid, its unit is set aside.
 func DoubtHolds(ctx context.Context, tx pgx.Tx, coupon string, grace time.Duration) (int64, error) {
 	doubted, err := tx.Exec(ctx, `UPDATE claims SET doubtful = true, extended_from = coalesce(extended_from, expires_at),
 		expires_at = greatest(expires_at, date_trunc('second', now()) + $2) WHERE coupon_id = $1 AND status = 'held'`, coupon, grace)

@@ -32,7 +32,8 @@ func (d *Drainer) Settle(ctx context.Context, shards []stock.Shard) error {
 func (d *Drainer) settle(ctx context.Context, lane stock.Lane) error {
 	token := rand.Text()
 	for queued := false; ; {
-		// An empty queue without the barrier's row means that Redis has lost it.
+		// Push a barrier at the start, and again if the queue is empty but the barrier was never recorded, which
+		// means that Redis has lost it.
 		if !queued {
 			if err := d.queues.PushBarrier(ctx, lane, token); err != nil {
 				return err

@@ -11,7 +11,8 @@ import (
 	"doorbuster/internal/store"
 )
 
-// succeed passes on to another claim, which cost nothing, a claim's price, its order, its time to pay and its place under the cap.
+// succeed gives a replacement, which was granted for no points, the old claim's price, order, time to pay and
+// place under per_ip_limit.
 func (t *transition) succeed(ctx context.Context, c *Claim, successor int64) error {
 	granted := t.cause.event(successor, t.now, EventGranted, c.OrderRef)
 	granted.Other = c.ID
@@ -20,7 +21,7 @@ func (t *transition) succeed(ctx context.Context, c *Claim, successor int64) err
 		t.charges = append(t.charges, points.Charge{Claim: successor, User: c.User, Amount: c.Points})
 	}
 	var address int64
-	if !c.Shown && c.Address != 0 { // one that was shown keeps its place for good
+	if !c.Shown && c.Address != 0 { // a claim whose code was shown keeps its own place for good
 		address = c.Address
 		t.places = append(t.places, stock.Place{Address: address, Claim: successor})
 	}
@@ -43,7 +44,7 @@ func (t *transition) succeed(ctx context.Context, c *Claim, successor int64) err
 	return nil
 }
 
-// Heir returns the claim that stands in the place of one that was replaced, however often, or the zero Claim.
+// Heir follows a claim's chain of replacements, and returns the replacement that still stands, or the zero Claim.
 func Heir(ctx context.Context, db store.Querier, id int64) (Claim, error) {
 	claims, err := queryClaims(ctx, db, `WHERE c.id = ANY (ARRAY(
 		WITH RECURSIVE heirs (id) AS (

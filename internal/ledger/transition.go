@@ -24,7 +24,7 @@ const (
 	ReasonNotPaid = "not_paid" // its hold ran out
 	ReasonByShop  = "by_shop"  // the shop cancelled it
 
-	ReasonRolledBack = "rolled_back" // the order that took this use of a shared code
+	ReasonRolledBack = "rolled_back" // the order that took this use of a shared code was rolled back
 )
 
 // Move is what should become of a claim. The zero Move leaves it as it is.
@@ -35,15 +35,15 @@ type Move struct {
 	Successor int64     // the claim that takes its place
 }
 
-// Rule decides the move of a claim that is locked, by the database's clock.
+// Rule decides what becomes of a claim. It is called while the claim is locked, and now is the database's time.
 type Rule func(c Claim, now time.Time) (Move, error)
 
 // NotFound returns the refusal for a claim that does not exist.
 func NotFound(id int64) error { return problem.New(problem.NotFound, "there is no claim %d", id) }
 
-// Transition moves one claim by a rule. A hold that has run out expires first,
-// so no rule can revive it; that is committed even if the rule then refuses.
-// A request that has been carried out before finds the claim as it is now.
+// Transition locks a claim, asks rule for a move, and carries the move out. A hold that has run out is expired
+// first, so that no rule can revive it, and the expiry is committed even if the rule then refuses. A repeat of
+// cause.Request changes nothing, and returns the claim as it is now.
 func Transition(ctx context.Context, db store.Beginner, id int64, cause Cause, rule Rule) (claim Claim, effect Effect, err error) {
 	var refusal error
 	effect, err = transact(ctx, db, cause, func(t *transition) error {
@@ -96,7 +96,7 @@ func (t *transition) carryOut(ctx context.Context, c *Claim, m Move) (err error)
 	return t.cause.Seal(t.tx, *c)
 }
 
-// UntilNextExpiry returns how long it is until a hold runs out, or most if that is less.
+// UntilNextExpiry returns the time until the next hold runs out, but no more than most.
 func UntilNextExpiry(ctx context.Context, db store.Querier, most time.Duration) (wait time.Duration, err error) {
 	err = db.QueryRow(ctx, `SELECT least((SELECT expires_at FROM claims WHERE status = 'held' ORDER BY 1 LIMIT 1) - now(), $1)`, most).Scan(&wait)
 	if err != nil {
@@ -133,22 +133,22 @@ func CancelHeld(ctx context.Context, db store.Beginner, b coupon.Batch, cause Ca
 // transition is one transaction's moves. It locks claims, then balances, then
 // layouts, as the drain does.
 type transition struct {
-	tx      pgx.Tx
-	cause   Cause
-	now     time.Time
-	moved   map[int64]Claim // as they are to be stored
-	changes []ClaimChange
-	refunds []points.Charge
-	charges []points.Charge // each is covered by a refund
-	events  []Event
-	places  []stock.Place      // a successor takes it over from the one claim that is loose
-	loose   map[string][]Claim // by coupon: they give back their unit and their slot
+	tx       pgx.Tx
+	cause    Cause
+	now      time.Time
+	moved    map[int64]Claim // by id, the claims in their new state
+	changes  []ClaimChange
+	refunds  []points.Charge
+	charges  []points.Charge // for replacements; the old claim's refund pays for each
+	events   []Event
+	places   []stock.Place      // the place under per_ip_limit that a replacement takes over from the old claim
+	returned map[string][]Claim // by coupon, the claims that give back their unit and their slot
 }
 
 func transact(ctx context.Context, db store.Beginner, cause Cause, decide func(*transition) error) (Effect, error) {
 	var t *transition
 	err := store.Tx(ctx, db, func(tx pgx.Tx) error {
-		t = &transition{tx: tx, cause: cause, moved: make(map[int64]Claim), loose: make(map[string][]Claim)}
+		t = &transition{tx: tx, cause: cause, moved: make(map[int64]Claim), returned: make(map[string][]Claim)}
 		if err := decide(t); err != nil || len(t.changes) == 0 {
 			return err
 		}
@@ -160,7 +160,8 @@ func transact(ctx context.Context, db store.Beginner, cause Cause, decide func(*
 	return Effect{Moved: len(t.changes), Restocked: t.restocked()}, nil
 }
 
-// lock reads the clock after the claims, since it may have waited for them.
+// lock reads the claims that clauses select and lock, and then sets t.now. The clock is read last, because the
+// query may have waited for a lock.
 func (t *transition) lock(ctx context.Context, clauses string, args ...any) ([]Claim, error) {
 	claims, err := queryClaims(ctx, t.tx, clauses, args...)
 	if err != nil || len(claims) == 0 {
@@ -196,7 +197,7 @@ func (t *transition) move(c *Claim, m Move) {
 		t.refunds = append(t.refunds, points.Charge{Claim: c.ID, User: c.User, Amount: c.Points})
 	}
 	if !c.HasUnit {
-		t.loose[c.Coupon] = append(t.loose[c.Coupon], *c)
+		t.returned[c.Coupon] = append(t.returned[c.Coupon], *c)
 	}
 }
 
@@ -242,7 +243,7 @@ func (t *transition) store(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := giveBack(ctx, t.tx, ops, t.loose[id]); err != nil {
+		if err := giveBack(ctx, t.tx, ops, t.returned[id]); err != nil {
 			return err
 		}
 		ops.KeepPlaces(t.places)
@@ -254,9 +255,10 @@ func (t *transition) store(ctx context.Context) error {
 }
 
 // restocked returns the coupons that get ops, in the order in which to lock them.
-func (t *transition) restocked() []string { return slices.Sorted(maps.Keys(t.loose)) }
+func (t *transition) restocked() []string { return slices.Sorted(maps.Keys(t.returned)) }
 
-// update stores what can change of claims. It is one statement, since each sets off the triggers that count.
+// update stores the fields that a move can change. It uses one statement for all claims, because every statement fires the triggers
+// that maintain claim_counts.
 func update(ctx context.Context, tx pgx.Tx, claims map[int64]Claim) error {
 	type row struct {
 		Claim

@@ -39,7 +39,8 @@ func spansOf(batches []coupon.Batch) []stock.Span {
 // unclaimed returns the parts of spans that no claim holds, in order.
 func unclaimed(ctx context.Context, db store.Querier, coupon string, within []stock.Span) ([]stock.Span, error) {
 	firsts, lasts := stock.Bounds(within)
-	// The gaps between held units, with a post just outside each end of a span.
+	// The query finds the gaps between held units. It treats the units just outside each span as held, so that the
+	// gaps at the ends are found too.
 	rows, _ := db.Query(ctx, `
 		SELECT unit + 1, next - unit - 1
 		FROM unnest($2::bigint[], $3::bigint[]) AS b (first, last), LATERAL (
@@ -55,7 +56,7 @@ func unclaimed(ctx context.Context, db store.Querier, coupon string, within []st
 	return spans, nil
 }
 
-// Places returns what a coupon's claims hold under its cap per address.
+// Places returns the places that a coupon's claims take under per_ip_limit.
 func Places(ctx context.Context, db store.Querier, coupon string) ([]stock.Place, error) {
 	rows, _ := db.Query(ctx, `SELECT address, id FROM claims WHERE coupon_id = $1 AND address IS NOT NULL AND holds`, coupon)
 	places, err := pgx.CollectRows(rows, pgx.RowToStructByPos[stock.Place])
@@ -65,8 +66,8 @@ func Places(ctx context.Context, db store.Querier, coupon string) ([]stock.Place
 	return places, nil
 }
 
-// EachHolder calls fn for each user who holds claims of a coupon, with all of
-// them as of one moment. No transaction is open while fn runs.
+// EachHolder calls fn for each user who holds claims of a coupon, with that user's live claims. All claims come from one snapshot, but
+// no transaction is open while fn runs.
 func EachHolder(ctx context.Context, pool *pgxpool.Pool, coupon string, fn func(user string, live []stock.LiveClaim) error) error {
 	return store.WithSession(ctx, pool, func(conn *pgx.Conn) error { return eachHolder(ctx, conn, coupon, fn) })
 }
@@ -93,7 +94,7 @@ func eachHolder(ctx context.Context, conn *pgx.Conn, coupon string, fn func(user
 			return fmt.Errorf("read holders: %w", err)
 		}
 		if len(step) == 0 {
-			step = []userLiveClaim{{}} // nobody, so that the last user is handed on
+			step = []userLiveClaim{{}} // a row without a user makes the loop below pass the last user to fn
 		}
 		for _, lc := range step {
 			if lc.user != user && user != "" {

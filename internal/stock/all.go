@@ -15,11 +15,12 @@ const laneKeys = "doorbuster:{*"
 
 var (
 	holdersKey = regexp.MustCompile(`^doorbuster:\{\d+[a-z]+\}:([\w-]+:\d+):holders$`)
-	// stockKey matches a lane's keys, but for its queue, its owner and its mark.
+	// stockKey matches the keys of a lane's shards, its backlog and its saved replies. It does not match the
+	// lane's queue, owner or mark.
 	stockKey = regexp.MustCompile(`^doorbuster:\{\d+[a-z]+\}:(backlog|call:\w+|[\w-]+:\d+:\w+)$`)
 )
 
-// WithHolders returns, by coupon, the shards that remember claims, whether or not the ledger knows of them.
+// WithHolders returns, by coupon, the shards that have live claims, whether or not the ledger knows those shards.
 func (s Shards) WithHolders(ctx context.Context) (map[string][]Shard, error) {
 	found := make(map[Shard]bool)
 	err := s.rdb.EachKey(ctx, laneKeys, func(keys []string) error {
@@ -41,7 +42,7 @@ func (s Shards) WithHolders(ctx context.Context) (map[string][]Shard, error) {
 	return byCoupon, nil
 }
 
-// OnSale returns the units that shards have in stock, in order. Nothing may change them meanwhile.
+// OnSale returns the units that the shards have in stock, in order. The caller must keep the shards from changing meanwhile.
 func (s Shards) OnSale(ctx context.Context, shards []Shard) (spans []Span, err error) {
 	states, err := s.Inspect(ctx, shards)
 	if err != nil {

@@ -10,10 +10,10 @@ import (
 	"doorbuster/internal/store"
 )
 
-// maxWaiting bounds the requests behind one lane's calls in flight.
+// maxWaiting bounds the requests that wait in one lane for the next call of the script.
 const maxWaiting = 8192
 
-// ErrUnknown means that a request was sent and not answered.
+// ErrUnknown means that a request got no answer, so its claim may or may not have been made.
 var ErrUnknown = problem.New(problem.Unavailable, "the claim may or may not have been made; send the same request again")
 
 var errCrowded = problem.New(problem.Overloaded, "too many claims are waiting; try again in a moment")
@@ -23,13 +23,13 @@ type Outcome byte
 
 // The outcomes.
 const (
-	Won        Outcome = 'W' // and queued for the ledger, which decides
+	Won        Outcome = 'W' // the request got a unit, and its claim is queued for the ledger to decide
 	Repeat     Outcome = 'H' // the request repeats a claim
 	AtLimit    Outcome = 'L'
 	Ended      Outcome = 'E'
 	NotStarted Outcome = 'N'
 	Paused     Outcome = 'P'
-	Looked     Outcome = 'K' // the request could not take, and repeats nothing
+	Looked     Outcome = 'K' // the request was only allowed to look for a claim that it repeats, and found none
 	SoldOut    Outcome = 'S'
 	Dry        Outcome = 'D' // this shard is empty, others may not be
 	QueueFull  Outcome = 'O'
@@ -37,7 +37,7 @@ const (
 	Unsound    Outcome = 'U'
 	Spoilt     Outcome = 'X' // some of the shard's codes have expired, so it needs reconciling
 
-	decided Outcome = 'R' // of a shard: each request has an outcome of its own
+	decided Outcome = 'R' // not a request's outcome: it starts a shard's reply in which each request has its own
 )
 
 // Request asks for one unit.
@@ -54,10 +54,9 @@ type Answer struct {
 	Offer     *Offer    // for Stale
 }
 
-// Batcher carries claims to the script. Each lane has one call in flight, and
-// what arrives meanwhile goes into the next. There is no timer: a lone claim
-// waits for nothing, and batches grow with load. When they fill up, a second
-// call joins in, just as one from another process would.
+// Batcher combines requests into calls of the claim script. Each lane has one call in flight, and the requests that arrive meanwhile
+// go into the next call. There is no timer, so a lone claim waits for nothing, and batches grow with load. When a full batch is
+// waiting, a second call runs beside the first, just as a call from another process would.
 type Batcher struct {
 	lanes   [Lanes]intake
 	open    sync.RWMutex

@@ -19,7 +19,7 @@ import (
 	"doorbuster/lua"
 )
 
-// One call is bounded, so that it keeps Redis for less than a millisecond.
+// A call has at most maxCallClaims requests and maxCallShards shards, so that it occupies Redis for less than a millisecond.
 const (
 	maxCallClaims = 128
 	maxCallShards = 64
@@ -57,15 +57,15 @@ type section struct {
 	waiters []*waiter
 }
 
-// serve carries whatever arrives.
+// serve is the lane's main caller. It sends one batch after another until arrivals is closed.
 func (c *caller) serve(arrivals <-chan *waiter) {
 	for first := range arrivals {
 		c.carry(first, arrivals)
 	}
 }
 
-// relieve steps in when a request finds a full batch waiting. With a second call behind
-// the first, Redis does not idle while a reply is read and the next call is put together.
+// relieve is the lane's second caller, which sends a batch only when a full one is waiting. With two calls in flight, Redis does not
+// idle while one reply is read and the next call is put together.
 func (c *caller) relieve(arrivals <-chan *waiter, crowded <-chan struct{}) {
 	for range crowded {
 		if len(arrivals) < maxCallClaims {
@@ -100,7 +100,8 @@ func (c *caller) carry(first *waiter, arrivals <-chan *waiter) {
 	}
 }
 
-// trace notes the traced claims before they exist, so that the drain cannot miss them.
+// trace stores the trace context of each traced request in Redis. It runs before the script, because the drain may read a claim as
+// soon as the script has queued it.
 func (c *caller) trace() tracing.Shared {
 	if !tracing.On() {
 		return nil
@@ -121,9 +122,8 @@ func (c *caller) trace() tracing.Shared {
 func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {
 	c.sections, c.size = c.sections[:0], 0
 	c.add(first)
-	// The first request wakes this goroutine ahead of the handlers that are about
-	// to add theirs. Letting those run first costs an idle process nothing. With a
-	// good batch at hand it is better to keep Redis busy while they run.
+	// The first request wakes this goroutine before other handlers have added theirs. Yielding lets them join the batch, and costs an
+	// idle process nothing. If half a batch is waiting already, it is better to send it and keep Redis busy.
 	if len(arrivals) < maxCallClaims/2 {
 		runtime.Gosched()
 	}
@@ -136,9 +136,9 @@ func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {
 	}
 }
 
-// add keeps to one section for a shard's current terms: the script decides every
-// section before it writes, so two would both be given the shard's next units. It
-// compares offers by their version, since two requests may have separate copies.
+// add puts a request into the section for its shard and its version of the terms. There must be only one such section, because the
+// script decides every section before it writes, and would give two sections the same units. Offers are compared by version, because
+// two requests may have separate copies of one offer.
 func (c *caller) add(w *waiter) {
 	c.size++
 	for i := range c.sections {
@@ -161,8 +161,7 @@ func (c *caller) answer(err error) {
 	}
 }
 
-// turnAway refuses what piled up behind a failed call, so that nobody waits
-// through one timeout after another.
+// turnAway fails the requests that piled up behind a failed call, so that nobody waits through one timeout after another.
 func (c *caller) turnAway(arrivals <-chan *waiter, cause error) {
 	if time.Since(c.complained) > complainEvery {
 		c.complained = time.Now()
@@ -187,7 +186,7 @@ func (c *caller) call() error {
 		reply, err = c.send(ctx, command)
 	}
 	if err != nil {
-		c.rdb.Rediscover(ctx) // the client would keep calling a primary that hangs for a minute
+		c.rdb.Rediscover(ctx) // otherwise a Cluster client may go on calling a primary that has been replaced
 		return err
 	}
 	return c.read(reply)
@@ -196,7 +195,7 @@ func (c *caller) call() error {
 func (c *caller) send(ctx context.Context, command []any) (string, error) {
 	cmd := redis.NewCmd(ctx, command...)
 	cmd.SetFirstKeyPos(3)
-	_ = c.rdb.Process(ctx, cmd) // the error is the command's own
+	_ = c.rdb.Process(ctx, cmd) // cmd.Text returns the same error
 	return cmd.Text()
 }
 
@@ -267,7 +266,7 @@ func (sec section) read(r *wire.Reader, now time.Time) error {
 		}
 		common.Offer = fresh.succeeding(stale)
 	case decided:
-		// Two calls may store theirs out of order, which only weakens the check for a moment.
+		// Two concurrent calls may store these numbers out of order. That only weakens the check for lost writes until the next call.
 		sec.shard.seen.op.Store(r.Int(6))
 		sec.shard.seen.sequence.Store(r.Int(6))
 	}
@@ -287,7 +286,7 @@ func readAnswer(r *wire.Reader, t *Ticket, now time.Time) Answer {
 		answer.LiveClaim = LiveClaim{ClaimedAt: now, ID: t.ID, Key: t.Key}
 	case Repeat:
 		answer.LiveClaim = readLiveClaim(r)
-		if answer.LiveClaim.ID == t.ID { // this very ticket has been sent before
+		if answer.LiveClaim.ID == t.ID { // an earlier send of this same ticket made the claim
 			answer.Outcome = Won
 		}
 	}

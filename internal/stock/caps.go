@@ -12,15 +12,15 @@ import (
 	"doorbuster/lua"
 )
 
-// ReservationLasts outlasts a call of the claim script, and bounds how long a
-// crashed API keeps a place from others.
+// ReservationLasts is how long a reserved place is kept. It is longer than a call of the claim script can take, and bounds how long a
+// crashed API keeps the place from other claims.
 const ReservationLasts = callTimeout + 3*time.Second
 
 const maxCapCall = 128
 
 var capReserve = lua.Script("cap_reserve")
 
-// Place is one claim's part of its address's cap.
+// Place is one of the places that per_ip_limit allows an address, with the claim that takes it.
 type Place struct {
 	Address int64 `json:"address"`
 	Claim   int64 `json:"claim"`
@@ -35,7 +35,7 @@ type Room byte
 const (
 	Reserved  Room = 'Y'
 	NoRoom    Room = 'C'
-	Undecided Room = 'B' // it depends on claims that are under way
+	Undecided Room = 'B' // the cap is full, but some of its places are reserved for claims that may still lose
 )
 
 // Caps counts each address's claims of a coupon. The counts belong to the

@@ -8,8 +8,8 @@ type Phase byte
 // The phases, in their order. A shard that is missing has none.
 const (
 	Closed  Phase = 'c'
-	Loading Phase = 'l' // its holders
-	Filling Phase = 'f' // from its first ops
+	Loading Phase = 'l' // the live claims are being loaded
+	Filling Phase = 'f' // the first ops are giving the shard its terms and stock
 	Open    Phase = 'o'
 )
 
@@ -19,12 +19,12 @@ const (
 	versionSize = 8
 )
 
-// Head is a shard's own account of itself. shared.lua packs it.
+// Head is a shard's phase, its counters and its lowest span, which shared.lua packs into one string.
 type Head struct {
 	Phase      Phase
 	Generation int64
 	Op         int64 // the last op applied
-	Sequence   int64 // of its last queue item
+	Sequence   int64 // the number of the last queue item that the shard made
 	Available  int64
 	Claimed    int64
 	Span       Span  // its lowest units, which are given out next
@@ -39,9 +39,9 @@ func ParseHead(packed string) Head {
 	r := wire.NewReader(packed)
 	h := Head{Phase: Phase(r.Byte())}
 	r.Fixed(serverSize) // the id of the server on which it was built
-	r.Fixed(tokenSize)  // of the reconcile that closed it last
+	r.Fixed(tokenSize)  // the token of the last reconcile that closed the shard
 	h.Generation = r.Int(4)
-	r.Fixed(versionSize) // of its terms
+	r.Fixed(versionSize) // the version of the shard's terms
 	h.Op, h.Sequence, h.Available, h.Claimed, h.Span = r.Int(6), r.Int(6), r.Int(6), r.Int(6), readSpan(r)
 	h.Released, h.Arrived, h.SoldOut, h.Wanting = r.Int(4), r.Int(4), r.Bool(), r.Bool()
 	if r.Err() != nil || r.More() {
@@ -53,7 +53,7 @@ func ParseHead(packed string) Head {
 // Open reports whether the shard serves claims.
 func (h Head) Open() bool { return h.Phase == Open }
 
-// TakesOps reports whether the shard is of that generation and open, or on its way there.
+// TakesOps reports whether the shard accepts the ops of a generation: it must be of that generation, and either open or being filled.
 func (h Head) TakesOps(generation int64) bool {
 	return h.Generation == generation && (h.Open() || h.Phase == Filling)
 }

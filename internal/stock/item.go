@@ -20,27 +20,27 @@ type Kind byte
 const (
 	Claims  Kind = 'c' // units proposed in one call
 	Release Kind = 'r' // units on their way to another shard
-	Barrier Kind = 'b' // once drained, proves that all before it is in the ledger
+	Barrier Kind = 'b' // once it is drained, every earlier item of its queue is in the ledger
 )
 
 // Item is one element of a lane's queue.
 type Item struct {
 	Raw        string
 	Kind       Kind
-	Sequence   int64 // counts the shard's items in its generation
+	Sequence   int64 // the item's number among those of its shard and generation
 	At         time.Time
-	Op         int64 // the last that the shard had applied
+	Op         int64 // the last op that the shard had applied when it made the item
 	Shard      Shard
 	Generation int64
 	Spans      []Span // the units that it took from the shard
 
-	// For Claims. They have the units of the spans, in order.
+	// For the kind Claims. The first claim has the first unit of Spans, and so on.
 	Conditions
 	Claims []QueuedClaim
 
 	// For Release.
 	Receiver int
-	Number   int64 // counts the shard's releases
+	Number   int64 // the release's number among those of its shard
 
 	// For Barrier.
 	Token string
@@ -80,7 +80,7 @@ func (it *Item) Encode() string {
 	return string(b)
 }
 
-// appendConstant appends the part of an item that a script is given ready made.
+// appendConstant appends the part of an item that Go encodes in advance, and that a script only copies.
 func (it *Item) appendConstant(b []byte) []byte {
 	b = wire.AppendString(b, 1, it.Shard.Coupon)
 	b = wire.AppendInt(b, 1, int64(it.Shard.Index))

@@ -89,10 +89,10 @@ func (s Shard) Head() string { return s.key("head") }
 
 func (s Shard) terms() string { return s.key("terms") }
 
-// Stock returns the key of the sorted set with the shard's spans, but for the one in its head.
+// Stock returns the key of the sorted set with the shard's spans. The lowest span is kept in the head instead.
 func (s Shard) Stock() string { return s.key("stock") }
 
-// Holders returns the key of the hash with each user's claims.
+// Holders returns the key of the hash from each user to their live claims.
 func (s Shard) Holders() string { return s.key("holders") }
 
 func (s Shard) key(part string) string { return s.Lane().Key(s.String() + ":" + part) }

@@ -16,13 +16,13 @@ const holdersUsers = 32
 
 var holdersRead = lua.Script("holders_read")
 
-// LiveClaim is what Redis remembers of a claim: enough to know a repeat, to count toward
-// a limit, and to record the claim again if the ledger loses it.
+// LiveClaim is what Redis remembers of a claim: enough to recognise a repeat, to count the claim toward a limit, and to record it
+// again if the ledger loses it.
 type LiveClaim struct {
 	ClaimedAt time.Time
 	ID        int64
 	Key       string
-	Unit      int64 // the answer to a winner leaves it out
+	Unit      int64 // zero in the script's answer to a new claim
 }
 
 func packLiveClaims(live []LiveClaim) (b []byte) {
@@ -41,7 +41,7 @@ func readLiveClaim(r *wire.Reader) LiveClaim {
 
 func readTime(r *wire.Reader) time.Time { return time.UnixMilli(r.Int(6)).UTC() }
 
-// ParseLiveClaims reads one value of a shard's holders.
+// ParseLiveClaims reads one user's live claims, as they are stored in a shard's holders.
 func ParseLiveClaims(value string) ([]LiveClaim, error) {
 	var live []LiveClaim
 	r := wire.NewReader(value)
@@ -60,7 +60,7 @@ type FoundClaim struct {
 	Shard Shard
 }
 
-// FindClaims returns what each of the users holds in the shards, in the users' order.
+// FindClaims returns each user's live claims in the shards, in the order of users.
 func (s Shards) FindClaims(ctx context.Context, shards []Shard, users []string) (all [][]FoundClaim, err error) {
 	calls := byLane(shards)
 	for step := range slices.Chunk(users, holdersUsers) {
@@ -102,7 +102,7 @@ func (s Shards) findClaims(ctx context.Context, calls [][]Shard, users []string)
 	return byUser, nil
 }
 
-// ScanHolders calls fn for a shard's users, some hundred at a time. A user may come twice.
+// ScanHolders calls fn with the live claims of a shard's users, a few hundred users at a time. A user may appear twice.
 func (s Shards) ScanHolders(ctx context.Context, shard Shard, fn func(byUser map[string][]LiveClaim) error) error {
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
 		pairs, next, err := store.ScanHash(ctx, s.rdb, shard.Holders(), cursor, scanStep).Result()

@@ -9,7 +9,7 @@ import (
 	"doorbuster/lua"
 )
 
-// ErrSuperseded refuses the mark of an era that Redis knows to be over.
+// ErrSuperseded means that a mark was not written, because Redis already has the mark of a later era.
 var ErrSuperseded = errors.New("another PostgreSQL server has kept the ledger since")
 
 var (
@@ -17,10 +17,11 @@ var (
 	markWrite = lua.Script("mark_write")
 )
 
-// Mark says how far the ledger had come. Each lane keeps the latest that it was told.
+// Mark records how far the ledger had come at some moment. Each lane keeps the latest mark that it was given, so that a database which
+// has lost changes can be recognised.
 type Mark struct {
 	Era      int64
-	Position int64  // of the feed's newest row
+	Position int64  // the position of the feed's newest row
 	IDFloor  int64  // how far the ids have been moved ahead
 	Server   string // the PostgreSQL server of that era
 }
@@ -32,11 +33,11 @@ type LaneMark struct {
 	Writer Writer
 }
 
-// Writer is the Redis server that wrote a mark. If it is another, Redis has
-// restarted or failed over since, and may have forgotten a later mark.
+// Writer says which Redis server wrote a mark. If that was not the present server, Redis has restarted or failed
+// over since, and may have lost a later mark.
 type Writer string
 
-// The writers after which no later mark is known to be missing.
+// With either of these writers, nothing suggests that a later mark was lost.
 const (
 	ThisServer    Writer = "this"
 	UnknownServer Writer = "unknown" // scripts may not call INFO
@@ -64,7 +65,7 @@ func (s Shards) Marks(ctx context.Context) (marks [Lanes]LaneMark, err error) {
 	return marks, nil
 }
 
-// WriteMark tells lanes how far the ledger has come. A lane that has seen further in the same era keeps its position.
+// WriteMark stores a mark in the given lanes. A lane that has a later position of the same era keeps that position.
 func (s Shards) WriteMark(ctx context.Context, m Mark, lanes ...Lane) error {
 	replies, err := s.runEach(ctx, markWrite, len(lanes), func(i int) ([]string, []any) {
 		return []string{lanes[i].mark(), lanes[i].owner()}, []any{s.rdb.Installation, m.Era, m.Position, m.IDFloor, m.Server}

@@ -12,14 +12,14 @@ import (
 type Offer struct {
 	Terms
 	Coupon string
-	Round  Round // that is on; zero without rounds
+	Round  Round // the current round; zero if the coupon has no rounds
 
 	version string
 	rules   []byte
 	shards  []offerShard
 }
 
-// offerShard is what every call for one shard of an offer repeats.
+// offerShard holds the keys and arguments that are the same in every call for one shard of an offer.
 type offerShard struct {
 	lane Lane
 	name string
@@ -29,10 +29,11 @@ type offerShard struct {
 	head, terms, stock, holders string // its keys
 }
 
-// seen is how far the script has told this process that a shard has come. One that is behind has gone back in time.
+// seen is the latest op and sequence that the script has reported to this process for a shard. Each call sends them back, so that the
+// script notices a shard that has lost writes.
 type seen struct{ op, sequence atomic.Int64 }
 
-// parseOffer returns the offer that holds at a time.
+// parseOffer decodes a shard's terms into an offer, with the round that is on at now, in Unix milliseconds.
 func parseOffer(coupon, encoded string, now int64) (*Offer, error) {
 	o := &Offer{Coupon: coupon, version: encoded[:min(versionSize, len(encoded))]}
 	if err := json.Unmarshal([]byte(encoded[len(o.version):]), &o.Terms); err != nil {
@@ -87,7 +88,8 @@ func (o *Offer) shardOf(user string) *offerShard {
 	return &o.shards[ShardOf(o.Coupon, user, o.Shards).Index]
 }
 
-// succeeding keeps what an earlier offer of the same generation has seen of the shards.
+// succeeding returns o after giving it the earlier offer's seen, if both are of the same generation. An edit of the terms thus does
+// not interrupt the check for lost writes.
 func (o *Offer) succeeding(earlier *Offer) *Offer {
 	if o.Generation == earlier.Generation {
 		for i := range min(len(o.shards), len(earlier.shards)) {

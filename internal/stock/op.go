@@ -26,12 +26,12 @@ const (
 	OpArrive  OpKind = "arrive"   // all of another shard's release has been added
 	OpRemove  OpKind = "remove"   // take one batch's span off sale
 	OpFree    OpKind = "free"     // forget claims, so that their users may claim again
-	OpAdopt   OpKind = "adopt"    // give a user who has none these holders
+	OpAdopt   OpKind = "adopt"    // give live claims to a user who has none
 	OpKeep    OpKind = "keep"     // count claims toward their addresses' caps
 	OpDrop    OpKind = "drop"     // stop counting them
 	OpOpen    OpKind = "open"     // start serving claims
 	OpSoldOut OpKind = "sold_out" // every shard of the coupon is empty
-	OpRestock OpKind = "restock"  // that is no longer so
+	OpRestock OpKind = "restock"  // take back an OpSoldOut
 )
 
 // Op is a change to one shard. It is stored as JSON until it has been applied.
@@ -43,10 +43,10 @@ type Op struct {
 	Places  []Place `json:"places,omitzero"`
 	User    string  `json:"user,omitzero"`
 	Holders []byte  `json:"holders,omitzero"`
-	Count   int     `json:"count,omitzero"` // of the holders
+	Count   int     `json:"count,omitzero"` // how many live claims are packed in Holders
 }
 
-// Adoption returns the op that gives a user holders.
+// Adoption returns the op that gives live claims to a user who has none. An erasure uses it to move them to the user's alias.
 func Adoption(user string, live []LiveClaim) Op {
 	return Op{Kind: OpAdopt, User: user, Holders: packLiveClaims(live), Count: len(live)}
 }

@@ -22,8 +22,8 @@ var (
 	probe   = lua.Probe()
 )
 
-// Own gives the lanes that belong to nobody to the client's installation, or
-// returns ErrForeign. It goes in order, so of two that race one gets them all.
+// Own marks each lane that has no owner as belonging to the client's installation, or returns ErrForeign. It takes the lanes in order,
+// so that if two installations race, one of them gets all lanes.
 func Own(ctx context.Context, rdb *store.Redis) error {
 	if owned, err := CheckOwner(ctx, rdb, rdb.Installation); err != nil || owned == Lanes {
 		return err
@@ -43,7 +43,7 @@ func Own(ctx context.Context, rdb *store.Redis) error {
 // TakeOver gives every lane to the client's installation, whoever has it.
 func TakeOver(ctx context.Context, rdb *store.Redis) error {
 	for lane := range Lane(Lanes) {
-		if err := rdb.Del(ctx, lane.owner()).Err(); err != nil { // unlike SET, that works when Redis is full
+		if err := rdb.Del(ctx, lane.owner()).Err(); err != nil { // unlike SET, DEL works when Redis is full
 			return explainRefusal(err)
 		}
 	}
@@ -70,14 +70,14 @@ func CheckOwner(ctx context.Context, rdb *store.Redis, names ...string) (owned i
 	return owned, nil
 }
 
-// Fitness is what a probe found that does not stop a sale by itself.
+// Fitness lists the optional abilities that a probe has found. Sales work without them.
 type Fitness struct {
 	Identifies bool // scripts can tell a restart or a failover; otherwise the ledger finds out a moment later
 	Publishes  bool // otherwise every wake-up waits for its timer
 }
 
-// Probe runs a script that writes on each primary that has a lane. A server that
-// cannot run the scripts gives a refusal: forbidden if waiting would not help.
+// Probe runs a writing script on each primary that has a lane. If a server refuses the script, the error is a refusal. Its reason is
+// Forbidden for a missing permission, which waiting would not mend.
 func Probe(ctx context.Context, rdb *store.Redis) (Fitness, error) {
 	fitness := Fitness{Identifies: true, Publishes: true}
 	probed := make(map[string]bool)
@@ -100,7 +100,7 @@ func Probe(ctx context.Context, rdb *store.Redis) (Fitness, error) {
 	return fitness, nil
 }
 
-// explainRefusal words what a server has answered, and leaves other errors as they are.
+// explainRefusal turns an error reply from Redis into a refusal that an operator can act on. It returns other errors unchanged.
 func explainRefusal(err error) error {
 	_, answered := errors.AsType[redis.Error](err)
 	switch {

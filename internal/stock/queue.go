@@ -14,7 +14,7 @@ import (
 	"doorbuster/lua"
 )
 
-// A run of items ends at either bound; the second is about 5,000 claims.
+// A run of items ends at runItems items or at runBytes bytes, which is about 5,000 claims.
 const (
 	runItems = 1024
 	runBytes = 256 << 10
@@ -42,7 +42,7 @@ func (q Queues) Read(ctx context.Context, lane Lane) ([]string, error) {
 	return run, nil
 }
 
-// Remove takes items off the head of the queue, as far as they are still there, and says so on DrainedChannel.
+// Remove takes those of the items that are still at the head of the queue off it, and announces the drain on DrainedChannel.
 func (q Queues) Remove(ctx context.Context, lane Lane, items []Item) error {
 	args := make([]any, 0, 3*len(items)+1)
 	var latest int64
@@ -60,8 +60,8 @@ func (q Queues) Remove(ctx context.Context, lane Lane, items []Item) error {
 	return nil
 }
 
-// Empty hands every lane's items to record, a run at a time, and removes each run that it accepts.
-// The caller removes the shards afterwards, whose counts of queued claims may be left too high.
+// Empty passes every lane's items to record, a run at a time, and removes each run that record accepts. It does not lower the shards'
+// counts of queued claims, so the caller must remove the shards afterwards.
 func (q Queues) Empty(ctx context.Context, record func(lane Lane, run []string) error) error {
 	for lane := range Lane(Lanes) {
 		for {
@@ -87,7 +87,7 @@ func (q Queues) Empty(ctx context.Context, record func(lane Lane, run []string) 
 	return nil
 }
 
-// ParseDrained reads a message of DrainedChannel: a lane, and when the last claim that was drained there had been made.
+// ParseDrained reads a message of DrainedChannel. It returns the lane, and the time of the newest claim that was drained.
 func ParseDrained(message string) (lane Lane, upTo time.Time, ok bool) {
 	number, millis, ok := strings.Cut(message, ":")
 	lane = Lane(atoi(number))

@@ -32,7 +32,8 @@ func (s Shards) NewRebuild() *Rebuild {
 	return &Rebuild{shards: s, token: rand.Text()[:tokenSize], pending: make(map[Shard][]any), loaded: make(map[Shard]int64)}
 }
 
-// Close stops the shards from serving anything, and makes them this rebuild's.
+// Close stops the shards from serving claims, and gives them this rebuild's token. From then on they refuse the
+// steps of any earlier rebuild.
 func (r *Rebuild) Close(ctx context.Context, shards []Shard) error {
 	return r.each(ctx, shards, "close")
 }
@@ -55,7 +56,7 @@ func (r *Rebuild) Load(ctx context.Context, shard Shard, user string, live []Liv
 	return r.flush(ctx, shard)
 }
 
-// Begin hands the shards over to the ops of a new generation.
+// Begin sends the remaining live claims, and then lets the shards accept the ops of the new generation.
 func (r *Rebuild) Begin(ctx context.Context, shards []Shard, generation int64) error {
 	for _, shard := range shards {
 		if err := r.flush(ctx, shard); err != nil {

@@ -33,11 +33,11 @@ type Round struct {
 	Limit     int   `json:"limit"`     // for each user; zero for none
 }
 
-// Schedule is rounds, with where their count starts.
+// Schedule is a coupon's rounds, with the time from which they are counted.
 type Schedule struct {
 	Rounds
 	Since   int64 `json:"since"`   // the rounds from this time on count
-	Earlier Round `json:"earlier"` // what holds until the first of them
+	Earlier Round `json:"earlier"` // the round that applies until the first round after Since
 
 	last atomic.Pointer[Round]
 }
@@ -59,7 +59,8 @@ func (s *Schedule) count(now int64) Round {
 		if !t.weekdays[(day+int64(time.Thursday))%7] {
 			continue
 		}
-		if first+2 < day && day < today-9 { // all its rounds count, and a later day has had one too
+		// A day well after Since and well before now only adds to the allowance, so its exact times are not needed.
+		if first+2 < day && day < today-9 {
 			r.Allowance = min(r.Allowance+s.Units*int64(len(t.seconds)), maxAllowance)
 			continue
 		}
@@ -83,8 +84,8 @@ type timetable struct {
 	weekdays [7]bool
 }
 
-// starts returns the times of the rounds of a day, which is counted from 1970. Each opens once:
-// a time that the clocks show twice at its first showing, and one that they skip as if they had not changed yet.
+// starts returns when the rounds of a day open. Days are counted from 1970. A time that occurs twice when the clocks go back opens its
+// round the first time. A time that the clocks skip is read with the offset from before the change.
 func (t timetable) starts(day int64) (starts []int64) {
 	offset := func(unix int64) int64 {
 		_, seconds := time.Unix(unix, 0).In(t.zone).Zone()

@@ -29,11 +29,11 @@ type Shards struct{ rdb *store.Redis }
 // NewShards returns the shards in rdb.
 func NewShards(rdb *store.Redis) Shards { return Shards{rdb} }
 
-// State is a shard at one instant. One that was built on another server, or lacks its terms, has the zero Head.
+// State is a shard at one instant. Head is zero if the shard was built on another Redis server, or lacks its terms.
 type State struct {
 	Head
 	Queued     int64 // its claims that wait for the ledger
-	QueueEmpty bool  // of its whole lane
+	QueueEmpty bool  // the queue of the shard's lane has no items of any shard
 
 	now int64 // by the server's clock
 }
@@ -66,7 +66,7 @@ func (s Shards) Inspect(ctx context.Context, shards []Shard) ([]State, error) {
 	return states, nil
 }
 
-// byLane sorts shards into calls that one call can read.
+// byLane splits shards into groups that one script call can read: each has at most shardsStep shards, all of one lane.
 func byLane(shards []Shard) (calls [][]Shard) {
 	var lanes [Lanes][]Shard
 	for _, shard := range shards {

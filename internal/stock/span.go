@@ -8,7 +8,7 @@ import (
 	"doorbuster/internal/kit/wire"
 )
 
-// Span is a range of unit numbers. One that is put on sale lies within one batch.
+// Span is a range of unit numbers. A span that is on sale never reaches over two batches.
 type Span struct {
 	First int64 `json:"first"`
 	Count int64 `json:"count"`

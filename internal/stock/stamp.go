@@ -9,8 +9,8 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// stampKey is deleted before codes go on sale, not rewritten: that works when
-// Redis is full, and a wipe then has the same effect.
+// stampKey holds the stamp. Before codes go on sale the key is deleted rather than rewritten, because deleting works when Redis is
+// full, and because a wipe of Redis then changes the stamp in the same way.
 const stampKey = "doorbuster:stamp"
 
 // Stamp returns a value that stays the same only while no codes are put on sale.

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 )
 
-// Archived is the EndsAt of a coupon that has ended for good, for as long as it is still in Redis.
+// Archived is the value of EndsAt for an archived coupon whose shards have not been removed yet.
 const Archived = 1
 
 // Terms are all that the claim path knows of a coupon. Each shard keeps a copy as JSON,
@@ -19,10 +19,10 @@ type Terms struct {
 	EndsAt       int64            `json:"ends_at"`
 	Limit        int              `json:"limit"`
 	Allocation   string           `json:"allocation"`
-	EntrantsWait bool             `json:"entrants_wait"` // on a waiting list
+	EntrantsWait bool             `json:"entrants_wait"` // somebody waits on the coupon's waiting list
 	Schedule     *Schedule        `json:"rounds"`
-	SellBy       int64            `json:"sell_by"`       // from then on some codes in the shards have expired
-	ListVersions map[string]int64 `json:"list_versions"` // by list of users: no older copy of it may admit a claim
+	SellBy       int64            `json:"sell_by"`       // when the first code in the shards expires; zero for never
+	ListVersions map[string]int64 `json:"list_versions"` // for each list of users, the oldest version that may admit a claim
 }
 
 // encode returns the terms' version, and then their JSON. The version is a digest, so that it also tells generations apart.

@@ -6,10 +6,10 @@ import (
 	"doorbuster/internal/kit/wire"
 )
 
-// Ticket asks for one unit. The script reads its first fields, and copies a winner's whole into the queue.
+// Ticket asks for one unit. The script reads only Flags, ID and Key, and copies a winning ticket into the queue whole.
 type Ticket struct {
 	Flags   Flags
-	ID      int64  // the claim's, should it win
+	ID      int64  // the id that the claim gets if the ticket wins
 	Key     string // from DigestKey or OrderKey
 	User    string
 	Address int64  // a hash; zero unless the coupon caps addresses
@@ -19,10 +19,10 @@ type Ticket struct {
 // Flags say how a ticket differs from a shopper's own claim.
 type Flags byte
 
-// The flags. Nothing waives the want of stock, in a round too, or the end of an archived coupon.
+// The flags. None of them lets a ticket win when the coupon or its round has no stock, or when the coupon is archived.
 const (
 	Looks     Flags = 1 << iota // it takes nothing, and only finds a claim that it repeats
-	Granted                     // by staff: past the pause, the window and the limits, and for no points
+	Granted                     // staff grant it: it ignores a pause, the sale's times and the user's limit, and costs no points
 	Paid                        // it needs no payment
 	Unpaid                      // it needs payment, even if the coupon no longer asks for any
 	Recovered                   // the ledger had it once and lost it, so it is recorded even if its user lacks the points
@@ -42,7 +42,8 @@ func DigestKey(key string) string {
 	return string(sum[:digestSize])
 }
 
-// OrderKey is the key of the claim that a checkout makes for an order. No header can hold a NUL, so no shopper can send it.
+// OrderKey returns the idempotency key of the claim that a checkout makes for an order. It digests a NUL, which no header can hold, so
+// no shopper's key can equal it.
 func OrderKey(ref string) string { return DigestKey("\x00" + ref) }
 
 func (t *Ticket) appendTo(b []byte) []byte {

@@ -15,7 +15,7 @@ import (
 	"doorbuster/migrations"
 )
 
-// ErrOpenTables means that strangers have rights on Doorbuster's tables.
+// ErrOpenTables means that PUBLIC, anon or authenticated has rights on Doorbuster's tables. This file calls those roles strangers.
 var ErrOpenTables = errors.New("roles that stand for anybody can use Doorbuster's tables")
 
 // relationChange matches a statement that makes, drops or renames a table, a view or a sequence.
@@ -44,7 +44,7 @@ func ownRelations() ([]string, error) {
 	return slices.Collect(maps.Keys(own)), nil
 }
 
-// ownObjects starts a query with own, the oids and kinds of the relations that $1 names and of their sequences.
+// ownObjects is a WITH clause that defines "own": the oid and kind of each relation named in $1, and of those relations' sequences.
 const ownObjects = `
 	WITH named AS (SELECT to_regclass(name)::oid AS id FROM unnest($1::text[]) name),
 	own AS (SELECT oid, relkind FROM pg_class WHERE oid IN (TABLE named) OR relkind = 'S' AND oid IN (
@@ -86,7 +86,7 @@ func CloseTables(ctx context.Context, db Beginner) error {
 		if err != nil || len(roles) == 0 {
 			return err
 		}
-		// Of two processes that revoke at once, one would fail.
+		// The advisory lock is needed because PostgreSQL fails one of two concurrent REVOKEs on the same table.
 		_, err = tx.Exec(ctx, fmt.Sprintf(`SELECT pg_advisory_xact_lock(%d, 1); REVOKE ALL ON %s FROM %s CASCADE`,
 			AdvisoryUpgrade, strings.Join(relations, ", "), strings.Join(roles, ", ")))
 		if err != nil {

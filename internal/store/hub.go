@@ -8,7 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Hub shares one pub/sub connection among all the sleepers of a process.
+// Hub shares one pub/sub connection among all the goroutines of a process that wait for messages.
 //
 // A message is only a hint: pub/sub drops messages while it reconnects, and
 // stays with the old primary after a Sentinel failover. Keep a timer behind it.

@@ -8,7 +8,8 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Installation returns the name by which a Redis knows this database. Its copies have the same; their eras tell them apart.
+// Installation returns the name that marks a Redis as belonging to this database. A copy of the database has the same name, and only
+// the eras tell the two apart.
 func Installation(ctx context.Context, db Querier) (id string, err error) {
 	if err := db.QueryRow(ctx, `SELECT id::text FROM installation`).Scan(&id); err != nil {
 		return "", fmt.Errorf("read the installation's id: %w", err)

@@ -24,7 +24,7 @@ import (
 // Migrate brings the schema up to this build's version. If it is cut off, it can be run again.
 func Migrate(pool *pgxpool.Pool) error {
 	ctx := context.Background()
-	if err := RequireSchema(ctx, pool); !errors.Is(err, ErrOldSchema) { // which needs no right to change it
+	if err := RequireSchema(ctx, pool); !errors.Is(err, ErrOldSchema) { // a schema that is up to date needs no right to alter tables
 		return err
 	}
 	if err := requireRights(ctx, pool); err != nil {

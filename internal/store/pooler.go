@@ -13,8 +13,8 @@ import (
 
 const poolerKey = "pooler"
 
-// probeOrder says which of two sessions asks next. If they only took turns, a pooler that
-// takes its servers in turn could give each of them the same one every time.
+// probeOrder is the order in which two sessions ask for their server's process id. It is irregular, because if the sessions simply
+// alternated, a round-robin pooler could give each of them the same server every time.
 var probeOrder = []int{0, 0, 1, 1, 0, 1, 0, 0, 0, 1}
 
 // ErrNoSessions means that what should be a session is served by changing connections.
@@ -106,7 +106,8 @@ func WithSession(ctx context.Context, pool *pgxpool.Pool, fn func(*pgx.Conn) err
 	return fn(conn)
 }
 
-// CheckSessions makes sure that sessions are sessions, of the pool's database.
+// CheckSessions verifies that the connections meant for sessions keep one server process each, and lead to the
+// same database as the pool.
 func CheckSessions(ctx context.Context, pool *pgxpool.Pool) error {
 	var sessions [2]*pgx.Conn
 	for i := range sessions {
@@ -143,8 +144,8 @@ func checkServerProcesses(ctx context.Context, sessions [2]*pgx.Conn) error {
 	return nil
 }
 
-// checkSameDatabase has the session take a lock that nobody else knows, and the pool try it.
-// A snapshot or a standby has the original's name and all its ids, but not its locks.
+// checkSameDatabase takes a random advisory lock in the session, and expects the pool to find it taken. Comparing names or ids would
+// not do, because a snapshot or a standby shares those with the original.
 func checkSameDatabase(ctx context.Context, pool *pgxpool.Pool, session *pgx.Conn) error {
 	token := rand.Int32()
 	var poolGotIt bool

@@ -85,8 +85,8 @@ func parsePostgres(url string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-// takeLimits returns the statement that sets the limits, and takes them out of the startup
-// parameters, among which a pooler would refuse them.
+// takeLimits returns the statement that sets sessionLimits. It removes those settings from the startup parameters,
+// because a pooler would refuse them there.
 func takeLimits(config *pgx.ConnConfig, forTransaction bool) string {
 	calls := []string{waitForDisk(forTransaction)}
 	for name, value := range sessionLimits {
@@ -130,16 +130,15 @@ func DedicatedPool(ctx context.Context, like *pgxpool.Pool, size int32) (*pgxpoo
 	return openPool(context.WithoutCancel(ctx), config)
 }
 
-// plans is what a connection's cached plans date from.
+// plans records when a connection's cached plans were last checked and dropped.
 type plans struct {
 	snapshot string // which transactions had ended when they were last dropped
 	checked  time.Time
 }
 
-// forgetOldPlans keeps every statement on its index. A rush outgrows the statistics, and
-// a plan made while a table was small would read all of it until the next ANALYZE. A
-// new plan goes by the table's present size. Plans stay while nothing is written.
-// It also notices a server that has been reloaded with synchronous_commit off.
+// forgetOldPlans drops a connection's cached plans, at most once in planLife and only if something was written meanwhile. In a rush,
+// tables grow faster than ANALYZE runs, and a plan made while a table was small would go on scanning all of it. A new plan uses the
+// table's present size. The same query turns synchronous_commit back on if a reload of the server has turned it off.
 func forgetOldPlans(ctx context.Context, conn *pgx.Conn) (usable bool, err error) {
 	const key = "plans"
 	p, _ := conn.PgConn().CustomData()[key].(plans)

@@ -49,7 +49,8 @@ type Redis struct {
 	bar    *bar
 }
 
-// whole is a function and not a method, to keep its result out of the type of Redis.
+// whole returns the full go-redis client. It is not a method, so that the client's large interface stays out of
+// the type Redis; see [Commands].
 func whole(r *Redis) redis.UniversalClient {
 	return r.Commands.(redis.UniversalClient) //nolint:forcetypeassert // only such clients are put there
 }
@@ -131,8 +132,8 @@ func (r *Redis) EachPrimary(ctx context.Context, fn func(context.Context, Primar
 	return fn(ctx, primary)
 }
 
-// servesKeys is false for a dead primary that has been replaced, which Redis 7.0
-// goes on listing. The client tells only who has a key, so it is asked about many.
+// servesKeys reports whether a primary owns any hash slot. Redis 7.0 goes on listing a dead primary that has been replaced. The client
+// can only tell who owns a given key, so servesKeys tries many keys.
 func servesKeys(ctx context.Context, cluster *redis.ClusterClient, primary *redis.Client) bool {
 	const samples = 1 << 14
 	for key := range samples {

@@ -11,8 +11,8 @@ import (
 // UndefinedTable is the SQLSTATE of a query that names a missing table.
 const UndefinedTable = "42P01"
 
-// The table that has the schema's version. Builds up to format 2 would accept any later
-// version, so migrating takes the table away from under the name that they know.
+// These name the table with the schema's version. Releases up to format 2 would run on any later schema, so migrating renames the
+// table, which makes them fail at start.
 const (
 	versionTable      = "schema_version"
 	firstVersionTable = "schema_migrations"

@@ -39,7 +39,8 @@ func OpenStaging(ctx context.Context, pool *pgxpool.Pool, columns ...string) (*S
 		name, _, _ := strings.Cut(column, " ")
 		s.columns = append(s.columns, name)
 	}
-	// It ends the work of a process that has died. A server that lacks it only takes longer to notice.
+	// This setting makes the server abandon a long statement if the uploading process dies. A server that lacks
+	// the setting only takes longer to notice.
 	_, _ = conn.Exec(ctx, `SET client_connection_check_interval = '1s'`)
 	_, err = conn.Exec(ctx, `CREATE TEMP TABLE staged (`+strings.Join(columns, ", ")+`)`)
 	if err != nil {

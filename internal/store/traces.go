@@ -21,8 +21,8 @@ const (
 
 var traceBudget = rate.NewLimiter(tracesASecond, tracesASecond)
 
-// Traces carries the traces of claims from the API to the worker, beside the queue. It is
-// only ever a help: a failure loses a link, and nothing else.
+// Traces passes the trace context of claims from the API to the worker, in Redis keys of its own. Its errors are ignored, because a
+// failure only loses the link between two spans.
 type Traces struct{ Redis *Redis }
 
 func traceKey(claim int64) string { return "doorbuster:{traces}:" + strconv.FormatInt(claim, 10) }

@@ -44,7 +44,7 @@ func (a *api) claimRoutes() {
 	a.plainRoute(user, o, a.claim)
 }
 
-// claim is a plain handler because it is the one that a crowd calls.
+// claim is a plain handler rather than a huma operation, because a crowd calls this route and each request must be cheap.
 func (a *api) claim(w http.ResponseWriter, r *http.Request) {
 	began := time.Now()
 	result, err := a.tryClaim(w, r)

@@ -76,8 +76,8 @@ func WriteList(ctx context.Context, db store.Querier, id string, w io.Writer) er
 	}
 }
 
-// withDraw freezes a line if its time has come, and then runs fn with the draw locked
-// and its list made. That may take long, and keeps no entry waiting.
+// withDraw freezes a line's entries if they have closed, and makes their list if it is due. It then runs fn with the draw locked. That
+// can take long, so the line itself is not locked meanwhile, and users can go on entering.
 func withDraw(ctx context.Context, db store.Beginner, id string, fn func(pgx.Tx, *Line) error) error {
 	if err := change(ctx, db, id, func(pgx.Tx, *Line) error { return nil }); err != nil {
 		return err

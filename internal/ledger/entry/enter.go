@@ -14,7 +14,7 @@ import (
 	"doorbuster/internal/store"
 )
 
-// ErrEdited means that an application was judged by a coupon that has been edited since.
+// ErrEdited means that the coupon was edited after the gate had judged an application.
 var ErrEdited = problem.New(problem.Unavailable, "the coupon has just been edited; send the same request again")
 
 var (
@@ -32,7 +32,7 @@ type Application struct {
 	User     string
 	Address  int64 // a hash; zero unless it counts toward a cap
 	Refusal  error // if set, it may only find the entry that it repeats
-	Revision int64 // of the coupon by which it was judged
+	Revision int64 // the revision of the coupon that the gate judged it by
 }
 
 // Admission is the answer to an Application.
@@ -42,8 +42,8 @@ type Admission struct {
 	Refusal error
 }
 
-// Enter answers applications for one coupon, in their order and in one transaction.
-// notYet, if set, refuses new entries unless somebody waits already.
+// Enter answers applications for one coupon, in their order and in one transaction. If notYet is not nil, it is the refusal for new
+// entries while nobody waits in the line.
 func Enter(ctx context.Context, db store.Beginner, id string, applications []Application, notYet error) (answers []Admission, err error) {
 	err = change(ctx, db, id, func(tx pgx.Tx, l *Line) error {
 		in := intake{Line: l, closed: l.Coupon.AcceptsEntry(l.Now, l.Early != nil)}
@@ -91,11 +91,11 @@ func (in *intake) survey(ctx context.Context, tx pgx.Tx, applications []Applicat
 	if err != nil {
 		return err
 	}
-	in.barred, err = barred(ctx, tx, in.Coupon.ID, pairs) // after Find, so that an erasure in between hides no entry from both
+	in.barred, err = barred(ctx, tx, in.Coupon.ID, pairs) // read after Find, so that an entry erased in between is still found under its alias
 	if err != nil || len(addresses) == 0 {
 		return err
 	}
-	// A hash is of one address and one coupon.
+	// An address's hash includes the coupon, so the count needs no condition on the coupon.
 	err = tx.QueryRow(ctx, `SELECT json_object_agg(a, (SELECT count(*) FROM entries WHERE address = a AND status NOT IN ('withdrawn', 'lost')))
 		FROM (SELECT DISTINCT unnest($1::bigint[]) AS a) addresses`, addresses).Scan(&in.byAddress)
 	if err != nil {
@@ -122,7 +122,7 @@ func (in *intake) admit(a Application) Admission {
 	case a.Address != 0 && limit != nil && in.byAddress[a.Address] >= *limit:
 		return Admission{Refusal: errCapReached}
 	}
-	// Whoever comes back keeps their id, and so cannot try for a better one.
+	// A user who enters again keeps their entry's id. The id decides the place in the draw, so a new id would be a second chance.
 	e := Entry{ID: cmp.Or(earlier.ID, randomHex(idBytes)), Coupon: in.Coupon.ID, User: a.User, Status: Entered, EnteredAt: in.Now}
 	in.Numbered++
 	if earlier.Status != Lost {

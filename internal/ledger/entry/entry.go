@@ -41,12 +41,12 @@ type Entry struct {
 	Claim     *ledger.Claim `json:"claim,omitzero" db:"-" doc:"What it has won."`
 
 	Number  int64 `json:"-"`
-	ClaimID int64 `json:"-"` // also while its claim is being tried
+	ClaimID int64 `json:"-"` // set from the moment when the worker tries to claim for the entry
 	Address int64 `json:"-"` // a hash; zero unless it counts toward a cap
 }
 
-// ofUser finds the entry e of a user u and a coupon c. The idle || keeps the planner
-// from walking through the coupon, which in a rush it takes for small.
+// ofUser is the condition for the entry e of the user u and the coupon c. Appending an empty string hides the index by coupon from the
+// planner, which in a rush takes the coupon for small and would scan all its entries.
 const ofUser = `e.user_id = u AND e.coupon_id || '' = c`
 
 const selectEntries = `

@@ -12,8 +12,8 @@ import (
 	"doorbuster/internal/store/erasure"
 )
 
-// Erase gives the subject's entries their aliases, and returns how many those are. It waits
-// for a draw that is under way, and changes nothing by which one is checked.
+// Erase replaces the user ids in the subject's entries with aliases, and returns how many entries it changed. It waits for a draw that
+// is under way. The entries keep their ids, so a draw can still be verified.
 func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) (entries int64, err error) {
 	const entered = `coupon_id IN (SELECT coupon_id FROM entries WHERE {covered})`
 	return s.Exec(ctx, tx,

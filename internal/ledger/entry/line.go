@@ -18,7 +18,7 @@ import (
 // ErrNoLine is the refusal for a coupon that is first come.
 var ErrNoLine = problem.New(problem.WrongState, "this coupon takes no entries; claim it directly")
 
-// Line is how a coupon's entries stand. The table lines explains its numbers.
+// Line is a coupon's row in the table lines, which tracks its entries. Migration 0017 explains each column.
 type Line struct {
 	Numbered, Entrants    int64
 	Early, Drawn          *int64
@@ -63,8 +63,8 @@ func readLine(ctx context.Context, db store.Querier, id, locking string) (*Line,
 	return l, err
 }
 
-// change runs fn on a locked line, and stores what it has made of it. The first change
-// after the entries for the draw have closed freezes them.
+// change locks a line, runs fn on it, and stores the line as fn has left it. If the entries for the draw have closed and are not
+// frozen yet, it freezes them first.
 func change(ctx context.Context, db store.Beginner, id string, fn func(pgx.Tx, *Line) error) error {
 	return store.Tx(ctx, db, func(tx pgx.Tx) error {
 		l, err := readLine(ctx, tx, id, "FOR UPDATE")
@@ -137,7 +137,7 @@ func Progresses(ctx context.Context, db store.Querier, coupons []string) (progre
 	return progress, nil
 }
 
-// Due is a line that needs the worker: at once, or else when there is stock.
+// Due is a line that needs the worker. Unless AtOnce is set, there is work only if the coupon has stock.
 type Due struct {
 	Coupon string
 	Shards int

@@ -19,8 +19,8 @@ func Affected(before, after *coupon.Definition) bool {
 		moved(before.EntriesOpenAt, after.EntriesOpenAt) || moved(before.EntriesCloseAt, after.EntriesCloseAt))
 }
 
-// Lock keeps entries and the draw waiting for an edit, unless the allocation that it asks for is refused.
-// Call it before the coupon is locked. The line of a coupon that is first come is empty.
+// Lock locks a coupon's draw and line for an edit, and refuses a change of the allocation once somebody has entered. Call it before
+// locking the coupon. For a first-come coupon it returns an empty Line.
 func Lock(ctx context.Context, tx pgx.Tx, id, allocation string) (*Line, error) {
 	if _, err := tx.Exec(ctx, `SELECT FROM draws WHERE coupon_id = $1 FOR UPDATE`, id); err != nil {
 		return nil, fmt.Errorf("lock the draw of %s: %w", id, err)
@@ -93,7 +93,7 @@ func refuseEdit(format string, args ...any) error {
 	return problem.New(problem.WrongState, format, args...)
 }
 
-// sooner reports whether a comes before b. Nil is never.
+// sooner reports whether a comes before b. A nil time means never, and so comes after every other.
 func sooner(a, b *time.Time) bool { return a != nil && (b == nil || a.Before(*b)) }
 
 func moved(a, b *time.Time) bool { return sooner(a, b) || sooner(b, a) }

@@ -33,7 +33,8 @@ func (l *Line) Head(ctx context.Context, db store.Querier) (Window, error) {
 	return l.window(ctx, db, l.Passed)
 }
 
-// passEmptyHead moves past a head in which nobody waits, so that a waiting list ends with its last withdrawal.
+// passEmptyHead advances the line past its next window if nobody waits there. A waiting list thus becomes inactive
+// as soon as its last entry is withdrawn.
 func (l *Line) passEmptyHead(ctx context.Context, tx pgx.Tx) error {
 	head, err := l.Head(ctx, tx)
 	if err == nil && len(head.Entries) == 0 {
@@ -61,9 +62,9 @@ func (l *Line) window(ctx context.Context, db store.Querier, after int64) (Windo
 	return Window{Entries: entries, line: l, last: last}, nil
 }
 
-// Store writes what the caller has made of the head's entries: their statuses, reasons
-// and claim ids. The line moves up to the first that still waits, and its next turn comes
-// no sooner than rest from now. Entries that have changed meanwhile fail it with ErrMoved.
+// Store saves the statuses, reasons and claim ids that the caller has set on the window's entries; before holds the entries as they
+// were read. The line advances to the first entry that still waits, and its next turn comes no sooner than rest from now. Store
+// returns ErrMoved if somebody else has changed the line or those entries meanwhile.
 func (w *Window) Store(ctx context.Context, db store.Beginner, before []Entry, rest time.Duration) error {
 	var changed, ended []Entry
 	var earlierIDs []int64
@@ -129,7 +130,8 @@ func update(ctx context.Context, tx pgx.Tx, entries []Entry, earlierIDs []int64)
 	return nil
 }
 
-// TellSoldOut tells some of those who wait that the stock has run out, each once. It reports whether any were left.
+// TellSoldOut tells the next window of waiting entries that the stock has run out. Each entry is told only once. It reports whether
+// there was a window left to tell.
 func (l *Line) TellSoldOut(ctx context.Context, pool *pgxpool.Pool) (more bool, err error) {
 	if l.Told >= l.length() {
 		return false, nil
@@ -147,7 +149,7 @@ func (l *Line) TellSoldOut(ctx context.Context, pool *pgxpool.Pool) (more bool, 
 	})
 }
 
-// NoteWon decides the entries whose users have got claims that were recovered after a loss in PostgreSQL.
+// NoteWon marks waiting entries as won if a resume has recovered their users' claims.
 func NoteWon(ctx context.Context, db store.Querier, coupon string, claims []ledger.Claim) error {
 	var users []string
 	var ids []int64

@@ -14,16 +14,17 @@ import (
 )
 
 const (
-	// Ids skip leastSkip prefixes and windows, and one more for each second that may be lost.
-	// An API uses a prefix in 15 seconds, and a window has 65,536 ids.
+	// After a loss, the ids skip leastSkip prefixes and windows, plus one for each second that may be lost, so that no id is issued
+	// twice. That is ample, because an API uses one prefix in 15 seconds, and a window has 65,536 ids.
 	leastSkip = 100_000
-	// rowsPerSkip is how many values each sequence skips for each of those.
+	// rowsPerSkip is how many values each database sequence skips for each prefix that the ids have skipped.
 	rowsPerSkip = 10_000
 )
 
 var errOvertaken = errors.New("another process has begun an era meanwhile")
 
-// begin ends the era that was compared, and begins the next on the server that was compared. then runs in the same transaction.
+// begin ends the era that was compared, begins the next one, and runs then in the same transaction. It returns errOvertaken if the era
+// or the server has changed since the comparison.
 func (c *Comparison) begin(ctx context.Context, db store.Beginner, then func(pgx.Tx) error) error {
 	latest := c.ledger.Era
 	for _, m := range c.marks {
@@ -47,10 +48,11 @@ func (c *Comparison) begin(ctx context.Context, db store.Beginner, then func(pgx
 	})
 }
 
-// lastChange is the time up to which the database is known to be whole.
+// lastChange is the SQL for the time of the feed's newest row. Nothing before that time was lost.
 const lastChange = `coalesce((SELECT created_at FROM feed WHERE position IS NOT NULL ORDER BY position DESC LIMIT 1), now())`
 
-// goOn begins an era for a database that lacks nothing. Ids are not marked before they are issued, so after a move they skip.
+// goOn begins an era for a database that lacks nothing. Marks do not show which ids were issued, so if the
+// database has moved, the ids skip ahead to be safe.
 func (c *Comparison) goOn(ctx context.Context, db store.Beginner) error {
 	return c.begin(ctx, db, func(tx pgx.Tx) error {
 		if !c.moved {
@@ -60,8 +62,9 @@ func (c *Comparison) goOn(ctx context.Context, db store.Beginner) error {
 	})
 }
 
-// stop begins an era in which nothing is sold. The ids skip at once, since a program that starts reserves some.
-// The loss may lie in an earlier era, if a program that knew nothing of it has gone on meanwhile.
+// stop begins an era in which nothing is sold. The ids skip now rather than at the resume, because a program
+// reserves ids as it starts. lost_after may go back to an earlier era, because a program that had not seen the
+// lost changes may have begun a new era meanwhile.
 func (c *Comparison) stop(ctx context.Context, db store.Beginner, cause string) error {
 	return c.begin(ctx, db, func(tx pgx.Tx) error {
 		var lost time.Duration
@@ -78,7 +81,8 @@ func (c *Comparison) stop(ctx context.Context, db store.Beginner, cause string) 
 
 func skipFor(lost time.Duration) int64 { return leastSkip + max(0, int64(lost.Seconds())) }
 
-// idFloor takes Redis's word too: the same backup may have been restored before.
+// idFloor returns the highest floor of ids in the database or in any mark. The marks count because the same backup may have been
+// restored before, and the ids have then skipped already.
 func (c *Comparison) idFloor() int64 {
 	floor := c.ledger.IDFloor
 	for _, m := range c.marks {
@@ -87,8 +91,9 @@ func (c *Comparison) idFloor() int64 {
 	return floor
 }
 
-// Resume ends a stop. What Redis has seen becomes a part of the database's history, and every sequence moves past
-// the values that may have been lost: programs and shops remember some, such as the ids of events. then runs in the same transaction.
+// Resume ends a stop, and runs then in the same transaction. It adds the marks in Redis to the database's history, so that they cause
+// no further stop. It also moves every sequence past the values that may have been lost, because programs and shops remember some of
+// those, such as the ids of events.
 func (c *Comparison) Resume(ctx context.Context, db store.Beginner, next State, then func(pgx.Tx) error) error {
 	var eras, positions []int64
 	for _, m := range c.marks {
@@ -111,7 +116,8 @@ func (c *Comparison) Resume(ctx context.Context, db store.Beginner, next State, 
 	})
 }
 
-// EndReplay opens sales and checkout. It begins no era, since a commit at the same moment would then look lost.
+// EndReplay opens sales and checkout. It begins no era, because a replayed call that commits at the same moment could fall after the
+// recorded end of the old era, and would look lost.
 func EndReplay(ctx context.Context, tx pgx.Tx) error {
 	if _, err := tx.Exec(ctx, `UPDATE installation SET state = 'running' WHERE state = 'replaying'`); err != nil {
 		return fmt.Errorf("end the replay: %w", err)

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// inUseFor is how long a mark shows that programs use its server. They renew it every second.
+	// A mark that is younger than inUseFor shows that programs are using its PostgreSQL server. Running programs
+	// renew the mark every second.
 	inUseFor = 3 * time.Second
 	lookRest = 100 * time.Millisecond
 )
@@ -31,21 +32,22 @@ const (
 var ErrCopy = problem.New(problem.WrongState, "this PostgreSQL database is a copy: running programs use another one with the same Redis; "+
 	"give the copy a Redis of its own, or stop those programs")
 
-// Comparison is the database beside the marks in Redis.
+// Comparison holds the database's era and position, and the marks in Redis that they are compared with.
 type Comparison struct {
 	Status
 	marks [stock.Lanes]stock.LaneMark
 
 	ledger     stock.Mark
-	past       map[int64]int64 // where the eras of the marks have ended, if the database had them
+	past       map[int64]int64 // where each earlier era ended in this database, for the eras in marks and seen
 	resumedEra int64
-	server     string // that answers now
-	moved      bool   // it is a restored dump or a new timeline
+	server     string // the PostgreSQL server that answers now
+	moved      bool   // the database is a restored dump, or is on a new timeline
 	// seen has the latest position of each era that the comparing program has seen. It is empty for one that has just started.
 	seen map[int64]int64
 }
 
-// Compare reads Redis first, so that no change which is made meanwhile can look lost.
+// Compare reads the marks in Redis and then the database's state. In the other order, a change that commits
+// between the two readings would look lost.
 func Compare(ctx context.Context, db store.Querier, shards stock.Shards) (*Comparison, error) {
 	return compare(ctx, db, shards, nil)
 }
@@ -72,7 +74,8 @@ func compare(ctx context.Context, db store.Querier, shards stock.Shards, seen ma
 	return c, nil
 }
 
-// CompareAlone is Compare, but refuses a copy. After a restart it waits until the marks of the old server have aged.
+// CompareAlone is Compare, but returns ErrCopy if programs are using another PostgreSQL server with the same Redis. A restart looks
+// like that at first, so it waits up to inUseFor for the old server's marks to age.
 func CompareAlone(ctx context.Context, db store.Querier, shards stock.Shards) (*Comparison, error) {
 	for deadline := time.Now().Add(inUseFor); ; {
 		last := time.Now().After(deadline)
@@ -103,7 +106,8 @@ func (c *Comparison) redisAhead() bool {
 	return slices.ContainsFunc(c.marks[:], func(m stock.LaneMark) bool { return c.lacks(m.Mark) })
 }
 
-// programAheadIn returns the earliest era since the last resume of which the program has seen more than the database has, or zero.
+// programAheadIn returns the earliest era in which this program has seen changes that the database lacks, or zero.
+// It ignores the eras before the last resume.
 func (c *Comparison) programAheadIn() int64 {
 	for _, era := range slices.Sorted(maps.Keys(c.seen)) {
 		if era >= c.resumedEra && c.lacks(stock.Mark{Era: era, Position: c.seen[era]}) {
@@ -113,8 +117,8 @@ func (c *Comparison) programAheadIn() int64 {
 	return 0
 }
 
-// redisVouches reports whether Redis has the last marks that it was told. Where it
-// cannot tell of a restart, only a program that kept running makes up for that.
+// redisVouches reports whether Redis can be trusted to have the latest marks. If its scripts may not call INFO, Redis cannot tell
+// whether it has restarted. It is then trusted only by a program that kept running, and so has seen the marks itself.
 func (c *Comparison) redisVouches() bool {
 	return !slices.ContainsFunc(c.marks[:], func(m stock.LaneMark) bool {
 		return !m.SeemsCurrent() || m.Writer == stock.UnknownServer && len(c.seen) == 0
@@ -126,7 +130,7 @@ func (c *Comparison) LacksAnEra() bool {
 	return slices.ContainsFunc(c.marks[:], func(m stock.LaneMark) bool { return c.lacks(stock.Mark{Era: m.Era}) })
 }
 
-// RedisSawTheLoss reports whether Redis has been there, without a break, from before the loss until now.
+// RedisSawTheLoss reports whether Redis has seen changes that the database lacks, and has not restarted or failed over since.
 func (c *Comparison) RedisSawTheLoss() bool { return c.redisAhead() && c.redisVouches() }
 
 // Trouble returns why the database cannot be trusted, or "".

@@ -1,10 +1,9 @@
 // Package era notices when PostgreSQL has gone back in time, and stops the installation then.
 //
-// An era is the time for which one run of one server has kept the ledger. Redis is told how far
-// the ledger has come before a change is acknowledged: that is a mark. After a restart, a failover
-// or a restore, the database itself refuses every commit until a program has compared it with the
-// marks and begun the next era. If it lacks what Redis has seen, or is a copy for which Redis
-// cannot vouch, that era begins stopped, and stays so until an operator resumes.
+// An era is the time during which one PostgreSQL server has kept the ledger without a restart. Before a change is acknowledged, Redis
+// is given a mark, which says how far the ledger has come. After a restart, a failover or a restore, the database refuses every commit
+// until a program has compared it with the marks and begun the next era. If the database lacks what Redis has seen, or is a copy for
+// which Redis cannot vouch, the new era begins stopped, and stays so until an operator resumes.
 package era
 
 import (
@@ -96,7 +95,7 @@ func PassStop(ctx context.Context, tx pgx.Tx) error {
 // markColumns are those of installation that make a stock.Mark.
 const markColumns = `era, coalesce((SELECT max(position) FROM feed), 0), id_floor, coalesce(server, '')`
 
-// readMark returns how far the ledger has come. It fails as a commit would.
+// readMark returns how far the ledger has come. It fails whenever the database would refuse a commit because of its era.
 func readMark(ctx context.Context, db store.Querier) (m stock.Mark, err error) {
 	err = db.QueryRow(ctx, `SELECT `+markColumns+` FROM installation WHERE require_era(false)`).Scan(&m.Era, &m.Position, &m.IDFloor, &m.Server)
 	if err != nil {
@@ -105,7 +104,8 @@ func readMark(ctx context.Context, db store.Querier) (m stock.Mark, err error) {
 	return m, nil
 }
 
-// MarkLane tells a lane how far the ledger has come. Call it before the lane forgets items that were drained.
+// MarkLane gives a lane the ledger's current mark. Call it before drained items are removed from the lane's queue, so that Redis
+// always has either the items or a mark that covers them.
 func MarkLane(ctx context.Context, db store.Querier, shards stock.Shards, lane stock.Lane) error {
 	mark, err := readMark(ctx, db)
 	if err != nil {

@@ -30,7 +30,7 @@ type Watch struct {
 	log    *slog.Logger
 	notes  *gather.Loader[struct{}, struct{}]
 
-	turn   sync.Mutex // of passes, so that no older status replaces a newer one
+	turn   sync.Mutex // serialises the passes, so that no older status replaces a newer one
 	status atomic.Pointer[Status]
 
 	memory sync.Mutex
@@ -48,8 +48,8 @@ func NewWatch(db *pgxpool.Pool, shards stock.Shards, log *slog.Logger) *Watch {
 // Status returns what the last pass has found.
 func (w *Watch) Status() Status { return *w.status.Load() }
 
-// Note returns once the loss of anything that was committed before the call would be noticed.
-// If it fails, that may be lost already.
+// Note records the ledger's current mark in this process and, if Redis answers, in Redis. The loss of anything that was committed
+// before the call would then be noticed. If Note fails, such a commit may be lost already.
 func (w *Watch) Note(ctx context.Context) error {
 	_, err := w.notes.Get(ctx, struct{}{})
 	return err
@@ -66,7 +66,7 @@ func (w *Watch) note(ctx context.Context) error {
 	if err := w.shards.WriteMark(ctx, mark, 0); errors.Is(err, stock.ErrSuperseded) {
 		return ErrUnchecked
 	}
-	return nil // the next pass tells a Redis that has not answered
+	return nil // if Redis did not answer, the next pass writes the mark
 }
 
 func (w *Watch) remember(m stock.Mark) {
@@ -95,7 +95,8 @@ func (w *Watch) Pass(ctx context.Context) (more bool, err error) {
 	}
 }
 
-// look either begins an era, or takes the status from the one that is on.
+// look compares the database with Redis once. It begins a new era if one is needed, and otherwise takes the
+// current era's status and renews the marks.
 func (w *Watch) look(ctx context.Context) (begun bool, err error) {
 	c, err := compare(ctx, w.db, w.shards, w.recall())
 	if err != nil {
@@ -125,8 +126,9 @@ func (w *Watch) learn(status Status) {
 	}
 }
 
-// renewMarks writes to the first lane, which shows that the server is in use, and to those that lack a mark of this era.
-// While the installation is stopped, the marks are evidence and stay as they are.
+// renewMarks writes the current mark to the first lane, to show that this PostgreSQL server is in use, and to each
+// lane whose mark is of another era or another Redis server. While the installation is stopped it writes nothing,
+// because a resume needs the marks to tell what was lost.
 func (w *Watch) renewMarks(ctx context.Context, c *Comparison) error {
 	if c.State == Stopped {
 		return nil
@@ -141,8 +143,8 @@ func (w *Watch) renewMarks(ctx context.Context, c *Comparison) error {
 	return w.shards.WriteMark(ctx, c.ledger, lanes...)
 }
 
-// Close moves the ledger and its mark a step ahead. So no copy that was made while
-// this process ran can later pass as the original, even if nothing was sold since.
+// Close adds an empty row to the feed, and writes the new mark. Any copy of the database that was made while this process ran then
+// lacks a change, and cannot pass as the original even if nothing was sold since.
 func (w *Watch) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()

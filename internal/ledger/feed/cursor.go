@@ -44,7 +44,7 @@ func (c consumer) pass(ctx context.Context) (more bool, err error) {
 	var position int64
 	err = c.tx.QueryRow(ctx, `SELECT position FROM feed_cursors WHERE reader = $1 FOR UPDATE SKIP LOCKED`, c.reader).Scan(&position)
 	if errors.Is(err, pgx.ErrNoRows) {
-		// Either it is locked, or this is the reader's first pass.
+		// Either another process has locked the cursor, or this is the reader's first pass and the cursor must be created.
 		tag, err := c.tx.Exec(ctx, `INSERT INTO feed_cursors SELECT $1, 0
 			WHERE NOT EXISTS (SELECT FROM feed_cursors WHERE reader = $1) ON CONFLICT DO NOTHING`, c.reader)
 		return tag.RowsAffected() > 0, err
@@ -79,7 +79,8 @@ func (c consumer) retry(ctx context.Context) error {
 	return c.hand(ctx, due)
 }
 
-// hand halves a page that fails, until it has the rows that are to blame.
+// hand passes a page to the reader, in a savepoint. If the reader fails, hand tries each half separately, until it has found the rows
+// at fault and noted them as failures.
 func (c consumer) hand(ctx context.Context, page []Row) error {
 	err := pgx.BeginFunc(ctx, c.tx, func(savepoint pgx.Tx) error { return c.handle(savepoint, page) })
 	serverFailed := store.SQLState(err) != "" && !store.IsBadData(err) || c.tx.Conn().IsClosed() || ctx.Err() != nil

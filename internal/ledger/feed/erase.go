@@ -8,8 +8,8 @@ import (
 	"doorbuster/internal/store/erasure"
 )
 
-// Erase passes the rows that may name the subject through each of the erasers. The durable readers
-// wait until the transaction ends, so that afterwards none copies an id that it had read before.
+// Erase passes the rows that may name the subject through each of the erasers. It locks the durable readers' cursors until the
+// transaction ends, so that no reader reads a user's id before the erasure and stores it afterwards.
 func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject, erasers ...func(Row, erasure.Subject) []byte) error {
 	if _, err := s.Exec(ctx, tx, `SELECT FROM feed_cursors ORDER BY reader FOR UPDATE`); err != nil {
 		return err

@@ -13,9 +13,9 @@ import (
 // Lag is how far a durable reader is behind.
 type Lag struct {
 	Reader   string
-	Age      time.Duration // of the oldest row that it has not come to
+	Age      time.Duration // the age of the oldest row that the reader has not read
 	Failures int64         // rows that it could not handle
-	Cause    string        // of one of those
+	Cause    string        // the cause of one of those failures
 }
 
 // Lags returns the lag of each durable reader that has ever run.

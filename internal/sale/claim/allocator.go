@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	// These are how long an answer waits for the ledger. A shopper then gets the claim as pending, and any other caller an error.
+	// These bound how long a request waits for the ledger. After that a shopper gets the claim as pending, and any
+	// other caller gets an error.
 	shopperPatience = 2 * time.Second
 	backendPatience = 8 * time.Second
 
@@ -28,24 +29,25 @@ const (
 	retryPatience = 2 * time.Second
 	firstRest     = 4 * time.Millisecond
 	longestRest   = 128 * time.Millisecond
-	// emptyAfter is the rest from which on a dry shard is no longer expected to hear from the balancer soon.
+	// Once the rest between attempts has grown to emptyAfter, a request on an empty shard stops relying on the balancer, and checks in
+	// Redis whether all shards are empty.
 	emptyAfter = 32 * time.Millisecond
 )
 
 // Allocation asks for one unit of a coupon.
 type Allocation struct {
 	Coupon string
-	User   string // on whose behalf
+	User   string // who gets the unit
 	Key    string // the idempotency key, if any
 	Flags  stock.Flags
-	ID     int64  // the claim's, if the caller has chosen it
+	ID     int64  // the claim's id, if the caller has chosen one
 	Order  string // if set, the claim is redeemed for this order as it is recorded
 
 	Address  int64  // the hash under which an entry's claim counts toward per_ip_limit
-	Proposed func() // if set, it is called whenever the script has taken a unit, ahead of the ledger's word
+	Proposed func() // if set, it is called each time the script has taken a unit, before the ledger has decided
 }
 
-// Result is a claim that stands. It is pending if the ledger's word did not come in time.
+// Result is a claim that stands. Its status is pending if the ledger did not record it in time.
 type Result struct {
 	ledger.Claim
 	Repeat bool // an earlier request made it
@@ -63,8 +65,8 @@ type Config struct {
 	Waiters  *Waiters
 }
 
-// Allocator is the one way to a unit, for shoppers, staff and the worker alike:
-// the script proposes a claim, the ledger decides, and only then does the caller hear.
+// Allocator makes every claim, whether for a shopper, for staff or for the worker. The script proposes the claim, the ledger decides,
+// and only then does the caller get an answer.
 type Allocator struct {
 	Config
 	offers  offers
@@ -100,21 +102,22 @@ func NewAllocator(config Config) *Allocator {
 	}
 }
 
-// Allocate gives the user a unit past the gate, or returns the claim that r repeats. The claim is in the ledger.
+// Allocate gives the user a unit without asking the gate, or returns the claim that r repeats. The claim that it
+// returns is never pending.
 func (a *Allocator) Allocate(ctx context.Context, r Allocation) (Result, error) {
 	return a.allocate(ctx, &request{Allocation: r})
 }
 
-// request is an allocation on its way.
+// request is an Allocation together with the state that it keeps between attempts.
 type request struct {
 	Allocation
-	shopper bool // it may be answered with a claim that is pending
-	// admit gives the gate's verdict on an attempt under some terms. If it is nil, all pass.
+	shopper bool // the caller accepts a pending claim as an answer
+	// admit returns the gate's verdict on one attempt, under the offer's terms. If admit is nil, the gate is skipped.
 	admit func(offer *stock.Offer, id int64) (gate.Pass, error)
 
-	digest string        // of its key or its order
-	stale  int           // attempts that were made under other terms than the shard's
-	rest   time.Duration // the last one between its attempts
+	digest string        // the digest of the idempotency key, or of the order
+	stale  int           // how many attempts the script has refused for stale terms
+	rest   time.Duration // the latest pause between two attempts
 }
 
 // allocate makes attempts until one has an answer.
@@ -165,7 +168,8 @@ func (a *Allocator) attempt(ctx context.Context, r *request) (Result, error) {
 		return a.repeat(ctx, r, offer, answer.LiveClaim)
 	case stock.Stale:
 		a.offers.put(answer.Offer)
-		if r.stale++; r.stale > 1 { // a shard's terms and its head disagree, or its fellows have other terms
+		// Fresh terms that are stale again mean that the shard's terms disagree with its head, or with the other shards' terms.
+		if r.stale++; r.stale > 1 {
 			a.Repairer.Ask(r.Coupon)
 			return Result{}, errSoon
 		}
@@ -184,7 +188,8 @@ func (a *Allocator) attempt(ctx context.Context, r *request) (Result, error) {
 	}
 }
 
-// propose puts a request through the gate and the script. Unless its caller has chosen an id, each attempt has its own.
+// propose puts a request through the gate and the script. Each attempt gets a new claim id, unless the caller has chosen one. A
+// request that the gate refuses still goes to the script, to look for a claim that it repeats.
 func (a *Allocator) propose(ctx context.Context, r *request, offer *stock.Offer) (answer stock.Answer, pass gate.Pass, err error) {
 	t := stock.Ticket{Flags: r.Flags, ID: r.ID, Key: r.digest, User: r.User, Order: r.Order}
 	if t.ID == 0 {
@@ -206,8 +211,8 @@ func (a *Allocator) propose(ctx context.Context, r *request, offer *stock.Offer)
 	return answer, pass, err
 }
 
-// dry has stock sent to the user's shard, or the coupon declared sold out. Both need
-// PostgreSQL. If neither happens soon, Redis alone may still show that all shards are empty.
+// dry handles a request whose shard is empty. It asks the balancer to send stock there or to declare the coupon sold out. The balancer
+// needs PostgreSQL, so after a short wait dry also checks in Redis whether all shards are empty.
 func (a *Allocator) dry(ctx context.Context, r *request, offer *stock.Offer) error {
 	a.Balancer.Ask(offer.Coupon)
 	if r.rest >= emptyAfter {

@@ -1,6 +1,6 @@
-// Package claim gives units to users. The Allocator has the claim script propose
-// one and waits for the ledger's word. The Claimer admits a shopper's own request
-// to it, and the Wallet shows what a user has.
+// Package claim gives units to users. The Allocator asks the claim script to propose a unit, and waits until the
+// ledger has accepted or rejected the claim. The Claimer puts a shopper's request through the gate and then to the
+// Allocator. The Wallet shows users their claims.
 //
 // Nobody sees a code before the ledger has its claim. Asking again is safe:
 // while a claim stands, a repeat returns it.
@@ -15,7 +15,7 @@ import (
 	"doorbuster/internal/stock"
 )
 
-// Request is a shopper's own, or their shop's for them.
+// Request is a request for a claim, sent by a shopper or by the shop's backend on the shopper's behalf.
 type Request struct {
 	gate.Visitor
 	Coupon string
@@ -56,7 +56,7 @@ func (c *Claimer) Try(ctx context.Context, v gate.Visitor, coupon string) error 
 	}
 	result, err := c.Allocator.allocate(ctx, &request{Allocation: Allocation{Coupon: coupon, User: v.User, Flags: stock.Looks}, admit: admit})
 	switch {
-	case result.Repeat: // of an archived coupon
+	case result.Repeat: // only an archived coupon answers a try with the user's earlier claim
 		return errAtLimit
 	case errors.Is(err, errOnlyTried):
 		return nil

@@ -14,8 +14,8 @@ import (
 
 var errArchived = errors.New("the coupon is archived")
 
-// offers caches the terms of the coupons that are in Redis. An entry never
-// expires, because the script says when it is stale.
+// offers caches the terms of the coupons that are in Redis. A cached offer never expires, because the script
+// reports when its terms are stale.
 type offers struct {
 	shards   stock.Shards
 	catalog  *catalog.Catalog
@@ -60,8 +60,8 @@ func (o *offers) load(ctx context.Context, id string) (*stock.Offer, error) {
 	return nil, errChecking
 }
 
-// doubt deals with a shard that would not serve. Either the offer is out of
-// date and names a shard that is gone, or the coupon needs reconciling.
+// doubt handles a shard that the script has found unsound. If the coupon has been rebuilt or archived since the offer was cached, the
+// request is tried again. Otherwise the coupon needs reconciling.
 func (o *offers) doubt(ctx context.Context, offer *stock.Offer) error {
 	o.cached.CompareAndDelete(offer.Coupon, offer)
 	fresh, err := o.get(ctx, offer.Coupon)

@@ -7,7 +7,8 @@ import (
 	"doorbuster/internal/stock"
 )
 
-// fromLedger returns a proposed claim as the ledger has it. If that takes too long, a shopper gets it as pending.
+// fromLedger waits until the ledger has recorded a proposed claim, and returns it. If the wait runs out, a shopper gets the claim as
+// pending, and any other caller gets stock.ErrUnknown.
 func (a *Allocator) fromLedger(ctx context.Context, r *request, offer *stock.Offer, lc stock.LiveClaim, repeat bool) (ledger.Claim, error) {
 	var claim ledger.Claim
 	if lane := offer.LaneOf(r.User); r.shopper {
@@ -38,7 +39,7 @@ func (a *Allocator) won(ctx context.Context, r *request, offer *stock.Offer, lc 
 	if err != nil || !claim.Status.Over() {
 		return Result{Claim: claim}, err
 	}
-	a.Repairer.Ask(r.Coupon) // Redis may have been wrong
+	a.Repairer.Ask(r.Coupon) // the ledger rejected what Redis proposed, so the shard may be wrong
 	if claim.Reason == ledger.ReasonRepeated || claim.Reason == ledger.ReasonAtLimit {
 		own, err := a.ofUser.Get(ctx, ledger.UserCoupon{Coupon: r.Coupon, User: r.User})
 		if err != nil {
@@ -54,7 +55,7 @@ func (a *Allocator) won(ctx context.Context, r *request, offer *stock.Offer, lc 
 	if refusal, final := rejections[claim.Reason]; final {
 		return Result{}, refusal
 	}
-	if r.ID != 0 { // the ledger takes an id only once
+	if r.ID != 0 { // the rejected claim has used up the caller's id, so no second attempt is possible
 		return Result{}, errLost
 	}
 	return Result{}, errSoon
@@ -69,26 +70,27 @@ func (a *Allocator) repeat(ctx context.Context, r *request, offer *stock.Offer, 
 	switch {
 	case err != nil || !claim.Status.Over():
 		return Result{Claim: claim, Repeat: true}, err
-	case !claim.HasUnit: // an op that frees its slot is on its way, or a reconcile
+	case !claim.HasUnit: // the claim is over, but Redis still counts it until an op or a reconcile frees its slot
 		a.Repairer.Question(stock.ShardOf(r.Coupon, r.User, offer.Shards), r.User, lc.ID)
 		return Result{}, errSoon
-	case r.Flags.Has(stock.Granted): // the caller decides what follows
+	case r.Flags.Has(stock.Granted): // a repeated grant gets its claim back even though the claim is over
 		return Result{Claim: claim, Repeat: true}, nil
 	}
-	own, err := a.ofUser.Get(ctx, ledger.UserCoupon{Coupon: r.Coupon, User: r.User}) // staff may have given the user another
+	own, err := a.ofUser.Get(ctx, ledger.UserCoupon{Coupon: r.Coupon, User: r.User}) // staff may have replaced the cancelled claim
 	if err != nil {
 		return Result{}, err
 	}
 	return repeatOf(repeatedBy(r, own, offer.Limit, offer.Round)...)
 }
 
-// repeatArchived answers for a coupon that has left Redis.
+// repeatArchived answers a request for an archived coupon, which is no longer in Redis. A repeat gets its claim from the ledger, and
+// any other request is told that the sale has ended.
 func (a *Allocator) repeatArchived(ctx context.Context, r *request) (Result, error) {
 	layout, err := a.layouts.Get(ctx, r.Coupon)
 	if err != nil {
 		return Result{}, err
 	}
-	if layout.Shards > 0 { // not all its claims are in the ledger yet
+	if layout.Shards > 0 { // the archiving is unfinished, so some claims may still be queued
 		a.Repairer.Ask(r.Coupon)
 		return Result{}, errChecking
 	}
@@ -114,14 +116,15 @@ func (a *Allocator) repeatArchived(ctx context.Context, r *request) (Result, err
 	return Result{}, errEnded
 }
 
-// repeatedBy returns those of a user's claims that a request repeats, by the script's rules. That with its key comes first.
+// repeatedBy returns those of a user's claims that a request repeats, by the same rules as look_up in claim.lua. A claim with the
+// request's idempotency key comes first.
 func repeatedBy(r *request, own []ledger.Claim, limit int, round stock.Round) []ledger.Claim {
 	var keyed, byLimit []ledger.Claim
 	for _, c := range own {
 		switch {
 		case r.digest != "" && string(c.Key) == r.digest:
 			keyed = append(keyed, c)
-		case r.Flags.Has(stock.Granted): // staff go past the limit
+		case r.Flags.Has(stock.Granted): // a grant ignores the limit, so only its key makes it a repeat
 		case limit == 1, round.Limit == 1 && c.ClaimedAt.UnixMilli() >= round.Start:
 			byLimit = append(byLimit, c)
 		}

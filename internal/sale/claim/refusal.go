@@ -10,13 +10,13 @@ import (
 	"doorbuster/internal/stock"
 )
 
-// These end an attempt, but not its request.
+// These errors end one attempt, and tell allocate to make another.
 var (
 	errAgain = errors.New("try again at once")
 	errSoon  = errors.New("try again shortly")
 )
 
-// These are the outcomes of a try that nothing has refused.
+// Claimer.Try uses these errors to end a request that no rule has refused, without taking a unit.
 var (
 	errOnlyTried = errors.New("a claim would have won")
 	errTriedDry  = errors.New("a claim would have needed stock from another shard")
@@ -32,7 +32,7 @@ var (
 	errSoldOut   = problem.New(problem.SoldOut, "this coupon is sold out")
 )
 
-// refusals are the script's.
+// refusals maps each outcome with which the script refuses a request to the error that the caller gets.
 var refusals = map[stock.Outcome]error{
 	stock.AtLimit:    errAtLimit,
 	stock.Ended:      errEnded,
@@ -42,7 +42,8 @@ var refusals = map[stock.Outcome]error{
 	stock.QueueFull:  problem.New(problem.Overloaded, "too many claims are waiting to be recorded; send the same request again in a moment"),
 }
 
-// rejections are the ledger's refusals, by reason. After any other reason a new attempt may win.
+// rejections maps the ledger's final reasons for rejecting a claim to the error that the caller gets. After a reason that is not
+// listed, a new attempt may win.
 var rejections = map[string]error{
 	ledger.ReasonNoPoints:   gate.ErrNoPoints,
 	ledger.ReasonCapReached: gate.ErrCapReached,
@@ -57,7 +58,7 @@ func refusalFor(outcome stock.Outcome, fromGate error) error {
 		return fromGate
 	case outcome == stock.Dry && errors.Is(fromGate, errOnlyTried):
 		return errTriedDry
-	case outcome == stock.Dry: // stock from another shard would not help
+	case outcome == stock.Dry: // the gate has refused, so stock from another shard would not help
 		return fromGate
 	case outcome == stock.SoldOut && slices.Contains([]problem.Reason{problem.Forbidden, problem.LimitReached}, problem.ReasonOf(fromGate)):
 		return fromGate

@@ -15,12 +15,14 @@ const (
 	watchRest    = 20 * time.Millisecond
 )
 
-// watch goes on for as long as anybody waits, or a claim that was answered as pending may still be queued.
+// watch is the pass of the loop that calls tendLanes. It asks for another pass while any request waits, or while a claim that was
+// answered as pending may still be queued.
 func (ws *Waiters) watch(ctx context.Context) (more bool, err error) {
 	return loop.Sleep(ctx, watchRest) && ws.tendLanes(time.Now()), nil
 }
 
-// tendLanes stands in for a worker that is away, and for hints that were lost. It reports whether any lane is in use.
+// tendLanes starts a drain of each lane that has not moved for standInAfter, and has the lane's waiting claims looked up. Requests are
+// thus answered even if no worker runs, or if the message about a drain was lost. It reports whether any lane still needs watching.
 func (ws *Waiters) tendLanes(now time.Time) (busy bool) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
@@ -36,7 +38,7 @@ func (ws *Waiters) tendLanes(now time.Time) (busy bool) {
 			ws.markDue(l, ledger.Latest.At)
 		}
 		for _, w := range l.waiting {
-			if w.until.Before(now) { // it gets a last look
+			if w.until.Before(now) { // its time is up, so look its claim up one last time
 				w.due = true
 				ws.toLook.Raise()
 			}
@@ -45,7 +47,7 @@ func (ws *Waiters) tendLanes(now time.Time) (busy bool) {
 	return busy
 }
 
-// drain goes on until the lane's queue is empty, or another process is draining it.
+// drain drains a lane until its queue is empty, or until it finds that another process is draining the lane.
 func (ws *Waiters) drain(ctx context.Context, lane stock.Lane) error {
 	ws.mu.Lock()
 	owed := ws.lanes[lane].owed

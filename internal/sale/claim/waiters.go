@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	// lookUpTimeout is how long PostgreSQL may take to tell of claims before it counts as down.
+	// lookUpTimeout is how long a look-up of claims may take before PostgreSQL counts as down.
 	lookUpTimeout = time.Second
-	// probeRest is the rest between look-ups while it is down.
+	// probeRest is the pause between look-ups while PostgreSQL is down.
 	probeRest = 100 * time.Millisecond
 )
 
-// Waiters tells requests what the ledger has made of their claims. When it hears that a
-// lane was drained, it reads all the claims that were waiting for that in one query.
+// Waiters lets requests wait until the ledger has recorded their claims. When it hears that a lane was drained, it reads the claims of
+// all the requests that waited for that drain in one query.
 //
 // It needs no worker: it drains a lane itself once claims have waited there for a moment.
 type Waiters struct {
@@ -49,17 +49,17 @@ type WaitersConfig struct {
 
 type laneWaiters struct {
 	waiting   []*waiter
-	drainedTo time.Time // when the last claim that was drained had been made
-	moved     time.Time // when it was last drained, or began to be waited for
+	drainedTo time.Time // the time of the newest claim that is known to be drained
+	moved     time.Time // when the lane was last drained, or when the waiting for it began
 	owed      bool      // a claim was answered as pending, and the queue has not been empty since
 }
 
 type waiter struct {
 	stock.LiveClaim
 	until time.Time
-	due   bool         // the ledger may have it by now
-	last  bool         // the look-up under way began after its time was up
-	claim ledger.Claim // zero unless the ledger had it in time
+	due   bool         // the ledger may have the claim by now, so the next look-up asks for it
+	last  bool         // the current look-up began after until, so the wait ends with it
+	claim ledger.Claim // zero unless a look-up found the claim in time
 	done  chan struct{}
 }
 
@@ -78,7 +78,7 @@ func NewWaiters(config WaitersConfig) *Waiters {
 	return ws
 }
 
-// Close answers those who wait as pending.
+// Close ends every wait, so that the waiting shoppers get their claims as pending.
 func (ws *Waiters) Close() {
 	ws.stop()
 	ws.running.Wait()
@@ -127,10 +127,10 @@ func (ws *Waiters) markDue(l *laneWaiters, upTo time.Time) {
 	}
 }
 
-// await returns a claim as the ledger has it, or the zero Claim if that takes longer than
-// patience or PostgreSQL is down. old says that the claim is likely to be there already.
-func (ws *Waiters) await(ctx context.Context, lane stock.Lane, lc stock.LiveClaim, old bool, patience time.Duration) ledger.Claim {
-	w := &waiter{LiveClaim: lc, until: time.Now().Add(patience), due: old || patience == 0, done: make(chan struct{})}
+// await returns a claim as the ledger has it, or the zero Claim if that takes longer than patience or PostgreSQL is down. With
+// likelyRecorded, the claim is looked up at once instead of after the lane's next drain.
+func (ws *Waiters) await(ctx context.Context, lane stock.Lane, lc stock.LiveClaim, likelyRecorded bool, patience time.Duration) ledger.Claim {
+	w := &waiter{LiveClaim: lc, until: time.Now().Add(patience), due: likelyRecorded || patience == 0, done: make(chan struct{})}
 	if !ws.join(lane, w) {
 		return ledger.Claim{}
 	}
@@ -142,14 +142,14 @@ func (ws *Waiters) await(ctx context.Context, lane stock.Lane, lc stock.LiveClai
 	}
 }
 
-// awaitInCrowd is await for a shopper. Only so many wait at once, and none is refused for that.
-func (ws *Waiters) awaitInCrowd(ctx context.Context, lane stock.Lane, lc stock.LiveClaim, old bool) ledger.Claim {
+// awaitInCrowd is await for a shopper. At most Max shoppers wait at once. A further shopper is not refused, but gets only one look-up.
+func (ws *Waiters) awaitInCrowd(ctx context.Context, lane stock.Lane, lc stock.LiveClaim, likelyRecorded bool) ledger.Claim {
 	if ws.crowd.Add(1) > ws.Max {
 		ws.crowd.Add(-1)
-		return ws.await(ctx, lane, lc, old, 0)
+		return ws.await(ctx, lane, lc, likelyRecorded, 0)
 	}
 	defer ws.crowd.Add(-1)
-	return ws.await(ctx, lane, lc, old, shopperPatience)
+	return ws.await(ctx, lane, lc, likelyRecorded, shopperPatience)
 }
 
 func (ws *Waiters) join(lane stock.Lane, w *waiter) bool {
@@ -171,7 +171,7 @@ func (ws *Waiters) join(lane stock.Lane, w *waiter) bool {
 	return true
 }
 
-// release ends the wait of those whom over picks. The caller holds the mutex.
+// release ends the wait of each waiter for which over returns true. The caller holds the mutex.
 func (ws *Waiters) release(over func(*waiter) bool) {
 	for lane := range ws.lanes {
 		l := &ws.lanes[lane]
@@ -186,7 +186,8 @@ func (ws *Waiters) release(over func(*waiter) bool) {
 	}
 }
 
-// lookUp reads the claims that are due. While PostgreSQL is down it asks for none, to learn when it is back.
+// lookUp reads the claims that are due. While PostgreSQL is down nobody waits, but lookUp keeps sending an empty
+// query to learn when the server is back.
 func (ws *Waiters) lookUp(ctx context.Context) (more bool, err error) {
 	due, wasDown := ws.takeDue(time.Now())
 	if len(due) == 0 && !wasDown {

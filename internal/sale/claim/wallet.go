@@ -28,7 +28,7 @@ type Wallet struct {
 	waiters  *Waiters
 	repairer *reconcile.Repairer
 	recorded *gather.Loader[int64, ledger.Claim]
-	queued   *gather.Loader[string, []stock.FoundClaim] // by user: what they hold in the shards that have claims queued
+	queued   *gather.Loader[string, []stock.FoundClaim] // a user's live claims in the shards that have claims queued
 }
 
 // NewWallet returns a wallet.
@@ -48,7 +48,7 @@ func NewWallet(db store.Querier, rdb *store.Redis, waiters *Waiters, repairer *r
 	}
 }
 
-// List returns a page of a user's claims, newest first. One that is pending is not among them yet.
+// List returns a page of a user's claims, newest first. Pending claims are left out.
 func (w *Wallet) List(ctx context.Context, user string, req page.Request) (none page.Page[ledger.Claim], err error) {
 	before, err := page.After(req, ledger.Latest)
 	if err != nil {
@@ -58,7 +58,7 @@ func (w *Wallet) List(ctx context.Context, user string, req page.Request) (none 
 	return page.Of(req, claims, ledger.Claim.Position), err
 }
 
-// Get returns one of a user's claims. It needs only PostgreSQL for one that is recorded, and only Redis for one that is pending.
+// Get returns one of a user's claims. A recorded claim can be read while Redis is down, and a pending claim while PostgreSQL is down.
 func (w *Wallet) Get(ctx context.Context, user string, id int64) (ledger.Claim, error) {
 	claim, ledgerErr := w.recorded.Get(ctx, id)
 	if claim.User == user {
@@ -75,7 +75,7 @@ func (w *Wallet) Get(ctx context.Context, user string, id int64) (ledger.Claim, 
 		}
 		return pending(lc.Shard.Coupon, user, lc.LiveClaim), nil
 	}
-	if ledgerErr == nil { // it may have been drained between the two readings
+	if ledgerErr == nil { // the claim may have been drained after the ledger was read and before Redis was
 		claim, ledgerErr = w.recorded.Get(ctx, id)
 	}
 	if claim.User == user {

@@ -12,7 +12,8 @@ import (
 	"doorbuster/internal/stock"
 )
 
-// A claim waits this long for those ahead of it from its address to win or lose.
+// When undecided claims from the same address fill the cap, a claim waits up to capPatience for them to win or
+// lose, and asks again every capRest.
 const (
 	capPatience = time.Second
 	capRest     = 10 * time.Millisecond
@@ -27,7 +28,8 @@ var (
 		"the shop must list its proxies in DOORBUSTER_TRUSTED_PROXIES, and have them send X-Forwarded-For")
 )
 
-// addressRule turns away early those who are past per_ip_limit, by reserving a place for the attempt. The drain counts too.
+// addressRule enforces per_ip_limit before the script takes a unit, by reserving one of the address's places for the attempt. The
+// drain checks the limit again.
 func addressRule(reserve func(context.Context, string, stock.Place, int) (stock.Room, error)) rule {
 	return func(ctx context.Context, a Attempt) error {
 		if err := a.requireAddress(); err != nil {
@@ -39,7 +41,7 @@ func addressRule(reserve func(context.Context, string, stock.Place, int) (stock.
 		}
 		deadline := time.Now().Add(capPatience)
 		for {
-			// A reservation whose caller had left would linger until it ran out.
+			// The call ignores cancellation. If it were abandoned, nobody would give back the place that it had reserved.
 			room, err := reserve(context.WithoutCancel(ctx), a.Offer.Coupon, place, *a.Offer.PerIPLimit)
 			switch {
 			case err != nil:
@@ -56,7 +58,8 @@ func addressRule(reserve func(context.Context, string, stock.Place, int) (stock.
 	}
 }
 
-// requireAddress refuses an attempt that a cap could not count, or would count with everybody else's.
+// requireAddress refuses an attempt on a coupon with per_ip_limit if the user's address is unknown, or is that of
+// a proxy which all users share.
 func (a Attempt) requireAddress() error {
 	switch {
 	case a.Offer.PerIPLimit == nil:
@@ -70,8 +73,8 @@ func (a Attempt) requireAddress() error {
 	}
 }
 
-// place is zero unless the attempt counts toward a cap. An address's hash differs
-// from coupon to coupon, and is never zero.
+// place returns the attempt's place under per_ip_limit, or the zero Place if there is no limit or no address. An address's hash
+// differs from coupon to coupon, and is never zero.
 func (a Attempt) place() stock.Place {
 	if a.Offer.PerIPLimit == nil || !a.Address.IsValid() {
 		return stock.Place{}

@@ -14,7 +14,7 @@ var (
 	errEntrantsFirst = problem.New(problem.SoldOut, "this coupon is sold out, and what comes back goes to its waiting list; enter with POST to its /entries")
 )
 
-// entryRule keeps direct claims from the units that are for entries.
+// entryRule refuses a direct claim of a line or a raffle, and of a waiting list on which somebody waits.
 func entryRule(_ context.Context, a Attempt) error {
 	switch {
 	case coupon.HasDraw(a.Offer.Allocation):
@@ -46,7 +46,7 @@ func (g *Gate) Outsiders(ctx context.Context, c *coupon.Coupon, users []string) 
 		return outside, nil
 	}
 	offer, refusals := &stock.Offer{Terms: c.Terms(), Coupon: c.ID}, make([]error, len(users))
-	var asking sync.WaitGroup // those who ask at the same time share a call
+	var asking sync.WaitGroup // concurrent checks are batched into one call to Redis
 	for i, user := range users {
 		asking.Go(func() {
 			refusals[i] = audienceRule(g.lists.Check)(ctx, Attempt{Visitor: Visitor{User: user}, Offer: offer})

@@ -10,8 +10,9 @@ import (
 
 type barredFunc func(context.Context, ledger.UserCoupon) (bool, error)
 
-// erasedRule turns away early those who have the coupon under an alias, so that their id is not
-// stored again. The drain decides, so whoever is unknown may pass, unless they only try.
+// erasedRule refuses an erased user who had claimed the coupon before the erasure. The drain would reject the claim too, but would
+// store the user's id again in doing so. A user whom this process does not know to be erased passes without a query, unless the
+// attempt is only a try, which no drain will check.
 func erasedRule(known func(user string) bool, isBarred barredFunc) rule {
 	return func(ctx context.Context, a Attempt) error {
 		if !known(a.User) && !a.Tried {

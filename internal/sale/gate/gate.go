@@ -27,9 +27,9 @@ type Visitor struct {
 type Attempt struct {
 	Visitor
 	Offer   *stock.Offer
-	Claim   int64 // the claim's id, should it win
-	Keyless bool  // nothing would tell its retry from a new request
-	Tried   bool  // it only asks whether it would win, so no drain will judge it
+	Claim   int64 // the id that the claim gets if the attempt wins
+	Keyless bool  // the request has no idempotency key and no order, so a retry looks like a new request
+	Tried   bool  // the caller only asks whether a claim would win, so no drain will check the attempt
 }
 
 // rule returns the refusal for an attempt, or nil. It must cost nothing for a
@@ -91,8 +91,8 @@ func (g *Gate) Admit(ctx context.Context, a Attempt) Pass {
 // Address returns the hash under which a place is reserved, or zero.
 func (p Pass) Address() int64 { return p.place.Address }
 
-// Finish keeps or gives back what Admit reserved. Leave it out if the attempt's
-// outcome is unknown: the drain or the clock then decides.
+// Finish keeps the place that Admit reserved if the attempt won, and otherwise gives it back. Do not call it if the outcome is
+// unknown. The drain then keeps the place of a claim that won, and any other reservation runs out.
 func (p Pass) Finish(ctx context.Context, won bool) {
 	if p.place != (stock.Place{}) {
 		p.caps.EndReservation(ctx, p.coupon, p.place, won)

@@ -12,13 +12,13 @@ import (
 
 var errOtherOfGroup = problem.New(problem.LimitReached, "you hold another coupon of this one's group, and may have only one of them")
 
-// member is a user, as seen by one group.
+// member names one user and one group of coupons.
 type member struct{ group, user string }
 
 type heldFunc func(context.Context, member) (coupons []string, err error)
 
-// groupRule turns away early those who hold another coupon of the group. The drain
-// decides races, so whoever is unknown may pass.
+// groupRule refuses a user who holds another coupon of the group. If the ledger cannot be read in time the user passes, because the
+// drain enforces the rule too, and also decides between simultaneous claims.
 func groupRule(heldBy heldFunc) rule {
 	return func(ctx context.Context, a Attempt) error {
 		if a.Offer.Group == "" {

@@ -10,7 +10,7 @@ import (
 	"doorbuster/internal/store"
 )
 
-// hintTimeout bounds a look at the ledger by a rule that the drain enforces anyway.
+// hintTimeout bounds a rule's query of the ledger. It can be short, because the drain enforces these rules too.
 const hintTimeout = 250 * time.Millisecond
 
 // ErrNoPoints is the refusal for a user who cannot pay points_cost.
@@ -21,8 +21,8 @@ var errNoKey = problem.New(problem.Invalid, "Idempotency-Key is required, since 
 
 type balanceFunc func(ctx context.Context, user string) (int64, error)
 
-// pointsRule refuses a request whose retry would be charged again, and turns away early those who cannot pay points_cost.
-// The drain makes the real deduction, so an unknown balance may pass.
+// pointsRule refuses a user who cannot pay points_cost, and a request without a key whose retry would be charged a second time. If the
+// balance cannot be read in time the user passes, because the drain checks it again when it takes the points.
 func pointsRule(balanceOf balanceFunc) rule {
 	return func(ctx context.Context, a Attempt) error {
 		if a.Offer.PointsCost == 0 {

@@ -72,7 +72,8 @@ type step struct {
 	shared func(sharedUse, context.Context) (Voucher, error)
 }
 
-// request lets one key serve for all the codes of an order, and for their rollback. subject is what the typed code has matched.
+// request identifies a call by its idempotency key, its step, its order and subject, which is the claim or shared code that was
+// matched. One key can therefore serve for all the codes of an order, and for their rollbacks.
 func (s step) request(o Order, subject string) once.Request {
 	return once.For(o.Key, s.name, o.Ref, subject)
 }
@@ -128,7 +129,8 @@ func voucher(c *coupon.Coupon, claim ledger.Claim) Voucher {
 	return Voucher{Claim: claim, Offer: offerOf(c), Redeemable: claim.Redeemable(time.Now())}
 }
 
-// match finds a code, and the claim that was shown it. The ledger has that claim, so Redis need not answer.
+// match finds a typed code, and the claim that was shown it. A code is shown only once its claim is in the ledger,
+// so match works while Redis is down.
 func (p *Processor) match(ctx context.Context, cleaned string) (m ledger.CodeMatch, err error) {
 	if cleaned == "" || p.Filter.stops(ctx, cleaned) {
 		return m, nil

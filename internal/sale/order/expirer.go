@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// ExpireEvery is the rest between an Expirer's passes while no hold is about to end. None is shorter.
+	// ExpireEvery is the rest between an Expirer's passes while no hold is about to end. No hold is shorter than that, so a new hold
+	// cannot run out during the rest.
 	ExpireEvery = time.Second
 	// expireRest lets holds that end close together be expired together.
 	expireRest = 200 * time.Millisecond

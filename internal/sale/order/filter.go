@@ -30,7 +30,8 @@ const (
 	// wakeAfter is how many unknown codes get through before the filter is brought
 	// up to date, so that a typing mistake does not read every code.
 	wakeAfter = 32
-	// trustFor bounds the harm of a failover that brings an old stamp back.
+	// trustFor is how long the filter is trusted after a pass. A failover of Redis can bring an old stamp back, and the filter would
+	// then stop new codes for at most this long.
 	trustFor     = 2 * time.Second
 	stampTimeout = 100 * time.Millisecond
 )
@@ -53,7 +54,7 @@ type CodeFilter struct {
 
 	mu      sync.RWMutex
 	bloom   *bloom.BloomFilter
-	stamp   string // under which the filter is complete
+	stamp   string // the filter has every code for as long as Redis has this stamp
 	trusted time.Time
 }
 
@@ -64,7 +65,7 @@ func NewCodeFilter(db store.Querier, rdb *store.Redis) *CodeFilter {
 	return f
 }
 
-// stops reports whether nobody can have the code.
+// stops reports whether the code is certainly not claimed by anybody, so that PostgreSQL need not be asked.
 func (f *CodeFilter) stops(ctx context.Context, cleaned string) bool {
 	f.mu.RLock()
 	absent, stamp := time.Now().Before(f.trusted) && !f.bloom.TestString(code.Loose(cleaned)), f.stamp
@@ -84,7 +85,7 @@ func (f *CodeFilter) Pass(ctx context.Context) (more bool, err error) {
 	if f.misses.Load() < wakeAfter {
 		return false, nil
 	}
-	// The stamp comes first: a batch that the list lacks will break it.
+	// The stamp is read before the list of lots. If a batch that the list lacks goes on sale, the stamp then changes.
 	began := time.Now()
 	stamp, err := f.shards.Stamp(ctx)
 	if err != nil {

@@ -1,9 +1,8 @@
 // Package order finishes what a claim starts: paying for a hold, extending or
 // cancelling it, its expiry, and redeeming a code at checkout.
 //
-// Each change is one transaction on the locked claim, so of two that race one
-// wins and the other is judged by the result. Each is safe to repeat, and finds
-// a claim that is still queued.
+// Each change is one transaction on the locked claim, so if two requests race, one is carried out and the other is judged by the
+// result. Every request is safe to repeat, and works on a claim that is still queued.
 package order
 
 import (
@@ -117,8 +116,7 @@ func NewProcessor(config Config) *Processor {
 	}
 }
 
-// settle brings what the coupons have queued into the ledger. If that is
-// nothing, it makes no query.
+// settle records the coupons' queued claims in the ledger. If there are none, it does not query PostgreSQL.
 func settle(ctx context.Context, queues stock.Queues, drainer *ledger.Drainer, coupons []string) error {
 	behind, err := queues.Backlog(ctx)
 	if err != nil {
@@ -176,7 +174,7 @@ func (p *Processor) Cancel(ctx context.Context, id int64, o Order) (ledger.Claim
 	return c, err
 }
 
-// RollBackClaim undoes the use of a claim's code for the order, or for whichever if that has no Ref.
+// RollBackClaim undoes the redemption of a claim's code. If o.Ref is set, the redemption must be that order's.
 func (p *Processor) RollBackClaim(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
 	meant := func(c ledger.Claim) Order { return Order{Ref: cmp.Or(o.Ref, c.RedeemedFor)} }
 	if o.Ref != "" {
@@ -186,19 +184,20 @@ func (p *Processor) RollBackClaim(ctx context.Context, id int64, o Order) (ledge
 	if err != nil {
 		return c, err
 	}
-	holder, err := p.holderOfCode(ctx, c)
+	codeCoupon, err := p.couponOfCode(ctx, c)
 	if err != nil {
 		return c, err
 	}
-	c, err = p.change(ctx, id, o, func(c ledger.Claim, now time.Time) (ledger.Move, error) { return meant(c).giveBack(holder)(c, now) })
+	c, err = p.change(ctx, id, o, func(c ledger.Claim, now time.Time) (ledger.Move, error) { return meant(c).giveBack(codeCoupon)(c, now) })
 	if err == nil && meant(c).hasRedeemed(c) {
 		return c, errRedeemedSince
 	}
 	return c, err
 }
 
-// holderOfCode returns the coupon that has a claim's code now. A shared code can have moved on.
-func (p *Processor) holderOfCode(ctx context.Context, c ledger.Claim) (id string, err error) {
+// couponOfCode returns the coupon to which a claim's code belongs now. That differs from the claim's coupon if a shared code has since
+// been given to a new coupon.
+func (p *Processor) couponOfCode(ctx context.Context, c ledger.Claim) (id string, err error) {
 	if c.Shown || c.Code == "" {
 		return c.Coupon, nil
 	}
@@ -243,7 +242,8 @@ func (p *Processor) change(ctx context.Context, id int64, o Order, rule ledger.R
 	return p.move(ctx, id, o.Cause, rule)
 }
 
-// owns reports whether a claim is that of the order's user, if it names one. An erased user's claim is still theirs alone.
+// owns reports whether the claim belongs to the order's user, or the order names no user. An erased user's claim
+// still belongs to the id that was erased.
 func (p *Processor) owns(ctx context.Context, o Order, c ledger.Claim) (bool, error) {
 	switch {
 	case o.User == "" || o.User == c.User:

@@ -11,7 +11,8 @@ import (
 // publishTimeout keeps a Redis that is down from delaying answers and expiries.
 const publishTimeout = time.Second
 
-// publish goes on after the caller has left, since the change is committed.
+// publish takes a committed change to Redis. It ignores the cancellation of ctx, because the change stands even if
+// the caller has left.
 func publish(ctx context.Context, publisher *ledger.Publisher, effect ledger.Effect) {
 	if effect.Moved == 0 {
 		return

@@ -23,7 +23,7 @@ var (
 	errRedeemedSince   = problem.New(problem.RefReused, "the code was redeemed after the rollback with this Idempotency-Key, and still is; to roll it back again, send a new key")
 )
 
-// stay is the answer to a repeat.
+// stay is the move that leaves a claim as it is. Rules return it for a repeat, and with a refusal.
 var stay ledger.Move
 
 func (o Order) pay(c ledger.Claim, now time.Time) (ledger.Move, error) {
@@ -130,11 +130,11 @@ func (o Order) rollBack(c ledger.Claim, _ time.Time) (ledger.Move, error) {
 	return ledger.Move{To: ledger.Confirmed, OrderRef: o.Ref}, nil
 }
 
-// giveBack rolls back the use of a code that a coupon holds now. It also ends a use
-// that was claimed ahead of another coupon, since its user could not redeem it again.
-func (o Order) giveBack(holder string) ledger.Rule {
+// giveBack returns the rule that rolls back a use of a code which now belongs to codeCoupon. If the claim is of an earlier coupon, the
+// rule cancels it instead of returning it to its user, who could not redeem it again.
+func (o Order) giveBack(codeCoupon string) ledger.Rule {
 	return func(c ledger.Claim, now time.Time) (ledger.Move, error) {
-		c.ByCheckout = c.ByCheckout || c.Coupon != holder
+		c.ByCheckout = c.ByCheckout || c.Coupon != codeCoupon
 		return o.rollBack(c, now)
 	}
 }

@@ -20,11 +20,12 @@ var (
 	errUsedUp = problem.New(problem.LimitReached, "this user has used the code as often as it allows")
 )
 
-// sharedUse is one order's dealings with a shared code. The order has one use at most, under whichever user it asks.
+// sharedUse is one checkout request for a shared code. An order can have only one use of the code, even if its
+// requests name different users.
 type sharedUse struct {
 	*Processor
 	order   Order
-	coupon  *coupon.Coupon // that has the code now
+	coupon  *coupon.Coupon // the coupon to which the code belongs now
 	request once.Request
 }
 
@@ -80,7 +81,7 @@ func (u sharedUse) redeem(ctx context.Context) (Voucher, error) {
 	return Voucher{}, err
 }
 
-// take prefers a use that the user has claimed ahead.
+// take redeems a use that the user has claimed ahead, or else claims a new use and redeems that.
 func (u sharedUse) take(ctx context.Context, own []ledger.Claim) (ledger.Claim, error) {
 	for _, kept := range claimedAhead(own) {
 		// Another order of the user's may get there first.
@@ -101,7 +102,8 @@ func (u sharedUse) take(ctx context.Context, own []ledger.Claim) (ledger.Claim, 
 	return c, err
 }
 
-// requireNoRollbackSince keeps a late repeat from redeeming again. first is zero unless the request is a repeat.
+// requireNoRollbackSince refuses a repeated redeem if the order was rolled back after the original request. first is the time of that
+// original request, or zero if this request is no repeat.
 func (u sharedUse) requireNoRollbackSince(ctx context.Context, uses []Voucher, first time.Time) error {
 	if first.IsZero() {
 		return nil
@@ -147,7 +149,8 @@ func (u sharedUse) rollBack(ctx context.Context) (Voucher, error) {
 	return u.check(ctx)
 }
 
-// giveBackAll rolls back the uses that stand: earlier builds let an order take several. A late repeat undoes none that came after it.
+// giveBackAll rolls back all of the order's redeemed uses. There can be several, because earlier releases allowed that. A repeated
+// rollback is refused if it would undo a redemption that was made after the original request.
 func (u sharedUse) giveBackAll(ctx context.Context, uses []Voucher, first time.Time) (last Voucher, err error) {
 	for _, v := range uses {
 		if !u.order.hasRedeemed(v.Claim) {

@@ -17,7 +17,7 @@ import (
 
 const (
 	maxBalances = 8 // at once, in one process
-	// balanceRest spaces out the looks at a coupon while a crowd keeps a dry shard calling.
+	// balanceRest is the pause between two passes over a coupon, which keeps a crowd on an empty shard from causing constant queries.
 	balanceRest = 5 * time.Millisecond
 )
 
@@ -54,7 +54,7 @@ func (r *Reconciler) balance(ctx context.Context, layout oplog.Layout) (moved bo
 	shards := layout.Live()
 	states, err := r.shards.Inspect(ctx, shards)
 	if err != nil || slices.ContainsFunc(states, func(s stock.State) bool { return !s.Open() || s.Generation != layout.Generation }) {
-		return false, err // the sweeper sees to it
+		return false, err // the sweeper will have the coupon repaired
 	}
 	if richest(states).Available == 0 {
 		return false, r.declareSoldOut(ctx, layout.Coupon, states)
@@ -71,15 +71,15 @@ func (r *Reconciler) balance(ctx context.Context, layout oplog.Layout) (moved bo
 		if err != nil {
 			return false, err
 		}
-		states[index].Available = 0
-		if sent > 0 { // a shard gives once in a pass
+		states[index].Available = 0 // so that the donor gives only once in a pass
+		if sent > 0 {
 			donors = append(donors, shards[index])
 		}
 	}
 	if len(donors) > 0 {
 		crashpoint.Reach("balance.released")
 	}
-	// Until the stock has arrived, the receivers would look as needy as before.
+	// Wait until the releases are drained. Otherwise the next pass would find the receivers still empty, and send them more.
 	return len(donors) > 0, r.drainer.Settle(ctx, donors)
 }
 

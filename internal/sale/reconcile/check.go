@@ -9,12 +9,12 @@ import (
 	"doorbuster/internal/stock/oplog"
 )
 
-// check is a coupon's shards, between two readings of what PostgreSQL knows of them.
+// check holds the states of a coupon's shards, with their progress in PostgreSQL as read before and after those states.
 type check struct {
 	coupon.Placement
 	states        []stock.State
 	before, after []oplog.Progress
-	revived       bool // it has left Redis, and older keys have brought a shard back
+	revived       bool // the coupon was removed from Redis, but Redis has gone back in time and has a shard of it again
 }
 
 // check compares coupons' shards with the ledger. A sale that goes on meanwhile causes no disagreement.
@@ -70,7 +70,8 @@ func (r *Reconciler) extent(ctx context.Context, layout oplog.Layout) (int, erro
 	return layout.Shards, err
 }
 
-// sound reports whether the coupon's shards need at most their outstanding ops.
+// sound reports whether the coupon's shards agree with PostgreSQL, apart from ops that are still to be applied. If
+// not, the coupon must be reconciled.
 func (c check) sound() bool {
 	if c.Shards != c.Wanted || c.revived || c.Suspect || c.Spoilt && c.Wanted > 0 || len(c.before) != c.Shards || len(c.after) != c.Shards {
 		return false
@@ -80,7 +81,8 @@ func (c check) sound() bool {
 		wentBack := s.Op < before.Applied || s.Sequence < before.Drained
 		nothingQueued := s.QueueEmpty || s.Queued == 0 && s.Released <= after.Released
 		lostItems := nothingQueued && s.Sequence > after.Drained
-		// A shard is ahead if PostgreSQL has gone back in time. It would take new ops for repeats.
+		// A shard is ahead if PostgreSQL has gone back in time. The shard would then ignore new ops, because it
+		// has applied others with the same numbers.
 		ahead := s.Op > after.LastOp
 		if !s.TakesOps(c.Generation) || wentBack || lostItems || ahead {
 			return false

@@ -9,7 +9,7 @@ import (
 	"doorbuster/internal/stock"
 )
 
-// question is a claim that Redis has, and that the ledger lacked or showed without its unit.
+// question names a live claim that the ledger either lacks or has recorded as no longer holding its unit.
 type question struct {
 	shard stock.Shard
 	user  string
@@ -25,7 +25,8 @@ func (r *Repairer) Question(shard stock.Shard, user string, claim int64) {
 	r.questions.Ask(question{shard, user, claim})
 }
 
-// answer follows a claim's life: queued, recorded, ended, freed. It reads each stage before the next, so it misses none.
+// answer rebuilds the coupon if nothing explains a live claim. A claim is first queued, then recorded, then ended, and then freed in
+// Redis. answer checks those stages in that order, so that it cannot miss a claim that moves on meanwhile.
 func (r *Reconciler) answer(ctx context.Context, q question) error {
 	shards := []stock.Shard{q.shard}
 	states, err := r.shards.Inspect(ctx, shards)
@@ -45,8 +46,8 @@ func (r *Reconciler) answer(ctx context.Context, q question) error {
 	if err := r.Repair(ctx, q.shard.Coupon); err != nil {
 		return err
 	}
-	held, err := r.shards.FindClaims(ctx, shards, []string{q.user})
-	if err != nil || !slices.ContainsFunc(held[0], func(lc stock.FoundClaim) bool { return lc.ID == q.claim }) {
+	live, err := r.shards.FindClaims(ctx, shards, []string{q.user})
+	if err != nil || !slices.ContainsFunc(live[0], func(lc stock.FoundClaim) bool { return lc.ID == q.claim }) {
 		return err
 	}
 	return r.Rebuild(ctx, q.shard.Coupon)

@@ -17,7 +17,8 @@ import (
 )
 
 func (r *Reconciler) reconcile(ctx context.Context, old oplog.Layout, wanted int) error {
-	if err := era.Require(ctx, r.db); err != nil { // after a loss in PostgreSQL, the shards are all that knows of some claims
+	// After a loss in PostgreSQL the shards are the only record of some claims, so they must not be rebuilt before a resume.
+	if err := era.Require(ctx, r.db); err != nil {
 		return err
 	}
 	began, rebuild := time.Now(), r.shards.NewRebuild()
@@ -78,7 +79,7 @@ func (r *Reconciler) raise(ctx context.Context, old oplog.Layout, shards int) (n
 			return err
 		}
 		next = ops.Layout
-		if _, err := ledger.SetAside(ctx, tx, ops, nil); err != nil { // late claims may have got some of those units
+		if _, err := ledger.SetAside(ctx, tx, ops, nil); err != nil { // forget the set-aside units that late claims have taken since
 			return err
 		}
 		if shards > 0 {
@@ -118,8 +119,8 @@ func fill(ctx context.Context, tx pgx.Tx, ops *oplog.Writer) error {
 	return nil
 }
 
-// load gives the shards their live claims. A claim that ends meanwhile is put right
-// by its op, which waits until the load is over.
+// load copies the live claims from the ledger into the shards. If a claim ends meanwhile, the op that frees it corrects the shard,
+// because no op is applied until the load is over.
 func (r *Reconciler) load(ctx context.Context, rebuild *stock.Rebuild, layout oplog.Layout) error {
 	if layout.Shards == 0 {
 		return nil
@@ -127,7 +128,7 @@ func (r *Reconciler) load(ctx context.Context, rebuild *stock.Rebuild, layout op
 	if err := rebuild.Reset(ctx, layout.Live()); err != nil {
 		return err
 	}
-	if layout.Generation > 1 { // the first has no claims before it
+	if layout.Generation > 1 { // no claim can exist before the first generation
 		err := ledger.EachHolder(ctx, r.db, layout.Coupon, func(user string, live []stock.LiveClaim) error {
 			return rebuild.Load(ctx, stock.ShardOf(layout.Coupon, user, layout.Shards), user, live)
 		})

@@ -65,7 +65,8 @@ func (r *Reconciler) Sync(ctx context.Context, id string) error {
 	return err
 }
 
-// enforce applies a coupon's ops, and sets the cutoff of those that restrict.
+// enforce applies a coupon's ops. If any of them is a restriction, it then records the claims that were queued earlier, and has the
+// drain reject any further claim that was made without the restriction.
 func (r *Reconciler) enforce(ctx context.Context, id string) error {
 	progress, err := oplog.ReadProgress(ctx, r.db, id)
 	if err != nil {
@@ -87,10 +88,10 @@ func inForce(shards []oplog.Progress) bool {
 	return !slices.ContainsFunc(shards, func(p oplog.Progress) bool { return !p.InForce() })
 }
 
-// Repair reconciles a coupon if it needs that, and is otherwise Sync.
+// Repair reconciles a coupon if its shards are unsound, and otherwise does what Sync does.
 func (r *Reconciler) Repair(ctx context.Context, id string) error { return r.locked(ctx, id, false) }
 
-// RepairAll repairs the coupons that are not over. The others follow when somebody asks for them.
+// RepairAll repairs the coupons whose sales are not over. Any other coupon is repaired when a request needs it.
 func (r *Reconciler) RepairAll(ctx context.Context) error {
 	for last := (coupon.Placement{}); ; {
 		placements, err := coupon.Placements(ctx, r.db, last, sweepStep)
@@ -117,7 +118,7 @@ func (r *Reconciler) locked(ctx context.Context, id string, force bool) error {
 	for attempt := 1; ; attempt++ {
 		err := r.attempt(ctx, id, force && attempt == 1)
 		overtaken := errors.Is(err, stock.ErrOvertaken) || errors.Is(err, oplog.ErrRaised) || errors.Is(err, stock.ErrUnsound)
-		// Without the lock, leave the coupon to whoever has it now.
+		// If the lock was lost, do not try again, because its new holder is reconciling the coupon.
 		if !overtaken || attempt == attempts || grant.Context().Err() != nil {
 			return err
 		}

@@ -31,10 +31,10 @@ func (r *Repairer) Close() {
 	r.Errands.Close()
 }
 
-// Doubt notes that Redis has refused a claim of the coupon. The drain checks every
-// claim that wins, but a refusal that is false would otherwise reach nobody who knows better.
+// Doubt notes that the script has refused a claim of the coupon, so that the sweeper checks the coupon soon. The drain checks every
+// claim that wins, but nothing else would notice a shard that refuses claims by mistake.
 func (r *Repairer) Doubt(id string) {
-	if _, noted := r.doubted.Load(id); !noted { // a crowd mostly reads
+	if _, noted := r.doubted.Load(id); !noted { // reading first spares a crowd of refusals from contending for writes
 		r.doubted.Store(id, true)
 	}
 }

@@ -12,8 +12,8 @@ import (
 
 const sweepStep = 64 // coupons in one pass
 
-// Sweeper finds the coupons that need care although nobody has asked. It takes turns
-// among those that are not over, so an idle installation costs the same at any age.
+// Sweeper finds the coupons that need a repair or a balance although no request has asked for one. It goes through the coupons whose
+// sales are not over, a few in each pass, so its cost does not grow with the number of old coupons.
 type Sweeper struct {
 	repairer *Repairer
 	balancer *Balancer
@@ -24,8 +24,8 @@ type Sweeper struct {
 // NewSweeper returns a sweeper.
 func NewSweeper(r *Repairer, b *Balancer) *Sweeper { return &Sweeper{repairer: r, balancer: b} }
 
-// FindUnsound asks for the repair of the coupons that are suspect, and of those of the
-// next few whose shards disagree with their layouts. It hurries on while it finds any.
+// FindUnsound asks for the repair of every suspect coupon. It then checks the next sweepStep coupons, and asks for the repair of those
+// whose shards disagree with PostgreSQL. If it finds any, it asks for another pass at once.
 func (s *Sweeper) FindUnsound(ctx context.Context) (more bool, err error) {
 	r := s.repairer.reconciler
 	suspects, err := oplog.Suspects(ctx, r.db)
@@ -67,7 +67,7 @@ func (s *Sweeper) FindDoubted(ctx context.Context) (more bool, err error) {
 	return false, err
 }
 
-// tend asks for what the coupons need, and reports whether any was unsound.
+// tend checks the coupons, asks for a repair or a balance of each one that needs it, and reports whether any was unsound.
 func (s *Sweeper) tend(ctx context.Context, placements []coupon.Placement) (found bool, err error) {
 	checks, err := s.repairer.reconciler.check(ctx, placements)
 	if err != nil {

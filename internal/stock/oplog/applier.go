@@ -69,15 +69,15 @@ func (a *Applier) forget(ctx context.Context, coupon string, ops []pending) erro
 	return nil
 }
 
-// Outstanding marks where a coupon's unapplied ops start. While somebody is
-// applying them, the mark keeps changing.
+// Outstanding names a coupon's first unapplied op. It keeps changing while somebody applies the ops, so the same value on two readings
+// means that they have stalled.
 type Outstanding struct {
 	Coupon     string
 	Generation int64
 	First      int64
 }
 
-// ListOutstanding returns a mark for each coupon that has unapplied ops.
+// ListOutstanding returns the first unapplied op of each coupon that has one.
 func ListOutstanding(ctx context.Context, db store.Querier) ([]Outstanding, error) {
 	rows, _ := db.Query(ctx, `SELECT coupon_id, generation, min(number) FROM shard_ops GROUP BY 1, 2`)
 	marks, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Outstanding])

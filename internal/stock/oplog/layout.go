@@ -1,6 +1,5 @@
-// Package oplog carries changes from PostgreSQL to Redis. Each change to live
-// stock is committed as a numbered op for its shard, in the transaction that
-// causes it, and applied afterwards: once, in order, and by whoever gets there.
+// Package oplog carries changes from PostgreSQL to Redis. Each change to live stock is committed as a numbered op for its shard, in
+// the transaction that causes the change. Any process may then apply the ops, and each takes effect once and in order.
 package oplog
 
 import (
@@ -21,8 +20,8 @@ type Layout struct {
 	Generation   int64 // zero before the first reconcile
 	Shards       int   // zero when the coupon is not in Redis
 	SoldOut      bool  // its shards were told that all are empty
-	Suspect      bool  // Redis is not believed, so the generation must end
-	EntrantsWait bool  // on its waiting list; a part of its terms
+	Suspect      bool  // the shards may disagree with the ledger, so the coupon must be reconciled
+	EntrantsWait bool  // somebody waits on the coupon's waiting list; SetTerms copies this into the terms
 }
 
 // Live returns the coupon's shards.
@@ -69,7 +68,7 @@ func ReadAll(ctx context.Context, db store.Querier, coupons []string) (map[strin
 	return layouts, nil
 }
 
-// Suspects returns the coupons whose generation must end.
+// Suspects returns the coupons that are marked as Suspect, and so must be reconciled.
 func Suspects(ctx context.Context, db store.Querier) (coupons []string, err error) {
 	if err := db.QueryRow(ctx, `SELECT ARRAY(SELECT coupon_id FROM layouts WHERE suspect)`).Scan(&coupons); err != nil {
 		return nil, fmt.Errorf("look for suspect layouts: %w", err)

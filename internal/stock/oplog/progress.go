@@ -13,15 +13,15 @@ import (
 // Progress is what PostgreSQL has recorded of one shard, in one generation.
 type Progress struct {
 	Generation  int64
-	LastOp      int64 // that was numbered
+	LastOp      int64 // the number of the last op that was committed
 	Applied     int64 // the last op that is known to have reached Redis
-	Restriction int64 // the last op that may allow less than was allowed before it
-	Cutoff      int64 // the drain rejects the claims of items from before this op
+	Restriction int64 // the last op that may forbid claims, such as new terms or the removal of a batch
+	Cutoff      int64 // the drain rejects claims that the shard made before it had applied this op
 	Released    int64 // the number of its last release that was drained
 	Drained     int64 // the sequence of its last item that was drained
 }
 
-// InForce reports whether no item from before the shard's last restriction can still be recorded.
+// InForce reports whether the shard's last restriction is final: the drain would now reject any claim that was made without it.
 func (p Progress) InForce() bool { return p.Cutoff >= p.Restriction }
 
 const selectProgress = `
@@ -52,8 +52,9 @@ func scanProgress(rows pgx.Rows, into map[string][]Progress) error {
 	return err
 }
 
-// QueuePin adds to a batch what keeps the coupons' generations from being raised until its
-// transaction ends, and then reads their progress. That stops a late drain from undoing a reconcile.
+// QueuePin adds two statements to a batch. The first keeps the coupons' generations from being raised until the
+// transaction ends, and the second reads their progress. Without the lock, a slow drain could record a claim for a
+// unit that a reconcile has just put back on sale.
 func QueuePin(batch *pgx.Batch, coupons []string, into map[string][]Progress) {
 	batch.Queue(`SELECT FROM layouts WHERE coupon_id = ANY($1) ORDER BY coupon_id FOR KEY SHARE`, coupons)
 	batch.Queue(selectProgress, coupons).Query(func(rows pgx.Rows) error { return scanProgress(rows, into) })
@@ -71,12 +72,12 @@ func QueueDrained(batch *pgx.Batch, sequences map[stock.Shard]int64) {
 		ON CONFLICT (coupon_id, shard) DO UPDATE SET sequence = greatest(d.sequence, excluded.sequence)`, coupons, indexes, lasts)
 }
 
-// CutOff makes the drain reject the items from before the restrictions that were seen.
-// Those must have been applied, and the queues settled since, so that no honest item is left.
+// CutOff makes the drain reject claims that were made before the restrictions in seen. The caller must first apply those ops and then
+// settle the queues. After that, only a Redis that has gone back in time can deliver such a claim.
 func CutOff(ctx context.Context, db store.Beginner, coupon string, seen []Progress) error {
 	return store.Tx(ctx, db, func(tx pgx.Tx) error {
 		ops, err := Lock(ctx, tx, coupon)
-		if err != nil || ops.Generation != seen[0].Generation { // a new generation rejects them all
+		if err != nil || ops.Generation != seen[0].Generation { // after a reconcile, the drain rejects every claim of the old generation anyway
 			return err
 		}
 		for i, p := range seen {

@@ -32,7 +32,7 @@ type numbered struct {
 	Op     stock.Op `json:"op"`
 }
 
-// Lock waits for the turn to write a coupon's ops.
+// Lock locks a coupon's layout until the transaction ends, and returns the writer of its ops.
 func Lock(ctx context.Context, tx pgx.Tx, coupon string) (*Writer, error) {
 	layout, err := readOne(ctx, tx, coupon, "FOR NO KEY UPDATE")
 	if err != nil {
@@ -42,8 +42,8 @@ func Lock(ctx context.Context, tx pgx.Tx, coupon string) (*Writer, error) {
 	return &Writer{Layout: layout, tx: tx, progress: progress[coupon]}, err
 }
 
-// Raise starts the generation after seen's, with that many empty shards. It
-// waits for the drains in flight; later ones reject what is left of the old.
+// Raise starts the generation after seen's, with the given number of empty shards. It waits for the drains that are in flight. Later
+// drains reject any claim that is still queued from the old generation.
 func Raise(ctx context.Context, tx pgx.Tx, seen Layout, shards int) (*Writer, error) {
 	layout, err := readOne(ctx, tx, seen.Coupon, "FOR UPDATE")
 	if err != nil {
@@ -71,7 +71,7 @@ func (w *Writer) SetTerms(terms stock.Terms) {
 	w.restrict(stock.Op{Kind: stock.OpTerms, Terms: &terms})
 }
 
-// Open lets every shard serve claims. No item can be older, so the ops before it need no cutoff.
+// Open lets every shard serve claims. A shard makes no claim before it is open, so the earlier ops are in force at once.
 func (w *Writer) Open() {
 	w.broadcast(stock.Op{Kind: stock.OpOpen})
 	for i := range w.progress {
@@ -124,7 +124,7 @@ func (w *Writer) Free(claims []stock.Freed) {
 	}
 }
 
-// Adopt gives holders to a user who has none.
+// Adopt gives live claims to a user who has none.
 func (w *Writer) Adopt(user string, live []stock.LiveClaim) {
 	if w.Shards > 0 {
 		w.append(stock.ShardOf(w.Coupon, user, w.Shards).Index, stock.Adoption(user, live))
@@ -197,7 +197,7 @@ func (w *Writer) Flush(ctx context.Context) error {
 	return nil
 }
 
-// restrict gives every shard an op after which it may allow less.
+// restrict gives every shard an op that may forbid claims which were allowed before, and notes it as the shard's last restriction.
 func (w *Writer) restrict(op stock.Op) {
 	w.broadcast(op)
 	for i := range w.progress {
