@@ -38,7 +38,7 @@ func (p *process) lookout(ownRedis loop.Pass) loop.Loop {
 func (p *process) apiLoops(s *apiServices) []loop.Loop {
 	return []loop.Loop{
 		{Name: "follow the feed", Every: 500 * time.Millisecond, Wake: p.watch(feed.Channel), Pass: unhurried(s.tail.Pass)},
-		{Name: "check refusals", Every: time.Second, Pass: s.sweeper.FindDoubted},
+		{Name: "check refusals", Every: time.Second, Pass: s.sweeper.CheckRefused},
 		{Name: "learn who was erased", Every: time.Second, Pass: s.gate.LearnErasures},
 		{Name: "load missed audiences", Every: time.Minute, Wake: s.gate.ListMissed(), Pass: s.mirror.Sweep},
 		{Name: "filter codes", Every: order.FilterEvery, Pass: s.filter.Pass},

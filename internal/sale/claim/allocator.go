@@ -180,7 +180,7 @@ func (a *Allocator) attempt(ctx context.Context, r *request) (Result, error) {
 		a.Repairer.Ask(r.Coupon)
 		return Result{}, errSoon
 	default:
-		a.Repairer.Doubt(offer.Coupon)
+		a.Repairer.NoteRefusal(offer.Coupon)
 		if answer.Outcome == stock.Dry && pass.Refusal == nil {
 			return Result{}, a.dry(ctx, r, offer)
 		}

@@ -20,7 +20,7 @@ func (a *Allocator) fromLedger(ctx context.Context, r *request, offer *stock.Off
 		return claim, nil
 	}
 	if repeat && !a.Waiters.LedgerDown() {
-		a.Repairer.Question(stock.ShardOf(r.Coupon, r.User, offer.Shards), r.User, lc.ID)
+		a.Repairer.CheckClaim(stock.ShardOf(r.Coupon, r.User, offer.Shards), r.User, lc.ID)
 	}
 	if !r.shopper {
 		return claim, stock.ErrUnknown
@@ -71,7 +71,7 @@ func (a *Allocator) repeat(ctx context.Context, r *request, offer *stock.Offer, 
 	case err != nil || !claim.Status.Over():
 		return Result{Claim: claim, Repeat: true}, err
 	case !claim.HasUnit: // the claim is over, but Redis still counts it until an op or a reconcile frees its slot
-		a.Repairer.Question(stock.ShardOf(r.Coupon, r.User, offer.Shards), r.User, lc.ID)
+		a.Repairer.CheckClaim(stock.ShardOf(r.Coupon, r.User, offer.Shards), r.User, lc.ID)
 		return Result{}, errSoon
 	case r.Flags.Has(stock.Granted): // a repeated grant gets its claim back even though the claim is over
 		return Result{Claim: claim, Repeat: true}, nil

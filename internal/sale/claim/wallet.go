@@ -71,7 +71,7 @@ func (w *Wallet) Get(ctx context.Context, user string, id int64) (ledger.Claim, 
 			return claim, nil
 		}
 		if ledgerErr == nil {
-			w.repairer.Question(lc.Shard, user, id)
+			w.repairer.CheckClaim(lc.Shard, user, id)
 		}
 		return pending(lc.Shard.Coupon, user, lc.LiveClaim), nil
 	}

@@ -19,9 +19,9 @@ type question struct {
 // LogValue keeps the user out of the log.
 func (q question) LogValue() slog.Value { return slog.StringValue(q.shard.String()) }
 
-// Question asks for a check of a live claim that keeps its user from claiming. Mostly the claim is still
+// CheckClaim asks for a check of a live claim that keeps its user from claiming. Mostly the claim is still
 // queued, or the op that frees it is on its way. If not, its coupon is reconciled.
-func (r *Repairer) Question(shard stock.Shard, user string, claim int64) {
+func (r *Repairer) CheckClaim(shard stock.Shard, user string, claim int64) {
 	r.questions.Ask(question{shard, user, claim})
 }
 

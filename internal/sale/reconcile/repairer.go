@@ -13,7 +13,7 @@ type Repairer struct {
 	*loop.Errands[string]
 	reconciler *Reconciler
 	questions  *loop.Errands[question]
-	doubted    sync.Map // of coupon ids
+	refused    sync.Map // of coupon ids
 }
 
 // NewRepairer returns a repairer, which the caller closes.
@@ -31,18 +31,18 @@ func (r *Repairer) Close() {
 	r.Errands.Close()
 }
 
-// Doubt notes that the script has refused a claim of the coupon, so that the sweeper checks the coupon soon. The drain checks every
+// NoteRefusal notes that the script has refused a claim of the coupon, so that the sweeper checks the coupon soon. The drain checks every
 // claim that wins, but nothing else would notice a shard that refuses claims by mistake.
-func (r *Repairer) Doubt(id string) {
-	if _, noted := r.doubted.Load(id); !noted { // reading first spares a crowd of refusals from contending for writes
-		r.doubted.Store(id, true)
+func (r *Repairer) NoteRefusal(id string) {
+	if _, noted := r.refused.Load(id); !noted { // reading first spares a crowd of refusals from contending for writes
+		r.refused.Store(id, true)
 	}
 }
 
-func (r *Repairer) takeDoubted() (ids []string) {
-	for id := range r.doubted.Range {
-		r.doubted.Delete(id)
-		ids = append(ids, id.(string)) //nolint:forcetypeassert // Doubt stores nothing else
+func (r *Repairer) takeRefused() (ids []string) {
+	for id := range r.refused.Range {
+		r.refused.Delete(id)
+		ids = append(ids, id.(string)) //nolint:forcetypeassert // NoteRefusal stores nothing else
 	}
 	return ids
 }

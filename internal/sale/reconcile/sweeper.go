@@ -54,9 +54,9 @@ func (s *Sweeper) FindUnsound(ctx context.Context) (more bool, err error) {
 	return found, nil
 }
 
-// FindDoubted is FindUnsound for the coupons of which this process has lately refused a claim.
-func (s *Sweeper) FindDoubted(ctx context.Context) (more bool, err error) {
-	ids := s.repairer.takeDoubted()
+// CheckRefused is FindUnsound for the coupons of which this process has lately refused a claim.
+func (s *Sweeper) CheckRefused(ctx context.Context) (more bool, err error) {
+	ids := s.repairer.takeRefused()
 	if len(ids) == 0 {
 		return false, nil
 	}

@@ -39,8 +39,8 @@ func TestOnlyACouponThatHasRefusedAClaimIsDoubted(t *testing.T) {
 	s := newShop(t, 10)
 	s.Open("other", 1)
 	s.WipeRedis()
-	s.Repairer.Doubt("c")
-	s.sweep(s.sweeper().FindDoubted)
+	s.Repairer.NoteRefusal("c")
+	s.sweep(s.sweeper().CheckRefused)
 
 	s.WantAvailable("c", 5, 5)
 	s.WantAvailable("other", 0)
@@ -52,7 +52,7 @@ func TestAHolderWithoutAClaimStopsKeepingItsUserOut(t *testing.T) {
 	lost := s.Queue("c", "ann")
 	s.Must(s.Redis.Del(t.Context(), shard.Lane().Queue()).Err())
 
-	s.Repairer.Question(shard, "ann", lost)
+	s.Repairer.CheckClaim(shard, "ann", lost)
 	testbed.Eventually(t, "the coupon is rebuilt", func() bool {
 		return !slices.ContainsFunc(s.States("c"), func(state stock.State) bool { return !state.Open() || state.Generation == 1 })
 	})
