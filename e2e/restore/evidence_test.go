@@ -156,7 +156,7 @@ func TestACallWhileTheReplayEndsIsNoLoss(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer blocker.Rollback(t.Context()) //nolint:errcheck // it matters only if the test fails
+	defer blocker.Rollback(t.Context())
 	if _, err := blocker.Exec(t.Context(), `LOCK actions`); err != nil {
 		t.Fatal(err)
 	}
