@@ -11,7 +11,7 @@ for _, name in ipairs({
 }) do
   files["lua/" .. name .. ".lua"] = {
     read_globals = {
-      "server_id", "same_server", "now_millis", "digits", "read_head", "pack_head", "take_units", "next_entry",
+      "server_id", "same_server", "now_millis", "digits", "read_head", "pack_head", "take_units", "next_item",
       "UNKNOWN_SERVER", "SPAN", "CLOSED", "LOADING", "FILLING", "OPEN",
     },
   }
