@@ -234,7 +234,7 @@ func speakPlainly(t *testing.T, chromium context.Context) {
 	v.fill("Rounds open at", "10am")
 	v.fill("Name", "双十一")
 	v.click("Create the coupon")
-	v.seeBeside("Rounds open at", "like 10:00, 20:00.")
+	v.seeBeside("Rounds open at", "“Rounds open at” must list different times of day")
 	v.fill("Rounds open at", "")
 	v.click("Create the coupon")
 	v.see("No batches yet")
