@@ -54,7 +54,7 @@
  * @property {boolean} check_in
  * @property {boolean} nearby
  *
- * @typedef {string | ((renew: boolean) => string | Promise<string>)} Token A function is asked again when its token is refused.
+ * @typedef {string | ((renew: boolean) => string | Promise<string>)} Token A function is asked again before its token expires, and when it is refused.
  * @typedef {"busy" | "offline" | "confirming"} Delay
  * @typedef {{tone: "good" | "info" | "warn" | "bad" | "plain", text: string}} Message
  * @typedef {{body?: object, headers?: Record<string, string>, anonymous?: boolean, tries?: number, onDelay?: (why: Delay) => void}} Options
@@ -65,6 +65,7 @@ const mostTries = 8;
 const [firstWait, longestWait] = [500, 8000];
 const pollEvery = 4000;
 const rereadEvery = 60000; // in case a stream has gone silent
+const shortestLife = 10000; // a token with less to live is not renewed ahead
 const tapRest = 1200; // a second tap sooner than this is half of a double tap
 
 /** @param {number} ms */
@@ -119,8 +120,10 @@ export function unlessRefused(error) {
 export async function send(method, url, { body, headers, timeout = deadline } = {}) {
   let response, answer;
   try {
-    // The public routes may be cached for a second, which would set the clock and the stock back.
-    response = await fetch(url, { method, headers, body: JSON.stringify(body), cache: "no-store", signal: AbortSignal.timeout(timeout) });
+    // A public answer must not come from the cache, which would set the clock and the stock back. The API forbids caching
+    // of the others itself, and "no-store" would make the browser send a preflight ahead of each of them.
+    const cache = headers?.Authorization ? "default" : "no-store";
+    response = await fetch(url, { method, headers, body: JSON.stringify(body), cache, signal: AbortSignal.timeout(timeout) });
     answer = response.status === 204 ? null : await response.json();
   } catch {
     // What is not JSON comes from something in between, such as a proxy or a hotel's portal.
@@ -134,6 +137,8 @@ export class Doorbuster {
   #token;
   /** @type {Promise<string> | undefined} */
   #bearer;
+  /** When to ask for the next token, by the server's clock. */
+  #renewAt = Infinity;
   #offset = -Infinity;
   /** A key is kept until its outcome is known, so that no retry takes a second unit. @type {Map<string, string>} */
   #keys = new Map();
@@ -164,6 +169,7 @@ export class Doorbuster {
       const late = sleep(this.timeout).then(() => Promise.reject(new Refusal(0)));
       this.#bearer = typeof source === "string" ? Promise.resolve(source) : Promise.race([(async () => source(renew))(), late]);
       late.catch(() => {});
+      this.#bearer.then((token) => this.#planRenewal(token), () => {});
     }
     try {
       return { Authorization: `Bearer ${await this.#bearer}` };
@@ -173,6 +179,22 @@ export class Doorbuster {
     }
   }
 
+  /** Picks a random moment late in a token's life, so that a crowd that got its tokens together does not renew them together. @param {string} token */
+  #planRenewal(token) {
+    const life = expiryOf(token) - this.now();
+    this.#renewAt = life > shortestLife ? this.now() + jitter(life * 0.6) : Infinity;
+  }
+
+  /** Replaces a token that will soon expire, so that no tap waits for that. If this fails, the old token serves until it is refused. */
+  async #renewAhead() {
+    if (typeof this.#token !== "function" || this.now() < this.#renewAt) return;
+    this.#renewAt = Infinity;
+    const token = await this.#token(true);
+    if (!(expiryOf(token) > this.now())) return;
+    this.#bearer = Promise.resolve(token);
+    this.#planRenewal(token);
+  }
+
   /**
    * Calls any route. It sends the request again for as long as that may help, and rejects with a Refusal.
    * @template T
@@ -180,6 +202,7 @@ export class Doorbuster {
    * @returns {Promise<{status: number, headers: Headers, body: T}>}
    */
   async request(method, path, { body, headers, anonymous = !this.#token, tries = mostTries, onDelay } = {}) {
+    this.#renewAhead().catch(() => {});
     for (let attempt = 0, renew = false, renewed = false; ; attempt++) {
       try {
         const authorization = anonymous ? {} : await this.#authorization(renew);
@@ -227,7 +250,7 @@ export class Doorbuster {
   /** Reads how a sale stands. That needs no token, and counts as no view. @param {string} coupon @param {Options} [options] @returns {Promise<Status>} */
   async status(coupon, options) {
     /** @type {Status} */
-    const status = await this.get(couponPath(coupon), { anonymous: true, headers: { "If-None-Match": '"poll"' }, ...options });
+    const status = await this.get(`${couponPath(coupon)}?poll=true`, { anonymous: true, ...options });
     return this.learn([status])[0];
   }
 
@@ -320,6 +343,15 @@ export class Doorbuster {
     });
     source.close(); // by itself it would come back with a ticket that has run out
     return opened;
+  }
+}
+
+/** When a JWT expires, in milliseconds, or NaN if it does not say. @param {string} token */
+function expiryOf(token) {
+  try {
+    return JSON.parse(atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"))).exp * 1000;
+  } catch {
+    return NaN;
   }
 }
 

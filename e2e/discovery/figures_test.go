@@ -27,6 +27,7 @@ func TestTheFunnelFollowsAShopperFromViewToRedemption(t *testing.T) {
 
 	tag := api.Anybody().Get("/v1/coupons/c").Want(200).Header.Get("ETag")
 	api.Anybody().With("If-None-Match", tag).Get("/v1/coupons/c").Want(304) // no new view
+	api.Anybody().Get("/v1/coupons/c?poll=true").Want(200)                  // nor this
 	api.Bearer("not a token").Post("/v1/coupons/c/views", "").Want(204)     // the first visitor again
 	api.Anybody().With("User-Agent", "another").Get("/v1/coupons/c").Want(200)
 	api.Shopper("ann").Post("/v1/coupons/c/views", "").Want(204)

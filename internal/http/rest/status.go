@@ -73,13 +73,18 @@ func (a *api) findCoupons(ctx context.Context, in *listStatusesInput) (found pag
 	return found, err
 }
 
-func (a *api) getStatus(ctx context.Context, in *couponPath) (*cached[catalog.Status], error) {
+type getStatusInput struct {
+	ID   string `path:"id" doc:"The coupon."`
+	Poll bool   `query:"poll" doc:"Marks a repeated reading, which counts as no view."`
+}
+
+func (a *api) getStatus(ctx context.Context, in *getStatusInput) (*cached[catalog.Status], error) {
 	status, err := a.Catalog.Status(ctx, in.ID)
 	if err != nil {
 		return nil, err
 	}
-	// A page that polls sends its tag back, and is no new view.
-	if e := exchangeOf(ctx); e.r.Header.Get("If-None-Match") == "" {
+	// A cache that revalidates its copy sends the tag back, and is no new view either.
+	if e := exchangeOf(ctx); !in.Poll && e.r.Header.Get("If-None-Match") == "" {
 		a.Discovery.Counter.View(in.ID, anonymousVisitor(e))
 	}
 	return cacheable(ctx, status, withoutClock(status), status.CountsDown()), nil
