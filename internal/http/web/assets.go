@@ -1,16 +1,15 @@
 package web
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"net/http"
-	"time"
-
-	"encoding/json"
+	"path"
+	"sync"
 
 	"github.com/go-chi/chi/v5"
 
@@ -28,6 +27,12 @@ const statusesModule = "assets/lib/statuses.js"
 var statusesScript = func() []byte {
 	table, _ := json.Marshal(ledger.Statuses) //nolint:errchkjson // strings and booleans
 	return fmt.Appendf(nil, "export const statuses = %s;\n", table)
+}()
+
+var assets = func() map[string]func() *file {
+	files := filesOf(assetFiles)
+	files[statusesModule] = sync.OnceValue(func() *file { return newFile(statusesScript) })
+	return files
 }()
 
 // assetVersion is in the URL of every asset, so that browsers and CDNs may keep them for good.
@@ -49,8 +54,8 @@ func assetURL(name string) string { return assetPrefix + assetVersion + "/" + na
 // and its assets can come from different builds. That answer must not be kept.
 func serveAsset(w http.ResponseWriter, r *http.Request) {
 	name := "assets/" + chi.URLParam(r, "*")
-	content, err := readAsset(name)
-	if err != nil {
+	asset := assets[name]
+	if asset == nil {
 		http.NotFound(w, r)
 		return
 	}
@@ -59,13 +64,6 @@ func serveAsset(w http.ResponseWriter, r *http.Request) {
 		caching = "public, max-age=31536000, immutable"
 	}
 	w.Header().Set("Cache-Control", caching)
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
-}
-
-func readAsset(name string) ([]byte, error) {
-	if name == statusesModule {
-		return statusesScript, nil
-	}
-	return assetFiles.ReadFile(name)
+	w.Header().Set("Content-Type", contentTypes[path.Ext(name)])
+	asset().serve(w, r)
 }

@@ -1,48 +1,53 @@
 package web
 
 import (
-	"bytes"
 	"encoding/json"
-	"fmt"
-	"hash/crc32"
 	"net/http"
 	"path"
-	"time"
 
 	"github.com/go-chi/chi/v5"
 
 	"doorbuster/sdk"
 )
 
-// shareSDK lets any page load an answer. It is kept briefly, since its URL has no version.
-func shareSDK(w http.ResponseWriter, contentType string) {
-	w.Header().Set("Content-Type", contentType+"; charset=utf-8")
+var sdkFiles = filesOf(sdk.Files)
+
+// shareSDK lets any page load a file. It is kept briefly, since its URL has no version.
+func shareSDK(w http.ResponseWriter, r *http.Request, f *file) {
+	w.Header().Set("Content-Type", contentTypes[path.Ext(r.URL.Path)])
 	w.Header().Set("Access-Control-Allow-Origin", "*")
 	w.Header().Set("Cache-Control", "public, max-age=60")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	f.serve(w, r)
 }
 
 func serveSDK(w http.ResponseWriter, r *http.Request) {
-	name := chi.URLParam(r, "*")
-	content, err := sdk.Files.ReadFile(name)
-	if err != nil {
+	prepared := sdkFiles[chi.URLParam(r, "*")]
+	if prepared == nil {
 		http.NotFound(w, r)
 		return
 	}
-	shareSDK(w, map[string]string{".js": "text/javascript", ".ts": "application/typescript", ".json": "application/json"}[path.Ext(name)])
-	w.Header().Set("ETag", fmt.Sprintf(`"%08x"`, crc32.ChecksumIEEE(content)))
-	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
+	shareSDK(w, r, prepared())
+}
+
+// shopVariant is all by which one description of the shop differs from another.
+type shopVariant struct {
+	Nearby bool   `json:"nearby"`
+	Lang   string `json:"lang"`
 }
 
 // describeShop tells the scripts what the shop has set, and the words for the reader's languages.
 func (p *Pages) describeShop(w http.ResponseWriter, r *http.Request) {
-	lang, words := p.Words.choose(r.URL.Query().Get("lang"))
+	lang := p.Words.choose(r.URL.Query().Get("lang"))
 	nearby, _ := p.HasStores(r.Context()) // a page does without
-	shareSDK(w, "application/json")
-	_ = json.NewEncoder(w).Encode(struct { // the browser has gone
-		Shop
-		Nearby bool    `json:"nearby"`
-		Lang   string  `json:"lang"`
-		Words  phrases `json:"words"`
-	}{p.Shop, nearby, lang.String(), words})
+	variant := shopVariant{nearby, lang.String()}
+	described, known := p.descriptions.Load(variant)
+	if !known {
+		content, _ := json.Marshal(struct { //nolint:errchkjson // strings, booleans and words that were read as JSON
+			Shop
+			shopVariant
+			Words phrases `json:"words"`
+		}{p.Shop, variant, p.Words.in(lang)})
+		described, _ = p.descriptions.LoadOrStore(variant, newFile(content))
+	}
+	shareSDK(w, r, described.(*file)) //nolint:forcetypeassert // nothing else is stored
 }

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/go-chi/chi/v5"
 
@@ -46,6 +47,8 @@ type Pages struct {
 	// DemoToken, if set, lets anybody sign in to the shopper page as any user.
 	DemoToken func(user string) (string, error)
 	Log       *slog.Logger
+
+	descriptions sync.Map // from shopVariant to *file
 }
 
 // Mount adds the pages to router.

@@ -83,17 +83,21 @@ func readPhrases(folder fs.FS, name string) (given phrases, err error) {
 	return given, err
 }
 
-// choose returns the language that fits a reader's best, and its phrases. Those that it lacks are its parent's, or English.
-func (w *Words) choose(preferred string) (language.Tag, phrases) {
+// choose returns the language that fits a reader's best.
+func (w *Words) choose(preferred string) language.Tag {
 	wanted, _, _ := language.ParseAcceptLanguage(preferred) // nonsense gets English
 	_, index, confidence := w.matcher.Match(wanted...)
 	if confidence == language.No {
 		index = 0
 	}
-	tag := w.languages[index]
+	return w.languages[index]
+}
+
+// in returns the words of a language. What it lacks comes from its base language, or else from English.
+func (w *Words) in(tag language.Tag) phrases {
 	base, _ := tag.Base()
 	all := maps.Clone(w.phrases[language.English])
 	maps.Copy(all, w.phrases[language.Make(base.String())])
 	maps.Copy(all, w.phrases[tag])
-	return tag, all
+	return all
 }
