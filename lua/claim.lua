@@ -33,8 +33,8 @@ local stored = call('MGET', unpack(keys, 3, LANE_KEYS + shard_count))
 local owner, saved = stored[1], stored[2]
 if owner and args[1] ~= '' and owner ~= args[1] then return redis.error_reply('FOREIGN installation') end
 
--- The client resends a call whose reply was lost, and the resend gets the saved reply. A call that arrives after a later call of the
--- same caller takes nothing, because nobody is waiting for its reply.
+-- The client resends a call whose reply was lost, and the resend gets the saved reply.
+-- A call that arrives after a later call of the same caller takes nothing, because nobody is waiting for its reply.
 local number = tonumber(args[2])
 if saved then
   local latest, at = parse('>I6', saved)

@@ -3,7 +3,8 @@
 --
 -- KEYS  each shard's holders
 -- ARGV  the users
--- returns per find: the shard's place among the shards, the user's among the users (both from 0), the user's live claims
+-- returns per find: the shard's place among the shards, the user's among the users (both from 0),
+--         and the user's live claims
 local finds = {}
 for shard, key in ipairs(KEYS) do
   for user, live_claims in ipairs(redis.call('HMGET', key, unpack(ARGV))) do

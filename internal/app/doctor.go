@@ -6,10 +6,13 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/admin/doctor"
+	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/store"
 )
 
-func (p *process) vitals() doctor.Vitals { return doctor.Vitals{DB: p.db, Redis: p.rdb} }
+func (p *process) vitals() doctor.Vitals {
+	return doctor.Vitals{DB: p.db, Redis: p.rdb, WebhookWait: webhook.LongestWait}
+}
 
 // Examine has the doctor look at the servers that the settings name. Unlike a
 // program's start it neither waits for them nor migrates.
@@ -31,7 +34,7 @@ func Examine(ctx context.Context, settings Settings) (doctor.Report, error) {
 }
 
 func (s *Settings) installation(db *pgxpool.Pool, rdb *store.Redis) doctor.Installation {
-	in := doctor.Installation{DB: db, Redis: rdb, Mode: s.RedisMode, Unknown: unknownVariables()}
+	in := doctor.Installation{DB: db, Redis: rdb, WebhookWait: webhook.LongestWait, Mode: s.RedisMode, Unknown: unknownVariables()}
 	if len(s.LockRedisUrls) == 0 {
 		in.LockReplicas = s.LockReplicas
 	}

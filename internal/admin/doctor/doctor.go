@@ -62,6 +62,7 @@ type Report struct {
 type Installation struct {
 	DB           *pgxpool.Pool
 	Redis        *store.Redis
+	WebhookWait  WebhookWait
 	Mode         store.RedisMode
 	LockReplicas int      // that a lock waits for
 	Unknown      []string // complaints about variables that nothing reads

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"doorbuster/internal/ledger/feed"
-	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/store"
 )
 
@@ -32,11 +31,14 @@ func checkFeed(ctx context.Context, db store.Querier) Check {
 	return verdict(Pass, "every reader keeps up")
 }
 
+// WebhookWait returns the webhook whose undelivered events have waited longest, and for how long.
+type WebhookWait func(context.Context, store.Querier) (id int64, wait time.Duration, err error)
+
 // webhookPatience leaves a receiver time to restart.
 const webhookPatience = 15 * time.Minute
 
-func checkWebhooks(ctx context.Context, db store.Querier) Check {
-	switch id, wait, err := webhook.LongestWait(ctx, db); {
+func (in Installation) checkWebhooks(ctx context.Context) Check {
+	switch id, wait, err := in.WebhookWait(ctx, in.DB); {
 	case err != nil:
 		return verdict(Unknown, "%v", err)
 	case wait > webhookPatience:

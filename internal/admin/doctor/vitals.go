@@ -12,7 +12,6 @@ import (
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/ledger/feed"
-	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
 )
@@ -45,8 +44,9 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 // reports the same figures, so that any survivor can raise the alarm. The
 // figures of a server that does not answer are left out, and never stale.
 type Vitals struct {
-	DB    store.Querier
-	Redis *store.Redis
+	DB          store.Querier
+	Redis       *store.Redis
+	WebhookWait WebhookWait
 }
 
 // Describe implements prometheus.Collector.
@@ -142,7 +142,7 @@ func (v Vitals) collectPostgres(ctx context.Context, s scrape) error {
 		return err
 	}
 	s.set(setAside, float64(aside))
-	_, wait, err := webhook.LongestWait(ctx, v.DB)
+	_, wait, err := v.WebhookWait(ctx, v.DB)
 	if err != nil {
 		return err
 	}

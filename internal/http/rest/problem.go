@@ -159,7 +159,7 @@ func (a *api) explain(w http.ResponseWriter, err error) *Problem {
 func (a *api) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	p := a.explain(w, err)
 	if isAdminPath(r.URL.Path) {
-		p.ForStaff()
+		p = p.ForStaff()
 	}
 	p.Write(w)
 	if errors.Is(err, errOverloaded) {

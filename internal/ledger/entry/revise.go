@@ -31,7 +31,7 @@ func Lock(ctx context.Context, tx pgx.Tx, id, allocation string) (*Line, error) 
 		l.Coupon, err = coupon.Get(ctx, tx, id)
 	}
 	if err == nil && l.Numbered > 0 && allocation != l.Coupon.Allocation {
-		err = refuseEdit("{allocation} is fixed once a coupon has an entry; create a new coupon")
+		err = problem.New(problem.WrongState, "{allocation} is fixed once a coupon has an entry; create a new coupon")
 	}
 	return l, err
 }
@@ -54,19 +54,19 @@ func (l *Line) checkEdit(after *coupon.Definition) error {
 	before := &l.Coupon.Definition
 	switch {
 	case after.PublicValueSource != before.PublicValueSource:
-		return refuseEdit("{public_value_source} is fixed once a raffle has an entry; create a new coupon")
+		return problem.New(problem.WrongState, "{public_value_source} is fixed once a raffle has an entry; create a new coupon")
 	case coupon.IsRehearsal(l.Coupon.ID): // its users are made up, and it is drawn as soon as all have entered
 		return nil
 	case sooner(after.End(), before.End()):
-		return refuseEdit("the sale's end, by {ends_at} or {valid_until}, can only move later once a coupon has an entry; archive it to end it now")
+		return problem.New(problem.WrongState, "the sale's end, by {ends_at} or {valid_until}, can only move later once a coupon has an entry; archive it to end it now")
 	case moved(before.EntriesOpenAt, after.EntriesOpenAt) && after.EntriesOpenAt != nil && after.EntriesOpenAt.After(l.Now):
-		return refuseEdit("{entries_open_at} cannot move into the future once a coupon has an entry, since that would keep others out; leave it as it is")
+		return problem.New(problem.WrongState, "{entries_open_at} cannot move into the future once a coupon has an entry, since that would keep others out; leave it as it is")
 	case !coupon.HasDraw(before.Allocation):
 		return nil
 	case sooner(after.StartsAt, before.StartsAt):
-		return refuseEdit("{starts_at} can only move later once a coupon has an entry; for an earlier draw, create a new coupon")
+		return problem.New(problem.WrongState, "{starts_at} can only move later once a coupon has an entry; for an earlier draw, create a new coupon")
 	case moved(before.StartsAt, after.StartsAt) && (l.Drawn != nil || l.Started()):
-		return refuseEdit("{starts_at} is fixed, since the time of the draw has come and there is no second draw; pause the coupon to hold the serving")
+		return problem.New(problem.WrongState, "{starts_at} is fixed, since the time of the draw has come and there is no second draw; pause the coupon to hold the serving")
 	case before.Allocation == coupon.Raffle:
 		return l.checkRaffleEdit(after)
 	default:
@@ -79,18 +79,14 @@ func (l *Line) checkRaffleEdit(after *coupon.Definition) error {
 	closedForGood := (l.Early != nil || l.closed()) && !before.EntriesClose().After(*before.StartsAt)
 	switch {
 	case sooner(after.EntriesClose(), before.EntriesClose()):
-		return refuseEdit("{entries_close_at}, which is {starts_at} unless it is set, can only move later once a raffle has an entry")
+		return problem.New(problem.WrongState, "{entries_close_at}, which is {starts_at} unless it is set, can only move later once a raffle has an entry")
 	case moved(before.EntriesClose(), after.EntriesClose()) && closedForGood:
-		return refuseEdit("{entries_close_at} is fixed, since this raffle's entries are frozen; to take more, create a new coupon")
+		return problem.New(problem.WrongState, "{entries_close_at} is fixed, since this raffle's entries are frozen; to take more, create a new coupon")
 	case moved(before.End(), after.End()) && l.ended():
-		return refuseEdit("this raffle has ended and those who waited have lost, so its end is fixed; create a new coupon")
+		return problem.New(problem.WrongState, "this raffle has ended and those who waited have lost, so its end is fixed; create a new coupon")
 	default:
 		return nil
 	}
-}
-
-func refuseEdit(format string, args ...any) error {
-	return problem.New(problem.WrongState, format, args...)
 }
 
 // sooner reports whether a comes before b. A nil time means never, and so comes after every other.
