@@ -243,7 +243,7 @@ export type Shop = {
     nearby: boolean;
 };
 /**
- * A function is asked again when its token is refused.
+ * A function is asked again before its token expires, and when it is refused.
  */
 export type Token = string | ((renew: boolean) => string | Promise<string>);
 export type Delay = "busy" | "offline" | "confirming";

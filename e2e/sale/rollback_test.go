@@ -92,7 +92,7 @@ func TestOlderKeysDoNotEndAPause(t *testing.T) {
 }
 
 func TestOlderKeysDoNotReviveAnArchivedCoupon(t *testing.T) {
-	inThePast(t, func(t *testing.T, p *past) {
+	inThePast(t, func(_ *testing.T, p *past) {
 		p.Sale("spring", "", 3)
 		p.goBackAfter(func() {
 			p.For("ann").Claim("spring").Want(http.StatusCreated)
