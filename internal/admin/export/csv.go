@@ -4,7 +4,7 @@ import (
 	"encoding/csv"
 	"io"
 
-	"doorbuster/internal/coupon/codefile"
+	"doorbuster/internal/kit/formula"
 )
 
 type csvEncoder struct {
@@ -21,7 +21,7 @@ func (e *csvEncoder) row(cells []Cell) error {
 	for i, cell := range cells {
 		e.record[i] = cell.value
 		if cell.kind != number {
-			e.record[i] = codefile.Defuse(cell.value)
+			e.record[i] = formula.Defuse(cell.value)
 		}
 	}
 	return e.out.Write(e.record)

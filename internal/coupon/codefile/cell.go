@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"doorbuster/internal/kit/formula"
 )
 
 var (
@@ -59,7 +61,7 @@ func (rd *Reader) read(r row, f *field) (string, error) {
 	case f.kind == Day && held.day != "":
 		text = held.day
 	case rd.defused:
-		text = undefuse(text)
+		text = formula.Restore(text)
 	case !rd.verbatim && strings.HasPrefix(text, "'") && marked.MatchString(text):
 		text = text[1:] // as Shopify marks its ids
 	}

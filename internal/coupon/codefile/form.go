@@ -2,12 +2,14 @@ package codefile
 
 import (
 	"bytes"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"doorbuster/internal/coupon/code"
+	"doorbuster/internal/kit/problem"
 )
 
 // foreignForms are the files most often sent by mistake, by how they start.
@@ -58,10 +60,11 @@ func (rd *Reader) openOneLine(line string) error {
 	case len(line) > usualLength:
 		rd.notes.add(runTogether, place{"line", 1}, line)
 	}
-	if err := rd.openText(); err != nil {
-		return invalid("%v %s", err, hint)
+	err := rd.openText()
+	if refusal, ok := errors.AsType[*problem.Error](err); ok {
+		return invalid("%s %s", refusal.Sentence, hint)
 	}
-	return nil
+	return err
 }
 
 // isGlued reports whether text divides evenly into differing pieces that all start alike, as the codes of one campaign do.

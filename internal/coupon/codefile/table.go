@@ -134,3 +134,9 @@ func shapeOf(head []row, l layout) shape {
 func (s shape) fits(r row) bool {
 	return s.width == 0 || len(r.cells) <= s.width || len(r.cells) <= s.widest && !slices.ContainsFunc(r.cells[s.width:], isFilled)
 }
+
+// isOwnExport recognises the headers of our exports.
+func isOwnExport(header []string) bool {
+	has := func(name string) bool { return slices.Contains(header, name) }
+	return has("user_id") && has("status") && (has("claim_id") || has("batch_id"))
+}

@@ -1,7 +1,7 @@
-package codefile
+// Package formula keeps a spreadsheet from running the cells of a CSV export as formulas, and undoes that when the export is uploaded again.
+package formula
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -19,7 +19,8 @@ func Defuse(cell string) string {
 	return atFormulas(cell, func(rest string) string { return "'" + rest })
 }
 
-func undefuse(cell string) string {
+// Restore returns the cell that Defuse was given.
+func Restore(cell string) string {
 	return atFormulas(cell, func(rest string) string { return strings.TrimPrefix(rest, "'") })
 }
 
@@ -36,10 +37,4 @@ func atFormulas(cell string, change func(rest string) string) (done string) {
 		}
 		done, cell = done+cell[:end], cell[end:]
 	}
-}
-
-// isOwnExport recognises the headers of our exports.
-func isOwnExport(header []string) bool {
-	has := func(name string) bool { return slices.Contains(header, name) }
-	return has("user_id") && has("status") && (has("claim_id") || has("batch_id"))
 }
