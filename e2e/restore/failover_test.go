@@ -14,6 +14,7 @@ import (
 	"doorbuster/internal/admin/resume"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/era"
+	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/testbed"
 )
 
@@ -97,11 +98,23 @@ func TestFailoverThatLostNothingGoesOn(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
 	s.Sale("spring", "", 10)
+	standby := s.primary.StreamingStandby()
 	sold := s.sell("early-", "spring", 3)
-	s.failOverTo(s.primary.Standby())
+	testbed.Eventually(t, "the standby has caught up", func() bool { return feedHead(t, standby) == feedHead(t, s.primary) })
+	s.failOverTo(standby)
+	standby.Promote()
 	s.awaitSale("ann", "spring")
 	s.untilAnswered(func() rig.Answer { return redeem(s.Service(), sold[0], "order") }).Want(http.StatusOK)
 	s.untilAnswered(func() rig.Answer { return s.Admin().Post("/v1/admin/resume", "") }).Refused(http.StatusConflict, "wrong_state")
+}
+
+func feedHead(t *testing.T, server *testbed.PostgresServer) int64 {
+	t.Helper()
+	position, err := feed.Head(t.Context(), server.Pool)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return position
 }
 
 // untilAnswered repeats a request after each 503. For a second after a failover, a pool may still hand out a connection to the dead server.

@@ -22,16 +22,28 @@ func (s *PostgresServer) Snapshot() *PostgresServer {
 func (s *PostgresServer) Standby() *PostgresServer {
 	s.t.Helper()
 	standby := s.copy(true)
-	_, err := standby.Pool.Exec(context.Background(), `SELECT pg_promote()`)
-	must(s.t, err)
+	standby.Promote()
 	return standby
 }
 
-func (s *PostgresServer) copy(asStandby bool) *PostgresServer {
+// StreamingStandby starts a standby that follows the server asynchronously.
+func (s *PostgresServer) StreamingStandby() *PostgresServer {
+	s.t.Helper()
+	return s.copy(true, "--write-recovery-conf")
+}
+
+// Promote makes a standby a primary, on a new timeline.
+func (s *PostgresServer) Promote() {
+	s.t.Helper()
+	_, err := s.Pool.Exec(context.Background(), `SELECT pg_promote()`)
+	must(s.t, err)
+}
+func (s *PostgresServer) copy(asStandby bool, backupArgs ...string) *PostgresServer {
 	s.t.Helper()
 	config := localstack.Config{Dir: s.t.TempDir(), Addr: FreeAddr(s.t), Args: postgresArgs}
 	data := filepath.Join(config.Dir, "data")
-	runPostgresTool(s.t, "pg_basebackup", "--dbname", localstack.PostgresURL(s.Addr, "", "postgres"), "--pgdata", data, "--checkpoint=fast", "--no-sync")
+	backupArgs = append(backupArgs, "--dbname", localstack.PostgresURL(s.Addr, "", "postgres"), "--pgdata", data, "--checkpoint=fast", "--no-sync")
+	runPostgresTool(s.t, "pg_basebackup", backupArgs...)
 	if asStandby {
 		must(s.t, os.WriteFile(filepath.Join(data, "standby.signal"), nil, 0o600))
 	}
