@@ -119,4 +119,11 @@ func showOutages(t *testing.T, chromium context.Context) {
 	owner.seeNo("PostgreSQL", "out of date")
 	colleague.see("Every sale, and how much")
 	colleague.seeNo("Redis")
+
+	_, err := site.DB.Pool.Exec(t.Context(), `UPDATE installation SET state = 'stopped', cause = 'Redis has seen changes that it lacks', lost_after = now()`)
+	owner.must(err)
+	owner.see("Sales, checkout and ids are stopped", "Not ready for the sale")
+	owner.inspect("overview-stopped")
+	api.Admin().Post("/v1/admin/resume", `{"nothing_lost": true}`).Want(http.StatusOK)
+	owner.see("Ready for the sale")
 }

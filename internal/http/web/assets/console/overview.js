@@ -70,6 +70,7 @@ function readiness(c) {
     ["Stock", c.stock.available > 0, `${number(c.stock.available)} online`, "None is online"],
     ["Pause", !c.paused, "Not paused", "Paused"],
     ["Servers", troubled("api_down", "redis_down", "postgres_down") === false, "Answering", "Not answering"],
+    ["Ledger", !troubled("stopped", "replaying"), "Whole", "Waits for the owner to resume"],
     ["Worker", !troubled("no_worker"), "Running", "None is running"],
     ["Settings", !hasDrafts(`/coupons/${c.id}/settings`), "Saved", "You have changes that are not saved"],
     ["End", !over, c.ends_at ? "Still to come" : "None is set", "In the past"],
