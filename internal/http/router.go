@@ -41,12 +41,9 @@ type Config struct {
 
 // NewRouter returns the API's routes.
 func NewRouter(config Config) chi.Router {
-	router := chi.NewRouter()
-	router.Use(observe(config.Rest.Log), recoverer(config.Rest.Log))
-	if len(config.CORSOrigins) > 0 {
-		router.Use(crossOrigin(config.CORSOrigins))
-	}
-	router.Use(consoleSessions(config.Pages), answerHead)
+	router, cors := chi.NewRouter(), crossOrigin(config.CORSOrigins)
+	rush := &rush{maxWaiting: config.Rest.Guard.MaxInFlight, lag: measureLag}
+	router.Use(observe(config.Rest.Log), recoverer(config.Rest.Log), rush.yield(cors), cors, consoleSessions(config.Pages), answerHead)
 	router.NotFound(notFound)
 	router.MethodNotAllowed(methodNotAllowed(router))
 	mountHealth(router, config.Ready)
@@ -88,6 +85,9 @@ func mountHealth(router chi.Router, ready Ready) {
 
 // crossOrigin lets the shop's pages call the API, but not its admin routes.
 func crossOrigin(origins []string) func(http.Handler) http.Handler {
+	if len(origins) == 0 {
+		return func(next http.Handler) http.Handler { return next }
+	}
 	allow := cors.Handler(cors.Options{
 		AllowedOrigins: origins,
 		AllowedMethods: []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete},
@@ -101,13 +101,17 @@ func crossOrigin(origins []string) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		allowing := allow(next)
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if strings.HasPrefix(r.URL.Path, "/v1/admin") || strings.HasPrefix(r.URL.Path, "/admin") {
+			if isForStaff(r) {
 				next.ServeHTTP(w, r)
 			} else {
 				allowing.ServeHTTP(w, r)
 			}
 		})
 	}
+}
+
+func isForStaff(r *http.Request) bool {
+	return strings.HasPrefix(r.URL.Path, "/v1/admin") || strings.HasPrefix(r.URL.Path, "/admin")
 }
 
 // answerHead answers HEAD as GET, unless that would change something or never end.

@@ -95,10 +95,12 @@ func serves(state era.State, r *http.Request, needs access, who Identity) bool {
 	}
 }
 
-// changes reports whether a request may change something. The quan routes do so by GET.
-func changes(r *http.Request) bool {
-	return r.Method != http.MethodGet && r.Method != http.MethodHead || strings.HasPrefix(r.URL.Path, "/quan/")
+// Changes reports whether a request may change something. The quan routes do so by GET.
+func Changes(method, path string) bool {
+	return method != http.MethodGet && method != http.MethodHead || strings.HasPrefix(path, "/quan/")
 }
+
+func changes(r *http.Request) bool { return Changes(r.Method, r.URL.Path) }
 
 func (g *Guard) identify(w http.ResponseWriter, r *http.Request, needs access) (Identity, error) {
 	if needs.open {
