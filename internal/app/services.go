@@ -148,7 +148,7 @@ func (p *process) newDiscovery(ctx context.Context, coupons *catalog.Catalog) re
 		Trending: discover.NewTrending(p.rdb, coupons, calendar),
 		Stores:   discover.Stores{DB: p.db},
 		Nearby:   discover.NewNearby(p.db, p.rdb, coupons),
-		Wishes:   &discover.Wishes{DB: p.db, Redis: p.rdb, Catalog: coupons, Calendar: calendar},
+		Wishes:   discover.NewWishes(p.db, p.rdb, coupons, calendar),
 		CheckIns: discover.CheckIns{DB: p.db, Redis: p.rdb, Calendar: calendar, Points: p.settings.CheckInPoints},
 	}
 	coupons.CountWishes = d.Wishes.Count

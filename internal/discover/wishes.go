@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/gather"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/sale/catalog"
@@ -22,7 +23,8 @@ const (
 	maxWishes = 200
 	// copyLife is how long Redis keeps a copy of a user's wishes or check-ins. It is
 	// also how long one can be wrong, if a write's caller gave up on a failure.
-	copyLife = 10 * time.Minute
+	copyLife      = 10 * time.Minute
+	wishesTimeout = 5 * time.Second
 
 	// No coupon's id has a colon.
 	stateField = ":state"
@@ -51,6 +53,15 @@ type Wishes struct {
 	Redis    *store.Redis
 	Catalog  *catalog.Catalog
 	Calendar Calendar
+
+	coupons *gather.Loader[string, []string] // by user
+}
+
+// NewWishes returns the wish lists of every user.
+func NewWishes(db store.Querier, rdb *store.Redis, coupons *catalog.Catalog, calendar Calendar) *Wishes {
+	w := &Wishes{DB: db, Redis: rdb, Catalog: coupons, Calendar: calendar}
+	w.coupons = gather.New(wishesTimeout, w.readCoupons)
+	return w
 }
 
 func wishesKey(user string) string { return keyPrefix + "wishes:" + user }
@@ -124,6 +135,21 @@ func (w *Wishes) List(ctx context.Context, user string, req page.Request) (none 
 		}
 	}
 	return list, err
+}
+
+// Coupons returns the ids of the coupons that a user has saved. Those who ask at the same time share a query.
+func (w *Wishes) Coupons(ctx context.Context, user string) ([]string, error) {
+	return w.coupons.Get(ctx, user)
+}
+
+func (w *Wishes) readCoupons(ctx context.Context, users []string) ([][]string, error) {
+	rows, _ := w.DB.Query(ctx, `SELECT ARRAY(SELECT coupon_id FROM wishes WHERE user_id = who ORDER BY coupon_id)
+		FROM unnest($1::text[]) WITH ORDINALITY AS asked (who, n) ORDER BY n`, users)
+	coupons, err := pgx.CollectRows(rows, pgx.RowTo[[]string])
+	if err != nil {
+		return nil, fmt.Errorf("read wishes: %w", err)
+	}
+	return coupons, nil
 }
 
 // Count returns how many want each of the coupons, unless it is archived.

@@ -17,7 +17,7 @@ const launch = "2100-01-01T00:00:00Z"
 func upcoming(d *coupon.Definition) { d.StartsAt = new(instant(launch)) }
 
 func (s *shop) wishes() *Wishes {
-	return &Wishes{DB: s.db, Redis: s.rdb, Catalog: catalog.New(s.db, s.rdb), Calendar: s.calendar}
+	return NewWishes(s.db, s.rdb, catalog.New(s.db, s.rdb), s.calendar)
 }
 
 func TestWishesAreCountedOnceEach(t *testing.T) {

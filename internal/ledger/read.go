@@ -89,12 +89,6 @@ func (c Claim) Position() Position { return Position{c.ClaimedAt, c.ID} }
 // Compare orders positions as the ledger does.
 func (p Position) Compare(q Position) int { return cmp.Or(p.At.Compare(q.At), cmp.Compare(p.ID, q.ID)) }
 
-// OfUser returns up to limit of a user's claims from before a position, newest first.
-func OfUser(ctx context.Context, db store.Querier, user string, before Position, limit int) ([]Claim, error) {
-	return queryClaims(ctx, db, `WHERE c.user_id = $1 AND `+eitherIndex+` AND (c.claimed_at, c.id) < ($2, $3)
-		ORDER BY c.claimed_at DESC, c.id DESC LIMIT $4`, user, before.At, before.ID, limit)
-}
-
 // Filter picks among one coupon's claims. A zero field picks all.
 type Filter struct {
 	Coupon string

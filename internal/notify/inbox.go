@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/kit/gather"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/store"
 )
@@ -17,11 +18,18 @@ const (
 	pruneStep = 1000
 )
 
-// Inbox shows users their notices.
-type Inbox struct{ db store.Querier }
+// Inbox shows users their notices. Those who ask at the same time share a query.
+type Inbox struct {
+	db    store.Querier
+	pages *gather.Loader[noticePage, InboxPage]
+}
 
 // NewInbox returns the inbox of every user.
-func NewInbox(db store.Querier) *Inbox { return &Inbox{db: db} }
+func NewInbox(db store.Querier) *Inbox {
+	in := &Inbox{db: db}
+	in.pages = gather.New(loadTimeout, in.readPages)
+	return in
+}
 
 // Tally counts what a user has yet to read.
 type Tally struct {
@@ -40,14 +48,46 @@ func (in *Inbox) List(ctx context.Context, user string, req page.Request) (Inbox
 	if err != nil {
 		return InboxPage{}, err
 	}
-	rows, _ := in.db.Query(ctx, `SELECT `+noticeColumns+` FROM notices WHERE user_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`,
-		user, before, req.Fetch())
-	notices, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Notice])
-	if err != nil {
-		return InboxPage{}, fmt.Errorf("read an inbox: %w", err)
+	return in.pages.Get(ctx, noticePage{req, user, before})
+}
+
+// noticePage asks for a user's notices from before an id.
+type noticePage struct {
+	page.Request
+	user   string
+	before int64
+}
+
+func (in *Inbox) readPages(ctx context.Context, asked []noticePage) ([]InboxPage, error) {
+	users, befores, limits := make([]string, len(asked)), make([]int64, len(asked)), make([]int, len(asked))
+	for i, p := range asked {
+		users[i], befores[i], limits[i] = p.user, p.before, p.Fetch()
 	}
-	tally, err := in.tally(ctx, user)
-	return InboxPage{page.Of(req, notices, func(n Notice) int64 { return n.ID }), tally}, err
+	const each = `unnest($1::text[], $2::bigint[], $3::int[]) WITH ORDINALITY AS page (who, before, most, n)`
+	pages, notices := make([]InboxPage, len(asked)), make([][]Notice, len(asked))
+	var batch pgx.Batch
+	batch.Queue(`SELECT n - 1, own.* FROM `+each+`, LATERAL (
+		SELECT `+noticeColumns+` FROM notices WHERE user_id = who AND id < before ORDER BY user_id DESC, id DESC LIMIT most) own
+		ORDER BY id DESC`, users, befores, limits).Query(func(rows pgx.Rows) error {
+		found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct {
+			Page int
+			Notice
+		}])
+		for _, row := range found {
+			notices[row.Page] = append(notices[row.Page], row.Notice)
+		}
+		return err
+	})
+	var unread []int64
+	batch.Queue(`SELECT ARRAY(SELECT (SELECT count(*) FROM notices WHERE user_id = who AND NOT read) FROM `+each+` ORDER BY n)`,
+		users, befores, limits).QueryRow(func(row pgx.Row) error { return row.Scan(&unread) })
+	if err := in.db.SendBatch(ctx, &batch).Close(); err != nil {
+		return nil, fmt.Errorf("read inboxes: %w", err)
+	}
+	for i, p := range asked {
+		pages[i] = InboxPage{page.Of(p.Request, notices[i], func(n Notice) int64 { return n.ID }), Tally{unread[i]}}
+	}
+	return pages, nil
 }
 
 // MarkRead marks those of ids that are the user's; if ids is nil, all the user has.

@@ -92,6 +92,13 @@ func (all *Streams) Hear(row feed.Row) {
 	}
 }
 
+// Place returns how far this instance has heard the feed. All that comes before it is committed.
+func (all *Streams) Place() Cursor {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return beyond(all.heard)
+}
+
 // Open starts a stream of a user's events: those after from, or if that is zero,
 // those from now on. It ends with ctx at the latest. Close it when done.
 func (all *Streams) Open(ctx context.Context, user string, from Cursor) (*Stream, error) {

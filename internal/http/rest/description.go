@@ -54,7 +54,7 @@ func (a *api) completeDescription() {
 	}}}
 	refusal := &huma.Response{Description: "A refusal", Content: map[string]*huma.MediaType{problemType: {Schema: schemaOf[Problem](a)}}}
 	for _, item := range doc.Paths {
-		for _, o := range slices.DeleteFunc([]*huma.Operation{item.Get, item.Post, item.Put, item.Patch, item.Delete}, func(o *huma.Operation) bool { return o == nil }) {
+		for _, o := range slices.DeleteFunc([]*huma.Operation{item.Get, item.Head, item.Post, item.Put, item.Patch, item.Delete}, func(o *huma.Operation) bool { return o == nil }) {
 			o.Responses["default"], o.Responses["4XX"] = refusal, refusal
 			if answer := o.Responses["200"]; answer != nil && answer.Headers["Cache-Control"] != nil {
 				o.Responses["304"] = &huma.Response{Description: "As for the tag in If-None-Match"}

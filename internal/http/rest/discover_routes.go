@@ -2,6 +2,7 @@ package rest
 
 import (
 	"context"
+	"net/http"
 	"slices"
 
 	"doorbuster/internal/auth"
@@ -21,7 +22,10 @@ type Discovery struct {
 }
 
 func (a *api) discoverRoutes() {
+	prepare := op("prepare-claim", "HEAD /v1/coupons/{id}/claims", "Count a view, and have a browser send its claim's preflight ahead")
+	prepare.DefaultStatus = http.StatusNoContent
 	route(a, anybody, op("count-view", "POST /v1/coupons/{id}/views", "Count a view, from a page behind a CDN"), a.countView)
+	route(a, anybody, prepare, a.prepareClaim)
 	route(a, viewer, op("get-funnel", "GET /v1/admin/coupons/{id}/funnel", "Read visitors, attempts, claims and redemptions by day"), a.getFunnel)
 	route(a, anybody, op("get-trending", "GET /v1/trending", "List the coupons most claimed today, this week and this month"), a.getTrending)
 	route(a, viewer, op("get-stores", "GET /v1/admin/coupons/{id}/stores", "Read a coupon's stores"), a.getStores)
@@ -50,6 +54,17 @@ func (a *api) countView(ctx context.Context, in *couponPath) (*struct{}, error) 
 	}
 	a.Discovery.Counter.View(in.ID, visitor)
 	return &struct{}{}, nil
+}
+
+// uncached is an answer without a body that no cache may keep.
+type uncached struct {
+	CacheControl string `header:"Cache-Control"`
+}
+
+// prepareClaim counts a view at the claim's own URL. A browser keeps a preflight by its URL, so the claim then needs none.
+func (a *api) prepareClaim(ctx context.Context, in *couponPath) (*uncached, error) {
+	_, err := a.countView(ctx, in)
+	return &uncached{"no-store"}, err
 }
 
 type funnelInput struct {

@@ -13,6 +13,7 @@ type claimPath struct {
 }
 
 func (a *api) walletRoutes() {
+	route(a, user, op("get-me", "GET /v1/me", "Read the user's claims and entries at once, with whatever else a page shows"), a.getMe)
 	route(a, user, op("list-my-claims", "GET /v1/me/claims", "List the user's claims, newest first"), a.listMyClaims)
 	route(a, user, op("get-my-claim", "GET /v1/me/claims/{claim}", "Read one of the user's claims"), a.getMyClaim)
 }

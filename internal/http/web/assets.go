@@ -14,6 +14,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"doorbuster/internal/ledger"
+	"doorbuster/sdk"
 )
 
 const assetPrefix = "/assets/"
@@ -32,6 +33,9 @@ var statusesScript = func() []byte {
 var assets = func() map[string]func() *file {
 	files := filesOf(assetFiles)
 	files[statusesModule] = sync.OnceValue(func() *file { return newFile(statusesScript) })
+	for _, name := range []string{"shop/main.js", "css/shop.css"} {
+		files["assets/"+name] = bundled(assetFolder + name)
+	}
 	return files
 }()
 
@@ -39,12 +43,14 @@ var assets = func() map[string]func() *file {
 var assetVersion = func() string {
 	sum := sha256.New()
 	sum.Write(statusesScript)
-	_ = fs.WalkDir(assetFiles, ".", func(name string, _ fs.DirEntry, _ error) error { // embedded files cannot fail
-		content, _ := assetFiles.ReadFile(name) // a folder has none
-		sum.Write([]byte(name))
-		sum.Write(content)
-		return nil
-	})
+	for _, files := range []embed.FS{assetFiles, sdk.Files} { // the shop's script holds the client
+		_ = fs.WalkDir(files, ".", func(name string, _ fs.DirEntry, _ error) error { // embedded files cannot fail
+			content, _ := files.ReadFile(name) // a folder has none
+			sum.Write([]byte(name))
+			sum.Write(content)
+			return nil
+		})
+	}
 	return hex.EncodeToString(sum.Sum(nil)[:6])
 }()
 

@@ -12,6 +12,9 @@ import (
 	"time"
 )
 
+// briefly is how long a file whose URL has no version may be kept.
+const briefly = "public, max-age=60"
+
 // file is an answer that never changes while the process runs. It is compressed once, since a whole crowd asks for it.
 type file struct {
 	plain, gzipped []byte

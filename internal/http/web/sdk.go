@@ -10,13 +10,17 @@ import (
 	"doorbuster/sdk"
 )
 
-var sdkFiles = filesOf(sdk.Files)
+var sdkFiles = func() map[string]func() *file {
+	files := filesOf(sdk.Files)
+	files["doorbuster.js"] = bundled(sdkFolder + "doorbuster.js")
+	return files
+}()
 
-// shareSDK lets any page load a file. It is kept briefly, since its URL has no version.
+// shareSDK lets any page load a file.
 func shareSDK(w http.ResponseWriter, r *http.Request, f *file) {
 	w.Header().Set("Content-Type", contentTypes[path.Ext(r.URL.Path)])
 	w.Header().Set("Access-Control-Allow-Origin", "*")
-	w.Header().Set("Cache-Control", "public, max-age=60")
+	w.Header().Set("Cache-Control", briefly)
 	f.serve(w, r)
 }
 

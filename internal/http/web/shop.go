@@ -24,8 +24,22 @@ type shopPage struct {
 	Error string
 }
 
+// shop serves one file to everybody, since the script reads the address. Only the demo's form depends on the request.
 func (p *Pages) shop(w http.ResponseWriter, r *http.Request) {
-	p.render(w, r, http.StatusOK, "shop.html", shopPage{Shop: p.Shop, Demo: p.DemoToken != nil, Query: r.URL.Query().Encode()})
+	if p.DemoToken != nil {
+		p.render(w, r, http.StatusOK, "shop.html", shopPage{Shop: p.Shop, Demo: true, Query: r.URL.Query().Encode()})
+		return
+	}
+	if p.shopFile.Load() == nil {
+		page, made := p.compose(w, r, "shop.html", shopPage{Shop: p.Shop})
+		if !made {
+			return
+		}
+		p.shopFile.Store(newFile(page))
+	}
+	p.protect(w.Header())
+	w.Header().Set("Cache-Control", briefly)
+	p.shopFile.Load().serve(w, r)
 }
 
 // demoSignIn does what a shop's login does: it sends the browser to the page

@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-chi/chi/v5"
 
@@ -49,6 +50,7 @@ type Pages struct {
 	Log       *slog.Logger
 
 	descriptions sync.Map // from shopVariant to *file
+	shopFile     atomic.Pointer[file]
 }
 
 // Mount adds the pages to router.
@@ -82,6 +84,18 @@ func redirect(w http.ResponseWriter, r *http.Request, to string) {
 }
 
 func (p *Pages) render(w http.ResponseWriter, r *http.Request, status int, name string, data any) {
+	page, made := p.compose(w, r, name, data)
+	if !made {
+		return
+	}
+	p.protect(w.Header())
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = w.Write(page) // the browser has gone
+}
+
+// compose fills in a template. If it cannot, it has answered the request.
+func (p *Pages) compose(w http.ResponseWriter, r *http.Request, name string, data any) (content []byte, made bool) {
 	var page bytes.Buffer
 	if err := templates.ExecuteTemplate(&page, name, struct {
 		Root string
@@ -89,9 +103,13 @@ func (p *Pages) render(w http.ResponseWriter, r *http.Request, status int, name 
 	}{rootOf(r), data}); err != nil {
 		p.Log.Error("a page could not be made", "page", name, "error", err)
 		http.Error(w, "This page could not be made.", http.StatusInternalServerError)
-		return
+		return nil, false
 	}
-	header := w.Header()
+	return page.Bytes(), true
+}
+
+// protect sets the headers that every page has.
+func (p *Pages) protect(header http.Header) {
 	header.Set("Content-Type", "text/html; charset=utf-8")
 	policy := contentPolicy
 	if logo, err := url.Parse(p.Shop.Logo); err == nil && logo.Host != "" {
@@ -100,9 +118,6 @@ func (p *Pages) render(w http.ResponseWriter, r *http.Request, status int, name 
 	header.Set("Content-Security-Policy", policy)
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "same-origin")
-	header.Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
-	_, _ = page.WriteTo(w) // the browser has gone
 }
 
 // explain words an error for a page. A fault's own text goes to the log only.

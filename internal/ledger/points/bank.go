@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/auth"
+	"doorbuster/internal/kit/gather"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger/feed"
@@ -51,10 +52,17 @@ type Statement struct {
 }
 
 // Bank changes and reads points for the shop and its users.
-type Bank struct{ db *pgxpool.Pool }
+type Bank struct {
+	db     *pgxpool.Pool
+	purses *gather.Loader[string, Purse]
+}
 
 // NewBank returns a bank.
-func NewBank(db *pgxpool.Pool) *Bank { return &Bank{db: db} }
+func NewBank(db *pgxpool.Pool) *Bank {
+	b := &Bank{db: db}
+	b.purses = gather.New(purseTimeout, b.readPurses)
+	return b
+}
 
 // CheckRef says why the value of a field cannot be one of the shop's references.
 func CheckRef(field, ref string) error {

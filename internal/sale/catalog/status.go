@@ -19,6 +19,7 @@ type Status struct {
 	Paused      bool         `json:"paused" doc:"An upcoming sale that is paused does not open."`
 	Remaining   int64        `json:"remaining" doc:"With rounds, what can be claimed now."`
 	Held        int64        `json:"held" doc:"Units in unpaid orders, which may come back on sale."`
+	HoldSeconds int64        `json:"hold_seconds,omitzero" doc:"How long an order may stay unpaid."`
 	Wishes      int64        `json:"wishes" doc:"How many have it on their wish list."`
 	PointsCost  int64        `json:"points_cost"`
 	Limit       int          `json:"per_user_limit"`
@@ -63,7 +64,7 @@ func (l *Listing) StatusAt(now time.Time) Status {
 	s := Status{
 		ID: l.ID, Name: l.Name, Description: l.Description, State: l.StateAt(now, remaining),
 		Paused: l.Paused, NextRoundAt: l.NextRound(now), ValidUntil: l.ValidUntil, ValidFor: l.ValidForSeconds,
-		Remaining: remaining, Held: l.Held, Wishes: l.Wishes, PointsCost: l.PointsCost, Limit: l.PerUserLimit,
+		Remaining: remaining, Held: l.Held, HoldSeconds: l.HoldSeconds, Wishes: l.Wishes, PointsCost: l.PointsCost, Limit: l.PerUserLimit,
 		StartsAt: l.StartsAt, EndsAt: l.EndsAt, Now: now.UTC().Truncate(time.Millisecond),
 		Allocation: l.Allocation, Progress: l.Line, EntriesOpenAt: l.EntriesOpenAt,
 	}

@@ -16,17 +16,18 @@ import (
 )
 
 const (
+	pageTimeout = 5 * time.Second
 	// queuedTimeout keeps a Redis that is down from holding up the answer.
 	queuedTimeout = time.Second
 	// pollPatience is how long the reading of a queued claim waits for the ledger.
 	pollPatience = 250 * time.Millisecond
 )
 
-// Wallet shows users their claims, from the ledger.
+// Wallet shows users their claims, from the ledger. Those who ask at the same time share a query.
 type Wallet struct {
-	db       store.Querier
 	waiters  *Waiters
 	repairer *reconcile.Repairer
+	pages    *gather.Loader[ledger.UserPage, []ledger.Claim]
 	recorded *gather.Loader[int64, ledger.Claim]
 	queued   *gather.Loader[string, []stock.FoundClaim] // a user's live claims in the shards that have claims queued
 }
@@ -34,7 +35,10 @@ type Wallet struct {
 // NewWallet returns a wallet.
 func NewWallet(db store.Querier, rdb *store.Redis, waiters *Waiters, repairer *reconcile.Repairer) *Wallet {
 	return &Wallet{
-		db: db, waiters: waiters, repairer: repairer,
+		waiters: waiters, repairer: repairer,
+		pages: gather.New(pageTimeout, func(ctx context.Context, pages []ledger.UserPage) ([][]ledger.Claim, error) {
+			return ledger.OfUsers(ctx, db, pages)
+		}),
 		recorded: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, db, ids)
 		}),
@@ -54,7 +58,7 @@ func (w *Wallet) List(ctx context.Context, user string, req page.Request) (none 
 	if err != nil {
 		return none, err
 	}
-	claims, err := ledger.OfUser(ctx, w.db, user, before, req.Fetch())
+	claims, err := w.pages.Get(ctx, ledger.UserPage{User: user, Before: before, Limit: req.Fetch()})
 	return page.Of(req, claims, ledger.Claim.Position), err
 }
 

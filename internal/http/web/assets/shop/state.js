@@ -1,6 +1,7 @@
 // The shopper, as the client knows them, and what only this page shows besides.
 
 import { Doorbuster, Shopper } from "../../../sdk/doorbuster.js";
+import { root } from "../lib/http.js";
 import { button, notice, toast } from "../lib/widgets.js";
 
 const tokenKey = "doorbuster.token";
@@ -33,7 +34,7 @@ addEventListener("hashchange", () => takeToken() && location.reload());
 export const forgetToken = () => sessionStorage.removeItem(tokenKey);
 export const user = token && nameIn(token);
 export const parameters = new URLSearchParams(location.search);
-export const client = new Doorbuster({ token });
+export const client = new Doorbuster({ url: root, token });
 export const shopper = new Shopper(client, await client.shop(parameters.has("lang") ? [parameters.get("lang")] : undefined));
 export const say = (key, values) => shopper.say(key, values);
 export const onChange = (view) => shopper.addEventListener("change", view);
