@@ -67,7 +67,7 @@ func (f *facts) loadForTerms(ctx context.Context, tx pgx.Tx, items []stock.Item)
 		f.queueAddresses(&batch, n.addresses)
 	}
 	if n.orders != nil {
-		f.queueOrders(&batch, n.orders)
+		queueServed(&batch, n.orders, f.served)
 	}
 	if batch.Len() > 0 {
 		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {

@@ -102,7 +102,8 @@ func Histories(ctx context.Context, db store.Querier, claims []Claim) ([][]Event
 	for i, c := range claims {
 		ids[i] = c.ID
 	}
-	rows, _ := db.Query(ctx, `SELECT claim_id, at, event, coalesce(actor, $2), coalesce(order_ref, ''), coalesce(reason, ''), coalesce(other_claim, 0)
+	rows, _ := db.Query(ctx, `SELECT claim_id, date_trunc('milliseconds', at), event, coalesce(actor, $2), coalesce(order_ref, ''),
+			coalesce(reason, ''), coalesce(other_claim, 0)
 		FROM claim_events WHERE claim_id = ANY($1) ORDER BY at, sequence`, ids, byService)
 	stored, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Event])
 	if err != nil {

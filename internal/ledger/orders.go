@@ -25,29 +25,15 @@ const selectServed = `SELECT o.coupon, o.ref FROM unnest($1::text[], $2::text[])
 // couponTurn names the advisory lock that a transaction takes before it counts a coupon's claims across all lanes.
 func couponTurn(id string) string { return "coupon " + id }
 
-func (f *facts) queueOrders(batch *pgx.Batch, wanted []couponOrder) {
+// queueServed notes in served which of the orders have a use of their coupon's shared code. The drain and a transition both ask this
+// under the coupon's turn, so the two cannot each give an order a use.
+func queueServed(batch *pgx.Batch, wanted []couponOrder, served map[couponOrder]bool) {
 	coupons, refs := make([]string, len(wanted)), make([]string, len(wanted))
 	for i, o := range wanted {
 		coupons[i], refs[i] = o.coupon, o.ref
 	}
 	var o couponOrder
-	queueRows(batch.Queue(selectServed, coupons, refs), []any{&o.coupon, &o.ref}, func() { f.served[o] = true })
-}
-
-// requireUnserved refuses an order that already has a use of the coupon's shared code. The drain makes the same check under the same
-// lock, so the two cannot each give the order a use.
-func (t *transition) requireUnserved(ctx context.Context, coupon, ref string) error {
-	if _, err := t.tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1, hashtext($2))`, store.AdvisoryTurn, couponTurn(coupon)); err != nil {
-		return fmt.Errorf("wait for the turn of %s: %w", coupon, err)
-	}
-	found, err := t.tx.Exec(ctx, selectServed, []string{coupon}, []string{ref})
-	if err != nil {
-		return fmt.Errorf("look for an order's use of %s: %w", coupon, err)
-	}
-	if found.RowsAffected() > 0 {
-		return ErrOrderServed
-	}
-	return nil
+	queueRows(batch.Queue(selectServed, coupons, refs), []any{&o.coupon, &o.ref}, func() { served[o] = true })
 }
 
 // EverRedeemed returns, for each order, the claims that it has ever redeemed, in the order of their latest redemptions.

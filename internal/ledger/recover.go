@@ -23,19 +23,19 @@ func EndSuperseded(ctx context.Context, db store.Beginner, coupon string, live m
 			ids, units = append(ids, lc.ID), append(units, lc.Unit)
 		}
 	}
-	_, err := transact(ctx, db, Cause{}, func(t *transition) error {
-		if err := era.PassStop(ctx, t.tx); err != nil {
+	_, err := transact(ctx, db, func(tx pgx.Tx, t *transition) error {
+		if err := era.PassStop(ctx, tx); err != nil {
 			return err
 		}
-		ended, err := t.lock(ctx, `WHERE NOT c.shown AND c.id <> ALL($2) AND c.id IN (
+		ended, err := t.lock(ctx, tx, `WHERE NOT c.shown AND c.id <> ALL($2) AND c.id IN (
 				SELECT id FROM claims WHERE coupon_id = $1 AND holds AND unit = ANY($3)
 				UNION SELECT id FROM claims WHERE coupon_id = $1 AND holds AND user_id = ANY($4))
 			FOR NO KEY UPDATE OF c`, coupon, ids, units, users)
 		for i := range ended {
 			if ended[i].Status == Held {
-				t.move(&ended[i], Move{To: Expired})
+				t.move(&ended[i], Move{To: Expired}, Cause{})
 			} else {
-				t.move(&ended[i], Move{To: Cancelled})
+				t.move(&ended[i], Move{To: Cancelled}, Cause{})
 			}
 		}
 		return err

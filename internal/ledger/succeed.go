@@ -11,37 +11,27 @@ import (
 	"doorbuster/internal/store"
 )
 
+var errSuccessorEnded = problem.New(problem.Busy, "the new claim ended before it could take this one's place; try again")
+
 // succeed gives a replacement, which was granted for no points, the old claim's price, order, time to pay and
 // place under per_ip_limit.
-func (t *transition) succeed(ctx context.Context, c *Claim, successor int64) error {
-	granted := t.cause.event(successor, t.now, EventGranted, c.OrderRef)
+func (t *transition) succeed(c, next *Claim, cause Cause) {
+	granted := cause.event(next.ID, t.tick(next.ID), EventGranted, c.OrderRef)
 	granted.Other = c.ID
 	t.events = append(t.events, granted)
 	if c.Points > 0 {
-		t.charges = append(t.charges, points.Charge{Claim: successor, User: c.User, Amount: c.Points})
+		t.charges = append(t.charges, points.Charge{Claim: next.ID, User: c.User, Amount: c.Points})
 	}
-	var address int64
+	next.Points, next.OrderRef, next.Address = c.Points, c.OrderRef, 0
 	if !c.Shown && c.Address != 0 { // a claim whose code was shown keeps its own place for good
-		address = c.Address
-		t.places = append(t.places, stock.Place{Address: address, Claim: successor})
+		next.Address = c.Address
+		t.places[c.Coupon] = append(t.places[c.Coupon], stock.Place{Address: c.Address, Claim: next.ID})
 	}
-	tag, err := t.tx.Exec(ctx, `UPDATE claims SET points = nullif($2::bigint, 0), order_ref = nullif($3, ''), address = nullif($4::bigint, 0)
-		WHERE id = $1 AND `+stands, successor, c.Points, c.OrderRef, address)
-	if err != nil {
-		return fmt.Errorf("replace claim %d: %w", c.ID, err)
-	}
-	if tag.RowsAffected() == 0 {
-		return problem.New(problem.Busy, "the new claim ended before it could take this one's place; try again")
-	}
-	updated, err := queryClaims(ctx, t.tx, `WHERE c.id = $1`, successor)
-	if err != nil {
-		return err
-	}
-	if next := &updated[0]; next.Status == Held && next.ExpiresAt.Before(c.ExpiresAt) {
+	t.moved[next.ID] = *next
+	if next.Status == Held && next.ExpiresAt.Before(c.ExpiresAt) {
 		next.ExtendedFrom = cmp.Or(c.ExtendedFrom, c.ExpiresAt)
-		t.move(next, Move{To: Held, Until: c.ExpiresAt})
+		t.move(next, Move{To: Held, Until: c.ExpiresAt}, cause)
 	}
-	return nil
 }
 
 // Heir follows a claim's chain of replacements, and returns the replacement that still stands, or the zero Claim.

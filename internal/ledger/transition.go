@@ -9,14 +9,13 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
-	"doorbuster/internal/store/once"
 )
 
 // Why a claim that stood is over.
@@ -35,67 +34,6 @@ type Move struct {
 	Successor int64     // the claim that takes its place
 }
 
-// Rule decides what becomes of a claim. It is called while the claim is locked, and now is the database's time.
-type Rule func(c Claim, now time.Time) (Move, error)
-
-// NotFound returns the refusal for a claim that does not exist.
-func NotFound(id int64) error { return problem.New(problem.NotFound, "there is no claim %d", id) }
-
-// Transition locks a claim, asks rule for a move, and carries the move out. A hold that has run out is expired
-// first, so that no rule can revive it, and the expiry is committed even if the rule then refuses. A repeat of
-// cause.Request changes nothing, and returns the claim as it is now.
-func Transition(ctx context.Context, db store.Beginner, id int64, cause Cause, rule Rule) (claim Claim, effect Effect, err error) {
-	var refusal error
-	effect, err = transact(ctx, db, cause, func(t *transition) error {
-		locked, err := t.lock(ctx, `WHERE c.id = $1 FOR NO KEY UPDATE OF c`, id)
-		if err != nil {
-			return err
-		}
-		if len(locked) == 0 {
-			return NotFound(id)
-		}
-		claim = locked[0]
-		if _, repeat, err := once.Recall[int64](ctx, t.tx, cause.Request); err != nil || repeat {
-			return err
-		}
-		if claim.Status == Held && !t.now.Before(claim.ExpiresAt) {
-			t.move(&claim, Move{To: Expired})
-		}
-		var move Move
-		move, refusal = rule(claim, t.now)
-		if refusal != nil {
-			return nil //nolint:nilerr // an expiry must still be committed
-		}
-		if err := once.Note(ctx, t.tx, cause.Request, cmp.Or(move.Successor, id)); err != nil || move.To == "" {
-			return err
-		}
-		return t.carryOut(ctx, &claim, move)
-	})
-	if err != nil {
-		return claim, effect, err
-	}
-	return claim, effect, refusal
-}
-
-func (t *transition) carryOut(ctx context.Context, c *Claim, m Move) (err error) {
-	switch {
-	case c.Status == Held && m.To == Confirmed:
-		err = t.reveal(ctx, c)
-	case m.To == Redeemed && !c.Shown: // a use of a shared code that was claimed ahead
-		err = t.requireUnserved(ctx, c.Coupon, m.OrderRef)
-	case m.Successor != 0:
-		err = t.succeed(ctx, c, m.Successor)
-	}
-	if err != nil {
-		return err
-	}
-	t.move(c, m)
-	if t.cause.Seal == nil {
-		return nil
-	}
-	return t.cause.Seal(t.tx, *c)
-}
-
 // UntilNextExpiry returns the time until the next hold runs out, but no more than most.
 func UntilNextExpiry(ctx context.Context, db store.Querier, most time.Duration) (wait time.Duration, err error) {
 	err = db.QueryRow(ctx, `SELECT least((SELECT expires_at FROM claims WHERE status = 'held' ORDER BY 1 LIMIT 1) - now(), $1)`, most).Scan(&wait)
@@ -105,14 +43,21 @@ func UntilNextExpiry(ctx context.Context, db store.Querier, most time.Duration) 
 	return wait, nil
 }
 
+// walkIndexes makes a query with a limit read an index in its order, and stop early. The statistics of a new sale say that few holds
+// are due, so the planner would otherwise read and sort all of them for every step.
+const walkIndexes = planOnce + `, set_config('enable_bitmapscan', 'off', true)`
+
 // ExpireDue expires up to limit holds that have run out. It passes over those
 // that another transaction has locked, so any number may run.
 func ExpireDue(ctx context.Context, db store.Beginner, limit int) (Effect, error) {
-	return transact(ctx, db, Cause{}, func(t *transition) error {
-		due, err := t.lock(ctx, `WHERE c.status = 'held' AND c.expires_at <= now()
+	return transact(ctx, db, func(tx pgx.Tx, t *transition) error {
+		if _, err := tx.Exec(ctx, `SELECT `+walkIndexes); err != nil {
+			return fmt.Errorf("choose how to find holds: %w", err)
+		}
+		due, err := t.lock(ctx, tx, `WHERE c.status = 'held' AND c.expires_at <= now()
 			ORDER BY c.expires_at LIMIT $1 FOR NO KEY UPDATE OF c SKIP LOCKED`, limit)
 		for i := range due {
-			t.move(&due[i], Move{To: Expired})
+			t.move(&due[i], Move{To: Expired}, Cause{})
 		}
 		return err
 	})
@@ -120,86 +65,102 @@ func ExpireDue(ctx context.Context, db store.Beginner, limit int) (Effect, error
 
 // CancelHeld cancels up to limit of a batch's claims that await payment.
 func CancelHeld(ctx context.Context, db store.Beginner, b coupon.Batch, cause Cause, limit int) (Effect, error) {
-	return transact(ctx, db, cause, func(t *transition) error {
-		held, err := t.lock(ctx, `WHERE c.status = 'held' AND c.holds AND c.coupon_id = $1 AND c.unit BETWEEN $2 AND $3
+	return transact(ctx, db, func(tx pgx.Tx, t *transition) error {
+		held, err := t.lock(ctx, tx, `WHERE c.status = 'held' AND c.holds AND c.coupon_id = $1 AND c.unit BETWEEN $2 AND $3
 			ORDER BY c.unit LIMIT $4 FOR NO KEY UPDATE OF c`, b.Coupon, b.FirstUnit, b.Span().Last(), limit)
 		for i := range held {
-			t.move(&held[i], Move{To: Cancelled})
+			t.move(&held[i], Move{To: Cancelled}, cause)
 		}
 		return err
 	})
 }
 
-// transition is one transaction's moves. It locks claims, then balances, then
-// layouts, as the drain does.
-type transition struct {
-	tx       pgx.Tx
-	cause    Cause
-	now      time.Time
-	moved    map[int64]Claim // by id, the claims in their new state
-	changes  []ClaimChange
-	refunds  []points.Charge
-	charges  []points.Charge // for replacements; the old claim's refund pays for each
-	events   []Event
-	places   []stock.Place      // the place under per_ip_limit that a replacement takes over from the old claim
-	returned map[string][]Claim // by coupon, the claims that give back their unit and their slot
-}
-
-func transact(ctx context.Context, db store.Beginner, cause Cause, decide func(*transition) error) (Effect, error) {
+// transact stores the moves that decide makes. It waits for claims, then balances, then layouts, as the drain does.
+func transact(ctx context.Context, db store.Beginner, decide func(pgx.Tx, *transition) error) (Effect, error) {
 	var t *transition
 	err := store.Tx(ctx, db, func(tx pgx.Tx) error {
-		t = &transition{tx: tx, cause: cause, moved: make(map[int64]Claim), returned: make(map[string][]Claim)}
-		if err := decide(t); err != nil || len(t.changes) == 0 {
+		t = newTransition(time.Time{})
+		if err := decide(tx, t); err != nil {
 			return err
 		}
-		return t.store(ctx)
+		return t.store(ctx, tx)
 	})
 	if err != nil {
 		return Effect{}, err
 	}
-	return Effect{Moved: len(t.changes), Restocked: t.restocked()}, nil
+	return t.effect(), nil
 }
 
-// lock reads the claims that clauses select and lock, and then sets t.now. The clock is read last, because the
-// query may have waited for a lock.
-func (t *transition) lock(ctx context.Context, clauses string, args ...any) ([]Claim, error) {
-	claims, err := queryClaims(ctx, t.tx, clauses, args...)
-	if err != nil || len(claims) == 0 {
-		return nil, err
-	}
-	if err := t.tx.QueryRow(ctx, `SELECT date_trunc('milliseconds', clock_timestamp())`).Scan(&t.now); err != nil {
-		return nil, fmt.Errorf("read the clock: %w", err)
+// lock reads the claims that clauses select and lock, and then sets the transition's clock.
+func (t *transition) lock(ctx context.Context, tx pgx.Tx, clauses string, args ...any) (claims []Claim, err error) {
+	var batch pgx.Batch
+	batch.Queue(selectClaims+clauses, args...).Query(func(rows pgx.Rows) (err error) {
+		claims, err = pgx.CollectRows(rows, scanClaim)
+		return err
+	})
+	queueClock(&batch, &t.clock)
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return nil, fmt.Errorf("lock claims: %w", err)
 	}
 	return claims, nil
 }
 
-// reveal gives a claim its code, unless its coupon is counted.
-func (t *transition) reveal(ctx context.Context, c *Claim) error {
-	err := t.tx.QueryRow(ctx, `SELECT coalesce(k.code, ''), k.details FROM `+claimsWithCodes+`WHERE c.id = $1`, c.ID).Scan(&c.Code, &c.Details)
-	if err != nil {
-		return fmt.Errorf("read the code of claim %d: %w", c.ID, err)
+// queueClock reads the database's clock. Queue it after the claims are locked, because locking may take time.
+func queueClock(batch *pgx.Batch, clock *time.Time) {
+	batch.Queue(`SELECT clock_timestamp()`).QueryRow(func(row pgx.Row) error { return row.Scan(clock) })
+}
+
+// transition is one transaction's moves, and all that follows from them.
+type transition struct {
+	clock    time.Time
+	moved    map[int64]Claim // by id, the claims in their new state
+	moves    map[int64]int   // by id, how often each claim has moved
+	changes  []ClaimChange
+	refunds  []points.Charge
+	charges  []points.Charge // for replacements; the old claim's refund pays for each
+	events   []Event
+	places   map[string][]stock.Place // by coupon, the places under per_ip_limit that replacements take over
+	returned map[string][]Claim       // by coupon, the claims that give back their unit and their slot
+}
+
+func newTransition(clock time.Time) *transition {
+	return &transition{
+		clock: clock, moved: make(map[int64]Claim), moves: make(map[int64]int),
+		places: make(map[string][]stock.Place), returned: make(map[string][]Claim),
 	}
-	c.Shown = c.Code != ""
-	return nil
+}
+
+func (t *transition) effect() Effect { return Effect{Moved: len(t.changes), Restocked: t.restocked()} }
+
+// now returns the clock in whole milliseconds, as claims show it.
+func (t *transition) now() time.Time { return t.clock.Truncate(time.Millisecond) }
+
+// tick returns the time of a claim's next event. A history keeps only one event of a kind for each instant, so the events of one claim
+// in one transaction lie a microsecond apart.
+func (t *transition) tick(id int64) time.Time {
+	t.moves[id]++
+	return t.clock.Add(time.Duration(t.moves[id]-1) * time.Microsecond)
 }
 
 // move changes c, and notes all that follows from that.
-func (t *transition) move(c *Claim, m Move) {
+func (t *transition) move(c *Claim, m Move, cause Cause) {
 	from := c.Status
-	t.events = append(t.events, t.cause.eventsOf(c, m, t.now)...)
-	c.apply(m, t.now)
+	t.events = append(t.events, cause.eventsOf(c, m, t.tick(c.ID))...)
+	c.apply(m, t.now())
 	t.moved[c.ID] = *c
 	t.changes = append(t.changes, ClaimChange{
 		ID: c.ID, Coupon: c.Coupon, User: c.User, From: from, Status: c.Status, Reason: c.Reason,
 		ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, OrderRef: cmp.Or(m.OrderRef, c.OrderRef),
 	})
-	if c.Status.Over() && c.Points > 0 {
+	if c.refundable() {
 		t.refunds = append(t.refunds, points.Charge{Claim: c.ID, User: c.User, Amount: c.Points})
 	}
 	if !c.HasUnit {
 		t.returned[c.Coupon] = append(t.returned[c.Coupon], *c)
 	}
 }
+
+func (c *Claim) refundable() bool { return c.Status.Over() && c.Points > 0 }
 
 func (c *Claim) apply(m Move, now time.Time) {
 	switch {
@@ -225,33 +186,36 @@ func (c *Claim) apply(m Move, now time.Time) {
 	}
 }
 
-func (t *transition) store(ctx context.Context) error {
-	if err := update(ctx, t.tx, t.moved); err != nil {
+func (t *transition) store(ctx context.Context, tx pgx.Tx) error {
+	if len(t.changes) == 0 {
+		return nil
+	}
+	if err := update(ctx, tx, t.moved); err != nil {
 		return err
 	}
-	if err := points.Refund(ctx, t.tx, t.refunds); err != nil {
+	if err := points.Refund(ctx, tx, t.refunds); err != nil {
 		return err
 	}
-	if err := points.Collect(ctx, t.tx, t.charges); err != nil {
+	if err := points.Collect(ctx, tx, t.charges); err != nil {
 		return err
 	}
-	if err := storeEvents(ctx, t.tx, t.events); err != nil {
+	if err := storeEvents(ctx, tx, t.events); err != nil {
 		return err
 	}
 	for _, id := range t.restocked() {
-		ops, err := oplog.Lock(ctx, t.tx, id)
+		ops, err := oplog.Lock(ctx, tx, id)
 		if err != nil {
 			return err
 		}
-		if err := giveBack(ctx, t.tx, ops, t.returned[id]); err != nil {
+		if err := giveBack(ctx, tx, ops, t.returned[id]); err != nil {
 			return err
 		}
-		ops.KeepPlaces(t.places)
+		ops.KeepPlaces(t.places[id])
 		if err := ops.Flush(ctx); err != nil {
 			return err
 		}
 	}
-	return announce(ctx, t.tx, t.changes)
+	return announce(ctx, tx, t.changes)
 }
 
 // restocked returns the coupons that get ops, in the order in which to lock them.
@@ -260,23 +224,40 @@ func (t *transition) restocked() []string { return slices.Sorted(maps.Keys(t.ret
 // update stores the fields that a move can change. It uses one statement for all claims, because every statement fires the triggers
 // that maintain claim_counts.
 func update(ctx context.Context, tx pgx.Tx, claims map[int64]Claim) error {
-	type row struct {
-		Claim
-		Holds        bool      `json:"holds"`
-		Shown        bool      `json:"shown"`
-		ExtendedFrom time.Time `json:"extended_from,omitzero"`
-	}
-	rows := make([]row, 0, len(claims))
-	for _, c := range claims {
-		c.HideCode()
-		rows = append(rows, row{c, c.HasUnit, c.Shown, c.ExtendedFrom})
-	}
+	rows := slices.Collect(maps.Values(claims))
 	_, err := tx.Exec(ctx, `
-		UPDATE claims c SET (status, holds, shown, reason, order_ref, redeemed_for, expires_at, extended_from, confirmed_at, redeemed_at, ended_at) =
-			(n.status, n.holds, n.shown, n.reason, n.order_ref, n.redeemed_for, n.expires_at, n.extended_from, n.confirmed_at, n.redeemed_at, n.ended_at)
-		FROM json_populate_recordset(NULL::claims, $1) n WHERE c.id = n.id AND c.id = ANY($2)`, rows, slices.Collect(maps.Keys(claims)))
+		UPDATE claims c SET status = n.status, holds = n.holds, shown = n.shown, points = nullif(n.points, 0), address = nullif(n.address, 0),
+			reason = nullif(n.reason, ''), order_ref = nullif(n.order_ref, ''), redeemed_for = nullif(n.redeemed_for, ''),
+			expires_at = n.expires_at, extended_from = n.extended_from, confirmed_at = n.confirmed_at, redeemed_at = n.redeemed_at, ended_at = n.ended_at
+		FROM unnest($1::bigint[], $2::text[], $3::boolean[], $4::boolean[], $5::bigint[], $6::bigint[], $7::text[], $8::text[], $9::text[],
+			$10::timestamptz[], $11::timestamptz[], $12::timestamptz[], $13::timestamptz[], $14::timestamptz[])
+			AS n (id, status, holds, shown, points, address, reason, order_ref, redeemed_for, expires_at, extended_from, confirmed_at, redeemed_at, ended_at)
+		WHERE c.id = n.id`,
+		columnOf(rows, func(c *Claim) int64 { return c.ID }),
+		columnOf(rows, func(c *Claim) string { return string(c.Status) }),
+		columnOf(rows, func(c *Claim) bool { return c.HasUnit }),
+		columnOf(rows, func(c *Claim) bool { return c.Shown }),
+		columnOf(rows, func(c *Claim) int64 { return c.Points }),
+		columnOf(rows, func(c *Claim) int64 { return c.Address }),
+		columnOf(rows, func(c *Claim) string { return c.Reason }),
+		columnOf(rows, func(c *Claim) string { return c.OrderRef }),
+		columnOf(rows, func(c *Claim) string { return c.RedeemedFor }),
+		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.ExpiresAt) }),
+		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.ExtendedFrom) }),
+		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.ConfirmedAt) }),
+		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.RedeemedAt) }),
+		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.EndedAt) }))
 	if err != nil {
 		return fmt.Errorf("update claims: %w", err)
 	}
 	return nil
+}
+
+// columnOf returns one field of each row, as an array for unnest.
+func columnOf[Row, Field any](rows []Row, field func(*Row) Field) []Field {
+	column := make([]Field, len(rows))
+	for i := range rows {
+		column[i] = field(&rows[i])
+	}
+	return column
 }

@@ -73,21 +73,34 @@ func Distinct[K comparable, V any](timeout time.Duration, load func(context.Cont
 }
 
 // Get returns the value for key, from a load that starts after Get was called.
-func (l *Loader[K, V]) Get(ctx context.Context, key K) (V, error) {
-	var none V
+func (l *Loader[K, V]) Get(ctx context.Context, key K) (V, error) { return l.Ask(key).Wait(ctx) }
+
+// Ask is Get without the waiting. The key is loaded whether or not anybody waits for the answer.
+func (l *Loader[K, V]) Ask(key K) Answer[K, V] {
 	b, i := l.join(key)
-	if b == nil {
+	return Answer[K, V]{b, i}
+}
+
+// Answer is a value that a loader has been asked for.
+type Answer[K, V any] struct {
+	batch *batch[K, V] // nil if the loader was full
+	index int
+}
+
+// Wait returns the value once it is loaded. Any number may wait for one answer.
+func (a Answer[K, V]) Wait(ctx context.Context) (none V, err error) {
+	if a.batch == nil {
 		return none, errFull
 	}
 	select {
 	case <-ctx.Done():
 		return none, ctx.Err()
-	case <-b.done:
+	case <-a.batch.done:
 	}
-	if b.err != nil {
-		return none, b.err
+	if a.batch.err != nil {
+		return none, a.batch.err
 	}
-	return b.values[i], nil
+	return a.batch.values[a.index], nil
 }
 
 func (l *Loader[K, V]) join(key K) (*batch[K, V], int) {

@@ -44,6 +44,16 @@ func LockBalances(ctx context.Context, tx pgx.Tx, users []string) (map[string]in
 	return readBalances(ctx, tx, users, "ORDER BY user_id FOR NO KEY UPDATE")
 }
 
+// TryBalances locks those of the users' balances that are free, and returns the users whose balances another transaction has locked.
+func TryBalances(ctx context.Context, tx pgx.Tx, users []string) (busy []string, err error) {
+	err = tx.QueryRow(ctx, `WITH free AS (SELECT user_id FROM point_balances WHERE user_id = ANY($1) FOR NO KEY UPDATE SKIP LOCKED)
+		SELECT ARRAY(SELECT user_id FROM point_balances WHERE user_id = ANY($1) EXCEPT SELECT user_id FROM free)`, users).Scan(&busy)
+	if err != nil {
+		return nil, fmt.Errorf("try to lock balances: %w", err)
+	}
+	return busy, nil
+}
+
 // Balances returns the balance of each user, in their order.
 func Balances(ctx context.Context, db store.Querier, users []string) ([]int64, error) {
 	byUser, err := readBalances(ctx, db, users, "")

@@ -96,20 +96,15 @@ func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, s ste
 	if err != nil {
 		return none, err
 	}
-	claim, err := p.claims.Get(ctx, match.Claim)
-	if err != nil {
-		return none, err
+	var claim ledger.Claim
+	if s.rule == nil {
+		claim, err = p.look(ctx, match.Claim, o)
+	} else {
+		o.Cause.Request = s.request(o, strconv.FormatInt(match.Claim, 10))
+		claim, err = claimOf(p.change(ctx, match.Claim, o, s.rule))
 	}
-	owns, err := p.owns(ctx, o, claim)
-	if err != nil {
-		return none, err
-	}
-	if !owns {
+	if problem.ReasonOf(err) == problem.NotFound {
 		return none, errNoCode
-	}
-	if s.rule != nil {
-		o.Cause.Request = s.request(o, strconv.FormatInt(claim.ID, 10))
-		claim, err = p.move(ctx, claim.ID, o.Cause, s.rule)
 	}
 	return voucher(c, claim), err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/store"
@@ -48,10 +49,21 @@ func (e *Expirer) Pass(ctx context.Context) (more bool, err error) {
 	loop.Sleep(ctx, wait)
 	effect, err := ledger.ExpireDue(ctx, e.db, expireStep)
 	expired.Add(float64(effect.Moved))
-	publish(ctx, e.publisher, effect)
+	e.publish(ctx, effect)
 	if err != nil || effect.Moved == expireStep {
 		return true, err
 	}
 	wait, err = ledger.UntilNextExpiry(ctx, e.db, ExpireEvery)
 	return wait < ExpireEvery && loop.Sleep(ctx, expireRest), err
+}
+
+// publish ignores the cancellation of ctx, because the expiries stand even if the worker is stopping.
+func (e *Expirer) publish(ctx context.Context, effect ledger.Effect) {
+	if effect.Moved == 0 {
+		return
+	}
+	crashpoint.Reach("order.committed")
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), publishTimeout)
+	defer cancel()
+	e.publisher.Publish(ctx, effect)
 }

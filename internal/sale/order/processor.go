@@ -1,13 +1,14 @@
 // Package order finishes what a claim starts: paying for a hold, extending or
 // cancelling it, its expiry, and redeeming a code at checkout.
 //
-// Each change is one transaction on the locked claim, so if two requests race, one is carried out and the other is judged by the
-// result. Every request is safe to repeat, and works on a claim that is still queued.
+// Requests that arrive together share a transaction, in which each is judged on its locked claim. So if two requests race, one is
+// carried out and the other is judged by the result. Every request is safe to repeat, and works on a claim that is still queued.
 package order
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/netip"
 	"slices"
@@ -34,6 +35,8 @@ const (
 	settleTimeout = 8 * time.Second
 	// anyCoupon stands for the coupon of a claim that is known only by its id.
 	anyCoupon = ""
+	// poolPart is the part of the pool that checkout may use, as a divisor. The rest is kept for shoppers and staff.
+	poolPart = 2
 )
 
 // Order is the shop's order on whose behalf its backend calls. Any field may be empty.
@@ -72,20 +75,25 @@ type Config struct {
 // Processor carries out what the shop's backend asks about claims and codes.
 type Processor struct {
 	Config
-	publisher *ledger.Publisher
-	claims    *gather.Loader[int64, ledger.Claim]
-	coupons   *gather.Loader[string, *coupon.Coupon]
-	ofUser    *gather.Loader[ledger.UserCoupon, []ledger.Claim]
-	ofOrder   *gather.Loader[string, []ledger.Claim]
-	matches   *gather.Loader[string, ledger.CodeMatch]
-	settled   *gather.Loader[string, struct{}] // by coupon
+	db      *store.Part
+	mover   *mover
+	begun   *gather.Loader[once.Request, time.Time]
+	claims  *gather.Loader[int64, ledger.Claim]
+	coupons *gather.Loader[string, *coupon.Coupon]
+	ofUser  *gather.Loader[ledger.UserCoupon, []ledger.Claim]
+	ofOrder *gather.Loader[string, []ledger.Claim]
+	matches *gather.Loader[string, ledger.CodeMatch]
+	settled *gather.Loader[string, struct{}] // by coupon
 }
 
 // NewProcessor returns a processor.
 func NewProcessor(config Config) *Processor {
-	db := config.DB
+	db := store.PartOf(config.DB, poolPart)
 	return &Processor{
-		Config: config, publisher: ledger.NewPublisher(db, config.Redis, config.Log),
+		Config: config, db: db, mover: newMover(db, ledger.NewPublisher(db, config.Redis, config.Log)),
+		begun: gather.New(lookUpTimeout, func(ctx context.Context, requests []once.Request) ([]time.Time, error) {
+			return once.Begin(ctx, db, requests)
+		}),
 		coupons: gather.Distinct(lookUpTimeout, func(ctx context.Context, ids []string) ([]*coupon.Coupon, error) {
 			found, err := coupon.GetAll(ctx, db, ids)
 			coupons := make([]*coupon.Coupon, len(ids))
@@ -158,16 +166,17 @@ func (p *Processor) ClaimsOf(ctx context.Context, pair ledger.UserCoupon) ([]led
 
 // Pay confirms a held claim.
 func (p *Processor) Pay(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
-	return p.change(ctx, id, o, o.pay)
+	return claimOf(p.change(ctx, id, o, o.pay))
 }
 
 // Cancel ends a claim and refunds its points. Its unit goes back on sale, unless its code was shown.
 func (p *Processor) Cancel(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
-	c, err := p.change(ctx, id, o, o.cancel)
-	if err != nil {
-		return c, err
+	out := p.change(ctx, id, o, o.cancel)
+	if out.Err != nil || out.Moved {
+		return claimOf(out)
 	}
-	heir, err := ledger.Heir(ctx, p.DB, id)
+	c := out.Claim
+	heir, err := ledger.Heir(ctx, p.db, id)
 	if heir.ID != 0 {
 		return c, problem.New(problem.WrongState, "this claim was replaced by claim %d, which stands; cancel that one", heir.ID)
 	}
@@ -188,7 +197,8 @@ func (p *Processor) RollBackClaim(ctx context.Context, id int64, o Order) (ledge
 	if err != nil {
 		return c, err
 	}
-	c, err = p.change(ctx, id, o, func(c ledger.Claim, now time.Time) (ledger.Move, error) { return meant(c).giveBack(codeCoupon)(c, now) })
+	rule := func(c ledger.Claim, now time.Time) (ledger.Move, error) { return meant(c).giveBack(codeCoupon)(c, now) }
+	c, err = claimOf(p.change(ctx, id, o, rule))
 	if err == nil && meant(c).hasRedeemed(c) {
 		return c, errRedeemedSince
 	}
@@ -208,12 +218,11 @@ func (p *Processor) couponOfCode(ctx context.Context, c ledger.Claim) (id string
 // Replace cancels a claim in favour of another, which gets its price and its order.
 // seen is the claim as it was when the other was chosen. A repeat gets once.ErrRepeat.
 func (p *Processor) Replace(ctx context.Context, seen ledger.Claim, successor int64, cause ledger.Cause) error {
-	_, effect, err := ledger.Transition(ctx, p.DB, seen.ID, cause, replace(seen.Status, successor))
-	publish(ctx, p.publisher, effect)
-	if err == nil && effect.Moved == 0 {
+	out := p.mover.move(ctx, ledger.Request{Claim: seen.ID, Others: []int64{successor}, Cause: cause, Rule: replace(seen.Status, successor)})
+	if out.Err == nil && !out.Moved {
 		return once.ErrRepeat
 	}
-	return err
+	return out.Err
 }
 
 // Extend makes a hold last for at least that many seconds from now.
@@ -221,13 +230,30 @@ func (p *Processor) Extend(ctx context.Context, id int64, o Order, seconds int64
 	if most := int64(maxExtension.Seconds()); seconds < 1 || seconds > most {
 		return ledger.Claim{}, problem.New(problem.Invalid, "seconds must be from 1 to %d", most)
 	}
-	return p.change(ctx, id, o, extend(time.Duration(seconds)*time.Second))
+	return claimOf(p.change(ctx, id, o, extend(time.Duration(seconds)*time.Second)))
 }
 
-func (p *Processor) change(ctx context.Context, id int64, o Order, rule ledger.Rule) (none ledger.Claim, err error) {
+// change puts a claim to a rule, if the claim is the order's user's. A claim that is still queued is recorded first.
+func (p *Processor) change(ctx context.Context, id int64, o Order, rule ledger.Rule) ledger.Outcome {
 	if err := o.check(); err != nil {
-		return none, err
+		return ledger.Outcome{Err: err}
 	}
+	request := ledger.Request{Claim: id, User: o.User, Cause: o.Cause, Rule: rule}
+	out := p.mover.move(ctx, request)
+	if !errors.Is(out.Err, ledger.ErrNoSuchClaim) {
+		return out
+	}
+	if _, err := p.look(ctx, id, o); err != nil { // it may still be queued, or its user may have been erased
+		return ledger.Outcome{Err: err}
+	}
+	request.User = ""
+	return p.mover.move(ctx, request)
+}
+
+func claimOf(out ledger.Outcome) (ledger.Claim, error) { return out.Claim, out.Err }
+
+// look returns a claim, if it is the order's user's.
+func (p *Processor) look(ctx context.Context, id int64, o Order) (none ledger.Claim, err error) {
 	c, err := p.Get(ctx, id)
 	if err != nil {
 		return none, err
@@ -239,7 +265,7 @@ func (p *Processor) change(ctx context.Context, id int64, o Order, rule ledger.R
 	if !owns {
 		return none, ledger.NotFound(id)
 	}
-	return p.move(ctx, id, o.Cause, rule)
+	return c, nil
 }
 
 // owns reports whether the claim belongs to the order's user, or the order names no user. An erased user's claim
@@ -247,16 +273,10 @@ func (p *Processor) change(ctx context.Context, id int64, o Order, rule ledger.R
 func (p *Processor) owns(ctx context.Context, o Order, c ledger.Claim) (bool, error) {
 	switch {
 	case o.User == "" || o.User == c.User:
-		return c.ID != 0, nil
+		return true, nil
 	case erasure.IsAlias(c.User):
-		return erasure.MayBe(ctx, p.DB, c.Coupon, c.User, o.User)
+		return erasure.MayBe(ctx, p.db, c.Coupon, c.User, o.User)
 	default:
 		return false, nil
 	}
-}
-
-func (p *Processor) move(ctx context.Context, id int64, cause ledger.Cause, rule ledger.Rule) (ledger.Claim, error) {
-	c, effect, err := ledger.Transition(ctx, p.DB, id, cause, rule)
-	publish(ctx, p.publisher, effect)
-	return c, err
 }

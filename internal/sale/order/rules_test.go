@@ -1,6 +1,8 @@
 package order
 
 import (
+	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -62,5 +64,14 @@ func TestRules(t *testing.T) {
 		if move.To != c.to || problem.ReasonOf(err) != c.refusal {
 			t.Errorf("%s: got %+v, %v", c.name, move, err)
 		}
+	}
+}
+
+func TestARequestThatWasGivenUpMovesNothing(t *testing.T) {
+	ctx, leave := context.WithCancel(t.Context())
+	rule := whileWanted(ctx, Order{Ref: "mine"}.redeem)
+	leave()
+	if move, err := rule(ledger.Claim{Status: ledger.Confirmed}, time.Now()); move != stay || !errors.Is(err, context.Canceled) {
+		t.Errorf("got %+v, %v", move, err)
 	}
 }

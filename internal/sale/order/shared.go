@@ -50,7 +50,7 @@ func (u sharedUse) check(ctx context.Context) (Voucher, error) {
 
 // redeem returns the order's use, or takes one.
 func (u sharedUse) redeem(ctx context.Context) (Voucher, error) {
-	first, err := once.Begin(ctx, u.DB, u.request)
+	first, err := u.begin(ctx)
 	if err != nil {
 		return Voucher{}, err
 	}
@@ -85,7 +85,7 @@ func (u sharedUse) redeem(ctx context.Context) (Voucher, error) {
 func (u sharedUse) take(ctx context.Context, own []ledger.Claim) (ledger.Claim, error) {
 	for _, kept := range claimedAhead(own) {
 		// Another order of the user's may get there first.
-		if c, err := u.move(ctx, kept.ID, u.order.Cause, u.order.redeem); !errors.Is(err, errOtherCheckout) {
+		if c, err := u.move(ctx, kept.ID, u.order.redeem); !errors.Is(err, errOtherCheckout) {
 			return c, err
 		}
 	}
@@ -94,7 +94,7 @@ func (u sharedUse) take(ctx context.Context, own []ledger.Claim) (ledger.Claim, 
 	crashpoint.Reach("checkout.claimed")
 	c := result.Claim
 	if err == nil && c.Status == ledger.Confirmed { // claimed ahead meanwhile, or no longer valid
-		c, err = u.move(ctx, c.ID, u.order.Cause, u.order.redeem)
+		c, err = u.move(ctx, c.ID, u.order.redeem)
 	}
 	if errors.Is(err, errOtherCheckout) || err == nil && !u.order.hasRedeemed(c) {
 		err = errUsedUp
@@ -112,7 +112,7 @@ func (u sharedUse) requireNoRollbackSince(ctx context.Context, uses []Voucher, f
 	for i := range uses {
 		claims[i] = uses[i].Claim
 	}
-	histories, err := ledger.Histories(ctx, u.DB, claims)
+	histories, err := ledger.Histories(ctx, u.db, claims)
 	for _, e := range slices.Concat(histories...) {
 		if e.Event == ledger.EventRolledBack && e.OrderRef == u.order.Ref && e.At.After(first) {
 			return errRolledBackSince
@@ -123,7 +123,7 @@ func (u sharedUse) requireNoRollbackSince(ctx context.Context, uses []Voucher, f
 
 // rollBack answers as check does if the order has no use to give back.
 func (u sharedUse) rollBack(ctx context.Context) (Voucher, error) {
-	first, err := once.Begin(ctx, u.DB, u.request)
+	first, err := u.begin(ctx)
 	if err != nil {
 		return Voucher{}, err
 	}
@@ -159,7 +159,7 @@ func (u sharedUse) giveBackAll(ctx context.Context, uses []Voucher, first time.T
 		if !first.IsZero() && v.RedeemedAt.After(first) {
 			return Voucher{}, errRedeemedSince
 		}
-		c, err := u.move(ctx, v.ID, u.order.Cause, u.order.giveBack(u.coupon.ID))
+		c, err := u.move(ctx, v.ID, u.order.giveBack(u.coupon.ID))
 		if err != nil {
 			return Voucher{}, err
 		}
@@ -192,6 +192,19 @@ func (u sharedUse) uses(ctx context.Context, own []ledger.Claim) (uses []Voucher
 		}
 	}
 	return uses, nil
+}
+
+// begin notes the request ahead of its changes. For a repeat it returns when the first copy came, and otherwise zero.
+func (u sharedUse) begin(ctx context.Context) (first time.Time, err error) {
+	if u.order.Key == "" {
+		return first, nil
+	}
+	return u.begun.Get(ctx, u.request)
+}
+
+// move puts one of the code's uses to a rule, whoever its user is.
+func (u sharedUse) move(ctx context.Context, id int64, rule ledger.Rule) (ledger.Claim, error) {
+	return claimOf(u.mover.move(ctx, ledger.Request{Claim: id, Cause: u.order.Cause, Rule: rule}))
 }
 
 func (u sharedUse) standing(uses []Voucher) (v Voucher, found bool) {

@@ -42,6 +42,16 @@ func Lock(ctx context.Context, tx pgx.Tx, coupon string) (*Writer, error) {
 	return &Writer{Layout: layout, tx: tx, progress: progress[coupon]}, err
 }
 
+// TryLock locks those of the coupons' layouts that are free, so that Lock will not wait for them. It returns the other coupons.
+func TryLock(ctx context.Context, tx pgx.Tx, coupons []string) (busy []string, err error) {
+	err = tx.QueryRow(ctx, `WITH free AS (SELECT coupon_id FROM layouts WHERE coupon_id = ANY($1) FOR NO KEY UPDATE SKIP LOCKED)
+		SELECT ARRAY(SELECT coupon_id FROM layouts WHERE coupon_id = ANY($1) EXCEPT SELECT coupon_id FROM free)`, coupons).Scan(&busy)
+	if err != nil {
+		return nil, fmt.Errorf("try to lock layouts: %w", err)
+	}
+	return busy, nil
+}
+
 // Raise starts the generation after seen's, with the given number of empty shards. It waits for the drains that are in flight. Later
 // drains reject any claim that is still queued from the old generation.
 func Raise(ctx context.Context, tx pgx.Tx, seen Layout, shards int) (*Writer, error) {

@@ -94,18 +94,6 @@ func Note[T any](ctx context.Context, db store.Querier, r Request, answer T) err
 	return nil
 }
 
-// Begin is for a change that takes several transactions. It notes the request ahead
-// of them, and for a repeat returns when the first copy came; otherwise zero.
-func Begin(ctx context.Context, db store.Querier, r Request) (first time.Time, err error) {
-	if err := Note(ctx, db, r, true); !errors.Is(err, ErrRepeat) {
-		return first, err
-	}
-	if err := db.QueryRow(ctx, `SELECT at FROM requests WHERE key = $1`, r.key).Scan(&first); err != nil {
-		return first, fmt.Errorf("look for an earlier request: %w", err)
-	}
-	return first, nil
-}
-
 // Do returns the request's earlier answer, or else that of work, which must call Note.
 func Do[T any](ctx context.Context, db store.Querier, r Request, work func() (T, error)) (answer T, repeat bool, err error) {
 	answer, repeat, err = Recall[T](ctx, db, r)

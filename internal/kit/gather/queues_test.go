@@ -1,0 +1,33 @@
+package gather
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestASlowQueueDelaysNoOtherAndAnIdleOneIsForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		proceed := make(chan struct{})
+		queues := NewQueues[string](time.Minute, func(_ context.Context, keys []string) ([]string, error) {
+			if keys[0] == "slow" {
+				<-proceed
+			}
+			return keys, nil
+		})
+		ask := func(key string) {
+			if value, err := queues.Get(t.Context(), key, key); value != key {
+				t.Errorf("%s gave %q, %v", key, value, err)
+			}
+		}
+		go ask("slow")
+		synctest.Wait()
+		ask("quick")
+		close(proceed)
+		synctest.Wait()
+		if len(queues.queues) != 0 {
+			t.Errorf("%d queues are left", len(queues.queues))
+		}
+	})
+}

@@ -1,0 +1,177 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/stock/oplog"
+	"doorbuster/internal/store"
+	"doorbuster/internal/store/once"
+)
+
+// Lock names a lock in PostgreSQL that a request needs. The zero Lock is none.
+type Lock struct {
+	kind   lockKind
+	coupon string // the coupon of the request's claim
+	user   string // for a balance
+	claim  int64  // for a claim
+}
+
+type lockKind int
+
+const (
+	claimLock   lockKind = iota + 1
+	turnLock             // for redeeming a use of a shared code
+	balanceLock          // for a refund
+	layoutLock           // for giving a unit back
+)
+
+// Sort returns what the lock has in common with the others of its kind in the same coupon.
+func (l Lock) Sort() Lock { return Lock{kind: l.kind, coupon: l.coupon} }
+
+// wait takes the lock as a transaction's first. A transaction that holds nothing while it waits keeps nobody else waiting.
+func (l Lock) wait(ctx context.Context, tx pgx.Tx) (err error) {
+	if l == (Lock{}) {
+		return nil
+	}
+	if _, err := tx.Exec(ctx, store.BeImpatient); err != nil {
+		return fmt.Errorf("limit the wait for a lock: %w", err)
+	}
+	switch l.kind {
+	case claimLock:
+		_, err = tx.Exec(ctx, `SELECT FROM claims WHERE id = $1 FOR NO KEY UPDATE`, l.claim)
+	case turnLock:
+		_, err = tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1, hashtext($2))`, store.AdvisoryTurn, couponTurn(l.coupon))
+	case balanceLock:
+		_, err = points.LockBalances(ctx, tx, []string{l.user})
+	case layoutLock:
+		_, err = oplog.Lock(ctx, tx, l.coupon)
+	}
+	if err != nil {
+		return fmt.Errorf("wait for a lock: %w", err)
+	}
+	return nil
+}
+
+// lockedClaims are the claims that a transaction has locked, and all that it knows in order to judge requests about them.
+type lockedClaims struct {
+	clock   time.Time
+	claims  map[int64]Claim
+	busy    map[int64]Lock       // the claims that other transactions have locked
+	codes   map[int64]hiddenCode // what each hold will show once it is paid for
+	earlier once.Earlier
+	tried   map[Lock]bool        // the further locks that were tried, and whether the transaction has got each
+	served  map[couponOrder]bool // the orders that were looked up, and whether each has a use of the shared code
+}
+
+type hiddenCode struct {
+	code    string
+	details map[string]string
+}
+
+// lockClaims locks those of the requests' claims that are free. It takes one round trip if all are.
+func lockClaims(ctx context.Context, tx pgx.Tx, requests []Request) (*lockedClaims, error) {
+	ids := columnOf(requests, func(r *Request) int64 { return r.Claim })
+	for i := range requests {
+		ids = append(ids, requests[i].Others...)
+	}
+	l := &lockedClaims{
+		claims: make(map[int64]Claim, len(ids)), busy: make(map[int64]Lock), codes: make(map[int64]hiddenCode),
+		tried: make(map[Lock]bool), served: make(map[couponOrder]bool),
+	}
+	var batch pgx.Batch
+	batch.Queue(`SELECT ` + planOnce)
+	batch.Queue(selectClaims+`WHERE c.id = ANY($1) FOR NO KEY UPDATE OF c SKIP LOCKED`, ids).Query(func(rows pgx.Rows) error {
+		claims, err := pgx.AppendRows(make([]Claim, 0, len(ids)), rows, scanClaim)
+		for i := range claims {
+			l.claims[claims[i].ID] = claims[i]
+		}
+		return err
+	})
+	var id int64
+	var hidden hiddenCode
+	queueRows(batch.Queue(`SELECT c.id, coalesce(k.code, ''), k.details FROM `+claimsWithCodes+`WHERE c.id = ANY($1) AND c.status || '' = 'held'`, ids),
+		[]any{&id, &hidden.code, &hidden.details}, func() { l.codes[id], hidden = hidden, hiddenCode{} })
+	l.earlier = once.QueueRecall(&batch, columnOf(requests, func(r *Request) once.Request { return r.Cause.Request }))
+	queueClock(&batch, &l.clock)
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return nil, fmt.Errorf("lock claims: %w", err)
+	}
+	return l, l.findBusy(ctx, tx, slices.DeleteFunc(ids, func(id int64) bool { return l.claims[id].ID != 0 }))
+}
+
+// findBusy tells the claims that were passed over because they are locked from those that do not exist.
+func (l *lockedClaims) findBusy(ctx context.Context, tx pgx.Tx, missed []int64) error {
+	if len(missed) == 0 {
+		return nil
+	}
+	busy := Lock{kind: claimLock}
+	rows, _ := tx.Query(ctx, `SELECT id, coupon_id FROM claims WHERE id = ANY($1)`, missed)
+	_, err := pgx.ForEachRow(rows, []any{&busy.claim, &busy.coupon}, func() error {
+		l.busy[busy.claim] = busy
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("look for locked claims: %w", err)
+	}
+	return nil
+}
+
+// wants are the locks that a hearing needs and nobody has tried, and the orders that it needs and nobody has looked up.
+type wants struct {
+	locks  []Lock
+	orders []couponOrder
+}
+
+func (w wants) empty() bool { return w.locks == nil && w.orders == nil }
+
+// try takes those of the wanted locks that are free, and then looks the orders up.
+func (l *lockedClaims) try(ctx context.Context, tx pgx.Tx, w wants) error {
+	for _, kind := range []struct {
+		lockKind
+		nameOf func(*Lock) string
+		try    func(context.Context, pgx.Tx, []string) (busy []string, err error)
+	}{
+		{turnLock, func(l *Lock) string { return couponTurn(l.coupon) }, tryTurns},
+		{balanceLock, func(l *Lock) string { return l.user }, points.TryBalances},
+		{layoutLock, func(l *Lock) string { return l.coupon }, oplog.TryLock},
+	} {
+		locks := slices.DeleteFunc(slices.Clone(w.locks), func(l Lock) bool { return l.kind != kind.lockKind })
+		if len(locks) == 0 {
+			continue
+		}
+		busy, err := kind.try(ctx, tx, slices.Compact(columnOf(locks, kind.nameOf)))
+		if err != nil {
+			return err
+		}
+		for i, lock := range locks {
+			l.tried[lock] = !slices.Contains(busy, kind.nameOf(&locks[i]))
+		}
+	}
+	if w.orders == nil {
+		return nil
+	}
+	for _, o := range w.orders {
+		l.served[o] = false
+	}
+	var batch pgx.Batch
+	queueServed(&batch, w.orders, l.served)
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return fmt.Errorf("look for the orders' uses of shared codes: %w", err)
+	}
+	return nil
+}
+
+func tryTurns(ctx context.Context, tx pgx.Tx, turns []string) (busy []string, err error) {
+	err = tx.QueryRow(ctx, `SELECT ARRAY(SELECT turn FROM unnest($2::text[]) turn WHERE NOT pg_try_advisory_xact_lock($1, hashtext(turn)))`,
+		store.AdvisoryTurn, turns).Scan(&busy)
+	if err != nil {
+		return nil, fmt.Errorf("try to take the turns of coupons: %w", err)
+	}
+	return busy, nil
+}
