@@ -1,37 +1,161 @@
+// Made by: go run ./tools/js -write
+declare function waits(entry?: Entry): boolean;
+declare class Belongings {
+    /** @param {Doorbuster} client @param {Extra[]} extras */
+    constructor(client: Doorbuster, extras: Extra[]);
+    /** @type {Map<string, Claim>} */
+    claims: Map<string, Claim>;
+    /** By coupon. @type {Map<string, Entry>} */
+    entries: Map<string, Entry>;
+    /** @type {Me["points"]} */
+    points: Me["points"];
+    /** @type {Set<string>} */
+    wishes: Set<string>;
+    /** @type {NonNullable<Me["inbox"]>} */
+    inbox: NonNullable<Me["inbox"]>;
+    /** @type {"loading" | "loaded" | "failed"} */
+    state: "loading" | "loaded" | "failed";
+    /** Where a stream must go on so that it misses nothing. */
+    place: {
+        id: string;
+    };
+    pace: Pace;
+    get reading(): boolean;
+    /** Reads everything afresh. Of readings that overlap, the last begun wins. */
+    read(): Promise<void>;
+    /** Keeps a request's answer. An event may have come before it, and is then the later word. @param {{claim?: Claim, entry?: Entry}} answer */
+    keep({ entry, claim }: {
+        claim?: Claim;
+        entry?: Entry;
+    }): void;
+    /** @param {string} coupon @param {boolean} wished */
+    keepWish(coupon: string, wished: boolean): void;
+    /** Applies a claim's event, and returns whether that has told all. @param {Claim} claim */
+    hearClaim(claim: Claim): boolean;
+    /** Applies an entry's event, and returns whether that has told all. Entering and withdrawing have no events. @param {EntryEvent} event */
+    hearEntry({ claim_id, ...entry }: EntryEvent): boolean;
+    /** Applies a notice's event, and returns whether the notice is new. @param {Notice} notice */
+    hearNotice(notice: Notice): boolean;
+    #private;
+}
+declare class Doorbuster {
+    /** @param {{url?: string, token?: Token | null, timeout?: number}} [options] url is by default where this script came from. */
+    constructor({ url, token, timeout }?: {
+        url?: string;
+        token?: Token | null;
+        timeout?: number;
+    });
+    url: string;
+    timeout: number;
+    /** Whether there is a token that has not been refused for good. */
+    signedIn: boolean;
+    /** The server's clock, in milliseconds. The device's own is used only until the first answer. */
+    now(): number;
+    /** Renews the token if it will soon expire. Each request does this too. */
+    keepSignedIn(): void;
+    /**
+     * Calls any route. It sends the request again for as long as that may help, and rejects with a Refusal.
+     * @template T
+     * @param {string} method @param {string} path @param {Options} [options]
+     * @returns {Promise<{status: number, headers: Headers, body: T}>}
+     */
+    request<T>(method: string, path: string, { body, headers, cache, ...options }?: Options): Promise<{
+        status: number;
+        headers: Headers;
+        body: T;
+    }>;
+    /** @template T @param {string} path @param {Options} [options] @returns {Promise<T>} */
+    get<T>(path: string, options?: Options): Promise<T>;
+    /** Sets the clock by statuses, and returns them. @template {Status} S @param {S[]} statuses */
+    learn<S extends Status>(statuses: S[]): S[];
+    /** Reads how a sale stands. That needs no token, and counts as no view. @param {string} coupon @param {Options} [options] @returns {Promise<Status>} */
+    status(coupon: string, options?: Options): Promise<Status>;
+    /**
+     * Counts a view for the shop's funnel. A user's view has the URL and the headers of their claim,
+     * so the browser sends that claim's preflight now, and not in the second in which the sale opens.
+     * @param {string} coupon
+     */
+    view(coupon: string): Promise<void>;
+    /**
+     * Claims one unit. After a passing Refusal, calling it again repeats the same claim.
+     * @param {string} coupon @param {Options} [options] @returns {Promise<Claim>}
+     */
+    claim(coupon: string, options?: Options): Promise<Claim>;
+    /** Enters a line, a raffle or a waiting list. @param {string} coupon @param {Options} [options] @returns {Promise<Entry>} */
+    enter(coupon: string, options?: Options): Promise<Entry>;
+    /** @param {string} coupon @param {Options} [options] @returns {Promise<Entry>} */
+    withdraw(coupon: string, options?: Options): Promise<Entry>;
+    /** All the user's claims, newest first. @param {Options} [options] @returns {Promise<Claim[]>} */
+    wallet(options?: Options): Promise<Claim[]>;
+    /** @param {Options} [options] @returns {Promise<Entry[]>} */
+    entries(options?: Options): Promise<Entry[]>;
+    /** Reads all of the user's claims and entries, with the extras. For most users that takes one request. @param {Extra[]} [extras] @param {Options} [options] @returns {Promise<Me>} */
+    me(extras?: Extra[], options?: Options): Promise<Me>;
+    /** Reads the shop's settings and words. @param {readonly string[]} [languages] @returns {Promise<Shop>} */
+    shop(languages?: readonly string[]): Promise<Shop>;
+    /**
+     * Follows the user's events until signal aborts. A new connection goes on where the last one ended. "reset" says to read
+     * everything afresh: it comes when there is no place to go on from, and now and then for as long as no stream is to be had.
+     * @param {(name: EventName, data: unknown) => void} hear @param {AbortSignal} [signal]
+     * @param {{id: string}} [place] The id to go on from, such as the last_event_id of me(). Each event moves it on.
+     */
+    follow(hear: (name: EventName, data: unknown) => void, signal?: AbortSignal, place?: {
+        id: string;
+    }): Promise<void>;
+    #private;
+}
+declare class Clock {
+    /** The time in milliseconds. The device's own clock is used only until the first answer. */
+    now(): number;
+    /** A reading can only be late, by the network or a cache, so the furthest ahead is the best. @param {string | null} time */
+    set(time: string | null): void;
+    #private;
+}
+export { Doorbuster };
+export { Shopper };
+export { inkOn, lastDay };
+export { Refusal, send, unlessRefused };
+export { jitter, poll, sleep };
+declare class Follower {
+    /** @param {Shopper} shopper @param {AbortSignal} [signal] */
+    constructor(shopper: Shopper, signal?: AbortSignal);
+    /** Has everything read again, as soon as that is in nobody's way. */
+    fellBehind(): void;
+    /** Starts a reading, if one is due. */
+    keepReading(): void;
+    /** Opens the stream or closes it, if that is due. */
+    keepStream(): void;
+    #private;
+}
 /**
  * Words a valid_until as the day that it ends, with a time only where it falls within the reader's day.
  * A day that ends at midnight UTC keeps its date where that is the next morning.
  * @param {string} until @param {string} [language]
  */
-export function lastDay(until: string, language?: string): string;
+declare function lastDay(until: string, language?: string): string;
+/** Black or white, whichever can be read on a colour like #1a7f64. @param {string} color */
+declare function inkOn(color: string): "#000" | "#fff";
 /** Lets a bug through, and swallows a refusal. @param {unknown} error */
-export function unlessRefused(error: unknown): void;
+declare function unlessRefused(error: unknown): void;
 /**
  * Sends one request, within a deadline.
  * @template T
- * @param {string} method @param {string | URL} url @param {{body?: object, headers?: Record<string, string>, timeout?: number}} [options]
+ * @param {string} method @param {string | URL} url @param {{body?: object, headers?: Record<string, string>, timeout?: number, cache?: RequestCache}} [options]
  * @returns {Promise<{status: number, headers: Headers, body: T}>}
  */
-export function send<T>(method: string, url: string | URL, { body, headers, timeout }?: {
+declare function send<T>(method: string, url: string | URL, { body, headers, timeout, cache }?: {
     body?: object;
     headers?: Record<string, string>;
     timeout?: number;
+    cache?: RequestCache;
 }): Promise<{
     status: number;
     headers: Headers;
     body: T;
 }>;
-/**
- * Runs step again and again while the page is visible, until signal aborts. A refusal only delays it.
- * @param {number} every @param {AbortSignal | null | undefined} signal @param {() => unknown} step @param {(refusal: Refusal) => void} [failed]
- */
-export function poll(every: number, signal: AbortSignal | null | undefined, step: () => unknown, failed?: (refusal: Refusal) => void): Promise<void>;
-/** Black or white, whichever can be read on a colour like #1a7f64. @param {string} color */
-export function inkOn(color: string): "#000" | "#fff";
-export function sleep(ms: number): Promise<any>;
-export function jitter(ms: number): number;
+declare const deadline: 6000;
 /** A problem that the API answered with. Status 0 means that no answer of the API's came. */
-export class Refusal extends Error {
+declare class Refusal extends Error {
     /** @param {number} status @param {{reason?: string, detail?: string, code?: string, field?: string} | null} [problem] @param {string | null} [retryAfter] */
     constructor(status: number, problem?: {
         reason?: string;
@@ -51,80 +175,70 @@ export class Refusal extends Error {
     /** Whether to send the same request again. Its outcome may be unknown. */
     get passing(): boolean;
 }
-export class Doorbuster {
-    /** @param {{url?: string, token?: Token | null, timeout?: number}} [options] url is by default where this script came from. */
-    constructor({ url, token, timeout }?: {
-        url?: string;
-        token?: Token | null;
-        timeout?: number;
-    });
-    url: string;
-    timeout: number;
-    /** Whether there is a token that has not been refused for good. */
-    signedIn: boolean;
-    /** The server's clock, in milliseconds. The device's own is used only until the first answer. */
-    now(): number;
-    /**
-     * Calls any route. It sends the request again for as long as that may help, and rejects with a Refusal.
-     * @template T
-     * @param {string} method @param {string} path @param {Options} [options]
-     * @returns {Promise<{status: number, headers: Headers, body: T}>}
-     */
-    request<T>(method: string, path: string, { body, headers, anonymous, tries, onDelay }?: Options): Promise<{
-        status: number;
-        headers: Headers;
-        body: T;
+declare class Login {
+    /** @param {Token} token @param {Clock} clock @param {number} timeout */
+    constructor(token: Token, clock: Clock, timeout: number);
+    given: boolean;
+    renewable: boolean;
+    /** The header for a request. @param {boolean} renew */
+    authorization(renew: boolean): Promise<{
+        Authorization: string;
     }>;
-    /** @template T @param {string} path @param {Options} [options] @returns {Promise<T>} */
-    get<T>(path: string, options?: Options): Promise<T>;
-    /** Sets the clock by statuses, and returns them. @template {Status} S @param {S[]} statuses */
-    learn<S extends Status>(statuses: S[]): S[];
-    /** Reads how a sale stands. That needs no token, and counts as no view. @param {string} coupon @param {Options} [options] @returns {Promise<Status>} */
-    status(coupon: string, options?: Options): Promise<Status>;
-    /** Counts a view for the shop's funnel. @param {string} coupon */
-    view(coupon: string): Promise<void>;
-    /**
-     * Claims one unit. After a passing Refusal, calling it again repeats the same claim.
-     * @param {string} coupon @param {Options} [options] @returns {Promise<Claim>}
-     */
-    claim(coupon: string, options?: Options): Promise<Claim>;
-    /** Enters a line, a raffle or a waiting list. @param {string} coupon @param {Options} [options] @returns {Promise<Entry>} */
-    enter(coupon: string, options?: Options): Promise<Entry>;
-    /** @param {string} coupon @param {Options} [options] @returns {Promise<Entry>} */
-    withdraw(coupon: string, options?: Options): Promise<Entry>;
-    /** All the user's claims, newest first. @param {Options} [options] @returns {Promise<Claim[]>} */
-    wallet(options?: Options): Promise<Claim[]>;
-    /** @param {Options} [options] @returns {Promise<Entry[]>} */
-    entries(options?: Options): Promise<Entry[]>;
-    /** Reads the shop's settings and words. @param {readonly string[]} [languages] @returns {Promise<Shop>} */
-    shop(languages?: readonly string[]): Promise<Shop>;
-    /**
-     * Follows the user's events until signal aborts. "reset" says to read everything afresh: it
-     * comes with each new connection, and in place of events for as long as none is to be had.
-     * @param {(name: "claim" | "entry" | "notice" | "points" | "reset", data: unknown) => void} hear @param {AbortSignal} [signal]
-     */
-    follow(hear: (name: "claim" | "entry" | "notice" | "points" | "reset", data: unknown) => void, signal?: AbortSignal): Promise<void>;
+    /** Replaces a token that will soon expire, so that no tap waits for that. If this fails, the old token serves until it is refused. */
+    renewAhead(): Promise<void>;
     #private;
 }
-/**
- * One person's view of a shop. It fires "change" whenever it has learnt something. What it says of a
- * deal or a claim is worked out from the present state each time, so nothing stays on show that has stopped being true.
- */
-export class Shopper extends EventTarget {
-    /** @param {Doorbuster} client @param {Shop} shop */
-    constructor(client: Doorbuster, shop: Shop);
+/** When to read a coupon's status again. @param {Pace} pace @param {Status} coupon @param {Entry} [entry] */
+declare function nextLook(pace: Pace, coupon: Status, entry?: Entry): number;
+/** Whether the coupon is about to open, or has only just. @param {Status} coupon @param {number} now */
+declare function isOpening(coupon: Status, now: number): boolean;
+/** When to read an entry that has no place yet. The draw itself sends no event, and may wait long for a public value. @param {Pace} pace @param {Status} coupon */
+declare function nextLookAtDraw(pace: Pace, coupon: Status): number;
+declare const quick: number;
+declare const slow: number;
+/** The readings of one thing. */
+declare class Pace {
+    /** When the last answer came. */
+    last: number;
+    /** A moment between two others, which stays the same until the next answer. @param {number} from @param {number} to */
+    between(from: number, to: number): number;
+    /** The end of a wait, which is lengthened by up to half. @param {number} wait */
+    after(wait: number, since?: number): number;
+    /** Whether a failure is too recent to ask again. */
+    get resting(): boolean;
+    /** @param {number} now */
+    answered(now: number): void;
+    /** Each failure in a row doubles the rest, unless the device knows that no request has left it. @param {Refusal} refusal */
+    failed(refusal: Refusal): void;
+    #private;
+}
+/** It fires "change" whenever it has learnt something. */
+declare class Shopper extends EventTarget {
+    /**
+     * @param {Doorbuster} client @param {Shop} shop
+     * @param {{extras?: Extra[], dealsOnly?: boolean}} [options] dealsOnly says that the page shows claims and entries only on their deals' cards.
+     */
+    constructor(client: Doorbuster, shop: Shop, { extras, dealsOnly }?: {
+        extras?: Extra[];
+        dealsOnly?: boolean;
+    });
     /** @type {Map<string, Status>} */
     coupons: Map<string, Status>;
-    /** @type {Map<string, Claim>} */
-    claims: Map<string, Claim>;
-    /** By coupon. @type {Map<string, Entry>} */
-    entries: Map<string, Entry>;
-    /** @type {"loading" | "loaded" | "failed"} */
-    wallet: "loading" | "loaded" | "failed";
-    /** What to read again when the user's things may have changed, beside claims and entries. @type {(() => Promise<unknown>)[]} */
+    /** What to read again when the user's things may have changed, beside their belongings. @type {(() => Promise<unknown>)[]} */
     readers: (() => Promise<unknown>)[];
+    /** The user's points, if they are among the extras or a reader keeps them here. @type {number | undefined} */
+    balance: number | undefined;
     client: Doorbuster;
     shop: Shop;
+    dealsOnly: boolean;
+    own: Belongings;
+    get claims(): Map<string, Claim>;
+    /** By coupon. */
+    get entries(): Map<string, Entry>;
+    get wallet(): "loading" | "loaded" | "failed";
+    get showsPoints(): boolean;
+    /** Whether a card says that the user has too few points, which the next credit would make untrue. */
+    get lacksPoints(): boolean;
     changed(): void;
     /** Keeps the user's things up to date until signal aborts. Each event of the stream is fired too. @param {AbortSignal} [signal] */
     follow(signal?: AbortSignal): Promise<void>;
@@ -135,6 +249,21 @@ export class Shopper extends EventTarget {
     /** Reads one coupon's status. @param {string} id */
     look(id: string): Promise<Status>;
     /**
+     * Reads the statuses of some deals now, and again as often as their cards need it, until signal aborts.
+     * @param {object} deals
+     * @param {() => string[]} deals.shown The coupons that are on show.
+     * @param {() => Promise<unknown>} deals.read Reads their statuses, through look or learn.
+     * @param {(refusal: Refusal) => void} deals.failed
+     * @param {boolean} [deals.grows] Whether a reading may find new deals, and so is worth it when all have ended.
+     * @param {AbortSignal} [signal]
+     */
+    watch({ shown, read, failed, grows }: {
+        shown: () => string[];
+        read: () => Promise<unknown>;
+        failed: (refusal: Refusal) => void;
+        grows?: boolean | undefined;
+    }, signal?: AbortSignal): Promise<void>;
+    /**
      * Does what a deal's button offers. It resolves to the outcome, or to nothing for a tap that does not count.
      * @param {string} id @param {"claim" | "enter" | "withdraw"} action
      * @returns {Promise<{claim?: Claim, entry?: Entry, refusal?: Refusal}>}
@@ -144,17 +273,11 @@ export class Shopper extends EventTarget {
         entry?: Entry;
         refusal?: Refusal;
     }>;
-    /** The user's points, if a reader keeps them here. @type {number | undefined} */
-    balance: number | undefined;
     /** The words for a key. n picks the plural. @param {string} key @param {Record<string, string | number>} [values] */
     say(key: string, values?: Record<string, string | number>): string;
     /** A time as the reader writes it. @param {string} time */
     date(time: string): string;
-    /**
-     * What to show of a claim.
-     * @param {Claim} claim
-     * @returns {Message & {label: string, code?: string, details: string[][], notes: string[], payURL?: string}}
-     */
+    /** What to show of a claim. @param {Claim} claim */
     describeClaim(claim: Claim): Message & {
         label: string;
         code?: string;
@@ -164,16 +287,16 @@ export class Shopper extends EventTarget {
     };
     /** What to show of a deal whose status has been read. @param {Status} coupon */
     describeDeal(coupon: Status): {
-        state: string;
+        button: string;
+        action: "claim" | "enter" | undefined;
+        resting: boolean;
+        message: Message | undefined;
+        state: "upcoming" | "open" | "paused" | "sold_out" | "ended";
         badge: string;
         price: string;
         supply: string;
         timer: string;
-        button: string;
-        action: "claim" | "enter" | undefined;
         mayWithdraw: boolean;
-        resting: boolean;
-        message: Message | undefined;
         claim: (Message & {
             label: string;
             code?: string;
@@ -184,6 +307,34 @@ export class Shopper extends EventTarget {
     };
     #private;
 }
+/** @param {Status} coupon @param {number} now @returns {Status["state"]} */
+declare function stateOf(coupon: Status, now: number): Status["state"];
+/** @param {Claim} claim @param {number} now @returns {Claim["status"] | "outdated"} */
+declare function statusOf(claim: Claim, now: number): Claim["status"] | "outdated";
+/**
+ * The status that a refusal has told, which spares a whole crowd of losers a reading.
+ * @param {Status} coupon @param {"sold_out" | "paused"} state @param {number} now @returns {Status}
+ */
+declare function refusedAs(coupon: Status, state: "sold_out" | "paused", now: number): Status;
+declare function reached(time: string | null | undefined, now: number): boolean;
+/**
+ * Calls hear for each frame, until the stream ends or signal aborts. It rejects with a Refusal if the stream does not open.
+ * @param {string} url
+ * @param {{headers: Record<string, string>, timeout: number, signal?: AbortSignal}} options
+ * @param {(frame: Record<string, string>) => void} hear A frame has an id, and may have an event and its data.
+ */
+declare function listen(url: string, { headers, timeout, signal }: {
+    headers: Record<string, string>;
+    timeout: number;
+    signal?: AbortSignal;
+}, hear: (frame: Record<string, string>) => void): Promise<void>;
+/**
+ * Runs step again and again while the page is visible, until signal aborts. A refusal only delays it.
+ * @param {number} every @param {AbortSignal | null | undefined} signal @param {() => unknown} step @param {(refusal: Refusal) => void} [failed]
+ */
+declare function poll(every: number, signal: AbortSignal | null | undefined, step: () => unknown, failed?: (refusal: Refusal) => void): Promise<void>;
+declare function sleep(ms: number): Promise<any>;
+declare function jitter(ms: number): number;
 export type Status = {
     id: string;
     name: string;
@@ -192,6 +343,7 @@ export type Status = {
     paused?: boolean | undefined;
     remaining: number;
     held: number;
+    hold_seconds?: number | undefined;
     points_cost: number;
     per_user_limit: number;
     starts_at: string | null;
@@ -206,6 +358,10 @@ export type Status = {
     entries_open_at?: string | undefined;
     entries_close_at?: string | undefined;
     now: string;
+    /**
+     * A Shopper sets this where it has taken the state from a refusal.
+     */
+    inferred?: boolean | undefined;
 };
 export type Claim = {
     /**
@@ -220,6 +376,7 @@ export type Claim = {
     reason?: string | undefined;
     expires_at?: string | undefined;
     valid_until?: string | undefined;
+    points?: number | undefined;
 };
 export type Entry = {
     id: string;
@@ -227,6 +384,36 @@ export type Entry = {
     status: "entered" | "waiting" | "won" | "lost" | "skipped" | "withdrawn";
     position?: number | null | undefined;
     reason?: string | null | undefined;
+    claim?: Claim | undefined;
+};
+export type EntryEvent = Entry & {
+    claim_id?: string;
+};
+export type Notice = {
+    id: string;
+    kind: string;
+    coupon_id: string;
+    text: string;
+    created_at: string;
+    read: boolean;
+};
+export type Extra = "points" | "wishes" | "inbox";
+/**
+ * All that a page shows of one user.
+ */
+export type Me = {
+    claims: Claim[];
+    entries: Entry[];
+    points?: {
+        balance: number;
+        used: boolean;
+    } | undefined;
+    wishes?: string[] | undefined;
+    inbox?: {
+        items: Notice[];
+        unread: number;
+    } | undefined;
+    last_event_id: string;
 };
 /**
  * What the shop has set, and the words of one language.
@@ -246,6 +433,7 @@ export type Shop = {
  * A function is asked again before its token expires, and when it is refused.
  */
 export type Token = string | ((renew: boolean) => string | Promise<string>);
+export type EventName = "claim" | "entry" | "notice" | "points" | "reset";
 export type Delay = "busy" | "offline" | "confirming";
 export type Message = {
     tone: "good" | "info" | "warn" | "bad" | "plain";
@@ -255,6 +443,49 @@ export type Options = {
     body?: object;
     headers?: Record<string, string>;
     anonymous?: boolean;
+    cache?: RequestCache;
     tries?: number;
     onDelay?: (why: Delay) => void;
 };
+declare class Wording {
+    /** @param {Shop} shop @param {() => number} now */
+    constructor(shop: Shop, now: () => number);
+    shop: Shop;
+    /** The words for a key. n picks the plural. @param {string} key @param {Record<string, string | number>} [values] */
+    say(key: string, values?: Record<string, string | number>): string;
+    /** A time as the reader writes it. @param {string} time */
+    date(time: string): string;
+    /**
+     * What to show of a claim.
+     * @param {Claim} claim
+     * @returns {Message & {label: string, code?: string, details: string[][], notes: string[], payURL?: string}}
+     */
+    claim(claim: Claim): Message & {
+        label: string;
+        code?: string;
+        details: string[][];
+        notes: string[];
+        payURL?: string;
+    };
+    /** What to show of a deal, to a user with these claims and this entry. @param {Status} coupon @param {Claim[]} claims @param {Entry} [entry] */
+    deal(coupon: Status, claims: Claim[], entry?: Entry): {
+        state: "upcoming" | "open" | "paused" | "sold_out" | "ended";
+        badge: string;
+        price: string;
+        supply: string;
+        timer: string;
+        button: string;
+        action: "claim" | "enter" | undefined;
+        mayWithdraw: boolean;
+        message: Message | undefined;
+        claim: (Message & {
+            label: string;
+            code?: string;
+            details: string[][];
+            notes: string[];
+            payURL?: string;
+        }) | undefined;
+    };
+    #private;
+}
+export {};

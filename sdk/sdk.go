@@ -5,5 +5,5 @@ import "embed"
 
 // Files are served under /sdk.
 //
-//go:embed doorbuster.js doorbuster.d.ts widget.js words
+//go:embed *.js doorbuster.d.ts words
 var Files embed.FS

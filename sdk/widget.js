@@ -7,7 +7,7 @@
   const { Doorbuster, Refusal, Shopper, inkOn, poll } = await import(from);
   /** @typedef {import("./doorbuster.js").Token} Token */
 
-  const [pollEvery, drawEvery] = [4000, 250];
+  const drawEvery = 250;
   const styles = new CSSStyleSheet();
   styles.replaceSync(`
     :host { display: block; }
@@ -104,7 +104,7 @@
       let visit = visits.get(key);
       if (!visit) {
         const [client, life] = [new Doorbuster({ token: given || (url && tokenAt(url)) }), new AbortController()];
-        const shopper = client.shop(this.lang ? [this.lang] : undefined).then((shop) => new Shopper(client, shop));
+        const shopper = client.shop(this.lang ? [this.lang] : undefined).then((shop) => new Shopper(client, shop, { dealsOnly: true }));
         shopper.then((ready) => ready.follow(life.signal));
         visits.set(key, (visit = { shopper, users: 0, life }));
       }
@@ -120,11 +120,14 @@
       const shopper = await this.#join(signal);
       if (signal.aborted) return;
       let trouble = "";
-      const read = () => shopper.look(id).then(() => (trouble = ""));
-      const failed = (/** @type {unknown} */ error) => {
-        if (!(error instanceof Refusal)) throw error;
-        trouble = shopper.say(error.passing ? "unreachable" : "refusal.not_found");
+      /** @type {Promise<void> | undefined} */
+      let viewed;
+      const read = async () => {
+        await shopper.look(id);
+        trouble = "";
+        viewed ??= shopper.client.view(id);
       };
+      const failed = (/** @type {{passing: boolean}} */ refusal) => (trouble = shopper.say(refusal.passing ? "unreachable" : "refusal.not_found"));
       const told = new Map();
       const draw = () => {
         this.#draw(shopper, id, trouble);
@@ -150,8 +153,7 @@
       this.#part("withdraw").addEventListener("click", () => tap("withdraw"), { signal });
       shopper.addEventListener("change", draw, { signal });
       poll(drawEvery / 2, signal, draw);
-      poll(pollEvery, signal, read, failed);
-      await read().then(() => shopper.client.view(id), failed);
+      await shopper.watch({ shown: () => [id], read, failed }, signal);
     }
 
     /** @param {InstanceType<typeof Shopper>} shopper */

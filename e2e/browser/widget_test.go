@@ -14,8 +14,6 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/app"
-	"doorbuster/internal/auth"
-	"doorbuster/internal/testbed"
 )
 
 // embedTheWidget serves the manual's HTML as a shop's page, on an origin of its own.
@@ -68,44 +66,5 @@ func embedTheWidget(t *testing.T, chromium context.Context) {
 	}
 	if !v.run(`getComputedStyle(document.querySelector("doorbuster-deal").shadowRoot.firstChild).borderRadius === "4px"`) {
 		t.Error("the page's variables do not style the widget")
-	}
-}
-
-func waitQuietly(t *testing.T, chromium context.Context) {
-	var script string
-	var tokens, preflights, wallets atomic.Int64
-	shop := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/my/token" {
-			_, _ = io.WriteString(w, `<!doctype html><script src="`+script+`"></script><doorbuster-deal coupon="soon" token-url="/my/token"></doorbuster-deal>`)
-			return
-		}
-		life := map[bool]time.Duration{true: 20 * time.Second, false: time.Hour}[tokens.Add(1) == 1]
-		token, _ := auth.SignToken(rig.JWTSecret, "ada", life, "", "")
-		_, _ = io.WriteString(w, token)
-	}))
-	origin := "http://" + shop.Listener.Addr().String()
-	v := newVisit(t, chromium, func(s *app.Settings) { s.CORSOrigins = []string{origin} })
-	for request, count := range map[string]*atomic.Int64{`^OPTIONS /v1/(me/claims|coupons/soon\?|coupons/soon$)`: &preflights, `^GET /v1/me/claims`: &wallets} {
-		v.gate.always(request, func(w http.ResponseWriter, r *http.Request) {
-			count.Add(1)
-			v.gate.proxy.ServeHTTP(w, r)
-		})
-	}
-	script, v.site = v.gate.URL+"/sdk/widget.js", origin
-	shop.Start()
-	t.Cleanup(shop.Close)
-
-	v.Sale("soon", startsIn(time.Hour), 1)
-	v.open("/")
-	v.see("Not open yet")
-	testbed.Eventually(t, "the wallet is read, and again once the stream is open", func() bool { return wallets.Load() >= 2 })
-	sent, read := preflights.Load(), wallets.Load()
-	testbed.Eventually(t, "the token is renewed, although no request needed it", func() bool { return tokens.Load() == 2 })
-	testbed.Eventually(t, "the wallet is read again", func() bool {
-		v.run(`document.dispatchEvent(new Event("visibilitychange"))`)
-		return wallets.Load() > read
-	})
-	if more := preflights.Load() - sent; more > 0 {
-		t.Errorf("polling and reading again took %d more preflights", more)
 	}
 }

@@ -4,26 +4,29 @@ package main
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"log"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 
+	"github.com/go-chi/chi/v5"
+
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/http/rest"
-	"doorbuster/sdk"
+	"doorbuster/internal/http/web"
 )
 
 const (
 	declarations = "sdk/doorbuster.d.ts"
 	maxGzipped   = 20_000
-	strict       = "--strict --target es2022 --module nodenext --lib es2023,dom,dom.iterable --skipLibCheck"
+	strict       = "--strict --target es2022 --module nodenext --lib es2023,dom,dom.iterable"
 )
 
 func main() {
@@ -39,37 +42,48 @@ func main() {
 	}
 }
 
+// checkSize measures the scripts as the API serves them.
 func checkSize() error {
-	var packed bytes.Buffer
-	for _, name := range []string{"doorbuster.js", "widget.js"} {
-		script, err := sdk.Files.ReadFile(name)
-		if err != nil {
-			return err
-		}
-		zipper := gzip.NewWriter(&packed)
-		_, _ = zipper.Write(script) // to memory
-		if err := zipper.Close(); err != nil {
-			return err
-		}
+	router := chi.NewRouter()
+	new(web.Pages).Mount(router)
+	size := 0
+	for _, path := range []string{"/sdk/doorbuster.js", "/sdk/widget.js"} {
+		request, answer := httptest.NewRequestWithContext(context.Background(), http.MethodGet, path, nil), httptest.NewRecorder()
+		request.Header.Set("Accept-Encoding", "gzip")
+		router.ServeHTTP(answer, request)
+		size += answer.Body.Len()
 	}
-	if packed.Len() > maxGzipped {
-		return fmt.Errorf("the client and the widget take %d bytes gzipped, and may take %d", packed.Len(), maxGzipped)
+	if size > maxGzipped {
+		return fmt.Errorf("the client and the widget take %d bytes gzipped, and may take %d", size, maxGzipped)
 	}
 	return nil
 }
 
 func checkScripts(dir string, write bool) error {
-	if err := copyInto(dir, "sdk/doorbuster.js", "sdk/widget.js"); err != nil {
+	scripts, _ := filepath.Glob("sdk/*.js") // the pattern is well formed
+	if err := copyInto(dir, scripts...); err != nil {
 		return err
 	}
-	if err := run(dir, "tsc "+strict+" --allowJs --checkJs --declaration --emitDeclarationOnly --outDir types doorbuster.js widget.js"); err != nil {
+	if err := os.RemoveAll(filepath.Join(dir, "types")); err != nil {
 		return err
 	}
-	made, err := os.ReadFile(filepath.Join(dir, "types", "doorbuster.d.ts"))
+	if err := run(dir, "tsc "+strict+" --skipLibCheck --allowJs --checkJs --declaration --emitDeclarationOnly --outDir types doorbuster.js widget.js"); err != nil {
+		return err
+	}
+	made, err := joinDeclarations(filepath.Join(dir, "types"))
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(dir, "joined.d.ts"), made, 0o600); err != nil {
+		return err
+	}
+	if err := run(dir, "tsc "+strict+" --noEmit joined.d.ts"); err != nil {
+		return err
+	}
 	kept, _ := os.ReadFile(declarations)
 	switch {
-	case err != nil || bytes.Equal(made, kept):
-		return err
+	case bytes.Equal(made, kept):
+		return nil
 	case write:
 		return os.WriteFile(declarations, made, 0o644)
 	}
@@ -89,7 +103,7 @@ func checkDescription(dir string) error {
 	if err := run(dir, "openapi-typescript openapi.json --output api.d.ts"); err != nil {
 		return err
 	}
-	return run(dir, "tsc "+strict+" --noEmit checkout.ts")
+	return run(dir, "tsc "+strict+" --skipLibCheck --noEmit checkout.ts")
 }
 
 func copyInto(dir string, paths ...string) error {

@@ -3,7 +3,7 @@
 import { h, update } from "../lib/dom.js";
 import { poll } from "../lib/http.js";
 import { card, toast } from "../lib/widgets.js";
-import { action, client, onChange, reader, say, shopper, state } from "./state.js";
+import { action, client, get, onChange, say, shopper } from "./state.js";
 
 const { lang, time_zone: timeZone } = shopper.shop;
 const monthName = new Intl.DateTimeFormat(lang, { month: "long", timeZone: "UTC" });
@@ -21,20 +21,27 @@ function calendar({ month, today, days }) {
     Array.from({ length }, (_, index) => day(index + 1)));
 }
 
+let shown; // this month's check-ins
+let begun = 0; // of readings that overlap, the last begun wins
+
+async function read() {
+  const mine = ++begun;
+  const month = await get("/v1/me/check-ins");
+  if (mine === begun) shown = month;
+}
+
 async function checkIn() {
   const { status, body } = await client.request("POST", "/v1/me/check-ins", { tries: 3 });
-  state.checkIns = body;
+  shown = body;
   if (status === 201) toast(say("check_in.earned", { n: body.points }));
   await shopper.refresh();
 }
 
 export function checkInCard() {
-  const read = reader("/v1/me/check-ins", (month) => (state.checkIns = month));
   const [streak, month, control] = [h("span"), h("div.padded"), action(say("check_in.button"), checkIn, ".small.primary")];
   shopper.readers.push(read);
-  poll(2000, null, () => state.checkIns?.today < shopDay.format(client.now()) && read());
+  poll(2000, null, () => shown?.today < shopDay.format(client.now()) && read());
   onChange(() => {
-    const shown = state.checkIns;
     if (!shown) return;
     update(streak, shown.streak ? say("check_in.streak", { n: shown.streak }) : say("check_in.earn", { n: shown.points }));
     update(control, say(shown.checked_in ? "check_in.done" : "check_in.button")).ariaDisabled = shown.checked_in ? "true" : null;

@@ -3,7 +3,7 @@
 import { h, icon, update } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { badge, notice, toast } from "../lib/widgets.js";
-import { action, client, say, shopper, state } from "./state.js";
+import { action, client, own, say, shopper } from "./state.js";
 import { claimExtras } from "./wallet.js";
 
 const views = new IntersectionObserver((entries) => {
@@ -14,9 +14,9 @@ const views = new IntersectionObserver((entries) => {
 });
 
 async function toggleWish(id) {
-  const wished = state.wishes.has(id);
+  const wished = own.wishes.has(id);
   await client.request(wished ? "DELETE" : "PUT", path`/v1/me/wishes/${id}`, { tries: 2 });
-  state.wishes[wished ? "delete" : "add"](id);
+  own.keepWish(id, !wished);
   toast(say(wished ? "wish.removed" : "wish.added"));
 }
 
@@ -44,7 +44,7 @@ export function deal(id) {
 
   function draw(note) {
     const coupon = shopper.coupons.get(id);
-    const [shown, wished] = [shopper.describeDeal(coupon), state.wishes.has(id)];
+    const [shown, wished] = [shopper.describeDeal(coupon), own.wishes.has(id)];
     offered = shown.action;
     update(head, badge(shown.state, shown.badge), h("small", note ?? crowd(coupon, shown.state)));
     update(text, h("h2", coupon.name), h("p.muted", coupon.description));

@@ -1,12 +1,11 @@
 // The list of deals, and the ways to look at it.
 
 import { fill, h, icon, update } from "../lib/dom.js";
-import { Refusal, poll, query, unlessRefused } from "../lib/http.js";
+import { Refusal, query, unlessRefused } from "../lib/http.js";
 import { button, empty } from "../lib/widgets.js";
 import { deal } from "./deal.js";
-import { action, client, look, onChange, parameters, readWishes, say, shopper, wordsFor } from "./state.js";
+import { action, client, get, look, onChange, parameters, say, shopper, wordsFor } from "./state.js";
 
-const pollEvery = 4000;
 const pageSize = 100;
 const radiusKM = 25;
 const locateTimeout = 15000;
@@ -58,20 +57,24 @@ async function near(most) {
   return { more, items: items.map((found) => ({ id: found.id, note: note(found) })) };
 }
 
+async function saved() {
+  return { items: shopper.learn((await get("/v1/me/wishes?limit=1000")).items) };
+}
+
 // Each shelf reads {items: [{id, note}], more}.
 const shelves = [
   parameters.has("coupon") && { name: "one", read: async () => ({ items: [await shopper.look(parameters.get("coupon"))] }) },
   { name: "all", read: allDeals },
   { name: "trending", read: trending },
   shopper.shop.nearby && { name: "near", symbol: "pin", read: near },
-  client.signedIn && { name: "saved", symbol: "heart", read: readWishes },
+  client.signedIn && { name: "saved", symbol: "heart", read: saved },
 ].filter(Boolean);
 
 export function showDeals(filters, place) {
   const cards = new Map();
   const [grid, foot] = [h("ul.deals"), h("div.stack", { role: "status" })];
   // While a shelf is on show no card leaves it or moves, and new ones come last: a tap must not land on another deal.
-  let shelf, notes, most;
+  let shelf, notes, most, watching;
 
   async function load() {
     const into = notes;
@@ -93,22 +96,19 @@ export function showDeals(filters, place) {
     return load();
   }
 
-  function fail(refusal) {
-    if (!(refusal instanceof Refusal)) throw refusal;
-    update(foot, wordsFor(refusal));
-  }
-
   function choose(chosen) {
     [shelf, notes, most] = [chosen, new Map(), pageSize];
     shelves.forEach((each, index) => (filters.children[index].ariaPressed = String(each === shelf)));
     fill(grid);
     fill(foot, h("p.muted", say("page.loading")));
-    load().catch((refusal) => chosen === shelf && fail(refusal));
+    watching?.abort();
+    const { signal } = (watching = new AbortController());
+    const failed = (refusal) => signal.aborted || update(foot, wordsFor(refusal));
+    shopper.watch({ shown: () => [...notes.keys()], read: load, failed, grows: shelf.name !== "one" }, signal);
   }
 
   onChange(() => notes.forEach((note, id) => cards.get(id).draw(note)));
   fill(filters, shelves.map((each) => button([each.symbol && icon(each.symbol), say(`shelf.${each.name}`)], () => choose(each), ".small")));
   fill(place, grid, foot);
   choose(shelves[0]);
-  poll(pollEvery, null, load, fail);
 }

@@ -6,7 +6,7 @@ import { button, notice } from "../lib/widgets.js";
 import { checkInCard } from "./checkin.js";
 import { showDeals } from "./deals.js";
 import { inboxCard } from "./inbox.js";
-import { client, forgetToken, onChange, readWishes, reader, say, shopper, state, user } from "./state.js";
+import { client, forgetToken, onChange, own, say, shopper, user } from "./state.js";
 import { walletCard } from "./wallet.js";
 
 const tickEvery = 250;
@@ -31,12 +31,8 @@ function signOut() {
 
 function greet() {
   const points = h("small.points");
-  shopper.readers.push(readWishes, reader("/v1/me/points?limit=1", (statement) => {
-    state.points = statement;
-    shopper.balance = statement.balance;
-  }));
   const priced = () => [...shopper.coupons.values()].some((coupon) => coupon.points_cost > 0);
-  onChange(() => update(points, state.points && (state.points.items.length > 0 || priced()) && say("points", { n: state.points.balance })));
+  onChange(() => update(points, own.points && (own.points.used || priced()) && say("points", { n: own.points.balance })));
   fill(account, h("p", h("strong", user), points), h("a.button.small.to-wallet", { href: "#mine" }, say("wallet.link")), button(say("sign_out"), signOut, ".small"));
 }
 

@@ -1,4 +1,4 @@
-// The shopper, as the client knows them, and what only this page shows besides.
+// The shopper, as the client knows them.
 
 import { Doorbuster, Shopper } from "../../../sdk/doorbuster.js";
 import { root } from "../lib/http.js";
@@ -35,29 +35,15 @@ export const forgetToken = () => sessionStorage.removeItem(tokenKey);
 export const user = token && nameIn(token);
 export const parameters = new URLSearchParams(location.search);
 export const client = new Doorbuster({ url: root, token });
-export const shopper = new Shopper(client, await client.shop(parameters.has("lang") ? [parameters.get("lang")] : undefined));
+const shop = await client.shop(parameters.has("lang") ? [parameters.get("lang")] : undefined);
+export const shopper = new Shopper(client, shop, { extras: ["points", "wishes", "inbox"] });
+export const { own } = shopper;
 export const say = (key, values) => shopper.say(key, values);
 export const onChange = (view) => shopper.addEventListener("change", view);
-
-export const state = { wishes: new Set(), inbox: { items: [], unread: 0 }, points: null, checkIns: null };
 
 // Readings are not retried, since the next is soon due. look sends no token, so that a CDN may answer.
 export const get = (url) => client.get(url, { tries: 1 });
 export const look = (url) => client.get(url, { tries: 1, anonymous: true });
-
-// reader returns a function that reads one part of the state. Of readings that overlap, the last begun wins.
-export function reader(url, keep) {
-  let begun = 0;
-  return async () => {
-    const mine = ++begun;
-    const value = await get(url);
-    if (mine === begun) keep(value);
-    shopper.changed();
-    return value;
-  };
-}
-
-export const readWishes = reader("/v1/me/wishes?limit=1000", ({ items }) => (state.wishes = new Set(shopper.learn(items).map(({ id }) => id))));
 
 export const wordsFor = (refusal) => notice("bad", (!refusal.passing && say(`refusal.${refusal.reason}`)) || say("unreachable"));
 

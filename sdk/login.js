@@ -1,0 +1,70 @@
+// The shopper's token, and its renewal.
+
+import { Refusal } from "./http.js";
+import { jitter, sleep } from "./timers.js";
+
+/** @import { Clock } from "./clock.js" */
+/** @import { Token } from "./types.js" */
+
+const shortestLife = 10000; // a token with less to live is not renewed ahead
+
+export class Login {
+  #token;
+  #clock;
+  #timeout;
+  /** @type {Promise<string> | undefined} */
+  #bearer;
+  /** When to ask for the next token, by the server's clock. */
+  #renewAt = Infinity;
+
+  /** @param {Token} token @param {Clock} clock @param {number} timeout */
+  constructor(token, clock, timeout) {
+    this.#token = token;
+    this.#clock = clock;
+    this.#timeout = timeout;
+    this.given = Boolean(token);
+    this.renewable = typeof token === "function";
+  }
+
+  /** The header for a request. @param {boolean} renew */
+  async authorization(renew) {
+    const source = this.#token;
+    if (renew || !this.#bearer) {
+      const late = sleep(this.#timeout).then(() => Promise.reject(new Refusal(0)));
+      this.#bearer = typeof source === "string" ? Promise.resolve(source) : Promise.race([(async () => source(renew))(), late]);
+      late.catch(() => {});
+      this.#bearer.then((token) => this.#planRenewal(token), () => {});
+    }
+    try {
+      return { Authorization: `Bearer ${await this.#bearer}` };
+    } catch {
+      this.#bearer = undefined;
+      throw new Refusal(0);
+    }
+  }
+
+  /** Picks a random moment late in a token's life, so that a crowd that got its tokens together does not renew them together. @param {string} token */
+  #planRenewal(token) {
+    const life = expiryOf(token) - this.#clock.now();
+    this.#renewAt = life > shortestLife ? this.#clock.now() + jitter(life * 0.6) : Infinity;
+  }
+
+  /** Replaces a token that will soon expire, so that no tap waits for that. If this fails, the old token serves until it is refused. */
+  async renewAhead() {
+    if (typeof this.#token !== "function" || this.#clock.now() < this.#renewAt) return;
+    this.#renewAt = Infinity;
+    const token = await this.#token(true);
+    if (!(expiryOf(token) > this.#clock.now())) return;
+    this.#bearer = Promise.resolve(token);
+    this.#planRenewal(token);
+  }
+}
+
+/** When a JWT expires, in milliseconds, or NaN if it does not say. @param {string} token */
+function expiryOf(token) {
+  try {
+    return JSON.parse(atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"))).exp * 1000;
+  } catch {
+    return NaN;
+  }
+}

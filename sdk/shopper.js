@@ -1,0 +1,242 @@
+// One person's view of a shop: the deals that they look at, their belongings, and their taps.
+
+import { Belongings } from "./belongings.js";
+import { Follower } from "./follower.js";
+import { Refusal, unlessRefused } from "./http.js";
+import { Pace, nextLook, quick, slow } from "./pace.js";
+import { refusedAs, stateOf } from "./state.js";
+import { poll } from "./timers.js";
+import { Wording } from "./wording.js";
+
+/** @import { Doorbuster } from "./client.js" */
+/** @import { Claim, Delay, Entry, Extra, Message, Shop, Status } from "./types.js" */
+
+const tick = 80; // how often the clock is looked at
+const tapRest = 1200; // a second tap sooner than this is half of a double tap
+
+/** It fires "change" whenever it has learnt something. */
+export class Shopper extends EventTarget {
+  /** @type {Map<string, Status>} */
+  coupons = new Map();
+  /** What to read again when the user's things may have changed, beside their belongings. @type {(() => Promise<unknown>)[]} */
+  readers = [];
+  /** The user's points, if they are among the extras or a reader keeps them here. @type {number | undefined} */
+  balance;
+  /** A refusal holds for as long as what it was about stays the same. @type {Map<string, {delay?: Delay | "sending", refusal?: Refusal, about?: string, restUntil?: number}>} */
+  #taps = new Map();
+  #wording;
+  /** @type {Follower | undefined} */
+  #follower;
+
+  /**
+   * @param {Doorbuster} client @param {Shop} shop
+   * @param {{extras?: Extra[], dealsOnly?: boolean}} [options] dealsOnly says that the page shows claims and entries only on their deals' cards.
+   */
+  constructor(client, shop, { extras = [], dealsOnly = false } = {}) {
+    super();
+    this.client = client;
+    this.shop = shop;
+    this.dealsOnly = dealsOnly;
+    this.own = new Belongings(client, extras);
+    this.#wording = new Wording(shop, () => client.now());
+  }
+
+  get claims() {
+    return this.own.claims;
+  }
+
+  /** By coupon. */
+  get entries() {
+    return this.own.entries;
+  }
+
+  get wallet() {
+    return this.own.state;
+  }
+
+  get showsPoints() {
+    return this.balance !== undefined;
+  }
+
+  /** Whether a card says that the user has too few points, which the next credit would make untrue. */
+  get lacksPoints() {
+    return this.showsPoints && [...this.#taps].some(([id, tap]) => tap.refusal?.reason === "insufficient_points" && tap.about === this.#about(id));
+  }
+
+  changed() {
+    this.#follower?.keepStream();
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /** Keeps the user's things up to date until signal aborts. Each event of the stream is fired too. @param {AbortSignal} [signal] */
+  follow(signal) {
+    const follower = (this.#follower = new Follower(this, signal));
+    poll(tick, signal, () => {
+      this.client.keepSignedIn();
+      follower.keepReading();
+      follower.keepStream();
+    });
+    document.addEventListener("visibilitychange", () => document.hidden || follower.fellBehind(), { signal });
+    return this.refresh();
+  }
+
+  /** Reads the user's things. */
+  async refresh() {
+    if (!this.client.signedIn) return this.changed();
+    const own = async () => {
+      await this.own.read();
+      this.balance = this.own.points?.balance ?? this.balance;
+    };
+    await Promise.all([own, ...this.readers].map((read) => read().catch(unlessRefused).then(() => this.changed())));
+  }
+
+  /** Keeps statuses, and returns them. @template {Status} S @param {S[]} statuses */
+  learn(statuses) {
+    for (const status of this.client.learn(statuses)) {
+      if (!(Date.parse(this.coupons.get(status.id)?.now ?? "") > Date.parse(status.now))) this.coupons.set(status.id, status);
+    }
+    return statuses;
+  }
+
+  /** Reads one coupon's status. @param {string} id */
+  async look(id) {
+    const [status] = this.learn([await this.client.status(id, { tries: 1 })]);
+    this.changed();
+    return status;
+  }
+
+  /**
+   * Reads the statuses of some deals now, and again as often as their cards need it, until signal aborts.
+   * @param {object} deals
+   * @param {() => string[]} deals.shown The coupons that are on show.
+   * @param {() => Promise<unknown>} deals.read Reads their statuses, through look or learn.
+   * @param {(refusal: Refusal) => void} deals.failed
+   * @param {boolean} [deals.grows] Whether a reading may find new deals, and so is worth it when all have ended.
+   * @param {AbortSignal} [signal]
+   */
+  async watch({ shown, read, failed, grows }, signal) {
+    const pace = new Pace();
+    let unsure = true; // until the first answer, and after a time out of sight, in which the device may have slept
+    const look = async () => {
+      try {
+        await read();
+        pace.answered(this.client.now());
+        unsure = false;
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        pace.failed(error);
+        failed(error);
+      }
+    };
+    const dueAt = () => {
+      const next = Math.min(...shown().map((id) => this.#nextLook(id, pace)));
+      return Math.min(next === Infinity && grows ? pace.after(slow) : next, unsure ? pace.after(quick) : Infinity);
+    };
+    document.addEventListener("visibilitychange", () => (unsure = true), { signal });
+    await look();
+    await poll(tick, signal, () => !pace.resting && this.client.now() >= dueAt() && look());
+  }
+
+  /** A tap's answer will tell more than a reading. @param {string} id @param {Pace} pace */
+  #nextLook(id, pace) {
+    const coupon = this.coupons.get(id);
+    return coupon && !this.#taps.get(id)?.delay ? nextLook(pace, coupon, this.entries.get(id)) : Infinity;
+  }
+
+  /**
+   * Does what a deal's button offers. It resolves to the outcome, or to nothing for a tap that does not count.
+   * @param {string} id @param {"claim" | "enter" | "withdraw"} action
+   * @returns {Promise<{claim?: Claim, entry?: Entry, refusal?: Refusal}>}
+   */
+  async tap(id, action) {
+    if (this.#resting(id)) return {};
+    const onDelay = (/** @type {Delay | "sending"} */ delay) => {
+      this.#taps.set(id, { delay });
+      this.changed();
+    };
+    onDelay("sending");
+    /** @type {{claim?: Claim, entry?: Entry, refusal?: Refusal}} */
+    const outcome = {};
+    try {
+      if (action === "claim") outcome.claim = await this.client.claim(id, { onDelay });
+      else outcome.entry = await this.client[action](id, { onDelay });
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      outcome.refusal = error;
+    }
+    const { claim, refusal } = outcome;
+    this.own.keep(outcome);
+    if (refusal) this.#learnFrom(id, refusal);
+    if (claim?.points && this.showsPoints) this.refresh();
+    this.#taps.set(id, { refusal, about: this.#about(id), restUntil: performance.now() + (refusal ? 0 : tapRest) });
+    this.changed();
+    return outcome;
+  }
+
+  /** Reads only what a refusal has put in doubt and has not told. @param {string} id @param {Refusal} refusal */
+  #learnFrom(id, refusal) {
+    const [coupon, reason] = [this.coupons.get(id), refusal.reason];
+    if (refusal.passing) {
+      // The tap may have counted. But the server is busy or away, so the reading that would tell must wait.
+      this.own.pace.failed(refusal);
+      this.#follower?.fellBehind();
+    } else if (coupon && (reason === "sold_out" || reason === "paused")) {
+      this.coupons.set(id, refusedAs(coupon, reason, this.client.now()));
+    } else {
+      this.look(id).catch(unlessRefused);
+      const ofUser = reason === "limit_reached" || reason === "wrong_state" || (reason === "insufficient_points" && this.showsPoints);
+      if (ofUser || refusal.status !== 409) this.refresh();
+    }
+  }
+
+  /** @param {string} id */
+  #resting(id) {
+    const tap = this.#taps.get(id);
+    return Boolean(tap?.delay) || performance.now() < (tap?.restUntil ?? 0);
+  }
+
+  /** @param {string} id */
+  #about(id) {
+    const coupon = this.coupons.get(id);
+    return [coupon && stateOf(coupon, this.client.now()), this.balance, ...[...this.claims.values()].map((claim) => claim.id + claim.status).sort()].join();
+  }
+
+  /** The words for a key. n picks the plural. @param {string} key @param {Record<string, string | number>} [values] */
+  say(key, values) {
+    return this.#wording.say(key, values);
+  }
+
+  /** A time as the reader writes it. @param {string} time */
+  date(time) {
+    return this.#wording.date(time);
+  }
+
+  /** What to show of a claim. @param {Claim} claim */
+  describeClaim(claim) {
+    return this.#wording.claim(claim);
+  }
+
+  /** What to show of a deal whose status has been read. @param {Status} coupon */
+  describeDeal(coupon) {
+    const deal = this.#wording.deal(coupon, [...this.claims.values()], this.entries.get(coupon.id));
+    const resting = this.#resting(coupon.id);
+    return {
+      ...deal,
+      button: this.#taps.get(coupon.id)?.delay ? this.say("sending") : deal.button,
+      action: resting ? undefined : deal.action,
+      resting,
+      message: this.#ofTap(coupon.id) ?? deal.message,
+    };
+  }
+
+  /** @param {string} id @returns {Message | undefined} */
+  #ofTap(id) {
+    const { delay, refusal, about, restUntil = 0 } = this.#taps.get(id) ?? {};
+    if (delay && delay !== "sending") return { tone: "info", text: this.say(`delay.${delay}`) };
+    if (!refusal || (about !== this.#about(id) && refusal.reason !== this.coupons.get(id)?.state)) return undefined;
+    // A sale can open again between two readings that both find it open.
+    const ofState = ["paused", "sold_out", "not_started", "ended"].includes(refusal.reason);
+    if (ofState && this.coupons.get(id)?.state === "open" && performance.now() > restUntil + 1500) return undefined;
+    return { tone: refusal.passing ? "bad" : "warn", text: (!refusal.passing && this.say(`refusal.${refusal.reason}`)) || this.say("refusal.unavailable") };
+  }
+}

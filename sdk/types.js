@@ -1,0 +1,87 @@
+// The shapes of what the API answers, and of what the client takes.
+
+/**
+ * @typedef {object} Status
+ * @property {string} id
+ * @property {string} name
+ * @property {string} description
+ * @property {"upcoming" | "open" | "paused" | "sold_out" | "ended"} state
+ * @property {boolean} [paused]
+ * @property {number} remaining
+ * @property {number} held
+ * @property {number} [hold_seconds]
+ * @property {number} points_cost
+ * @property {number} per_user_limit
+ * @property {string | null} starts_at
+ * @property {string | null} ends_at
+ * @property {string | null} valid_until
+ * @property {string} [next_round_at]
+ * @property {string} [round_started_at]
+ * @property {number} [round_limit]
+ * @property {"first_come" | "line" | "raffle" | "waitlist"} allocation
+ * @property {number} entrants
+ * @property {number} serving
+ * @property {string} [entries_open_at]
+ * @property {string} [entries_close_at]
+ * @property {string} now
+ * @property {boolean} [inferred] A Shopper sets this where it has taken the state from a refusal.
+ *
+ * @typedef {object} Claim
+ * @property {string} id Also the order number.
+ * @property {string} coupon_id
+ * @property {"pending" | "held" | "confirmed" | "redeemed" | "rejected" | "expired" | "cancelled"} status
+ * @property {string} claimed_at
+ * @property {string} [code]
+ * @property {Record<string, string>} [details]
+ * @property {string} [reason]
+ * @property {string} [expires_at]
+ * @property {string} [valid_until]
+ * @property {number} [points]
+ *
+ * @typedef {object} Entry
+ * @property {string} id
+ * @property {string} coupon_id
+ * @property {"entered" | "waiting" | "won" | "lost" | "skipped" | "withdrawn"} status
+ * @property {number | null} [position]
+ * @property {string | null} [reason]
+ * @property {Claim} [claim]
+ *
+ * @typedef {Entry & {claim_id?: string}} EntryEvent
+ *
+ * @typedef {object} Notice
+ * @property {string} id
+ * @property {string} kind
+ * @property {string} coupon_id
+ * @property {string} text
+ * @property {string} created_at
+ * @property {boolean} read
+ *
+ * @typedef {"points" | "wishes" | "inbox"} Extra
+ *
+ * @typedef {object} Me All that a page shows of one user.
+ * @property {Claim[]} claims
+ * @property {Entry[]} entries
+ * @property {{balance: number, used: boolean}} [points]
+ * @property {string[]} [wishes]
+ * @property {{items: Notice[], unread: number}} [inbox]
+ * @property {string} last_event_id
+ *
+ * @typedef {object} Shop What the shop has set, and the words of one language.
+ * @property {string} lang
+ * @property {Record<string, string | Record<string, string>>} words
+ * @property {string} name
+ * @property {string} color
+ * @property {string} pay_url
+ * @property {string} sign_in_url
+ * @property {string} time_zone
+ * @property {boolean} check_in
+ * @property {boolean} nearby
+ *
+ * @typedef {string | ((renew: boolean) => string | Promise<string>)} Token A function is asked again before its token expires, and when it is refused.
+ * @typedef {"claim" | "entry" | "notice" | "points" | "reset"} EventName
+ * @typedef {"busy" | "offline" | "confirming"} Delay
+ * @typedef {{tone: "good" | "info" | "warn" | "bad" | "plain", text: string}} Message
+ * @typedef {{body?: object, headers?: Record<string, string>, anonymous?: boolean, cache?: RequestCache, tries?: number, onDelay?: (why: Delay) => void}} Options
+ */
+
+export {};

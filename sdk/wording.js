@@ -1,0 +1,142 @@
+// Puts deals and claims into the shopper's words. All is worked out from the present
+// state each time, so nothing stays on show that has stopped being true.
+
+import { waits } from "./belongings.js";
+import { lastDay } from "./format.js";
+import { reached, stateOf, statusOf } from "./state.js";
+
+/** @import { Claim, Entry, Message, Shop, Status } from "./types.js" */
+
+/** A cancelled claim whose code was shown still counts toward the limit. @param {Claim} claim */
+const counts = (claim) => !["rejected", "expired", "cancelled"].includes(claim.status) || Boolean(claim.code);
+
+export class Wording {
+  #now;
+
+  /** @param {Shop} shop @param {() => number} now */
+  constructor(shop, now) {
+    this.shop = shop;
+    this.#now = now;
+  }
+
+  /** The words for a key. n picks the plural. @param {string} key @param {Record<string, string | number>} [values] */
+  say(key, values = {}) {
+    const { lang, words } = this.shop;
+    const forms = words[key] ?? "";
+    const text = typeof forms === "string" ? forms : (forms[new Intl.PluralRules(lang).select(Number(values.n))] ?? forms.other);
+    return text.replace(/\{(\w+)\}/g, (_, name) => (values[name] ?? "").toLocaleString(lang));
+  }
+
+  /** A time as the reader writes it. @param {string} time */
+  date(time) {
+    return new Date(time).toLocaleString(this.shop.lang, { dateStyle: "medium", timeStyle: "short" });
+  }
+
+  /** @param {string | null | undefined} time */
+  #reached(time) {
+    return reached(time, this.#now());
+  }
+
+  /** @param {string} until */
+  #countdown(until) {
+    const seconds = Math.max(0, Math.ceil((Date.parse(until) - this.#now()) / 1000));
+    const [n, clock] = [Math.floor(seconds / 86400), new Date(seconds * 1000).toISOString().slice(11, 19)];
+    return n ? this.say("days", { n, clock }) : clock;
+  }
+
+  /**
+   * What to show of a claim.
+   * @param {Claim} claim
+   * @returns {Message & {label: string, code?: string, details: string[][], notes: string[], payURL?: string}}
+   */
+  claim(claim) {
+    const status = statusOf(claim, this.#now());
+    /** @type {Record<string, Message["tone"]>} */
+    const tones = { pending: "info", held: "good", confirmed: "good", redeemed: "plain" };
+    const [usable, held] = [status === "confirmed", status === "held"];
+    const notes = [
+      held && claim.expires_at && this.say("pay_within", { time: this.#countdown(claim.expires_at) }),
+      (held || (usable && !claim.code)) && this.say("order_number", { id: claim.id }),
+      usable && claim.valid_until && this.say("valid_until", { time: lastDay(claim.valid_until, this.shop.lang) }),
+    ];
+    return {
+      tone: tones[status] ?? "warn",
+      label: this.say(`status.${status}`) || status,
+      text: (status === "rejected" && this.say(`refusal.${claim.reason}`)) || this.say(usable && claim.code ? "claim.code" : `claim.${status}`, { code: claim.code ?? "" }),
+      code: usable ? claim.code : undefined,
+      details: usable ? Object.entries(claim.details ?? {}) : [],
+      notes: notes.filter((note) => typeof note === "string"),
+      payURL: (held && this.shop.pay_url.replaceAll("{claim}", claim.id).replaceAll("{coupon}", claim.coupon_id)) || undefined,
+    };
+  }
+
+  /** What to show of a deal, to a user with these claims and this entry. @param {Status} coupon @param {Claim[]} claims @param {Entry} [entry] */
+  deal(coupon, claims, entry) {
+    const state = stateOf(coupon, this.#now());
+    const own = claims.filter((claim) => claim.coupon_id === coupon.id).sort((a, b) => Date.parse(b.claimed_at) - Date.parse(a.claimed_at));
+    if (entry?.status === "withdrawn") entry = undefined;
+    const claim = own.length ? this.claim(own[0]) : undefined;
+    const [button, action] = this.#offer(coupon, state, own.filter(counts), entry);
+    return {
+      state,
+      badge: this.say(`state.${state}`),
+      price: coupon.points_cost ? this.say("price", { n: coupon.points_cost }) : "",
+      supply: this.#supply(coupon, state),
+      timer: this.#timer(coupon, state),
+      button,
+      action,
+      mayWithdraw: waits(entry),
+      message: waits(entry) || !claim ? this.#place(coupon, state, entry) : claim,
+      claim,
+    };
+  }
+
+  /** @param {Status} coupon @param {Status["state"]} state */
+  #supply({ held, remaining, next_round_at }, state) {
+    if (state === "sold_out") return held ? this.say("unpaid", { n: held }) : "";
+    if (state === "ended" || (next_round_at && !remaining)) return "";
+    return this.say(state === "upcoming" ? "on_offer" : "left", { n: remaining });
+  }
+
+  /** @param {Status} coupon @param {Status["state"]} state */
+  #timer(coupon, state) {
+    const opens = coupon.next_round_at ?? coupon.starts_at;
+    if (state === "upcoming" && opens) return this.say(coupon.paused ? "paused_ahead" : "opens_in", { time: this.#countdown(opens) });
+    if (state === "sold_out" && coupon.next_round_at) return this.say("next_round", { time: this.#countdown(coupon.next_round_at) });
+    return state === "open" && coupon.ends_at ? this.say("ends_in", { time: this.#countdown(coupon.ends_at) }) : "";
+  }
+
+  /**
+   * @param {Status} coupon @param {Status["state"]} state @param {Claim[]} own @param {Entry} [entry]
+   * @returns {[label: string, action?: "claim" | "enter"]}
+   */
+  #offer(coupon, state, own, entry) {
+    const { allocation, round_started_at: round = "" } = coupon;
+    const drawn = allocation === "line" || allocation === "raffle";
+    const ofRound = this.#reached(coupon.next_round_at) ? [] : own.filter((claim) => Date.parse(claim.claimed_at) >= Date.parse(round));
+    if (own.length >= (drawn ? 1 : coupon.per_user_limit) || ofRound.length >= (coupon.round_limit ?? Infinity)) {
+      return [this.say(own.every((claim) => claim.status === "cancelled") ? "offer.used_up" : "offer.in_wallet")];
+    }
+    if (waits(entry)) return [this.say("offer.entered")];
+    if (state !== "ended" && (drawn || (allocation === "waitlist" && state === "sold_out" && !entry))) {
+      if (entry) return [this.say("offer.had_turn")];
+      if (this.#reached(coupon.entries_close_at)) return [this.say("offer.entries_closed")];
+      if (coupon.entries_open_at && !this.#reached(coupon.entries_open_at)) return [this.say("offer.entries_later")];
+      return [this.say(`offer.${allocation}`), "enter"];
+    }
+    if (state !== "open") return [this.say(`offer.${state}`)];
+    return [this.say(`offer.${own.length ? "another" : "claim"}${coupon.points_cost ? "_for" : ""}`, { n: coupon.points_cost }), "claim"];
+  }
+
+  /** @param {Status} coupon @param {Status["state"]} state @param {Entry} [entry] @returns {Message | undefined} */
+  #place(coupon, state, entry) {
+    if (!entry) return undefined;
+    if (entry.status === "entered" && state !== "upcoming") return { tone: "info", text: this.say("entry.drawing") };
+    const position = entry.position ?? 0;
+    const n = Math.max(0, position - coupon.serving - 1);
+    const parts = entry.status === "waiting"
+      ? [this.say("entry.waiting", { position }), this.say(n ? "entry.ahead" : "entry.next", { n }), state === "sold_out" ? this.say("entry.sold_out") : ""]
+      : [this.say(`entry.${entry.status}`), entry.status === "skipped" ? this.say(`refusal.${entry.reason}`) : ""];
+    return { tone: waits(entry) ? "info" : entry.status === "won" ? "good" : "warn", text: parts.join(" ").trim() };
+  }
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+)
+
+var (
+	// importLine also matches the lines by which the entry module passes on types, which stay exported where they are declared.
+	importLine   = regexp.MustCompile(`(?m)^(import .*|export type \w+ = import\(.*|export \{\};)\n`)
+	origin       = regexp.MustCompile(` from "\./\w+\.js"|import\("\./\w+\.js"\)\.`)
+	exportedName = regexp.MustCompile(`(?m)^export (class|function|const) `)
+)
+
+// joinDeclarations makes one file of the modules' declarations, as the API makes one of the modules.
+// It exports the types, and those values that the entry module exports.
+func joinDeclarations(dir string) ([]byte, error) {
+	names, _ := filepath.Glob(filepath.Join(dir, "*.d.ts")) // the pattern is well formed
+	joined := []byte("// Made by: go run ./tools/js -write\n")
+	for _, name := range names {
+		if filepath.Base(name) == "widget.d.ts" {
+			continue
+		}
+		text, err := os.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		text = origin.ReplaceAll(importLine.ReplaceAll(text, nil), nil)
+		joined = append(joined, exportedName.ReplaceAll(text, []byte("declare $1 "))...)
+	}
+	return append(joined, "export {};\n"...), nil
+}
