@@ -32,21 +32,26 @@ func Restock(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, spans []stock.Sp
 
 // Loosen returns those of some loose units whose batches are online. The others return
 // when their batch next goes online, or go the way of the rest if it is deleted.
+// Spans that follow each other in one batch are joined, since Redis sells one long span faster than many short ones.
 func Loosen(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, spans []stock.Span) (online []stock.Span, err error) {
 	firsts, _ := stock.Bounds(spans)
 	var deleted []stock.Span
 	var n int
+	var batchStart int64
 	var isOnline, isDeleted bool
 	rows, _ := tx.Query(ctx, `
-		SELECT s.n - 1, b.online, b.deleted_at IS NOT NULL
+		SELECT s.n - 1, b.first_unit, b.online, b.deleted_at IS NOT NULL
 		FROM unnest($2::bigint[]) WITH ORDINALITY AS s (first, n),
 		LATERAL (SELECT * FROM batches WHERE coupon_id = $1 AND first_unit <= s.first ORDER BY first_unit DESC LIMIT 1) b`,
 		ops.Coupon, firsts)
-	_, err = pgx.ForEachRow(rows, []any{&n, &isOnline, &isDeleted}, func() error {
-		if isOnline {
-			online = append(online, spans[n])
-		} else if isDeleted {
-			deleted = append(deleted, spans[n])
+	_, err = pgx.ForEachRow(rows, []any{&n, &batchStart, &isOnline, &isDeleted}, func() error {
+		switch span, last := spans[n], len(online)-1; {
+		case isOnline && last >= 0 && online[last].Last()+1 == span.First && span.First != batchStart:
+			online[last].Count += span.Count
+		case isOnline:
+			online = append(online, span)
+		case isDeleted:
+			deleted = append(deleted, span)
 		}
 		return nil
 	})

@@ -1,8 +1,10 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
@@ -147,6 +149,7 @@ func giveBack(ctx context.Context, tx pgx.Tx, ops *oplog.Writer, claims []Claim)
 	}
 	ops.Free(freed)
 	ops.DropPlaces(places)
+	slices.SortFunc(spans, func(a, b stock.Span) int { return cmp.Compare(a.First, b.First) })
 	spans, err := retire(ctx, tx, ops.Coupon, spans)
 	if err != nil {
 		return err
