@@ -243,3 +243,17 @@ func TestTwoAPIsCancelOneCouponsClaimsTogether(t *testing.T) {
 	s.awaitStock("tv", n, 0)
 	s.WantSound("tv")
 }
+
+func TestUnitsThatComeBackTogetherStayInTheirOwnBatches(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.Work()
+	s.Sale("tv", `"kind": "counted", "hold_seconds": 600, "shards": 1`, 3)
+	s.Admin().Post("/v1/admin/coupons/tv/batches?online=true", `{"quantity": 2}`).Want(http.StatusCreated)
+	s.claimAll("tv", 5)
+	s.exec(`UPDATE claims SET expires_at = now()`)
+	s.awaitStock("tv", 5, 0)
+	s.Admin().Patch("/v1/admin/coupons/tv/batches/2", `{"online": false}`).Want(http.StatusOK)
+	equal(t, "available", s.stock("tv").Available, 3)
+	s.WantSound("tv")
+}
