@@ -4,10 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"runtime"
-	"slices"
 	"time"
-
-	"github.com/prometheus/procfs"
 
 	"doorbuster/internal/cli/client"
 	"doorbuster/internal/stock"
@@ -94,21 +91,11 @@ func (s *site) readRate(path string, n int) float64 {
 	return rate(n, t.Elapsed)
 }
 
-// load returns the cores that the servers and a worker keep busy. It needs Linux's /proc.
+// load returns the cores that the servers and a worker keep busy.
 func (s *site) load(worker *server) float64 {
-	const ticksPerSecond = 100
-	busy := func() (ticks int) {
-		for _, process := range must(procfs.AllProcs()) {
-			stat, err := process.Stat() // it may have ended, and then counts with its parent
-			if err == nil && (stat.PPID == s.postgresPID || slices.Contains([]int{worker.pid, s.server.PID(), s.postgresPID}, stat.PID)) {
-				ticks += int(stat.UTime+stat.STime) + stat.CUTime + stat.CSTime
-			}
-		}
-		return ticks
-	}
-	before := busy()
+	before := s.cpuSeconds(worker)
 	time.Sleep(idleTime)
-	return float64(busy()-before) / ticksPerSecond / idleTime.Seconds()
+	return (s.cpuSeconds(worker) - before) / idleTime.Seconds()
 }
 
 // restartRedis returns the time from its first answer until a claim wins and the public list answers.

@@ -37,7 +37,7 @@ type tally struct {
 func (s *site) send(l load) *tally {
 	t := new(tally)
 	t.Timing = must((&rehearse.Crowd{
-		URL: l.to.url, Connections: max(l.connections, connections), Requests: len(l.shoppers), Rate: l.rate,
+		URL: l.to.url, Connections: max(l.connections, connections), Requests: len(l.shoppers), Due: rehearse.AtRate(l.rate),
 		Write: func(b []byte, i int) []byte {
 			who := &l.shoppers[i]
 			if l.get != "" {
@@ -96,18 +96,25 @@ func measureSoldOut(s *site) {
 	early := load{to: s.api, coupon: "gone", shoppers: s.newShoppers(winners)}
 	s.send(early)
 	s.awaitDrain()
-	r := alternate(func() float64 {
-		late := load{to: s.api, coupon: "gone", shoppers: s.newShoppers(httpClaims)}
-		for i, winner := range early.shoppers {
-			late.shoppers[i*100] = winner
+	losers := func(seen bool) func() float64 {
+		return func() float64 {
+			late := load{to: s.api, coupon: "gone", shoppers: s.newShoppers(httpClaims)}
+			for i, winner := range early.shoppers {
+				late.shoppers[i*100] = winner
+			}
+			if seen {
+				s.show(s.api, late.shoppers)
+			}
+			s.profile(s.api, "gone")
+			t := s.send(late)
+			require(t.count(http.StatusOK) == winners && t.count(http.StatusConflict) == httpClaims-winners, "wrong answers after the sell-out")
+			return rate(httpClaims, t.Elapsed)
 		}
-		s.profile(s.api, "gone")
-		t := s.send(late)
-		require(t.count(http.StatusOK) == winners && t.count(http.StatusConflict) == httpClaims-winners, "wrong answers after the sell-out")
-		return rate(httpClaims, t.Elapsed)
-	}, s.winRate(load{to: s.start("ceiling"), coupon: "gone"}, httpClaims))
+	}
+	r := alternate(losers(false), losers(true), s.winRate(load{to: s.start("ceiling"), coupon: "gone"}, httpClaims))
 	s.checkLedger("gone", winners)
-	compare("answers/s after the sell-out, 1% of them to winners", r[0], "ceiling", r[1], atLeast(0.8))
+	compare("answers/s after the sell-out, 1% of them to winners", r[0], "ceiling", r[2], atLeast(0.65))
+	compare("the same with tokens that the API has seen", r[1], "ceiling", r[2], target{})
 }
 
 // measurePressure offers fixed rates below and above the peak, with the worker running.

@@ -8,11 +8,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
 
 	"doorbuster/e2e/release"
 	"doorbuster/internal/app"
@@ -117,4 +120,20 @@ func (s *site) profile(v *server, name string) {
 			check(os.WriteFile(filepath.Join(*profiles, fmt.Sprint(name, ".prof")), must(io.ReadAll(body)), 0o600))
 		}
 	}()
+}
+
+// cpuSeconds returns the CPU time that Redis, PostgreSQL and the given programs have used. It needs Linux's /proc.
+func (s *site) cpuSeconds(programs ...*server) float64 {
+	const ticksPerSecond = 100
+	pids, ticks := []int{s.server.PID(), s.postgresPID}, 0
+	for _, program := range programs {
+		pids = append(pids, program.pid)
+	}
+	for _, process := range must(procfs.AllProcs()) {
+		stat, err := process.Stat() // it may have ended, and then counts with its parent
+		if err == nil && (stat.PPID == s.postgresPID || slices.Contains(pids, stat.PID)) {
+			ticks += int(stat.UTime+stat.STime) + stat.CUTime + stat.CSTime
+		}
+	}
+	return float64(ticks) / ticksPerSecond
 }

@@ -21,7 +21,6 @@ import (
 
 const (
 	issuer, audience = "https://login.shop.example/", "https://sale.shop.example"
-	crowdSize        = 100_000
 	unseenClaims     = 20_000
 )
 
@@ -39,7 +38,7 @@ var provider = sync.OnceValue(func() (l login) {
 		set.Keys = append(set.Keys, must(jwkset.NewJWKFromKey(key.Public(), options)).Marshal())
 		return signCrowd(method, key, n)
 	}
-	l.rs256 = crowd(jwt.SigningMethodRS256, must(rsa.GenerateKey(rand.Reader, 2048)), crowdSize)
+	l.rs256 = crowd(jwt.SigningMethodRS256, must(rsa.GenerateKey(rand.Reader, 2048)), httpClaims)
 	l.es256 = crowd(jwt.SigningMethodES256, must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), httpClaims)
 	l.keys = must(json.Marshal(set))
 	return l
@@ -102,7 +101,7 @@ func measureTokens(s *site) {
 		}
 	}
 	r := alternate(side(signCrowd(jwt.SigningMethodHS256, []byte(jwtSecret), httpClaims), true),
-		side(l.rs256[:httpClaims], true), side(l.rs256[:unseenClaims], false), side(l.es256, true), side(l.es256[:unseenClaims], false))
+		side(l.rs256, true), side(l.rs256[:unseenClaims], false), side(l.es256, true), side(l.es256[:unseenClaims], false))
 	compare("HTTP claims/s until the last is in the ledger, RS256 tokens seen before", r[1], "HS256", r[0], atLeast(0.9))
 	for i, what := range []string{"new RS256 tokens", "ES256 tokens seen before", "new ES256 tokens"} {
 		compare("the same with "+what, r[2+i], "HS256", r[0], target{})

@@ -147,7 +147,7 @@ func TestRehearsalsOfEachAllocation(t *testing.T) {
 	for _, allocation := range []string{"raffle", "waitlist"} {
 		outcome, err := rehearse.Sale{
 			Admin: client.New(d.URL, rig.AdminKey), ServiceKey: rig.ServiceKey, Codes: 20, Users: 50, Connections: 8, Shards: 2,
-			Allocation: allocation, Progress: func(string, int) {},
+			Allocation: allocation, Progress: func(string, int, int) {},
 		}.Run(t.Context())
 		if err != nil || !outcome.Sound() || outcome.Recorded != 20 || outcome.Answers[rehearse.Entered] != 50 {
 			t.Errorf("%s: %+v, %v", allocation, outcome, err)

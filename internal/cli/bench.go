@@ -35,21 +35,28 @@ func benchCommand() *cobra.Command {
 	flags.Lookup("reveal").Hidden = true
 	flags.StringVar(&sale.Allocation, "allocation", coupon.FirstCome, "first_come; or line, raffle or waitlist, whose users enter and are then served")
 	flags.Float64Var(&sale.Rate, "rate", 0, "requests a second; 0 for as many as the API takes")
+	flags.DurationVar(&sale.Visit, "visit", 0, "replay all that the widget requests, for this long before the opening and after it")
+	flags.Lookup("visit").NoOptDefVal = "1m"
+	flags.StringVar(&sale.Origin, "origin", "https://shop.example", "with --visit: the origin of the page that shows the widget")
+	cmd.MarkFlagsMutuallyExclusive("visit", "rate")
 	cmd.RunE = addRemote(cmd).asAdmin(func(ctx context.Context, c call, _ []string) error { return c.rehearse(ctx, sale) })
 	return cmd
 }
 
 func (c call) rehearse(ctx context.Context, sale rehearse.Sale) error {
-	const mostUsers = 100_000_000
+	const mostUsers, mostVisits, longestVisit = 100_000_000, 1_000_000, 5 * time.Minute
 	if sale.Users < 1 || sale.Users > mostUsers || sale.Connections < 1 || sale.Rate < 0 {
 		return fmt.Errorf("--users must be from 1 to %d, --connections 1 or more, and --rate 0 or more", mostUsers)
+	}
+	if sale.Visit != 0 && (sale.Allocation != coupon.FirstCome || sale.Users > mostVisits || sale.Visit < time.Second || sale.Visit > longestVisit) {
+		return fmt.Errorf("--visit replays a first_come sale, for at most %d users, and lasts from 1s to %s", mostVisits, longestVisit)
 	}
 	keys, err := c.secret("DOORBUSTER_SERVICE_KEY", "service")
 	if err != nil {
 		return err
 	}
 	key, _, _ := strings.Cut(keys, ",")
-	sale.Admin, sale.ServiceKey, sale.Progress = c.Client, strings.TrimSpace(key), showProgress(c.cmd.ErrOrStderr(), sale.Users)
+	sale.Admin, sale.ServiceKey, sale.Progress = c.Client, strings.TrimSpace(key), showProgress(c.cmd.ErrOrStderr())
 	outcome, err := sale.Run(ctx)
 	if err != nil {
 		return err
@@ -66,15 +73,15 @@ func (c call) rehearse(ctx context.Context, sale rehearse.Sale) error {
 	return nil
 }
 
-func showProgress(w io.Writer, users int) func(string, int) {
+func showProgress(w io.Writer) func(string, int, int) {
 	var bar *progressbar.ProgressBar
-	return func(stage string, answered int) {
+	return func(stage string, answered, requests int) {
 		if stage != "claiming" {
 			fmt.Fprintln(w, stage+"…")
 			return
 		}
 		if bar == nil {
-			bar = progressbar.NewOptions(users, progressbar.OptionSetWriter(w), progressbar.OptionSetDescription(stage),
+			bar = progressbar.NewOptions(requests, progressbar.OptionSetWriter(w), progressbar.OptionSetDescription(stage),
 				progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionOnCompletion(func() { fmt.Fprintln(w) }))
 		}
 		_ = bar.Set(answered) // only a display
@@ -85,6 +92,9 @@ func describeRehearsal(w io.Writer, o rehearse.Outcome) {
 	fmt.Fprintf(w, "answers a second\t%.0f\n", o.PerSecond)
 	for _, answer := range slices.Sorted(maps.Keys(o.Answers)) {
 		fmt.Fprintf(w, "%s\t%d\n", answer, o.Answers[answer])
+	}
+	for _, answer := range slices.Sorted(maps.Keys(o.Others)) {
+		fmt.Fprintf(w, "other requests, %s\t%d\n", answer, o.Others[answer])
 	}
 	for _, percentile := range []string{"p50", "p90", "p99", "p99.9", "max"} {
 		fmt.Fprintf(w, "latency %s\t%.1f ms\n", percentile, o.LatencyMillis[percentile])

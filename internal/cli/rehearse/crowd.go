@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"doorbuster/internal/kit/loop"
 )
 
 const (
@@ -31,15 +33,24 @@ type Crowd struct {
 	URL         *url.URL
 	Connections int
 	Requests    int
-	// Rate, if set, makes request i due i/Rate seconds after the start. Latency
-	// then counts from that moment, so a stall cannot hide the requests behind it.
-	Rate float64
+	// Due, if set, says when to send request i. Latency then counts from that moment, so a stall cannot hide the
+	// requests behind it.
+	Due func(began time.Time, i int) time.Time
 	// Write appends request i. Hear is told its answer; status is zero if there was none.
 	Write func(b []byte, i int) []byte
 	Hear  func(i, status int, body []byte)
 
-	next     atomic.Int64
-	answered atomic.Int64
+	next atomic.Int64
+}
+
+// AtRate makes that many requests due each second. Zero means as many as are answered.
+func AtRate(rate float64) func(began time.Time, i int) time.Time {
+	if rate == 0 {
+		return nil
+	}
+	return func(began time.Time, i int) time.Time {
+		return began.Add(time.Duration(float64(i) / rate * float64(time.Second)))
+	}
 }
 
 // Timing is how long a crowd's requests took.
@@ -53,9 +64,6 @@ type Timing struct {
 func (t Timing) Percentile(p float64) time.Duration {
 	return t.latencies[min(len(t.latencies)-1, int(p/100*float64(len(t.latencies))))]
 }
-
-// Answered returns how many requests are done. It may be called during Run.
-func (c *Crowd) Answered() int { return int(c.answered.Load()) }
 
 // Run opens every connection, and then sends the requests.
 func (c *Crowd) Run(ctx context.Context) (Timing, error) {
@@ -87,9 +95,11 @@ func (c *Crowd) call(ctx context.Context, l *link, timing Timing) {
 	for i := int(c.next.Add(1)) - 1; i < c.Requests && ctx.Err() == nil; i = int(c.next.Add(1)) - 1 {
 		request = c.Write(request[:0], i)
 		due := time.Now()
-		if c.Rate > 0 {
-			due = timing.Began.Add(time.Duration(float64(i) / c.Rate * float64(time.Second)))
-			time.Sleep(time.Until(due))
+		if c.Due != nil {
+			due = c.Due(timing.Began, i)
+			if wait := time.Until(due); wait > 0 && !loop.Sleep(ctx, wait) {
+				return
+			}
 		}
 		status, err := l.exchange(ctx, request)
 		if err != nil {
@@ -97,7 +107,6 @@ func (c *Crowd) call(ctx context.Context, l *link, timing Timing) {
 		}
 		timing.latencies[i] = time.Since(due)
 		c.Hear(i, status, l.body.Bytes())
-		c.answered.Add(1)
 	}
 }
 
@@ -142,7 +151,11 @@ func (l *link) exchange(ctx context.Context, request []byte) (status int, err er
 	if _, err := l.conn.Write(request); err != nil {
 		return 0, err
 	}
-	response, err := http.ReadResponse(l.answers, nil)
+	var asked *http.Request
+	if bytes.HasPrefix(request, []byte("HEAD ")) {
+		asked = &http.Request{Method: http.MethodHead} // whose answer has a length and no body
+	}
+	response, err := http.ReadResponse(l.answers, asked)
 	if err != nil {
 		return 0, err
 	}

@@ -7,10 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"doorbuster/internal/admin"
@@ -20,8 +17,7 @@ import (
 )
 
 const (
-	progressEvery = 250 * time.Millisecond
-	drainPoll     = 10 * time.Millisecond
+	drainPoll = 10 * time.Millisecond
 	// drainPatience is how long the queue may stand still before the worker counts as missing.
 	drainPatience   = 10 * time.Second
 	drawnInPatience = 200_000 // entries
@@ -37,9 +33,11 @@ type Sale struct {
 	Connections int
 	Shards      int
 	Allocation  string
-	Rate        float64 // requests a second; zero for as many as the API takes
-	// Progress is told the stage that has begun, and during the rush how many are answered.
-	Progress func(stage string, answered int)
+	Rate        float64       // requests a second; zero for as many as the API takes
+	Visit       time.Duration // if set, each user makes the widget's requests for this long before the opening, and after it
+	Origin      string        // of the page that a visit pretends to be on
+	// Progress is told the stage that has begun, and during the rush how many of its requests are answered.
+	Progress func(stage string, answered, requests int)
 }
 
 // Outcome is what a rehearsal found.
@@ -50,7 +48,8 @@ type Outcome struct {
 	LatencyMillis map[string]float64 `json:"latency_ms"`
 	DrainMillis   float64            `json:"drain_ms"` // from the last answer until all were in the ledger
 	Recorded      int64              `json:"recorded"`
-	Findings      []json.RawMessage  `json:"findings"` // the audit's
+	Others        map[string]int     `json:"other_answers,omitempty"` // to the rest of a visit's requests
+	Findings      []json.RawMessage  `json:"findings"`                // the audit's
 
 	codes int
 }
@@ -75,7 +74,7 @@ func (o Outcome) Sound() bool {
 func (s Sale) Run(ctx context.Context) (o Outcome, err error) {
 	o.Coupon = coupon.RehearsalPrefix + strings.ToLower(rand.Text()[:10])
 	path := "/v1/admin/coupons/" + o.Coupon
-	o.codes = s.Codes
+	o.codes, o.Answers = s.Codes, make(map[string]int)
 	starts := "null"
 	if coupon.HasDraw(s.Allocation) {
 		starts = `"2999-01-01T00:00:00Z"`
@@ -86,13 +85,16 @@ func (s Sale) Run(ctx context.Context) (o Outcome, err error) {
 		return o, err
 	}
 	defer func() {
-		s.Progress("cleaning up", 0)
+		s.Progress("cleaning up", 0, 0)
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 		defer cancel()
 		err = errors.Join(err, s.Admin.Do(ctx, http.MethodDelete, path+"?purge=true", nil, nil))
 	}()
 
 	steps := []func(context.Context, string, *Outcome) error{s.stock, s.rush, s.start, s.awaitLedger}
+	if s.Visit > 0 {
+		steps[1] = s.visit
+	}
 	if s.Allocation == coupon.Waitlist { // which takes entries only while it is sold out
 		steps[0], steps[1] = steps[1], steps[0]
 	}
@@ -101,14 +103,14 @@ func (s Sale) Run(ctx context.Context) (o Outcome, err error) {
 			return o, err
 		}
 	}
-	s.Progress("auditing", 0)
+	s.Progress("auditing", 0, 0)
 	audit := struct{ Findings *[]json.RawMessage }{&o.Findings}
 	err = s.Admin.Do(ctx, http.MethodGet, path+"/audit", nil, &audit)
 	return o, err
 }
 
 func (s Sale) stock(ctx context.Context, path string, _ *Outcome) error {
-	s.Progress("generating codes", 0)
+	s.Progress("generating codes", 0, 0)
 	batch := fmt.Sprintf(`{"generate": {"count": %d, "pattern": "TRY-############"}}`, s.Codes)
 	return s.Admin.Do(ctx, http.MethodPost, path+"/batches?online=true", json.RawMessage(batch), nil)
 }
@@ -121,68 +123,8 @@ func (s Sale) start(ctx context.Context, path string, _ *Outcome) error {
 	return s.Admin.Do(ctx, http.MethodPatch, path, json.RawMessage(`{"starts_at": "2000-01-01T00:00:00Z"}`), nil)
 }
 
-func (s Sale) rush(ctx context.Context, _ string, o *Outcome) error {
-	route, created := "entries", Entered
-	if s.Allocation == coupon.FirstCome {
-		route, created = "claims", Won
-	}
-	api, err := url.Parse(s.Admin.URL())
-	if err != nil {
-		return fmt.Errorf("read the API's URL: %w", err)
-	}
-	var mu sync.Mutex
-	o.Answers = make(map[string]int)
-	crowd := &Crowd{
-		URL: api, Connections: min(s.Connections, s.Users), Requests: s.Users, Rate: s.Rate,
-		Write: func(b []byte, i int) []byte {
-			return AppendPost(b, api, o.Coupon, route, s.ServiceKey, "X-User-ID", o.Coupon+"-"+strconv.Itoa(i))
-		},
-		Hear: func(_, status int, body []byte) {
-			answer := classify(status, body, created)
-			mu.Lock()
-			defer mu.Unlock()
-			o.Answers[answer]++
-		},
-	}
-	watching, stop := context.WithCancel(ctx)
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		for more := true; more; s.Progress("claiming", crowd.Answered()) {
-			more = loop.Sleep(watching, progressEvery)
-		}
-	})
-	timing, err := crowd.Run(ctx)
-	stop()
-	watcher.Wait()
-	if err != nil {
-		return err
-	}
-	o.PerSecond = float64(s.Users) / timing.Elapsed.Seconds()
-	o.LatencyMillis = make(map[string]float64)
-	for name, p := range map[string]float64{"p50": 50, "p90": 90, "p99": 99, "p99.9": 99.9, "max": 100} {
-		o.LatencyMillis[name] = millis(timing.Percentile(p))
-	}
-	return nil
-}
-
-func classify(status int, body []byte, created string) string {
-	switch status {
-	case 0:
-		return NoAnswer
-	case http.StatusCreated:
-		return created
-	case http.StatusAccepted:
-		return Unconfirmed
-	}
-	var refusal struct{ Reason string }
-	if json.Unmarshal(body, &refusal) != nil || refusal.Reason == "" {
-		return "status_" + strconv.Itoa(status)
-	}
-	return refusal.Reason
-}
-
 func (s Sale) awaitLedger(ctx context.Context, path string, o *Outcome) error {
-	s.Progress("waiting for the ledger", 0)
+	s.Progress("waiting for the ledger", 0, 0)
 	began := time.Now()
 	for moved, last := began, int64(-1); ; {
 		var view admin.View
