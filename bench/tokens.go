@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
-	"sync"
 	"time"
 
 	"github.com/MicahParks/jwkset"
@@ -24,26 +23,13 @@ const (
 	unseenClaims     = 20_000
 )
 
-// login is a shop's identity provider, with a crowd for each algorithm. Signing takes
-// far longer than a sale, so the crowds are made once, and claim another coupon each time.
+// login is a shop's identity provider, with a key for each algorithm.
 type login struct {
-	keys         []byte
-	rs256, es256 []shopper
+	rs256 *rsa.PrivateKey
+	es256 *ecdsa.PrivateKey
 }
 
-var provider = sync.OnceValue(func() (l login) {
-	var set jwkset.JWKSMarshal
-	crowd := func(method jwt.SigningMethod, key crypto.Signer, n int) []shopper {
-		options := jwkset.JWKOptions{Metadata: jwkset.JWKMetadataOptions{KID: method.Alg()}}
-		set.Keys = append(set.Keys, must(jwkset.NewJWKFromKey(key.Public(), options)).Marshal())
-		return signCrowd(method, key, n)
-	}
-	l.rs256 = crowd(jwt.SigningMethodRS256, must(rsa.GenerateKey(rand.Reader, 2048)), httpClaims)
-	l.es256 = crowd(jwt.SigningMethodES256, must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), httpClaims)
-	l.keys = must(json.Marshal(set))
-	return l
-})
-
+// signCrowd takes far longer than a sale, so a crowd is made once, and claims another coupon each time.
 func signCrowd[K any](method jwt.SigningMethod, key K, n int) []shopper {
 	shoppers := new(site).newShoppers(n)
 	var signers errgroup.Group
@@ -61,10 +47,15 @@ func signCrowd[K any](method jwt.SigningMethod, key K, n int) []shopper {
 	return shoppers
 }
 
-// useLogin makes the servers that are started from now on trust the provider.
+// useLogin makes the servers that are started from now on trust a new provider.
 func (s *site) useLogin() login {
-	l := provider()
-	keys := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(l.keys) }))
+	l := login{must(rsa.GenerateKey(rand.Reader, 2048)), must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))}
+	var set jwkset.JWKSMarshal
+	for algorithm, key := range map[string]crypto.Signer{"RS256": l.rs256, "ES256": l.es256} {
+		options := jwkset.JWKOptions{Metadata: jwkset.JWKMetadataOptions{KID: algorithm}}
+		set.Keys = append(set.Keys, must(jwkset.NewJWKFromKey(key.Public(), options)).Marshal())
+	}
+	keys := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { check(json.NewEncoder(w).Encode(set)) }))
 	s.onClose(keys.Close)
 	s.env = []string{"DOORBUSTER_JWKS_URL=" + keys.URL, "DOORBUSTER_JWT_ISSUER=" + issuer, "DOORBUSTER_JWT_AUDIENCE=" + audience}
 	return l
@@ -100,8 +91,9 @@ func measureTokens(s *site) {
 			return rate(len(shoppers), time.Since(t.Began))
 		}
 	}
+	rs256, es256 := signCrowd(jwt.SigningMethodRS256, l.rs256, httpClaims), signCrowd(jwt.SigningMethodES256, l.es256, httpClaims)
 	r := alternate(side(signCrowd(jwt.SigningMethodHS256, []byte(jwtSecret), httpClaims), true),
-		side(l.rs256, true), side(l.rs256[:unseenClaims], false), side(l.es256, true), side(l.es256[:unseenClaims], false))
+		side(rs256, true), side(rs256[:unseenClaims], false), side(es256, true), side(es256[:unseenClaims], false))
 	compare("HTTP claims/s until the last is in the ledger, RS256 tokens seen before", r[1], "HS256", r[0], atLeast(0.9))
 	for i, what := range []string{"new RS256 tokens", "ES256 tokens seen before", "new ES256 tokens"} {
 		compare("the same with "+what, r[2+i], "HS256", r[0], target{})

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/golang-jwt/jwt/v5"
+
 	"doorbuster/internal/cli/rehearse"
 )
 
@@ -44,7 +46,7 @@ func (s *site) replay(to *server, coupon string, page rehearse.Page, crowd []sho
 
 // useWidget makes the servers that are started from now on take the shop's tokens and its origin.
 func (s *site) useWidget() []shopper {
-	crowd := s.useLogin().rs256[:visitors]
+	crowd := signCrowd(jwt.SigningMethodRS256, s.useLogin().rs256, visitors)
 	s.env = append(s.env, "DOORBUSTER_CORS_ORIGINS="+shopOrigin)
 	return crowd
 }
@@ -52,14 +54,16 @@ func (s *site) useWidget() []shopper {
 // measureVisitCost sends whole losing visits as fast as they are answered, and counts the servers' CPU.
 func measureVisitCost(s *site) {
 	crowd, worker := s.useWidget(), s.start("worker")
-	s.sale("gone", "", 1)
-	s.allWin(load{to: s.api, coupon: "gone"}, 1)
 	s.restartAPI()
+	s.sale("gone", "", 1)
+	s.send(load{to: s.api, coupon: "gone", shoppers: []shopper{{id: "the-winner", address: "10.0.0.1"}}, service: true})
 	s.show(s.api, crowd)
 	micros := func(name string, page rehearse.Page, keep func(rehearse.Planned) bool) func() float64 {
 		return func() float64 {
 			replay, t := s.replay(s.api, "gone", page, crowd, keep)
-			s.profile(s.api, name)
+			if keep == nil {
+				s.profile(s.api, name)
+			}
 			before := s.cpuSeconds(s.api, worker)
 			must(replay.Run(s.ctx))
 			require(t.count(http.StatusConflict) == visitors, "%d of %d claims lost", t.count(http.StatusConflict), visitors)

@@ -7,9 +7,9 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
-	"time"
 )
 
 // briefly is how long a file whose URL has no version may be kept.
@@ -39,7 +39,13 @@ func (f *file) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Add("Vary", "Accept-Encoding")
 	w.Header().Set("ETag", f.tag)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
+	if strings.Contains(r.Header.Get("If-None-Match"), strings.TrimPrefix(f.tag, "W/")) {
+		w.WriteHeader(http.StatusNotModified)
+		return
+	}
+	// http.ServeContent would send a compressed file in chunks, with twice the system calls.
+	w.Header().Set("Content-Length", strconv.Itoa(len(content)))
+	_, _ = w.Write(content) // the caller has gone
 }
 
 // filesOf returns, for each embedded file, a function that prepares it on its first use.
