@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -32,7 +33,9 @@ type Site struct {
 	// Env is given to every program that is started as a process, as NAME=value.
 	Env []string
 
-	release string // the commit that processes are built from; empty for this checkout
+	release   string              // the commit that processes are built from; empty for this checkout
+	smtp      *testbed.SMTPServer // nil until Mail is called
+	publicURL string              // of the last API that was served
 }
 
 // New returns a site with a Redis and a database of its own.
@@ -53,10 +56,22 @@ func (s *Site) Use(db *testbed.Database) {
 // On returns a site on servers that the test has set up and names in env.
 func On(t testing.TB, env ...string) *Site { return &Site{t: t, Env: env} }
 
+// MailFrom is the sender of a site's mail.
+const MailFrom = "deals@shop.example"
+
+// Mail starts a mail server, which the programs that start from now on use.
+func (s *Site) Mail() *testbed.SMTPServer {
+	s.smtp = testbed.SMTP(s.t)
+	s.Env = append(s.Env, "DOORBUSTER_SMTP_URL="+s.smtp.URL, "DOORBUSTER_MAIL_FROM="+MailFrom, "DOORBUSTER_PUBLIC_URL=https://deals.shop.example")
+	return s.smtp
+}
+
 // Serve runs an API inside the test's process, where the race detector sees it.
 func (s *Site) Serve(adjust ...func(*app.Settings)) *API {
 	s.t.Helper()
+	s.publicURL = ""
 	settings := s.settings(adjust)
+	s.publicURL = settings.PublicURL
 	s.run(app.RunAPI, settings)
 	api := newAPI(s.t, "http://"+settings.HTTPAddr)
 	testbed.Eventually(s.t, "the API is ready", func() bool { return api.Anybody().Get("/readyz").Status == http.StatusOK })
@@ -75,6 +90,9 @@ func (s *Site) settings(adjust []func(*app.Settings)) app.Settings {
 	}
 	settings.DatabaseURL, settings.RedisURL, settings.HTTPAddr = s.DB.URL, s.Redis.URL, testbed.FreeAddr(s.t)
 	settings.AdminKey, settings.ServiceKey, settings.JWTSecret = []string{AdminKey}, []string{ServiceKey}, JWTSecret
+	if s.smtp != nil {
+		settings.SmtpURL, settings.MailFrom, settings.PublicURL = s.smtp.URL, MailFrom, cmp.Or(s.publicURL, "http://"+settings.HTTPAddr)
+	}
 	for _, change := range adjust {
 		change(&settings)
 	}

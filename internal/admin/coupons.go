@@ -38,6 +38,9 @@ func (cs Coupons) Create(ctx context.Context, who auth.Actor, id string, d coupo
 	if err := coupon.CheckID(id); err != nil {
 		return View{}, err
 	}
+	if err := cs.checkMail(&coupon.Definition{}, &d); err != nil {
+		return View{}, err
+	}
 	err := cs.run(ctx, actionlog.By(who, "coupon.create", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
 			if err := freeSharedCode(ctx, tx, d.Code); err != nil {
@@ -71,6 +74,9 @@ func (cs Coupons) Edit(ctx context.Context, who auth.Actor, id string, revisions
 	if err := change(&trial.Definition); err != nil {
 		return View{}, err
 	}
+	if err := cs.checkMail(&earlier.Definition, &trial.Definition); err != nil {
+		return View{}, err
+	}
 	var claimed int64
 	if trial.Rounds != nil && (!reflect.DeepEqual(trial.Rounds, earlier.Rounds) || trial.StartsAt != earlier.StartsAt) {
 		claimed, err = cs.claimedBefore(ctx, id, trial.RoundsFrom(time.Now()))
@@ -95,6 +101,19 @@ func (cs Coupons) Edit(ctx context.Context, who auth.Actor, id string, revisions
 		return op.enforce(ctx, enforce)
 	})
 	return cs.viewAfter(ctx, id, err)
+}
+
+// checkMail refuses to turn on a field that needs a mail server, if there is none. A coupon that has such a field can still be edited.
+func (cs Coupons) checkMail(before, after *coupon.Definition) error {
+	const advice = "needs a mail server; set DOORBUSTER_SMTP_URL, DOORBUSTER_MAIL_FROM and DOORBUSTER_PUBLIC_URL for the API and the worker"
+	switch {
+	case cs.CanMail:
+	case after.Guests && !before.Guests:
+		return problem.New(problem.Invalid, "{guests} "+advice)
+	case after.Mail && !before.Mail:
+		return problem.New(problem.Invalid, "{mail} "+advice)
+	}
+	return nil
 }
 
 func (cs Coupons) claimedBefore(ctx context.Context, id string, t time.Time) (int64, error) {

@@ -35,6 +35,7 @@ type Config struct {
 	Catalog    *catalog.Catalog
 	Log        *slog.Logger
 	LockWait   time.Duration // after which an operation is refused as busy
+	CanMail    bool          // whether a mail server is set up
 }
 
 // runner runs operations on coupons.

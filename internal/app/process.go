@@ -24,6 +24,7 @@ import (
 	"doorbuster/internal/kit/tracing"
 	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/lock"
+	"doorbuster/internal/notify/mail"
 	"doorbuster/internal/store"
 )
 
@@ -70,6 +71,7 @@ type process struct {
 	eras   *era.Watch
 	locker *lock.Locker
 	member *fleet.Member
+	mailer *mail.Mailer // nil unless mail is set up
 }
 
 func (p *process) onStop(stop func()) { p.stops = append(p.stops, stop) }
@@ -132,6 +134,9 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 	}
 	p.onStop(stopTracing)
 	if err := p.connect(ctx); err != nil {
+		return err
+	}
+	if p.mailer, err = p.settings.newMailer(); err != nil {
 		return err
 	}
 	keepOwning, err := p.ownRedis(ctx)

@@ -173,6 +173,7 @@ func (p *process) newUseCases(s *apiServices) rest.Config {
 	desk := &support.Desk{DB: p.db, Allocator: s.allocator, Wallet: wallet, Orders: orders, Bank: bank}
 	operations := admin.Config{
 		DB: p.db, Locker: p.locker, Drainer: s.drainer, Reconciler: s.reconciler, Catalog: s.catalog, Log: p.log, LockWait: p.settings.LockWait,
+		CanMail: p.mailer != nil,
 	}
 	uploads, keys := admin.NewUploadTurns(), admin.Keys{DB: p.db}
 	return rest.Config{

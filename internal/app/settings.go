@@ -77,6 +77,7 @@ type Settings struct {
 	CheckInPoints int64  `split_words:"true"`
 
 	ShopSettings
+	MailSettings
 
 	// Demo offers a sign-in that anybody can use. No variable sets it.
 	Demo bool `ignored:"true"`
@@ -145,7 +146,10 @@ func (s *Settings) Logger() *slog.Logger {
 
 func (s *Settings) checkShared() error {
 	zone := s.calendar().Zone
+	_, mailErr := s.newMailer()
 	return errors.Join(
+		mailErr,
+		s.ShopSettings.check(),
 		require(s.DatabaseURL != "", "DATABASE_URL", "is not set; write it like postgres://user:password@host:5432/database"),
 		require(s.RedisURL != "", "REDIS_URL", "is not set; write it like redis://:password@host:6379/0"),
 		require(slices.Contains([]store.RedisMode{store.Standalone, store.Sentinel, store.Cluster}, s.RedisMode),
@@ -169,7 +173,6 @@ var originPattern = regexp.MustCompile(`^(\*|https?://[^/\s]+)$`)
 func (s *Settings) checkAPI() error {
 	return errors.Join(
 		s.checkShared(),
-		s.ShopSettings.check(),
 		require(len(s.AdminKey) > 0, "ADMIN_KEY", "is not set; `openssl rand -hex 24` makes one"),
 		require(!slices.ContainsFunc(s.CORSOrigins, func(o string) bool { return !originPattern.MatchString(o) }),
 			"CORS_ORIGINS", "must list origins like https://shop.example, without a path or a final slash"),

@@ -8,6 +8,7 @@ import (
 	"doorbuster/internal/auth/session"
 	"doorbuster/internal/discover"
 	"doorbuster/internal/http/rest"
+	"doorbuster/internal/notify/words"
 
 	"doorbuster/internal/http/web"
 	"doorbuster/internal/sale/catalog"
@@ -15,7 +16,7 @@ import (
 
 const demoTokenLife = 12 * time.Hour
 
-// ShopSettings are those of the shopper page and the widget.
+// ShopSettings are those of the shopper page, the widget and the mails.
 type ShopSettings struct {
 	ShopName      string `split_words:"true" default:"Doorbuster"`
 	ShopLogo      string `split_words:"true"`
@@ -33,7 +34,7 @@ var (
 
 func (s ShopSettings) check() error {
 	const link = "must be a link like https://shop.example/path"
-	_, err := web.LoadWords(s.ShopWords)
+	_, err := words.Load(s.ShopWords)
 	return errors.Join(
 		blame("SHOP_WORDS", err),
 		require(linkPattern.MatchString(s.ShopLogo), "SHOP_LOGO", link),
@@ -46,7 +47,7 @@ func (s ShopSettings) check() error {
 
 func (p *process) newPages(guard *rest.Guard, stores discover.Stores) (*web.Pages, error) {
 	s := &p.settings
-	words, err := web.LoadWords(s.ShopWords)
+	phrases, err := words.Load(s.ShopWords)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +56,7 @@ func (p *process) newPages(guard *rest.Guard, stores discover.Stores) (*web.Page
 			Name: s.ShopName, Logo: s.ShopLogo, Color: s.ShopColor, PayURL: s.ShopPayURL, SignInURL: s.ShopSignInURL,
 			TimeZone: s.TimeZone, CheckIn: s.CheckInPoints > 0,
 		},
-		Words: words, HasStores: catalog.Cached(stores.Any), Sessions: session.NewStore(p.rdb), Verify: guard.Verify, Log: p.log,
+		Words: phrases, HasStores: catalog.Cached(stores.Any), Sessions: session.NewStore(p.rdb), Verify: guard.Verify, Log: p.log,
 	}
 	if s.Demo && s.JWTSecret != "" {
 		pages.DemoToken = func(user string) (string, error) { return s.login().Sign(user, demoTokenLife) }

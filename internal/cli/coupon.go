@@ -25,6 +25,8 @@ var couponFlags = []struct {
 }{
 	{"name", "what shoppers see", asText},
 	{"description", "the shop's own text", asText},
+	{"image-url", "an https link to a picture of the deal", asText},
+	{"use-url", "an https link to where a code is used, like https://shop.example/discount/{code}", asText},
 	{"kind", "codes; counted, without codes; or shared, with one code for all", asText},
 	{"code", "the one code of a shared coupon", asText},
 	{"case-sensitive", "a and A differ in its codes", nil},
@@ -37,6 +39,8 @@ var couponFlags = []struct {
 		`"time_zone": "Europe/Berlin", "units": 500, "per_user_limit": 1}, or null`, asJSON},
 	{"paused", "nobody can claim it", nil},
 	{"listed", "show it in the public list", nil},
+	{"guests", "whoever proves an e-mail address may claim or enter", nil},
+	{"mail", "tell users whose ids are e-mail addresses what they got", nil},
 	{"reveal", "has no effect", asText},
 	{"claim-via", "any, or service: only the shop's backend may claim", asText},
 	{"allocation", "first_come, line, raffle or waitlist", asText},

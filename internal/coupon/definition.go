@@ -62,6 +62,9 @@ type Definition struct {
 	PublicValueSource string     `json:"public_value_source" doc:"For a raffle: where the public value of its draw will come from. The draw waits for that value. Fixed once there is an entry."`
 	Listed            bool       `json:"listed" doc:"Shown in the public list."`
 	LowStock          *int64     `json:"low_stock" doc:"Stock counts as low at this many units; by default at a tenth of the total."`
+	Mail              bool       `json:"mail" doc:"Users whose ids are e-mail addresses are told by mail what they got."`
+	ImageURL          string     `json:"image_url" doc:"An https link to a picture of the deal."`
+	UseURL            string     `json:"use_url" doc:"An https link to where a code is used. {code} stands for the code."`
 }
 
 // Defaults returns a definition that lacks only a name.
@@ -118,6 +121,7 @@ func (d *Definition) terms() stock.Terms {
 func (d *Definition) normalize() error {
 	d.Code, d.Group = code.Clean(d.Code), strings.TrimSpace(d.Group)
 	d.PublicValueSource = strings.TrimSpace(d.PublicValueSource)
+	d.ImageURL, d.UseURL = strings.TrimSpace(d.ImageURL), strings.TrimSpace(d.UseURL)
 	if len(d.Metadata) == 0 || bytes.Equal(d.Metadata, []byte("null")) {
 		d.Metadata = json.RawMessage("{}")
 	}
@@ -135,6 +139,8 @@ func (d *Definition) normalize() error {
 		check(d.ValidForSeconds == 0 || d.ValidForSeconds > d.HoldSeconds, "{valid_for_seconds} counts from the claim, so it must be more than {hold_seconds}"),
 		check(d.Reveal == "instant" || d.Reveal == revealed, "{reveal} must be instant or confirmed"),
 		check(d.ClaimVia == stock.ViaAny || d.ClaimVia == stock.ViaService, "{claim_via} must be any or service"),
+		check(!d.Guests || d.ClaimVia == stock.ViaAny, "{guests} claim for themselves, so {claim_via} must be any"),
+		check(!d.Guests || d.PointsCost == 0, "{guests} have no points, so {points_cost} must be 0"),
 		checkRange("per_user_limit", &d.PerUserLimit, 1, maxUserLimit),
 		checkRange("shards", &d.Shards, 1, MaxShards),
 		checkRange("points_cost", &d.PointsCost, 0, maxNumber),
@@ -153,6 +159,7 @@ func (d *Definition) normalize() error {
 		d.checkAllocation(),
 		d.checkShared(),
 		d.checkRounds(),
+		d.checkLinks(),
 	)
 }
 

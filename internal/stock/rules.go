@@ -19,6 +19,7 @@ type Rules struct {
 	Audience        *Audience `json:"audience"`
 	Group           string    `json:"group" doc:"A user may hold claims of only one of the coupons with the same group."`
 	ValidForSeconds int64     `json:"valid_for_seconds" doc:"How long after its claim a code can be redeemed; 0 for no limit."`
+	Guests          bool      `json:"guests" doc:"Whoever proves an e-mail address may claim or enter."`
 }
 
 // Audience says who may claim, by naming lists of users. An empty part restricts nothing.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"doorbuster/internal/notify/words"
 	"doorbuster/sdk"
 )
 
@@ -41,7 +42,7 @@ type shopVariant struct {
 
 // describeShop tells the scripts what the shop has set, and the words for the reader's languages.
 func (p *Pages) describeShop(w http.ResponseWriter, r *http.Request) {
-	lang := p.Words.choose(r.URL.Query().Get("lang"))
+	lang := p.Words.Choose(r.URL.Query().Get("lang"))
 	nearby, _ := p.HasStores(r.Context()) // a page does without
 	variant := shopVariant{nearby, lang.String()}
 	described, known := p.descriptions.Load(variant)
@@ -49,8 +50,8 @@ func (p *Pages) describeShop(w http.ResponseWriter, r *http.Request) {
 		content, _ := json.Marshal(struct { //nolint:errchkjson // strings, booleans and words that were read as JSON
 			Shop
 			shopVariant
-			Words phrases `json:"words"`
-		}{p.Shop, variant, p.Words.in(lang)})
+			Words words.Phrases `json:"words"`
+		}{p.Shop, variant, p.Words.In(lang).ForPages()})
 		described, _ = p.descriptions.LoadOrStore(variant, newFile(content))
 	}
 	shareSDK(w, r, described.(*file)) //nolint:forcetypeassert // nothing else is stored

@@ -22,6 +22,7 @@ import (
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/session"
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/notify/words"
 )
 
 const (
@@ -40,7 +41,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{"asset": a
 // Pages serves the console at /admin and the shopper page at /shop.
 type Pages struct {
 	Shop      Shop
-	Words     *Words
+	Words     *words.Words
 	HasStores func(context.Context) (bool, error)
 	Sessions  *session.Store
 	// Verify checks an Authorization value as the API does.

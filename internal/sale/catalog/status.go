@@ -15,6 +15,10 @@ type Status struct {
 	ID          string       `json:"id"`
 	Name        string       `json:"name"`
 	Description string       `json:"description"`
+	ImageURL    string       `json:"image_url,omitzero"`
+	UseURL      string       `json:"use_url,omitzero" doc:"Where a code is used. Put the percent-encoded code in place of {code}."`
+	Guests      bool         `json:"guests,omitzero" doc:"Whoever proves an e-mail address may claim or enter."`
+	Mail        bool         `json:"mail,omitzero" doc:"Users whose ids are e-mail addresses are told by mail."`
 	State       coupon.State `json:"state" enum:"upcoming,open,paused,sold_out,ended"`
 	Paused      bool         `json:"paused" doc:"An upcoming sale that is paused does not open."`
 	Remaining   int64        `json:"remaining" doc:"With rounds, what can be claimed now."`
@@ -67,6 +71,7 @@ func (l *Listing) StatusAt(now time.Time) Status {
 		Remaining: remaining, Held: l.Held, HoldSeconds: l.HoldSeconds, Wishes: l.Wishes, PointsCost: l.PointsCost, Limit: l.PerUserLimit,
 		StartsAt: l.StartsAt, EndsAt: l.EndsAt, Now: now.UTC().Truncate(time.Millisecond),
 		Allocation: l.Allocation, Progress: l.Line, EntriesOpenAt: l.EntriesOpenAt,
+		ImageURL: l.ImageURL, UseURL: l.UseURL, Guests: l.Guests, Mail: l.Mail,
 	}
 	if l.Schedule != nil && s.State != coupon.Upcoming {
 		round := l.Schedule.RoundAt(now.UnixMilli())

@@ -34,6 +34,8 @@ export const sections = [
     ["name", "Name", text, { required: true, placeholder: "Spring sale: 20% off" }],
     ["id", "Id", text, { required: true, pattern: "[\\w\\-]{1,64}", hint: "Letters, digits, - and _. It is part of links, and cannot change." }],
     ["description", "Description", text, { rows: 2, wide: true }],
+    ["image_url", "Picture", text, { placeholder: "https://shop.example/spring.jpg", hint: "Shown on the card, the widget and the mail." }],
+    ["use_url", "Link for “Use it now”", text, { placeholder: "https://shop.example/discount/{code}", hint: "{code} stands for the shopper's code." }],
     ["listed", "Show it in the public list", flag, { hint: "Otherwise only its link leads to it." }],
   ]],
   ["Schedule", `Times are in your zone, ${zone}.`, [
@@ -63,8 +65,10 @@ export const sections = [
     ["per_user_limit", "Claims for each shopper", whole, { min: 1, max: 100, placeholder: "1" }],
     ["points_cost", "Price in points", whole, { placeholder: "0" }],
     ["hold_seconds", "Seconds to pay", whole, { placeholder: "0", hint: "Above 0, a claim is an order that your shop must mark as paid." }],
+    ["mail", "Tell shoppers by mail", flag, { hint: "Of a code, an order to pay, a win or a loss, if their id is an e-mail address." }],
   ]],
   ["Who may claim", "With no audience chosen, everybody may.", [
+    ["guests", "Guests may claim", flag, { hint: "They prove an e-mail address, and need no account. A mailbox is cheap: an audience of subscribers is the stronger guard." }],
     ["group", "Group", text, { hint: "A shopper gets only one of the coupons with the same group." }],
     ["per_ip_limit", "Claims from one address", whole, { min: 1, placeholder: "No limit" }],
     ["claim_via", "Claims come from", text, { options: { any: "Shoppers or backend", service: "Your backend only" } }],

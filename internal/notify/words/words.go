@@ -1,4 +1,5 @@
-package web
+// Package words has what the shopper page, the widget and the mails say, in each language.
+package words
 
 import (
 	"encoding/json"
@@ -7,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -17,19 +19,19 @@ import (
 	"doorbuster/sdk"
 )
 
-// phrases are by key. Each is a text, or a text for each plural form.
-type phrases map[string]json.RawMessage
+// Phrases are by key. Each is a text, or a text for each plural form.
+type Phrases map[string]json.RawMessage
 
-// Words are what the shopper page and the widget say, in each language.
+// Words are the phrases of every language.
 type Words struct {
 	languages []language.Tag // English first
-	phrases   map[language.Tag]phrases
+	phrases   map[language.Tag]Phrases
 	matcher   language.Matcher
 }
 
-// LoadWords returns the built-in words, changed and added to by files like de.json in a folder, which may be "".
-func LoadWords(folder string) (*Words, error) {
-	w := &Words{languages: []language.Tag{language.English}, phrases: map[language.Tag]phrases{language.English: {}}}
+// Load returns the built-in words, changed and added to by files like de.json in a folder, which may be "".
+func Load(folder string) (*Words, error) {
+	w := &Words{languages: []language.Tag{language.English}, phrases: map[language.Tag]Phrases{language.English: {}}}
 	builtIn, _ := fs.Sub(sdk.Files, "words") // the name is well formed
 	err := w.add(builtIn, false)
 	if err == nil && folder != "" {
@@ -54,7 +56,7 @@ func (w *Words) add(folder fs.FS, knownKeysOnly bool) error {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		if w.phrases[tag] == nil {
-			w.languages, w.phrases[tag] = append(w.languages, tag), phrases{}
+			w.languages, w.phrases[tag] = append(w.languages, tag), Phrases{}
 		}
 		for key, phrase := range given {
 			if knownKeysOnly && w.phrases[language.English][key] == nil {
@@ -66,7 +68,7 @@ func (w *Words) add(folder fs.FS, knownKeysOnly bool) error {
 	return nil
 }
 
-func readPhrases(folder fs.FS, name string) (given phrases, err error) {
+func readPhrases(folder fs.FS, name string) (given Phrases, err error) {
 	file, err := fs.ReadFile(folder, name)
 	if err == nil {
 		file, _, err = transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), file)
@@ -83,8 +85,8 @@ func readPhrases(folder fs.FS, name string) (given phrases, err error) {
 	return given, err
 }
 
-// choose returns the language that fits a reader's best.
-func (w *Words) choose(preferred string) language.Tag {
+// Choose returns the language that fits a reader's best.
+func (w *Words) Choose(preferred string) language.Tag {
 	wanted, _, _ := language.ParseAcceptLanguage(preferred) // nonsense gets English
 	_, index, confidence := w.matcher.Match(wanted...)
 	if confidence == language.No {
@@ -93,11 +95,32 @@ func (w *Words) choose(preferred string) language.Tag {
 	return w.languages[index]
 }
 
-// in returns the words of a language. What it lacks comes from its base language, or else from English.
-func (w *Words) in(tag language.Tag) phrases {
+// In returns the words of a language. What it lacks comes from its base language, or else from English.
+func (w *Words) In(tag language.Tag) Phrases {
 	base, _ := tag.Base()
 	all := maps.Clone(w.phrases[language.English])
 	maps.Copy(all, w.phrases[language.Make(base.String())])
 	maps.Copy(all, w.phrases[tag])
 	return all
+}
+
+// ForPages returns the phrases without those that only mails use.
+func (p Phrases) ForPages() Phrases {
+	kept := maps.Clone(p)
+	maps.DeleteFunc(kept, func(key string, _ json.RawMessage) bool { return strings.HasPrefix(key, "mail.") })
+	return kept
+}
+
+// Values are the texts for a phrase's placeholders, by name.
+type Values map[string]string
+
+var placeholder = regexp.MustCompile(`\{\w+\}`)
+
+// Say returns a phrase with its placeholders filled. Of plural forms it takes "other".
+func (p Phrases) Say(key string, values Values) string {
+	var forms struct{ Other string }
+	if json.Unmarshal(p[key], &forms.Other) != nil {
+		_ = json.Unmarshal(p[key], &forms) // an unknown key says nothing, as on the page
+	}
+	return placeholder.ReplaceAllStringFunc(forms.Other, func(name string) string { return values[strings.Trim(name, "{}")] })
 }

@@ -1,0 +1,50 @@
+// Package mail writes to shoppers, in the shop's name and in their language. Whatever a shop or a
+// shopper has typed stays text, in the headers and in the HTML.
+package mail
+
+import (
+	"context"
+	netmail "net/mail"
+	"time"
+
+	"doorbuster/internal/notify/words"
+)
+
+// Mailer renders letters and hands them to the server. It is safe for concurrent use.
+type Mailer struct {
+	Server Server
+	From   netmail.Address
+	Words  *words.Words
+	Zone   *time.Location // in which times are told
+
+	Name      string // the shop's
+	Logo      string // a link, a path on the public host, or empty
+	Color     string // like #1a7f64, or empty
+	PublicURL string // where shoppers reach the API, without a final slash
+}
+
+// In returns the phrases that best fit a language, or a list of languages as in Accept-Language.
+func (m *Mailer) In(language string) words.Phrases { return m.Words.In(m.Words.Choose(language)) }
+
+// Send sends one letter now, on a connection of its own. [Refused] tells whether another try is pointless.
+func (m *Mailer) Send(ctx context.Context, letter Letter) error {
+	message, err := m.render(letter)
+	if err != nil {
+		return err
+	}
+	c, err := m.Server.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	return c.send(ctx, message)
+}
+
+// Try connects to the server and signs in, and sends nothing.
+func (m *Mailer) Try(ctx context.Context) error {
+	c, err := m.Server.connect(ctx)
+	if err == nil {
+		c.close()
+	}
+	return err
+}

@@ -1,0 +1,110 @@
+package mail
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"doorbuster/internal/notify/words"
+	"doorbuster/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newMailer(t *testing.T, shop string) (*Mailer, *testbed.SMTPServer) {
+	t.Helper()
+	smtp := testbed.SMTP(t)
+	server, err := ParseServer(smtp.URL)
+	must(t, err)
+	from, err := ParseSender("deals@shop.example", shop)
+	must(t, err)
+	phrases, err := words.Load("")
+	must(t, err)
+	return &Mailer{Server: server, From: from, Words: phrases, Zone: time.UTC, Name: shop, Logo: "/logo.png", PublicURL: "https://shop.example/deals"}, smtp
+}
+
+func TestTypedTextStaysText(t *testing.T) {
+	const typed = "Müller \"&\" <b>Co</b>, x@y.example\r\nBcc: eve@else.example"
+	m, smtp := newMailer(t, typed)
+	must(t, m.Send(t.Context(), Letter{
+		ID: "one", To: "o'neil@example.com", Language: "de-AT", Subject: typed, Heading: typed, Paragraphs: []string{typed}, Notes: []string{typed},
+		Image: `https://shop.example/"><b>`, Codes: []Code{{typed, []Detail{{typed, typed}}}}, Button: Link{typed, "javascript:alert(1)"},
+	}))
+	got := smtp.Await("o'neil@example.com")
+	from, err := got.Header.AddressList("From")
+	must(t, err)
+	if got.Subject != oneLine(typed) || len(from) != 1 || from[0].Name != oneLine(typed) || got.Header.Get("Bcc") != "" || len(smtp.Mails()) != 1 {
+		t.Errorf("the headers are %q", got.Header)
+	}
+	if got.Header.Get("Message-ID") != "<one@shop.example>" || !strings.Contains(got.Text, "<b>Co</b>") {
+		t.Errorf("got %q and %s", got.Header, got.Text)
+	}
+	if strings.Contains(got.HTML, "<b>Co") || strings.Contains(got.HTML, `/"><b>`) || strings.Contains(got.HTML, "javascript:") ||
+		!strings.Contains(got.HTML, `lang="de"`) || !strings.Contains(got.HTML, `src="https://shop.example/logo.png"`) || !strings.Contains(got.HTML, "background:#5145e5") {
+		t.Errorf("the HTML is %s", got.HTML)
+	}
+	must(t, m.Send(t.Context(), Letter{ID: "two", To: "ann@example.com", Subject: "=?utf-8?q?Other=0D=0A?="}))
+	if got := smtp.Await("ann@example.com"); !strings.Contains(got.Subject, "utf-8?q?Other=0D") {
+		t.Errorf("a typed subject was decoded to %q", got.Subject)
+	}
+}
+
+func TestEachFaultOfTheServerIsToldApart(t *testing.T) {
+	m, smtp := newMailer(t, "Shop")
+	m.Server.patience = time.Second
+	for _, c := range []struct {
+		behave func()
+		want   fault
+	}{{smtp.Refuse, refusal}, {smtp.Greylist, deferral}, {smtp.Hang, serverFault}, {smtp.Swallow, silence}} {
+		c.behave()
+		if err := m.Send(t.Context(), Letter{ID: "one", To: "ann@example.com"}); err == nil || faultOf(err) != c.want {
+			t.Errorf("got %v, which is fault %d and not %d", err, faultOf(err), c.want)
+		}
+	}
+}
+
+func TestOnlyLoopbackGoesWithoutTLS(t *testing.T) {
+	m, smtp := newMailer(t, "Shop")
+	c, err := m.Server.connect(t.Context())
+	must(t, err)
+	defer c.close()
+	remote := m.Server
+	remote.host = "mail.shop.example" // only named: the socket leads to the test's server
+	client, err := remote.client(c.socket)
+	must(t, err)
+	if got := client.TLSPolicy(); got != "TLSMandatory" {
+		t.Errorf("the policy is %s", got)
+	}
+	m.Server.implicitTLS = true
+	if err := m.Send(t.Context(), Letter{ID: "one", To: "ann@example.com"}); err == nil || smtp.Tries() > 0 {
+		t.Errorf("smtps went on without TLS: %v", err)
+	}
+}
+
+func TestABadURLIsRefusedWithoutItsPassword(t *testing.T) {
+	for _, text := range []string{"smtp://a:s3cret@", "https://a:s3cret@host", "smtp://a:s3cret/x@host", "smtp://a:s3cret@host:0", "smtp://a:s3cret@host?tls=off"} {
+		if _, err := ParseServer(text); err == nil || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
+func TestIDsThatOnlyLookLikeAddressesGetNoMail(t *testing.T) {
+	for id, want := range map[string]bool{
+		"ann@example.com": true, "Ann.B+1@mail.example.co.uk": true, "o'neil@example.xn--p1ai": true,
+		"ann": false, "ann@tenant": false, "@ann": false, "ann@10.0.0.1": false, "ann@[10.0.0.1]": false, "a..b@example.com": false,
+		"Ann <ann@example.com>": false, "ann@example.com,bob@example.com": false, "ann@example.com\n": false, " ann@example.com": false,
+		"samlp|corp|ann@example.com": false, "acct:ann@example.com": false, `"a b"@example.com`: false, "änn@example.com": false,
+	} {
+		if IsAddress(id) != want {
+			t.Errorf("%q: want %t", id, want)
+		}
+	}
+}
