@@ -221,7 +221,7 @@ func TestTheActionLogHoldsUpOnlyStaffAndCommitsWithTheirChange(t *testing.T) {
 	equal(t, "afterwards", done(<-answer).Status, ledger.Cancelled)
 
 	unlogged := ask(holds[2].ID, ledger.Held, ledger.Cancelled, "", "")
-	unlogged.Cause.Seal = func(pgx.Tx, ledger.Claim) error { return context.Canceled }
+	unlogged.Cause.Seal = func(context.Context, pgx.Tx, ledger.Claim) error { return context.Canceled }
 	_, _, err := ledger.Transition(t.Context(), s.DB.Pool, []ledger.Request{unlogged}, ledger.Lock{})
 	equal(t, "the error of a change that was not logged", err, context.Canceled)
 	equal(t, "its claim", s.get(holds[2].ID).Status, ledger.Held)

@@ -40,7 +40,9 @@ type Event struct {
 type Cause struct {
 	Actor, Reason string
 	Request       once.Request
-	Seal          func(pgx.Tx, Claim) error // if set, it runs in the move's transaction, for example to write the action log
+	// Seal, if set, runs in the move's transaction, for example to write the action log. Other requests may share that transaction,
+	// so Seal must use the context that it is given, and not its caller's.
+	Seal func(context.Context, pgx.Tx, Claim) error
 }
 
 func (cause Cause) event(claim int64, at time.Time, what, ref string) Event {
@@ -92,7 +94,7 @@ func NoteGrant(ctx context.Context, db store.Beginner, c Claim, cause Cause) err
 		if err := storeEvents(ctx, tx, []Event{cause.event(c.ID, c.ClaimedAt, EventGranted, "")}); err != nil {
 			return err
 		}
-		return cause.Seal(tx, c)
+		return cause.Seal(ctx, tx, c)
 	})
 }
 

@@ -74,25 +74,34 @@ type hiddenCode struct {
 	details map[string]string
 }
 
+func newLockedClaims(size int) *lockedClaims {
+	return &lockedClaims{
+		claims: make(map[int64]Claim, size), busy: make(map[int64]Lock), codes: make(map[int64]hiddenCode),
+		tried: make(map[Lock]bool), served: make(map[couponOrder]bool),
+	}
+}
+
+func (l *lockedClaims) readClaims(rows pgx.Rows) error {
+	for rows.Next() {
+		c, err := scanClaim(rows)
+		if err != nil {
+			return err
+		}
+		l.claims[c.ID] = c
+	}
+	return rows.Err()
+}
+
 // lockClaims locks those of the requests' claims that are free. It takes one round trip if all are.
 func lockClaims(ctx context.Context, tx pgx.Tx, requests []Request) (*lockedClaims, error) {
 	ids := columnOf(requests, func(r *Request) int64 { return r.Claim })
 	for i := range requests {
 		ids = append(ids, requests[i].Others...)
 	}
-	l := &lockedClaims{
-		claims: make(map[int64]Claim, len(ids)), busy: make(map[int64]Lock), codes: make(map[int64]hiddenCode),
-		tried: make(map[Lock]bool), served: make(map[couponOrder]bool),
-	}
+	l := newLockedClaims(len(ids))
 	var batch pgx.Batch
 	batch.Queue(`SELECT ` + planOnce)
-	batch.Queue(selectClaims+`WHERE c.id = ANY($1) FOR NO KEY UPDATE OF c SKIP LOCKED`, ids).Query(func(rows pgx.Rows) error {
-		claims, err := pgx.AppendRows(make([]Claim, 0, len(ids)), rows, scanClaim)
-		for i := range claims {
-			l.claims[claims[i].ID] = claims[i]
-		}
-		return err
-	})
+	batch.Queue(selectClaims+`WHERE c.id = ANY($1) FOR NO KEY UPDATE OF c SKIP LOCKED`, ids).Query(l.readClaims)
 	var id int64
 	var hidden hiddenCode
 	queueRows(batch.Queue(`SELECT c.id, coalesce(k.code, ''), k.details FROM `+claimsWithCodes+`WHERE c.id = ANY($1) AND c.status || '' = 'held'`, ids),

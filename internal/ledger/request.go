@@ -50,12 +50,23 @@ func NotFound(id int64) error { return problem.New(problem.NotFound, "there is n
 // Transition waits only for the lock that it is given, which may be zero, and fails with store.LockNotAvailable if that takes long.
 // A request that needs any other lock which is taken comes back as blocked.
 func Transition(ctx context.Context, db store.Beginner, requests []Request, await Lock) ([]Outcome, Effect, error) {
-	var h *hearing
-	err := store.Tx(ctx, db, func(tx pgx.Tx) error {
+	h, err := convene(ctx, db, await, func(tx pgx.Tx) (*lockedClaims, []Request, error) {
+		locked, err := lockClaims(ctx, tx, requests)
+		return locked, requests, err
+	})
+	if err != nil {
+		return nil, Effect{}, err
+	}
+	return h.outcomes, h.effect(), nil
+}
+
+// convene runs a hearing's transaction. It waits for await, calls lock for the claims and the requests about them, and commits the moves.
+func convene(ctx context.Context, db store.Beginner, await Lock, lock func(pgx.Tx) (*lockedClaims, []Request, error)) (h *hearing, err error) {
+	err = store.Tx(ctx, db, func(tx pgx.Tx) error {
 		if err := await.wait(ctx, tx); err != nil {
 			return err
 		}
-		locked, err := lockClaims(ctx, tx, requests)
+		locked, requests, err := lock(tx)
 		if err != nil {
 			return err
 		}
@@ -67,10 +78,7 @@ func Transition(ctx context.Context, db store.Beginner, requests []Request, awai
 		}
 		return h.record(ctx, tx)
 	})
-	if err != nil {
-		return nil, Effect{}, err
-	}
-	return h.outcomes, h.effect(), nil
+	return h, err
 }
 
 // hearing judges one transaction's requests, without touching the database.
@@ -80,7 +88,7 @@ type hearing struct {
 	notes    *once.Notes
 	blocked  map[int64]Lock       // by claim, what has stopped a request; the claim's later requests may not overtake it
 	served   map[couponOrder]bool // the orders that got a use of a shared code in this hearing
-	seals    []func(pgx.Tx) error
+	seals    []func(context.Context, pgx.Tx) error
 	outcomes []Outcome
 	wanted   wants // what the hearing has taken for granted; it counts only if there is nothing
 }
@@ -171,7 +179,7 @@ func (h *hearing) carryOut(out *Outcome, m Move, cause Cause) error {
 	out.Moved = true
 	if cause.Seal != nil {
 		moved := *c
-		h.seals = append(h.seals, func(tx pgx.Tx) error { return cause.Seal(tx, moved) })
+		h.seals = append(h.seals, func(ctx context.Context, tx pgx.Tx) error { return cause.Seal(ctx, tx, moved) })
 	}
 	return nil
 }
@@ -219,7 +227,7 @@ func (h *hearing) record(ctx context.Context, tx pgx.Tx) error {
 		return err
 	}
 	for _, seal := range h.seals {
-		if err := seal(tx); err != nil {
+		if err := seal(ctx, tx); err != nil {
 			return err
 		}
 	}

@@ -34,35 +34,6 @@ type Move struct {
 	Successor int64     // the claim that takes its place
 }
 
-// UntilNextExpiry returns the time until the next hold runs out, but no more than most.
-func UntilNextExpiry(ctx context.Context, db store.Querier, most time.Duration) (wait time.Duration, err error) {
-	err = db.QueryRow(ctx, `SELECT least((SELECT expires_at FROM claims WHERE status = 'held' ORDER BY 1 LIMIT 1) - now(), $1)`, most).Scan(&wait)
-	if err != nil {
-		return 0, fmt.Errorf("look for holds that run out: %w", err)
-	}
-	return wait, nil
-}
-
-// walkIndexes makes a query with a limit read an index in its order, and stop early. The statistics of a new sale say that few holds
-// are due, so the planner would otherwise read and sort all of them for every step.
-const walkIndexes = planOnce + `, set_config('enable_bitmapscan', 'off', true)`
-
-// ExpireDue expires up to limit holds that have run out. It passes over those
-// that another transaction has locked, so any number may run.
-func ExpireDue(ctx context.Context, db store.Beginner, limit int) (Effect, error) {
-	return transact(ctx, db, func(tx pgx.Tx, t *transition) error {
-		if _, err := tx.Exec(ctx, `SELECT `+walkIndexes); err != nil {
-			return fmt.Errorf("choose how to find holds: %w", err)
-		}
-		due, err := t.lock(ctx, tx, `WHERE c.status = 'held' AND c.expires_at <= now()
-			ORDER BY c.expires_at LIMIT $1 FOR NO KEY UPDATE OF c SKIP LOCKED`, limit)
-		for i := range due {
-			t.move(&due[i], Move{To: Expired}, Cause{})
-		}
-		return err
-	})
-}
-
 // CancelHeld cancels up to limit of a batch's claims that await payment.
 func CancelHeld(ctx context.Context, db store.Beginner, b coupon.Batch, cause Cause, limit int) (Effect, error) {
 	return transact(ctx, db, func(tx pgx.Tx, t *transition) error {
@@ -207,10 +178,10 @@ func (t *transition) store(ctx context.Context, tx pgx.Tx) error {
 		if err != nil {
 			return err
 		}
+		ops.KeepPlaces(t.places[id]) // first, because a replacement may have ended in this same transaction
 		if err := giveBack(ctx, tx, ops, t.returned[id]); err != nil {
 			return err
 		}
-		ops.KeepPlaces(t.places[id])
 		if err := ops.Flush(ctx); err != nil {
 			return err
 		}

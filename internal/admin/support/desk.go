@@ -53,9 +53,9 @@ func (r Request) cause(action, subject string) (ledger.Cause, error) {
 }
 
 // claimCause is cause, with the record that the log gets about a claim.
-func (r Request) claimCause(ctx context.Context, action, subject string) (ledger.Cause, error) {
+func (r Request) claimCause(action, subject string) (ledger.Cause, error) {
 	cause, err := r.cause(action, subject)
-	cause.Seal = func(tx pgx.Tx, c ledger.Claim) error {
+	cause.Seal = func(ctx context.Context, tx pgx.Tx, c ledger.Claim) error {
 		return r.log(ctx, tx, action, c.Coupon, c.User, fmt.Sprintf("claim %d", c.ID))
 	}
 	return cause, err
@@ -78,7 +78,7 @@ func (d *Desk) RollBack(ctx context.Context, r Request, id int64) (Case, error) 
 }
 
 func (d *Desk) move(ctx context.Context, r Request, action string, id int64, how func(context.Context, int64, order.Order) (ledger.Claim, error)) (Case, error) {
-	cause, err := r.claimCause(ctx, action, strconv.FormatInt(id, 10))
+	cause, err := r.claimCause(action, strconv.FormatInt(id, 10))
 	if err != nil {
 		return Case{}, err
 	}

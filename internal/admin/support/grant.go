@@ -28,7 +28,7 @@ const giveTimeout = 30 * time.Second
 func (d *Desk) Grant(ctx context.Context, r Request, couponID, user string) (c Case, repeat bool, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), giveTimeout)
 	defer cancel()
-	cause, err := r.claimCause(ctx, "claim.grant", couponID)
+	cause, err := r.claimCause("claim.grant", couponID)
 	if err != nil {
 		return c, false, err
 	}
@@ -57,7 +57,7 @@ func checkUser(user string) error {
 func (d *Desk) Replace(ctx context.Context, r Request, id int64) (c Case, repeat bool, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), giveTimeout)
 	defer cancel()
-	cause, err := r.claimCause(ctx, "claim.replace", strconv.FormatInt(id, 10))
+	cause, err := r.claimCause("claim.replace", strconv.FormatInt(id, 10))
 	if err != nil {
 		return c, false, err
 	}

@@ -33,6 +33,19 @@ func (qs *Queues[Name, K, V]) Get(ctx context.Context, name Name, key K) (V, err
 	return q.Get(ctx, key)
 }
 
+// Ask is Get without the waiting. The key is loaded whether or not anybody waits for the answer.
+func (qs *Queues[Name, K, V]) Ask(name Name, key K) Answer[K, V] {
+	q := qs.enter(name)
+	answer := q.Ask(key)
+	go func() {
+		defer qs.leave(name, q)
+		if answer.batch != nil {
+			<-answer.batch.done
+		}
+	}()
+	return answer
+}
+
 func (qs *Queues[Name, K, V]) enter(name Name) *queue[K, V] {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()

@@ -31,3 +31,18 @@ func TestASlowQueueDelaysNoOtherAndAnIdleOneIsForgotten(t *testing.T) {
 		}
 	})
 }
+
+func TestAKeyIsLoadedThoughNobodyWaitsAndItsNameIsThenForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var loaded []int
+		qs := NewQueues[string](time.Second, func(_ context.Context, keys []int) ([]int, error) {
+			loaded = append(loaded, keys...)
+			return keys, nil
+		})
+		qs.Ask("a", 7)
+		synctest.Wait()
+		if len(loaded) != 1 || len(qs.queues) != 0 {
+			t.Errorf("loaded %v, and %d names are left", loaded, len(qs.queues))
+		}
+	})
+}

@@ -3,13 +3,14 @@ package order
 import (
 	"context"
 	"log/slog"
+	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/store"
@@ -22,6 +23,8 @@ const (
 	// expireRest lets holds that end close together be expired together.
 	expireRest = 200 * time.Millisecond
 	expireStep = 1000
+	// maxPassedOver bounds the locks that an Expirer remembers as busy.
+	maxPassedOver = 10 * expireStep
 )
 
 var expired = promauto.NewCounter(prometheus.CounterOpts{
@@ -30,14 +33,18 @@ var expired = promauto.NewCounter(prometheus.CounterOpts{
 
 // Expirer ends the holds that have run out. It knows only what is in the
 // ledger, so no restart or loss of Redis can make it miss one. Any number may run.
+//
+// A hold whose layout or balance is locked holds up no other. The expirer passes over the holds that need such a lock until it has
+// expired all the rest. It then waits a moment for one of those locks, and begins again.
 type Expirer struct {
 	db        *pgxpool.Pool
-	publisher *ledger.Publisher
+	publisher publisher
+	busy      []ledger.Lock // the locks whose holds are being passed over
 }
 
 // NewExpirer returns an expirer.
 func NewExpirer(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Expirer {
-	return &Expirer{db: db, publisher: ledger.NewPublisher(db, rdb, log)}
+	return &Expirer{db: db, publisher: newPublisher(store.PartOf(db, poolPart), rdb, log)}
 }
 
 // Pass expires one batch of holds, and reports whether more may be due.
@@ -47,23 +54,38 @@ func (e *Expirer) Pass(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	loop.Sleep(ctx, wait)
-	effect, err := ledger.ExpireDue(ctx, e.db, expireStep)
-	expired.Add(float64(effect.Moved))
-	e.publish(ctx, effect)
-	if err != nil || effect.Moved == expireStep {
+	found, err := e.expire(ctx, ledger.Lock{})
+	if err != nil || found == expireStep && len(e.busy) < maxPassedOver {
 		return true, err
+	}
+	if len(e.busy) > 0 {
+		return true, e.awaitOne(ctx)
 	}
 	wait, err = ledger.UntilNextExpiry(ctx, e.db, ExpireEvery)
 	return wait < ExpireEvery && loop.Sleep(ctx, expireRest), err
 }
 
-// publish ignores the cancellation of ctx, because the expiries stand even if the worker is stopping.
-func (e *Expirer) publish(ctx context.Context, effect ledger.Effect) {
-	if effect.Moved == 0 {
-		return
+// expire expires one batch of holds, and returns how many it looked at.
+func (e *Expirer) expire(ctx context.Context, await ledger.Lock) (found int, err error) {
+	done, err := ledger.ExpireDue(ctx, e.db, expireStep, e.busy, await)
+	e.busy = append(e.busy, done.Busy...)
+	expired.Add(float64(done.Moved))
+	for _, published := range e.publisher.begin(done.Effect) {
+		published.wait(ctx)
 	}
-	crashpoint.Reach("order.committed")
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), publishTimeout)
-	defer cancel()
-	e.publisher.Publish(ctx, effect)
+	return done.Found, err
+}
+
+// awaitOne queues for one of the busy locks, since a lock that others keep queueing for is never found free. It picks at random, so that
+// a lock which stays taken does not get every turn. Afterwards no hold is passed over.
+func (e *Expirer) awaitOne(ctx context.Context) error {
+	i := rand.N(len(e.busy))
+	lock := e.busy[i]
+	e.busy = slices.Delete(e.busy, i, i+1)
+	_, err := e.expire(ctx, lock)
+	e.busy = nil
+	if store.SQLState(err) == store.LockNotAvailable {
+		return nil
+	}
+	return err
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/gather"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
@@ -16,8 +15,6 @@ const (
 	// batchTimeout bounds one batch, and maxWait all of a request's batches together.
 	batchTimeout = 10 * time.Second
 	maxWait      = 20 * time.Second
-	// publishTimeout keeps a Redis that is down from delaying answers and expiries.
-	publishTimeout = time.Second
 	// asidePart is the part of checkout's connections that the side queues may use, as a divisor.
 	asidePart = 2
 )
@@ -30,7 +27,7 @@ const (
 type mover struct {
 	main      *gather.Loader[job, result]
 	aside     *gather.Queues[ledger.Lock, job, result]
-	published *gather.Loader[ledger.Effect, struct{}]
+	publisher publisher
 }
 
 type job struct {
@@ -40,11 +37,11 @@ type job struct {
 
 type result struct {
 	ledger.Outcome
-	published gather.Answer[ledger.Effect, struct{}]
+	published publication // set if the transaction gave units back to the claim's coupon
 }
 
-func newMover(db *store.Part, publisher *ledger.Publisher) *mover {
-	m := new(mover)
+func newMover(db *store.Part, publisher publisher) *mover {
+	m := &mover{publisher: publisher}
 	on := func(db store.Beginner) func(context.Context, []job) ([]result, error) {
 		return func(ctx context.Context, jobs []job) ([]result, error) {
 			requests := make([]ledger.Request, len(jobs))
@@ -56,10 +53,6 @@ func newMover(db *store.Part, publisher *ledger.Publisher) *mover {
 	}
 	m.main = gather.New(batchTimeout, on(db))
 	m.aside = gather.NewQueues[ledger.Lock](batchTimeout, on(db.Part(asidePart)))
-	m.published = gather.New(publishTimeout, func(ctx context.Context, effects []ledger.Effect) ([]struct{}, error) {
-		publisher.Publish(ctx, merge(effects))
-		return make([]struct{}, len(effects)), nil
-	})
 	return m
 }
 
@@ -83,9 +76,7 @@ func (m *mover) move(ctx context.Context, r ledger.Request) ledger.Outcome {
 		return ledger.Outcome{Err: err}
 	}
 	if res.Moved && !res.Claim.HasUnit {
-		ctx, cancel := context.WithTimeout(ctx, publishTimeout)
-		defer cancel()
-		_, _ = res.published.Wait(ctx) // the change stands, and the sweeper applies any ops that are left
+		res.published.wait(ctx)
 	}
 	return res.Outcome
 }
@@ -114,23 +105,10 @@ func (m *mover) commitOrSplit(ctx context.Context, db store.Beginner, requests [
 	case err != nil:
 		return slices.Repeat([]result{{Outcome: ledger.Outcome{Err: err}}}, len(requests))
 	}
-	var published gather.Answer[ledger.Effect, struct{}]
-	if effect.Moved > 0 {
-		crashpoint.Reach("order.committed")
-		published = m.published.Ask(effect) // the next batch does not wait for Redis
-	}
+	published := m.publisher.begin(effect) // the next batch does not wait for Redis
 	results := make([]result, len(outcomes))
-	for i := range outcomes {
-		results[i] = result{outcomes[i], published}
+	for i, out := range outcomes {
+		results[i] = result{out, published[out.Claim.Coupon]}
 	}
 	return results
-}
-
-func merge(effects []ledger.Effect) (all ledger.Effect) {
-	for _, e := range effects {
-		all.Moved, all.Restocked = all.Moved+e.Moved, append(all.Restocked, e.Restocked...)
-	}
-	slices.Sort(all.Restocked)
-	all.Restocked = slices.Compact(all.Restocked)
-	return all
 }

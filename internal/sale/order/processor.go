@@ -90,7 +90,7 @@ type Processor struct {
 func NewProcessor(config Config) *Processor {
 	db := store.PartOf(config.DB, poolPart)
 	return &Processor{
-		Config: config, db: db, mover: newMover(db, ledger.NewPublisher(db, config.Redis, config.Log)),
+		Config: config, db: db, mover: newMover(db, newPublisher(db, config.Redis, config.Log)),
 		begun: gather.New(lookUpTimeout, func(ctx context.Context, requests []once.Request) ([]time.Time, error) {
 			return once.Begin(ctx, db, requests)
 		}),
