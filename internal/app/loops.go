@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"doorbuster/internal/auth/guest"
 	"doorbuster/internal/discover"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/ledger"
@@ -40,6 +41,7 @@ func (p *process) apiLoops(s *apiServices) []loop.Loop {
 		{Name: "follow the feed", Every: 500 * time.Millisecond, Wake: p.watch(feed.Channel), Pass: unhurried(s.tail.Pass)},
 		{Name: "check refusals", Every: time.Second, Pass: s.sweeper.CheckRefused},
 		{Name: "learn who was erased", Every: time.Second, Pass: s.gate.LearnErasures},
+		{Name: "learn of sign-outs", Every: guest.RefreshEvery, Pass: s.guests.Tokens.Refresh},
 		{Name: "load missed audiences", Every: time.Minute, Wake: s.gate.ListMissed(), Pass: s.mirror.Sweep},
 		{Name: "filter codes", Every: order.FilterEvery, Pass: s.filter.Pass},
 		{Name: "flush traffic", Every: time.Second, Pass: s.discovery.Counter.Flush},
@@ -78,6 +80,7 @@ func (p *process) janitor(s *workerServices) loop.Loop {
 		{Name: "prune deliveries", Every: time.Minute, Pass: s.sender.Prune},
 		{Name: "move past traffic", Every: time.Minute, Pass: discover.Traffic{DB: p.db, Redis: p.rdb, Calendar: p.settings.calendar()}.MovePast},
 		{Name: "prune requests", Every: time.Hour, Pass: func(ctx context.Context) (bool, error) { return once.Prune(ctx, p.db) }},
+		{Name: "prune guests", Every: time.Hour, Pass: guest.Pruner{DB: p.db, Retention: time.Duration(p.settings.Retention)}.Pass},
 		{Name: "prune notices", Every: time.Hour, Pass: notify.NewInbox(p.db).Prune},
 	}
 	if age := time.Duration(p.settings.Retention); age > 0 {

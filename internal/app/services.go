@@ -10,6 +10,7 @@ import (
 	"doorbuster/internal/admin/resume"
 	"doorbuster/internal/admin/support"
 	"doorbuster/internal/auth"
+	"doorbuster/internal/auth/guest"
 	"doorbuster/internal/auth/ratelimit"
 	"doorbuster/internal/discover"
 	"doorbuster/internal/fleet/idgen"
@@ -112,6 +113,7 @@ func (p *process) newWorkerServices(ctx context.Context) (*workerServices, error
 type apiServices struct {
 	core
 	verifier  *auth.Verifier
+	guests    *guest.Host
 	discovery rest.Discovery
 	filter    *order.CodeFilter
 	tickets   notify.Tickets
@@ -126,6 +128,10 @@ func (p *process) newAPIServices(ctx context.Context, verifier *auth.Verifier) (
 	}
 	s := &apiServices{core: c, verifier: verifier, discovery: p.newDiscovery(ctx, c.catalog), filter: order.NewCodeFilter(p.db, p.rdb)}
 	s.tickets, err = fromPostgres(ctx, p, func(ctx context.Context) (notify.Tickets, error) { return notify.LoadTickets(ctx, p.db) })
+	if err != nil {
+		return nil, err
+	}
+	s.guests, err = fromPostgres(ctx, p, p.newGuestHost)
 	if err != nil {
 		return nil, err
 	}
@@ -187,6 +193,7 @@ func (p *process) newUseCases(s *apiServices) rest.Config {
 		Streams:   s.streams,
 		Tickets:   s.tickets,
 		Discovery: s.discovery,
+		Guests:    rest.Guests{Host: s.guests, Scope: guest.NewScope(p.db)},
 
 		Orders: orders,
 		Bank:   bank,
@@ -216,7 +223,7 @@ func (p *process) newGuard(s *apiServices, keys admin.Keys) *rest.Guard {
 		return rest.Limit{Rate: rate, Limiter: closing(p, ratelimit.New(ratelimit.Config{Redis: p.rdb, Name: name, Log: p.log}))}
 	}
 	guard := &rest.Guard{
-		Verifier: s.verifier, Keys: keys, Eras: p.eras, Waiters: s.waiters, MaxInFlight: p.settings.MaxInFlight,
+		Verifier: s.verifier, Guests: s.guests.Tokens, Keys: keys, Eras: p.eras, Waiters: s.waiters, MaxInFlight: p.settings.MaxInFlight,
 		PerUser: limit("user", p.settings.UserRate), PerAddress: limit("address", p.settings.AddressRate), WrongKeys: limit("key", p.settings.WrongKeyRate),
 	}
 	for _, proxy := range p.settings.TrustedProxies {

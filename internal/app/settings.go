@@ -77,6 +77,7 @@ type Settings struct {
 	CheckInPoints int64  `split_words:"true"`
 
 	ShopSettings
+	GuestSettings
 	MailSettings
 
 	// Demo offers a sign-in that anybody can use. No variable sets it.
@@ -150,6 +151,7 @@ func (s *Settings) checkShared() error {
 	return errors.Join(
 		mailErr,
 		s.ShopSettings.check(),
+		s.GuestSettings.check(),
 		require(s.DatabaseURL != "", "DATABASE_URL", "is not set; write it like postgres://user:password@host:5432/database"),
 		require(s.RedisURL != "", "REDIS_URL", "is not set; write it like redis://:password@host:6379/0"),
 		require(slices.Contains([]store.RedisMode{store.Standalone, store.Sentinel, store.Cluster}, s.RedisMode),

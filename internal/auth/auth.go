@@ -28,6 +28,7 @@ const (
 	Shopper Kind = iota + 1
 	Service
 	Admin
+	Guest // a shopper who has proved only an e-mail address
 )
 
 func (k Kind) String() string {
@@ -38,6 +39,8 @@ func (k Kind) String() string {
 		return "service"
 	case Admin:
 		return "admin"
+	case Guest:
+		return "guest"
 	default:
 		return "nobody"
 	}
@@ -46,7 +49,7 @@ func (k Kind) String() string {
 // Caller is the proven sender of a request.
 type Caller struct {
 	Kind Kind
-	User string // a shopper's id
+	User string // a shopper's or a guest's id
 	Name string // a key's fingerprint, such as "admin:3fa91c07"; safe to log
 }
 

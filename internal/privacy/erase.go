@@ -16,6 +16,7 @@ import (
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/admin/support"
 	"doorbuster/internal/auth"
+	"doorbuster/internal/auth/guest"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/discover"
 	"doorbuster/internal/kit/crashpoint"
@@ -65,11 +66,17 @@ type Erasure struct {
 
 // Erase removes a user's id from PostgreSQL and Redis. Each step finds its work by that id, so a repeat finishes what a crash left.
 func (o *Officer) Erase(ctx context.Context, who auth.Actor, user string) (done Erasure, err error) {
+	if user, err = o.Resolve(ctx, who, user); err != nil {
+		return done, err
+	}
 	if err := auth.CheckUser(user); err != nil {
 		return done, err
 	}
 	if erasure.IsAlias(user) {
 		return done, errAlias
+	}
+	if err := guest.SignOut(ctx, o.DB, user); err != nil {
+		return done, err
 	}
 	s := erasure.OfUser(user)
 	for range eraseAttempts {
@@ -122,6 +129,9 @@ func (o *Officer) retire(ctx context.Context, who auth.Actor, s erasure.Subject)
 	}
 	err = store.Tx(ctx, o.DB, func(tx pgx.Tx) error {
 		if done, err = rename(ctx, tx, s); err != nil {
+			return err
+		}
+		if err := guest.Erase(ctx, tx, s.User); err != nil {
 			return err
 		}
 		return actionlog.Record(ctx, tx, actionlog.By(who, "user.erase", "", fmt.Sprintf("claims: %d, entries: %d", done.Claims, done.Entries)))

@@ -8,6 +8,7 @@ import (
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/admin/support"
 	"doorbuster/internal/auth"
+	"doorbuster/internal/auth/guest"
 	"doorbuster/internal/discover"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
@@ -27,11 +28,15 @@ type Export struct {
 	Notices   []notify.Notice    `json:"notices" nullable:"false"`
 	Audiences []string           `json:"audiences" nullable:"false"`
 	Actions   []actionlog.Action `json:"actions" nullable:"false" doc:"What staff did for them."`
+	Guest     *guest.Record      `json:"guest,omitzero" doc:"If they have signed in by mail."`
 	discover.Record
 }
 
 // Export returns what is stored about a user, with codes only for those who may read them.
 func (o *Officer) Export(ctx context.Context, who auth.Actor, user string) (e Export, err error) {
+	if user, err = o.Resolve(ctx, who, user); err != nil {
+		return e, err
+	}
 	if err := auth.CheckUser(user); err != nil {
 		return e, err
 	}
@@ -44,7 +49,7 @@ func (o *Officer) Export(ctx context.Context, who auth.Actor, user string) (e Ex
 }
 
 func (e *Export) isEmpty() bool {
-	return len(e.Points)+len(e.Claims)+len(e.Entries)+len(e.Notices)+len(e.Audiences)+len(e.Actions)+len(e.Wishes)+len(e.CheckIns) == 0
+	return e.Guest == nil && len(e.Points)+len(e.Claims)+len(e.Entries)+len(e.Notices)+len(e.Audiences)+len(e.Actions)+len(e.Wishes)+len(e.CheckIns) == 0
 }
 
 func (o *Officer) collect(ctx context.Context, who auth.Actor, user string) (e Export, err error) {
@@ -81,6 +86,10 @@ func (o *Officer) collect(ctx context.Context, who auth.Actor, user string) (e E
 	e.Actions, err = page.All(func(req page.Request) (page.Page[actionlog.Action], error) {
 		return actionlog.List(ctx, o.DB, actionlog.Filter{User: user}, req)
 	})
+	if err != nil {
+		return e, err
+	}
+	e.Guest, err = guest.RecordOf(ctx, o.DB, user)
 	if err != nil {
 		return e, err
 	}

@@ -11,10 +11,12 @@ import (
 type access struct {
 	open    bool      // anybody
 	user    bool      // a shopper, or the service for a user
+	guests  bool      // a guest too, whom the handler must show only what is in their scope
 	service bool      // the shop's backend
 	role    auth.Role // staff with at least this role
 	claims  bool      // it has places in flight that no other route can take
 
+	untilStop   bool // it is open, but not served while the installation is stopped
 	despiteStop bool // it is served while the installation is stopped
 	unmarked    bool // its answer does not wait until Redis has the ledger's mark
 }
@@ -28,7 +30,10 @@ var (
 	editor  = access{role: auth.Editor}
 	owner   = access{role: auth.Owner}
 
-	claimingUser    = access{user: true, service: true, claims: true}
+	stranger    = access{open: true, untilStop: true, unmarked: true}
+	userOrGuest = access{user: true, guests: true, service: true}
+
+	claimingUser    = access{user: true, guests: true, service: true, claims: true}
 	claimingService = access{service: true, claims: true}
 
 	resumingOwner  = access{role: auth.Owner, despiteStop: true}
@@ -44,6 +49,8 @@ func (needs access) check(kind auth.Kind, role auth.Role) error {
 		return problem.New(problem.Forbidden, "this route is for the role %s, and this key's role is %s", needs.role, role)
 	case needs.user && kind == auth.Admin:
 		return problem.New(problem.Forbidden, "this route takes a shopper's token, or the service key with X-User-ID")
+	case needs.user && !needs.guests && kind == auth.Guest:
+		return problem.New(problem.Forbidden, "this route is not for guests; sign in with your account at the shop")
 	case needs.service && !needs.user && kind != auth.Service:
 		return problem.New(problem.Forbidden, "this route takes the service key")
 	}

@@ -47,6 +47,7 @@ type Config struct {
 	Streams   *notify.Streams
 	Tickets   notify.Tickets
 	Discovery Discovery
+	Guests    Guests
 
 	// For the shop's backend.
 	Orders *order.Processor
@@ -86,6 +87,7 @@ func Mount(router chi.Router, config Config) {
 	described.Formats = map[string]huma.Format{"application/json": encodedFormat, "json": encodedFormat}
 	a.huma = humachi.New(router, described)
 	a.claimRoutes()
+	a.guestRoutes()
 	a.statusRoutes()
 	a.walletRoutes()
 	a.entryRoutes()

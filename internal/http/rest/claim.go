@@ -14,6 +14,7 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/claim"
+	"doorbuster/internal/sale/gate"
 )
 
 const maxIdempotencyKey = 255
@@ -41,7 +42,7 @@ func (a *api) claimRoutes() {
 		"200": jsonResponse[ledger.Claim](a, "The same claim again"),
 		"202": jsonResponse[ledger.Claim](a, "Pending, since the ledger did not answer in time: poll Location"),
 	}
-	a.plainRoute(user, o, a.claim)
+	a.plainRoute(userOrGuest, o, a.claim)
 }
 
 // claim is a plain handler rather than a huma operation, because a crowd calls this route and each request must be cheap.
@@ -77,7 +78,11 @@ func (a *api) tryClaim(w http.ResponseWriter, r *http.Request) (claim.Result, er
 	if len(key) > maxIdempotencyKey {
 		return claim.Result{}, problem.New(problem.Invalid, "Idempotency-Key must be at most %d bytes", maxIdempotencyKey)
 	}
-	return a.Claimer.Claim(r.Context(), claim.Request{Visitor: who.Visitor, Coupon: chi.URLParam(r, "id"), Key: key})
+	result, err := a.Claimer.Claim(r.Context(), claim.Request{Visitor: who.Visitor, Coupon: chi.URLParam(r, "id"), Key: key})
+	if err == nil && result.Repeat && who.Guest { // the gate lets every repeat through
+		err = a.requireClaimShown(r.Context(), who.Visitor, &result.Claim, gate.ErrNoGuests)
+	}
+	return result, err
 }
 
 func countClaim(began time.Time, result claim.Result, err error) {

@@ -24,10 +24,10 @@ func (a *api) entryRoutes() {
 		"201": jsonResponse[entry.Entry](a, "A new entry"),
 		"200": jsonResponse[entry.Entry](a, "The same entry again"),
 	}
-	a.plainRoute(user, enter, a.enter)
-	route(a, user, op("list-my-entries", "GET /v1/me/entries", "List the user's entries"), a.listMyEntries)
-	route(a, user, op("get-my-entry", "GET /v1/me/entries/{id}", "Read the user's entry for a coupon"), a.getMyEntry)
-	route(a, user, op("withdraw-entry", "DELETE /v1/me/entries/{id}", "Withdraw the user's entry for a coupon"), a.withdrawEntry)
+	a.plainRoute(userOrGuest, enter, a.enter)
+	route(a, userOrGuest, op("list-my-entries", "GET /v1/me/entries", "List the user's entries"), a.listMyEntries)
+	route(a, userOrGuest, op("get-my-entry", "GET /v1/me/entries/{id}", "Read the user's entry for a coupon"), a.getMyEntry)
+	route(a, userOrGuest, op("withdraw-entry", "DELETE /v1/me/entries/{id}", "Withdraw the user's entry for a coupon"), a.withdrawEntry)
 
 	route(a, anybody, op("get-draw", "GET /v1/coupons/{id}/draw", "Read what is needed to check a draw"), a.getDraw)
 	list := op("get-draw-entries", "GET /v1/coupons/{id}/draw/entries", "Download the ids of the entries in a draw")
@@ -43,17 +43,21 @@ func (a *api) entryRoutes() {
 
 // enter is a plain handler, since a crowd calls it.
 func (a *api) enter(w http.ResponseWriter, r *http.Request) {
-	who, err := a.Guard.enter(w, r, user)
+	who, err := a.Guard.enter(w, r, userOrGuest)
 	if err != nil {
 		a.refuse(w, r, err)
 		return
 	}
-	defer a.Guard.leave(user)
+	defer a.Guard.leave(userOrGuest)
 	if err := requireOneUnit(r); err != nil {
 		a.refuse(w, r, err)
 		return
 	}
 	id := chi.URLParam(r, "id")
+	if err := a.requireEntrant(r.Context(), who.Visitor, id); err != nil {
+		a.refuse(w, r, err)
+		return
+	}
 	e, isNew, err := a.Entries.Enter(r.Context(), who.Visitor, id)
 	a.Discovery.Counter.Attempt(id, err)
 	if err == nil {
@@ -71,14 +75,20 @@ func (a *api) enter(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *api) listMyEntries(ctx context.Context, in *page.Request) (*reply[page.Page[entry.Entry]], error) {
-	return answer(a.Entries.List(ctx, exchangeOf(ctx).User, *in))
+	return answer(a.myEntries(ctx, *in))
 }
 
 func (a *api) getMyEntry(ctx context.Context, in *couponPath) (*reply[entry.Entry], error) {
+	if err := a.requireShown(ctx, exchangeOf(ctx).Visitor, in.ID, entry.NotFound(in.ID)); err != nil {
+		return nil, err
+	}
 	return answer(a.Entries.Get(ctx, exchangeOf(ctx).User, in.ID))
 }
 
 func (a *api) withdrawEntry(ctx context.Context, in *couponPath) (*reply[entry.Entry], error) {
+	if err := a.requireShown(ctx, exchangeOf(ctx).Visitor, in.ID, entry.NotFound(in.ID)); err != nil {
+		return nil, err
+	}
 	return answer(a.Entries.Withdraw(ctx, exchangeOf(ctx).User, in.ID))
 }
 

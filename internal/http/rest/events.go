@@ -10,6 +10,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"doorbuster/internal/auth/guest"
 	"doorbuster/internal/notify"
 )
 
@@ -30,11 +31,11 @@ func (a *api) eventRoute() {
 		Description: "Events named claim, entry, notice, points and reset",
 		Content:     map[string]*huma.MediaType{eventStreamType: {Schema: &huma.Schema{Type: huma.TypeString}}},
 	}}
-	a.plainRoute(user, o, a.streamEvents)
+	a.plainRoute(userOrGuest, o, a.streamEvents)
 }
 
 func (a *api) streamEvents(w http.ResponseWriter, r *http.Request) {
-	stream, err := a.openStream(w, r)
+	stream, who, err := a.openStream(w, r)
 	if err != nil {
 		a.refuse(w, r, err)
 		return
@@ -49,6 +50,9 @@ func (a *api) streamEvents(w http.ResponseWriter, r *http.Request) {
 	for {
 		_ = control.SetWriteDeadline(time.Now().Add(2 * stallTimeout)) // Next returns within a heartbeat
 		events, err := stream.Next()
+		if err == nil {
+			events, err = a.shownEvents(r.Context(), who.Visitor, events)
+		}
 		if err != nil {
 			return // the reader reconnects, and resumes
 		}
@@ -76,32 +80,35 @@ func interruptAtEnd(stream *notify.Stream, control *http.ResponseController) (re
 }
 
 // openStream counts as a request in flight only while it runs: streams have a bound of their own.
-func (a *api) openStream(w http.ResponseWriter, r *http.Request) (*notify.Stream, error) {
+func (a *api) openStream(w http.ResponseWriter, r *http.Request) (stream *notify.Stream, who Identity, err error) {
 	query := r.URL.Query()
-	needs := user
+	needs := userOrGuest
 	if query.Has("ticket") {
 		needs = anybody
 	}
-	who, err := a.Guard.enter(w, r, needs)
-	if err != nil {
-		return nil, err
+	if who, err = a.Guard.enter(w, r, needs); err != nil {
+		return nil, who, err
 	}
 	defer a.Guard.leave(needs)
 	if needs == anybody {
-		who.User, err = a.Tickets.UserOf(query.Get("ticket"))
-		if err != nil {
-			return nil, err
+		ticket, userOf := query.Get("ticket"), a.Tickets.UserOf
+		if who.Guest = guest.Owns(ticket); who.Guest {
+			userOf = a.Guard.Guests.UserOfTicket
+		}
+		if who.User, err = userOf(ticket); err != nil {
+			return nil, who, err
 		}
 		if err := a.Guard.throttle(w, who.Visitor); err != nil {
-			return nil, err
+			return nil, who, err
 		}
 	}
 	// A browser reconnects to the same URL, so its header is newer than the parameter.
 	from, err := notify.ParseCursor(cmp.Or(r.Header.Get("Last-Event-ID"), query.Get("last_event_id")))
 	if err != nil {
-		return nil, err
+		return nil, who, err
 	}
-	return a.Streams.Open(r.Context(), who.User, from)
+	stream, err = a.Streams.Open(r.Context(), who.User, from)
+	return stream, who, err
 }
 
 // frames lays events out for an EventSource. One without data moves its last

@@ -10,6 +10,7 @@ import (
 
 	"doorbuster/internal/admin"
 	"doorbuster/internal/auth"
+	"doorbuster/internal/auth/guest"
 	"doorbuster/internal/auth/ratelimit"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger/era"
@@ -39,6 +40,7 @@ type Limit struct {
 // Guard finds out who is calling, and turns away early those who may not.
 type Guard struct {
 	Verifier       *auth.Verifier
+	Guests         *guest.Tokens
 	Keys           admin.Keys
 	Eras           *era.Watch
 	TrustedProxies []netip.Prefix
@@ -75,6 +77,10 @@ func (g *Guard) enter(w http.ResponseWriter, r *http.Request, needs access) (who
 	if status := g.Eras.Status(); !serves(status.State, r, needs, who) {
 		return who, status.Refusal()
 	}
+	if needs == stranger {
+		w.Header()["Cache-Control"] = noStore
+		return who, g.PerAddress.spend(w, "address", ratelimit.AddressKey(who.Address))
+	}
 	if !needs.user {
 		return who, nil
 	}
@@ -85,7 +91,7 @@ func (g *Guard) enter(w http.ResponseWriter, r *http.Request, needs access) (who
 func serves(state era.State, r *http.Request, needs access, who Identity) bool {
 	staff := needs.role != ""
 	switch {
-	case state == era.Running, needs.open, needs.despiteStop:
+	case state == era.Running, needs.open && !needs.untilStop, needs.despiteStop:
 		return true
 	case state == era.Replaying:
 		backend := needs.service && (!needs.user || who.Service)
@@ -114,8 +120,8 @@ func (g *Guard) identify(w http.ResponseWriter, r *http.Request, needs access) (
 	switch {
 	case err != nil:
 		return Identity{}, err
-	case caller.Kind == auth.Shopper:
-		return Identity{Visitor: gate.Visitor{User: caller.User, Address: g.Address(r), Proxied: g.hidden(r)}}, nil
+	case caller.Kind == auth.Shopper || caller.Kind == auth.Guest:
+		return Identity{Visitor: gate.Visitor{User: caller.User, Guest: caller.Kind == auth.Guest, Address: g.Address(r), Proxied: g.hidden(r)}}, nil
 	case needs.user:
 		visitor, err := onBehalf(r, r.Header.Get(userHeader))
 		return Identity{Visitor: visitor}, err
@@ -127,11 +133,15 @@ func (g *Guard) identify(w http.ResponseWriter, r *http.Request, needs access) (
 // throttled by address. A configured key always passes, since otherwise a
 // stranger behind the same proxy could lock the shop out.
 func (g *Guard) Verify(r *http.Request, authorization string) (auth.Caller, auth.Actor, error) {
+	scheme, secret, _ := strings.Cut(authorization, " ")
+	if secret = strings.TrimSpace(secret); guest.Owns(secret) && strings.EqualFold(scheme, "Bearer") {
+		user, err := g.Guests.UserOf(secret)
+		return auth.Caller{Kind: auth.Guest, User: user}, auth.Actor{}, err
+	}
 	caller, err := g.Verifier.Verify(authorization)
 	if err == nil && caller.Kind == auth.Admin {
 		return caller, auth.Actor{Name: strings.Replace(caller.Name, "admin", string(auth.Owner), 1), Role: auth.Owner}, nil
 	}
-	_, secret, _ := strings.Cut(authorization, " ")
 	if err == nil || secret == "" || strings.Count(secret, ".") == 2 { // an expired token is no guess
 		return caller, auth.Actor{}, err
 	}
@@ -139,7 +149,6 @@ func (g *Guard) Verify(r *http.Request, authorization string) (auth.Caller, auth
 	if decision := g.WrongKeys.Limiter.Peek(from, g.WrongKeys.Rate); !decision.Allowed {
 		return caller, auth.Actor{}, errGuessing.After(decision.RetryAfter)
 	}
-	secret = strings.TrimSpace(secret)
 	if strings.HasPrefix(secret, admin.KeyPrefix) {
 		var key admin.Key
 		key, err = g.Keys.Find(r.Context(), secret)

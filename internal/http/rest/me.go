@@ -12,7 +12,7 @@ import (
 )
 
 type getMeInput struct {
-	With []string `query:"with" enum:"points,wishes,inbox" doc:"What to add to the claims and the entries, separated by commas."`
+	With []string `query:"with" enum:"points,wishes,inbox" doc:"What to add to the claims and the entries, separated by commas. A guest gets none of these."`
 }
 
 // belongings is all that a page shows of one user. Each list is the first page of its own route.
@@ -31,11 +31,14 @@ func (a *api) getMe(ctx context.Context, in *getMeInput) (*reply[belongings], er
 	// The stream's place is taken first, and entries are read before the claims that they may have won.
 	own := belongings{LastEventID: a.Streams.Place().String()}
 	var err error
-	if own.Entries, err = a.Entries.List(ctx, user, page.Request{}); err != nil {
+	if own.Entries, err = a.myEntries(ctx, page.Request{}); err != nil {
 		return nil, err
 	}
-	if own.Claims, err = a.Wallet.List(ctx, user, page.Request{}); err != nil {
+	if own.Claims, err = a.myClaims(ctx, page.Request{}); err != nil {
 		return nil, err
+	}
+	if exchangeOf(ctx).Guest {
+		return answer(own, nil)
 	}
 	if slices.Contains(in.With, "points") {
 		purse, err := a.Bank.Purse(ctx, user)

@@ -11,7 +11,7 @@ import (
 func (a *api) noticeRoutes() {
 	route(a, user, op("list-my-notices", "GET /v1/me/inbox", "List the user's notices, newest first"), a.listMyNotices)
 	route(a, user, op("mark-notices-read", "POST /v1/me/inbox/read", "Mark notices as read"), a.markNoticesRead)
-	route(a, user, creating(op("issue-ticket", "POST /v1/me/events/tickets", "Get a ticket with which a browser opens the event stream")), a.issueTicket)
+	route(a, userOrGuest, creating(op("issue-ticket", "POST /v1/me/events/tickets", "Get a ticket with which a browser opens the event stream")), a.issueTicket)
 	a.eventRoute()
 	a.webhookRoutes()
 }
@@ -42,5 +42,9 @@ func (a *api) markNoticesRead(ctx context.Context, in *markReadInput) (*reply[no
 }
 
 func (a *api) issueTicket(ctx context.Context, _ *struct{}) (*reply[notify.Ticket], error) {
+	if x := exchangeOf(ctx); x.Guest {
+		ticket, err := a.Guard.Guests.Ticket(x.User)
+		return answer(notify.Ticket{Ticket: ticket.Token, ExpiresAt: ticket.ExpiresAt}, err)
+	}
 	return answer(a.Tickets.Issue(exchangeOf(ctx).User, time.Now()))
 }

@@ -15,6 +15,7 @@ import (
 	"doorbuster/internal/admin/report"
 	"doorbuster/internal/admin/resume"
 	"doorbuster/internal/admin/support"
+	"doorbuster/internal/auth/guest"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/discover"
 	"doorbuster/internal/fleet"
@@ -47,6 +48,10 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[audience.List]():                "AudienceList",
 	reflect.TypeFor[audience.Reach]():               "AudienceReach",
 	reflect.TypeFor[audience.Report]():              "AudienceReport",
+	reflect.TypeFor[guest.Challenge]():              "GuestChallenge",
+	reflect.TypeFor[guest.Record]():                 "GuestRecord",
+	reflect.TypeFor[guest.Sent]():                   "GuestSent",
+	reflect.TypeFor[guest.Token]():                  "GuestToken",
 	reflect.TypeFor[audit.Finding]():                "AuditFinding",
 	reflect.TypeFor[audit.Report]():                 "AuditReport",
 	reflect.TypeFor[belongings]():                   "Belongings",

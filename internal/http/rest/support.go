@@ -34,7 +34,7 @@ type findInput struct {
 }
 
 func (a *api) find(ctx context.Context, in *findInput) (*reply[support.Found], error) {
-	return answer(a.Desk.Find(ctx, exchangeOf(ctx).Actor, in.Body.Text))
+	return answer(a.Privacy.Find(ctx, exchangeOf(ctx).Actor, in.Body.Text))
 }
 
 func (a *api) getCase(ctx context.Context, in *claimPath) (*reply[support.Case], error) {

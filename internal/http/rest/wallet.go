@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"doorbuster/internal/kit/page"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 )
 
@@ -13,13 +14,13 @@ type claimPath struct {
 }
 
 func (a *api) walletRoutes() {
-	route(a, user, op("get-me", "GET /v1/me", "Read the user's claims and entries at once, with whatever else a page shows"), a.getMe)
-	route(a, user, op("list-my-claims", "GET /v1/me/claims", "List the user's claims, newest first"), a.listMyClaims)
-	route(a, user, op("get-my-claim", "GET /v1/me/claims/{claim}", "Read one of the user's claims"), a.getMyClaim)
+	route(a, userOrGuest, op("get-me", "GET /v1/me", "Read the user's claims and entries at once, with whatever else a page shows"), a.getMe)
+	route(a, userOrGuest, op("list-my-claims", "GET /v1/me/claims", "List the user's claims, newest first"), a.listMyClaims)
+	route(a, userOrGuest, op("get-my-claim", "GET /v1/me/claims/{claim}", "Read one of the user's claims"), a.getMyClaim)
 }
 
 func (a *api) listMyClaims(ctx context.Context, in *page.Request) (*reply[page.Page[ledger.Claim]], error) {
-	return answer(a.Wallet.List(ctx, exchangeOf(ctx).User, *in))
+	return answer(a.myClaims(ctx, *in))
 }
 
 func (a *api) getMyClaim(ctx context.Context, in *claimPath) (*reply[ledger.Claim], error) {
@@ -27,5 +28,10 @@ func (a *api) getMyClaim(ctx context.Context, in *claimPath) (*reply[ledger.Clai
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Wallet.Get(ctx, exchangeOf(ctx).User, id))
+	v := exchangeOf(ctx).Visitor
+	c, err := a.Wallet.Get(ctx, v.User, id)
+	if err != nil {
+		return nil, err
+	}
+	return answer(c, a.requireClaimShown(ctx, v, &c, problem.New(problem.NotFound, "you have no claim %d", id)))
 }

@@ -157,7 +157,16 @@ func deleteList(ctx context.Context, tx pgx.Tx, id string) error {
 
 // Of returns the ids of the lists that a user is in.
 func Of(ctx context.Context, db store.Querier, user string) ([]string, error) {
-	return listsWith(ctx, db, memberOf(user))
+	lists, err := listsWith(ctx, db, memberOf(user))
+	if err != nil {
+		return nil, err
+	}
+	spellings, err := spellingsOf(ctx, db, user)
+	for _, s := range spellings {
+		lists = append(lists, s.List)
+	}
+	slices.Sort(lists)
+	return slices.Compact(lists), err
 }
 
 // listsWith returns the ids of the lists that have any of the members.

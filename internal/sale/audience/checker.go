@@ -36,9 +36,24 @@ type Checker struct {
 type question struct {
 	audience *stock.Audience
 	versions map[string]int64
-	member   string
-	trace    string // what an erasure would have left of the member; set only with none_of
+	names    names
+	traces   names // what an erasure would have left of each; set only with none_of
 }
+
+// names are those under which a list may have a user: the member, and for a guest also the mailbox.
+type names [2]string
+
+// ask notes that the names need a verdict.
+func (n names) ask(p *probe) {
+	for _, name := range n {
+		if name != "" {
+			p.verdicts[name] = unknown
+		}
+	}
+}
+
+// have reports whether any of the names got that verdict.
+func (n names) have(p *probe, v verdict) bool { return p.verdicts[n[0]] == v || p.verdicts[n[1]] == v }
 
 // NewChecker returns a checker. It holds no goroutine while it is idle.
 func NewChecker(rdb *store.Redis, key func(context.Context) (erasure.Key, error)) *Checker {
@@ -52,13 +67,25 @@ func (c *Checker) Missed() <-chan struct{} { return c.missed }
 
 // Check returns nil only if the user is known to be in the audience, by those versions of its lists or later ones.
 func (c *Checker) Check(ctx context.Context, audience *stock.Audience, versions map[string]int64, user string) error {
-	q := question{audience: audience, versions: versions, member: memberOf(user)}
-	if len(audience.NoneOf) > 0 {
+	return c.check(ctx, question{audience: audience, versions: versions, names: names{memberOf(user)}})
+}
+
+// CheckGuest is Check for a guest, whom a list may have under any form of their address.
+func (c *Checker) CheckGuest(ctx context.Context, audience *stock.Audience, versions map[string]int64, mailbox string) error {
+	return c.check(ctx, question{audience: audience, versions: versions, names: names{mailbox, mailboxPrefix + mailbox}})
+}
+
+func (c *Checker) check(ctx context.Context, q question) error {
+	if len(q.audience.NoneOf) > 0 {
 		key, err := c.key(ctx)
 		if err != nil {
 			return err
 		}
-		q.trace = traceOf(key, q.member)
+		for i, name := range q.names {
+			if name != "" {
+				q.traces[i] = traceOf(key, name)
+			}
+		}
 	}
 	refusal, err := c.questions.Get(ctx, q)
 	if err != nil {
@@ -75,10 +102,11 @@ func (c *Checker) answer(ctx context.Context, questions []question) ([]error, er
 				probes[list] = &probe{verdicts: make(map[string]verdict)}
 			}
 			p := probes[list]
-			p.version, p.verdicts[q.member] = max(p.version, q.versions[list]), unknown
+			p.version = max(p.version, q.versions[list])
+			q.names.ask(p)
 		}
 		for _, list := range q.audience.NoneOf {
-			probes[list].verdicts[q.trace] = unknown
+			q.traces.ask(probes[list])
 		}
 	}
 	var calls sync.WaitGroup
@@ -139,13 +167,13 @@ func (c *Checker) judge(q question, probes map[string]*probe) error {
 	for _, list := range q.audience.Lists() {
 		if p := probes[list]; p.err != nil {
 			return p.err
-		} else if p.verdicts[q.member] == unknown || p.verdicts[q.trace] == unknown {
+		} else if q.names.have(p, unknown) || q.traces.have(p, unknown) {
 			c.miss()
 			return errLoading
 		}
 	}
-	in := func(list string) bool { return probes[list].verdicts[q.member] == member }
-	inOrErased := func(list string) bool { return in(list) || probes[list].verdicts[q.trace] == member }
+	in := func(list string) bool { return q.names.have(probes[list], member) }
+	inOrErased := func(list string) bool { return in(list) || q.traces.have(probes[list], member) }
 	out := func(list string) bool { return !in(list) }
 	a := q.audience
 	if len(a.AnyOf) > 0 && !slices.ContainsFunc(a.AnyOf, in) || slices.ContainsFunc(a.AllOf, out) || slices.ContainsFunc(a.NoneOf, inOrErased) {

@@ -1,6 +1,7 @@
 package audience
 
 import (
+	"crypto/sha256"
 	"hash/crc32"
 	"strconv"
 	"strings"
@@ -15,6 +16,9 @@ func bucketOf(member string) int {
 		if bucket, err := strconv.Atoi(trace[:3]); err == nil {
 			return bucket
 		}
+	}
+	if mailbox, found := strings.CutPrefix(member, mailboxPrefix); found {
+		return int(sha256.Sum256([]byte(mailbox))[0] % buckets) // as the SQL function mailbox_bucket has it
 	}
 	return int(crc32.ChecksumIEEE([]byte(member)) % buckets)
 }

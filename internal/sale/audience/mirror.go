@@ -151,8 +151,10 @@ func (m *Mirror) load(ctx context.Context, id string) error {
 	}
 	for bucket := range buckets {
 		var users []string
-		err := m.db.QueryRow(ctx, `SELECT ARRAY(SELECT user_id FROM audience_members WHERE audience_id = $1 AND bucket = $2)
-			FROM audiences WHERE id = $1`, id, bucket).Scan(&users)
+		err := m.db.QueryRow(ctx, `SELECT ARRAY(SELECT user_id FROM audience_members WHERE audience_id = $1 AND bucket = $2
+			UNION ALL SELECT DISTINCT $3::text || mailbox_of(user_id) FROM audience_members
+			WHERE audience_id = $1 AND `+isSpelling+` AND mailbox_bucket(mailbox_of(user_id)) = $2)
+			FROM audiences WHERE id = $1`, id, bucket, mailboxPrefix).Scan(&users)
 		if err != nil {
 			return err
 		}

@@ -54,7 +54,7 @@ var rejections = map[string]error{
 // refusalFor chooses between the script's refusal and the gate's, which may be nil.
 func refusalFor(outcome stock.Outcome, fromGate error) error {
 	switch {
-	case outcome == stock.Looked, problem.ReasonOf(fromGate) == problem.EntryRequired:
+	case outcome == stock.Looked, problem.ReasonOf(fromGate) == problem.EntryRequired, gate.RefusesGuests(fromGate):
 		return fromGate
 	case outcome == stock.Dry && errors.Is(fromGate, errOnlyTried):
 		return errTriedDry

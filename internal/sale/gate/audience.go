@@ -6,11 +6,16 @@ import (
 	"doorbuster/internal/stock"
 )
 
+type audienceCheck func(context.Context, *stock.Audience, map[string]int64, string) error
+
 // audienceRule enforces audience.
-func audienceRule(check func(context.Context, *stock.Audience, map[string]int64, string) error) rule {
+func audienceRule(check, checkGuest audienceCheck) rule {
 	return func(ctx context.Context, a Attempt) error {
 		if a.Offer.Audience == nil {
 			return nil
+		}
+		if a.Guest {
+			return checkGuest(ctx, a.Offer.Audience, a.Offer.ListVersions, a.User)
 		}
 		return check(ctx, a.Offer.Audience, a.Offer.ListVersions, a.User)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"doorbuster/internal/auth/guest"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/stock"
@@ -30,11 +31,10 @@ func entryRule(_ context.Context, a Attempt) error {
 // hash under which the entry counts toward per_ip_limit, or zero.
 func (g *Gate) AdmitEntry(ctx context.Context, v Visitor, c *coupon.Coupon) (address int64, refusal error) {
 	a := Attempt{Visitor: v, Offer: &stock.Offer{Terms: c.Terms(), Coupon: c.ID}}
-	if err := serviceRule(ctx, a); err != nil {
-		return 0, err
-	}
-	if err := audienceRule(g.lists.Check)(ctx, a); err != nil {
-		return 0, err
+	for _, judge := range []rule{guestRule, serviceRule, audienceRule(g.lists.Check, g.lists.CheckGuest)} {
+		if err := judge(ctx, a); err != nil {
+			return 0, err
+		}
 	}
 	return a.place().Address, a.requireAddress()
 }
@@ -45,11 +45,15 @@ func (g *Gate) Outsiders(ctx context.Context, c *coupon.Coupon, users []string) 
 	if c.Audience == nil {
 		return outside, nil
 	}
+	guests, err := guest.Among(ctx, g.db, c.ID, users)
+	if err != nil {
+		return nil, err
+	}
 	offer, refusals := &stock.Offer{Terms: c.Terms(), Coupon: c.ID}, make([]error, len(users))
 	var asking sync.WaitGroup // concurrent checks are batched into one call to Redis
 	for i, user := range users {
 		asking.Go(func() {
-			refusals[i] = audienceRule(g.lists.Check)(ctx, Attempt{Visitor: Visitor{User: user}, Offer: offer})
+			refusals[i] = audienceRule(g.lists.Check, g.lists.CheckGuest)(ctx, Attempt{Visitor: Visitor{User: user, Guest: guests[i]}, Offer: offer})
 		})
 	}
 	asking.Wait()

@@ -20,6 +20,7 @@ type Visitor struct {
 	User    string
 	Address netip.Addr // invalid if the shop's backend did not pass one
 	Service bool       // the shop's backend is asking for the user
+	Guest   bool       // the user has proved only their e-mail address
 	Proxied bool       // Address is a proxy's, and the user's own is unknown
 }
 
@@ -38,6 +39,7 @@ type rule func(context.Context, Attempt) error
 
 // Gate applies a coupon's rules.
 type Gate struct {
+	db     store.Querier
 	rules  []rule
 	rates  *ratelimit.Limiter
 	caps   *stock.Caps
@@ -49,15 +51,17 @@ type Gate struct {
 func New(db store.Querier, rdb *store.Redis, log *slog.Logger) *Gate {
 	erased := erasure.NewRegister(db)
 	g := &Gate{
+		db:     db,
 		rates:  ratelimit.New(ratelimit.Config{Redis: rdb, Name: "coupon", Log: log}),
 		caps:   stock.NewCaps(rdb),
 		lists:  audience.NewChecker(rdb, erased.Key),
 		erased: erased,
 	}
 	g.rules = []rule{
+		guestRule,
 		entryRule,
 		serviceRule,
-		audienceRule(g.lists.Check),
+		audienceRule(g.lists.Check, g.lists.CheckGuest),
 		erasedRule(erased.Knows, barsIn(db)),
 		groupRule(groupsIn(db)),
 		pointsRule(balancesIn(db)),

@@ -35,7 +35,7 @@ func TestRules(t *testing.T) {
 	balance := func(points int64, err error) rule {
 		return pointsRule(func(context.Context, string) (int64, error) { return points, err })
 	}
-	nobody := audienceRule(func(context.Context, *stock.Audience, map[string]int64, string) error { return errOutsider })
+	nobody := audienceRule(func(context.Context, *stock.Audience, map[string]int64, string) error { return errOutsider }, nil)
 	viaService, costly, capped := stock.Rules{ClaimVia: stock.ViaService}, stock.Rules{PointsCost: 10}, stock.Rules{PerIPLimit: new(1)}
 	for _, c := range []struct {
 		name    string

@@ -1,0 +1,50 @@
+package privacy
+
+import (
+	"context"
+
+	"doorbuster/internal/admin/support"
+	"doorbuster/internal/auth"
+	"doorbuster/internal/auth/guest"
+	"doorbuster/internal/ledger/points"
+	"doorbuster/internal/store/erasure"
+)
+
+// Resolve returns the user whom staff mean by a text. That is a guest if the text is another form of their
+// address, unless the shop has, or had, a user with exactly that id. Otherwise it is the text itself.
+func (o *Officer) Resolve(ctx context.Context, who auth.Actor, text string) (user string, err error) {
+	mailbox, err := auth.Mailbox(text)
+	if err != nil || mailbox == text {
+		return text, nil //nolint:nilerr // it is no address, and may be any other id
+	}
+	if is, err := guest.Is(ctx, o.DB, mailbox); err != nil || !is {
+		return text, err
+	}
+	if auth.CheckUser(text) != nil {
+		return mailbox, nil
+	}
+	if erased, err := erasure.WasErased(ctx, o.DB, text); err != nil || erased {
+		return text, err
+	}
+	stored, err := o.collect(ctx, who, text)
+	if stored.Audiences = nil; err != nil || !stored.isEmpty() { // a list that has this form of the address has the guest
+		return text, err
+	}
+	return mailbox, nil
+}
+
+// Find is the desk's, but it knows a guest by any form of their address, and also before they have claimed anything.
+func (o *Officer) Find(ctx context.Context, who auth.Actor, text string) (found support.Found, err error) {
+	user, err := o.Resolve(ctx, who, text)
+	if err != nil {
+		return found, err
+	}
+	if found, err = o.Desk.Find(ctx, who, user); err != nil || found.User != nil || auth.CheckUser(user) != nil {
+		return found, err
+	}
+	record, err := guest.RecordOf(ctx, o.DB, user)
+	if record != nil {
+		found.User = &support.Shopper{Account: points.Account{User: user}, Audiences: []string{}}
+	}
+	return found, err
+}
