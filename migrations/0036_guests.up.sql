@@ -11,6 +11,7 @@ CREATE TABLE guest_sign_ins (
     proof      bytea PRIMARY KEY,
     mailbox    bytea NOT NULL, -- erasure_digest of the address
     network    bytea NOT NULL,
+    block      bytea,          -- the /48 of an IPv6 network
     pin        bytea,          -- NULL once a PIN or a link of this mailbox has been used
     link       bytea,
     language   text NOT NULL,
@@ -20,6 +21,7 @@ CREATE TABLE guest_sign_ins (
 );
 CREATE INDEX guest_sign_ins_by_mailbox ON guest_sign_ins (mailbox, created_at);
 CREATE INDEX guest_sign_ins_by_network ON guest_sign_ins (network, created_at);
+CREATE INDEX guest_sign_ins_by_block ON guest_sign_ins (block, created_at) WHERE block IS NOT NULL;
 CREATE INDEX guest_sign_ins_by_time ON guest_sign_ins (created_at) INCLUDE (failed);
 
 -- Those who have proved an address.

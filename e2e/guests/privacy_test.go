@@ -11,6 +11,7 @@ import (
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/testbed"
+	"doorbuster/migrations"
 )
 
 // verdict waits out a Redis that is being rebuilt.
@@ -38,6 +39,22 @@ func TestAudiencesMatchGuestsInTheNormalForm(t *testing.T) {
 		verdict(t, visitor, "outside").Refused(http.StatusForbidden, "not_eligible")
 	}
 	verdict(t, s.guest("eve@example.com"), "inside").Refused(http.StatusForbidden, "not_eligible")
+}
+
+func TestAListFromBeforeGuestsKeepsThemOut(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.list("banned", `["A.nn+x@Gmail.com"]`)
+	s.Sale("clean", `"audience": {"none_of": ["banned"]}`, 1)
+	for _, key := range s.site.Redis.Keys(t.Context(), "doorbuster:audience:*[0-9]").Val() {
+		s.must(s.site.Redis.Client.Do(t.Context(), "srem", key, "\x02"+ann).Err()) // as an earlier build had loaded it
+	}
+	step, err := migrations.Files.ReadFile("0036_guests.up.sql")
+	s.must(err)
+	s.sql(`DROP TABLE guest_key, guest_sign_ins, guests, guest_sign_outs, guest_coupons;
+		DROP FUNCTION note_guest_coupon, mailbox_of, mailbox_bucket CASCADE;` + string(step))
+	s.Admin().Patch("/v1/admin/coupons/clean", `{"guests": true}`).Want(http.StatusOK)
+	verdict(t, s.guest(ann), "clean").Refused(http.StatusForbidden, "not_eligible")
 }
 
 func TestAGuestOfAnAudienceWinsARaffle(t *testing.T) {

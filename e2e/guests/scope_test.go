@@ -31,8 +31,11 @@ func TestAGuestGetsNothingOfTheAccountWithTheirAddress(t *testing.T) {
 	enter(account, "members-raffle").Want(http.StatusCreated)
 	s.Service().Post("/v1/users/"+ann+"/points", `{"amount": 50, "ref": "a"}`).Want(http.StatusOK)
 
+	s.Sale("members-archived", "", 1)
+	account.Claim("members-archived").Want(http.StatusCreated)
+	s.Admin().Delete("/v1/admin/coupons/members-archived").Want(http.StatusOK)
 	for _, c := range []rig.Caller{visitor, bob} {
-		for _, coupon := range []string{"members", "members-later", "members-raffle"} {
+		for _, coupon := range []string{"members", "members-later", "members-raffle", "members-archived"} {
 			c.Claim(coupon).Refused(http.StatusForbidden, "forbidden")
 			enter(c, coupon).Refused(http.StatusForbidden, "forbidden")
 		}
@@ -74,13 +77,24 @@ func TestAGuestsStreamTellsOnlyOfCouponsForGuests(t *testing.T) {
 	s.Shopper(ann).Claim("members").Want(http.StatusCreated)
 	s.Service().Post("/v1/users/"+ann+"/points", `{"amount": 50, "ref": "a"}`).Want(http.StatusOK)
 	visitor.Claim("drop").Want(http.StatusCreated)
-	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
-		if line := lines.Text(); strings.HasPrefix(line, "data:") {
-			if !strings.Contains(line, "DROP-0") {
-				t.Errorf("the first event is %s", line)
+	lines := bufio.NewScanner(response.Body)
+	next := func() string {
+		for lines.Scan() {
+			if strings.HasPrefix(lines.Text(), "data:") {
+				return lines.Text()
 			}
-			return
 		}
+		return ""
 	}
-	t.Errorf("the stream ended with the status %d and no event", response.StatusCode)
+	if event := next(); !strings.Contains(event, "DROP-0") {
+		t.Errorf("the first event is %q", event)
+	}
+
+	s.erase(ann).Want(http.StatusOK)
+	s.Anybody().Get("/v1/me/events?ticket="+ticket).Refused(http.StatusUnauthorized, "unauthenticated")
+	s.Sale("next", `"guests": true`, 1)
+	s.Shopper(ann).Claim("next").Want(http.StatusCreated)
+	if event := next(); event != "" {
+		t.Errorf("after the erasure the stream tells %s", event)
+	}
 }

@@ -117,6 +117,22 @@ func TestMailsAreLimitedByNetworkAndInAll(t *testing.T) {
 	}
 }
 
+func TestOneIPv6BlockCannotUseUpTheTotal(t *testing.T) {
+	t.Parallel()
+	s := open(t, func(s *app.Settings) {
+		s.GuestNetworkRate, s.TrustedProxies = ratelimit.Rate{Count: 1, Per: time.Hour}, []app.Proxy{{Prefix: netip.MustParsePrefix("127.0.0.0/8")}}
+	})
+	from := func(address string) rig.Answer {
+		email := strings.ReplaceAll(address, ":", "-") + "@example.com"
+		return s.Anybody().With("X-Forwarded-For", address).Post("/v1/guests/sign-ins", s.request(email, "drop", s.solve()))
+	}
+	for i := range 30 {
+		from(fmt.Sprintf("2001:db8:1:%x::1", i)).Want(http.StatusAccepted)
+	}
+	from("2001:db8:1:ffff::1").Refused(http.StatusTooManyRequests, "rate_limited")
+	from("2001:db8:2::1").Want(http.StatusAccepted)
+}
+
 func TestOnlyAMailThatWasTakenIsAnswered202(t *testing.T) {
 	t.Parallel()
 	s := open(t)

@@ -24,10 +24,10 @@ const (
 	PINLife = 15 * time.Minute
 
 	// maxSends bounds the sign-ins that wait for the mail server, and maxTransactions those that hold a connection to PostgreSQL.
-	maxSends        = 64
+	maxSends        = 32
 	maxTransactions = 2
-	// These add up to less than the time in which a request is answered.
-	placePatience = 1500 * time.Millisecond
+	// With two waits for a place, these add up to the 10 s in which a request is answered.
+	placePatience = time.Second
 	sendTimeout   = 7 * time.Second
 	noteTimeout   = time.Second
 )
@@ -98,6 +98,7 @@ type signIn struct {
 	Request
 	mailbox            string
 	challenge, network []byte
+	block              []byte // nil for IPv4
 }
 
 // SignIn mails a PIN. It never looks at what is known of the address, so its answer cannot tell.
@@ -125,6 +126,9 @@ func (h *Host) SignIn(ctx context.Context, r Request) (none Sent, err error) {
 
 func (h *Host) screen(r Request) (s signIn, err error) {
 	s = signIn{Request: r, network: h.Key.derive("network", ratelimit.AddressKey(r.From))}
+	if r.From.Is6() {
+		s.block = h.Key.derive("block", netip.PrefixFrom(r.From, blockBits).Masked().String())
+	}
 	if s.mailbox, err = auth.Mailbox(r.Email); err != nil {
 		return s, err
 	}
@@ -155,8 +159,9 @@ func (h *Host) record(ctx context.Context, tx pgx.Tx, s signIn, mail Invitation)
 	if err := h.checkLimits(ctx, tx, s); err != nil {
 		return err
 	}
-	_, err := tx.Exec(ctx, `INSERT INTO guest_sign_ins (proof, mailbox, network, pin, link, language) VALUES ($1, erasure_digest($2), $3, $4, $5, $6)`,
-		s.challenge, s.mailbox, s.network, h.Key.derive("pin", s.mailbox, mail.PIN), h.Key.derive("pin", s.mailbox, mail.LinkPIN), mail.Language)
+	_, err := tx.Exec(ctx, `INSERT INTO guest_sign_ins (proof, mailbox, network, block, pin, link, language)
+		VALUES ($1, erasure_digest($2), $3, $4, $5, $6, $7)`,
+		s.challenge, s.mailbox, s.network, s.block, h.Key.derive("pin", s.mailbox, mail.PIN), h.Key.derive("pin", s.mailbox, mail.LinkPIN), mail.Language)
 	if err != nil {
 		return fmt.Errorf("record a guest's sign-in: %w", err)
 	}

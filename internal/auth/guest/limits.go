@@ -19,6 +19,12 @@ const (
 	mailsADay   = 10
 )
 
+// One subscriber may have a whole IPv6 /48, and could use up the total from its 65,536 networks. So it counts as networksPerBlock of them.
+const (
+	blockBits        = 48
+	networksPerBlock = 30
+)
+
 var (
 	errMailbox = problem.New(problem.RateLimited, "enough mails have gone to this address for now; use the PIN or the link in the last one, or wait for Retry-After")
 	errNetwork = problem.New(problem.RateLimited, "too many sign-ins have come from your network; wait for Retry-After")
@@ -50,6 +56,7 @@ func (h *Host) checkLimits(ctx context.Context, tx pgx.Tx, s signIn) error {
 		args    []any
 	}{
 		{fromNetwork, h.NetworkRate, `network = $3`, []any{s.network}},
+		{fromNetwork, ratelimit.Rate{Count: h.NetworkRate.Count * networksPerBlock, Per: h.NetworkRate.Per}, `block = $3`, []any{s.block}},
 		{errMailbox, atOnce, toMailbox, []any{s.mailbox}},
 		{errTotal, h.TotalRate, `NOT failed`, nil},
 	} {

@@ -46,6 +46,12 @@ func (t *Tokens) Refresh(ctx context.Context) (more bool, err error) {
 	return false, nil
 }
 
+// Watch returns a function that reports whether a guest has been signed out since this call.
+func (t *Tokens) Watch(user string) (signedOut func() bool) {
+	mailbox, since := t.digests.Digest(user), t.signOuts.Load().latest
+	return func() bool { return t.signOuts.Load().times[mailbox] > since }
+}
+
 // SignOut ends a user's PINs and guest's tokens, and returns once the APIs have had the time to learn
 // that. It comes before an erasure, so that no token can store the address again behind it.
 func SignOut(ctx context.Context, db store.Beginner, user string) error {

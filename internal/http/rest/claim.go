@@ -14,7 +14,6 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/claim"
-	"doorbuster/internal/sale/gate"
 )
 
 const maxIdempotencyKey = 255
@@ -79,8 +78,8 @@ func (a *api) tryClaim(w http.ResponseWriter, r *http.Request) (claim.Result, er
 		return claim.Result{}, problem.New(problem.Invalid, "Idempotency-Key must be at most %d bytes", maxIdempotencyKey)
 	}
 	result, err := a.Claimer.Claim(r.Context(), claim.Request{Visitor: who.Visitor, Coupon: chi.URLParam(r, "id"), Key: key})
-	if err == nil && result.Repeat && who.Guest { // the gate lets every repeat through
-		err = a.requireClaimShown(r.Context(), who.Visitor, &result.Claim, gate.ErrNoGuests)
+	if who.Guest {
+		err = a.screenOutcome(r.Context(), who.Visitor, chi.URLParam(r, "id"), &result, err)
 	}
 	return result, err
 }

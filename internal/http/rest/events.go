@@ -47,12 +47,10 @@ func (a *api) streamEvents(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Connection", "close")     // no later request may inherit the deadline below
 	control := http.NewResponseController(w)
 	defer interruptAtEnd(stream, control)()
+	next := a.shownStream(r.Context(), who.Visitor, stream)
 	for {
 		_ = control.SetWriteDeadline(time.Now().Add(2 * stallTimeout)) // Next returns within a heartbeat
-		events, err := stream.Next()
-		if err == nil {
-			events, err = a.shownEvents(r.Context(), who.Visitor, events)
-		}
+		events, err := next()
 		if err != nil {
 			return // the reader reconnects, and resumes
 		}

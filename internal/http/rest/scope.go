@@ -2,12 +2,15 @@ package rest
 
 import (
 	"context"
+	"io"
 
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/page"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/notify"
+	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/gate"
 )
 
@@ -41,6 +44,19 @@ func (a *api) requireClaimShown(ctx context.Context, v gate.Visitor, c *ledger.C
 	default:
 		return err
 	}
+}
+
+// screenOutcome refuses a guest where the gate could not. It lets every repeat through, and an archived coupon is answered ahead of it.
+func (a *api) screenOutcome(ctx context.Context, v gate.Visitor, id string, result *claim.Result, outcome error) error {
+	switch reason := problem.ReasonOf(outcome); {
+	case outcome == nil && result.Repeat:
+		return a.requireClaimShown(ctx, v, &result.Claim, gate.ErrNoGuests)
+	case reason == problem.Ended || reason == problem.LimitReached:
+		if shown, err := a.shows(ctx, v, id); err == nil && !shown {
+			return gate.ErrNoGuests
+		}
+	}
+	return outcome
 }
 
 // requireEntrant refuses a guest ahead of a coupon's line, which would answer a repeat with the account's entry.
@@ -82,11 +98,26 @@ func shownPage[T any](ctx context.Context, a *api, req page.Request,
 	}
 }
 
+// shownStream returns what a visitor reads in place of a stream's Next. An erasure ends a guest's stream.
+func (a *api) shownStream(ctx context.Context, v gate.Visitor, stream *notify.Stream) func() ([]notify.Event, error) {
+	if !v.Guest {
+		return stream.Next
+	}
+	signedOut := a.Guard.Guests.Watch(v.User)
+	return func() ([]notify.Event, error) {
+		events, err := stream.Next()
+		if err != nil {
+			return nil, err
+		}
+		if signedOut() {
+			return nil, io.EOF
+		}
+		return a.shownEvents(ctx, v, events)
+	}
+}
+
 // shownEvents leaves a guest the events of their claims and entries, and those that only keep the stream going.
 func (a *api) shownEvents(ctx context.Context, v gate.Visitor, events []notify.Event) ([]notify.Event, error) {
-	if !v.Guest {
-		return events, nil
-	}
 	shown, err := keep(events, func(e notify.Event) (bool, error) {
 		switch {
 		case e.Claim != nil:
