@@ -1,5 +1,5 @@
-# The stack of `make run`, in containers, for development. Only the API is
-# published, on loopback. The demo service prints commands to try.
+# The stack of `make run`, in containers, for development. Only the API and the page
+# of caught mail are published, on loopback. The demo service prints commands to try.
 #
 # To upgrade: `docker compose stop api worker`, then `docker compose up --build`.
 # Whichever of the two starts first migrates, and the other waits for it.
@@ -9,6 +9,11 @@ x-settings: &settings
   DOORBUSTER_DATABASE_URL: postgres://doorbuster:${DOORBUSTER_SERVER_PASSWORD:-development}@postgres/doorbuster?sslmode=disable
   DOORBUSTER_REDIS_URL: redis://:${DOORBUSTER_SERVER_PASSWORD:-development}@redis:6379
   DOORBUSTER_METRICS_ADDR: 127.0.0.1:9090
+  DOORBUSTER_SMTP_URL: ${DOORBUSTER_SMTP_URL:-smtp://mail:2525}
+  DOORBUSTER_MAIL_FROM: ${DOORBUSTER_MAIL_FROM:-deals@shop.example}
+  DOORBUSTER_PUBLIC_URL: http://127.0.0.1:${DOORBUSTER_PORT:-8080}
+  # The mail service's certificate is trusted besides the image's authorities.
+  SSL_CERT_FILE: /data/mail.pem
   # Any of these that the shell leaves unset is made on first use, in the keys volume.
   DOORBUSTER_ADMIN_KEY:
   DOORBUSTER_SERVICE_KEY:
@@ -24,6 +29,7 @@ x-program: &program
   depends_on:
     postgres: { condition: service_healthy }
     redis: { condition: service_healthy }
+    mail: { condition: service_healthy }
 
 x-health: &health
   interval: 2s
@@ -47,6 +53,7 @@ services:
     <<: *program
     command: [worker]
     restart: unless-stopped
+    volumes: ["keys:/data:ro"]
     healthcheck:
       <<: *health
       test: [CMD, doorbuster, ready, "http://127.0.0.1:9090"]
@@ -61,6 +68,17 @@ services:
     depends_on:
       api: { condition: service_healthy }
       worker: { condition: service_healthy }
+
+  mail:
+    <<: *program
+    command: [doorbuster, dev, mail, --data, /data, --smtp, ":2525", --page, ":8025", --tls-host, mail]
+    restart: unless-stopped
+    ports: ["127.0.0.1:${DOORBUSTER_MAIL_PORT:-8025}:8025"]
+    volumes: ["keys:/data"]
+    healthcheck:
+      <<: *health
+      test: [CMD, doorbuster, ready, "http://127.0.0.1:8025"]
+    depends_on: {}
 
   postgres:
     image: postgres:17-bookworm

@@ -44,6 +44,7 @@ var measurements = []struct {
 	{"checkout", false, measureCheckout},
 	{"wallets", false, measureWallets},
 	{"expiry", false, measureExpiry},
+	{"mail", false, measureMail},
 	{"batches", true, measureManyBatches},
 	{"primaries", true, measurePrimaries},
 	{"codes10m", true, measureManyCodes},

@@ -101,6 +101,13 @@ groups:
         annotations:
           summary: A receiver has not accepted its events for 15 minutes.
 
+      - alert: DoorbusterMailDown
+        expr: max by (job) (doorbuster_mail_down) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: Mail has not been going out for 5 minutes.
+
       - alert: DoorbusterStopped
         expr: max by (job) (doorbuster_stopped) > 0
         labels: { severity: page }

@@ -189,6 +189,18 @@ tests:
           - exp_labels: { job: sale, severity: ticket }
             exp_annotations: { summary: A receiver has not accepted its events for 15 minutes. }
 
+  - name: the mail server is down
+    interval: 1m
+    input_series:
+      - { series: 'doorbuster_mail_down{job="sale"}', values: 0 1x10 }
+    alert_rule_test:
+      - { eval_time: 3m, alertname: DoorbusterMailDown, exp_alerts: [] }
+      - eval_time: 7m
+        alertname: DoorbusterMailDown
+        exp_alerts:
+          - exp_labels: { job: sale, severity: ticket }
+            exp_annotations: { summary: Mail has not been going out for 5 minutes. }
+
   - name: a backup was restored
     interval: 1m
     input_series:

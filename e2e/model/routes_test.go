@@ -31,6 +31,7 @@ var notDrawn = map[string]string{
 	"DELETE /v1/admin/webhooks/{webhook}":                            "webhooks follow the ledger, and nothing follows from them",
 	"POST /v1/admin/webhooks/{webhook}/replay":                       "webhooks follow the ledger, and nothing follows from them",
 	"POST /v1/admin/webhooks/{webhook}/deliveries/{delivery}/replay": "webhooks follow the ledger, and nothing follows from them",
+	"POST /v1/admin/mails/{mail}/resend":                             "mails follow the ledger, and nothing follows from them",
 	"POST /v1/me/inbox/read":                                         "notices follow the ledger, and nothing follows from them",
 
 	"POST /v1/coupons/{id}/views":       "no rule depends on the count of views, which may be lost",

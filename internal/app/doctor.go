@@ -6,12 +6,13 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/admin/doctor"
+	"doorbuster/internal/notify/mail"
 	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/store"
 )
 
 func (p *process) vitals() doctor.Vitals {
-	return doctor.Vitals{DB: p.db, Redis: p.rdb, WebhookWait: webhook.LongestWait}
+	return doctor.Vitals{DB: p.db, Redis: p.rdb, WebhookWait: webhook.LongestWait, ReadMail: mail.State}
 }
 
 // Examine has the doctor look at the servers that the settings name. Unlike a
@@ -34,9 +35,12 @@ func Examine(ctx context.Context, settings Settings) (doctor.Report, error) {
 }
 
 func (s *Settings) installation(db *pgxpool.Pool, rdb *store.Redis) doctor.Installation {
-	in := doctor.Installation{DB: db, Redis: rdb, WebhookWait: webhook.LongestWait, Mode: s.RedisMode, Unknown: unknownVariables()}
+	in := doctor.Installation{DB: db, Redis: rdb, WebhookWait: webhook.LongestWait, ReadMail: mail.State, Mode: s.RedisMode, Unknown: unknownVariables()}
 	if len(s.LockRedisUrls) == 0 {
 		in.LockReplicas = s.LockReplicas
+	}
+	if mailer, _ := s.newMailer(); mailer != nil { // checkShared has refused bad settings
+		in.TryMail = mailer.Try
 	}
 	return in
 }

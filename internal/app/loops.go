@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"doorbuster/internal/auth/guest"
@@ -12,6 +13,7 @@ import (
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/notify"
+	"doorbuster/internal/notify/mail"
 	"doorbuster/internal/privacy"
 	"doorbuster/internal/sale/order"
 	"doorbuster/internal/stock"
@@ -50,7 +52,7 @@ func (p *process) apiLoops(s *apiServices) []loop.Loop {
 
 func (p *process) workerLoops(s *workerServices) []loop.Loop {
 	calendar := p.settings.calendar()
-	return append(p.drainLoops(s.drainer),
+	return append(slices.Concat(p.drainLoops(s.drainer), p.mailLoops()),
 		loop.Chores("sweep",
 			loop.Chore{Name: "find unsound coupons", Every: time.Second, Pass: s.sweeper.FindUnsound},
 			loop.Chore{Name: "find stalled ops", Every: time.Second, Pass: s.sweeper.FindStalled},
@@ -111,6 +113,19 @@ func (p *process) drainLoops(drainer *ledger.Drainer) (loops []loop.Loop) {
 			return false, err
 		},
 	})
+}
+
+// mailLoops fill the outbox even in a worker that has no mail server, since a reader that stood still would keep the feed from being pruned.
+func (p *process) mailLoops() []loop.Loop {
+	loops := []loop.Loop{{Name: "record mails", Every: time.Second, Pass: mail.Outbox{DB: p.db}.Record}} // nothing wakes it, so a rush comes in large pages
+	if p.mailer == nil {
+		return loops
+	}
+	for range mail.Couriers {
+		courier := closing(p, mail.NewCourier(p.db, p.mailer, p.settings.MailRate))
+		loops = append(loops, loop.Loop{Name: "send mails", Every: time.Second, Pass: courier.Pass})
+	}
+	return append(loops, loop.Loop{Name: "watch the mail server", Every: 5 * time.Second, Pass: p.mailer.Watch})
 }
 
 // unhurried adds a pause to each pass that has caught up.

@@ -30,7 +30,7 @@ func (s *Settings) newMailer() (*mail.Mailer, error) {
 	phrases, _ := words.Load(s.ShopWords) // checkShared refuses a bad folder
 	mailer := &mail.Mailer{
 		Server: server, From: from, Words: phrases, Zone: s.calendar().Zone,
-		Name: s.ShopName, Logo: s.ShopLogo, Color: s.ShopColor, PublicURL: strings.TrimRight(s.PublicURL, "/"),
+		Name: s.ShopName, Logo: s.ShopLogo, Color: s.ShopColor, PayURL: s.ShopPayURL, PublicURL: strings.TrimRight(s.PublicURL, "/"),
 	}
 	return mailer, errors.Join(
 		blame("SMTP_URL", serverErr),

@@ -139,6 +139,9 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 	if p.mailer, err = p.settings.newMailer(); err != nil {
 		return err
 	}
+	if p.mailer != nil {
+		p.mailer.DB = p.db
+	}
 	keepOwning, err := p.ownRedis(ctx)
 	if err != nil {
 		return err

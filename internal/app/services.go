@@ -19,6 +19,7 @@ import (
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/notify"
+	"doorbuster/internal/notify/mail"
 	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/privacy"
 	"doorbuster/internal/sale/audience"
@@ -207,6 +208,7 @@ func (p *process) newUseCases(s *apiServices) rest.Config {
 		Reporter: report.New(p.db),
 		Desk:     desk,
 		Privacy:  &privacy.Officer{DB: p.db, Redis: p.rdb, Drainer: s.drainer, Reconciler: s.reconciler, Mirror: s.mirror, Wallet: wallet, Desk: desk},
+		Outbox:   mail.Outbox{DB: p.db},
 		Webhooks: webhook.NewRegistry(p.db, p.settings.webhookTargets()),
 
 		Keys:    keys,

@@ -18,7 +18,8 @@ import (
 // clientCommands are those with which a shop's staff run a sale.
 func clientCommands() []*cobra.Command {
 	return []*cobra.Command{
-		couponCommand(), uploadCommand(), batchCommand(), audienceCommand(), pointsCommand(), reportCommand(), exportCommand(), drawCommand(), tokenCommand(),
+		couponCommand(), uploadCommand(), batchCommand(), audienceCommand(), pointsCommand(), reportCommand(), exportCommand(), drawCommand(),
+		mailCommand(), tokenCommand(),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,13 +30,14 @@ func devCommand() *cobra.Command {
 		Long: "Run a private Redis and PostgreSQL, the API and the worker, with a demo coupon.\n" +
 			"Missing server programs are installed. Keys are made on first use, unless\n" +
 			"DOORBUSTER_ADMIN_KEY, DOORBUSTER_SERVICE_KEY or DOORBUSTER_JWT_SECRET gives them.\n" +
-			"The API listens at DOORBUSTER_HTTP_ADDR, by default 127.0.0.1:8080.",
+			"The API listens at DOORBUSTER_HTTP_ADDR, by default 127.0.0.1:8080.\n" +
+			"Mail is caught and shown on a page, unless DOORBUSTER_SMTP_URL names a server.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runDev(cmd, dir, withParent) },
 	}
 	command.PersistentFlags().StringVar(&dir, "data", ".data", "the folder that keeps the data and keys")
 	command.Flags().BoolVar(&withParent, "stop-with-parent", false, "also stop when the parent process ends")
-	command.AddCommand(devExecCommand(&dir), devSeedCommand(&dir))
+	command.AddCommand(devExecCommand(&dir), devSeedCommand(&dir), devMailCommand(&dir))
 	return command
 }
 
@@ -105,5 +107,29 @@ func devSeedCommand(dir *string) *cobra.Command {
 	}
 	command.Flags().BoolVar(&stay, "stay", false, "then wait to be stopped, as a service must")
 	command.Flags().StringVar(&public, "public-url", "", "the API's address in the printed commands, if not URL")
+	return command
+}
+
+func devMailCommand(dir *string) *cobra.Command {
+	var smtpAddr, pageAddr, host string
+	command := &cobra.Command{
+		Use:   "mail",
+		Short: "Catch mail, and show it on a page",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			catcher, err := dev.ListenForMail(cmd.Context(), smtpAddr, pageAddr)
+			if err == nil && host != "" {
+				err = catcher.OfferTLS(*dir, host)
+			}
+			if err != nil {
+				return err
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), "Mail is caught, and shown at", catcher.PageURL())
+			return catcher.Serve(cmd.Context(), slog.Default())
+		},
+	}
+	command.Flags().StringVar(&smtpAddr, "smtp", "127.0.0.1:2525", "the address that takes mail")
+	command.Flags().StringVar(&pageAddr, "page", "127.0.0.1:8025", "the page's address; it asks for no key, so keep it private")
+	command.Flags().StringVar(&host, "tls-host", "", "offer STARTTLS under this name, with the certificate mail.pem in --data")
 	return command
 }

@@ -26,6 +26,7 @@ import (
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/notify"
+	"doorbuster/internal/notify/mail"
 	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/sale/claim"
@@ -215,7 +216,7 @@ func eraseCopies(ctx context.Context, tx pgx.Tx, s erasure.Subject) error {
 	eraseFeed := func(ctx context.Context, tx pgx.Tx, s erasure.Subject) error {
 		return feed.Erase(ctx, tx, s, ledger.EraseInFeed, entry.EraseInFeed, points.EraseInFeed, notify.EraseInFeed)
 	}
-	for _, erase := range []func(context.Context, pgx.Tx, erasure.Subject) error{discover.Erase, eraseFeed, notify.Erase, webhook.Erase, actionlog.Erase} {
+	for _, erase := range []func(context.Context, pgx.Tx, erasure.Subject) error{discover.Erase, eraseFeed, notify.Erase, mail.Erase, webhook.Erase, actionlog.Erase} {
 		if err := erase(ctx, tx, s); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/notify"
+	"doorbuster/internal/notify/mail"
 	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/store"
 )
@@ -26,6 +27,7 @@ type Export struct {
 	Claims    []support.Case     `json:"claims" nullable:"false"`
 	Entries   []entry.Entry      `json:"entries" nullable:"false"`
 	Notices   []notify.Notice    `json:"notices" nullable:"false"`
+	Mails     []mail.Mail        `json:"mails" nullable:"false"`
 	Audiences []string           `json:"audiences" nullable:"false"`
 	Actions   []actionlog.Action `json:"actions" nullable:"false" doc:"What staff did for them."`
 	Guest     *guest.Record      `json:"guest,omitzero" doc:"If they have signed in by mail."`
@@ -49,7 +51,7 @@ func (o *Officer) Export(ctx context.Context, who auth.Actor, user string) (e Ex
 }
 
 func (e *Export) isEmpty() bool {
-	return e.Guest == nil && len(e.Points)+len(e.Claims)+len(e.Entries)+len(e.Notices)+len(e.Audiences)+len(e.Actions)+len(e.Wishes)+len(e.CheckIns) == 0
+	return e.Guest == nil && len(e.Points)+len(e.Claims)+len(e.Entries)+len(e.Notices)+len(e.Mails)+len(e.Audiences)+len(e.Actions)+len(e.Wishes)+len(e.CheckIns) == 0
 }
 
 func (o *Officer) collect(ctx context.Context, who auth.Actor, user string) (e Export, err error) {
@@ -75,6 +77,12 @@ func (o *Officer) collect(ctx context.Context, who auth.Actor, user string) (e E
 	e.Notices, err = page.All(func(req page.Request) (page.Page[notify.Notice], error) {
 		inbox, err := notify.NewInbox(o.DB).List(ctx, user, req)
 		return inbox.Page, err
+	})
+	if err != nil {
+		return e, err
+	}
+	e.Mails, err = page.All(func(req page.Request) (page.Page[mail.Mail], error) {
+		return mail.Outbox{DB: o.DB}.List(ctx, user, req)
 	})
 	if err != nil {
 		return e, err

@@ -6,7 +6,7 @@ image:
   pullSecrets: []
 
 # A Secret that exists before the chart is installed. It is mounted at /secrets, and each
-# of these keys becomes DOORBUSTER_<key>_FILE. It may also hold certificates.
+# of these keys becomes DOORBUSTER_<key>_FILE. It may also hold certificates. For mail, add SMTP_URL.
 secret:
   name: doorbuster
   keys: [DATABASE_URL, REDIS_URL, ADMIN_KEY, SERVICE_KEY]
@@ -14,6 +14,9 @@ secret:
 # Further settings, without DOORBUSTER_, such as JWKS_URL or TRUSTED_PROXIES. Write them as strings.
 settings:
   LOG_FORMAT: json
+  # Mail needs these two, and SMTP_URL in the Secret.
+  # MAIL_FROM: Shop <deals@shop.example>
+  # PUBLIC_URL: https://deals.shop.example
 
 # Other variables, such as OTEL_EXPORTER_OTLP_ENDPOINT.
 env: {}

@@ -63,6 +63,8 @@ type Installation struct {
 	DB           *pgxpool.Pool
 	Redis        *store.Redis
 	WebhookWait  WebhookWait
+	ReadMail     ReadMail
+	TryMail      func(context.Context) error // nil unless mail is set up
 	Mode         store.RedisMode
 	LockReplicas int      // that a lock waits for
 	Unknown      []string // complaints about variables that nothing reads
@@ -84,7 +86,7 @@ func (in Installation) Examine(ctx context.Context) Report {
 		}
 		checks = append(checks, in.examineFleet(ctx, primaries, dbAnswers)...)
 	}
-	checks = append(checks, checkZones().named("time_zones"), in.checkVariables().named("settings"))
+	checks = append(checks, in.checkMailServer(ctx).named("mail_server"), checkZones().named("time_zones"), in.checkVariables().named("settings"))
 	return Report{OK: !slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Fail }), Checks: checks}
 }
 

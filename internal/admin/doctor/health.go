@@ -14,7 +14,7 @@ const healthTimeout = 2 * time.Second
 
 // Trouble is a part that keeps a sale from running as it should.
 type Trouble struct {
-	Code   string `json:"code" enum:"redis_down,postgres_down,stopped,replaying,no_worker,worker_behind,feed_behind"`
+	Code   string `json:"code" enum:"redis_down,postgres_down,stopped,replaying,no_worker,worker_behind,feed_behind,mail_down"`
 	Detail string `json:"detail" doc:"The part, and what it means for the sale."`
 }
 
@@ -29,12 +29,14 @@ func (in Installation) Health(ctx context.Context) Health {
 	defer cancel()
 	pinged := make(chan error, 1)
 	var readers Check
+	var mail MailState
 	var status era.Status
 	go func() {
 		var err error
 		status, err = era.ReadStatus(ctx, in.DB)
 		if err == nil {
 			readers = checkFeed(ctx, in.DB)
+			mail, _ = in.ReadMail(ctx, in.DB) // what cannot be read is no trouble of the mail server
 		}
 		pinged <- err
 	}()
@@ -53,13 +55,16 @@ func (in Installation) Health(ctx context.Context) Health {
 		troubles = append(troubles, Trouble{store.ErrRedisDown.Code, store.ErrRedisDown.Detail})
 	case countRole(instances, fleet.Worker) == 0:
 		troubles = append(troubles, Trouble{"no_worker", "No worker is running. Sales go on, a little slower. " +
-			"Until one starts, no unpaid order expires, no line moves and no webhook is sent."})
+			"Until one starts, no unpaid order expires, no line moves and no webhook or mail is sent."})
 	case all.age >= behind && len(troubles) == 0:
 		troubles = append(troubles, Trouble{"worker_behind", fmt.Sprintf("The worker is behind by %s. Claims that wait to be recorded: %d. "+
 			"Shoppers wait for their codes.", all.age.Round(time.Second), all.claims)})
 	}
 	if readers.Status == Fail {
-		troubles = append(troubles, Trouble{"feed_behind", "Webhooks, notices or the trending charts are held up: " + readers.Detail + "."})
+		troubles = append(troubles, Trouble{"feed_behind", "Webhooks, mails, notices or the trending charts are held up: " + readers.Detail + "."})
+	}
+	if mail.Trouble != "" {
+		troubles = append(troubles, Trouble{"mail_down", "Mail is not going out: " + mail.Trouble + ". Sales go on, but new guests may be unable to sign in."})
 	}
 	return Health{troubles}
 }

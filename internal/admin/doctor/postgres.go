@@ -33,7 +33,7 @@ func (in Installation) examinePostgres(ctx context.Context) (checks []Check, ans
 		return append(checks, verdict(Fail, "%v", err).named("ops").advise("connect as the user that Doorbuster runs as")), true
 	}
 	return append(checks, work.checkOps().named("ops"), work.checkDeadLetters().named("dead_letters"),
-		checkFeed(ctx, in.DB).named("feed"), in.checkWebhooks(ctx).named("webhooks")), true
+		checkFeed(ctx, in.DB).named("feed"), in.checkWebhooks(ctx).named("webhooks"), in.checkOutbox(ctx).named("mail")), true
 }
 
 func (in Installation) checkSchema(ctx context.Context) Check {

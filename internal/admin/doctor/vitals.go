@@ -32,6 +32,8 @@ var (
 	feedLag       = gauge("doorbuster_feed_lag_seconds", "Age of the oldest row of the feed that the reader has not come to.", "reader")
 	feedFailures  = gauge("doorbuster_feed_failures", "Rows of the feed that the reader could not handle.", "reader")
 	webhookWait   = gauge("doorbuster_webhook_wait_seconds", "Age of the oldest delivery that no receiver has accepted yet.")
+	mailsWaiting  = gauge("doorbuster_mails_waiting", "Mails in the outbox, counted up to 10,000.")
+	mailDown      = gauge("doorbuster_mail_down", "Whether mail is not going out.")
 	stopped       = gauge("doorbuster_stopped", "Whether sales and checkout wait for `doorbuster resume`.")
 	setAside      = gauge("doorbuster_set_aside_units", "Units of unarchived coupons that are kept off sale, since they may have been shown.")
 )
@@ -47,13 +49,14 @@ type Vitals struct {
 	DB          store.Querier
 	Redis       *store.Redis
 	WebhookWait WebhookWait
+	ReadMail    ReadMail
 }
 
 // Describe implements prometheus.Collector.
 func (Vitals) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		serverUp, queuedClaims, queueAge, liveInstances, memoryUsed, memoryLimit, opsWaiting, opsAge, deadLetters, setAside,
-		feedLag, feedFailures, webhookWait, stopped,
+		feedLag, feedFailures, webhookWait, mailsWaiting, mailDown, stopped,
 	} {
 		descs <- desc
 	}
@@ -147,6 +150,12 @@ func (v Vitals) collectPostgres(ctx context.Context, s scrape) error {
 		return err
 	}
 	s.set(webhookWait, wait.Seconds())
+	mail, err := v.ReadMail(ctx, v.DB)
+	if err != nil {
+		return err
+	}
+	s.set(mailsWaiting, float64(mail.Waiting))
+	s.set(mailDown, oneIf(mail.Trouble != ""))
 	lags, err := feed.Lags(ctx, v.DB)
 	if err != nil {
 		return err

@@ -52,16 +52,23 @@ func (r Request) cause(action, subject string) (ledger.Cause, error) {
 	return ledger.Cause{Actor: r.Actor.Name, Reason: reason, Request: once.For(r.Key, action, subject)}, nil
 }
 
+// Name checks the request, and returns a text that only its repeats share.
+func (r Request) Name(action, subject string) (string, error) {
+	cause, err := r.cause(action, subject)
+	return cmp.Or(cause.Request.Name(), rand.Text()), err
+}
+
 // claimCause is cause, with the record that the log gets about a claim.
 func (r Request) claimCause(action, subject string) (ledger.Cause, error) {
 	cause, err := r.cause(action, subject)
 	cause.Seal = func(ctx context.Context, tx pgx.Tx, c ledger.Claim) error {
-		return r.log(ctx, tx, action, c.Coupon, c.User, fmt.Sprintf("claim %d", c.ID))
+		return r.Log(ctx, tx, action, c.Coupon, c.User, fmt.Sprintf("claim %d", c.ID))
 	}
 	return cause, err
 }
 
-func (r Request) log(ctx context.Context, tx pgx.Tx, action, coupon, user, what string) error {
+// Log records in the action log what was done for a user, with the reason.
+func (r Request) Log(ctx context.Context, tx pgx.Tx, action, coupon, user, what string) error {
 	done := actionlog.By(r.Actor, action, coupon, what+": "+strings.TrimSpace(r.Reason))
 	done.User = user
 	return actionlog.Record(ctx, tx, done)
@@ -91,12 +98,11 @@ func (d *Desk) move(ctx context.Context, r Request, action string, id int64, how
 // AdjustPoints credits a user, or debits them if amount is negative.
 func (d *Desk) AdjustPoints(ctx context.Context, r Request, user string, amount int64) (points.Account, error) {
 	const action = "points.adjust"
-	cause, err := r.cause(action, user)
+	name, err := r.Name(action, user)
 	if err != nil {
 		return points.Account{}, err
 	}
-	ref := "support:" + cmp.Or(cause.Request.Name(), rand.Text())
-	return d.Bank.AdjustSealed(ctx, user, amount, ref, func(tx pgx.Tx) error {
-		return r.log(ctx, tx, action, "", user, fmt.Sprintf("%+d points", amount))
+	return d.Bank.AdjustSealed(ctx, user, amount, "support:"+name, func(tx pgx.Tx) error {
+		return r.Log(ctx, tx, action, "", user, fmt.Sprintf("%+d points", amount))
 	})
 }

@@ -121,6 +121,10 @@ func (s Stack) serve(ctx context.Context, servers *servers, addr netip.AddrPort)
 		return err
 	}
 	settings.Demo = addr.Addr().IsLoopback() // it lets anybody sign in as any user
+	catcher, err := catchMail(ctx, &settings)
+	if err != nil {
+		return err
+	}
 	workerSettings := settings
 	workerSettings.MetricsAddr = "" // the API has it
 	log := settings.Logger()
@@ -133,11 +137,14 @@ func (s Stack) serve(ctx context.Context, servers *servers, addr netip.AddrPort)
 	})
 	parts.Go(func() error { return app.RunWorker(workerCtx, workerSettings, log.With("program", "worker")) })
 	parts.Go(func() error { return servers.watch(ctx) })
-	parts.Go(func() error { return s.open(ctx, API(os.Getenv(urlVar))) })
+	if catcher != nil {
+		parts.Go(func() error { return catcher.Serve(workerCtx, log) })
+	}
+	parts.Go(func() error { return s.open(ctx, API(os.Getenv(urlVar)), catcher) })
 	return parts.Wait()
 }
 
-func (s Stack) open(ctx context.Context, api API) error {
+func (s Stack) open(ctx context.Context, api API, catcher *Catcher) error {
 	if err := api.awaitReady(ctx); err != nil {
 		return err
 	}
@@ -145,6 +152,9 @@ func (s Stack) open(ctx context.Context, api API) error {
 		return err
 	}
 	api.Welcome(s.Out)
+	if catcher != nil {
+		fmt.Fprintf(s.Out, "Mail is caught, and shown at %s\n", catcher.PageURL())
+	}
 	fmt.Fprintf(s.Out, "For the keys and addresses as variables: source %s\nCtrl-C stops everything and keeps the data.\n", shellQuote(s.envFile()))
 	return nil
 }

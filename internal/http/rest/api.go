@@ -23,6 +23,7 @@ import (
 	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/notify"
+	"doorbuster/internal/notify/mail"
 	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/privacy"
 	"doorbuster/internal/sale/catalog"
@@ -62,6 +63,7 @@ type Config struct {
 	Reader   admin.Reader
 	Reporter *report.Reporter
 	Desk     *support.Desk
+	Outbox   mail.Outbox
 	Privacy  *privacy.Officer
 	Webhooks *webhook.Registry
 
@@ -95,6 +97,7 @@ func Mount(router chi.Router, config Config) {
 	a.batchRoutes()
 	a.ledgerRoutes()
 	a.supportRoutes()
+	a.mailRoutes()
 	a.privacyRoutes()
 	a.upkeepRoutes()
 	a.keyRoutes()

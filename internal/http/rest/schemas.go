@@ -26,6 +26,7 @@ import (
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/lock"
 	"doorbuster/internal/notify"
+	"doorbuster/internal/notify/mail"
 	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/privacy"
 	"doorbuster/internal/sale/audience"
@@ -79,6 +80,8 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[ledger.Claim]():                 "LedgerClaim",
 	reflect.TypeFor[ledger.DeadLetter]():            "LedgerDeadLetter",
 	reflect.TypeFor[lock.Info]():                    "LockInfo",
+	reflect.TypeFor[mail.Mail]():                    "Mail",
+	reflect.TypeFor[page.Page[mail.Mail]]():         "MailPage",
 	reflect.TypeFor[notify.InboxPage]():             "NotifyInboxPage",
 	reflect.TypeFor[notify.Notice]():                "NotifyNotice",
 	reflect.TypeFor[notify.Tally]():                 "NotifyTally",

@@ -2,10 +2,16 @@ package mail
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	gomail "github.com/wneessen/go-mail"
+
+	"doorbuster/internal/coupon"
 )
+
+// maxDetail is the most characters of a failure that are stored.
+const maxDetail = 300
 
 // The replies of SMTP that matter here.
 const (
@@ -64,4 +70,29 @@ func classify(err error, late bool) *failure {
 		f.fault = deferral
 	}
 	return f
+}
+
+// ofServer reports whether other mails would fare no better.
+func (f fault) ofServer() bool { return f == serverFault || f == silence }
+
+// describe returns an error's text in a form that may be stored. A server may quote a mail in its reply, so the letter's secrets
+// and its recipient are taken out.
+func describe(err error, letter Letter) string {
+	if err == nil {
+		return ""
+	}
+	secrets := []string{letter.Button.URL, letter.To}
+	for _, code := range letter.Codes {
+		secrets = append(secrets, code.Text, coupon.UseLink("{code}", code.Text))
+		for _, detail := range code.Details {
+			secrets = append(secrets, detail.Value)
+		}
+	}
+	text := err.Error()
+	for _, secret := range secrets {
+		if secret != "" {
+			text = strings.ReplaceAll(text, secret, "…")
+		}
+	}
+	return fmt.Sprintf("%.*s", maxDetail, oneLine(strings.ToValidUTF8(text, "?")))
 }

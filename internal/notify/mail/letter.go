@@ -65,7 +65,7 @@ func (m *Mailer) render(letter Letter) (*gomail.Msg, error) {
 	}
 	letter.Language = m.Words.Choose(letter.Language).String()
 	color := cmp.Or(m.Color, defaultColor)
-	s := sheet{Letter: letter, Shop: m.Name, Logo: m.logoLink(), Color: color, OnColor: readableOn(color)}
+	s := sheet{Letter: letter, Shop: m.Name, Logo: m.absolute(m.Logo), Color: color, OnColor: readableOn(color)}
 
 	message := gomail.NewMsg(gomail.WithNoDefaultUserAgent())
 	message.FromMailAddress(&m.From)
@@ -88,17 +88,17 @@ func (m *Mailer) render(letter Letter) (*gomail.Msg, error) {
 // literal makes a text fit for a header. A space goes into each =?, which a mail program would take for the start of an encoded word.
 func literal(text string) string { return strings.ReplaceAll(oneLine(text), "=?", "= ?") }
 
-// logoLink returns the logo as a link that works outside the shop's page.
-func (m *Mailer) logoLink() string {
+// absolute returns a link, which may be a path or empty, in a form that works outside the shop's page.
+func (m *Mailer) absolute(link string) string {
 	base, err := url.Parse(m.PublicURL)
-	if err != nil || m.Logo == "" {
+	if err != nil || link == "" {
 		return ""
 	}
-	logo, err := base.Parse(m.Logo)
+	full, err := base.Parse(link)
 	if err != nil {
 		return ""
 	}
-	return logo.String()
+	return full.String()
 }
 
 // readableOn returns black for a light colour, and white for a dark one.

@@ -108,3 +108,11 @@ func TestIDsThatOnlyLookLikeAddressesGetNoMail(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplyThatQuotesTheMailIsStoredWithoutItsSecrets(t *testing.T) {
+	letter := Letter{To: "ann@example.com", Codes: []Code{{"A/1", []Detail{{"PIN", "4738"}}}}}
+	got := describe(&failure{refusal, "554 <ann@example.com>: A/1 4738 at /d/A%2F1\x00\xff"}, letter)
+	if got != "554 <…>: … … at /d/… ?" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -7,6 +7,7 @@ import { get, may, post } from "./api.js";
 import { claimColumns } from "./claims.js";
 import { field, form, inAddress } from "./form.js";
 import { couponLink, facts, page, redraw } from "./layout.js";
+import { mailCard } from "./mails.js";
 import { caseCard, userButtons } from "./support.js";
 import { column, list, numeric } from "./table.js";
 
@@ -47,7 +48,9 @@ async function couponNames(claims) {
 async function results(text) {
   const { user, code, claims } = await post("/find", { text });
   const names = await couponNames(claims);
-  if (user || code || claims.length) return [user && userCard(user), code && codeCards(code), claims.map((claim) => caseCard(claim, names[claim.coupon_id])), user && await olderCards(user)];
+  const users = new Set([user, ...claims].filter(Boolean).map((found) => found.user_id));
+  const mails = await Promise.all([...users].map(mailCard));
+  if (user || code || claims.length) return [user && userCard(user), code && codeCards(code), claims.map((claim) => caseCard(claim, names[claim.coupon_id])), mails, user && await olderCards(user)];
   const hint = `A user id or an order must match exactly, capitals too. ${may("support") ? "Only if you are sure that this is the id of a user who has nothing yet, give them something." : "Your key may not look codes up."}`;
   return h("div.card", empty("search", "Nothing was found", hint, userButtons(text.trim())));
 }

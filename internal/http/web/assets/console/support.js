@@ -9,7 +9,7 @@ import { ask, askButton, field } from "./form.js";
 import { couponLink, facts } from "./layout.js";
 import { column, table } from "./table.js";
 
-const reasonField = () => field("reason", "Reason", { required: true, maxlength: 500, hint: "It goes into the action log, with your name." });
+export const reasonField = () => field("reason", "Reason", { required: true, maxlength: 500, hint: "It goes into the action log, with your name." });
 
 const given = (claim) => `${claim.user_id} has the new claim ${claim.id}. ${claim.status === "held" ? "It awaits payment." : "It is in their wallet."}`;
 
