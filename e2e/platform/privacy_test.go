@@ -86,6 +86,9 @@ func TestAnErasedUserIsInNeitherStore(t *testing.T) {
 	api.For(oddUser).Claim("queued").Want(http.StatusCreated)
 	_, err := site.DB.Pool.Exec(t.Context(), `INSERT INTO point_imports VALUES ($1, 'opening', 5)`, oddUser)
 	must(t, err)
+	// An id this odd is no address, and so gets no mail by itself.
+	_, err = site.DB.Pool.Exec(t.Context(), `INSERT INTO mails (key, user_id, coupon_id, claim_id, kind, urgency) VALUES ('k', $1, 'drawn', 0, 'lost', 0)`, oddUser)
+	must(t, err)
 	before := placesOf(t, site, mark)
 	for _, table := range column(t, site, `SELECT table_name FROM information_schema.columns WHERE table_schema = 'public' AND column_name ~ '^user(s|_id)$'`) {
 		if !slices.Contains(before, table) {

@@ -17,6 +17,7 @@ import (
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/ratelimit"
 	server "doorbuster/internal/http"
+	"doorbuster/internal/http/rest"
 	"doorbuster/internal/http/web"
 	"doorbuster/internal/ledger"
 )
@@ -28,14 +29,15 @@ var mayCall = []struct {
 	callers []string // nil for anybody
 }{
 	{`^GET /(healthz|readyz|openapi[-.\w]*|v1/trending|v1/coupons(/\{id\}(/draw(/entries)?)?)?)$`, nil},
-	{`^POST /v1/coupons/\{id\}/views$`, nil},
+	{`^POST /v1/coupons/\{id\}/views$|^HEAD /v1/coupons/\{id\}/claims$`, nil},
+	{`^\w+ /v1/guests/`, nil},
 	{`^\w+ /($|admin|shop|sdk|assets|favicon)`, nil}, // pages, which have sessions and tests of their own
 	{`^\w+ /v1/admin/(keys|locks|webhooks)|^GET /quan/upload$|/codes$|^(POST|DELETE) /v1/admin/dead-letters|^DELETE /v1/admin/users`, []string{"owner"}},
 	{`/export$`, []string{"owner", "editor", "support"}},
 	{`^GET /v1/admin/|^POST /v1/admin/(find|audiences/size)$`, []string{"owner", "editor", "support", "viewer"}},
-	{`^POST /v1/admin/(claims/|users/|codes/lookup|.*/grants)`, []string{"owner", "editor", "support"}},
+	{`^POST /v1/admin/(claims/|users/|mails/|codes/lookup|.*/grants)`, []string{"owner", "editor", "support"}},
 	{`^\w+ /v1/admin/`, []string{"owner", "editor"}},
-	{`^\w+ /v1/me/|^POST /v1/coupons/\{id\}/(claims|entries)$`, []string{"shopper", "service"}},
+	{`^\w+ /v1/me(/|$)|^(POST|HEAD) /v1/coupons/\{id\}/(claims|entries)$`, []string{"shopper", "service"}},
 	{`^\w+ /v1/(claims|codes|users|ids)/|^GET /quan/fetch$`, []string{"service"}},
 }
 
@@ -58,7 +60,7 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 	}
 
 	guarded := 0
-	err := chi.Walk(server.NewRouter(server.Config{Pages: new(web.Pages)}), func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+	err := chi.Walk(server.NewRouter(server.Config{Rest: rest.Config{Guard: new(rest.Guard)}, Pages: new(web.Pages)}), func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		allowed := callersOf(t, method+" "+route)
 		if allowed == nil {
 			return nil
