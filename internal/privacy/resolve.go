@@ -21,7 +21,7 @@ func (o *Officer) Resolve(ctx context.Context, who auth.Actor, text string) (use
 		return text, err
 	}
 	if auth.CheckUser(text) != nil {
-		return mailbox, nil
+		return mailbox, nil //nolint:nilerr // no user can have such an id
 	}
 	if erased, err := erasure.WasErased(ctx, o.DB, text); err != nil || erased {
 		return text, err
