@@ -120,12 +120,12 @@ export class Doorbuster {
   /**
    * Counts a view for the shop's funnel. A user's view has the URL and the headers of their claim,
    * so the browser sends that claim's preflight now, and not in the second in which the sale opens.
-   * @param {string} coupon
+   * @param {string} coupon @param {{anonymous?: boolean}} [options]
    */
-  async view(coupon) {
-    const counted = this.signedIn
-      ? this.request("HEAD", `${couponPath(coupon)}/claims`, { tries: 1, headers: { "Idempotency-Key": "none" } })
-      : this.request("POST", `${couponPath(coupon)}/views`, { tries: 1, anonymous: true });
+  async view(coupon, { anonymous = !this.signedIn } = {}) {
+    const counted = anonymous
+      ? this.request("POST", `${couponPath(coupon)}/views`, { tries: 1, anonymous })
+      : this.request("HEAD", `${couponPath(coupon)}/claims`, { tries: 1, headers: { "Idempotency-Key": "none" } });
     await counted.catch(unlessRefused);
   }
 

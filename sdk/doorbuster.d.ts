@@ -73,9 +73,11 @@ declare class Doorbuster {
     /**
      * Counts a view for the shop's funnel. A user's view has the URL and the headers of their claim,
      * so the browser sends that claim's preflight now, and not in the second in which the sale opens.
-     * @param {string} coupon
+     * @param {string} coupon @param {{anonymous?: boolean}} [options]
      */
-    view(coupon: string): Promise<void>;
+    view(coupon: string, { anonymous }?: {
+        anonymous?: boolean;
+    }): Promise<void>;
     /**
      * Claims one unit. After a passing Refusal, calling it again repeats the same claim.
      * @param {string} coupon @param {Options} [options] @returns {Promise<Claim>}
@@ -112,6 +114,8 @@ declare class Clock {
     #private;
 }
 export { Doorbuster };
+export { Guest };
+export { payloadOf };
 export { Shopper };
 export { inkOn, lastDay };
 export { Refusal, send, unlessRefused };
@@ -133,8 +137,33 @@ declare class Follower {
  * @param {string} until @param {string} [language]
  */
 declare function lastDay(until: string, language?: string): string;
+/** The link at which a code is used, or nothing if it needs a code and there is none. @param {string} [useURL] @param {string} [code] */
+declare function useLink(useURL?: string, code?: string): string | undefined;
 /** Black or white, whichever can be read on a colour like #1a7f64. @param {string} color */
 declare function inkOn(color: string): "#000" | "#fff";
+/** @import { Shopper } */
+/** @import { SignIn } */
+declare class Guest {
+    /** @param {string} url The API's address. */
+    constructor(url: string);
+    /** Whether the API has refused the last token. */
+    ended: boolean;
+    /** Setting "" signs the guest out. */
+    set token(token: string);
+    /** The token, or "". Another tab may change it at any time. The API alone says whether it has expired. */
+    get token(): string;
+    /** The guest's e-mail address, or "". */
+    get address(): string;
+    /** Forgets a token that the API has refused, unless another tab has replaced it. @param {string} token */
+    refused(token: string): void;
+    /**
+     * Makes the form that signs a guest in. Its script is loaded only now, so that other visits do not pay for it.
+     * It resolves to nothing if the script cannot be loaded.
+     * @param {Shopper} shopper @param {SignIn} signIn @returns {Promise<HTMLFormElement | undefined>}
+     */
+    form(shopper: Shopper, signIn: SignIn): Promise<HTMLFormElement | undefined>;
+    #private;
+}
 /** Lets a bug through, and swallows a refusal. @param {unknown} error */
 declare function unlessRefused(error: unknown): void;
 /**
@@ -175,6 +204,12 @@ declare class Refusal extends Error {
     /** Whether to send the same request again. Its outcome may be unknown. */
     get passing(): boolean;
 }
+/** What a JWT says, unchecked. @param {string} token @returns {{sub?: string, name?: string, exp?: number}} */
+declare function payloadOf(token: string): {
+    sub?: string;
+    name?: string;
+    exp?: number;
+};
 declare class Login {
     /** @param {Token} token @param {Clock} clock @param {number} timeout */
     constructor(token: Token, clock: Clock, timeout: number);
@@ -216,11 +251,13 @@ declare class Pace {
 declare class Shopper extends EventTarget {
     /**
      * @param {Doorbuster} client @param {Shop} shop
-     * @param {{extras?: Extra[], dealsOnly?: boolean}} [options] dealsOnly says that the page shows claims and entries only on their deals' cards.
+     * @param {{extras?: Extra[], dealsOnly?: boolean, asGuest?: boolean}} [options] dealsOnly says that the page shows claims and entries
+     * only on their deals' cards. asGuest says that the client's token is a guest's.
      */
-    constructor(client: Doorbuster, shop: Shop, { extras, dealsOnly }?: {
+    constructor(client: Doorbuster, shop: Shop, { extras, dealsOnly, asGuest }?: {
         extras?: Extra[];
         dealsOnly?: boolean;
+        asGuest?: boolean;
     });
     /** @type {Map<string, Status>} */
     coupons: Map<string, Status>;
@@ -231,6 +268,7 @@ declare class Shopper extends EventTarget {
     client: Doorbuster;
     shop: Shop;
     dealsOnly: boolean;
+    asGuest: boolean;
     own: Belongings;
     get claims(): Map<string, Claim>;
     /** By coupon. */
@@ -239,6 +277,10 @@ declare class Shopper extends EventTarget {
     get showsPoints(): boolean;
     /** Whether a card says that the user has too few points, which the next credit would make untrue. */
     get lacksPoints(): boolean;
+    /** Whether the user has a token that is good for a coupon. @param {string} id */
+    signedInFor(id: string): boolean;
+    /** Counts a view of a coupon whose status has been read. @param {string} id */
+    view(id: string): Promise<void>;
     changed(): void;
     /** Keeps the user's things up to date until signal aborts. Each event of the stream is fired too. @param {AbortSignal} [signal] */
     follow(signal?: AbortSignal): Promise<void>;
@@ -284,12 +326,15 @@ declare class Shopper extends EventTarget {
         details: string[][];
         notes: string[];
         payURL?: string;
+        useURL?: string;
     };
     /** What to show of a deal whose status has been read. @param {Status} coupon */
     describeDeal(coupon: Status): {
         button: string;
         action: "claim" | "enter" | undefined;
         resting: boolean;
+        /** Whether to offer the guests' sign-in. It stays after the sale, for a winner on another device. */
+        invites: boolean;
         message: Message | undefined;
         state: "upcoming" | "open" | "paused" | "sold_out" | "ended";
         badge: string;
@@ -303,6 +348,7 @@ declare class Shopper extends EventTarget {
             details: string[][];
             notes: string[];
             payURL?: string;
+            useURL?: string;
         }) | undefined;
     };
     #private;
@@ -357,6 +403,9 @@ export type Status = {
     serving: number;
     entries_open_at?: string | undefined;
     entries_close_at?: string | undefined;
+    guests?: boolean | undefined;
+    image_url?: string | undefined;
+    use_url?: string | undefined;
     now: string;
     /**
      * A Shopper sets this where it has taken the state from a refusal.
@@ -430,6 +479,26 @@ export type Shop = {
     nearby: boolean;
 };
 /**
+ * What a guest's sign-in form is for.
+ */
+export type SignIn = {
+    /**
+     * A coupon that admits guests.
+     */
+    coupon: string;
+    /**
+     * What the link in the guest's mail has brought.
+     */
+    link?: {
+        email: string;
+        pin: string;
+    } | undefined;
+    /**
+     * Is called when the guest has signed in, or has given up.
+     */
+    closed: () => void;
+};
+/**
  * A function is asked again before its token expires, and when it is refused.
  */
 export type Token = string | ((renew: boolean) => string | Promise<string>);
@@ -457,15 +526,16 @@ declare class Wording {
     date(time: string): string;
     /**
      * What to show of a claim.
-     * @param {Claim} claim
-     * @returns {Message & {label: string, code?: string, details: string[][], notes: string[], payURL?: string}}
+     * @param {Claim} claim @param {Status} [coupon]
+     * @returns {Message & {label: string, code?: string, details: string[][], notes: string[], payURL?: string, useURL?: string}}
      */
-    claim(claim: Claim): Message & {
+    claim(claim: Claim, coupon?: Status): Message & {
         label: string;
         code?: string;
         details: string[][];
         notes: string[];
         payURL?: string;
+        useURL?: string;
     };
     /** What to show of a deal, to a user with these claims and this entry. @param {Status} coupon @param {Claim[]} claims @param {Entry} [entry] */
     deal(coupon: Status, claims: Claim[], entry?: Entry): {
@@ -484,6 +554,7 @@ declare class Wording {
             details: string[][];
             notes: string[];
             payURL?: string;
+            useURL?: string;
         }) | undefined;
     };
     #private;

@@ -4,7 +4,9 @@
 
 export { Doorbuster } from "./client.js";
 export { inkOn, lastDay } from "./format.js";
+export { Guest } from "./guest.js";
 export { Refusal, send, unlessRefused } from "./http.js";
+export { payloadOf } from "./login.js";
 export { Shopper } from "./shopper.js";
 export { jitter, poll, sleep } from "./timers.js";
 
@@ -19,6 +21,7 @@ export { jitter, poll, sleep } from "./timers.js";
  * @typedef {import("./types.js").Notice} Notice
  * @typedef {import("./types.js").Options} Options
  * @typedef {import("./types.js").Shop} Shop
+ * @typedef {import("./types.js").SignIn} SignIn
  * @typedef {import("./types.js").Status} Status
  * @typedef {import("./types.js").Token} Token
  */

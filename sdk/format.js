@@ -1,4 +1,4 @@
-// Dates and colours, as a reader needs them.
+// Dates, links and colours, as a reader needs them.
 
 /**
  * Words a valid_until as the day that it ends, with a time only where it falls within the reader's day.
@@ -10,6 +10,12 @@ export function lastDay(until, language) {
   if (last.getDate() !== end.getDate()) return last.toLocaleDateString(language, { dateStyle: "long" });
   if (last.getUTCDate() !== end.getUTCDate() && end.getTimezoneOffset() < 0) return last.toLocaleDateString(language, { dateStyle: "long", timeZone: "UTC" });
   return end.toLocaleString(language, { dateStyle: "long", timeStyle: "short" });
+}
+
+/** The link at which a code is used, or nothing if it needs a code and there is none. @param {string} [useURL] @param {string} [code] */
+export function useLink(useURL = "", code = "") {
+  if (!/^https:/i.test(useURL) || (!code && useURL.includes("{code}"))) return undefined;
+  return useURL.replaceAll("{code}", encodeURIComponent(code).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`));
 }
 
 /** Black or white, whichever can be read on a colour like #1a7f64. @param {string} color */

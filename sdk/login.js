@@ -60,11 +60,15 @@ export class Login {
   }
 }
 
-/** When a JWT expires, in milliseconds, or NaN if it does not say. @param {string} token */
-function expiryOf(token) {
+/** What a JWT says, unchecked. @param {string} token @returns {{sub?: string, name?: string, exp?: number}} */
+export function payloadOf(token) {
   try {
-    return JSON.parse(atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"))).exp * 1000;
+    const bytes = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
+    return JSON.parse(new TextDecoder().decode(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)))) ?? {};
   } catch {
-    return NaN;
+    return {};
   }
 }
+
+/** When a JWT expires, in milliseconds, or NaN if it does not say. @param {string} token */
+const expiryOf = (token) => Number(payloadOf(token).exp) * 1000;

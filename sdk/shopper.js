@@ -30,13 +30,15 @@ export class Shopper extends EventTarget {
 
   /**
    * @param {Doorbuster} client @param {Shop} shop
-   * @param {{extras?: Extra[], dealsOnly?: boolean}} [options] dealsOnly says that the page shows claims and entries only on their deals' cards.
+   * @param {{extras?: Extra[], dealsOnly?: boolean, asGuest?: boolean}} [options] dealsOnly says that the page shows claims and entries
+   * only on their deals' cards. asGuest says that the client's token is a guest's.
    */
-  constructor(client, shop, { extras = [], dealsOnly = false } = {}) {
+  constructor(client, shop, { extras = [], dealsOnly = false, asGuest = false } = {}) {
     super();
     this.client = client;
     this.shop = shop;
     this.dealsOnly = dealsOnly;
+    this.asGuest = asGuest;
     this.own = new Belongings(client, extras);
     this.#wording = new Wording(shop, () => client.now());
   }
@@ -61,6 +63,16 @@ export class Shopper extends EventTarget {
   /** Whether a card says that the user has too few points, which the next credit would make untrue. */
   get lacksPoints() {
     return this.showsPoints && [...this.#taps].some(([id, tap]) => tap.refusal?.reason === "insufficient_points" && tap.about === this.#about(id));
+  }
+
+  /** Whether the user has a token that is good for a coupon. @param {string} id */
+  signedInFor(id) {
+    return this.client.signedIn && (!this.asGuest || Boolean(this.coupons.get(id)?.guests));
+  }
+
+  /** Counts a view of a coupon whose status has been read. @param {string} id */
+  view(id) {
+    return this.client.view(id, { anonymous: !this.signedInFor(id) });
   }
 
   changed() {
@@ -213,7 +225,7 @@ export class Shopper extends EventTarget {
 
   /** What to show of a claim. @param {Claim} claim */
   describeClaim(claim) {
-    return this.#wording.claim(claim);
+    return this.#wording.claim(claim, this.coupons.get(claim.coupon_id));
   }
 
   /** What to show of a deal whose status has been read. @param {Status} coupon */
@@ -225,8 +237,19 @@ export class Shopper extends EventTarget {
       button: this.#taps.get(coupon.id)?.delay ? this.say("sending") : deal.button,
       action: resting ? undefined : deal.action,
       resting,
-      message: this.#ofTap(coupon.id) ?? deal.message,
+      /** Whether to offer the guests' sign-in. It stays after the sale, for a winner on another device. */
+      invites: Boolean(coupon.guests) && !this.client.signedIn,
+      message: this.#ofTap(coupon.id) ?? deal.message ?? this.#forGuest(coupon, deal),
     };
+  }
+
+  /** Asks guests to sign in ahead of the rush, and lets none take signing in for entering. @param {Status} coupon @param {{state: string, action?: string}} deal @returns {Message | undefined} */
+  #forGuest({ guests }, { state, action }) {
+    if (!guests) return undefined;
+    const invitation = action === "enter" ? "invite_to_enter" : state === "upcoming" && "invite";
+    const reminder = this.asGuest && this.wallet === "loaded" && action === "enter" && "not_entered";
+    const key = this.client.signedIn ? reminder : invitation;
+    return key ? { tone: "info", text: this.say(`guest.${key}`) } : undefined;
   }
 
   /** @param {string} id @returns {Message | undefined} */

@@ -23,6 +23,9 @@
  * @property {number} serving
  * @property {string} [entries_open_at]
  * @property {string} [entries_close_at]
+ * @property {boolean} [guests]
+ * @property {string} [image_url]
+ * @property {string} [use_url]
  * @property {string} now
  * @property {boolean} [inferred] A Shopper sets this where it has taken the state from a refusal.
  *
@@ -76,6 +79,11 @@
  * @property {string} time_zone
  * @property {boolean} check_in
  * @property {boolean} nearby
+ *
+ * @typedef {object} SignIn What a guest's sign-in form is for.
+ * @property {string} coupon A coupon that admits guests.
+ * @property {{email: string, pin: string}} [link] What the link in the guest's mail has brought.
+ * @property {() => void} closed Is called when the guest has signed in, or has given up.
  *
  * @typedef {string | ((renew: boolean) => string | Promise<string>)} Token A function is asked again before its token expires, and when it is refused.
  * @typedef {"claim" | "entry" | "notice" | "points" | "reset"} EventName

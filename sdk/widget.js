@@ -4,10 +4,11 @@
 (async () => {
   const from = document.currentScript instanceof HTMLScriptElement ? new URL("doorbuster.js", document.currentScript.src).href : "./doorbuster.js";
   /** @type {typeof import("./doorbuster.js")} */
-  const { Doorbuster, Refusal, Shopper, inkOn, poll } = await import(from);
+  const { Doorbuster, Guest, Refusal, Shopper, inkOn, poll } = await import(from);
   /** @typedef {import("./doorbuster.js").Token} Token */
 
   const drawEvery = 250;
+  const guest = new Guest(new Doorbuster().url);
   const styles = new CSSStyleSheet();
   styles.replaceSync(`
     :host { display: block; }
@@ -16,15 +17,26 @@
       border: var(--doorbuster-border, 1px solid #d5d8e0); border-radius: var(--doorbuster-radius, 12px);
       background: var(--doorbuster-background, #fff); color: var(--doorbuster-text, #171a23); }
     p { margin: 0; white-space: pre-line; }
+    img { width: 100%; max-height: 20em; aspect-ratio: 16 / 9; object-fit: contain; }
     [part=name] { font-size: 1.15em; font-weight: 600; }
     [part=figures] { font-variant-numeric: tabular-nums; }
-    [part=message]:empty { position: absolute; }
+    :is([part=message], [part=problem]):empty { position: absolute; }
     [part=code] { padding: .6em; border: 1px dashed; border-radius: 8px; font: 600 1.1em ui-monospace, monospace; text-align: center; user-select: all; }
     button, a { display: grid; place-items: center; box-sizing: border-box; min-height: 44px; padding: .4em 1em; border: 0; cursor: pointer;
       border-radius: calc(var(--doorbuster-radius, 12px) * .7); font: inherit; font-weight: 600; text-decoration: none;
       background: var(--doorbuster-accent, var(--shop, #5145e5)); color: var(--doorbuster-on-accent, var(--on-shop, #fff)); }
-    [part=withdraw], [aria-disabled=true] { background: color-mix(in srgb, currentcolor 10%, transparent); color: inherit; }
-    [aria-disabled=true] { cursor: default; }`);
+    [part=withdraw], [part=other], [aria-disabled=true] { background: color-mix(in srgb, currentcolor 10%, transparent); color: inherit; }
+    [aria-disabled=true] { cursor: default; }
+    form, label { display: grid; gap: .75em; }
+    label { gap: .25em; font-weight: 600; }
+    form div { display: flex; flex-wrap: wrap; gap: .5em; }
+    input { box-sizing: border-box; width: 100%; min-height: 44px; padding: 0 .6em; border: 1px solid; border-radius: 8px;
+      background: none; color: inherit; font: inherit; font-size: max(1em, 16px); font-weight: 400; }
+    [part=other] { flex: auto; font-weight: 400; }
+    [part=other][aria-disabled=true] { opacity: .6; }
+    [part=problem] { padding-left: .6em; border-left: 4px solid #d92d3f; }
+    [part=account], [part=sign-out] { font-size: .875em; }
+    [part=sign-out] { justify-self: start; margin: -.9em 0; padding: 0; background: none; color: inherit; font-weight: 400; text-decoration: underline; }`);
 
   /** Deals with the same token share one wallet and one stream. @type {Map<unknown, {shopper: Promise<InstanceType<typeof Shopper>>, users: number, life: AbortController}>} */
   const visits = new Map();
@@ -41,9 +53,16 @@
     static observedAttributes = ["coupon", "token", "token-url", "lang"];
     /** @type {Token | undefined} */
     #token;
+    /** The guest's token that is in use, or "". */
+    #guestToken = "";
+    /** Whether the API has refused the shop's own token. */
+    #shopRefused = false;
+    /** The coupon that is on show, the guest's form while it is open, and whether that form has failed to load. @type {{coupon?: string, form?: HTMLFormElement, failed?: boolean}} */
+    #shown = {};
     #life = new AbortController();
     #parts = {
-      name: "p", description: "p", figures: "p", message: "p", code: "p", notes: "p", pay: "a", button: "button", withdraw: "button",
+      image: "img", name: "p", description: "p", figures: "p", message: "p", code: "p", notes: "p", pay: "a", use: "a",
+      button: "button", withdraw: "button", "sign-in": "button", account: "p", "sign-out": "button",
     };
     #card = Object.assign(document.createElement("div"), { part: "card", hidden: true });
 
@@ -54,6 +73,7 @@
       root.append(this.#card);
       this.#card.append(...Object.entries(this.#parts).map(([part, tag]) => Object.assign(document.createElement(tag), { part })));
       this.#part("message").role = "status";
+      const image = Object.assign(this.#part("image"), { alt: "", referrerPolicy: "no-referrer", onerror: () => (image.hidden = true) });
       const early = Object.getOwnPropertyDescriptor(this, "token"); // set before this script had loaded
       if (early && Reflect.deleteProperty(this, "token")) this.#token = early.value;
     }
@@ -90,21 +110,42 @@
       return this.dispatchEvent(new CustomEvent(`doorbuster-${name}`, { detail, bubbles: true, composed: true, cancelable: true }));
     }
 
-    #restart() {
+    #restart(shopRefused = false) {
+      this.#shopRefused = shopRefused;
       this.#life.abort();
       this.#life = new AbortController();
       const { signal } = this.#life;
       queueMicrotask(() => this.isConnected && !signal.aborted && this.#run(signal));
     }
 
+    get #preview() {
+      return this.hasAttribute("preview");
+    }
+
+    get #keptToken() {
+      return this.#preview ? "" : guest.token;
+    }
+
+    /** Starts afresh if a guest has signed in or out, here or in another tab. The shop's own token comes first. @param {InstanceType<typeof Shopper>} shopper */
+    #followGuest({ client, asGuest }) {
+      if (asGuest && !client.signedIn) guest.refused(this.#guestToken);
+      if ((client.signedIn && !asGuest) || this.#keptToken === this.#guestToken) return false;
+      this.#closeForm();
+      this.#write({ message: "", code: "", notes: "", pay: "", use: "", withdraw: "", "sign-in": "", account: "", "sign-out": "" });
+      this.#restart(true);
+      return true;
+    }
+
     /** @param {AbortSignal} signal */
     #join(signal) {
-      const [given, url] = [this.#token ?? this.getAttribute("token"), this.getAttribute("token-url")];
+      const [shops, url] = this.#shopRefused ? [] : [this.#token ?? this.getAttribute("token"), this.getAttribute("token-url")];
+      this.#guestToken = shops || url ? "" : this.#keptToken;
+      const [given, asGuest] = [shops || this.#guestToken, Boolean(this.#guestToken)];
       const key = typeof given === "function" ? given : [given, url, this.lang].join();
       let visit = visits.get(key);
       if (!visit) {
         const [client, life] = [new Doorbuster({ token: given || (url && tokenAt(url)) }), new AbortController()];
-        const shopper = client.shop(this.lang ? [this.lang] : undefined).then((shop) => new Shopper(client, shop, { dealsOnly: true }));
+        const shopper = client.shop(this.lang ? [this.lang] : undefined).then((shop) => new Shopper(client, shop, { dealsOnly: true, asGuest }));
         shopper.then((ready) => ready.follow(life.signal));
         visits.set(key, (visit = { shopper, users: 0, life }));
       }
@@ -125,11 +166,12 @@
       const read = async () => {
         await shopper.look(id);
         trouble = "";
-        viewed ??= shopper.client.view(id);
+        if (!this.#preview) viewed ??= shopper.view(id);
       };
       const failed = (/** @type {{passing: boolean}} */ refusal) => (trouble = shopper.say(refusal.passing ? "unreachable" : "refusal.not_found"));
       const told = new Map();
       const draw = () => {
+        if (signal.aborted || this.#followGuest(shopper)) return;
         this.#draw(shopper, id, trouble);
         for (const [name, things] of Object.entries({ claim: shopper.claims, entry: shopper.entries })) {
           for (const thing of things.values()) {
@@ -140,8 +182,8 @@
         }
       };
       const tap = async (/** @type {"claim" | "enter" | "withdraw" | undefined} */ action) => {
-        if (!action) return;
-        if (!shopper.client.signedIn) return this.#signIn(shopper);
+        if (!action || this.#preview) return;
+        if (!shopper.signedInFor(id)) return this.#signIn(shopper);
         const { refusal } = await shopper.tap(id, action);
         if (refusal) this.#fire("refusal", { coupon_id: id, reason: refusal.reason, status: refusal.status });
       };
@@ -151,6 +193,8 @@
       };
       this.#part("button").addEventListener("click", () => tap(offered()), { signal });
       this.#part("withdraw").addEventListener("click", () => tap("withdraw"), { signal });
+      this.#part("sign-in").addEventListener("click", () => this.#preview || this.#openForm(shopper, id), { signal });
+      this.#part("sign-out").addEventListener("click", () => (guest.token = ""), { signal });
       shopper.addEventListener("change", draw, { signal });
       poll(drawEvery / 2, signal, draw);
       await shopper.watch({ shown: () => [id], read, failed }, signal);
@@ -161,27 +205,73 @@
       if (this.#fire("sign-in", {}) && shop.sign_in_url) location.assign(shop.sign_in_url.replace("{return}", encodeURIComponent(location.href)));
     }
 
-    /** @param {InstanceType<typeof Shopper>} shopper @param {string} id @param {string} trouble */
-    #draw(shopper, id, trouble) {
-      const { shop, client } = shopper;
-      const coupon = shopper.coupons.get(id);
-      const deal = coupon && shopper.describeDeal(coupon);
-      const texts = {
-        name: coupon?.name,
-        description: coupon?.description,
-        figures: [deal?.price, deal?.supply, deal?.timer].filter(Boolean).join(" · "),
-        message: deal?.message?.text ?? trouble,
-        code: deal?.claim?.code,
-        notes: deal?.claim && [...deal.claim.details.map((cell) => cell.join(": ")), ...deal.claim.notes].join("\n"),
-        pay: deal?.claim?.payURL && shopper.say("pay"),
-        button: deal?.action && !client.signedIn ? shopper.say("sign_in.title") : deal?.button,
-        withdraw: deal?.mayWithdraw && shopper.say("withdraw"),
+    /** @param {import("./doorbuster.js").Shopper} shopper @param {string} coupon @returns {Promise<void>} */
+    async #openForm(shopper, coupon) {
+      const closed = () => {
+        this.#closeForm();
+        const next = this.#part(guest.token ? "button" : "sign-in");
+        Object.assign(next, { hidden: false }).focus();
+        shopper.changed();
       };
+      const form = await guest.form(shopper, { coupon, closed });
+      this.#shown.failed = !form;
+      if (!form || this.#shown.form) return;
+      this.#part("sign-in").after((this.#shown.form = form));
+      shopper.changed();
+      form.querySelector("input")?.focus();
+    }
+
+    #closeForm() {
+      this.#shown.form?.remove();
+      this.#shown = { coupon: this.#shown.coupon };
+    }
+
+    /** Sets the parts' words, and hides those that have none. @param {Record<string, string | false | undefined>} texts */
+    #write(texts) {
       for (const [name, text] of Object.entries(texts)) {
         const part = this.#part(name);
         if (part.textContent !== (text || "")) part.textContent = text || "";
         part.hidden = !text && name !== "message";
       }
+    }
+
+    /** @param {string} url */
+    #drawImage(url) {
+      const image = this.#part("image");
+      if (url && url !== image.getAttribute("src")) Object.assign(image, { src: url, hidden: false });
+      if (!url) Object.assign(image, { hidden: true }).removeAttribute("src");
+    }
+
+    /** @param {InstanceType<typeof Shopper>} shopper @param {string} id @param {string} trouble */
+    #draw(shopper, id, trouble) {
+      const { shop } = shopper;
+      const coupon = shopper.coupons.get(id);
+      if (!coupon && !trouble && this.#shown.coupon === id) return; // a new token does not make the card blink
+      const deal = coupon && shopper.describeDeal(coupon);
+      if (!deal?.invites || this.#shown.coupon !== id) this.#closeForm();
+      this.#shown.coupon = id;
+      const { form, failed } = this.#shown;
+      const hasLogin = Boolean(shop.sign_in_url || this.#token || this.getAttribute("token-url"));
+      const toLogin = (!deal?.invites || (hasLogin && !form)) && shopper.say("sign_in.title");
+      const hindrance = deal?.invites && (failed ? "guest.failed" : guest.ended && "refusal.unauthenticated");
+      const showsGuest = shopper.asGuest && (coupon?.guests || deal?.claim);
+      this.#write({
+        name: coupon?.name,
+        description: coupon?.description,
+        figures: [deal?.price, deal?.supply, deal?.timer].filter(Boolean).join(" · "),
+        message: !form && (hindrance ? shopper.say(hindrance) : (deal?.message?.text ?? trouble)),
+        code: deal?.claim?.code,
+        notes: deal?.claim && [...deal.claim.details.map((cell) => cell.join(": ")), ...deal.claim.notes].join("\n"),
+        pay: deal?.claim?.payURL && shopper.say("pay"),
+        use: deal?.claim?.useURL && shopper.say("use"),
+        button: deal?.action && !shopper.signedInFor(id) ? toLogin : deal?.button,
+        withdraw: deal?.mayWithdraw && shopper.say("withdraw"),
+        "sign-in": deal?.invites && !form && shopper.say("guest.sign_in"),
+        account: showsGuest && shopper.say("guest.signed_in", { email: guest.address }),
+        "sign-out": showsGuest && shopper.say("sign_out"),
+      });
+      this.#drawImage(coupon?.image_url ?? "");
+      this.#part("use").setAttribute("href", deal?.claim?.useURL ?? "");
       this.#part("button").ariaDisabled = deal?.action ? null : "true";
       this.#part("withdraw").ariaDisabled = deal?.resting ? "true" : null;
       this.#part("pay").setAttribute("href", deal?.claim?.payURL ?? "");

@@ -2,7 +2,7 @@
 // state each time, so nothing stays on show that has stopped being true.
 
 import { waits } from "./belongings.js";
-import { lastDay } from "./format.js";
+import { lastDay, useLink } from "./format.js";
 import { reached, stateOf, statusOf } from "./state.js";
 
 /** @import { Claim, Entry, Message, Shop, Status } from "./types.js" */
@@ -46,10 +46,10 @@ export class Wording {
 
   /**
    * What to show of a claim.
-   * @param {Claim} claim
-   * @returns {Message & {label: string, code?: string, details: string[][], notes: string[], payURL?: string}}
+   * @param {Claim} claim @param {Status} [coupon]
+   * @returns {Message & {label: string, code?: string, details: string[][], notes: string[], payURL?: string, useURL?: string}}
    */
-  claim(claim) {
+  claim(claim, coupon) {
     const status = statusOf(claim, this.#now());
     /** @type {Record<string, Message["tone"]>} */
     const tones = { pending: "info", held: "good", confirmed: "good", redeemed: "plain" };
@@ -67,6 +67,7 @@ export class Wording {
       details: usable ? Object.entries(claim.details ?? {}) : [],
       notes: notes.filter((note) => typeof note === "string"),
       payURL: (held && this.shop.pay_url.replaceAll("{claim}", claim.id).replaceAll("{coupon}", claim.coupon_id)) || undefined,
+      useURL: usable ? useLink(coupon?.use_url, claim.code) : undefined,
     };
   }
 
@@ -75,7 +76,7 @@ export class Wording {
     const state = stateOf(coupon, this.#now());
     const own = claims.filter((claim) => claim.coupon_id === coupon.id).sort((a, b) => Date.parse(b.claimed_at) - Date.parse(a.claimed_at));
     if (entry?.status === "withdrawn") entry = undefined;
-    const claim = own.length ? this.claim(own[0]) : undefined;
+    const claim = own.length ? this.claim(own[0], coupon) : undefined;
     const [button, action] = this.#offer(coupon, state, own.filter(counts), entry);
     return {
       state,

@@ -28,6 +28,8 @@ func withBrowser(t *testing.T) context.Context {
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
 		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("hide-scrollbars", true), chromedp.ExecPath(chromium),
+		// The tests' own servers stand for a shop on plain http, and for the https site of its pictures.
+		chromedp.Flag("host-resolver-rules", "MAP "+shopHost+" 127.0.0.1"), chromedp.Flag("no-proxy-server", true), chromedp.IgnoreCertErrors,
 	})
 	if os.Geteuid() == 0 { // Chromium refuses to run as root otherwise
 		options = append(options, chromedp.NoSandbox)
@@ -74,6 +76,12 @@ func TestInChromium(t *testing.T) {
 		"what is stored is what was on screen":              storeWhatIsShown,
 		"a lost answer adds no second batch":                loseAnswers,
 		"the console says what it means":                    speakPlainly,
+		"a guest enters a drop, wins and gets mail":         runDrop,
+		"a drop outlasts its mail server's faults":          outlastTheMailServer,
+		"a guest's link outlasts a mail scanner":            followTheLink,
+		"a guest's token is shared, yields and ends":        keepAGuestsToken,
+		"a guest's proofs are solved, renewed and limited":  solveProofs,
+		"a coupon is shared from the console":               shareACoupon,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

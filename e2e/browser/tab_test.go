@@ -46,7 +46,18 @@ type tab struct {
 }
 
 func newTab(t *testing.T, browser context.Context, site string) *tab {
-	ctx, closeTab := chromedp.NewContext(browser, chromedp.WithNewBrowserContext())
+	return openTab(t, browser, site, chromedp.WithNewBrowserContext())
+}
+
+// sibling opens another tab of the same person's browser.
+func (b *tab) sibling() *tab {
+	other := openTab(b.t, b.ctx, b.site)
+	other.expectOutages()
+	return other
+}
+
+func openTab(t *testing.T, parent context.Context, site string, options ...chromedp.ContextOption) *tab {
+	ctx, closeTab := chromedp.NewContext(parent, options...)
 	b := &tab{t: t, ctx: ctx, site: site}
 	b.do(chromedp.EmulateViewport(wideWidth, 800))
 	call(b, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: tabZone})
@@ -126,8 +137,8 @@ func await[T any](b *tab, function string, args ...string) T {
 			return *found
 		}
 		if time.Now().After(deadline) {
-			text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText"))
-			b.t.Fatalf("waited in vain for %s%s (%v); the page says: %s", function, list, err, strings.Join(strings.Fields(text), " "))
+			text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("("+probe+").allText()"))
+			b.t.Fatalf("waited in vain for %s%s (%v); the page says: %s", function, list, err, text)
 		}
 	}
 }

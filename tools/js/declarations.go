@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 )
 
 var (
@@ -13,13 +14,16 @@ var (
 	exportedName = regexp.MustCompile(`(?m)^export (class|function|const) `)
 )
 
+// servedApart are the modules that the entry module does not import.
+var servedApart = []string{"widget.d.ts", "signin.d.ts", "postbox.d.ts", "proof.d.ts"}
+
 // joinDeclarations makes one file of the modules' declarations, as the API makes one of the modules.
 // It exports the types, and those values that the entry module exports.
 func joinDeclarations(dir string) ([]byte, error) {
 	names, _ := filepath.Glob(filepath.Join(dir, "*.d.ts")) // the pattern is well formed
 	joined := []byte("// Made by: go run ./tools/js -write\n")
 	for _, name := range names {
-		if filepath.Base(name) == "widget.d.ts" {
+		if slices.Contains(servedApart, filepath.Base(name)) {
 			continue
 		}
 		text, err := os.ReadFile(name)

@@ -67,7 +67,7 @@ func checkScripts(dir string, write bool) error {
 	if err := os.RemoveAll(filepath.Join(dir, "types")); err != nil {
 		return err
 	}
-	if err := run(dir, "tsc "+strict+" --skipLibCheck --allowJs --checkJs --declaration --emitDeclarationOnly --outDir types doorbuster.js widget.js"); err != nil {
+	if err := run(dir, "tsc "+strict+" --skipLibCheck --allowJs --checkJs --declaration --emitDeclarationOnly --outDir types doorbuster.js widget.js signin.js"); err != nil {
 		return err
 	}
 	made, err := joinDeclarations(filepath.Join(dir, "types"))

@@ -5,7 +5,8 @@
   const widgets = () => [...document.querySelectorAll("doorbuster-deal")].map((e) => e.shadowRoot?.firstChild).filter(Boolean);
   const roots = () => [[...document.querySelectorAll("dialog[open]")].at(-1) ?? document, ...widgets()];
   const all = (selector) => roots().flatMap((root) => [...root.querySelectorAll(selector)]).filter((e) => e.checkVisibility());
-  const says = (text) => plain([document.body, ...widgets()].map((e) => e.innerText).join(" ")).includes(text);
+  const allText = () => plain([document.body, ...widgets()].map((e) => e.innerText).join(" "));
+  const says = (text) => allText().includes(text);
 
   function control(words) {
     const usable = all("a, button, .check label").filter((e) => e.ariaDisabled !== "true" && e.ariaBusy !== "true" && !e.disabled);
@@ -14,12 +15,15 @@
   }
 
   return {
+    allText,
     shows: (text) => (settled() && says(text)) || null,
     lacks: (text) => (settled() && !says(text)) || null,
     text: (selector) => document.querySelector(selector)?.textContent || null,
     value: (label) => all("label").find((e) => plain(e.textContent) === label)?.control.value ?? null,
     beside: (label) => all("label").find((e) => plain(e.textContent) === label)?.parentElement.querySelector(".blame")?.textContent ?? null,
     order: () => all(".deal h2").map((e) => e.textContent).join(),
+    link: (words) => control(words)?.href ?? null,
+    pictured: () => all("img").some((e) => e.src.startsWith("https:") && e.naturalWidth > 0) || null,
     address: () => location.href,
     height: () => document.documentElement.scrollHeight,
 

@@ -22,8 +22,15 @@ var errForged = problem.New(problem.Forbidden, "this page belongs to another ses
 // consolePath matches the places that a sign-in may lead to.
 var consolePath = regexp.MustCompile(`^/admin(/[\w-]+)*/?(\?[!-~]*)?$`)
 
+// Sharing is what the console needs to know to write a coupon's link and its script tag.
+type Sharing struct {
+	PublicURL   string // where shoppers reach the API, or "" for the console's own address
+	CORSOrigins []string
+}
+
 type consolePage struct {
 	auth.Actor
+	Sharing
 	CSRF string
 }
 
@@ -57,7 +64,7 @@ func (p *Pages) console(w http.ResponseWriter, r *http.Request) {
 	actor, err := p.signedIn(r)
 	switch {
 	case err == nil:
-		p.render(w, r, http.StatusOK, "console.html", consolePage{actor, tokenOf(r).CSRF()})
+		p.render(w, r, http.StatusOK, "console.html", consolePage{actor, p.Sharing, tokenOf(r).CSRF()})
 	case errors.Is(err, http.ErrNoCookie):
 		p.render(w, r, http.StatusOK, "sign-in.html", signInPage{Next: r.URL.RequestURI()})
 	case problem.ReasonOf(err) == problem.Unauthenticated:

@@ -13,7 +13,9 @@ import (
 
 var sdkFiles = func() map[string]func() *file {
 	files := filesOf(sdk.Files)
-	files["doorbuster.js"] = bundled(sdkFolder + "doorbuster.js")
+	for _, name := range []string{"doorbuster.js", "signin.js"} {
+		files[name] = bundled(sdkFolder + name)
+	}
 	return files
 }()
 

@@ -28,9 +28,9 @@ import (
 const (
 	maxFormBody = 16 << 10
 
-	// Trusted types make it an error for a script to turn any text into markup.
+	// Trusted types make it an error for a script to turn any text into markup. A deal's picture may be on any https site.
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; " +
-		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'; img-src 'self'"
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'; img-src 'self' https:"
 )
 
 //go:embed templates
@@ -41,6 +41,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{"asset": a
 // Pages serves the console at /admin and the shopper page at /shop.
 type Pages struct {
 	Shop      Shop
+	Sharing   Sharing
 	Words     *words.Words
 	HasStores func(context.Context) (bool, error)
 	Sessions  *session.Store

@@ -13,6 +13,7 @@ import { backToCoupons, page, redraw } from "./layout.js";
 import { overviewTab } from "./overview.js";
 import { reportTab } from "./report.js";
 import { settingsTab } from "./settings.js";
+import { shareTab } from "./share.js";
 import { warning } from "./wording.js";
 
 const [pollEvery, patience] = [1000, 8000];
@@ -20,6 +21,7 @@ const [pollEvery, patience] = [1000, 8000];
 const allTabs = {
   overview: ["Overview", overviewTab],
   stock: ["Stock", batchesTab],
+  share: ["Share", shareTab],
   entries: ["Entries", entriesTab],
   claims: ["Claims", claimsTab],
   report: ["Report", reportTab],

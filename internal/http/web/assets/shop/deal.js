@@ -3,13 +3,14 @@
 import { h, icon, update } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { badge, notice, toast } from "../lib/widgets.js";
-import { action, client, own, say, shopper } from "./state.js";
+import { invitation } from "./guest.js";
+import { action, client, isMember, own, say, shopper } from "./state.js";
 import { claimExtras } from "./wallet.js";
 
 const views = new IntersectionObserver((entries) => {
   for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
     views.unobserve(target);
-    client.view(target.dataset.coupon);
+    shopper.view(target.dataset.coupon);
   }
 });
 
@@ -20,11 +21,20 @@ async function toggleWish(id) {
   toast(say(wished ? "wish.removed" : "wish.added"));
 }
 
-const forMembers = (work) => () => {
-  if (client.signedIn) return work();
-  toast(notice("info", say("sign_in.first")));
+function askToSignIn() {
+  toast(notice("info", say(shopper.asGuest ? "guest.members_only" : "sign_in.first")));
   document.querySelector("#sign-in :is(#user, a)")?.focus();
-};
+}
+
+// picture returns a deal's picture, and the function that sets its address. One that does not load takes no room.
+function picture() {
+  const image = h("img", { alt: "", hidden: true, referrerpolicy: "no-referrer", onerror: () => (image.hidden = true) });
+  function draw(url) {
+    if (url && url !== image.getAttribute("src")) Object.assign(image, { loading: "lazy", src: url, hidden: false });
+    if (!url) Object.assign(image, { hidden: true }).removeAttribute("src");
+  }
+  return { image, draw };
+}
 
 function crowd({ entrants, wishes }, now) {
   if (entrants > 0) return say("entrants", { n: entrants });
@@ -36,25 +46,29 @@ export function deal(id) {
   const [head, text, figures, extras] = [h("div.row.spread"), h("div.text"), h("div.row.spread.muted"), h("div.extras")];
   const message = h("div.live", { role: "status" });
   let offered; // what the button says that it does
-  const main = h("button.primary", { type: "button", onclick: () => offered && forMembers(() => shopper.tap(id, offered))() });
+  const main = h("button.primary", { type: "button", onclick: () => offered && (shopper.signedInFor(id) ? shopper.tap(id, offered) : askToSignIn()) });
   const leave = h("button", { type: "button", onclick: () => shopper.tap(id, "withdraw") }, say("withdraw"));
-  const wish = action("", forMembers(() => toggleWish(id)));
-  const view = h("li.card.deal", { "data-coupon": id }, head, text, figures, h("div.row", main, leave, wish), message, extras);
+  const wish = action("", () => (isMember() ? toggleWish(id) : askToSignIn()));
+  const [photo, signIn] = [picture(), invitation(id)];
+  const view = h("li.card.deal", { "data-coupon": id }, photo.image, head, text, figures, h("div.row", main, leave, wish), message, signIn.button, signIn.place, extras);
   views.observe(view);
 
   function draw(note) {
     const coupon = shopper.coupons.get(id);
     const [shown, wished] = [shopper.describeDeal(coupon), own.wishes.has(id)];
     offered = shown.action;
+    photo.draw(coupon.image_url);
+    signIn.draw(shown.invites);
+    main.hidden = shown.invites && Boolean(offered);
     update(head, badge(shown.state, shown.badge), h("small", note ?? crowd(coupon, shown.state)));
     update(text, h("h2", coupon.name), h("p.muted", coupon.description));
     update(figures, h("span", [shown.price, shown.supply].filter(Boolean).join(" · ")), h("span", { role: "timer" }, shown.timer));
     update(main, shown.button, h("span.visually-hidden", `: ${coupon.name}`)).ariaDisabled = offered ? null : "true";
     update(wish, icon("heart"), say(wished ? "wish.saved" : "wish.save"));
-    update(message, shown.message && notice(shown.message.tone, shown.message.text));
+    update(message, signIn.place.hidden && shown.message && notice(shown.message.tone, shown.message.text));
     claimExtras(extras, shown.claim);
     Object.assign(leave, { hidden: !shown.mayWithdraw, ariaDisabled: shown.resting ? "true" : null });
-    Object.assign(wish, { ariaPressed: String(wished), hidden: shown.state !== "upcoming" && !wished });
+    Object.assign(wish, { ariaPressed: String(wished), hidden: (shown.state !== "upcoming" && !wished) || (!isMember() && Boolean(coupon.guests || shopper.asGuest)) });
   }
   return { view, draw };
 }

@@ -4,7 +4,7 @@ import { fill, h, icon, update } from "../lib/dom.js";
 import { Refusal, query, unlessRefused } from "../lib/http.js";
 import { button, empty } from "../lib/widgets.js";
 import { deal } from "./deal.js";
-import { action, client, get, look, onChange, parameters, say, shopper, wordsFor } from "./state.js";
+import { action, get, isMember, look, onChange, parameters, say, shopper, wordsFor } from "./state.js";
 
 const pageSize = 100;
 const radiusKM = 25;
@@ -67,7 +67,7 @@ const shelves = [
   { name: "all", read: allDeals },
   { name: "trending", read: trending },
   shopper.shop.nearby && { name: "near", symbol: "pin", read: near },
-  client.signedIn && { name: "saved", symbol: "heart", read: saved },
+  isMember() && { name: "saved", symbol: "heart", read: saved },
 ].filter(Boolean);
 
 export function showDeals(filters, place) {

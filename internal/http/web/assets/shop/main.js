@@ -5,13 +5,15 @@ import { fill, h, update } from "../lib/dom.js";
 import { button, notice } from "../lib/widgets.js";
 import { checkInCard } from "./checkin.js";
 import { showDeals } from "./deals.js";
+import { followMailLink } from "./guest.js";
 import { inboxCard } from "./inbox.js";
-import { client, forgetToken, onChange, own, say, shopper, user } from "./state.js";
+import { client, forgetShopsToken, guest, guestToken, isMember, onChange, own, say, shopper, user } from "./state.js";
 import { walletCard } from "./wallet.js";
 
 const tickEvery = 250;
 const [account, filters, deals, mine, signIn] = ["account", "filters", "deals", "mine", "sign-in"].map((id) => document.getElementById(id));
 const { shop } = shopper;
+let guestSeen = guestToken;
 
 function dress() {
   const { style } = Object.assign(document.documentElement, { lang: shop.lang });
@@ -24,8 +26,10 @@ function dress() {
   style.setProperty("--hero", shop.color);
 }
 
+// Signing out ends a guest's sign-in too, so that the next person at this browser is nobody.
 function signOut() {
-  forgetToken();
+  forgetShopsToken();
+  guestSeen = guest.token = "";
   location.reload();
 }
 
@@ -36,21 +40,37 @@ function greet() {
   fill(account, h("p", h("strong", user), points), h("a.button.small.to-wallet", { href: "#mine" }, say("wallet.link")), button(say("sign_out"), signOut, ".small"));
 }
 
-function leaveIfSignedOut() {
-  if (client.signedIn || !signIn.hidden) return;
-  forgetToken();
+// leave takes the shopper's things off the page once the API has refused their token.
+function leave() {
+  if (shopper.asGuest) guest.refused(guestToken);
+  forgetShopsToken();
+  guestSeen = guest.token;
+  [shopper.claims, shopper.entries].forEach((things) => things.clear());
   fill(account);
   fill(mine, notice("warn", say("refusal.unauthenticated")), signIn);
-  signIn.hidden = false;
+}
+
+// followSignIn starts the page afresh if a guest has signed in or out, here or in another tab. The shop's own token comes first.
+function followSignIn() {
+  if (!client.signedIn && account.firstChild) leave();
+  if (!isMember() && guest.token !== guestSeen) {
+    guestSeen = guest.token;
+    location.reload();
+  }
+  // Where every deal admits guests, the page does not send people to a login that the shop may not have.
+  const coupons = [...shopper.coupons.values()];
+  const allForGuests = coupons.length > 0 ? coupons.every((coupon) => coupon.guests) : shopper.asGuest;
+  signIn.hidden = isMember() || (allForGuests && (client.signedIn || !shop.sign_in_url));
 }
 
 dress();
-signIn.hidden = client.signedIn;
 showDeals(filters, deals);
+followMailLink(filters);
 if (client.signedIn) {
   greet();
-  fill(mine, signIn, walletCard(), shop.check_in && checkInCard(), inboxCard());
-  onChange(leaveIfSignedOut);
+  fill(mine, signIn, walletCard(), isMember() && [shop.check_in && checkInCard(), inboxCard()]);
   shopper.follow();
 }
+followSignIn();
+onChange(followSignIn);
 setInterval(() => shopper.changed(), tickEvery); // the clock changes what is true

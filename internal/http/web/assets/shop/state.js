@@ -1,42 +1,37 @@
 // The shopper, as the client knows them.
 
-import { Doorbuster, Shopper } from "../../../sdk/doorbuster.js";
+import { Doorbuster, Guest, Shopper, payloadOf } from "../../../sdk/doorbuster.js";
 import { root } from "../lib/http.js";
 import { button, notice, toast } from "../lib/widgets.js";
 
 const tokenKey = "doorbuster.token";
 
-// The shop's login hands the token over as #token=…. It leaves the address at
-// once, so that it is in no bookmark and no shared link.
-function takeToken() {
-  const given = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (given) {
-    sessionStorage.setItem(tokenKey, given);
-    history.replaceState(null, "", location.pathname + location.search);
-  }
-  return given;
-}
+const fragment = () => new URLSearchParams(location.hash.slice(1));
+const bringsSecret = () => fragment().get("token") || fragment().get("pin");
 
-// nameIn is for the greeting only. The server checks the token.
-function nameIn(token) {
-  try {
-    const payload = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
-    const { name, sub } = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
-    return String(name ?? sub ?? "");
-  } catch {
-    return "";
-  }
-}
+// The shop's login hands the token over as #token=…, and a guest's mail links to #guest=…&pin=….
+// Both leave the address at once, so that they are in no bookmark and no shared link.
+const given = fragment();
+if (bringsSecret()) history.replaceState(null, "", location.pathname + location.search);
+if (given.get("token")) sessionStorage.setItem(tokenKey, given.get("token"));
+addEventListener("hashchange", () => bringsSecret() && location.reload());
 
-const token = takeToken() ?? sessionStorage.getItem(tokenKey);
-addEventListener("hashchange", () => takeToken() && location.reload());
+export const mailLink = given.get("pin") && /^\S+@\S+$/.test(given.get("guest")) && { email: given.get("guest"), pin: given.get("pin") };
+export const guest = new Guest(root);
+export const forgetShopsToken = () => sessionStorage.removeItem(tokenKey);
+const shopsToken = sessionStorage.getItem(tokenKey);
+export const guestToken = shopsToken ? "" : guest.token;
+const token = shopsToken ?? guestToken;
 
-export const forgetToken = () => sessionStorage.removeItem(tokenKey);
-export const user = token && nameIn(token);
+// user is for the greeting only. The server checks the token.
+export const user = String(payloadOf(token).name ?? payloadOf(token).sub ?? "");
 export const parameters = new URLSearchParams(location.search);
 export const client = new Doorbuster({ url: root, token });
 const shop = await client.shop(parameters.has("lang") ? [parameters.get("lang")] : undefined);
-export const shopper = new Shopper(client, shop, { extras: ["points", "wishes", "inbox"] });
+export const shopper = new Shopper(client, shop, guestToken ? { asGuest: true } : { extras: ["points", "wishes", "inbox"] });
+
+// A member has signed in at the shop. Only members have points, saved deals and an inbox.
+export const isMember = () => client.signedIn && !shopper.asGuest;
 export const { own } = shopper;
 export const say = (key, values) => shopper.say(key, values);
 export const onChange = (view) => shopper.addEventListener("change", view);

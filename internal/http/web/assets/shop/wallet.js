@@ -4,15 +4,18 @@ import { fill, h, update } from "../lib/dom.js";
 import { button, card, copyable, empty, notice } from "../lib/widgets.js";
 import { nameOf, onChange, say, shopper } from "./state.js";
 
-// claimExtras fills place with what goes with a claim. The link stays while the countdown beside it runs.
+// claimExtras fills place with what goes with a claim. The links stay while the countdown beside them runs.
 export function claimExtras(place, claim) {
-  if (!place.firstChild) fill(place, h("div"), h("a.button.primary", say("pay")));
-  const [lines, pay] = place.children;
+  if (!place.firstChild) fill(place, h("div"), h("a.button.primary", say("pay")), h("a.button.primary", say("use")));
+  const [lines, pay, use] = place.children;
   const texts = claim ? [...claim.details.map((cell) => cell.join(": ")), ...claim.notes] : [];
   update(lines, texts.map((text) => h("p.muted", text)));
-  if (claim?.payURL) pay.href = claim.payURL;
-  pay.hidden = !claim?.payURL;
-  place.hidden = texts.length === 0;
+  for (const [link, url] of [[pay, claim?.payURL], [use, claim?.useURL]]) {
+    if (url) link.href = url;
+    link.hidden = !url;
+  }
+  lines.hidden = texts.length === 0;
+  place.hidden = lines.hidden && use.hidden;
 }
 
 function entry() {
