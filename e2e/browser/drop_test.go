@@ -206,7 +206,7 @@ func outlastTheMailServer(t *testing.T, chromium context.Context) {
 			})
 			d.smtp.Accept()
 			if name == "refusing" {
-				d.Admin().Post("/v1/admin/mails/"+mail.ID+"/resend", "").Want(http.StatusCreated)
+				d.Admin().Post("/v1/admin/mails/"+mail.ID+"/resend", `{"reason": "the mailbox works again"}`).Want(http.StatusCreated)
 			}
 			d.wantMail(bob, "TEA-0")
 		})

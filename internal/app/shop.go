@@ -3,6 +3,7 @@ package app
 import (
 	"errors"
 	"regexp"
+	"strings"
 	"time"
 
 	"doorbuster/internal/auth/session"
@@ -56,7 +57,8 @@ func (p *process) newPages(guard *rest.Guard, stores discover.Stores) (*web.Page
 			Name: s.ShopName, Logo: s.ShopLogo, Color: s.ShopColor, PayURL: s.ShopPayURL, SignInURL: s.ShopSignInURL,
 			TimeZone: s.TimeZone, CheckIn: s.CheckInPoints > 0,
 		},
-		Words: phrases, HasStores: catalog.Cached(stores.Any), Sessions: session.NewStore(p.rdb), Verify: guard.Verify, Log: p.log,
+		Sharing: web.Sharing{PublicURL: strings.TrimRight(s.PublicURL, "/"), CORSOrigins: s.CORSOrigins},
+		Words:   phrases, HasStores: catalog.Cached(stores.Any), Sessions: session.NewStore(p.rdb), Verify: guard.Verify, Log: p.log,
 	}
 	if s.Demo && s.JWTSecret != "" {
 		pages.DemoToken = func(user string) (string, error) { return s.login().Sign(user, demoTokenLife) }
