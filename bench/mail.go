@@ -13,8 +13,8 @@ import (
 
 const (
 	mailedWinners = 10_000
-	// pacedMail is the rate beside which a sale is measured. It is ten times the default.
-	pacedMail = "100/s"
+	// A sale is measured beside mail at these two rates.
+	defaultMail, fastMail = "10/s", "100/s"
 )
 
 // measureMail has 10,000 winners' mails wait, measures a sale with and without them going out, and then sends the rest at once.
@@ -31,10 +31,10 @@ func measureMail(s *site) {
 			"DOORBUSTER_PUBLIC_URL=https://deals.shop.example", "DOORBUSTER_MAIL_RATE=" + rate,
 		}
 	}
-	s.env = mailing(pacedMail)
+	s.env = mailing(defaultMail)
 	s.restartAPI()
 	s.sale("drop", `, "mail": true, "use_url": "https://shop.example/discount/{code}"`, mailedWinners)
-	s.sale("sale", "", 2**rounds*httpClaims)
+	s.sale("sale", "", 3**rounds*httpClaims)
 	s.rest()
 	winners := s.newShoppers(mailedWinners)
 	for i := range winners {
@@ -50,9 +50,10 @@ func measureMail(s *site) {
 			return s.winRate(load{to: s.api, coupon: "sale", service: true}, httpClaims)()
 		}
 	}
-	r := alternate(sellWith(nil), sellWith(mailing(pacedMail)))
+	r := alternate(sellWith(nil), sellWith(mailing(defaultMail)), sellWith(mailing(fastMail)))
 	require(caught.Load() > 0 && caught.Load() < mailedWinners, "%d mails went beside the sale", caught.Load())
-	compare("claims/s while 10,000 winners' mails go out at "+pacedMail, r[1], "no mail", r[0], atLeast(0.9))
+	compare("claims/s while 10,000 winners' mails go out at the default "+defaultMail, r[1], "no mail", r[0], atLeast(0.9))
+	compare("the same at "+fastMail, r[2], "no mail", r[0], target{})
 	note("the mails that went beside those sales", float64(caught.Load()))
 
 	s.env = mailing("off")

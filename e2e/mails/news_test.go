@@ -102,11 +102,14 @@ func TestARaffleWithAnEndTellsItsLosersThen(t *testing.T) {
 
 func TestNewsThatIsNoLongerTrueIsDropped(t *testing.T) {
 	s := newShop(t)
-	const cat, dan = "cat@example.com", "dan@example.com"
+	const cat, dan, eve = "cat@example.com", "dan@example.com", "eve@example.com"
 	s.Sale("spring", `"mail": true`, 3)
 	s.Sale("off", `"mail": true`, 1)
 	cancelled, redeemed := s.claim("spring", ann), s.claim("spring", bob)
 	s.claim("spring", cat)
+	s.Sale("tv", `"mail": true, "hold_seconds": 600`, 1)
+	s.claim("tv", eve)
+	s.count(`UPDATE claims SET doubtful = true WHERE status = 'held' RETURNING 1`) // as a resume does
 	s.claim("off", dan)
 	stop := s.site.Work(func(s *app.Settings) { s.SmtpURL, s.MailFrom = "", "" })
 	s.await(dan, mail.StatusWaiting)
@@ -121,7 +124,7 @@ func TestNewsThatIsNoLongerTrueIsDropped(t *testing.T) {
 	s.Admin().Delete("/v1/admin/users/" + cat).Want(http.StatusOK)
 	s.Admin().Patch("/v1/admin/coupons/off", `{"mail": false}`).Want(http.StatusOK)
 	s.site.Work()
-	for _, user := range []string{ann, bob, dan} {
+	for _, user := range []string{ann, bob, dan, eve} {
 		s.resend(s.await(user, mail.StatusDropped), "k").Refused(http.StatusConflict, "wrong_state")
 	}
 	if len(s.mails(cat)) > 0 || s.smtp.Tries() > 0 {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
 )
 
@@ -19,9 +20,10 @@ const (
 // Sink says what becomes of mail. An error that a function returns is the server's reply; see [Reply].
 type Sink struct {
 	Catch     func(Mail) error
-	Greet     func() error          // if set, it is called as a session begins
-	Recipient func(to string) error // if set, it is called for each recipient
-	TLS       *tls.Config           // if set, STARTTLS is offered
+	Greet     func() error                      // if set, it is called as a session begins
+	Recipient func(to string) error             // if set, it is called for each recipient
+	Login     func(user, password string) error // if set, AUTH PLAIN is offered over TLS
+	TLS       *tls.Config                       // if set, STARTTLS is offered
 }
 
 // Reply returns the error that makes the server answer with a code.
@@ -50,7 +52,7 @@ func (s Sink) Serve(listener net.Listener) (stop func()) {
 	}
 }
 
-// session implements smtp.Session.
+// session implements smtp.AuthSession.
 type session struct {
 	sink Sink
 	to   string
@@ -59,6 +61,20 @@ type session struct {
 func (*session) Reset()                               {}
 func (*session) Logout() error                        { return nil }
 func (*session) Mail(string, *smtp.MailOptions) error { return nil }
+
+func (s *session) AuthMechanisms() []string {
+	if s.sink.Login == nil {
+		return nil
+	}
+	return []string{sasl.Plain}
+}
+
+func (s *session) Auth(string) (sasl.Server, error) {
+	if s.sink.Login == nil {
+		return nil, smtp.ErrAuthUnsupported
+	}
+	return sasl.NewPlainServer(func(_, user, password string) error { return s.sink.Login(user, password) }), nil
+}
 
 func (s *session) Rcpt(to string, _ *smtp.RcptOptions) error {
 	s.to = to

@@ -141,8 +141,12 @@ func (c *Courier) deliver(ctx context.Context, m Mail) (outcome, error) {
 		return outcome{}, err
 	}
 	err = c.connection.send(ctx, message)
+	reused := c.carried > 0
 	if c.carried++; c.carried == maxPerConnection || err != nil && faultOf(err).ofServer() {
 		c.Close()
+	}
+	if reused && err != nil && faultOf(err) == serverFault { // many servers end a session after some mails, and that is no outage
+		return outcome{mail: m, status: StatusWaiting, detail: describe(err, letter)}, nil
 	}
 	return judge(m, err, letter), nil
 }

@@ -1,10 +1,15 @@
 package mail
 
 import (
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
+	"doorbuster/internal/kit/mailsink"
 	"doorbuster/internal/notify/words"
 	"doorbuster/internal/testbed"
 )
@@ -71,20 +76,46 @@ func TestEachFaultOfTheServerIsToldApart(t *testing.T) {
 }
 
 func TestOnlyLoopbackGoesWithoutTLS(t *testing.T) {
-	m, smtp := newMailer(t, "Shop")
-	c, err := m.Server.connect(t.Context())
-	must(t, err)
-	defer c.close()
-	remote := m.Server
-	remote.host = "mail.shop.example" // only named: the socket leads to the test's server
-	client, err := remote.client(c.socket)
-	must(t, err)
-	if got := client.TLSPolicy(); got != "TLSMandatory" {
-		t.Errorf("the policy is %s", got)
+	for host, want := range map[string]bool{"localhost": false, "127.0.0.1": false, "[::1]": false, "mail.shop.example": true, "192.0.2.1": true} {
+		if server, err := ParseServer("smtp://" + host); err != nil || server.startTLS != want {
+			t.Errorf("%s: got %+v, %v", host, server, err)
+		}
 	}
-	m.Server.implicitTLS = true
+	m, smtp := newMailer(t, "Shop")
+	m.Server.startTLS = true
 	if err := m.Send(t.Context(), Letter{ID: "one", To: "ann@example.com"}); err == nil || smtp.Tries() > 0 {
-		t.Errorf("smtps went on without TLS: %v", err)
+		t.Errorf("it went on without TLS: %v", err)
+	}
+}
+
+func TestThePasswordGoesOnlyToATrustedServer(t *testing.T) {
+	web := httptest.NewTLSServer(nil) // only for its certificate
+	web.Close()
+	config, roots := &tls.Config{Certificates: web.TLS.Certificates, MinVersion: tls.VersionTLS12}, x509.NewCertPool()
+	roots.AddCert(web.Certificate())
+	m, _ := newMailer(t, "Shop")
+	for _, scheme := range []string{"smtp", "smtps"} {
+		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+		must(t, err)
+		if scheme == "smtps" {
+			listener = tls.NewListener(listener, config)
+		}
+		logins := make(chan string, 2)
+		t.Cleanup(mailsink.Sink{TLS: config, Catch: func(mailsink.Mail) error { return nil }, Login: func(user, password string) error {
+			logins <- user + " " + password
+			return nil
+		}}.Serve(listener))
+		m.Server, err = ParseServer(scheme + "://deals%40shop.example:p%2Fw@" + listener.Addr().String())
+		must(t, err)
+		m.Server.startTLS = scheme == "smtp" // as on any other host
+		if err := m.Try(t.Context()); err == nil || len(logins) > 0 {
+			t.Errorf("%s: an unknown certificate was trusted", scheme)
+		}
+		m.Server.roots = roots
+		must(t, m.Send(t.Context(), Letter{ID: "one", To: "ann@example.com"}))
+		if len(logins) != 1 || <-logins != "deals@shop.example p/w" {
+			t.Errorf("%s: the login did not arrive", scheme)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package mail
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -27,6 +28,8 @@ type Server struct {
 	host, user, password string
 	port                 int
 	implicitTLS          bool
+	startTLS             bool
+	roots                *x509.CertPool // nil for the system's
 	patience             time.Duration
 }
 
@@ -37,6 +40,7 @@ func ParseServer(text string) (Server, error) {
 		return Server{}, errors.New("write it like smtps://user:password@host:465, with nothing after the port, and percent-encode the user and the password")
 	}
 	s := Server{host: u.Hostname(), user: u.User.Username(), implicitTLS: u.Scheme == "smtps", patience: patience}
+	s.startTLS = !s.implicitTLS && !isLoopback(s.host)
 	s.password, _ = u.User.Password()
 	s.port = map[string]int{"smtp": 587, "smtps": 465}[u.Scheme]
 	if s.port == 0 {
@@ -55,9 +59,9 @@ func ParseServer(text string) (Server, error) {
 // String returns the server's host and port, and no secret.
 func (s Server) String() string { return net.JoinHostPort(s.host, strconv.Itoa(s.port)) }
 
-func (s Server) onLoopback() bool {
-	addr, _ := netip.ParseAddr(s.host) // a name is no loopback address
-	return s.host == "localhost" || addr.IsLoopback()
+func isLoopback(host string) bool {
+	addr, _ := netip.ParseAddr(host) // a name is no loopback address
+	return host == "localhost" || addr.IsLoopback()
 }
 
 // connection is a session with the server, in which mails are sent one after another.
@@ -94,14 +98,16 @@ func (s Server) connect(ctx context.Context) (*connection, error) {
 }
 
 func (s Server) client(socket net.Conn) (*gomail.Client, error) {
-	policy := gomail.TLSMandatory
+	config, policy := &tls.Config{ServerName: s.host, RootCAs: s.roots, MinVersion: tls.VersionTLS12}, gomail.NoTLS
 	if s.implicitTLS {
-		socket, policy = tls.Client(socket, &tls.Config{ServerName: s.host, MinVersion: tls.VersionTLS12}), gomail.NoTLS
-	} else if s.onLoopback() {
-		policy = gomail.NoTLS
+		socket = tls.Client(socket, config)
+	}
+	if s.startTLS {
+		policy = gomail.TLSMandatory
 	}
 	options := []gomail.Option{
-		gomail.WithTLSPolicy(policy), gomail.WithTimeout(2 * s.patience), // the context comes first
+		gomail.WithTLSPolicy(policy), gomail.WithTLSConfig(config), gomail.WithoutRset(), gomail.WithoutNoop(),
+		gomail.WithTimeout(2 * s.patience), // the context comes first
 		gomail.WithDialContextFunc(func(context.Context, string, string) (net.Conn, error) { return socket, nil }),
 	}
 	if s.user != "" {
@@ -116,11 +122,10 @@ func (c *connection) send(ctx context.Context, message *gomail.Msg) error {
 	ctx, cancel := context.WithTimeout(ctx, c.server.patience)
 	defer cancel()
 	defer context.AfterFunc(ctx, c.abort)()
-	err := c.client.SendWithSMTPClient(c.session, message)
-	if message.IsDelivered() { // only the reset that follows can have failed
-		return nil
+	if err := c.client.SendWithSMTPClient(c.session, message); err != nil {
+		return classify(err, ctx.Err() != nil)
 	}
-	return classify(err, ctx.Err() != nil)
+	return nil
 }
 
 func (c *connection) abort() { _ = c.socket.Close() } // a second close fails, and does no harm
