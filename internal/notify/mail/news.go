@@ -110,7 +110,7 @@ func (m *Mailer) addCode(l *Letter, say words.Phrases, n *news) {
 		}
 		l.Paragraphs, l.Codes = []string{say.Say("mail.code", nil)}, []Code{code}
 	}
-	l.Button = Link{say.Say("mail.use", nil), coupon.UseLink(n.coupon.UseURL, n.claim.Code)}
+	l.Button = Link{say.Say("use", nil), coupon.UseLink(n.coupon.UseURL, n.claim.Code)}
 	if until := n.claim.ValidUntil; !until.IsZero() {
 		l.Notes = []string{say.Say("valid_until", words.Values{"time": m.lastDay(say, until)})}
 	}
