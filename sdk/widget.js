@@ -8,6 +8,7 @@
   /** @typedef {import("./doorbuster.js").Token} Token */
 
   const drawEvery = 250;
+  const signOutRest = 1200; // the second half of a double tap on "Sign in" must not land on "Sign out"
   const guest = new Guest(new Doorbuster().url);
   const styles = new CSSStyleSheet();
   styles.replaceSync(`
@@ -194,7 +195,8 @@
       this.#part("button").addEventListener("click", () => tap(offered()), { signal });
       this.#part("withdraw").addEventListener("click", () => tap("withdraw"), { signal });
       this.#part("sign-in").addEventListener("click", () => this.#preview || this.#openForm(shopper, id), { signal });
-      this.#part("sign-out").addEventListener("click", () => (guest.token = ""), { signal });
+      const signOut = this.#part("sign-out");
+      signOut.addEventListener("click", () => signOut.ariaDisabled || (guest.token = ""), { signal });
       shopper.addEventListener("change", draw, { signal });
       poll(drawEvery / 2, signal, draw);
       await shopper.watch({ shown: () => [id], read, failed }, signal);
@@ -209,6 +211,8 @@
     async #openForm(shopper, coupon) {
       const closed = () => {
         this.#closeForm();
+        this.#part("sign-out").ariaDisabled = "true";
+        setTimeout(() => (this.#part("sign-out").ariaDisabled = null), signOutRest);
         const next = this.#part(guest.token ? "button" : "sign-in");
         Object.assign(next, { hidden: false }).focus();
         shopper.changed();

@@ -266,6 +266,16 @@ func followTheLink(t *testing.T, chromium context.Context) {
 	d.seeNo("TEA-0")
 	d.click("Sign out")
 	d.see("Sign in with your e-mail")
+
+	other := d.sibling()
+	other.open("/shop?coupon=tea")
+	d.signInAs(d.tab, ann)
+	other.see(ann, "TEA-0")
+	d.do(chromedp.Navigate("about:blank"))
+	d.Admin().Delete("/v1/admin/users/" + ann).Want(http.StatusOK)
+	other.see("Your sign-in has run out.", "Sign in with your e-mail")
+	other.seeNo("TEA-0")
+	other.inspect("shop-guest-ended")
 }
 
 func keepAGuestsToken(t *testing.T, chromium context.Context) {
