@@ -296,6 +296,8 @@ func keepAGuestsToken(t *testing.T, chromium context.Context) {
 	d.see("TEA-0")
 	const deal = `document.querySelector("doorbuster-deal")`
 	d.run(fmt.Sprintf(`%s.setAttribute("token", %q), true`, deal, rig.Token("ada")))
+	d.click("Claim")
+	d.see("TEA-1")
 	d.seeNo("TEA-0", ann)
 	d.run(fmt.Sprintf(`%s.removeAttribute("token"), %[1]s.setAttribute("token-url", "/my/token"), true`, deal))
 	d.see("TEA-0", ann)
