@@ -42,18 +42,19 @@ type voucherView struct {
 
 func (cl *claim) voucher() voucherView { return voucherView{cl.view(), cl.redeemable()} }
 
-func (cl *claim) redeemable() bool { return cl.status == confirmed && !cl.coupon.ValidUntil.come() }
+func (cl *claim) redeemable() bool { return cl.status == confirmed && !cl.outdated() && !cl.reserved() }
 
 func checkCode(w *world) *request {
 	code, found := w.someCode((*claim).keepsUnit)
 	if !found {
 		return nil
 	}
-	return &request{by: backend, body: code.body(""), decide: func() verdict {
+	order := pick(w, "", w.mostlyOrderOf(code.claim))
+	return &request{by: backend, body: code.body(order), decide: func() verdict {
 		if code.unknown() {
 			return answers("not_found")
 		}
-		return shows(ok, code.voucher)
+		return shows(ok, func() voucherView { return voucherView{code.view(), !code.useRefusals(order).apply()} })
 	}}
 }
 
@@ -79,15 +80,10 @@ func redeemCode(w *world) *request {
 	if !found {
 		return nil
 	}
-	order, key := pick(w, orders...), pick(w, "", w.name("key"), w.name("key"))
+	order, key := w.mostlyOrderOf(code.claim), pick(w, "", w.name("key"), w.name("key"))
 	holds := func() bool { return code.redeemedFor == order }
 	return &request{by: backend, key: key, body: code.body(order), decide: once(key, func() verdict {
-		if no := (refusals{
-			"not_found":        code.unknown(),
-			"already_redeemed": code.status == redeemed && !holds(),
-			"expired":          code.coupon.ValidUntil.come() && !holds(),
-			"wrong_state":      code.status == cancelled,
-		}); no.apply() {
+		if no := code.useRefusals(order).and(refusals{"not_found": code.unknown()}); no.apply() {
 			return no.verdict()
 		}
 		code.redeem(order)
@@ -95,28 +91,37 @@ func redeemCode(w *world) *request {
 	}, holds)}
 }
 
-func (cl *claim) redeem(order string) { cl.status, cl.redeemedFor = redeemed, order }
+func (cl *claim) redeem(order string) {
+	cl.status, cl.redeemedFor, cl.reservedFor = redeemed, order, ""
+}
 
 func rollBackCode(w *world) *request {
-	code, found := w.someCode(is(redeemed))
+	code, found := w.someCode((*claim).inUse)
 	if !found {
 		return nil
 	}
 	order, key := w.mostlyOrderOf(code.claim), pick(w, "", w.name("key"))
 	return &request{by: backend, key: key, body: code.body(order), decide: once(key, func() verdict {
-		if no := (refusals{"not_found": code.unknown(), "already_redeemed": code.status == redeemed && code.redeemedFor != order}); no.apply() {
+		if no := (refusals{
+			"not_found":        code.unknown(),
+			"already_redeemed": code.status == redeemed && !code.usedBy(order),
+			"reserved":         code.reserved() && !code.usedBy(order),
+		}); no.apply() {
 			return no.verdict()
 		}
+		code.release(cancelled)
 		w.rollBack(code.claim)
 		return shows(ok, code.voucher)
-	}, func() bool { return code.redeemedFor != order })}
+	}, func() bool { return !code.usedBy(order) })}
 }
 
+func (cl *claim) inUse() bool { return cl.status == redeemed || cl.reserved() }
+
 func (w *world) mostlyOrderOf(cl *claim) string {
-	if cl.redeemedFor == "" || w.oneIn(5) {
+	if !cl.inUse() || w.oneIn(5) {
 		return pick(w, orders...)
 	}
-	return cl.redeemedFor
+	return cl.redeemedFor + cl.reservedFor
 }
 
 // rollBack undoes a claim's use, if it has one.

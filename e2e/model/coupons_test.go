@@ -13,6 +13,7 @@ var couponMoves = []move{
 	calls(24, "PATCH /v1/admin/coupons/{id}", editCoupon),
 	calls(10, "PATCH /v1/admin/coupons/{id}", resumeCoupon),
 	calls(3, "PATCH /v1/admin/coupons/{id}", addRound),
+	calls(5, "PATCH /v1/admin/coupons/{id}", mendArchived),
 	calls(10, "DELETE /v1/admin/coupons/{id}", archiveCoupon),
 	calls(4, "POST /v1/admin/coupons/{id}/rebuild", changeNothing),
 	calls(2, "POST /v1/admin/coupons/{id}/restock", changeNothing),
@@ -83,17 +84,41 @@ func (w *world) edit(c *coupon, patch string) *request {
 		return nil // the model counts rounds only from a start that is whole days ago
 	}
 	return &request{args: []string{c.id}, body: patch, decide: func() verdict {
+		if c.archived {
+			return w.editArchived(c, patch)
+		}
 		f := c.fields.with(patch)
 		next := f.terms()
 		if no := (refusals{
 			"invalid":     !next.valid() || !w.knows(next.Audience),
-			"wrong_state": c.archived || c.wrongsEntrants(next),
+			"wrong_state": c.wrongsEntrants(next),
 		}); no.apply() {
 			return no.verdict()
 		}
 		c.fields, c.terms = f, next
 		return answers(ok)
 	}}
+}
+
+// editArchived changes nothing but valid_until. An edit of another field is refused, unless the field has that value already.
+func (w *world) editArchived(c *coupon, patch string) verdict {
+	if _, mends := (fields{}).with(patch)["valid_until"]; !mends {
+		return answers("wrong_state", ok)
+	}
+	if c.Kind == shared && w.sharing(c.Code) != c {
+		return answers("wrong_state")
+	}
+	c.fields = c.fields.with(patch)
+	c.terms = c.fields.terms()
+	return answers(ok)
+}
+
+func mendArchived(w *world) *request {
+	c := pick(w, where(w.coupons, func(c *coupon) bool { return c.archived })...)
+	if c == nil {
+		return nil
+	}
+	return w.edit(c, pick(w, `{"valid_until": "2019-01-01T00:00:00Z"}`, `{"valid_until": "2301-01-01T00:00:00Z"}`))
 }
 
 // archiveCoupon mostly waits until a coupon has had its day.

@@ -47,7 +47,7 @@ func payClaim(w *world) *request {
 	return &request{args: []string{cl.id}, by: backend, body: object{"order_ref": order, "user_id": user}.String(), decide: func() verdict {
 		if no := (refusals{
 			"not_found":   cl.hiddenFrom(user),
-			"expired":     cl.status == expired || cl.status == held && cl.coupon.ValidUntil.come(),
+			"expired":     cl.status == expired || cl.status == held && cl.outdated(),
 			"wrong_state": cl.status == cancelled || cl.paidForAnother(order),
 		}); no.apply() {
 			return no.verdict()
@@ -105,7 +105,11 @@ func cancelClaim(w *world) *request {
 }
 
 func (cl *claim) cancelRefusals(order string) refusals {
-	return refusals{"expired": cl.status == expired, "wrong_state": cl.status == redeemed || cl.replaced() || cl.stands() && cl.paidForAnother(order)}
+	return refusals{
+		"expired":     cl.status == expired,
+		"reserved":    cl.reserved(),
+		"wrong_state": cl.status == redeemed || cl.replaced() || cl.stands() && cl.paidForAnother(order),
+	}
 }
 
 func (cl *claim) cancel() {

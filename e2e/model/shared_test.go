@@ -4,7 +4,7 @@ import "slices"
 
 // reserves reports whether no other coupon can have a shared code.
 func (c *coupon) reserves(code string) bool {
-	return code != "" && c.Code == code && (c.live() || slices.ContainsFunc(c.claims, (*claim).redeemable))
+	return code != "" && c.Code == code && (c.live() || slices.ContainsFunc(c.claims, func(cl *claim) bool { return cl.redeemable() || cl.reserved() }))
 }
 
 // sharing returns the coupon that has a shared code now.
@@ -13,9 +13,9 @@ func (s *shop) sharing(code string) *coupon {
 	return had[len(had)-1]
 }
 
-// useBy returns the claim with which an order has redeemed a shared code, of whichever coupon, or nil.
+// useBy returns the claim with which an order has redeemed or reserved a shared code, of whichever coupon, or nil.
 func (s *shop) useBy(order, code string) *claim {
-	return first(s.claims, func(cl *claim) bool { return cl.coupon.Code == code && cl.redeemedFor == order })
+	return first(s.claims, func(cl *claim) bool { return cl.coupon.Code == code && cl.usedBy(order) })
 }
 
 // claimedAhead returns the claim that a user's next checkout would use, or nil.
@@ -48,7 +48,9 @@ func (s *shop) useRefusals(c *coupon, by caller) refusals {
 	if c.claimedAhead(by.user) != nil {
 		return refusals{}
 	}
-	return s.saleRefusals(c, by).and(refusals{"expired": c.ValidUntil.come()})
+	no := s.saleRefusals(c, by)
+	inCart := slices.ContainsFunc(c.claims, func(cl *claim) bool { return cl.holder.user == by.user && cl.reserved() })
+	return no.and(refusals{"expired": c.ValidUntil.come(), "reserved": inCart && no["limit_reached"]})
 }
 
 func checkShared(w *world) *request {
@@ -57,7 +59,11 @@ func checkShared(w *world) *request {
 		return nil
 	}
 	type advice struct{ Redeemable bool }
-	return &request{by: by, body: object{"code": code, "user_id": by.user}.String(), decide: func() verdict {
+	order := w.someOrderOrNone()
+	return &request{by: by, body: object{"code": code, "user_id": by.user, "order_ref": order}.String(), decide: func() verdict {
+		if w.useBy(order, code) != nil {
+			return shows(ok, func() advice { return advice{true} })
+		}
 		no := w.useRefusals(w.sharing(code), by)
 		if no["invalid"] {
 			return answers("invalid", ok) // the latter, if another reason comes first
@@ -83,6 +89,7 @@ func redeemShared(w *world) *request {
 			}
 			w.use(c, by).redeem(order)
 		}
+		w.useBy(order, code).redeem(order)
 		return shows(ok, func() claimView { return w.useBy(order, code).view() })
 	}
 	holds := func() bool { return w.useBy(order, code) != nil }
@@ -100,7 +107,7 @@ func (s *shop) use(c *coupon, by caller) *claim {
 }
 
 func rollBackShared(w *world) *request {
-	cl := w.someClaim(func(cl *claim) bool { return cl.coupon.Kind == shared && cl.status == redeemed })
+	cl := w.someClaim(func(cl *claim) bool { return cl.coupon.Kind == shared && cl.inUse() })
 	if cl == nil || cl.coupon.Kind != shared {
 		return nil
 	}
@@ -109,6 +116,7 @@ func rollBackShared(w *world) *request {
 	body := object{"code": code, "user_id": by.user, "order_ref": order}.String()
 	return &request{by: by, key: key, body: body, decide: once(key, func() verdict {
 		if use := w.useBy(order, code); use != nil {
+			use.release(cancelled)
 			w.rollBack(use)
 		}
 		return answers(ok)

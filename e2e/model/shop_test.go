@@ -112,9 +112,10 @@ type claim struct {
 	address string // if it was made under a cap
 	price   int
 
-	paidFor, redeemedFor string // orders
-	madeAtCheckout       bool
-	successor            *claim
+	paidFor, reservedFor, redeemedFor string // orders
+	extended                          bool   // beyond the end of the run
+	madeAtCheckout                    bool
+	successor                         *claim
 }
 
 func is(statuses ...status) func(*claim) bool {

@@ -24,10 +24,11 @@ type claimView struct {
 	Code        string
 	Details     struct{ PIN string }
 	RedeemedFor string `json:"redeemed_for"`
+	ReservedFor string `json:"reserved_for"`
 }
 
 func (cl *claim) view() claimView {
-	v := claimView{ID: cl.id, Coupon: cl.coupon.id, User: userID(cl.holder.shownAs()), Status: cl.status, RedeemedFor: cl.redeemedFor}
+	v := claimView{ID: cl.id, Coupon: cl.coupon.id, User: userID(cl.holder.shownAs()), Status: cl.status, RedeemedFor: cl.redeemedFor, ReservedFor: cl.reservedFor}
 	if cl.shown {
 		v.Code, v.Details.PIN = cl.code, cl.batch.pins[cl.code]
 	}

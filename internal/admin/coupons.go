@@ -70,6 +70,9 @@ func (cs Coupons) Edit(ctx context.Context, who auth.Actor, id string, revisions
 	if err != nil {
 		return View{}, err
 	}
+	if trial.ArchivedAt != nil {
+		return cs.editArchived(ctx, who, id, revisions, change)
+	}
 	earlier, stored := trial, fieldsOf(trial.Definition)
 	if err := change(&trial.Definition); err != nil {
 		return View{}, err
@@ -99,6 +102,24 @@ func (cs Coupons) Edit(ctx context.Context, who auth.Actor, id string, revisions
 			return err
 		}
 		return op.enforce(ctx, enforce)
+	})
+	return cs.viewAfter(ctx, id, err)
+}
+
+// editArchived has nothing to take to Redis, where an archived coupon no longer is.
+func (cs Coupons) editArchived(ctx context.Context, who auth.Actor, id string, revisions []int64, change func(*coupon.Definition) error) (View, error) {
+	err := cs.run(ctx, actionlog.By(who, "coupon.edit", id, ""), noLock, func(ctx context.Context, op operation) error {
+		return op.commit(ctx, func(tx pgx.Tx) (string, error) {
+			var before map[string]json.RawMessage
+			after, err := coupon.EditArchived(ctx, tx, id, func(c *coupon.Coupon) error {
+				if revisions != nil && !slices.Contains(revisions, c.Revision) {
+					return errStale
+				}
+				before = fieldsOf(c.Definition)
+				return change(&c.Definition)
+			})
+			return describeEdit(before, fieldsOf(after.Definition)), err
+		})
 	})
 	return cs.viewAfter(ctx, id, err)
 }
@@ -179,8 +200,13 @@ func freeSharedCode(ctx context.Context, tx pgx.Tx, code string) error {
 	if err != nil || layout.Shards > 0 || layout.Generation == 0 { // only archiving takes a coupon out of Redis
 		return err
 	}
-	if inUse, err := ledger.AnyRedeemable(ctx, tx, found.Coupon); err != nil || inUse {
+	usable, err := ledger.StillUsable(ctx, tx, found.Coupon, 1)
+	if err != nil {
 		return err
+	}
+	if len(usable) > 0 {
+		return problem.New(problem.AlreadyExists, "{code} still belongs to the archived coupon %q, because its claim %d can be redeemed. To free it, "+
+			"edit that coupon's valid_until to now, which ends all its unused claims but those that are reserved or extended, or cancel the claim", found.Coupon, usable[0].ID)
 	}
 	return coupon.DropShared(ctx, tx, found.Coupon)
 }

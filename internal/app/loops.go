@@ -46,6 +46,7 @@ func (p *process) apiLoops(s *apiServices) []loop.Loop {
 		{Name: "learn of sign-outs", Every: guest.RefreshEvery, Pass: s.guests.Tokens.Refresh},
 		{Name: "load missed audiences", Every: time.Minute, Wake: s.gate.ListMissed(), Pass: s.mirror.Sweep},
 		{Name: "filter codes", Every: order.FilterEvery, Pass: s.filter.Pass},
+		{Name: "lapse reservations", Every: order.ExpireEvery, Pass: order.NewLapser(p.db, p.rdb, p.log).Pass},
 		{Name: "flush traffic", Every: time.Second, Pass: s.discovery.Counter.Flush},
 	}
 }

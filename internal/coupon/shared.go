@@ -54,7 +54,7 @@ func storeShared(ctx context.Context, tx pgx.Tx, c *Coupon) error {
 		return fmt.Errorf("find the owner of a code: %w", err)
 	}
 	return problem.New(problem.AlreadyExists, "{code} belongs to coupon %q already; choose another. "+
-		"A shared code is free again once its coupon is archived and none of its claims is still to be redeemed", owner)
+		"To free a shared code, archive its coupon, and then set that coupon's valid_until to now if some of its claims are still to be redeemed", owner)
 }
 
 // DropShared lets another coupon have this one's shared code.

@@ -14,7 +14,7 @@ import (
 // Topic marks the feed's rows that hold changes of claims.
 const Topic = "claims"
 
-// ClaimChange is a claim's move from one status to another. It never holds the code.
+// ClaimChange is a claim's move from one status to another, or a change of its reservation or validity. It never holds the code.
 type ClaimChange struct {
 	ID        int64
 	Coupon    string
@@ -25,7 +25,14 @@ type ClaimChange struct {
 	ClaimedAt time.Time
 	ExpiresAt time.Time // zero unless it is held
 	OrderRef  string
+
+	Event string    // as in Move; empty for an ordinary change of status
+	Until time.Time // the end of a reservation, or of an extended validity
+	Takings
 }
+
+// withDetails is set in the byte of From if the packed change ends with its Event, Until and Takings.
+const withDetails = 0x80
 
 // announce writes claim changes to the feed, as one row.
 func announce(ctx context.Context, tx pgx.Tx, changes []ClaimChange) error {
@@ -43,11 +50,22 @@ func packChanges(changes []ClaimChange) []byte {
 		b = wire.AppendInt(b, 8, c.ID)
 		b = wire.AppendString(b, 1, c.Coupon)
 		b = wire.AppendString(b, 1, c.User)
-		b = append(b, byte(c.From.index()), byte(c.Status.index()))
+		from, detailed := byte(c.From.index())&^withDetails, c.Event != "" || !c.Until.IsZero() || c.Takings != Takings{}
+		if detailed {
+			from |= withDetails
+		}
+		b = append(b, from, byte(c.Status.index()))
 		b = wire.AppendString(b, 1, c.Reason)
 		b = wire.AppendInt(b, 6, c.ClaimedAt.UnixMilli())
 		b = wire.AppendInt(b, 6, max(0, c.ExpiresAt.UnixMilli()))
 		b = wire.AppendString(b, 2, c.OrderRef)
+		if detailed {
+			b = wire.AppendString(b, 1, c.Event)
+			b = wire.AppendInt(b, 6, max(0, c.Until.UnixMilli()))
+			b = wire.AppendInt(b, 8, c.Amount)
+			b = wire.AppendString(b, 1, c.Currency)
+			b = wire.AppendString(b, 2, c.Store)
+		}
 	}
 	return b
 }
@@ -59,20 +77,27 @@ func ClaimChanges(row feed.Row) iter.Seq[ClaimChange] {
 			return
 		}
 		for r := wire.NewReader(string(row.Payload)); r.More(); {
-			c := ClaimChange{
-				ID: r.Int(8), Coupon: r.Text(1), User: r.Text(1), From: readStatus(r), Status: readStatus(r), Reason: r.Text(1),
-				ClaimedAt: readTime(r), ExpiresAt: readTime(r), OrderRef: r.Text(2),
-			}
-			if r.Err() != nil || !yield(c) {
+			if c := readChange(r); r.Err() != nil || !yield(c) {
 				return
 			}
 		}
 	}
 }
 
-func readStatus(r *wire.Reader) Status {
-	if i := int(r.Byte()); i < len(Statuses) {
-		return Statuses[i].Status
+func readChange(r *wire.Reader) ClaimChange {
+	c := ClaimChange{ID: r.Int(8), Coupon: r.Text(1), User: r.Text(1)}
+	from := r.Byte()
+	c.From, c.Status, c.Reason = statusAt(from&^withDetails), statusAt(r.Byte()), r.Text(1)
+	c.ClaimedAt, c.ExpiresAt, c.OrderRef = readTime(r), readTime(r), r.Text(2)
+	if from&withDetails != 0 {
+		c.Event, c.Until, c.Takings = r.Text(1), readTime(r), Takings{Amount: r.Int(8), Currency: r.Text(1), Store: r.Text(2)}
+	}
+	return c
+}
+
+func statusAt(index byte) Status {
+	if int(index) < len(Statuses) {
+		return Statuses[index].Status
 	}
 	return ""
 }

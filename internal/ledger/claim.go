@@ -34,7 +34,7 @@ const (
 type Claim struct {
 	ID          int64             `json:"id,string,omitzero" required:"true" doc:"Also the order number."`
 	Coupon      string            `json:"coupon_id"`
-	User        string            `json:"user_id"`
+	User        string            `json:"user_id,omitzero" required:"true"`
 	Code        string            `json:"code,omitzero" doc:"Absent until it may be shown, and for a counted coupon."`
 	Details     map[string]string `json:"details,omitzero" doc:"The cells that were kept with its code, such as a PIN. As secret as the code."`
 	Status      Status            `json:"status,omitzero" required:"true"`
@@ -49,16 +49,25 @@ type Claim struct {
 	OrderRef    string            `json:"order_ref,omitzero" doc:"The shop's order that paid for it or cancelled it."`
 	RedeemedFor string            `json:"redeemed_for,omitzero" doc:"The shop's order at whose checkout it was used."`
 
+	ReservedFor   string    `json:"reserved_for,omitzero" doc:"The shop's order that alone may redeem it, until reserved_until."`
+	ReservedUntil time.Time `json:"reserved_until,omitzero"`
+	Payment       Takings   `json:"payment,omitzero" doc:"What the shop reported with the payment, unless the claim was cancelled since."`
+	Redemption    Takings   `json:"redemption,omitzero" doc:"What the shop reported with the redemption, unless that was rolled back."`
+
 	Unit       int64  `json:"-"`
 	Slot       int    `json:"-"`
 	HasUnit    bool   `json:"-"` // the claim keeps its unit and its slot; the column is named holds
 	Shown      bool   `json:"-"` // its code may have been seen, so it has its unit for good
-	ByCheckout bool   `json:"-"` // the redemption of a shared code made it
+	ByCheckout bool   `json:"-"` // the redemption or reservation of a shared code made it
 	Doubtful   bool   `json:"-"` // it is unpaid, but may have been paid in a time that PostgreSQL has lost
 	Key        []byte `json:"-"` // the digest of its idempotency key
 	Address    int64  `json:"-"` // the hash that counts toward the coupon's cap, or zero
 
 	ExtendedFrom time.Time `json:"-"` // the original ExpiresAt, if the hold was extended
+	CheckoutBy   string    `json:"-"` // the key that made its reservation or redemption; empty for the shop's backend
+
+	lapsed        reservation // a reservation that has run out, but is still in the claim's row
+	extendedUntil time.Time   // set only by the move that extends the claim's validity
 }
 
 // selectClaims reads claims c. It is the one place that decides when a code is visible.
@@ -69,20 +78,31 @@ const selectClaims = `
 		c.status, c.claimed_at, coalesce(c.reason, ''), coalesce(c.points, 0),
 		c.expires_at, c.confirmed_at, c.redeemed_at, c.ended_at, coalesce(c.order_ref, ''), coalesce(c.redeemed_for, ''),
 		c.unit, c.slot, c.holds, c.shown, c.by_checkout, c.doubtful AND c.confirmed_at IS NULL,
-		c.idempotency_key, coalesce(c.address, 0), c.extended_from
+		c.idempotency_key, coalesce(c.address, 0), c.extended_from,
+		coalesce(c.reserved_for, ''), c.reserved_until, coalesce(c.reserved_until <= statement_timestamp(), false),
+		coalesce(c.checkout_by, ''), c.payment::text, c.redemption::text
 	FROM ` + claimsWithCodes
 
 const (
 	claimsWithCodes = `claims c
 		LEFT JOIN LATERAL (SELECT code, details, valid_until FROM codes WHERE coupon_id = c.coupon_id AND unit = c.unit OFFSET 0) k ON true
 		LEFT JOIN LATERAL (SELECT code, valid_until FROM coupons WHERE id = c.coupon_id OFFSET 0) o ON true `
-	validUntil = `least(c.valid_until, k.valid_until, o.valid_until)`
+	// An extension outlasts the claim's and the coupon's time, but not the code's own last day.
+	validUntil = `least(k.valid_until, CASE WHEN least(c.valid_until, o.valid_until) IS NOT NULL
+		THEN greatest(least(c.valid_until, o.valid_until), c.extended_until) END)`
+	// stillUsable is the condition for a claim that some order could redeem.
+	stillUsable = `c.status = 'confirmed' AND (coalesce(` + validUntil + ` > now(), true) OR c.reserved_until > now())`
 )
 
 func scanClaim(row pgx.CollectableRow) (c Claim, err error) {
+	var lapsed bool
 	err = row.Scan(&c.ID, &c.Coupon, &c.User, &c.Code, &c.Details, orZero(&c.ValidUntil), &c.Status, &c.ClaimedAt, &c.Reason, &c.Points,
 		orZero(&c.ExpiresAt), orZero(&c.ConfirmedAt), orZero(&c.RedeemedAt), orZero(&c.EndedAt), &c.OrderRef, &c.RedeemedFor,
-		&c.Unit, &c.Slot, &c.HasUnit, &c.Shown, &c.ByCheckout, &c.Doubtful, &c.Key, &c.Address, orZero(&c.ExtendedFrom))
+		&c.Unit, &c.Slot, &c.HasUnit, &c.Shown, &c.ByCheckout, &c.Doubtful, &c.Key, &c.Address, orZero(&c.ExtendedFrom),
+		&c.ReservedFor, orZero(&c.ReservedUntil), &lapsed, &c.CheckoutBy, (*takingsColumn)(&c.Payment), (*takingsColumn)(&c.Redemption))
+	if lapsed {
+		c.noteLapse()
+	}
 	return c, err
 }
 
@@ -117,4 +137,6 @@ func (c *Claim) Outdated(now time.Time) bool {
 }
 
 // Redeemable reports whether a new order could use the claim's code.
-func (c *Claim) Redeemable(now time.Time) bool { return c.Status == Confirmed && !c.Outdated(now) }
+func (c *Claim) Redeemable(now time.Time) bool {
+	return c.Status == Confirmed && !c.Outdated(now) && !c.Reserved() && !(c.ByCheckout && c.Lapsed())
+}

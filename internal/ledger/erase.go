@@ -37,7 +37,7 @@ func Erase(ctx context.Context, tx pgx.Tx, s erasure.Subject) (claims int64, err
 		}
 		// A code that can still be redeemed stays its user's alone.
 		err = s.Remember(ctx, tx, `SELECT c.user_id FROM `+claimsWithCodes+`
-			WHERE {covered} AND c.holds AND c.shown AND c.status = 'confirmed' AND coalesce(`+validUntil+` > now(), true)`)
+			WHERE {covered} AND c.holds AND c.shown AND `+stillUsable)
 		if err != nil {
 			return 0, err
 		}

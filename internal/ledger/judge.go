@@ -144,6 +144,8 @@ func (j *judging) decide(shard *oplog.Progress, it *stock.Item, c *stock.QueuedC
 	case v.reason != "":
 		v.status = Rejected
 		return v
+	case v.reserves():
+		v.status = Confirmed
 	case c.Order != "":
 		v.status = Redeemed
 	case v.holdSeconds() > 0:
@@ -223,6 +225,19 @@ func (j *judging) admit(v *verdict) {
 func (v *verdict) coupon() string { return v.item.Shard.Coupon }
 
 func (v *verdict) userCoupon() UserCoupon { return UserCoupon{v.coupon(), v.User} }
+
+// reserves reports whether the claim is reserved for its order, unless it is rejected.
+func (v *verdict) reserves() bool {
+	return v.Order != "" && v.Checkout.ReserveSeconds > 0 && v.status != Rejected
+}
+
+// takings returns those of a claim that is redeemed as it is recorded.
+func (v *verdict) takings() Takings {
+	if v.status != Redeemed {
+		return Takings{}
+	}
+	return Takings{Amount: v.Checkout.Amount, Currency: v.Checkout.Currency, Store: v.Checkout.Store}
+}
 
 func (v *verdict) limit() int {
 	if v.Flags.Has(stock.Granted) {

@@ -26,7 +26,7 @@ type lockKind int
 
 const (
 	claimLock   lockKind = iota + 1
-	turnLock             // for redeeming a use of a shared code
+	turnLock             // for redeeming or reserving a use of a shared code
 	balanceLock          // for a refund
 	layoutLock           // for giving a unit back
 )

@@ -11,16 +11,16 @@ import (
 )
 
 // ErrOrderServed means that the order has a use of the shared code already, under whichever user.
-var ErrOrderServed = problem.New(problem.Busy, "another request has just redeemed this code for the same order; send this one again for its answer")
+var ErrOrderServed = problem.New(problem.Busy, "another request has just used this code for the same order; send this one again for its answer")
 
 type couponOrder struct{ coupon, ref string }
 
-// selectServed takes coupons in $1 and orders in $2, and returns the pairs in which the order has a redeemed claim of the coupon.
+// selectServed takes coupons in $1 and orders in $2, and returns the pairs in which the order has a redeemed or reserved claim of the coupon.
 // OFFSET 0 keeps the planner from scanning all claims of a new coupon, which it may take for small.
 const selectServed = `SELECT o.coupon, o.ref FROM unnest($1::text[], $2::text[]) AS o (coupon, ref),
-	LATERAL (SELECT claim_id FROM claim_events WHERE order_ref = o.ref AND event = 'redeemed' OFFSET 0) e,
-	LATERAL (SELECT coupon_id, redeemed_for FROM claims WHERE id = e.claim_id OFFSET 0) c
-	WHERE c.coupon_id = o.coupon AND c.redeemed_for = o.ref`
+	LATERAL (SELECT DISTINCT claim_id FROM claim_events WHERE order_ref = o.ref AND event IN ('redeemed', 'reserved') OFFSET 0) e,
+	LATERAL (SELECT coupon_id, redeemed_for, reserved_for FROM claims WHERE id = e.claim_id OFFSET 0) c
+	WHERE c.coupon_id = o.coupon AND o.ref IN (c.redeemed_for, c.reserved_for)`
 
 // couponTurn names the advisory lock that a transaction takes before it counts a coupon's claims across all lanes.
 func couponTurn(id string) string { return "coupon " + id }
@@ -36,18 +36,18 @@ func queueServed(batch *pgx.Batch, wanted []couponOrder, served map[couponOrder]
 	queueRows(batch.Queue(selectServed, coupons, refs), []any{&o.coupon, &o.ref}, func() { served[o] = true })
 }
 
-// EverRedeemed returns, for each order, the claims that it has ever redeemed, in the order of their latest redemptions.
-func EverRedeemed(ctx context.Context, db store.Querier, refs []string) ([][]Claim, error) {
+// EverUsed returns, for each order, the claims that it has ever redeemed or reserved, in the order in which it last did so.
+func EverUsed(ctx context.Context, db store.Querier, refs []string) ([][]Claim, error) {
 	var orderIndexes []int
 	var ids []int64
 	var batch pgx.Batch
 	batch.Queue(`SELECT ` + planOnce)
 	query := batch.Queue(`SELECT array_agg(n - 1 ORDER BY n, at, claim_id), array_agg(claim_id ORDER BY n, at, claim_id)
 		FROM unnest($1::text[]) WITH ORDINALITY AS o (ref, n),
-		LATERAL (SELECT claim_id, max(at) AS at FROM claim_events WHERE order_ref = o.ref AND event = 'redeemed' GROUP BY 1) e`, refs)
+		LATERAL (SELECT claim_id, max(at) AS at FROM claim_events WHERE order_ref = o.ref AND event IN ('redeemed', 'reserved') GROUP BY 1) e`, refs)
 	query.QueryRow(func(row pgx.Row) error { return row.Scan(&orderIndexes, &ids) })
 	if err := db.SendBatch(ctx, &batch).Close(); err != nil {
-		return nil, fmt.Errorf("look for what orders have redeemed: %w", err)
+		return nil, fmt.Errorf("look for what orders have used: %w", err)
 	}
 	byOrder := make([][]Claim, len(refs))
 	if len(ids) == 0 {

@@ -123,10 +123,17 @@ func (f Filter) Read(ctx context.Context, db store.Querier, after Position, limi
 		f.Coupon, f.User, f.Status, after.At, after.ID, cmp.Or(f.To, Latest.At), limit)
 }
 
-// AnyRedeemable reports whether a checkout could still use a claim of the coupon.
-func AnyRedeemable(ctx context.Context, db store.Querier, coupon string) (bool, error) {
-	claims, err := queryClaims(ctx, db, `WHERE c.coupon_id = $1 AND c.status = $2 AND coalesce(`+validUntil+` > now(), true) LIMIT 1`, coupon, Confirmed)
-	return len(claims) > 0, err
+// StillUsable returns up to limit of a coupon's claims that a checkout could still redeem.
+func StillUsable(ctx context.Context, db store.Querier, coupon string, limit int) ([]Claim, error) {
+	return queryClaims(ctx, db, `WHERE c.coupon_id = $1 AND `+stillUsable+` LIMIT $2`, coupon, limit)
+}
+
+// LastDay returns the time at which a claim's code stops working by its own date, or zero if it has none.
+func LastDay(ctx context.Context, db store.Querier, id int64) (last time.Time, err error) {
+	if err := db.QueryRow(ctx, `SELECT k.valid_until FROM `+claimsWithCodes+`WHERE c.id = $1`, id).Scan(orZero(&last)); err != nil {
+		return last, fmt.Errorf("read a code's last day: %w", err)
+	}
+	return last, nil
 }
 
 // Expiries returns, by id, the valid_until of those claims that have one.

@@ -36,7 +36,7 @@ func record(ctx context.Context, tx pgx.Tx, lane stock.Lane, items []stock.Item,
 		return nil, err
 	}
 	r := &recording{facts: f, ruling: judge(f, items, late), tx: tx, lane: lane}
-	for _, write := range []func(context.Context) error{r.writeClaims, r.takePoints, r.noteRedemptions, r.writeOps, r.finish} {
+	for _, write := range []func(context.Context) error{r.writeClaims, r.takePoints, r.noteCheckouts, r.writeOps, r.finish} {
 		if err := write(ctx); err != nil {
 			return nil, err
 		}
@@ -47,6 +47,7 @@ func record(ctx context.Context, tx pgx.Tx, lane stock.Lane, items []stock.Item,
 var claimColumns = []string{
 	"id", "coupon_id", "unit", "user_id", "slot", "user_limit", "claimed_at", "status", "holds", "shown", "by_checkout",
 	"reason", "points", "idempotency_key", "address", "confirmed_at", "expires_at", "ended_at", "valid_until", "redeemed_at", "redeemed_for",
+	"redemption", "reserved_for", "reserved_until", "checkout_by",
 }
 
 // fewClaims is the most claims that are inserted one by one. A COPY is quicker for each row, but takes two round trips of its own.
@@ -91,6 +92,10 @@ func (r *recording) appendRow(row []any, v *verdict) []any {
 		when(it.ValidForSeconds > 0, it.At.Add(time.Duration(it.ValidForSeconds)*time.Second)),
 		when(v.status == Redeemed, r.now),
 		when(v.status == Redeemed, v.Order),
+		when(v.takings() != Takings{}, v.takings().column()),
+		when(v.reserves(), v.Order),
+		when(v.reserves(), r.reservedUntil(v)),
+		when(stands && v.Checkout.By != "", v.Checkout.By),
 	)
 }
 
@@ -109,6 +114,13 @@ func (r *recording) expiresAt(v *verdict) time.Time {
 	return r.now.Add(time.Duration(v.holdSeconds()) * time.Second)
 }
 
+func (r *recording) reservedUntil(v *verdict) time.Time {
+	if !v.reserves() {
+		return time.Time{}
+	}
+	return r.now.Add(time.Duration(v.Checkout.ReserveSeconds) * time.Second)
+}
+
 func (r *recording) takePoints(ctx context.Context) error {
 	var charges []points.Charge
 	for i := range r.verdicts {
@@ -119,12 +131,15 @@ func (r *recording) takePoints(ctx context.Context) error {
 	return points.Collect(ctx, r.tx, charges)
 }
 
-// noteRedemptions lets staff find a use of a shared code by its order.
-func (r *recording) noteRedemptions(ctx context.Context) error {
+// noteCheckouts begins the history of each use of a shared code that an order took.
+func (r *recording) noteCheckouts(ctx context.Context) error {
 	var events []Event
 	for i := range r.verdicts {
-		if v := &r.verdicts[i]; v.status == Redeemed {
-			events = append(events, Cause{}.event(v.ID, r.now, string(Redeemed), v.Order))
+		switch v := &r.verdicts[i]; {
+		case v.status == Redeemed:
+			events = append(events, Event{Claim: v.ID, At: r.now, Event: string(Redeemed), By: v.Checkout.By, OrderRef: v.Order, Takings: v.takings()})
+		case v.reserves():
+			events = append(events, Event{Claim: v.ID, At: r.now, Event: EventReserved, By: v.Checkout.By, OrderRef: v.Order, Until: r.reservedUntil(v)})
 		}
 	}
 	return storeEvents(ctx, r.tx, events)
@@ -217,7 +232,10 @@ func (r *recording) finish(ctx context.Context) error {
 			v := &r.verdicts[i]
 			changes[i] = ClaimChange{
 				ID: v.ID, Coupon: v.coupon(), User: v.User, From: Pending, Status: v.status, Reason: v.reason,
-				ClaimedAt: v.item.At, ExpiresAt: r.expiresAt(v), OrderRef: v.Order,
+				ClaimedAt: v.item.At, ExpiresAt: r.expiresAt(v), OrderRef: v.Order, Takings: v.takings(),
+			}
+			if v.reserves() {
+				changes[i].Event, changes[i].Until = EventReserved, r.reservedUntil(v)
 			}
 		}
 		feed.Queue(batch, Topic, packChanges(changes))

@@ -44,7 +44,7 @@ func NotFound(id int64) error { return problem.New(problem.NotFound, "there is n
 // Transition judges requests in their order, and carries out their moves in one transaction. Its number of queries depends only on how
 // many coupons get units back, and on how many requests have a Seal.
 //
-// A hold that has run out is expired first, so that no rule can revive it, and the expiry is committed even if the rule then refuses.
+// A hold or a reservation that has run out is ended first, so that no rule can revive it, and that is committed even if the rule then refuses.
 // A repeat of a Cause.Request changes nothing, and gets the claim as it is now.
 //
 // Transition waits only for the lock that it is given, which may be zero, and fails with store.LockNotAvailable if that takes long.
@@ -136,8 +136,8 @@ func (h *hearing) judge(r *Request, out *Outcome) error {
 	if repeat, err := h.notes.Repeats(r.Cause.Request); err != nil || repeat {
 		return err
 	}
-	if found.Status == Held && !h.now().Before(found.ExpiresAt) {
-		if err := h.carryOut(out, Move{To: Expired}, Cause{}); err != nil || out.Blocked() {
+	if due := out.Claim.overdue(h.now()); due.To != "" {
+		if err := h.carryOut(out, due, Cause{}); err != nil || out.Blocked() {
 			return err
 		}
 	}
@@ -184,8 +184,10 @@ func (h *hearing) carryOut(out *Outcome, m Move, cause Cause) error {
 	return nil
 }
 
-// takesSharedUse reports whether a move redeems a use of a shared code that was claimed ahead.
-func takesSharedUse(c *Claim, m Move) bool { return m.To == Redeemed && !c.Shown }
+// takesSharedUse reports whether a move gives an order a use of a shared code that was claimed ahead.
+func takesSharedUse(c *Claim, m Move) bool {
+	return (m.To == Redeemed || m.Event == EventReserved) && !c.Shown && !c.Reserved()
+}
 
 // blockerOfMove returns a lock that the move needs and another transaction has, if any is known.
 func (h *hearing) blockerOfMove(c Claim, m Move) (blocker Lock) {

@@ -13,7 +13,7 @@ import (
 
 var errSuccessorEnded = problem.New(problem.Busy, "the new claim ended before it could take this one's place; try again")
 
-// succeed gives a replacement, which was granted for no points, the old claim's price, order, time to pay and
+// succeed gives a replacement, which was granted for no points, the old claim's price, order, payment, time to pay and
 // place under per_ip_limit.
 func (t *transition) succeed(c, next *Claim, cause Cause) {
 	granted := cause.event(next.ID, t.tick(next.ID), EventGranted, c.OrderRef)
@@ -22,7 +22,7 @@ func (t *transition) succeed(c, next *Claim, cause Cause) {
 	if c.Points > 0 {
 		t.charges = append(t.charges, points.Charge{Claim: next.ID, User: c.User, Amount: c.Points})
 	}
-	next.Points, next.OrderRef, next.Address = c.Points, c.OrderRef, 0
+	next.Points, next.OrderRef, next.Payment, next.Address = c.Points, c.OrderRef, c.Payment, 0
 	if !c.Shown && c.Address != 0 { // a claim whose code was shown keeps its own place for good
 		next.Address = c.Address
 		t.places[c.Coupon] = append(t.places[c.Coupon], stock.Place{Address: c.Address, Claim: next.ID})

@@ -24,13 +24,17 @@ const (
 	ReasonByShop  = "by_shop"  // the shop cancelled it
 
 	ReasonRolledBack = "rolled_back" // the order that took this use of a shared code was rolled back
+	ReasonLapsed     = "lapsed"      // the reservation that took this use of a shared code ran out
 )
 
 // Move is what should become of a claim. The zero Move leaves it as it is.
 type Move struct {
 	To        Status
+	Event     string    // what happens, if the statuses do not tell: EventReserved, EventReleased, EventLapsed or EventExtended
 	OrderRef  string    // the shop's order on whose behalf it moves
-	Until     time.Time // the new end of a hold
+	Until     time.Time // the new end of a hold, of a reservation or of the validity
+	Takings   Takings   // of a payment or a redemption
+	By        string    // the key that a reservation or a redemption belongs to
 	Successor int64     // the claim that takes its place
 }
 
@@ -115,13 +119,16 @@ func (t *transition) tick(id int64) time.Time {
 
 // move changes c, and notes all that follows from that.
 func (t *transition) move(c *Claim, m Move, cause Cause) {
-	from := c.Status
-	t.events = append(t.events, cause.eventsOf(c, m, t.tick(c.ID))...)
+	from, event := c.Status, cause.eventOf(c, m, t.tick(c.ID))
+	if event.Event != "" {
+		t.events = append(t.events, event)
+	}
 	c.apply(m, t.now())
 	t.moved[c.ID] = *c
 	t.changes = append(t.changes, ClaimChange{
 		ID: c.ID, Coupon: c.Coupon, User: c.User, From: from, Status: c.Status, Reason: c.Reason,
 		ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, OrderRef: cmp.Or(m.OrderRef, c.OrderRef),
+		Event: m.Event, Until: event.Until, Takings: event.Takings,
 	})
 	if c.refundable() {
 		t.refunds = append(t.refunds, points.Charge{Claim: c.ID, User: c.User, Amount: c.Points})
@@ -134,24 +141,45 @@ func (t *transition) move(c *Claim, m Move, cause Cause) {
 func (c *Claim) refundable() bool { return c.Status.Over() && c.Points > 0 }
 
 func (c *Claim) apply(m Move, now time.Time) {
-	switch {
-	case m.To == Held:
-		c.ExtendedFrom = cmp.Or(c.ExtendedFrom, c.ExpiresAt)
-	case m.To == Confirmed && c.Status == Redeemed:
-		c.RedeemedAt, c.RedeemedFor = time.Time{}, ""
-	case m.To == Confirmed:
-		c.ConfirmedAt, c.OrderRef = now, m.OrderRef
-	case m.To == Redeemed:
-		c.RedeemedAt, c.RedeemedFor = now, m.OrderRef
-	case m.To == Cancelled && c.Status == Redeemed:
-		c.EndedAt, c.Reason, c.HasUnit, c.OrderRef = now, ReasonRolledBack, c.Shown, m.OrderRef
-		c.RedeemedAt, c.RedeemedFor = time.Time{}, ""
-	case m.To == Cancelled:
-		c.EndedAt, c.Reason, c.HasUnit, c.OrderRef = now, ReasonByShop, c.Shown, cmp.Or(c.OrderRef, m.OrderRef)
-	case m.To == Expired:
-		c.EndedAt, c.Reason, c.HasUnit = now, ReasonNotPaid, false
+	if m.Event == EventExtended {
+		c.ValidUntil, c.extendedUntil = m.Until, m.Until
+		return
 	}
-	c.Status, c.ExpiresAt = m.To, m.Until
+	c.ReservedFor, c.ReservedUntil, c.lapsed, c.CheckoutBy = "", time.Time{}, reservation{}, m.By
+	switch {
+	case m.To.Over():
+		c.end(m, now)
+	case m.To == Held:
+		c.ExtendedFrom, c.ExpiresAt = cmp.Or(c.ExtendedFrom, c.ExpiresAt), m.Until
+	case m.Event == EventReserved:
+		c.ReservedFor, c.ReservedUntil = m.OrderRef, m.Until
+	case m.To == Redeemed:
+		c.RedeemedAt, c.RedeemedFor, c.Redemption = now, m.OrderRef, m.Takings
+	case m.To == Confirmed && c.Status == Held:
+		c.ConfirmedAt, c.OrderRef, c.Payment = now, m.OrderRef, m.Takings
+	}
+	c.Status = m.To
+	if c.Status != Held {
+		c.ExpiresAt = time.Time{}
+	}
+	if c.Status != Redeemed {
+		c.RedeemedAt, c.RedeemedFor, c.Redemption = time.Time{}, "", Takings{}
+	}
+}
+
+// end applies a move that makes a claim over.
+func (c *Claim) end(m Move, now time.Time) {
+	c.EndedAt, c.HasUnit, c.Payment = now, c.Shown && m.To == Cancelled, Takings{}
+	switch {
+	case m.Event == EventLapsed:
+		c.Reason = ReasonLapsed
+	case m.To == Expired:
+		c.Reason = ReasonNotPaid
+	case m.Event == EventReleased, c.Status == Redeemed:
+		c.Reason, c.OrderRef = ReasonRolledBack, m.OrderRef
+	default:
+		c.Reason, c.OrderRef = ReasonByShop, cmp.Or(c.OrderRef, m.OrderRef)
+	}
 	if !c.HasUnit { // a shared code is shown only while the claim stands
 		c.HideCode()
 	}
@@ -199,10 +227,14 @@ func update(ctx context.Context, tx pgx.Tx, claims map[int64]Claim) error {
 	_, err := tx.Exec(ctx, `
 		UPDATE claims c SET status = n.status, holds = n.holds, shown = n.shown, points = nullif(n.points, 0), address = nullif(n.address, 0),
 			reason = nullif(n.reason, ''), order_ref = nullif(n.order_ref, ''), redeemed_for = nullif(n.redeemed_for, ''),
-			expires_at = n.expires_at, extended_from = n.extended_from, confirmed_at = n.confirmed_at, redeemed_at = n.redeemed_at, ended_at = n.ended_at
+			expires_at = n.expires_at, extended_from = n.extended_from, confirmed_at = n.confirmed_at, redeemed_at = n.redeemed_at, ended_at = n.ended_at,
+			reserved_for = nullif(n.reserved_for, ''), reserved_until = n.reserved_until, checkout_by = nullif(n.checkout_by, ''),
+			payment = n.payment, redemption = n.redemption, extended_until = coalesce(n.extended_until, c.extended_until)
 		FROM unnest($1::bigint[], $2::text[], $3::boolean[], $4::boolean[], $5::bigint[], $6::bigint[], $7::text[], $8::text[], $9::text[],
-			$10::timestamptz[], $11::timestamptz[], $12::timestamptz[], $13::timestamptz[], $14::timestamptz[])
-			AS n (id, status, holds, shown, points, address, reason, order_ref, redeemed_for, expires_at, extended_from, confirmed_at, redeemed_at, ended_at)
+			$10::timestamptz[], $11::timestamptz[], $12::timestamptz[], $13::timestamptz[], $14::timestamptz[],
+			$15::text[], $16::timestamptz[], $17::text[], $18::jsonb[], $19::jsonb[], $20::timestamptz[])
+			AS n (id, status, holds, shown, points, address, reason, order_ref, redeemed_for, expires_at, extended_from, confirmed_at, redeemed_at, ended_at,
+				reserved_for, reserved_until, checkout_by, payment, redemption, extended_until)
 		WHERE c.id = n.id`,
 		columnOf(rows, func(c *Claim) int64 { return c.ID }),
 		columnOf(rows, func(c *Claim) string { return string(c.Status) }),
@@ -217,7 +249,13 @@ func update(ctx context.Context, tx pgx.Tx, claims map[int64]Claim) error {
 		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.ExtendedFrom) }),
 		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.ConfirmedAt) }),
 		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.RedeemedAt) }),
-		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.EndedAt) }))
+		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.EndedAt) }),
+		columnOf(rows, func(c *Claim) string { return c.ReservedFor }),
+		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.ReservedUntil) }),
+		columnOf(rows, func(c *Claim) string { return c.CheckoutBy }),
+		columnOf(rows, func(c *Claim) []byte { return c.Payment.column() }),
+		columnOf(rows, func(c *Claim) []byte { return c.Redemption.column() }),
+		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.extendedUntil) }))
 	if err != nil {
 		return fmt.Errorf("update claims: %w", err)
 	}

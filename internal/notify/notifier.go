@@ -60,7 +60,7 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 			if c.Status == ledger.Rejected {
 				rejected = append(rejected, c.ID)
 			}
-			if c.Status == ledger.Rejected && c.Reason != ledger.ReasonSpoilt && c.Reason != ledger.ReasonRepeated || c.Status == ledger.Expired {
+			if c.Status == ledger.Rejected && c.Reason != ledger.ReasonSpoilt && c.Reason != ledger.ReasonRepeated || c.Reason == ledger.ReasonNotPaid {
 				notices = append(notices, Notice{User: c.User, Kind: c.Status.EventType(), Coupon: c.Coupon, Claim: c.ID, Text: explain(c, nameOf(c.Coupon))})
 			}
 		}

@@ -167,7 +167,7 @@ func (it *Item) readClaims(r *wire.Reader) error {
 	for _, span := range it.Spans {
 		for unit := span.First; unit <= span.Last() && r.Err() == nil; unit++ {
 			c := QueuedClaim{readTicket(r), unit}
-			if !storable(c.User) || !storable(c.Order) {
+			if !storable(c.User) || !storable(c.Order) || !storable(c.Checkout.By+c.Checkout.Currency+c.Checkout.Store) {
 				return errors.New("a user id or an order is not text")
 			}
 			it.Claims = append(it.Claims, c)

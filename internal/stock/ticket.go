@@ -8,12 +8,21 @@ import (
 
 // Ticket asks for one unit. The script reads only Flags, ID and Key, and copies a winning ticket into the queue whole.
 type Ticket struct {
-	Flags   Flags
-	ID      int64  // the id that the claim gets if the ticket wins
-	Key     string // from DigestKey or OrderKey
-	User    string
-	Address int64  // a hash; zero unless the coupon caps addresses
-	Order   string // if set, the claim is redeemed for this order as it is recorded
+	Flags    Flags
+	ID       int64  // the id that the claim gets if the ticket wins
+	Key      string // from DigestKey or OrderKey
+	User     string
+	Address  int64  // a hash; zero unless the coupon caps addresses
+	Order    string // if set, the claim is redeemed for this order as it is recorded
+	Checkout Checkout
+}
+
+// Checkout is what else the ledger must know in order to record a claim for an order.
+type Checkout struct {
+	ReserveSeconds  int64  // if it is not zero, the claim is only reserved for the order
+	By              string // the name of the key that asks; empty for the shop's backend
+	Amount          int64
+	Currency, Store string
 }
 
 // Flags say how a ticket differs from a shopper's own claim.
@@ -26,6 +35,8 @@ const (
 	Paid                        // it needs no payment
 	Unpaid                      // it needs payment, even if the coupon no longer asks for any
 	Recovered                   // the ledger had it once and lost it, so it is recorded even if its user lacks the points
+
+	withCheckout // the encoded ticket ends with a Checkout
 )
 
 // Has reports whether a flag is set.
@@ -47,14 +58,31 @@ func DigestKey(key string) string {
 func OrderKey(ref string) string { return DigestKey("\x00" + ref) }
 
 func (t *Ticket) appendTo(b []byte) []byte {
-	b = append(b, byte(t.Flags))
+	flags := t.Flags
+	if t.Checkout != (Checkout{}) {
+		flags |= withCheckout
+	}
+	b = append(b, byte(flags))
 	b = wire.AppendInt(b, 8, t.ID)
 	b = wire.AppendString(b, 1, t.Key)
 	b = wire.AppendString(b, 1, t.User)
 	b = wire.AppendInt(b, 8, t.Address)
-	return wire.AppendString(b, 1, t.Order)
+	b = wire.AppendString(b, 1, t.Order)
+	if !flags.Has(withCheckout) {
+		return b
+	}
+	b = wire.AppendInt(b, 4, t.Checkout.ReserveSeconds)
+	b = wire.AppendString(b, 2, t.Checkout.By)
+	b = wire.AppendInt(b, 8, t.Checkout.Amount)
+	b = wire.AppendString(b, 1, t.Checkout.Currency)
+	return wire.AppendString(b, 2, t.Checkout.Store)
 }
 
 func readTicket(r *wire.Reader) Ticket {
-	return Ticket{Flags: Flags(r.Byte()), ID: r.Int(8), Key: r.Text(1), User: r.Text(1), Address: r.Int(8), Order: r.Text(1)}
+	t := Ticket{Flags: Flags(r.Byte()), ID: r.Int(8), Key: r.Text(1), User: r.Text(1), Address: r.Int(8), Order: r.Text(1)}
+	if t.Flags.Has(withCheckout) {
+		t.Flags &^= withCheckout
+		t.Checkout = Checkout{ReserveSeconds: r.Int(4), By: r.Text(2), Amount: r.Int(8), Currency: r.Text(1), Store: r.Text(2)}
+	}
+	return t
 }

@@ -173,6 +173,9 @@ func (c *couponRecovery) setAside(ctx context.Context, tx pgx.Tx) (err error) {
 	if c.Unpaid, err = ledger.DoubtHolds(ctx, tx, c.Coupon, paymentGrace); err != nil {
 		return err
 	}
+	if err := ledger.KeepReservations(ctx, tx, c.Coupon, paymentGrace); err != nil {
+		return err
+	}
 	ops, err := oplog.Lock(ctx, tx, c.Coupon)
 	if err != nil {
 		return err

@@ -14,13 +14,16 @@ func (a *api) orderRoutes() {
 	route(a, service, op("cancel-claim", "POST /v1/claims/{claim}/cancel", "Cancel a claim and refund its points"), a.cancelClaim)
 	route(a, service, op("extend-claim", "POST /v1/claims/{claim}/extend", "Give a held claim more time"), a.extendClaim)
 	route(a, service, op("check-code", "POST /v1/codes/check", "Find the claim that has a code"), a.checkCode)
+	route(a, service, op("reserve-code", "POST /v1/codes/reserve", "Keep a code for an order while it is paid"), a.reserveCode)
 	route(a, service, op("redeem-code", "POST /v1/codes/redeem", "Use a code for an order"), a.redeemCode)
-	route(a, service, op("roll-back-code", "POST /v1/codes/rollback", "Undo an order's use of a code"), a.rollBackCode)
+	route(a, service, op("roll-back-code", "POST /v1/codes/rollback", "Undo an order's redemption or reservation of a code"), a.rollBackCode)
 	a.userRoutes()
 
-	// A shared code can be checked for a user who has no claim of it.
+	// A shared code can be checked for a user who has no claim of it, and a till is not told the user.
 	voucher := a.huma.OpenAPI().Components.Schemas.SchemaFromRef(schemaOf[order.Voucher](a).Ref)
-	voucher.Required = slices.DeleteFunc(voucher.Required, func(name string) bool { return name == "id" || name == "status" || name == "claimed_at" })
+	voucher.Required = slices.DeleteFunc(voucher.Required, func(name string) bool {
+		return slices.Contains([]string{"id", "user_id", "status", "claimed_at"}, name)
+	})
 }
 
 func (a *api) getClaim(ctx context.Context, in *claimPath) (*reply[ledger.Claim], error) {
@@ -31,16 +34,52 @@ func (a *api) getClaim(ctx context.Context, in *claimPath) (*reply[ledger.Claim]
 	return answer(a.Orders.Get(ctx, id))
 }
 
-// orderInput is the input of a route that takes a claim and, optionally, a body.
-type orderInput struct {
+// ClaimOrder names the order that pays for a claim or cancels it.
+type ClaimOrder struct {
+	Ref  string `json:"order_ref,omitempty" doc:"The shop's order."`
+	User string `json:"user_id,omitempty" doc:"If given, another user's claim is not found."`
+}
+
+// Taken is what the shop may report with a payment or a redemption.
+type Taken struct {
+	Amount   *int64 `json:"amount,omitempty" doc:"What the shop took for the order, in minor units such as cents. It needs currency."`
+	Currency string `json:"currency,omitempty" doc:"Three letters, such as EUR."`
+	Store    string `json:"store,omitempty" doc:"Where, in at most 64 characters of the shop's own choice."`
+}
+
+func (t Taken) takings() (ledger.Takings, error) {
+	return ledger.NewTakings(t.Amount, t.Currency, t.Store)
+}
+
+type payInput struct {
 	Claim string `path:"claim" doc:"The claim's id."`
 	Body  *struct {
-		Ref  string `json:"order_ref,omitempty" doc:"The shop's order."`
-		User string `json:"user_id,omitempty" doc:"If given, another user's claim is not found."`
+		ClaimOrder
+		Taken
 	}
 }
 
-func (in *orderInput) carryOut(ctx context.Context, change func(context.Context, int64, order.Order) (ledger.Claim, error)) (*reply[ledger.Claim], error) {
+func (a *api) payClaim(ctx context.Context, in *payInput) (*reply[ledger.Claim], error) {
+	id, err := parseID("claim", in.Claim)
+	if err != nil {
+		return nil, err
+	}
+	var o order.Order
+	if in.Body != nil {
+		o = order.Order{Ref: in.Body.Ref, User: in.Body.User}
+		if o.Takings, err = in.Body.takings(); err != nil {
+			return nil, err
+		}
+	}
+	return answer(a.Orders.Pay(ctx, id, o))
+}
+
+type cancelInput struct {
+	Claim string `path:"claim" doc:"The claim's id."`
+	Body  *ClaimOrder
+}
+
+func (a *api) cancelClaim(ctx context.Context, in *cancelInput) (*reply[ledger.Claim], error) {
 	id, err := parseID("claim", in.Claim)
 	if err != nil {
 		return nil, err
@@ -49,15 +88,7 @@ func (in *orderInput) carryOut(ctx context.Context, change func(context.Context,
 	if in.Body != nil {
 		o = order.Order{Ref: in.Body.Ref, User: in.Body.User}
 	}
-	return answer(change(ctx, id, o))
-}
-
-func (a *api) payClaim(ctx context.Context, in *orderInput) (*reply[ledger.Claim], error) {
-	return in.carryOut(ctx, a.Orders.Pay)
-}
-
-func (a *api) cancelClaim(ctx context.Context, in *orderInput) (*reply[ledger.Claim], error) {
-	return in.carryOut(ctx, a.Orders.Cancel)
+	return answer(a.Orders.Cancel(ctx, id, o))
 }
 
 type extendInput struct {
@@ -92,26 +123,62 @@ func (t TypedCode) atCheckout(ctx context.Context, o order.Order, do func(contex
 	return answer(do(ctx, t.Code, o))
 }
 
-type checkInput struct{ Body TypedCode }
-
-func (a *api) checkCode(ctx context.Context, in *checkInput) (*reply[order.Voucher], error) {
-	return in.Body.atCheckout(ctx, order.Order{}, a.Orders.Check)
-}
-
-type checkoutInput struct {
-	Repeatable
+type checkInput struct {
 	Body struct {
 		TypedCode
-		Ref string `json:"order_ref" doc:"The shop's order. A repeat with the same one changes nothing."`
+		Ref string `json:"order_ref,omitempty" doc:"If given, the answer says whether this order could use the code."`
 	}
 }
 
-func (in *checkoutInput) order() order.Order { return order.Order{Ref: in.Body.Ref, Key: in.Key} }
-
-func (a *api) redeemCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
-	return in.Body.atCheckout(ctx, in.order(), a.Orders.Redeem)
+func (a *api) checkCode(ctx context.Context, in *checkInput) (*reply[order.Voucher], error) {
+	return in.Body.atCheckout(ctx, order.Order{Ref: in.Body.Ref}, a.Orders.Check)
 }
 
-func (a *api) rollBackCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
-	return in.Body.atCheckout(ctx, in.order(), a.Orders.RollBack)
+type reserveInput struct {
+	Body struct {
+		TypedCode
+		Ref     string `json:"order_ref" doc:"The shop's order. A repeat with the same one extends the reservation."`
+		Seconds *int64 `json:"seconds,omitempty" doc:"The reservation lasts at least this long from now: 900 by default, and at most a week."`
+	}
+}
+
+func (a *api) reserveCode(ctx context.Context, in *reserveInput) (*reply[order.Voucher], error) {
+	seconds := int64(order.DefaultReservation)
+	if in.Body.Seconds != nil {
+		seconds = *in.Body.Seconds
+	}
+	return in.Body.atCheckout(ctx, order.Order{Ref: in.Body.Ref}, func(ctx context.Context, typed string, o order.Order) (order.Voucher, error) {
+		return a.Orders.Reserve(ctx, typed, o, seconds)
+	})
+}
+
+// OrderedCode is a code with the order that uses it.
+type OrderedCode struct {
+	TypedCode
+	Ref string `json:"order_ref" doc:"The shop's order. A repeat with the same one changes nothing."`
+}
+
+type redeemInput struct {
+	Repeatable
+	Body struct {
+		OrderedCode
+		Taken
+	}
+}
+
+func (a *api) redeemCode(ctx context.Context, in *redeemInput) (*reply[order.Voucher], error) {
+	takings, err := in.Body.takings()
+	if err != nil {
+		return nil, err
+	}
+	return in.Body.atCheckout(ctx, order.Order{Ref: in.Body.Ref, Key: in.Key, Takings: takings}, a.Orders.Redeem)
+}
+
+type rollBackInput struct {
+	Repeatable
+	Body OrderedCode
+}
+
+func (a *api) rollBackCode(ctx context.Context, in *rollBackInput) (*reply[order.Voucher], error) {
+	return in.Body.atCheckout(ctx, order.Order{Ref: in.Body.Ref, Key: in.Key}, a.Orders.RollBack)
 }

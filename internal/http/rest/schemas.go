@@ -124,6 +124,7 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[support.Found]():                "SupportFound",
 	reflect.TypeFor[support.Shopper]():              "SupportShopper",
 	reflect.TypeFor[ledger.Event]():                 "LedgerEvent",
+	reflect.TypeFor[ledger.Takings]():               "Takings",
 	reflect.TypeFor[caseBody]():                     "SupportReason",
 	reflect.TypeFor[problem.Warning]():              "Warning",
 	reflect.TypeFor[problem.Values]():               "ProblemValues",

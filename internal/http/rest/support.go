@@ -2,6 +2,7 @@ package rest
 
 import (
 	"context"
+	"time"
 
 	"doorbuster/internal/admin/support"
 	"doorbuster/internal/ledger/points"
@@ -15,6 +16,8 @@ func (a *api) supportRoutes() {
 	route(a, helper, creatingOnce[support.Case](a, op("replace-claim", "POST "+one+"/replace", "Cancel a claim and give its user another unit")), a.replaceClaim)
 	route(a, helper, op("cancel-case", "POST "+one+"/cancel", "Cancel a claim and refund its points"), a.cancelCase)
 	route(a, helper, op("roll-back-case", "POST "+one+"/rollback", "Undo the use of a claim's code"), a.rollBackCase)
+	route(a, helper, op("release-case", "POST "+one+"/release", "End the reservation of a claim's code"), a.releaseCase)
+	route(a, helper, op("extend-case", "POST "+one+"/extend", "Let a claim's code work for longer"), a.extendCase)
 	route(a, helper, op("give-points", "POST /v1/admin/users/{user}/points", "Credit or debit a user's points"), a.givePoints)
 }
 
@@ -66,7 +69,7 @@ type caseInput struct {
 
 type caseBody struct {
 	Why
-	Ref string `json:"order_ref,omitempty" doc:"If given, a claim that another order has paid for, or for a rollback redeemed, is left alone."`
+	Ref string `json:"order_ref,omitempty" doc:"If given, a claim that another order has paid for, redeemed (for a rollback) or reserved (for a release) is left alone."`
 }
 
 func (in *caseInput) request(ctx context.Context) support.Request {
@@ -97,6 +100,27 @@ func (a *api) cancelCase(ctx context.Context, in *caseInput) (*reply[support.Cas
 
 func (a *api) rollBackCase(ctx context.Context, in *caseInput) (*reply[support.Case], error) {
 	return in.carryOut(ctx, a.Desk.RollBack)
+}
+
+func (a *api) releaseCase(ctx context.Context, in *caseInput) (*reply[support.Case], error) {
+	return in.carryOut(ctx, a.Desk.Release)
+}
+
+type extendCaseInput struct {
+	Repeatable
+	Claim string `path:"claim" doc:"The claim's id."`
+	Body  struct {
+		Why
+		ValidUntil time.Time `json:"valid_until" doc:"Later than the code works now, and no later than its own last day."`
+	}
+}
+
+func (a *api) extendCase(ctx context.Context, in *extendCaseInput) (*reply[support.Case], error) {
+	id, err := parseID("claim", in.Claim)
+	if err != nil {
+		return nil, err
+	}
+	return answer(a.Desk.Extend(ctx, in.Body.request(ctx, in.Repeatable), id, in.Body.ValidUntil))
 }
 
 type givePointsInput struct {

@@ -29,6 +29,7 @@ const (
 	InsufficientPoints Reason = "insufficient_points"
 	AlreadyExists      Reason = "already_exists"
 	AlreadyRedeemed    Reason = "already_redeemed"
+	Reserved           Reason = "reserved"
 	Expired            Reason = "expired"
 	WrongState         Reason = "wrong_state"
 	RefReused          Reason = "ref_reused"

@@ -14,11 +14,14 @@ import (
 )
 
 const (
-	claimExtended   = "claim.extended"
-	claimRolledBack = "claim.rolled_back"
-	stockLow        = "stock.low"
-	stockSoldOut    = "stock.sold_out"
-	stockSetAside   = "stock.set_aside"
+	claimExtended    = "claim.extended"
+	claimRolledBack  = "claim.rolled_back"
+	claimReserved    = "claim.reserved"
+	claimReleased    = "claim.released"
+	claimValidLonger = "claim.validity_extended"
+	stockLow         = "stock.low"
+	stockSoldOut     = "stock.sold_out"
+	stockSetAside    = "stock.set_aside"
 )
 
 // patterns are what a webhook can ask for.
@@ -27,7 +30,7 @@ var patterns = func() []string {
 	for _, status := range ledger.RecordedStatuses() {
 		all = append(all, status.EventType())
 	}
-	return append(all, claimExtended, claimRolledBack, "stock.*", stockLow, stockSoldOut, stockSetAside,
+	return append(all, claimExtended, claimRolledBack, claimReserved, claimReleased, claimValidLonger, "stock.*", stockLow, stockSoldOut, stockSetAside,
 		"entry.*", entry.Won.EventType(), entry.Lost.EventType(), entry.Skipped.EventType())
 }()
 
@@ -63,16 +66,18 @@ type event[T eventData] struct {
 
 // claimData has no field for the code, so none is ever stored or sent.
 type claimData struct {
-	ID         int64         `json:"id,string"`
-	Coupon     string        `json:"coupon_id"`
-	User       string        `json:"user_id"`
-	From       ledger.Status `json:"previous_status"`
-	Status     ledger.Status `json:"status"`
-	Reason     string        `json:"reason,omitzero"`
-	ClaimedAt  time.Time     `json:"claimed_at"`
-	ExpiresAt  time.Time     `json:"expires_at,omitzero"`
-	ValidUntil time.Time     `json:"valid_until,omitzero"`
-	OrderRef   string        `json:"order_ref,omitzero"`
+	ID            int64         `json:"id,string"`
+	Coupon        string        `json:"coupon_id"`
+	User          string        `json:"user_id"`
+	From          ledger.Status `json:"previous_status"`
+	Status        ledger.Status `json:"status"`
+	Reason        string        `json:"reason,omitzero"`
+	ClaimedAt     time.Time     `json:"claimed_at"`
+	ExpiresAt     time.Time     `json:"expires_at,omitzero"`
+	ValidUntil    time.Time     `json:"valid_until,omitzero"`
+	OrderRef      string        `json:"order_ref,omitzero"`
+	ReservedUntil time.Time     `json:"reserved_until,omitzero"`
+	ledger.Takings
 }
 
 type stockData struct {
@@ -84,17 +89,30 @@ type stockData struct {
 
 // claimEvent is named for its place in the feed, so every webhook knows it by one id.
 func claimEvent(row feed.Row, index int, c ledger.ClaimChange, validUntil time.Time) event[claimData] {
-	return event[claimData]{
+	e := event[claimData]{
 		ID: fmt.Sprintf("evt_%d_%d_%d", c.ID, row.Position, index), Type: typeOf(c), Timestamp: row.CreatedAt,
 		Data: claimData{
 			ID: c.ID, Coupon: c.Coupon, User: c.User, From: c.From, Status: c.Status, Reason: c.Reason,
-			ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, ValidUntil: validUntil, OrderRef: c.OrderRef,
+			ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, ValidUntil: validUntil, OrderRef: c.OrderRef, Takings: c.Takings,
 		},
 	}
+	switch c.Event {
+	case ledger.EventReserved:
+		e.Data.ReservedUntil = c.Until
+	case ledger.EventLapsed:
+		e.Data.Reason = ledger.ReasonLapsed
+	}
+	return e
 }
 
 func typeOf(c ledger.ClaimChange) string {
 	switch {
+	case c.Event == ledger.EventReserved:
+		return claimReserved
+	case c.Event == ledger.EventReleased, c.Event == ledger.EventLapsed:
+		return claimReleased
+	case c.Event == ledger.EventExtended:
+		return claimValidLonger
 	case c.From == ledger.Held && c.Status == ledger.Held:
 		return claimExtended
 	case c.From == ledger.Redeemed:

@@ -36,12 +36,13 @@ const (
 
 // Allocation asks for one unit of a coupon.
 type Allocation struct {
-	Coupon string
-	User   string // who gets the unit
-	Key    string // the idempotency key, if any
-	Flags  stock.Flags
-	ID     int64  // the claim's id, if the caller has chosen one
-	Order  string // if set, the claim is redeemed for this order as it is recorded
+	Coupon   string
+	User     string // who gets the unit
+	Key      string // the idempotency key, if any
+	Flags    stock.Flags
+	ID       int64  // the claim's id, if the caller has chosen one
+	Order    string // if set, the claim is redeemed for this order as it is recorded
+	Checkout stock.Checkout
 
 	Address  int64  // the hash under which an entry's claim counts toward per_ip_limit
 	Proposed func() // if set, it is called each time the script has taken a unit, before the ledger has decided
@@ -191,7 +192,7 @@ func (a *Allocator) attempt(ctx context.Context, r *request) (Result, error) {
 // propose puts a request through the gate and the script. Each attempt gets a new claim id, unless the caller has chosen one. A
 // request that the gate refuses still goes to the script, to look for a claim that it repeats.
 func (a *Allocator) propose(ctx context.Context, r *request, offer *stock.Offer) (answer stock.Answer, pass gate.Pass, err error) {
-	t := stock.Ticket{Flags: r.Flags, ID: r.ID, Key: r.digest, User: r.User, Order: r.Order}
+	t := stock.Ticket{Flags: r.Flags, ID: r.ID, Key: r.digest, User: r.User, Order: r.Order, Checkout: r.Checkout}
 	if t.ID == 0 {
 		t.ID, err = a.IDs.Next()
 	}

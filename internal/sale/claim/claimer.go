@@ -18,9 +18,10 @@ import (
 // Request is a request for a claim, sent by a shopper or by the shop's backend on the shopper's behalf.
 type Request struct {
 	gate.Visitor
-	Coupon string
-	Key    string // the idempotency key, if any
-	Order  string // if set, the claim is redeemed for this order, and is never returned as pending
+	Coupon   string
+	Key      string // the idempotency key, if any
+	Order    string // if set, the claim is redeemed for this order, and is never returned as pending
+	Checkout stock.Checkout
 }
 
 // Claimer admits requests by a coupon's rules, and has units allocated to them.
@@ -41,7 +42,7 @@ func (c *Claimer) Claim(ctx context.Context, r Request) (Result, error) {
 		}
 		return c.Gate.Admit(ctx, gate.Attempt{Visitor: r.Visitor, Offer: offer, Claim: id, Keyless: r.Key == "" && r.Order == ""}), nil
 	}
-	allocation := Allocation{Coupon: r.Coupon, User: r.User, Key: r.Key, Order: r.Order}
+	allocation := Allocation{Coupon: r.Coupon, User: r.User, Key: r.Key, Order: r.Order, Checkout: r.Checkout}
 	return c.Allocator.allocate(ctx, &request{Allocation: allocation, shopper: r.Order == "", admit: admit})
 }
 

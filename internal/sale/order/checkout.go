@@ -13,6 +13,12 @@ import (
 	"doorbuster/internal/store/once"
 )
 
+// How long a reservation lasts, in seconds.
+const (
+	DefaultReservation = 15 * 60
+	maxReservation     = 7 * 24 * 60 * 60
+)
+
 // errNoCode is one answer for a code that is unknown, unclaimed or another
 // user's, so that guessing teaches nothing.
 var errNoCode = problem.New(problem.NotFound, "this code is not valid; check it for typing mistakes")
@@ -20,8 +26,9 @@ var errNoCode = problem.New(problem.NotFound, "this code is not valid; check it 
 // Voucher is a claim as a checkout sees it. For a shared code of which the user has no claim, it lacks the claim's id.
 type Voucher struct {
 	ledger.Claim
-	Offer      Offer `json:"coupon"`
-	Redeemable bool  `json:"redeemable" doc:"Whether a new order could redeem it now."`
+	Offer      Offer          `json:"coupon"`
+	Redeemable bool           `json:"redeemable" doc:"From check and reserve, whether the order could redeem it now. Otherwise, whether a new order could."`
+	Refusal    problem.Reason `json:"refusal,omitzero" doc:"From check, the reason with which redeem would refuse."`
 }
 
 // Offer is what a checkout needs to know of a coupon.
@@ -36,9 +43,27 @@ func offerOf(c *coupon.Coupon) Offer {
 	return Offer{ID: c.ID, Name: c.Name, Metadata: c.Metadata, ValidUntil: c.ValidUntil}
 }
 
-// Check returns the claim that has a code, as somebody typed it.
+// Check returns the claim that has a code, as somebody typed it, and says whether the order could use it.
 func (p *Processor) Check(ctx context.Context, typed string, o Order) (Voucher, error) {
-	return p.atCheckout(ctx, typed, o, step{shared: sharedUse.check})
+	v, err := p.atCheckout(ctx, typed, o, step{shared: sharedUse.check})
+	if v.ID != 0 {
+		v = o.judged(v)
+	}
+	return o.shown(v), err
+}
+
+// Reserve keeps a code for an order, for at least that many seconds from now.
+func (p *Processor) Reserve(ctx context.Context, typed string, o Order, seconds int64) (Voucher, error) {
+	if err := points.CheckRef("order_ref", o.Ref); err != nil {
+		return Voucher{}, err
+	}
+	if seconds < 1 || seconds > maxReservation {
+		return Voucher{}, problem.New(problem.Invalid, "{seconds} must be from 1 to %d, which is a week", maxReservation)
+	}
+	rule := o.reserve(time.Duration(seconds) * time.Second)
+	shared := func(u sharedUse, ctx context.Context) (Voucher, error) { return u.use(ctx, rule, seconds) }
+	v, err := p.atCheckout(ctx, typed, o, step{"reserve", rule, shared})
+	return o.shown(o.judged(v)), err
 }
 
 // Redeem uses a code for an order.
@@ -47,22 +72,25 @@ func (p *Processor) Redeem(ctx context.Context, typed string, o Order) (Voucher,
 		return Voucher{}, err
 	}
 	v, err := p.atCheckout(ctx, typed, o, step{"redeem", o.redeem, sharedUse.redeem})
-	if err == nil && !o.hasRedeemed(v.Claim) {
+	if err != nil {
+		return Voucher{}, err
+	}
+	if !o.hasRedeemed(v.Claim) || !o.owns(v.Claim) {
 		return Voucher{}, errRolledBackSince
 	}
-	return v, err
+	return o.shown(v), o.requireTakings(v.Redemption)
 }
 
-// RollBack undoes an order's use of a code, so that it can be used again.
+// RollBack undoes an order's redemption or reservation of a code, so that the code can be used again.
 func (p *Processor) RollBack(ctx context.Context, typed string, o Order) (Voucher, error) {
 	if err := points.CheckRef("order_ref", o.Ref); err != nil {
 		return Voucher{}, err
 	}
 	v, err := p.atCheckout(ctx, typed, o, step{"roll back", o.rollBack, sharedUse.rollBack})
-	if err == nil && o.hasRedeemed(v.Claim) {
+	if err == nil && o.has(v.Claim) {
 		return Voucher{}, errRedeemedSince
 	}
-	return v, err
+	return o.shown(v), err
 }
 
 // step is what a checkout does with a code.
@@ -75,6 +103,9 @@ type step struct {
 // request identifies a call by its idempotency key, its step, its order and subject, which is the claim or shared code that was
 // matched. One key can therefore serve for all the codes of an order, and for their rollbacks.
 func (s step) request(o Order, subject string) once.Request {
+	if o.Till {
+		return once.For(o.Key, s.name, o.Ref, subject, o.Cause.Actor)
+	}
 	return once.For(o.Key, s.name, o.Ref, subject)
 }
 
@@ -118,6 +149,28 @@ func (p *Processor) useShared(ctx context.Context, id string, o Order, s step) (
 		return Voucher{}, err
 	}
 	return s.shared(sharedUse{p, o, c, s.request(o, c.Code)}, ctx)
+}
+
+// judged returns a voucher that says whether the order could use it.
+func (o Order) judged(v Voucher) Voucher {
+	err := o.mayUse(v.Claim, time.Now())
+	v.Redeemable, v.Refusal = err == nil, problem.ReasonOf(err)
+	return v
+}
+
+// shown returns what the caller may see of a voucher. A till learns nothing of the user, of a card's details or of other orders.
+func (o Order) shown(v Voucher) Voucher {
+	if !o.Till {
+		return v
+	}
+	c := v.Claim
+	v.Claim = ledger.Claim{
+		ID: c.ID, Coupon: c.Coupon, Code: c.Code, Status: c.Status, ValidUntil: c.ValidUntil, RedeemedAt: c.RedeemedAt, ReservedUntil: c.ReservedUntil,
+	}
+	if o.has(c) && o.owns(c) {
+		v.ReservedFor, v.RedeemedFor, v.Redemption = c.ReservedFor, c.RedeemedFor, c.Redemption
+	}
+	return v
 }
 
 func voucher(c *coupon.Coupon, claim ledger.Claim) Voucher {

@@ -31,25 +31,34 @@ var expired = promauto.NewCounter(prometheus.CounterOpts{
 	Name: "doorbuster_expired_holds_total", Help: "Holds that the worker ended because nobody paid in time.",
 })
 
-// Expirer ends the holds that have run out. It knows only what is in the
+// Expirer ends the holds, or the reservations, that have run out. It knows only what is in the
 // ledger, so no restart or loss of Redis can make it miss one. Any number may run.
 //
 // A hold whose layout or balance is locked holds up no other. The expirer passes over the holds that need such a lock until it has
 // expired all the rest. It then waits a moment for one of those locks, and begins again.
 type Expirer struct {
+	deadline  ledger.Deadline
 	db        *pgxpool.Pool
 	publisher publisher
 	busy      []ledger.Lock // the locks whose holds are being passed over
 }
 
-// NewExpirer returns an expirer.
+// NewExpirer returns an expirer of holds.
 func NewExpirer(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Expirer {
-	return &Expirer{db: db, publisher: newPublisher(store.PartOf(db, poolPart), rdb, log)}
+	return &Expirer{deadline: ledger.Holds, db: db, publisher: newPublisher(store.PartOf(db, poolPart), rdb, log)}
+}
+
+// NewLapser returns an expirer of reservations. They end without it, but it returns the uses of shared codes that they took, and
+// announces each lapse.
+func NewLapser(db *pgxpool.Pool, rdb *store.Redis, log *slog.Logger) *Expirer {
+	e := NewExpirer(db, rdb, log)
+	e.deadline = ledger.Reservations
+	return e
 }
 
 // Pass expires one batch of holds, and reports whether more may be due.
 func (e *Expirer) Pass(ctx context.Context) (more bool, err error) {
-	wait, err := ledger.UntilNextExpiry(ctx, e.db, ExpireEvery)
+	wait, err := e.deadline.UntilNext(ctx, e.db, ExpireEvery)
 	if err != nil || wait == ExpireEvery {
 		return false, err
 	}
@@ -61,15 +70,17 @@ func (e *Expirer) Pass(ctx context.Context) (more bool, err error) {
 	if len(e.busy) > 0 {
 		return true, e.awaitOne(ctx)
 	}
-	wait, err = ledger.UntilNextExpiry(ctx, e.db, ExpireEvery)
+	wait, err = e.deadline.UntilNext(ctx, e.db, ExpireEvery)
 	return wait < ExpireEvery && loop.Sleep(ctx, expireRest), err
 }
 
 // expire expires one batch of holds, and returns how many it looked at.
 func (e *Expirer) expire(ctx context.Context, await ledger.Lock) (found int, err error) {
-	done, err := ledger.ExpireDue(ctx, e.db, expireStep, e.busy, await)
+	done, err := e.deadline.ExpireDue(ctx, e.db, expireStep, e.busy, await)
 	e.busy = append(e.busy, done.Busy...)
-	expired.Add(float64(done.Moved))
+	if e.deadline == ledger.Holds {
+		expired.Add(float64(done.Moved))
+	}
 	for _, published := range e.publisher.begin(done.Effect) {
 		published.wait(ctx)
 	}

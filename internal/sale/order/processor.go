@@ -1,5 +1,5 @@
 // Package order finishes what a claim starts: paying for a hold, extending or
-// cancelling it, its expiry, and redeeming a code at checkout.
+// cancelling it, its expiry, and reserving and redeeming a code at checkout.
 //
 // Requests that arrive together share a transaction, in which each is judged on its locked claim. So if two requests race, one is
 // carried out and the other is judged by the result. Every request is safe to repeat, and works on a claim that is still queued.
@@ -42,9 +42,11 @@ const (
 // Order is the shop's order on whose behalf its backend calls. Any field may be empty.
 type Order struct {
 	Ref     string
-	User    string     // if set, another user's claim is not found
-	Address netip.Addr // the user's, for a shared code's per_ip_limit
-	Key     string     // the idempotency key of a redeem or a rollback
+	User    string         // if set, another user's claim is not found
+	Address netip.Addr     // the user's, for a shared code's per_ip_limit
+	Key     string         // the idempotency key of a redeem or a rollback
+	Takings ledger.Takings // of a payment or a redemption
+	Till    bool           // Cause.Actor is a till, which may not touch or see what others have done
 	Cause   ledger.Cause
 }
 
@@ -83,13 +85,14 @@ type Processor struct {
 	ofUser  *gather.Loader[ledger.UserCoupon, []ledger.Claim]
 	ofOrder *gather.Loader[string, []ledger.Claim]
 	matches *gather.Loader[string, ledger.CodeMatch]
-	settled *gather.Loader[string, struct{}] // by coupon
+	settled *gather.Loader[string, struct{}]         // by coupon
+	lapsed  *gather.Queues[string, string, struct{}] // by coupon
 }
 
 // NewProcessor returns a processor.
 func NewProcessor(config Config) *Processor {
 	db := store.PartOf(config.DB, poolPart)
-	return &Processor{
+	p := &Processor{
 		Config: config, db: db, mover: newMover(db, newPublisher(db, config.Redis, config.Log)),
 		begun: gather.New(lookUpTimeout, func(ctx context.Context, requests []once.Request) ([]time.Time, error) {
 			return once.Begin(ctx, db, requests)
@@ -110,7 +113,7 @@ func NewProcessor(config Config) *Processor {
 			return ledger.OfUserCoupons(ctx, db, pairs)
 		}),
 		ofOrder: gather.New(lookUpTimeout, func(ctx context.Context, refs []string) ([][]ledger.Claim, error) {
-			return ledger.EverRedeemed(ctx, db, refs)
+			return ledger.EverUsed(ctx, db, refs)
 		}),
 		claims: gather.New(lookUpTimeout, func(ctx context.Context, ids []int64) ([]ledger.Claim, error) {
 			return ledger.Find(ctx, db, ids)
@@ -122,6 +125,10 @@ func NewProcessor(config Config) *Processor {
 			return make([]struct{}, len(coupons)), settle(ctx, stock.NewQueues(config.Redis), config.Drainer, coupons)
 		}),
 	}
+	p.lapsed = gather.NewQueues[string](settleTimeout, func(ctx context.Context, coupon []string) ([]struct{}, error) {
+		return make([]struct{}, len(coupon)), p.returnLapsedUses(ctx, coupon[0])
+	})
+	return p
 }
 
 // settle records the coupons' queued claims in the ledger. If there are none, it does not query PostgreSQL.
@@ -166,7 +173,11 @@ func (p *Processor) ClaimsOf(ctx context.Context, pair ledger.UserCoupon) ([]led
 
 // Pay confirms a held claim.
 func (p *Processor) Pay(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
-	return claimOf(p.change(ctx, id, o, o.pay))
+	c, err := claimOf(p.change(ctx, id, o, o.pay))
+	if err != nil {
+		return c, err
+	}
+	return c, o.requireTakings(c.Payment)
 }
 
 // Cancel ends a claim and refunds its points. Its unit goes back on sale, unless its code was shown.
@@ -197,7 +208,12 @@ func (p *Processor) RollBackClaim(ctx context.Context, id int64, o Order) (ledge
 	if err != nil {
 		return c, err
 	}
-	rule := func(c ledger.Claim, now time.Time) (ledger.Move, error) { return meant(c).giveBack(codeCoupon)(c, now) }
+	rule := func(c ledger.Claim, now time.Time) (ledger.Move, error) {
+		if c.Status != ledger.Redeemed {
+			return stay, nil
+		}
+		return meant(c).giveBack(codeCoupon)(c, now)
+	}
 	c, err = claimOf(p.change(ctx, id, o, rule))
 	if err == nil && meant(c).hasRedeemed(c) {
 		return c, errRedeemedSince

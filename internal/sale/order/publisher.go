@@ -47,6 +47,11 @@ func (p publisher) begin(effect ledger.Effect) (byCoupon map[string]publication)
 	return byCoupon
 }
 
+// catchUp tells Redis of all the units that a coupon has got back, whichever process committed that.
+func (p publisher) catchUp(ctx context.Context, coupon string) {
+	publication(p.queues.Ask(coupon, ledger.Effect{Moved: 1, Restocked: []string{coupon}})).wait(ctx)
+}
+
 // wait reports no failure, because the change stands, and the sweeper applies any ops that are left.
 func (p publication) wait(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)

@@ -6,13 +6,23 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/gate"
+	"doorbuster/internal/stock"
 	"doorbuster/internal/store/once"
+)
+
+const (
+	// maxTries bounds how often a request begins again because the order's use has changed under it.
+	maxTries = 3
+	// lapseStep bounds the uses that come back for one crowd of requests.
+	lapseStep = 256
 )
 
 var (
@@ -30,81 +40,160 @@ type sharedUse struct {
 }
 
 func (u sharedUse) check(ctx context.Context) (Voucher, error) {
-	own, err := u.ClaimsOf(ctx, u.pair())
-	if err != nil {
-		return Voucher{}, err
-	}
-	if ahead := claimedAhead(own); len(ahead) > 0 {
-		return voucher(u.coupon, ahead[0]), nil
-	}
-	v := voucher(u.coupon, ledger.Claim{Coupon: u.coupon.ID, User: u.order.User, Code: u.coupon.Code})
-	refusal := u.Claimer.Try(ctx, u.visitor(), u.coupon.ID)
-	reason := problem.ReasonOf(refusal)
-	if slices.Contains([]problem.Reason{"", problem.Invalid, problem.Unavailable, problem.Overloaded, problem.RateLimited}, reason) {
-		v.Redeemable = refusal == nil
-		return v, refusal
-	}
-	v.Reason = string(reason)
-	return v, nil
-}
-
-// redeem returns the order's use, or takes one.
-func (u sharedUse) redeem(ctx context.Context) (Voucher, error) {
-	first, err := u.begin(ctx)
-	if err != nil {
-		return Voucher{}, err
-	}
-	own, err := u.ClaimsOf(ctx, u.pair())
-	if err != nil {
-		return Voucher{}, err
-	}
-	uses, err := u.uses(ctx, own)
+	own, uses, err := u.read(ctx)
 	if err != nil {
 		return Voucher{}, err
 	}
 	if v, found := u.standing(uses); found {
 		return v, nil
 	}
-	if err := u.requireNoRollbackSince(ctx, uses, first); err != nil {
-		return Voucher{}, err
+	if ahead := claimedAhead(own); len(ahead) > 0 {
+		return voucher(u.coupon, ahead[0]), nil
 	}
-	c, err := u.take(ctx, own)
-	if !errors.Is(err, ledger.ErrOrderServed) {
-		return voucher(u.coupon, c), err
+	v := voucher(u.coupon, ledger.Claim{Coupon: u.coupon.ID, User: u.order.User, Code: u.coupon.Code})
+	refusal := u.askForUse(ctx, own, func() error { return u.Claimer.Try(ctx, u.visitor(), u.coupon.ID) })
+	reason := problem.ReasonOf(refusal)
+	if slices.Contains([]problem.Reason{"", problem.Invalid, problem.Unavailable, problem.Overloaded, problem.RateLimited}, reason) {
+		v.Redeemable = refusal == nil
+		return v, refusal
 	}
-	// The order has got its use meanwhile, under another user.
-	if uses, lookErr := u.uses(ctx, nil); lookErr == nil {
-		if v, found := u.standing(uses); found {
-			return v, nil
-		}
-	}
-	return Voucher{}, err
+	v.Reason, v.Refusal = string(reason), reason
+	return v, nil
 }
 
-// take redeems a use that the user has claimed ahead, or else claims a new use and redeems that.
-func (u sharedUse) take(ctx context.Context, own []ledger.Claim) (ledger.Claim, error) {
+func (u sharedUse) redeem(ctx context.Context) (Voucher, error) { return u.use(ctx, u.order.redeem, 0) }
+
+// use puts the order's use to a rule that redeems or reserves it, and takes a use if the order has none. reserveSeconds is zero for a
+// redemption.
+func (u sharedUse) use(ctx context.Context, rule ledger.Rule, reserveSeconds int64) (Voucher, error) {
+	first, err := u.begin(ctx)
+	if err != nil {
+		return Voucher{}, err
+	}
+	for tries := 1; ; tries++ {
+		// The order may get a use meanwhile under another user, or its reservation may end.
+		v, err := u.tryToUse(ctx, rule, reserveSeconds, first)
+		if tries == maxTries || !errors.Is(err, ledger.ErrOrderServed) && !errors.Is(err, errLapsed) {
+			return v, err
+		}
+	}
+}
+
+func (u sharedUse) tryToUse(ctx context.Context, rule ledger.Rule, reserveSeconds int64, first time.Time) (Voucher, error) {
+	own, uses, err := u.read(ctx)
+	if err != nil {
+		return Voucher{}, err
+	}
+	v, found := u.standing(uses)
+	if found && v.Status == ledger.Redeemed {
+		return v, u.order.mayUse(v.Claim, time.Now())
+	}
+	if err := u.requireNoneSince(ctx, uses, first, ledger.EventRolledBack, errRolledBackSince); err != nil {
+		return Voucher{}, err
+	}
+	if found {
+		c, err := u.move(ctx, v.ID, rule)
+		return Voucher{Claim: c, Offer: v.Offer}, err
+	}
+	c, err := u.take(ctx, own, rule, reserveSeconds)
+	return voucher(u.coupon, c), err
+}
+
+// take gives the order a use that the user has claimed ahead, or else claims a new use for it.
+func (u sharedUse) take(ctx context.Context, own []ledger.Claim, rule ledger.Rule, reserveSeconds int64) (ledger.Claim, error) {
 	for _, kept := range claimedAhead(own) {
 		// Another order of the user's may get there first.
-		if c, err := u.move(ctx, kept.ID, u.order.redeem); !errors.Is(err, errOtherCheckout) {
+		if c, err := u.move(ctx, kept.ID, rule); !errors.Is(err, errOtherCheckout) && !errors.Is(err, errReserved) {
 			return c, err
 		}
 	}
-	// The new claim is redeemed as it is recorded. At the user's limit an earlier one comes back instead.
-	result, err := u.Claimer.Claim(ctx, claim.Request{Visitor: u.visitor(), Coupon: u.coupon.ID, Order: u.order.Ref})
+	// The new claim is redeemed or reserved as it is recorded. At the user's limit an earlier one comes back instead.
+	o := u.order
+	request := claim.Request{Visitor: u.visitor(), Coupon: u.coupon.ID, Order: o.Ref, Checkout: stock.Checkout{
+		ReserveSeconds: reserveSeconds, By: o.Cause.Actor, Amount: o.Takings.Amount, Currency: o.Takings.Currency, Store: o.Takings.Store,
+	}}
+	var result claim.Result
+	err := u.askForUse(ctx, own, func() (err error) {
+		result, err = u.Claimer.Claim(ctx, request)
+		return err
+	})
 	crashpoint.Reach("checkout.claimed")
 	c := result.Claim
-	if err == nil && c.Status == ledger.Confirmed { // claimed ahead meanwhile, or no longer valid
-		c, err = u.move(ctx, c.ID, u.order.redeem)
+	if err == nil && c.Status == ledger.Confirmed && (result.Repeat || !o.hasReserved(c)) {
+		c, err = u.move(ctx, c.ID, rule)
 	}
-	if errors.Is(err, errOtherCheckout) || err == nil && !u.order.hasRedeemed(c) {
-		err = errUsedUp
+	if errors.Is(err, errOtherCheckout) || err == nil && !o.has(c) {
+		return c, errUsedUp
 	}
-	return c, err
+	if err != nil {
+		return c, err
+	}
+	return c, o.mayUse(c, time.Now())
 }
 
-// requireNoRollbackSince refuses a repeated redeem if the order was rolled back after the original request. first is the time of that
-// original request, or zero if this request is no repeat.
-func (u sharedUse) requireNoRollbackSince(ctx context.Context, uses []Voucher, first time.Time) error {
+// askForUse calls ask, which asks Redis for a new use. Redis does not know when reservations run out, so if it has no use left, ask
+// is called again once those have given theirs back.
+func (u sharedUse) askForUse(ctx context.Context, own []ledger.Claim, ask func() error) error {
+	err := ask()
+	if reason := problem.ReasonOf(err); reason == problem.SoldOut || reason == problem.CapReached {
+		if _, err := u.lapsed.Get(ctx, u.coupon.ID, u.coupon.ID); err != nil {
+			return err
+		}
+		err = ask()
+	}
+	if problem.ReasonOf(err) == problem.LimitReached && slices.ContainsFunc(own, func(c ledger.Claim) bool { return c.Reserved() }) {
+		return errReserved
+	}
+	return err
+}
+
+// returnLapsedUses puts the uses of a shared code back on sale whose reservations have run out.
+func (p *Processor) returnLapsedUses(ctx context.Context, coupon string) error {
+	ids, err := ledger.LapsedUses(ctx, p.db, coupon, lapseStep)
+	if err != nil {
+		return err
+	}
+	var moving errgroup.Group
+	for _, id := range ids {
+		moving.Go(func() error { return p.mover.move(ctx, ledger.Request{Claim: id, Rule: ledger.Stay}).Err })
+	}
+	if err := moving.Wait(); err != nil {
+		return err
+	}
+	p.mover.publisher.catchUp(ctx, coupon)
+	return nil
+}
+
+// read returns the user's claims of the coupon, and the order's uses of the code. It records any lapse among them, because until
+// then the use counts against its user and its order.
+func (u sharedUse) read(ctx context.Context) (own []ledger.Claim, uses []Voucher, err error) {
+	if own, err = u.ClaimsOf(ctx, u.pair()); err != nil {
+		return nil, nil, err
+	}
+	if uses, err = u.uses(ctx, own); err != nil {
+		return nil, nil, err
+	}
+	claims := make([]*ledger.Claim, 0, len(own)+len(uses))
+	for i := range own {
+		claims = append(claims, &own[i])
+	}
+	for i := range uses {
+		claims = append(claims, &uses[i].Claim)
+	}
+	for _, c := range claims {
+		if !c.Lapsed() {
+			continue
+		}
+		if *c, err = claimOf(u.mover.move(ctx, ledger.Request{Claim: c.ID, Rule: ledger.Stay})); err != nil {
+			return nil, nil, err
+		}
+	}
+	return own, uses, nil
+}
+
+// requireNoneSince returns refusal for a repeated request if the order has had an event after the original request. first is the time
+// of that original request, or zero if this request is no repeat.
+func (u sharedUse) requireNoneSince(ctx context.Context, uses []Voucher, first time.Time, event string, refusal error) error {
 	if first.IsZero() {
 		return nil
 	}
@@ -114,8 +203,8 @@ func (u sharedUse) requireNoRollbackSince(ctx context.Context, uses []Voucher, f
 	}
 	histories, err := ledger.Histories(ctx, u.db, claims)
 	for _, e := range slices.Concat(histories...) {
-		if e.Event == ledger.EventRolledBack && e.OrderRef == u.order.Ref && e.At.After(first) {
-			return errRolledBackSince
+		if e.Event == event && e.OrderRef == u.order.Ref && e.At.After(first) {
+			return refusal
 		}
 	}
 	return err
@@ -139,6 +228,9 @@ func (u sharedUse) rollBack(ctx context.Context) (Voucher, error) {
 		return Voucher{}, err
 	}
 	if _, found := u.standing(uses); found {
+		if err := u.requireNoneSince(ctx, uses, first, ledger.EventReserved, errRedeemedSince); err != nil {
+			return Voucher{}, err
+		}
 		return u.giveBackAll(ctx, uses, first)
 	}
 	for _, v := range slices.Backward(uses) {
@@ -149,11 +241,11 @@ func (u sharedUse) rollBack(ctx context.Context) (Voucher, error) {
 	return u.check(ctx)
 }
 
-// giveBackAll rolls back all of the order's redeemed uses. There can be several, because earlier releases allowed that. A repeated
+// giveBackAll rolls back all of the order's uses. There can be several, because earlier releases allowed that. A repeated
 // rollback is refused if it would undo a redemption that was made after the original request.
 func (u sharedUse) giveBackAll(ctx context.Context, uses []Voucher, first time.Time) (last Voucher, err error) {
 	for _, v := range uses {
-		if !u.order.hasRedeemed(v.Claim) {
+		if !u.order.has(v.Claim) {
 			continue
 		}
 		if !first.IsZero() && v.RedeemedAt.After(first) {
@@ -168,9 +260,12 @@ func (u sharedUse) giveBackAll(ctx context.Context, uses []Voucher, first time.T
 	return last, nil
 }
 
-// uses returns the claims of the code that the order has ever redeemed, also those of a coupon that had the code before.
+// uses returns the claims of the code that the order has ever redeemed or reserved, also those of a coupon that had the code before.
 // The user's own claims add any from before the ledger kept histories.
 func (u sharedUse) uses(ctx context.Context, own []ledger.Claim) (uses []Voucher, err error) {
+	if u.order.Ref == "" {
+		return nil, nil
+	}
 	claims, err := u.ofOrder.Get(ctx, u.order.Ref)
 	if err != nil {
 		return nil, err
@@ -208,7 +303,7 @@ func (u sharedUse) move(ctx context.Context, id int64, rule ledger.Rule) (ledger
 }
 
 func (u sharedUse) standing(uses []Voucher) (v Voucher, found bool) {
-	i := slices.IndexFunc(uses, func(v Voucher) bool { return u.order.hasRedeemed(v.Claim) })
+	i := slices.IndexFunc(uses, func(v Voucher) bool { return u.order.has(v.Claim) })
 	if i < 0 {
 		return v, false
 	}
