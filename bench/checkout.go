@@ -34,14 +34,13 @@ func measureCheckout(s *site) {
 	s.sale("held", hold, *rounds*2*checkouts)
 	s.rest()
 	s.start("worker")
-	var idle, beside []float64
+	var reserved, idle, beside []float64
 	r := alternate(
 		s.winRate(load{to: s.api, coupon: "plain"}, 3*checkouts),
 		func() float64 {
 			won := s.purchases("plain", "confirmed")
-			return s.tellAll("redeem", func(i int) (path, body string) {
-				return "/v1/codes/redeem", fmt.Sprintf(`{"code": %q, "user_id": %q, "order_ref": "order-%[2]s"}`, won[i].Code, won[i].User)
-			})
+			reserved = append(reserved, s.tellAll("reserve", atCheckout(won, "reserve")))
+			return s.tellAll("redeem", atCheckout(won, "redeem"))
 		},
 		func() float64 {
 			owners := s.newShoppers(checkouts)
@@ -57,7 +56,8 @@ func measureCheckout(s *site) {
 	require(s.count(`SELECT count(*) FROM claims WHERE status = 'redeemed'`) == each &&
 		s.count(`SELECT count(*) FROM claims WHERE coupon_id = 'held' AND status = 'confirmed'`) == each &&
 		s.count(`SELECT count(*) FROM claims WHERE status = 'cancelled'`) == each &&
-		s.count(`SELECT count(*) FROM claim_events`) == 3*each, "the ledger lacks changes that were acknowledged")
+		s.count(`SELECT count(*) FROM claim_events`) == 4*each, "the ledger lacks changes that were acknowledged")
+	compare("reservations/s, 256 connections", median(reserved), "committed claims", r[0], atLeast(0.4))
 	compare("redeems/s, 256 connections", r[1], "committed claims", r[0], atLeast(0.4))
 	compare("payments/s", r[2], "committed claims", r[0], atLeast(0.4))
 	compare("cancels/s, each of which puts a unit back on sale", r[3], "committed claims", r[0], atLeast(0.2))
@@ -76,6 +76,12 @@ func (s *site) purchases(coupon, status string) []purchase {
 	rows, _ := s.db.Query(s.ctx, `SELECT id, user_id, (SELECT code FROM codes k WHERE (k.coupon_id, k.unit) = (c.coupon_id, c.unit))
 		FROM claims c WHERE coupon_id = $1 AND status = $2 ORDER BY md5(user_id) LIMIT $3`, coupon, status, checkouts)
 	return must(pgx.CollectRows(rows, pgx.RowToStructByPos[purchase]))
+}
+
+func atCheckout(claims []purchase, verb string) func(int) (path, body string) {
+	return func(i int) (path, body string) {
+		return "/v1/codes/" + verb, fmt.Sprintf(`{"code": %q, "user_id": %q, "order_ref": "order-%[2]s"}`, claims[i].Code, claims[i].User)
+	}
 }
 
 func about(claims []purchase, verb string) func(int) (path, body string) {

@@ -93,7 +93,7 @@ func (w *world) observe(c *coupon) (v couponView) {
 	for line := range bytes.Lines(w.get(owner, path+"/claims?format=jsonl").Body) {
 		var row ledgerRow
 		if decode(string(line), &row); row.Status != rejected {
-			v.ledger = append(v.ledger, row)
+			v.ledger = append(v.ledger, row.unreserved())
 		}
 	}
 	v.batches = items[batchView](w, owner, path+"/batches")

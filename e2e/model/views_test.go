@@ -44,6 +44,12 @@ type ledgerRow struct {
 	Batch string `json:"batch_id"`
 }
 
+// unreserved leaves the reservation out, which only answers and wallets show.
+func (r ledgerRow) unreserved() ledgerRow {
+	r.ReservedFor = ""
+	return r
+}
+
 type batchView struct {
 	ID         string
 	Online     bool
@@ -90,7 +96,7 @@ type couponView struct {
 func (c *coupon) view() couponView {
 	v := couponView{stock: stockView{Claimed: c.claimed()}, draw: drawView{c.line.draw.frozen, c.line.draw.made}}
 	for _, cl := range c.claims {
-		v.ledger = append(v.ledger, ledgerRow{cl.view(), cl.batch.id})
+		v.ledger = append(v.ledger, ledgerRow{cl.view(), cl.batch.id}.unreserved())
 	}
 	for _, b := range where(c.batches, func(b *batch) bool { return !b.deleted }) {
 		v.batches = append(v.batches, batchView{b.id, b.online, b.size, c.left(b)})

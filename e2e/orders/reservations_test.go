@@ -3,6 +3,7 @@ package orders
 import (
 	"fmt"
 	"net/http"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +36,7 @@ func (c cart) must(verb string, more ...string) order.Voucher {
 func (s *shop) shared(id, code, fields string, uses int) {
 	s.t.Helper()
 	s.Admin().Post("/v1/admin/coupons", fmt.Sprintf(`{"id": %q, "name": "Shared", "kind": "shared", "code": %q%s}`, id, code, fields)).Want(http.StatusCreated)
-	s.Admin().Post("/v1/admin/coupons/"+id+"/batches", fmt.Sprintf(`{"quantity": %d}`, uses)).Want(http.StatusCreated)
+	s.Admin().Post("/v1/admin/coupons/"+id+"/batches?online=true", fmt.Sprintf(`{"quantity": %d}`, uses)).Want(http.StatusCreated)
 }
 
 // lapse stands in for the wait until all reservations run out.
@@ -233,4 +234,36 @@ func TestTheRefusalSaysHowToFreeASharedCode(t *testing.T) {
 	s.shared("new", "FRIDAY", "", 5)
 	s.Admin().Patch("/v1/admin/coupons/old", `{"valid_until": null}`).Refused(http.StatusConflict, "wrong_state")
 	s.mend(unused.ID, "extend", `, "valid_until": "2099-01-01T00:00:00Z"`).Refused(http.StatusConflict, "wrong_state")
+}
+
+func TestTheAuditFindsWrongReservations(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.shared("friday", "FRIDAY", "", 5)
+	s.cart("FRIDAY", "ann", "a").must("reserve")
+	s.cart("FRIDAY", "bob", "b").must("reserve")
+	s.wantSound("friday")
+	s.exec(`UPDATE claims SET reserved_for = 'a', reserved_until = NULL WHERE user_id = 'bob'`)
+	findings := rig.As[audit.Report](s.Admin().Get("/v1/admin/coupons/friday/audit")).Findings
+	equal(t, "findings", len(findings), 3)
+	equal(t, "their kind", findings[0].Kind, audit.WrongReservation)
+}
+
+func TestSupportMendsAClaimFromTheCommandLine(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.Sale("spring", `"valid_for_seconds": 600`, 1)
+	c := s.claim("spring", "ann")
+	s.cart(c.Code, "ann", "order-7").must("reserve")
+	for _, step := range [][2]string{
+		{"claim find order-7", "reserved for order-7"},
+		{fmt.Sprintf("claim release %d --reason stuck", c.ID), "released"},
+		{fmt.Sprintf("claim extend %d --valid-until 2099-01-01T00:00:00Z --reason ill", c.ID), "valid until 2099-01-01T00:00:00Z"},
+	} {
+		command := exec.CommandContext(t.Context(), rig.Program(t, "doorbuster"), strings.Fields(step[0])...)
+		command.Env = []string{"DOORBUSTER_URL=" + s.URL, "DOORBUSTER_ADMIN_KEY=" + rig.AdminKey}
+		if output, err := command.CombinedOutput(); err != nil || !strings.Contains(string(output), step[1]) {
+			t.Fatalf("%s gave %v: %s", step[0], err, output)
+		}
+	}
 }

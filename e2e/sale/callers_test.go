@@ -31,14 +31,15 @@ var mayCall = []struct {
 	{`^GET /(healthz|readyz|openapi[-.\w]*|v1/trending|v1/coupons(/\{id\}(/draw(/entries)?)?)?)$`, nil},
 	{`^POST /v1/coupons/\{id\}/views$|^HEAD /v1/coupons/\{id\}/claims$`, nil},
 	{`^\w+ /v1/guests/`, nil},
-	{`^\w+ /($|admin|shop|sdk|assets|favicon)`, nil}, // pages, which have sessions and tests of their own
+	{`^\w+ /($|admin|till|shop|sdk|assets|favicon)`, nil}, // pages, which have sessions and tests of their own
 	{`^\w+ /v1/admin/(keys|locks|webhooks)|^GET /quan/upload$|/codes$|^(POST|DELETE) /v1/admin/dead-letters|^DELETE /v1/admin/users`, []string{"owner"}},
 	{`/export$`, []string{"owner", "editor", "support"}},
 	{`^GET /v1/admin/|^POST /v1/admin/(find|audiences/size)$`, []string{"owner", "editor", "support", "viewer"}},
 	{`^POST /v1/admin/(claims/|users/|mails/|codes/lookup|.*/grants)`, []string{"owner", "editor", "support"}},
 	{`^\w+ /v1/admin/`, []string{"owner", "editor"}},
 	{`^\w+ /v1/me(/|$)|^(POST|HEAD) /v1/coupons/\{id\}/(claims|entries)$`, []string{"shopper", "service"}},
-	{`^\w+ /v1/(claims|codes|users|ids)/|^GET /quan/fetch$`, []string{"service"}},
+	{`^POST /v1/codes/(check|reserve|redeem|rollback)$`, []string{"service", "till"}},
+	{`^\w+ /v1/(claims|users|ids)/|^GET /quan/fetch$`, []string{"service"}},
 }
 
 func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
@@ -49,7 +50,7 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 	}
 	known := map[string]rig.Caller{
 		"owner": api.Admin(), "editor": issue("editor"), "support": issue("support"), "viewer": issue("viewer"),
-		"service": api.For("ann"), "shopper": api.Shopper("ann"),
+		"till": issue("till").With("X-User-ID", "ann"), "service": api.For("ann"), "shopper": api.Shopper("ann"),
 	}
 	expired, _ := auth.SignToken(rig.JWTSecret, "ann", -time.Minute, "", "")
 	forged, _ := auth.SignToken("another-secret-of-about-the-same-length", "ann", time.Hour, "", "")
@@ -73,8 +74,8 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 		for name, caller := range known {
 			if !slices.Contains(allowed, name) {
 				caller.Do(method, path, "{}").Refused(http.StatusForbidden, "forbidden")
-			} else if name == "support" && caller.Do(method, path, "{}").Status == http.StatusForbidden {
-				t.Errorf("support may not call %s %s", method, route)
+			} else if (name == "support" || name == "till") && caller.Do(method, path, "{}").Status == http.StatusForbidden {
+				t.Errorf("%s may not call %s %s", name, method, route)
 			}
 		}
 		return nil

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -53,8 +54,11 @@ func (k Keys) Issue(ctx context.Context, who, holder auth.Actor) (key Key, err e
 		strings.ContainsFunc(name, unicode.IsControl) || strings.HasPrefix(name, string(auth.Owner)) {
 		return key, problem.New(problem.Invalid, "{name} must be 1 to %d characters of printable text, and not start with %q", maxKeyName, auth.Owner)
 	}
-	if !holder.Role.Covers(auth.Viewer) || holder.Role == auth.Owner {
-		return key, problem.New(problem.Invalid, "{role} must be viewer, support or editor")
+	if !slices.Contains([]auth.Role{auth.Viewer, auth.Support, auth.Editor, auth.Till}, holder.Role) {
+		return key, problem.New(problem.Invalid, "{role} must be viewer, support, editor or till")
+	}
+	if holder.Name == auth.Service.String() {
+		return key, problem.New(problem.Invalid, "{name} must not be %q, which in a claim's history means the shop's backend", holder.Name)
 	}
 	secret := KeyPrefix + rand.Text()
 	err = store.Tx(ctx, k.DB, func(tx pgx.Tx) error {

@@ -2,7 +2,7 @@ package auth
 
 import "slices"
 
-// Role is what a member of staff may do. Each may do all that the one before may.
+// Role is what the holder of a key may do.
 type Role string
 
 // The roles.
@@ -11,17 +11,23 @@ const (
 	Support Role = "support" // puts things right for single shoppers
 	Editor  Role = "editor"  // runs sales
 	Owner   Role = "owner"   // the configured key: reads codes, and manages keys, webhooks and locks
+	Till    Role = "till"    // checks, reserves and redeems codes, and rolls back its own
 )
 
-var ranks = []Role{Viewer, Support, Editor, Owner}
+// includes lists the other roles whose rights each role has too.
+var includes = map[Role][]Role{
+	Support: {Viewer},
+	Editor:  {Viewer, Support},
+	Owner:   {Viewer, Support, Editor},
+}
 
 // Covers reports whether r may do what needed may.
-func (r Role) Covers(needed Role) bool { return slices.Index(ranks, r) >= slices.Index(ranks, needed) }
+func (r Role) Covers(needed Role) bool { return r == needed || slices.Contains(includes[r], needed) }
 
 // Actor is whoever asks for an admin operation.
 type Actor struct {
 	Name string `json:"name"`
-	Role Role   `json:"role" enum:"viewer,support,editor,owner"`
+	Role Role   `json:"role" enum:"viewer,support,editor,owner,till"`
 }
 
 // MayReadCodes reports whether stored codes may be shown to the actor.

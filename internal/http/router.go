@@ -43,7 +43,7 @@ type Config struct {
 func NewRouter(config Config) chi.Router {
 	router, cors := chi.NewRouter(), crossOrigin(config.CORSOrigins)
 	rush := &rush{maxWaiting: config.Rest.Guard.MaxInFlight, lag: measureLag}
-	router.Use(observe(config.Rest.Log), recoverer(config.Rest.Log), rush.yield(cors), cors, consoleSessions(config.Pages), answerHead)
+	router.Use(observe(config.Rest.Log), recoverer(config.Rest.Log), rush.yield(cors), cors, pageSessions(config.Pages), answerHead)
 	router.NotFound(notFound)
 	router.MethodNotAllowed(methodNotAllowed(router))
 	mountHealth(router, config.Ready)
@@ -126,15 +126,13 @@ func answerHead(next http.Handler) http.Handler {
 	})
 }
 
-// consoleSessions lets the console call the admin routes, and no others.
-func consoleSessions(pages *web.Pages) func(http.Handler) http.Handler {
+// pageSessions lets the console call the admin routes, and a till's page those of codes.
+func pageSessions(pages *web.Pages) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if strings.HasPrefix(r.URL.Path, "/v1/admin/") {
-				if refusal := pages.Authorize(r); refusal != nil {
-					rest.NewProblem(refusal).ForStaff().Write(w)
-					return
-				}
+			if refusal := pages.Authorize(r); refusal != nil {
+				rest.NewProblem(refusal).ForStaff().Write(w)
+				return
 			}
 			next.ServeHTTP(w, r)
 		})

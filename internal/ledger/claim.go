@@ -34,7 +34,7 @@ const (
 type Claim struct {
 	ID          int64             `json:"id,string,omitzero" required:"true" doc:"Also the order number."`
 	Coupon      string            `json:"coupon_id"`
-	User        string            `json:"user_id,omitzero" required:"true"`
+	User        string            `json:"user_id"`
 	Code        string            `json:"code,omitzero" doc:"Absent until it may be shown, and for a counted coupon."`
 	Details     map[string]string `json:"details,omitzero" doc:"The cells that were kept with its code, such as a PIN. As secret as the code."`
 	Status      Status            `json:"status,omitzero" required:"true"`

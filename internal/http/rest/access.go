@@ -13,7 +13,8 @@ type access struct {
 	user    bool      // a shopper, or the service for a user
 	guests  bool      // a guest too, whom the handler must show only what is in their scope
 	service bool      // the shop's backend
-	role    auth.Role // staff with at least this role
+	till    bool      // a till too
+	role    auth.Role // staff whose role covers this one
 	claims  bool      // it has places in flight that no other route can take
 
 	untilStop   bool // it is open, but not served while the installation is stopped
@@ -30,8 +31,9 @@ var (
 	editor  = access{role: auth.Editor}
 	owner   = access{role: auth.Owner}
 
-	stranger    = access{open: true, untilStop: true, unmarked: true}
-	userOrGuest = access{user: true, guests: true, service: true}
+	serviceOrTill = access{service: true, till: true}
+	stranger      = access{open: true, untilStop: true, unmarked: true}
+	userOrGuest   = access{user: true, guests: true, service: true}
 
 	claimingUser    = access{user: true, guests: true, service: true, claims: true}
 	claimingService = access{service: true, claims: true}
@@ -43,6 +45,12 @@ var (
 
 func (needs access) check(kind auth.Kind, role auth.Role) error {
 	switch {
+	case needs.till && role == auth.Till:
+		return nil
+	case role == auth.Till:
+		return problem.New(problem.Forbidden, "a till's key may only check, reserve, redeem and roll back codes")
+	case needs.till && kind != auth.Service:
+		return problem.New(problem.Forbidden, "this route takes the service key, or a key with the role till")
 	case needs.role != "" && kind != auth.Admin:
 		return problem.New(problem.Forbidden, "this route takes an admin key")
 	case needs.role != "" && !role.Covers(needs.role):
@@ -66,6 +74,8 @@ func (needs access) document(o *huma.Operation) {
 		o.Parameters = append(o.Parameters,
 			textParam("header", userHeader, "With the service key: the user to act for.", false),
 			textParam("header", addressHeader, "With the service key: that user's address.", false))
+	case needs.till:
+		o.Tags, o.Security = []string{"service"}, []map[string][]string{{"service": {}}, {"admin": {string(auth.Till)}}}
 	case needs.service:
 		o.Tags, o.Security = []string{"service"}, []map[string][]string{{"service": {}}}
 	default:

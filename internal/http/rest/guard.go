@@ -94,7 +94,7 @@ func serves(state era.State, r *http.Request, needs access, who Identity) bool {
 	case state == era.Running, needs.open && !needs.untilStop, needs.despiteStop:
 		return true
 	case state == era.Replaying:
-		backend := needs.service && (!needs.user || who.Service)
+		backend := needs.service && (!needs.user || who.Service) && who.Actor.Role != auth.Till
 		return staff || backend && r.Header.Get(era.ReplayHeader) != ""
 	default:
 		return staff && !changes(r)

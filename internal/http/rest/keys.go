@@ -17,7 +17,7 @@ func (a *api) keyRoutes() {
 type issueKeyInput struct {
 	Body struct {
 		Name string    `json:"name" doc:"Who holds it; the action log shows this."`
-		Role auth.Role `json:"role" enum:"viewer,support,editor"`
+		Role auth.Role `json:"role" enum:"viewer,support,editor,till"`
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"doorbuster/internal/auth"
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/order"
 )
@@ -13,16 +15,16 @@ func (a *api) orderRoutes() {
 	route(a, service, op("pay-claim", "POST /v1/claims/{claim}/pay", "Confirm a held claim"), a.payClaim)
 	route(a, service, op("cancel-claim", "POST /v1/claims/{claim}/cancel", "Cancel a claim and refund its points"), a.cancelClaim)
 	route(a, service, op("extend-claim", "POST /v1/claims/{claim}/extend", "Give a held claim more time"), a.extendClaim)
-	route(a, service, op("check-code", "POST /v1/codes/check", "Find the claim that has a code"), a.checkCode)
-	route(a, service, op("reserve-code", "POST /v1/codes/reserve", "Keep a code for an order while it is paid"), a.reserveCode)
-	route(a, service, op("redeem-code", "POST /v1/codes/redeem", "Use a code for an order"), a.redeemCode)
-	route(a, service, op("roll-back-code", "POST /v1/codes/rollback", "Undo an order's redemption or reservation of a code"), a.rollBackCode)
+	route(a, serviceOrTill, op("check-code", "POST /v1/codes/check", "Find the claim that has a code"), a.checkCode)
+	route(a, serviceOrTill, op("reserve-code", "POST /v1/codes/reserve", "Keep a code for an order while it is paid"), a.reserveCode)
+	route(a, serviceOrTill, op("redeem-code", "POST /v1/codes/redeem", "Use a code for an order"), a.redeemCode)
+	route(a, serviceOrTill, op("roll-back-code", "POST /v1/codes/rollback", "Undo an order's redemption or reservation of a code"), a.rollBackCode)
 	a.userRoutes()
 
-	// A shared code can be checked for a user who has no claim of it, and a till is not told the user.
+	// A shared code can be checked for a user who has no claim of it.
 	voucher := a.huma.OpenAPI().Components.Schemas.SchemaFromRef(schemaOf[order.Voucher](a).Ref)
 	voucher.Required = slices.DeleteFunc(voucher.Required, func(name string) bool {
-		return slices.Contains([]string{"id", "user_id", "status", "claimed_at"}, name)
+		return slices.Contains([]string{"id", "status", "claimed_at"}, name)
 	})
 }
 
@@ -34,15 +36,9 @@ func (a *api) getClaim(ctx context.Context, in *claimPath) (*reply[ledger.Claim]
 	return answer(a.Orders.Get(ctx, id))
 }
 
-// ClaimOrder names the order that pays for a claim or cancels it.
-type ClaimOrder struct {
-	Ref  string `json:"order_ref,omitempty" doc:"The shop's order."`
-	User string `json:"user_id,omitempty" doc:"If given, another user's claim is not found."`
-}
-
 // Taken is what the shop may report with a payment or a redemption.
 type Taken struct {
-	Amount   *int64 `json:"amount,omitempty" doc:"What the shop took for the order, in minor units such as cents. It needs currency."`
+	Amount   *int64 `json:"amount,omitempty" doc:"For pay and redeem: what the shop took for the order, in minor units such as cents. It needs currency."`
 	Currency string `json:"currency,omitempty" doc:"Three letters, such as EUR."`
 	Store    string `json:"store,omitempty" doc:"Where, in at most 64 characters of the shop's own choice."`
 }
@@ -51,15 +47,25 @@ func (t Taken) takings() (ledger.Takings, error) {
 	return ledger.NewTakings(t.Amount, t.Currency, t.Store)
 }
 
-type payInput struct {
+// refuseTakings is for a route that undoes a payment or a redemption, and so takes back the takings that the ledger has.
+func (t Taken) refuseTakings() error {
+	if t == (Taken{}) {
+		return nil
+	}
+	return problem.New(problem.Invalid, "{amount}, {currency} and {store} are only for pay and redeem; this route takes back all that was reported there")
+}
+
+// orderInput is the input of a route that takes a claim and, optionally, a body.
+type orderInput struct {
 	Claim string `path:"claim" doc:"The claim's id."`
 	Body  *struct {
-		ClaimOrder
+		Ref  string `json:"order_ref,omitempty" doc:"The shop's order."`
+		User string `json:"user_id,omitempty" doc:"If given, another user's claim is not found."`
 		Taken
 	}
 }
 
-func (a *api) payClaim(ctx context.Context, in *payInput) (*reply[ledger.Claim], error) {
+func (in *orderInput) carryOut(ctx context.Context, change func(context.Context, int64, order.Order) (ledger.Claim, error)) (*reply[ledger.Claim], error) {
 	id, err := parseID("claim", in.Claim)
 	if err != nil {
 		return nil, err
@@ -71,24 +77,20 @@ func (a *api) payClaim(ctx context.Context, in *payInput) (*reply[ledger.Claim],
 			return nil, err
 		}
 	}
-	return answer(a.Orders.Pay(ctx, id, o))
+	return answer(change(ctx, id, o))
 }
 
-type cancelInput struct {
-	Claim string `path:"claim" doc:"The claim's id."`
-	Body  *ClaimOrder
+func (a *api) payClaim(ctx context.Context, in *orderInput) (*reply[ledger.Claim], error) {
+	return in.carryOut(ctx, a.Orders.Pay)
 }
 
-func (a *api) cancelClaim(ctx context.Context, in *cancelInput) (*reply[ledger.Claim], error) {
-	id, err := parseID("claim", in.Claim)
-	if err != nil {
-		return nil, err
-	}
-	var o order.Order
+func (a *api) cancelClaim(ctx context.Context, in *orderInput) (*reply[ledger.Claim], error) {
 	if in.Body != nil {
-		o = order.Order{Ref: in.Body.Ref, User: in.Body.User}
+		if err := in.Body.refuseTakings(); err != nil {
+			return nil, err
+		}
 	}
-	return answer(a.Orders.Cancel(ctx, id, o))
+	return in.carryOut(ctx, a.Orders.Cancel)
 }
 
 type extendInput struct {
@@ -119,15 +121,16 @@ func (t TypedCode) atCheckout(ctx context.Context, o order.Order, do func(contex
 	if err != nil {
 		return nil, err
 	}
-	o.User, o.Address = t.User, address
+	actor := exchangeOf(ctx).Actor
+	o.User, o.Address, o.Cause.Actor, o.Till = t.User, address, actor.Name, actor.Role == auth.Till
 	return answer(do(ctx, t.Code, o))
 }
 
-type checkInput struct {
-	Body struct {
-		TypedCode
-		Ref string `json:"order_ref,omitempty" doc:"If given, the answer says whether this order could use the code."`
-	}
+type checkInput struct{ Body checkedCode }
+
+type checkedCode struct {
+	TypedCode
+	Ref string `json:"order_ref,omitempty" doc:"If given, the answer says whether this order could use the code."`
 }
 
 func (a *api) checkCode(ctx context.Context, in *checkInput) (*reply[order.Voucher], error) {
@@ -152,21 +155,16 @@ func (a *api) reserveCode(ctx context.Context, in *reserveInput) (*reply[order.V
 	})
 }
 
-// OrderedCode is a code with the order that uses it.
-type OrderedCode struct {
-	TypedCode
-	Ref string `json:"order_ref" doc:"The shop's order. A repeat with the same one changes nothing."`
-}
-
-type redeemInput struct {
+type checkoutInput struct {
 	Repeatable
 	Body struct {
-		OrderedCode
+		TypedCode
+		Ref string `json:"order_ref" doc:"The shop's order. A repeat with the same one changes nothing."`
 		Taken
 	}
 }
 
-func (a *api) redeemCode(ctx context.Context, in *redeemInput) (*reply[order.Voucher], error) {
+func (a *api) redeemCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
 	takings, err := in.Body.takings()
 	if err != nil {
 		return nil, err
@@ -174,11 +172,9 @@ func (a *api) redeemCode(ctx context.Context, in *redeemInput) (*reply[order.Vou
 	return in.Body.atCheckout(ctx, order.Order{Ref: in.Body.Ref, Key: in.Key, Takings: takings}, a.Orders.Redeem)
 }
 
-type rollBackInput struct {
-	Repeatable
-	Body OrderedCode
-}
-
-func (a *api) rollBackCode(ctx context.Context, in *rollBackInput) (*reply[order.Voucher], error) {
+func (a *api) rollBackCode(ctx context.Context, in *checkoutInput) (*reply[order.Voucher], error) {
+	if err := in.Body.refuseTakings(); err != nil {
+		return nil, err
+	}
 	return in.Body.atCheckout(ctx, order.Order{Ref: in.Body.Ref, Key: in.Key}, a.Orders.RollBack)
 }

@@ -137,7 +137,7 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[doctor.Trouble]():               "DoctorTrouble",
 	reflect.TypeFor[privacy.Export]():               "UserExport",
 	reflect.TypeFor[privacy.Erasure]():              "UserErasure",
-	reflect.TypeFor[TypedCode]():                    "TypedCode",
+	reflect.TypeFor[checkedCode]():                  "TypedCode",
 	reflect.TypeFor[webhook.Webhook]():              "Webhook",
 	reflect.TypeFor[webhook.Delivery]():             "WebhookDelivery",
 	reflect.TypeFor[webhook.Fields]():               "WebhookFields",

@@ -12,15 +12,33 @@ import (
 	"doorbuster/internal/kit/problem"
 )
 
-const (
-	sessionCookie = "doorbuster_session"
-	csrfHeader    = "X-CSRF-Token"
-)
+const csrfHeader = "X-CSRF-Token"
 
 var errForged = problem.New(problem.Forbidden, "this page belongs to another session; reload it and try again")
 
-// consolePath matches the places that a sign-in may lead to.
-var consolePath = regexp.MustCompile(`^/admin(/[\w-]+)*/?(\?[!-~]*)?$`)
+// A door leads to a page for which one signs in with a key. Each door has its own cookie, so one browser can have a session at each.
+type door struct {
+	Home, Title, Purpose, KeyHint string
+
+	cookie string
+	role   auth.Role      // what a key's role must cover
+	places *regexp.Regexp // where a sign-in may lead
+	routes string         // the prefix of the API's routes that its session may call
+}
+
+var (
+	consoleDoor = &door{
+		Home: "/admin", Title: "the console", Purpose: "Run sales, add codes and watch them go.",
+		KeyHint: "The admin key of this installation, or one that its owner has issued to you.",
+		cookie:  "doorbuster_session", role: auth.Viewer, places: regexp.MustCompile(`^/admin(/[\w-]+)*/?(\?[!-~]*)?$`), routes: "/v1/admin/",
+	}
+	tillDoor = &door{
+		Home: "/till", Title: "the till", Purpose: "Check and redeem shoppers’ codes.",
+		KeyHint: "A key with the role till. The owner issues one under Keys in the console.",
+		cookie:  "doorbuster_till", role: auth.Till, places: regexp.MustCompile(`^/till(\?[!-~]*)?$`), routes: "/v1/codes/",
+	}
+	doors = []*door{consoleDoor, tillDoor}
+)
 
 // Sharing is what the console needs to know to write a coupon's link and its script tag.
 type Sharing struct {
@@ -28,19 +46,27 @@ type Sharing struct {
 	CORSOrigins []string
 }
 
-type consolePage struct {
+// signedInPage is what a page behind a door is told.
+type signedInPage struct {
 	auth.Actor
 	Sharing
 	CSRF string
 }
 
-type signInPage struct{ Next, Error string }
+type signInPage struct {
+	Door        *door
+	Next, Error string
+}
 
-// Authorize lets a session stand for its key: it gives a request to an admin
-// route the Authorization header that its cookie unlocks. A request that brings
-// its own, or no cookie, is left as it is.
+// Authorize lets a session stand for its key: it gives a request to one of a door's routes the Authorization header that the door's
+// cookie unlocks. A request that brings its own, or no cookie, is left as it is.
 func (p *Pages) Authorize(r *http.Request) *problem.Error {
-	token := tokenOf(r)
+	var token session.Token
+	for _, d := range doors {
+		if strings.HasPrefix(r.URL.Path, d.routes) {
+			token = d.tokenOf(r)
+		}
+	}
 	if token == "" || r.Header.Get("Authorization") != "" {
 		return nil
 	}
@@ -60,23 +86,26 @@ func (p *Pages) Authorize(r *http.Request) *problem.Error {
 	return nil
 }
 
-func (p *Pages) console(w http.ResponseWriter, r *http.Request) {
-	actor, err := p.signedIn(r)
-	switch {
-	case err == nil:
-		p.render(w, r, http.StatusOK, "console.html", consolePage{actor, p.Sharing, tokenOf(r).CSRF()})
-	case errors.Is(err, http.ErrNoCookie):
-		p.render(w, r, http.StatusOK, "sign-in.html", signInPage{Next: r.URL.RequestURI()})
-	case problem.ReasonOf(err) == problem.Unauthenticated:
-		clearCookie(w)
-		p.render(w, r, http.StatusOK, "sign-in.html", signInPage{Next: r.URL.RequestURI(), Error: "Your session has ended. Sign in again."})
-	default:
-		p.refuse(w, r, r.URL.RequestURI(), err)
+// behind returns the handler of a page that only those see who have signed in at a door.
+func (p *Pages) behind(d *door, page string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		actor, err := p.signedIn(d, r)
+		switch {
+		case err == nil:
+			p.render(w, r, http.StatusOK, page, signedInPage{actor, p.Sharing, d.tokenOf(r).CSRF()})
+		case errors.Is(err, http.ErrNoCookie):
+			p.render(w, r, http.StatusOK, "sign-in.html", signInPage{Door: d, Next: r.URL.RequestURI()})
+		case problem.ReasonOf(err) == problem.Unauthenticated:
+			d.clearCookie(w)
+			p.render(w, r, http.StatusOK, "sign-in.html", signInPage{d, r.URL.RequestURI(), "Your session has ended. Sign in again."})
+		default:
+			p.refuse(d, w, r, r.URL.RequestURI(), err)
+		}
 	}
 }
 
-func (p *Pages) signedIn(r *http.Request) (auth.Actor, error) {
-	token := tokenOf(r)
+func (p *Pages) signedIn(d *door, r *http.Request) (auth.Actor, error) {
+	token := d.tokenOf(r)
 	if token == "" {
 		return auth.Actor{}, http.ErrNoCookie
 	}
@@ -84,65 +113,70 @@ func (p *Pages) signedIn(r *http.Request) (auth.Actor, error) {
 	if err != nil {
 		return auth.Actor{}, err
 	}
-	return p.holderOf(r, key)
+	return p.holderOf(d, r, key)
 }
 
-func (p *Pages) holderOf(r *http.Request, key string) (auth.Actor, error) {
+func (p *Pages) holderOf(d *door, r *http.Request, key string) (auth.Actor, error) {
 	caller, actor, err := p.Verify(r, "Bearer "+key)
-	if err == nil && caller.Kind != auth.Admin {
-		err = admin.ErrNoKey
+	switch {
+	case err != nil:
+		return actor, err
+	case caller.Kind != auth.Admin:
+		return actor, admin.ErrNoKey
+	case !actor.Role.Covers(d.role):
+		return actor, problem.New(problem.Forbidden, "This key has the role %s, which does not open %s.", actor.Role, d.Title)
 	}
-	return actor, err
+	return actor, nil
 }
 
-func (p *Pages) signIn(w http.ResponseWriter, r *http.Request) {
+func (p *Pages) signIn(d *door, w http.ResponseWriter, r *http.Request) {
 	key, next := strings.TrimSpace(r.PostFormValue("key")), r.PostFormValue("next")
-	if !consolePath.MatchString(next) {
-		next = "/admin"
+	if !d.places.MatchString(next) {
+		next = d.Home
 	}
-	if _, err := p.holderOf(r, key); err != nil {
-		p.refuse(w, r, next, err)
+	if _, err := p.holderOf(d, r, key); err != nil {
+		p.refuse(d, w, r, next, err)
 		return
 	}
 	token, err := p.Sessions.Start(r.Context(), key)
 	if err != nil {
-		p.refuse(w, r, next, err)
+		p.refuse(d, w, r, next, err)
 		return
 	}
 	http.SetCookie(w, &http.Cookie{
-		Name: sessionCookie, Value: string(token), Path: "/", MaxAge: int(session.Lifetime.Seconds()),
+		Name: d.cookie, Value: string(token), Path: "/", MaxAge: int(session.Lifetime.Seconds()),
 		HttpOnly: true, SameSite: http.SameSiteStrictMode,
 		Secure: strings.HasPrefix(r.Header.Get("Origin"), "https:"), // a proxy ends TLS, so only the browser knows
 	})
 	redirect(w, r, next)
 }
 
-func (p *Pages) signOut(w http.ResponseWriter, r *http.Request) {
+func (p *Pages) signOut(d *door, w http.ResponseWriter, r *http.Request) {
 	// An older tab has the token of an older session. Its Origin has been checked, and is proof enough.
-	if token := tokenOf(r); token != "" && (token.Proves(r.PostFormValue("csrf")) || r.Header.Get("Origin") != "") {
+	if token := d.tokenOf(r); token != "" && (token.Proves(r.PostFormValue("csrf")) || r.Header.Get("Origin") != "") {
 		if err := p.Sessions.End(r.Context(), token); err != nil {
 			status, words := p.explain(err)
 			http.Error(w, "You are still signed in. "+words, status)
 			return
 		}
-		clearCookie(w)
+		d.clearCookie(w)
 	}
-	redirect(w, r, "/admin")
+	redirect(w, r, d.Home)
 }
 
-func (p *Pages) refuse(w http.ResponseWriter, r *http.Request, next string, err error) {
+func (p *Pages) refuse(d *door, w http.ResponseWriter, r *http.Request, next string, err error) {
 	status, words := p.explain(err)
-	p.render(w, r, status, "sign-in.html", signInPage{Next: next, Error: words})
+	p.render(w, r, status, "sign-in.html", signInPage{d, next, words})
 }
 
-func tokenOf(r *http.Request) session.Token {
-	cookie, err := r.Cookie(sessionCookie)
+func (d *door) tokenOf(r *http.Request) session.Token {
+	cookie, err := r.Cookie(d.cookie)
 	if err != nil {
 		return ""
 	}
 	return session.Token(cookie.Value)
 }
 
-func clearCookie(w http.ResponseWriter) {
-	http.SetCookie(w, &http.Cookie{Name: sessionCookie, Path: "/", MaxAge: -1})
+func (d *door) clearCookie(w http.ResponseWriter) {
+	http.SetCookie(w, &http.Cookie{Name: d.cookie, Path: "/", MaxAge: -1})
 }

@@ -60,13 +60,15 @@ func (p *Pages) Mount(router chi.Router) {
 	router.Get(assetPrefix+"{version}/*", serveAsset)
 	router.Get("/sdk/shop.json", p.describeShop)
 	router.Get("/sdk/*", serveSDK)
-	router.Get("/admin", p.console)
-	router.Get("/admin/*", p.console)
+	router.Get("/admin", p.behind(consoleDoor, "console.html"))
+	router.Get("/admin/*", p.behind(consoleDoor, "console.html"))
 	router.Get("/shop", p.shop)
 
 	forms := router.With(http.NewCrossOriginProtection().Handler, limitBody)
-	forms.Post("/admin/sign-in", p.signIn)
-	forms.Post("/admin/sign-out", p.signOut)
+	for _, d := range doors {
+		forms.Post(d.Home+"/sign-in", func(w http.ResponseWriter, r *http.Request) { p.signIn(d, w, r) })
+		forms.Post(d.Home+"/sign-out", func(w http.ResponseWriter, r *http.Request) { p.signOut(d, w, r) })
+	}
 	if p.DemoToken != nil {
 		forms.Post("/shop/demo-sign-in", p.demoSignIn)
 	}
@@ -129,6 +131,8 @@ func (p *Pages) explain(err error) (status int, words string) {
 		return http.StatusUnauthorized, "That is not a valid admin key. Check it, or ask the owner for a new one."
 	case problem.RateLimited:
 		return http.StatusTooManyRequests, "Too many wrong keys have come from your address. Wait a minute, then try again."
+	case problem.Forbidden:
+		return http.StatusForbidden, err.Error()
 	case problem.Invalid:
 		return http.StatusUnprocessableEntity, err.Error()
 	}

@@ -165,7 +165,8 @@ func (o Order) shown(v Voucher) Voucher {
 	}
 	c := v.Claim
 	v.Claim = ledger.Claim{
-		ID: c.ID, Coupon: c.Coupon, Code: c.Code, Status: c.Status, ValidUntil: c.ValidUntil, RedeemedAt: c.RedeemedAt, ReservedUntil: c.ReservedUntil,
+		ID: c.ID, Coupon: c.Coupon, User: o.User, Code: c.Code, Status: c.Status,
+		ValidUntil: c.ValidUntil, RedeemedAt: c.RedeemedAt, ReservedUntil: c.ReservedUntil,
 	}
 	if o.has(c) && o.owns(c) {
 		v.ReservedFor, v.RedeemedFor, v.Redemption = c.ReservedFor, c.RedeemedFor, c.Redemption

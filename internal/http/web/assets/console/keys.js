@@ -8,7 +8,12 @@ import { ask, askButton, field, showOnce } from "./form.js";
 import { page } from "./layout.js";
 import { actions, column, list } from "./table.js";
 
-const roles = { editor: "Editor: runs sales, but reads no codes back", support: "Support: puts things right for shoppers", viewer: "Viewer: sees reports" };
+const roles = {
+  editor: "Editor: runs sales, but reads no codes back",
+  support: "Support: puts things right for shoppers",
+  viewer: "Viewer: sees reports",
+  till: "Till: checks and redeems codes, and cannot open the console",
+};
 
 function issue() {
   const fields = [field("name", "Who holds it", { required: true }), field("role", "Role", { options: roles })];

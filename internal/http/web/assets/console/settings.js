@@ -6,7 +6,7 @@ import { path } from "../lib/http.js";
 import { button, card, notice, toast } from "../lib/widgets.js";
 import { get, may, patch, post, remove } from "./api.js";
 import { audienceRules, parts, sections } from "./fields.js";
-import { alertRegion, ask, field, form } from "./form.js";
+import { alertRegion, ask, field, form, fromLocal, toLocal } from "./form.js";
 import { backToCoupons, navigate, page, redraw } from "./layout.js";
 import { storesCard } from "./stores.js";
 import { changedIn, forgetting, merge } from "./typing.js";
@@ -105,6 +105,19 @@ function archiveCard(coupon, url) {
   return card("Archive", "Ends the sale for good and frees its memory. Wallets and checkout go on working.", null, button("Archive the coupon", () => ask(question, archive), ".danger"));
 }
 
+function validityCard(coupon, url) {
+  const question = () => ({
+    title: "Change how long its codes work?", verb: "Change", text: "It applies to all the claims of this coupon that have not been redeemed.",
+    fields: field("valid_until", "Valid until", { type: "datetime-local", value: toLocal(coupon.valid_until), hint: "Leave it empty for no end." }),
+  });
+  const change = async (values) => {
+    await patch(url, { valid_until: fromLocal(values.valid_until) });
+    return "The validity is changed.";
+  };
+  const hint = "Give its codes longer, or end them. Ending them frees a shared code for a new coupon.";
+  return may("editor") && card("Validity", hint, null, button("Change the validity", () => ask(question(), change)));
+}
+
 function copyCard({ id }) {
   const link = h("a.button", { href: path`/admin/new?copy=${id}` }, "Copy the coupon");
   return may("editor") && card("Run it again", "Starts a new coupon from these settings, without stock and dates.", null, link);
@@ -119,6 +132,6 @@ export async function settingsTab({ coupon, url, editable }) {
     redraw();
   };
   if (editable) return [couponForm(coupon, audiences, "Save changes", save), await storesCard(url, true), copyCard(coupon), archiveCard(coupon, url)];
-  const why = coupon.archived_at ? "An archived coupon cannot be changed." : "Your key may read these settings, but not change them.";
-  return [notice("info", why), couponForm(coupon, audiences), await storesCard(url, false), copyCard(coupon)];
+  const why = coupon.archived_at ? "An archived coupon cannot be changed, but for how long its codes work." : "Your key may read these settings, but not change them.";
+  return [notice("info", why), coupon.archived_at && validityCard(coupon, url), couponForm(coupon, audiences), await storesCard(url, false), copyCard(coupon)];
 }

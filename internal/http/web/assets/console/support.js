@@ -5,7 +5,7 @@ import { path, root } from "../lib/http.js";
 import { badge, button, card, time, validUntil } from "../lib/widgets.js";
 import { get, href, may, post, remove } from "./api.js";
 import { claimBadge, claimLink, userLink } from "./claims.js";
-import { ask, askButton, field } from "./form.js";
+import { ask, askButton, field, fromLocal } from "./form.js";
 import { couponLink, facts } from "./layout.js";
 import { column, table } from "./table.js";
 
@@ -13,7 +13,17 @@ export const reasonField = () => field("reason", "Reason", { required: true, max
 
 const given = (claim) => `${claim.user_id} has the new claim ${claim.id}. ${claim.status === "held" ? "It awaits payment." : "It is in their wallet."}`;
 
+// A reserved claim is confirmed, but has remedies of its own.
+const stateOf = (claim) => (claim.reserved_for ? "reserved" : claim.status);
+
 const remedies = [
+  { route: "release", from: ["reserved"], verb: "End the reservation", title: "End this reservation?", done: () => "The reservation is ended.",
+    seen: (claim) => ({ order_ref: claim.reserved_for }), // another order may have reserved it since
+    text: "Another order can then use the code. If the shopper is paying right now, their order may lose it." },
+  { route: "extend", from: ["held", "confirmed", "reserved"], needs: "valid_until", verb: "Extend", title: "Let this code work for longer?", done: () => "The code works for longer.",
+    fields: () => field("valid_until", "Valid until", { type: "datetime-local", required: true }),
+    seen: (_claim, body) => ({ valid_until: fromLocal(body.valid_until) }),
+    text: "Only this claim changes. A code that came with a last day of its own cannot go past that." },
   { route: "replace", from: ["held", "confirmed"], verb: "Replace", title: "Replace this claim?", done: given,
     text: "It is cancelled, and the user gets another unit at no further cost." },
   { route: "rollback", from: ["redeemed"], verb: "Roll back", title: "Roll the redemption back?", done: () => "The redemption is rolled back.",
@@ -25,34 +35,35 @@ const remedies = [
 
 function remedyButton(claim, remedy) {
   const act = async (body, once) => {
-    const result = await post(`/claims/${claim.id}/${remedy.route}`, { ...body, ...remedy.seen?.(claim) }, once);
+    const result = await post(`/claims/${claim.id}/${remedy.route}`, { ...body, ...remedy.seen?.(claim, body) }, once);
     if (result.id !== claim.id) history.pushState(null, "", root + path`/admin/find?user=${claim.user_id}`); // where both show
     return remedy.done(result);
   };
-  return button(remedy.verb, () => ask({ ...remedy, fields: reasonField() }, act), remedy.danger ? ".small.danger" : ".small");
+  return button(remedy.verb, () => ask({ ...remedy, fields: [remedy.fields?.(), reasonField()] }, act), remedy.danger ? ".small.danger" : ".small");
 }
 
 const eventColumns = [
   column("When", (e) => time(e.at)),
-  column("What", (e) => h("div", h("strong", words(e.event)), e.other_claim_id && h("small", e.event === "replaced" ? "By " : "In place of ", claimLink(e.other_claim_id)))),
+  column("What", (e) => h("div", h("strong", words(e.event)), e.until && h("small", "Until ", time(e.until)), e.other_claim_id && h("small", e.event === "replaced" ? "By " : "In place of ", claimLink(e.other_claim_id)))),
   column("By", (e) => (e.by === "service" ? "Your shop" : e.by)),
   column("Order", (e) => e.order_ref),
   column("Reason", (e) => e.reason && (e.by ? e.reason : words(e.reason))),
 ];
 
-const refusals = { held: "it is not paid yet", redeemed: "it has been used", confirmed: "it has expired", pending: "it is not recorded yet" };
+const refusals = { reserved: "an order has reserved it", held: "it is not paid yet", redeemed: "it has been used", confirmed: "it has expired", pending: "it is not recorded yet" };
 
 export function caseCard(claim, name) {
-  const buttons = may("support") && remedies.filter(({ from }) => from.includes(claim.status)).map((remedy) => remedyButton(claim, remedy));
+  const buttons = may("support") && remedies.filter(({ from, needs = "id" }) => from.includes(stateOf(claim)) && claim[needs]).map((remedy) => remedyButton(claim, remedy));
   return card(`Claim ${claim.id}`, null, [
     facts({
       Coupon: couponLink(claim.coupon_id, name === claim.coupon_id ? name : `${name} (${claim.coupon_id})`),
       User: userLink(claim.user_id),
       Code: claim.code && h("code.chip", claim.code),
       Status: claimBadge(claim),
+      "Reserved for": claim.reserved_for && h("span", `${claim.reserved_for}, until `, time(claim.reserved_until)),
       "Valid until": validUntil(claim.valid_until),
       Price: claim.points && count(claim.points, "point") || null,
-      "Checkout would take it": claim.redeemable ? badge("ok", "Yes") : badge("failure", `No: ${refusals[claim.status] ?? `it is ${claim.status}`}`),
+      "Checkout would take it": claim.redeemable ? badge("ok", "Yes") : badge("failure", `No: ${refusals[stateOf(claim)] ?? `it is ${claim.status}`}`),
     }),
     table(eventColumns, claim.history),
   ], h("div.row", buttons));
