@@ -70,6 +70,7 @@ func TestInChromium(t *testing.T) {
 		"readings keep their pace":                          keepThePace,
 		"a page passes midnight, and keeps what was won":    passMidnight,
 		"support settles a complaint":                       settleAComplaint,
+		"support frees a code and gives it longer":          mendACode,
 		"every page tells of an outage":                     showOutages,
 		"a double click does one thing":                     clickTwice,
 		"typing outlasts redraws and colleagues":            keepTyping,

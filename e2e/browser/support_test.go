@@ -88,6 +88,32 @@ func settleAComplaint(t *testing.T, chromium context.Context) {
 	v.see("+50 points: Ticket 4711")
 }
 
+func mendACode(t *testing.T, chromium context.Context) {
+	v := atConsole(t, chromium, "/admin/find/?user=ada", func(v visit) {
+		v.Sale("tea", `"valid_until": "2098-01-01T00:00:00Z"`, 5)
+		v.For("ada").Claim("tea").Want(http.StatusCreated)
+		v.Service().Post("/v1/codes/reserve", `{"code": "TEA-0", "order_ref": "A-1001"}`).Want(http.StatusOK)
+		v.Admin().Delete("/v1/admin/coupons/tea").Want(http.StatusOK)
+	})
+	v.see("Reserved for A-1001", "No: an order has reserved it")
+	v.click("End the reservation")
+	v.giveReason("End the reservation")
+	v.see("Released", "Checkout would take it Yes")
+
+	v.open("/admin/coupons/tea/settings")
+	v.click("Change the validity")
+	v.fill("New end", "2020-01-01T10:00")
+	v.click("Change")
+	v.see("The validity is changed.")
+
+	v.open("/admin/find/?user=ada")
+	v.see("No: it has expired")
+	v.click("Extend")
+	v.fill("Valid until", "2099-01-01T10:00")
+	v.giveReason("Extend")
+	v.see("Extended", "Checkout would take it Yes")
+}
+
 func showOutages(t *testing.T, chromium context.Context) {
 	site := rig.New(t)
 	postgres := testbed.Proxy(t, site.DB.Addr)

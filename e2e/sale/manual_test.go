@@ -117,3 +117,19 @@ func TestEverySettingIsInTheManual(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCheckoutsExamplesWork(t *testing.T) {
+	t.Parallel()
+	api := rig.New(t).Serve()
+	api.Sale("spring", "", 0)
+	api.Admin().Post("/v1/admin/coupons/spring/batches?online=true", "code\nA1\n").Want(http.StatusCreated)
+	api.For("u1").Claim("spring").Want(http.StatusCreated)
+	output := runExamples(t, api, "docs/integrating/orders.md")
+	rest := output
+	for _, want := range []string{`"reserved_for":"order-9"`, `"reason":"reserved"`, `"redemption":{"amount":4490`, `"redeemable":true`} {
+		var found bool
+		if _, rest, found = strings.Cut(rest, want); !found {
+			t.Fatalf("the examples gave no %s in its turn:\n%s", want, output)
+		}
+	}
+}

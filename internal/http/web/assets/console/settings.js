@@ -108,7 +108,7 @@ function archiveCard(coupon, url) {
 function validityCard(coupon, url) {
   const question = () => ({
     title: "Change how long its codes work?", verb: "Change", text: "It applies to all the claims of this coupon that have not been redeemed.",
-    fields: field("valid_until", "Valid until", { type: "datetime-local", value: toLocal(coupon.valid_until), hint: "Leave it empty for no end." }),
+    fields: field("valid_until", "New end", { type: "datetime-local", value: toLocal(coupon.valid_until), hint: "Leave it empty for no end." }),
   });
   const change = async (values) => {
     await patch(url, { valid_until: fromLocal(values.valid_until) });
@@ -132,6 +132,6 @@ export async function settingsTab({ coupon, url, editable }) {
     redraw();
   };
   if (editable) return [couponForm(coupon, audiences, "Save changes", save), await storesCard(url, true), copyCard(coupon), archiveCard(coupon, url)];
-  const why = coupon.archived_at ? "An archived coupon cannot be changed, but for how long its codes work." : "Your key may read these settings, but not change them.";
+  const why = coupon.archived_at ? "An archived coupon cannot be changed. Only its codes can be given more or less time." : "Your key may read these settings, but not change them.";
   return [notice("info", why), coupon.archived_at && validityCard(coupon, url), couponForm(coupon, audiences), await storesCard(url, false), copyCard(coupon)];
 }
