@@ -30,9 +30,10 @@ func (s *shop) knows(a audience) bool {
 }
 
 // admits lets nobody in by a list that is gone, which only an archived coupon can name.
-func (s *shop) admits(a audience, user string) bool {
-	has := func(id string) bool { return slices.Contains(s.lists[id].members, user) }
-	bars := func(id string) bool { return has(id) || slices.Contains(s.lists[id].erased, user) }
+func (s *shop) admits(a audience, by caller) bool {
+	isCaller := standsFor(by.user, by.isGuest())
+	has := func(id string) bool { return slices.ContainsFunc(s.lists[id].members, isCaller) }
+	bars := func(id string) bool { return has(id) || slices.ContainsFunc(s.lists[id].erased, isCaller) }
 	return s.knows(a) &&
 		(len(a.AnyOf) == 0 || slices.ContainsFunc(a.AnyOf, has)) &&
 		len(where(a.AllOf, has)) == len(a.AllOf) &&
@@ -43,6 +44,11 @@ func putList(w *world) *request {
 	id, members := pick(w, listIDs...), w.someUsers()
 	if id == "banned" {
 		members = []string{pick(w, users...)}
+	}
+	for i, member := range members {
+		if spelling := spellings[member]; spelling != "" && w.oneIn(2) {
+			members[i] = spelling
+		}
 	}
 	file := strings.ReplaceAll("user_id\n"+strings.Join(members, "\n"), "example.com", pick(w, "example.com", "Example.COM"))
 	return &request{args: []string{id}, body: file, decide: func() verdict {

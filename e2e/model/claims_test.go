@@ -9,17 +9,25 @@ import (
 
 var claimMove = calls(130, "POST /v1/coupons/{id}/claims", claimUnit)
 
-// someShopper returns a user who calls with their own token, or through the backend, which may forget their address.
+// someShopper returns a user who calls with their own token, as a guest, or through the backend, which may forget their address.
 func (w *world) someShopper() caller {
 	by := caller{user: pick(w, users...), address: pick(w, addresses...), backend: w.oneIn(2)}
 	if by.backend && w.oneIn(8) {
 		by.address = ""
+	}
+	if a := w.accounts[by.user]; a.token != "" && w.oneIn(2) {
+		return w.asGuest(a)
 	}
 	return by
 }
 
 // likelyShopper draws a few times for a shopper whom nothing refuses, since few are left as a sale goes on.
 func (w *world) likelyShopper(refusalsOf func(caller) refusals) caller {
+	for _, user := range users { // guests come first, since few coupons admit them
+		if by := w.asGuest(w.accounts[user]); by.guest.token != "" && !refusalsOf(by).apply() && w.oneIn(2) {
+			return by
+		}
+	}
 	by := w.someShopper()
 	for tries := w.random.IntN(6); tries > 0 && refusalsOf(by).apply(); tries-- {
 		by = w.someShopper()
@@ -40,7 +48,7 @@ func claimUnit(w *world) *request {
 	}
 	by, key := w.likelyBuyer(c), pick(w, "", w.name("key"), w.name("key"))
 	return &request{args: []string{c.id}, by: by, key: key, decide: func() verdict {
-		if repeated := w.repeatedBy(c, by.user, key); len(repeated) > 0 {
+		if repeated := w.repeatedBy(c, by.user, key); len(repeated) > 0 && c.shownTo(by) {
 			return showsOneOf(repeated)
 		}
 		if no := w.claimRefusals(c, by, key); no.apply() {
@@ -87,14 +95,17 @@ func (s *shop) saleRefusals(c *coupon, by caller) refusals {
 }
 
 func (c *coupon) callerRefusals(by caller) refusals {
-	return refusals{"forbidden": c.ClaimVia == "service" && !by.backend, "invalid": c.PerIPLimit > 0 && by.address == ""}
+	return refusals{
+		"forbidden": c.ClaimVia == "service" && !by.backend || by.isGuest() && !c.Guests,
+		"invalid":   c.PerIPLimit > 0 && by.address == "",
+	}
 }
 
 // winRefusals keep a user from a unit that is there for them, in a line too.
 func (s *shop) winRefusals(c *coupon, by caller) refusals {
 	had := where(c.claims, func(cl *claim) bool { return cl.holder.user == by.user && cl.keepsUnit() })
 	return refusals{
-		"not_eligible":        !s.admits(c.Audience, by.user),
+		"not_eligible":        !s.admits(c.Audience, by),
 		"insufficient_points": s.accounts[by.user].balance < c.PointsCost,
 		"limit_reached":       len(had) >= c.limit() || c.claimedBeforeErasure(by.user) || s.choseAnotherOfGroup(c, by.user),
 		"cap_reached":         c.capReached(by.address),

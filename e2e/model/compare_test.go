@@ -39,6 +39,9 @@ func (w *world) review() {
 		a := w.accounts[user]
 		w.await(func() error { return errors.Join(w.compareWallet(a), w.compareBalance(a)) })
 	}
+	if err := w.checkMails(); err != nil {
+		w.t.Fatal(err)
+	}
 }
 
 func (w *world) await(agree func() error) {

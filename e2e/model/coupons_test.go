@@ -42,7 +42,7 @@ func createCoupon(w *world) *request {
 		if no := w.creationRefusals(id, f.terms()); no.apply() {
 			return no.verdict()
 		}
-		w.coupons = append(w.coupons, &coupon{id: id, fields: f, terms: f.terms()})
+		w.coupons = append(w.coupons, &coupon{id: id, fields: f, terms: f.terms(), hadGuests: f.terms().Guests})
 		return answers(created)
 	}}
 }
@@ -91,11 +91,11 @@ func (w *world) edit(c *coupon, patch string) *request {
 		next := f.terms()
 		if no := (refusals{
 			"invalid":     !next.valid() || !w.knows(next.Audience),
-			"wrong_state": c.wrongsEntrants(next),
+			"wrong_state": c.wrongsEntrants(next) || c.chargesGuests(next),
 		}); no.apply() {
 			return no.verdict()
 		}
-		c.fields, c.terms = f, next
+		c.fields, c.terms, c.hadGuests = f, next, c.hadGuests || next.Guests
 		return answers(ok)
 	}}
 }

@@ -72,7 +72,7 @@ func enter(w *world) *request {
 	})
 	return &request{args: []string{c.id}, by: by, decide: func() verdict {
 		e := c.line.entryOf(w.accounts[by.user])
-		if e != nil && e.status != withdrawn && (e.status != lost || c.entriesClosed()) {
+		if e != nil && c.shownTo(by) && e.status != withdrawn && (e.status != lost || c.entriesClosed()) {
 			return shows(ok, e.identity)
 		}
 		if no := w.entryRefusals(c, by); no.apply() {
@@ -99,7 +99,7 @@ func (s *shop) entryRefusals(c *coupon, by caller) refusals {
 		"wrong_state":   c.Allocation == firstCome || c.Allocation == waitlist && !c.soldOut() && len(c.line.waiting()) == 0,
 		"not_started":   c.Allocation == waitlist && !c.started(),
 		"ended":         c.entriesClosed(),
-		"not_eligible":  !s.admits(c.Audience, by.user),
+		"not_eligible":  !s.admits(c.Audience, by),
 		"cap_reached":   c.PerIPLimit > 0 && len(fromThere) >= c.PerIPLimit,
 		"limit_reached": slices.ContainsFunc(c.line.entries, enteredBeforeErasure) || c.claimedBeforeErasure(by.user),
 	})
@@ -124,7 +124,7 @@ func withdraw(w *world) *request {
 	by := w.likelyShopper(func(by caller) refusals { return refusals{"not_found": c.line.entryOf(w.accounts[by.user]) == nil} })
 	return &request{args: []string{c.id}, by: by, decide: func() verdict {
 		switch e := c.line.entryOf(w.accounts[by.user]); {
-		case e == nil:
+		case e == nil || !c.shownTo(by):
 			return answers("not_found")
 		case !e.waits() && e.status != withdrawn:
 			return answers("wrong_state")
@@ -148,6 +148,9 @@ func (s *shop) serve(c *coupon) {
 			return
 		}
 		to := caller{user: e.holder.user, address: e.address}
+		if c.hadGuests && e.holder.token != "" { // an entry does not say with which token it was made
+			to.guest = e.holder
+		}
 		if s.winRefusals(c, to).apply() {
 			e.status = skipped
 		} else {

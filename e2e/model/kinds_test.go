@@ -39,6 +39,8 @@ var (
 		oneOf(`{"per_user_limit": 2}`, `{"per_user_limit": 3}`, `{"per_user_limit": 1}`),
 		oneOf(`{"per_ip_limit": 1}`, `{"per_ip_limit": 2}`, `{"per_ip_limit": null}`),
 		oneOf(`{"shards": 2}`, `{"shards": 4}`, `{"shards": 1}`),
+		oneOf(`{"guests": true}`, `{"guests": true, "points_cost": 0}`, `{"guests": true, "points_cost": 0}`, `{"guests": false}`),
+		oneOf(`{"mail": true}`, `{"mail": true}`, `{"mail": false}`),
 		inGroup,
 		forAudience,
 		oneOf(
@@ -50,6 +52,7 @@ var (
 	// changes are for edits alone.
 	changes = []trait{
 		oneOf(`{"paused": true}`),
+		oneOf(`{"guests": false}`, `{"guests": false, "points_cost": 10}`),
 		oneOf(
 			`{"starts_at": "2020-01-01T00:00:00Z"}`, `{"starts_at": "2100-01-01T00:00:00Z"}`, `{"starts_at": "2102-01-01T00:00:00Z"}`,
 			`{"entries_close_at": "2090-01-01T00:00:00Z"}`, `{"entries_close_at": "2092-01-01T00:00:00Z"}`,

@@ -26,11 +26,10 @@ func (s *shop) erase(user string) {
 			e.status = withdrawn
 		}
 	}
+	leaves := standsFor(user, s.wereGuests[user])
 	for _, l := range s.lists {
-		if slices.Contains(l.members, user) {
-			l.members = where(l.members, func(member string) bool { return member != user })
-			l.erased = append(l.erased, user)
-		}
+		l.erased = append(l.erased, where(l.members, leaves)...)
+		l.members = slices.DeleteFunc(slices.Clone(l.members), leaves)
 	}
 }
 

@@ -32,7 +32,10 @@ type request struct {
 type caller struct {
 	backend       bool
 	user, address string
+	guest         *account // whose guest's token is sent, unless the backend calls
 }
+
+func (c caller) isGuest() bool { return c.guest != nil && !c.backend }
 
 var (
 	owner   = caller{}
@@ -49,6 +52,8 @@ func (c caller) String() string {
 		return "backend"
 	case c.backend:
 		return fmt.Sprintf("backend for %s at %q", c.user, c.address)
+	case c.isGuest():
+		return fmt.Sprintf("the guest %s at %s", c.user, c.address)
 	default:
 		return fmt.Sprintf("%s at %s", c.user, c.address)
 	}
@@ -60,6 +65,8 @@ func (c caller) of(api *rig.API) rig.Caller {
 		return api.Admin()
 	case c == backend:
 		return api.Service()
+	case c.isGuest():
+		return api.Bearer(c.guest.token).With("X-Forwarded-For", c.address)
 	case !c.backend:
 		return api.Shopper(c.user).With("X-Forwarded-For", c.address)
 	case c.address == "":
@@ -133,7 +140,7 @@ func (w *world) send(note string, r *request) {
 // exchange takes a step with a request. The model gets nothing from the answer, so it can be lost.
 func (w *world) exchange(note string, r *request) (want verdict, answer rig.Answer) {
 	w.step(note + r.String())
-	want = r.decide()
+	want = r.verdict()
 	w.remark(" → " + want.String())
 	w.await(func() error {
 		var got outcome

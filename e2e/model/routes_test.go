@@ -22,8 +22,8 @@ var notDrawn = map[string]string{
 
 	"POST /v1/admin/keys":         "a key decides who may ask, and not what happens then",
 	"DELETE /v1/admin/keys/{key}": "a key decides who may ask, and not what happens then",
-	"POST /v1/guests/sign-ins":    "a sign-in decides who may ask, and not what happens then",
-	"POST /v1/guests/tokens":      "a sign-in decides who may ask, and not what happens then",
+	"POST /v1/guests/sign-ins":    "a proof is good once, so signIn sends it, and never again",
+	"POST /v1/guests/tokens":      "a PIN is good once, so signIn sends it, and never again",
 	"POST /v1/me/events/tickets":  "a ticket only opens the event stream",
 
 	"POST /v1/admin/webhooks":                                        "webhooks follow the ledger, and nothing follows from them",

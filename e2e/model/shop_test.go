@@ -4,7 +4,7 @@ import "slices"
 
 // Few users and addresses, so that they meet every limit.
 var (
-	users     = []string{"ann", "bob", "cyd", "dee", "eve@example.com"}
+	users     = []string{"ann", "bob", "cyd", "dee@gmail.com", "eve@example.com"}
 	addresses = []string{"192.0.2.1", "192.0.2.2", "192.0.2.3"}
 )
 
@@ -16,10 +16,12 @@ type shop struct {
 	lists    map[string]*list
 	credits  map[credit]int
 	ids      map[string]bool // that were issued
+
+	wereGuests map[string]bool // the users who have signed in by mail, even before an erasure
 }
 
 func newShop() shop {
-	s := shop{accounts: map[string]*account{}, lists: map[string]*list{}, credits: map[credit]int{}, ids: map[string]bool{}}
+	s := shop{accounts: map[string]*account{}, lists: map[string]*list{}, credits: map[credit]int{}, ids: map[string]bool{}, wereGuests: map[string]bool{}}
 	for _, user := range users {
 		s.accounts[user] = &account{user: user}
 	}
@@ -33,6 +35,7 @@ type account struct {
 	balance   int
 	wishes    []string
 	checkedIn bool
+	token     string // once they have signed in as a guest
 
 	agreed int // the balance, at the last comparison
 }
@@ -47,12 +50,13 @@ func (a *account) shownAs() string {
 
 type coupon struct {
 	terms
-	id       string
-	fields   fields // what the terms were decoded from
-	archived bool
-	batches  []*batch
-	claims   []*claim
-	line     line
+	id        string
+	fields    fields // what the terms were decoded from
+	archived  bool
+	hadGuests bool // it admits them, or once did
+	batches   []*batch
+	claims    []*claim
+	line      line
 
 	agreed couponView // with the product, at the last comparison
 }

@@ -60,6 +60,7 @@ type terms struct {
 	Shards       int
 	Group        string
 	ClaimVia     string `json:"claim_via"`
+	Guests       bool
 	Audience     audience
 	Rounds       *rounds
 
@@ -103,6 +104,7 @@ func (t terms) valid() bool {
 	return !slices.Contains([]bool{
 		t.Kind == shared && t.HoldSeconds > 0,
 		t.Rounds != nil && (t.Allocation != firstCome || t.Rounds.PerUserLimit > t.PerUserLimit),
+		t.Guests && (t.PointsCost > 0 || t.ClaimVia == "service"),
 		t.hasDraw() && t.StartsAt.IsZero(),
 		t.Allocation != raffle && (t.PublicValueSource != "" || !t.EntriesCloseAt.IsZero()),
 		!t.StartsAt.IsZero() && t.end().earlier(t.StartsAt),

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"doorbuster/e2e/rig"
+	"doorbuster/internal/testbed"
 )
 
 const stepsBetweenReviews = 100
@@ -17,7 +18,7 @@ const stepsBetweenReviews = 100
 // moves are all that can happen in a step.
 var moves = slices.Concat(
 	[]move{claimMove}, quanMoves, orderMoves, checkoutMoves, reservationMoves, supportMoves, entryMoves, drawMoves, couponMoves, batchMoves,
-	pointMoves, audienceMoves, privacyMoves, sideMoves, clockMoves, faultMoves,
+	pointMoves, audienceMoves, privacyMoves, sideMoves, clockMoves, faultMoves, guestMoves,
 )
 
 // A move is drawn in proportion to its weight. It takes no step if it finds nothing to act on.
@@ -46,6 +47,7 @@ type world struct {
 	t         *testing.T
 	site      *rig.Site
 	api       *rig.API
+	smtp      *testbed.SMTPServer
 	random    *rand.Rand
 	succeeded map[string]bool // by route
 
@@ -69,6 +71,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 		}
 	})
 	w.site = rig.New(quiet{t})
+	w.smtp = w.site.Mail()
 	w.api = w.site.Serve()
 	w.site.Work()
 	return w
