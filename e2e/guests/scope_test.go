@@ -98,3 +98,17 @@ func TestAGuestsStreamTellsOnlyOfCouponsForGuests(t *testing.T) {
 		t.Errorf("after the erasure the stream tells %s", event)
 	}
 }
+
+func TestAGuestsEntryCannotComeToCostTheAccountsPoints(t *testing.T) {
+	t.Parallel()
+	const charge = `{"guests": false, "points_cost": 10}`
+	s := open(t)
+	for _, id := range []string{"entered", "empty"} {
+		s.Sale(id, raffle(time.Hour)+`, "guests": true`, 1)
+	}
+	enter(s.guest(ann), "entered").Want(http.StatusCreated)
+	s.Admin().Patch("/v1/admin/coupons/entered", charge).Refused(http.StatusConflict, "wrong_state")
+	s.Admin().Patch("/v1/admin/coupons/entered", `{"guests": false}`).Want(http.StatusOK)
+	s.Admin().Patch("/v1/admin/coupons/entered", charge).Refused(http.StatusConflict, "wrong_state")
+	s.Admin().Patch("/v1/admin/coupons/empty", charge).Want(http.StatusOK)
+}

@@ -154,7 +154,7 @@ type edit struct {
 
 func (e edit) commit(ctx context.Context, tx pgx.Tx) (detail string, err error) {
 	var line *entry.Line
-	if entry.Affected(&e.earlier.Definition, &e.trial.Definition) {
+	if entry.Affected(&e.earlier.Definition, &e.trial.Definition) || startsCharging(&e.earlier.Definition, &e.trial.Definition) {
 		line, err = entry.Lock(ctx, tx, e.trial.ID, e.trial.Allocation)
 	}
 	if err == nil && e.trial.Code != e.earlier.Code {
@@ -175,6 +175,11 @@ func (e edit) commit(ctx context.Context, tx pgx.Tx) (detail string, err error) 
 	})
 	if err != nil {
 		return "", err
+	}
+	if startsCharging(&before.Definition, &after.Definition) {
+		if err := checkCharging(ctx, tx, line); err != nil {
+			return "", err
+		}
 	}
 	if entry.Affected(&before.Definition, &after.Definition) {
 		if line == nil || entry.Affected(&line.Coupon.Definition, &before.Definition) { // another edit came in between

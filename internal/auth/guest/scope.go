@@ -43,6 +43,14 @@ func (s *Scope) Has(ctx context.Context, coupon string) (bool, error) {
 	return found, err
 }
 
+// EverAdmittedTo reports whether a coupon admits guests, or once did.
+func EverAdmittedTo(ctx context.Context, db store.Querier, coupon string) (admitted bool, err error) {
+	if err := db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM guest_coupons WHERE coupon_id = $1)`, coupon).Scan(&admitted); err != nil {
+		return false, fmt.Errorf("ask whether %s has admitted guests: %w", coupon, err)
+	}
+	return admitted, nil
+}
+
 // Among reports, for each of a coupon's entrants, whether they may have entered as a guest.
 func Among(ctx context.Context, db store.Querier, coupon string, users []string) (are []bool, err error) {
 	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT EXISTS (SELECT FROM guest_coupons WHERE coupon_id = $1)
