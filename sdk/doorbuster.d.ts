@@ -116,6 +116,7 @@ declare class Clock {
 export { Doorbuster };
 export { Guest };
 export { payloadOf };
+export { qrOn };
 export { Shopper };
 export { inkOn, lastDay };
 export { Refusal, send, unlessRefused };
@@ -247,6 +248,12 @@ declare class Pace {
     failed(refusal: Refusal): void;
     #private;
 }
+/**
+ * Makes a canvas show codes, and returns the function that sets the code. Without a code the canvas is hidden.
+ * The API is asked once for each code, when the canvas comes into sight.
+ * @param {HTMLCanvasElement} canvas @param {string} url the API's address @returns {(code?: string) => void}
+ */
+declare function qrOn(canvas: HTMLCanvasElement, url: string): (code?: string) => void;
 /** It fires "change" whenever it has learnt something. */
 declare class Shopper extends EventTarget {
     /**

@@ -7,6 +7,7 @@ export { inkOn, lastDay } from "./format.js";
 export { Guest } from "./guest.js";
 export { Refusal, send, unlessRefused } from "./http.js";
 export { payloadOf } from "./login.js";
+export { qrOn } from "./qr.js";
 export { Shopper } from "./shopper.js";
 export { jitter, poll, sleep } from "./timers.js";
 

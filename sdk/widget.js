@@ -4,7 +4,7 @@
 (async () => {
   const from = document.currentScript instanceof HTMLScriptElement ? new URL("doorbuster.js", document.currentScript.src).href : "./doorbuster.js";
   /** @type {typeof import("./doorbuster.js")} */
-  const { Doorbuster, Guest, Refusal, Shopper, inkOn, poll } = await import(from);
+  const { Doorbuster, Guest, Refusal, Shopper, inkOn, poll, qrOn } = await import(from);
   /** @typedef {import("./doorbuster.js").Token} Token */
 
   const drawEvery = 250;
@@ -23,6 +23,7 @@
     [part=figures] { font-variant-numeric: tabular-nums; }
     :is([part=message], [part=problem]):empty { position: absolute; }
     [part=code] { padding: .6em; border: 1px dashed; border-radius: 8px; font: 600 1.1em ui-monospace, monospace; text-align: center; user-select: all; }
+    [part=qr] { justify-self: center; width: 12em; max-width: 100%; border-radius: 8px; background: #fff; }
     button, a { display: grid; place-items: center; box-sizing: border-box; min-height: 44px; padding: .4em 1em; border: 0; cursor: pointer;
       border-radius: calc(var(--doorbuster-radius, 12px) * .7); font: inherit; font-weight: 600; text-decoration: none;
       background: var(--doorbuster-accent, var(--shop, #5145e5)); color: var(--doorbuster-on-accent, var(--on-shop, #fff)); }
@@ -62,10 +63,11 @@
     #shown = {};
     #life = new AbortController();
     #parts = {
-      image: "img", name: "p", description: "p", figures: "p", message: "p", code: "p", notes: "p", pay: "a", use: "a",
+      image: "img", name: "p", description: "p", figures: "p", message: "p", code: "p", qr: "canvas", notes: "p", pay: "a", use: "a",
       button: "button", withdraw: "button", "sign-in": "button", account: "p", "sign-out": "button",
     };
     #card = Object.assign(document.createElement("div"), { part: "card", hidden: true });
+    #drawQR;
 
     constructor() {
       super();
@@ -74,6 +76,7 @@
       root.append(this.#card);
       this.#card.append(...Object.entries(this.#parts).map(([part, tag]) => Object.assign(document.createElement(tag), { part })));
       this.#part("message").role = "status";
+      this.#drawQR = qrOn(/** @type {HTMLCanvasElement} */ (this.#part("qr")), new Doorbuster().url);
       const image = Object.assign(this.#part("image"), { alt: "", referrerPolicy: "no-referrer", onerror: () => (image.hidden = true) });
       const early = Object.getOwnPropertyDescriptor(this, "token"); // set before this script had loaded
       if (early && Reflect.deleteProperty(this, "token")) this.#token = early.value;
@@ -133,6 +136,7 @@
       if ((client.signedIn && !asGuest) || this.#keptToken === this.#guestToken) return false;
       this.#closeForm();
       this.#write({ message: "", code: "", notes: "", pay: "", use: "", withdraw: "", "sign-in": "", account: "", "sign-out": "" });
+      this.#drawQR();
       this.#restart(true);
       return true;
     }
@@ -275,6 +279,8 @@
         "sign-out": showsGuest && shopper.say("sign_out"),
       });
       this.#drawImage(coupon?.image_url ?? "");
+      this.#drawQR(deal?.claim?.code);
+      this.#part("qr").ariaLabel = shopper.say("claim.qr");
       this.#part("use").setAttribute("href", deal?.claim?.useURL ?? "");
       this.#part("button").ariaDisabled = deal?.action ? null : "true";
       this.#part("withdraw").ariaDisabled = deal?.resting ? "true" : null;

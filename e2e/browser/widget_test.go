@@ -61,6 +61,9 @@ func embedTheWidget(t *testing.T, chromium context.Context) {
 	release()
 	v.see("Your code is WELCOME-0")
 	v.inspect("widget-won")
+	if got := v.scan(widgetsQR); got != "WELCOME-0" {
+		t.Errorf("the widget's QR code says %q", got)
+	}
 	if !v.run(`document.querySelector("#voucher").value === "WELCOME-0"`) {
 		t.Error("the page did not hear of the claim")
 	}

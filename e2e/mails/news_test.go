@@ -1,6 +1,7 @@
 package mails
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"doorbuster/internal/app"
 	"doorbuster/internal/notify/mail"
 	"doorbuster/internal/testbed"
+	"doorbuster/internal/testbed/scanner"
 )
 
 func TestAWinnerGetsTheCodeAndTheOutboxDoesNot(t *testing.T) {
@@ -24,6 +26,11 @@ func TestAWinnerGetsTheCodeAndTheOutboxDoesNot(t *testing.T) {
 	sent := s.await(ann, mail.StatusSent)
 	if got.Header.Get("Message-ID") != "<"+sent.Key+"@shop.example>" || !strings.Contains(got.HTML, "https://shop.example/gift.png") {
 		t.Errorf("got %v for %+v", got, sent)
+	}
+	_, embedded, _ := strings.Cut(got.HTML, "data:image/png;base64,")
+	embedded, _, _ = strings.Cut(embedded, `"`)
+	if picture, err := base64.StdEncoding.DecodeString(embedded); err != nil || scanner.Read(t, picture) != "GIFT/1?A" {
+		t.Errorf("the QR code is not the code's: %v", err)
 	}
 	if s.count(`SELECT count(*) FROM mails m WHERE m::text LIKE '%GIFT%'`) > 0 {
 		t.Error("the outbox holds the code")

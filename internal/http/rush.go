@@ -51,13 +51,13 @@ func (s *rush) yield(cors func(http.Handler) http.Handler) func(http.Handler) ht
 	}
 }
 
-// isRead reports whether a request only reads, or counts a view. A preflight is what the request behind it is.
+// isRead reports whether a request only reads, counts a view, or asks for a QR code. A preflight is what the request behind it is.
 func isRead(r *http.Request) bool {
 	method := r.Method
 	if method == http.MethodOptions {
 		method = r.Header.Get("Access-Control-Request-Method")
 	}
-	return !rest.Changes(method, r.URL.Path) || strings.HasSuffix(r.URL.Path, "/views")
+	return !rest.Changes(method, r.URL.Path) || strings.HasSuffix(r.URL.Path, "/views") || r.URL.Path == "/sdk/qr"
 }
 
 // admit holds a read back during a rush, and reports whether to serve it.

@@ -60,6 +60,7 @@ func (p *Pages) Mount(router chi.Router) {
 	router.Get(assetPrefix+"{version}/*", serveAsset)
 	router.Get("/sdk/shop.json", p.describeShop)
 	router.Get("/sdk/*", serveSDK)
+	router.With(limitBody).Post("/sdk/qr", new(qrPress).ServeHTTP)
 	router.Get("/admin", p.behind(consoleDoor, "console.html"))
 	router.Get("/admin/*", p.behind(consoleDoor, "console.html"))
 	router.Get("/shop", p.shop)

@@ -7,10 +7,11 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/mail"
+	"net/textproto"
 	"strings"
 )
 
-// Mail is a message that was caught, decoded.
+// Mail is a message that was caught, decoded. Its HTML has the embedded pictures as data URLs.
 type Mail struct {
 	To         string // as the envelope has it
 	Subject    string
@@ -29,23 +30,43 @@ func read(r io.Reader) (m Mail, err error) {
 	if err != nil {
 		return m, fmt.Errorf("read the subject: %w", err)
 	}
-	_, parameters, _ := mime.ParseMediaType(m.Header.Get("Content-Type")) // without a boundary the first part fails
-	for parts := multipart.NewReader(message.Body, parameters["boundary"]); ; {
+	err = m.readPart(textproto.MIMEHeader(m.Header), message.Body)
+	return m, err
+}
+
+// readPart takes in a part and all parts within it. The pictures follow the HTML that shows them.
+func (m *Mail) readPart(header textproto.MIMEHeader, body io.Reader) error {
+	kind, parameters, _ := mime.ParseMediaType(header.Get("Content-Type")) // what has no type is text
+	if strings.HasPrefix(kind, "multipart/") {
+		return m.readParts(multipart.NewReader(body, parameters["boundary"]))
+	}
+	content, err := io.ReadAll(body)
+	if err != nil {
+		return fmt.Errorf("read a part: %w", err)
+	}
+	switch kind {
+	case "text/html":
+		m.HTML = string(content)
+	case "image/png":
+		link := "cid:" + strings.Trim(header.Get("Content-ID"), "<>")
+		m.HTML = strings.ReplaceAll(m.HTML, `"`+link+`"`, `"data:image/png;base64,`+strings.Join(strings.Fields(string(content)), "")+`"`)
+	default:
+		m.Text = string(content)
+	}
+	return nil
+}
+
+func (m *Mail) readParts(parts *multipart.Reader) error {
+	for {
 		part, err := parts.NextPart()
 		if errors.Is(err, io.EOF) {
-			return m, nil
+			return nil
 		}
 		if err != nil {
-			return m, fmt.Errorf("find the next part: %w", err)
+			return fmt.Errorf("find the next part: %w", err)
 		}
-		content, err := io.ReadAll(part)
-		if err != nil {
-			return m, fmt.Errorf("read a part: %w", err)
-		}
-		if strings.HasPrefix(part.Header.Get("Content-Type"), "text/html") {
-			m.HTML = string(content)
-		} else {
-			m.Text = string(content)
+		if err := m.readPart(part.Header, part); err != nil {
+			return err
 		}
 	}
 }

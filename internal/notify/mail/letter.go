@@ -1,6 +1,7 @@
 package mail
 
 import (
+	"bytes"
 	"cmp"
 	_ "embed" // for the templates
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	texttemplate "text/template"
 
 	gomail "github.com/wneessen/go-mail"
+
+	"doorbuster/internal/kit/qr"
 )
 
 const defaultColor = "#5145e5"
@@ -44,6 +47,7 @@ type Letter struct {
 type Code struct {
 	Text    string
 	Details []Detail
+	QR      string // if set, the code is also shown as a QR, which these words describe
 }
 
 // Detail is a line that belongs to a code, such as its PIN.
@@ -82,7 +86,28 @@ func (m *Mailer) render(letter Letter) (*gomail.Msg, error) {
 	if err := message.AddAlternativeHTMLTemplate(htmlLetter, s); err != nil {
 		return nil, fmt.Errorf("write a mail's HTML: %w", err)
 	}
+	if err := embedQRs(message, letter.Codes); err != nil {
+		return nil, err
+	}
 	return message, nil
+}
+
+// embedQRs puts the pictures into the mail itself. A link to one would hand its code to every proxy that fetches pictures.
+func embedQRs(message *gomail.Msg, codes []Code) error {
+	for i, code := range codes {
+		if code.QR == "" {
+			continue
+		}
+		picture, err := qr.PNG(code.Text)
+		if err != nil {
+			return err
+		}
+		name := fmt.Sprintf("qr-%d.png", i) // as letter.html has it
+		if err := message.EmbedReader(name, bytes.NewReader(picture), gomail.WithFileContentType("image/png")); err != nil {
+			return fmt.Errorf("put a QR code into a mail: %w", err)
+		}
+	}
+	return nil
 }
 
 // literal makes a text fit for a header. A space goes into each =?, which a mail program would take for the start of an encoded word.

@@ -40,7 +40,7 @@ func TestTypedTextStaysText(t *testing.T) {
 	m, smtp := newMailer(t, typed)
 	must(t, m.Send(t.Context(), Letter{
 		ID: "one", To: "o'neil@example.com", Language: "de-AT", Subject: typed, Heading: typed, Paragraphs: []string{typed}, Notes: []string{typed},
-		Image: `https://shop.example/"><b>`, Codes: []Code{{typed, []Detail{{typed, typed}}}}, Button: Link{typed, "javascript:alert(1)"},
+		Image: `https://shop.example/"><b>`, Codes: []Code{{typed, []Detail{{typed, typed}}, typed}}, Button: Link{typed, "javascript:alert(1)"},
 	}))
 	got := smtp.Await("o'neil@example.com")
 	from, err := got.Header.AddressList("From")
@@ -141,7 +141,7 @@ func TestIDsThatOnlyLookLikeAddressesGetNoMail(t *testing.T) {
 }
 
 func TestAReplyThatQuotesTheMailIsStoredWithoutItsSecrets(t *testing.T) {
-	letter := Letter{To: "ann@example.com", Codes: []Code{{"A/1", []Detail{{"PIN", "4738"}}}}}
+	letter := Letter{To: "ann@example.com", Codes: []Code{{Text: "A/1", Details: []Detail{{"PIN", "4738"}}}}}
 	got := describe(&failure{refusal, "554 <ann@example.com>: A/1 4738 at /d/A%2F1\x00\xff"}, letter)
 	if got != "554 <…>: … … at /d/… ?" {
 		t.Errorf("got %q", got)

@@ -104,7 +104,7 @@ func (m *Mailer) letterOf(n *news) Letter {
 
 func (m *Mailer) addCode(l *Letter, say words.Phrases, n *news) {
 	if n.claim.Code != "" {
-		code := Code{Text: n.claim.Code}
+		code := Code{Text: n.claim.Code, QR: say.Say("claim.qr", nil)}
 		for _, name := range slices.Sorted(maps.Keys(n.claim.Details)) {
 			code.Details = append(code.Details, Detail{name, n.claim.Details[name]})
 		}

@@ -1,8 +1,9 @@
 // The shopper's claims.
 
+import { qrOn } from "../../../sdk/doorbuster.js";
 import { fill, h, update } from "../lib/dom.js";
 import { button, card, copyable, empty, notice } from "../lib/widgets.js";
-import { nameOf, onChange, say, shopper } from "./state.js";
+import { client, nameOf, onChange, say, shopper } from "./state.js";
 
 // claimExtras fills place with what goes with a claim. The links stay while the countdown beside them runs.
 export function claimExtras(place, claim) {
@@ -20,13 +21,16 @@ export function claimExtras(place, claim) {
 
 function entry() {
   const [heading, body, extras] = [h("div.heading"), h("div"), h("div.extras")];
+  const qr = h("canvas.qr", { "aria-label": say("claim.qr") });
+  const drawQR = qrOn(qr, client.url);
   function draw(claim) {
     const shown = shopper.describeClaim(claim);
     update(heading, h("div", h("h3", nameOf(claim.coupon_id)), h("small", shopper.date(claim.claimed_at))), h(`span.badge.${shown.tone}`, shown.label));
     update(body, shown.code ? copyable(shown.code, (key) => say(`page.${key}`)) : shown.tone === "warn" && h("p.muted", shown.text));
+    drawQR(shown.code);
     claimExtras(extras, shown);
   }
-  return { view: h("li", heading, body, extras), draw };
+  return { view: h("li", heading, body, qr, extras), draw };
 }
 
 export function walletCard() {
