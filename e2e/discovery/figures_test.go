@@ -40,7 +40,7 @@ func TestTheFunnelFollowsAShopperFromViewToRedemption(t *testing.T) {
 	api.Anybody().Claim("c").Refused(401, "unauthenticated")
 	api.Service().Post("/v1/codes/redeem", fmt.Sprintf(`{"code": %q, "order_ref": "o"}`, code)).Want(200)
 
-	want := discover.Figures{Views: 5, Visitors: 3, Attempts: 3, Claims: 2, Redemptions: 1}
+	want := discover.Figures{Views: 5, Visitors: 3, Attempts: 3, Standing: 2, Claims: 2, Redemptions: 1}
 	testbed.Eventually(t, "the funnel has every step", func() bool {
 		funnel := rig.As[discover.Funnel](api.Admin().Get("/v1/admin/coupons/c/funnel").Want(200))
 		return funnel.Total == want && len(funnel.Days) == 30 && funnel.Days[29].Figures == want

@@ -41,17 +41,18 @@ func TestTheReportCountsByBatchStatusAndDay(t *testing.T) {
 	// Midnight in Kathmandu is 18:15 UTC.
 	execute(t, site, `UPDATE claims SET points = 10,
 		claimed_at = CASE user_id WHEN 'ada' THEN timestamptz '2027-03-01 18:14:59Z' ELSE '2027-03-01 18:15:00Z' END`)
-	all := report.Tally{Claims: 3, Points: 20, ByStatus: statuses("confirmed", "redeemed", "cancelled")}
+	all := report.Tally{Claims: 3, Standing: 2, Points: 20, ByStatus: statuses("confirmed", "redeemed", "cancelled")}
 	equal(t, "days in UTC", read("").ByDay, []report.DayTally{{Day: "2027-03-01", Tally: all}})
-	equal(t, "the report", read("?tz=Asia/Kathmandu"), report.Totals{
-		Coupon: "spring", TimeZone: "Asia/Kathmandu", Tally: all,
+	got := read("?tz=Asia/Kathmandu")
+	equal(t, "the report", got, report.Totals{
+		Coupon: "spring", TimeZone: "Asia/Kathmandu", Tally: all, Takings: got.Takings, Timeline: got.Timeline,
 		ByBatch: []report.BatchTally{
-			{ID: 1, Size: 2, Online: true, Unclaimed: 1, Tally: report.Tally{Claims: 2, Points: 10, ByStatus: statuses("redeemed", "cancelled")}},
-			{ID: 2, Size: 3, Online: true, Unclaimed: 2, Tally: report.Tally{Claims: 1, Points: 10, ByStatus: statuses("confirmed")}},
+			{ID: 1, Size: 2, Online: true, Unclaimed: 1, Tally: report.Tally{Claims: 2, Standing: 1, Points: 10, ByStatus: statuses("redeemed", "cancelled")}},
+			{ID: 2, Size: 3, Online: true, Unclaimed: 2, Tally: report.Tally{Claims: 1, Standing: 1, Points: 10, ByStatus: statuses("confirmed")}},
 		},
 		ByDay: []report.DayTally{
-			{Day: "2027-03-01", Tally: report.Tally{Claims: 1, Points: 10, ByStatus: statuses("redeemed")}},
-			{Day: "2027-03-02", Tally: report.Tally{Claims: 2, Points: 10, ByStatus: statuses("confirmed", "cancelled")}},
+			{Day: "2027-03-01", Tally: report.Tally{Claims: 1, Standing: 1, Points: 10, ByStatus: statuses("redeemed")}},
+			{Day: "2027-03-02", Tally: report.Tally{Claims: 2, Standing: 1, Points: 10, ByStatus: statuses("confirmed", "cancelled")}},
 		},
 	})
 	for _, zone := range []string{"Mars/Olympus", "Local", "%2B02:00"} {

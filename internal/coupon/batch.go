@@ -24,6 +24,8 @@ type Batch struct {
 	Online    bool       `json:"online"`
 	Revision  int64      `json:"-"` // how often it went online or offline
 	CreatedAt time.Time  `json:"created_at"`
+	OnlineAt  *time.Time `json:"-"` // when it first went online
+	OfflineAt *time.Time `json:"-"` // when it last went offline; nil while it is online
 	DeletedAt *time.Time `json:"-"`
 	Name      string     `json:"name" doc:"Of the file that it came from, if that was told."`
 }
@@ -31,7 +33,7 @@ type Batch struct {
 // Span returns the batch's units.
 func (b Batch) Span() stock.Span { return stock.Span{First: b.FirstUnit, Count: b.Size} }
 
-const batchColumns = `id, coupon_id, first_unit, size, online, revision, created_at, deleted_at, name`
+const batchColumns = `id, coupon_id, first_unit, size, online, revision, created_at, online_at, offline_at, deleted_at, name`
 
 // GetBatch returns one of a coupon's batches, unless it is deleted.
 func GetBatch(ctx context.Context, db store.Querier, coupon string, id int64) (Batch, error) {
@@ -153,7 +155,9 @@ func deleteFreeCodes(ctx context.Context, tx pgx.Tx, b Batch, free FreeUnits) (i
 }
 
 func setOnline(ctx context.Context, tx pgx.Tx, id int64, online bool) (Batch, error) {
-	return queryOne[Batch](ctx, tx, `UPDATE batches SET online = $2, revision = revision + 1 WHERE id = $1 RETURNING `+batchColumns, id, online)
+	return queryOne[Batch](ctx, tx, `UPDATE batches SET online = $2, revision = revision + 1,
+		online_at = coalesce(online_at, clock_timestamp()), offline_at = CASE WHEN NOT $2 THEN clock_timestamp() END
+		WHERE id = $1 RETURNING `+batchColumns, id, online)
 }
 
 // DoubtFreshBatches treats a coupon's batches that have never been online as if they

@@ -80,8 +80,9 @@ func (u *Upload) publish(ctx context.Context, tx pgx.Tx, online bool) (Report, e
 	if now.Kind != u.coupon.Kind || now.CaseSensitive != u.coupon.CaseSensitive {
 		return r, problem.New(problem.WrongState, "the coupon's kind or {case_sensitive} changed during the upload; send it again")
 	}
-	err = tx.QueryRow(ctx, `INSERT INTO batches (coupon_id, first_unit, size, online, revision, name)
-		VALUES ($1, $2, $3, $4, $4::bool::int, $5) RETURNING id, online`, u.coupon.ID, first, r.Added, online, u.Name).Scan(&r.ID, &r.Online)
+	err = tx.QueryRow(ctx, `INSERT INTO batches (coupon_id, first_unit, size, online, revision, name, online_at)
+		VALUES ($1, $2, $3, $4, $4::bool::int, $5, CASE WHEN $4 THEN clock_timestamp() END) RETURNING id, online`,
+		u.coupon.ID, first, r.Added, online, u.Name).Scan(&r.ID, &r.Online)
 	if err != nil {
 		return r, fmt.Errorf("store a batch: %w", err)
 	}

@@ -16,7 +16,8 @@ type Figures struct {
 	Views       int64 `json:"views"`
 	Visitors    int64 `json:"visitors" doc:"An estimate. Someone who comes on two days counts twice in the total."`
 	Attempts    int64 `json:"attempts" doc:"Requests for a claim that the sale granted or refused."`
-	Claims      int64 `json:"claims" doc:"Those in the ledger that are held, confirmed or redeemed."`
+	Standing    int64 `json:"standing" doc:"Claims that are held, confirmed or redeemed."`
+	Claims      int64 `json:"claims" deprecated:"true" doc:"The same as standing. In a report, claims are those of any status."`
 	Redemptions int64 `json:"redemptions" doc:"Of those claims, whenever they were redeemed."`
 }
 
@@ -57,6 +58,7 @@ func (f *Figures) add(more Figures) {
 	f.Views += more.Views
 	f.Visitors += more.Visitors
 	f.Attempts += more.Attempts
+	f.Standing += more.Standing
 	f.Claims += more.Claims
 	f.Redemptions += more.Redemptions
 }
@@ -97,7 +99,7 @@ func (t Traffic) addClaims(ctx context.Context, first couponDay, days []DayFigur
 	}
 	periods, err := ledger.CountPeriods(ctx, t.DB, first.coupon, starts)
 	for i, p := range periods {
-		days[i].Claims, days[i].Redemptions = p.Claims, p.Redeemed
+		days[i].Standing, days[i].Claims, days[i].Redemptions = p.Standing, p.Standing, p.Redeemed
 	}
 	return err
 }

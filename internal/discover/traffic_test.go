@@ -156,7 +156,7 @@ func TestClaimsFallOnTheShopsDays(t *testing.T) {
 			VALUES ($1, $1, $2, 0, 1, $3 <> 'rejected', false, 'c', $1::bigint::text, $3)`, i, instant(claim[0]), claim[1])
 	}
 	f := s.funnel(2)
-	if f.Days[0].Figures != (Figures{Claims: 2, Redemptions: 1}) || f.Total != (Figures{Claims: 3, Redemptions: 1}) {
+	if f.Days[0].Figures != (Figures{Standing: 2, Claims: 2, Redemptions: 1}) || f.Total != (Figures{Standing: 3, Claims: 3, Redemptions: 1}) {
 		t.Errorf("%+v", f)
 	}
 }

@@ -24,15 +24,10 @@ type Subtotal struct {
 
 // EachSubtotal goes through the claims of one coupon's batches, in time order.
 func EachSubtotal(ctx context.Context, db store.Querier, batches []coupon.Batch, fn func(Subtotal)) error {
-	firsts := make([]int64, len(batches))
-	for i, b := range batches {
-		firsts[i] = b.FirstUnit
-	}
 	rows, _ := db.Query(ctx, `
 		SELECT date_bin('15 min', claimed_at, 'epoch'), width_bucket(unit, $2::bigint[]) - 1, status,
 			count(*), count(*) FILTER (WHERE holds), coalesce(sum(points), 0)::bigint
-		FROM claims WHERE coupon_id = $1 AND unit BETWEEN $3 AND $4 GROUP BY 1, 2, 3 ORDER BY 1`,
-		batches[0].Coupon, firsts, firsts[0], batches[len(batches)-1].Span().Last())
+		FROM claims WHERE coupon_id = $1 AND unit BETWEEN $3 AND $4 GROUP BY 1, 2, 3 ORDER BY 1`, batchArgs(batches)...)
 	var s Subtotal
 	_, err := pgx.ForEachRow(rows, []any{&s.Quarter, &s.Batch, &s.Status, &s.Claims, &s.WithUnit, &s.Points}, func() error {
 		fn(s)
@@ -44,8 +39,14 @@ func EachSubtotal(ctx context.Context, db store.Querier, batches []coupon.Batch,
 	return nil
 }
 
+// batchArgs returns the coupon of some batches, the first unit of each, and the first and last unit of all.
+func batchArgs(batches []coupon.Batch) []any {
+	firsts := columnOf(batches, func(b *coupon.Batch) int64 { return b.FirstUnit })
+	return []any{batches[0].Coupon, firsts, firsts[0], batches[len(batches)-1].Span().Last()}
+}
+
 // Period counts the claims that were made in a span of time and still stand.
-type Period struct{ Claims, Redeemed int64 }
+type Period struct{ Standing, Redeemed int64 }
 
 // CountPeriods returns a Period for each gap between the bounds, which ascend.
 func CountPeriods(ctx context.Context, db store.Querier, coupon string, bounds []time.Time) ([]Period, error) {
@@ -56,7 +57,7 @@ func CountPeriods(ctx context.Context, db store.Querier, coupon string, bounds [
 		coupon, bounds, bounds[0], bounds[len(periods)], Redeemed)
 	var i int
 	var p Period
-	_, err := pgx.ForEachRow(rows, []any{&i, &p.Claims, &p.Redeemed}, func() error {
+	_, err := pgx.ForEachRow(rows, []any{&i, &p.Standing, &p.Redeemed}, func() error {
 		periods[i] = p
 		return nil
 	})

@@ -15,7 +15,8 @@ import (
 
 var claimColumns = []string{
 	"id", "coupon_id", "batch_id", "user_id", "code", "status", "reason", "points", "order_ref", "redeemed_for",
-	"claimed_at", "expires_at", "confirmed_at", "redeemed_at", "ended_at", "valid_until", "details",
+	"claimed_at", "expires_at", "confirmed_at", "redeemed_at", "ended_at", "valid_until", "details", "reserved_for", "reserved_until",
+	"paid_amount", "paid_currency", "paid_store", "redeemed_amount", "redeemed_currency", "redeemed_store",
 }
 
 func claimCells(c *ledger.Claim, batch int64) []export.Cell {
@@ -23,8 +24,18 @@ func claimCells(c *ledger.Claim, batch int64) []export.Cell {
 		idCell(c.ID), textCell(c.Coupon), idCell(batch), textCell(c.User), textCell(c.Code), textCell(string(c.Status)),
 		textCell(c.Reason), export.Int(c.Points), textCell(c.OrderRef), textCell(c.RedeemedFor),
 		timeCell(c.ClaimedAt), timeCell(c.ExpiresAt), timeCell(c.ConfirmedAt), timeCell(c.RedeemedAt), timeCell(c.EndedAt),
-		timeCell(c.ValidUntil), export.Object(c.Details),
+		timeCell(c.ValidUntil), export.Object(c.Details), textCell(c.ReservedFor), timeCell(c.ReservedUntil),
+		amountCell(c.Payment), textCell(c.Payment.Currency), textCell(c.Payment.Store),
+		amountCell(c.Redemption), textCell(c.Redemption.Currency), textCell(c.Redemption.Store),
 	}
+}
+
+// amountCell tells an amount of zero from none.
+func amountCell(t ledger.Takings) export.Cell {
+	if t.Currency == "" {
+		return export.Null
+	}
+	return export.Int(t.Amount)
 }
 
 // Claims exports the claims that a filter picks, oldest first, with codes only

@@ -8,21 +8,25 @@ import (
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
-	"doorbuster/internal/stock"
 )
 
-// Totals are a coupon's claims, counted three ways as of one moment.
+// Totals are a coupon's report. Its claims are counted by status, batch and day as of one moment.
 type Totals struct {
 	Coupon   string `json:"coupon_id"`
 	TimeZone string `json:"tz"`
 	Tally
 	ByBatch []BatchTally `json:"by_batch" nullable:"false" doc:"Oldest first, deleted batches too."`
 	ByDay   []DayTally   `json:"by_day" nullable:"false" doc:"By the day on which they were made. Days without claims are left out."`
+
+	Takings  Takings  `json:"takings"`
+	Timeline Timeline `json:"timeline"`
+	Group    *Group   `json:"group,omitzero" doc:"Absent unless the coupon is in a group."`
 }
 
 // Tally counts claims.
 type Tally struct {
 	Claims   int64    `json:"claims" doc:"Of any status."`
+	Standing int64    `json:"standing" doc:"Those that are held, confirmed or redeemed."`
 	Points   int64    `json:"points" doc:"What those that stand cost."`
 	ByStatus Statuses `json:"by_status"`
 }
@@ -55,35 +59,46 @@ type DayTally struct {
 	Tally
 }
 
-// Totals counts a coupon's claims. Days are those of tz, an IANA name; UTC if empty.
+// Totals returns a coupon's report. Days are those of tz, an IANA name; UTC if empty.
 func (r *Reporter) Totals(ctx context.Context, id, tz string) (Totals, error) {
 	zone, err := time.LoadLocation(tz)
 	if err != nil || zone == time.Local {
 		return Totals{}, problem.New(problem.Invalid, "{tz} must name a time zone, like Europe/Berlin or UTC, and %.60q does not", tz)
 	}
-	if _, err := coupon.Get(ctx, r.db, id); err != nil {
-		return Totals{}, err
-	}
-	batches, err := coupon.AllBatches(ctx, r.db, id)
+	c, err := coupon.Get(ctx, r.db, id)
 	if err != nil {
 		return Totals{}, err
 	}
-	off, err := ledger.ReadOffSale(ctx, r.db, id)
+	t, err := r.totals(ctx, &c, zone)
+	if err != nil || c.Group == "" {
+		return t, err
+	}
+	t.Group, err = r.group(ctx, &c, t, zone)
+	return t, err
+}
+
+// totals returns all of a coupon's report but its group.
+func (r *Reporter) totals(ctx context.Context, c *coupon.Coupon, zone *time.Location) (Totals, error) {
+	s, err := r.readSale(ctx, c)
 	if err != nil {
 		return Totals{}, err
 	}
-	t := Totals{Coupon: id, TimeZone: zone.String(), Tally: newTally(), ByBatch: make([]BatchTally, len(batches)), ByDay: []DayTally{}}
-	for i, b := range batches {
-		t.ByBatch[i] = BatchTally{ID: b.ID, Size: b.Size, Online: b.Online, Deleted: b.DeletedAt != nil, Tally: newTally()}
-		t.ByBatch[i].SetAside = stock.Units(stock.Intersect(off.Aside, []stock.Span{b.Span()}))
+	t := Totals{Coupon: c.ID, TimeZone: zone.String(), Tally: newTally(), ByBatch: make([]BatchTally, len(s.batches)), ByDay: []DayTally{}}
+	for i, b := range s.batches {
+		t.ByBatch[i] = BatchTally{ID: b.ID, Size: b.Size, Online: b.Online, Deleted: b.DeletedAt != nil, SetAside: s.setAside(b), Tally: newTally()}
 		if b.DeletedAt == nil {
 			t.ByBatch[i].Unclaimed = b.Size - t.ByBatch[i].SetAside
 		}
 	}
-	if len(batches) == 0 {
-		return t, nil
+	if len(s.batches) > 0 {
+		if err := ledger.EachSubtotal(ctx, r.db, s.batches, func(g ledger.Subtotal) { t.add(g, zone) }); err != nil {
+			return Totals{}, err
+		}
 	}
-	err = ledger.EachSubtotal(ctx, r.db, batches, func(g ledger.Subtotal) { t.add(g, zone) })
+	if t.Timeline, err = r.timeline(ctx, s); err != nil {
+		return Totals{}, err
+	}
+	t.Takings, err = r.takings(ctx, c.ID)
 	return t, err
 }
 
@@ -106,6 +121,7 @@ func (t *Totals) add(g ledger.Subtotal, zone *time.Location) {
 func (t *Tally) add(g ledger.Subtotal) {
 	t.Claims += g.Claims
 	if !g.Status.Over() {
+		t.Standing += g.Claims
 		t.Points += g.Points
 	}
 	t.ByStatus[g.Status] += g.Claims
