@@ -55,6 +55,7 @@ func TestInChromium(t *testing.T) {
 		"stock is generated, counted and deleted":           restock,
 		"campaigns are set up, and copied":                  setUpCampaigns,
 		"a file is read as its preview shows":               previewFiles,
+		"the report has the whole sale":                     readTheMorningAfter,
 		"a raffle is entered, drawn and won":                runRaffle,
 		"a page outlasts a proxy's silence":                 outlastSilence,
 		"a card follows its order":                          followAnOrder,

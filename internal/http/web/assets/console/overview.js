@@ -1,4 +1,4 @@
-// A coupon's live figures. They come from its stock in Redis, so they cover every instance.
+// A coupon's live figures. They come from its stock in Redis and from the ledger, so they cover every instance.
 
 import { h, update } from "../lib/dom.js";
 import { count, dateTime, lastDay, number, percent } from "../lib/format.js";
@@ -9,6 +9,7 @@ import { chart } from "./chart.js";
 import { audienceRules } from "./fields.js";
 import { onHealthChange, troubled } from "./health.js";
 import { facts, stat } from "./layout.js";
+import { liveTimeline } from "./timeline.js";
 import { hasDrafts } from "./typing.js";
 
 const funnelDays = 30;
@@ -24,7 +25,7 @@ function figures({ total, available, offline, set_aside: aside, claimed, queued 
 }
 
 function charts(watch) {
-  const [rate, stock, backlog] = [chart("Claims per second", "info"), chart("Stock available", "good"), chart("Backlog", "warn")];
+  const [rate, stock, backlog] = [chart("Claims per second now", "info"), chart("Stock available", "good"), chart("Backlog", "warn")];
   let last;
   watch(({ stock: { claimed, available, queued } }) => {
     const at = performance.now();
@@ -38,7 +39,7 @@ function charts(watch) {
 }
 
 function funnel({ total }) {
-  const steps = { Visitors: total.visitors, Attempts: total.attempts, Claims: total.claims, Redemptions: total.redemptions };
+  const steps = { Visitors: total.visitors, Attempts: total.attempts, "Standing claims": total.standing, Redemptions: total.redemptions };
   const max = Math.max(1, ...Object.values(steps));
   return h("ol.funnel.padded.stack", Object.entries(steps).map(([label, value]) =>
     h("li", h("div.row.spread", label, h("strong", number(value))), h("progress", { value, max, "aria-hidden": "true" }))));
@@ -95,7 +96,7 @@ export async function overviewTab({ url, watch, signal }) {
     update(stats, figures(c.stock));
     update(rules, terms(c));
   });
-  return [ready, stats, charts(watch), h("div.columns",
+  return [ready, stats, liveTimeline({ url, watch, signal }), charts(watch), h("div.columns",
     card("Funnel", views, steps),
     card("Terms", "What applies to new claims.", rules))];
 }

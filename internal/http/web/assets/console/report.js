@@ -1,13 +1,56 @@
-// A coupon's totals, and the audit that checks them.
+// A coupon's totals, takings and timeline, and the audit that checks them.
 
 import { fill, h } from "../lib/dom.js";
-import { calendarDay, count, number, percent, words, zone } from "../lib/format.js";
+import { calendarDay, count, dateTime, number, percent, words, zone } from "../lib/format.js";
 import { recordedStatuses, stands } from "../lib/status.js";
 import { button, card, empty, notice } from "../lib/widgets.js";
 import { get, post } from "./api.js";
 import { ask } from "./form.js";
-import { stat } from "./layout.js";
+import { couponLink, stat } from "./layout.js";
 import { column, numeric, table } from "./table.js";
+import { duration, timelineCharts } from "./timeline.js";
+
+// money writes minor units. The API says how many places the currency has, since a browser's own table has fewer for some.
+function money(amount, { currency, decimals }) {
+  if (!currency) return "";
+  const style = { style: "currency", currency, minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+  return (amount / 10 ** decimals).toLocaleString(undefined, style);
+}
+
+const figure = (title, cell) => ({ ...column(title, cell), style: ".number" });
+
+function takingsCards({ by_currency: currencies, by_store: stores, stores_left_out: leftOut }) {
+  const amounts = (title, field) => stores.some((sum) => sum[field]) && figure(title, (sum) => money(sum[field], sum));
+  const sums = [
+    numeric("Orders", (sum) => sum.orders), amounts("Paid", "paid"), amounts("Redeemed", "redeemed"), amounts("Undone", "undone"),
+    currencies.length > 0 && figure("Takings", (sum) => sum.currency && h("strong", money(sum.amount, sum))),
+  ];
+  return [
+    currencies.length > 0 && card("Takings", "What your shop reported, less rollbacks and cancelled payments.",
+      table([column("Currency", (sum) => h("strong", sum.currency)), ...sums], currencies)),
+    stores.some((sum) => sum.store) && card("By store", leftOut && `${number(leftOut)} more are left out. The export of claims has all.`,
+      table([column("Store", (sum) => (sum.store ? h("strong", sum.store) : "None named")), ...sums], stores)),
+  ];
+}
+
+const sellOutColumns = [
+  column("Opening", (s) => h("strong", words(s.after))),
+  column("At", (s) => dateTime(s.opened_at)),
+  figure("Sold out in", (s) => duration(s.seconds)),
+  numeric("Claimed by then", (s) => s.claimed),
+];
+
+function groupCard({ name, coupons, coupons_left_out: leftOut }, own) {
+  return card(`Group ${name}`, `A shopper may hold only one of these.${leftOut ? ` ${number(leftOut)} older ones are left out.` : ""}`, table([
+    column("Coupon", (c) => [c.coupon_id === own ? h("strong", c.name) : couponLink(c.coupon_id, c.name), c.archived && " (archived)"]),
+    numeric("All claims", (c) => c.claims),
+    numeric("Standing", (c) => c.standing),
+    numeric("Redeemed", (c) => c.by_status.redeemed),
+    numeric("Unclaimed", (c) => c.unclaimed),
+    figure("Sold out in", (c) => c.sell_out && duration(c.sell_out.seconds)),
+    coupons.some((c) => c.takings.length) && figure("Takings", (c) => c.takings.length > 0 && h("div", c.takings.map((sum) => h("div", money(sum.amount, sum))))),
+  ], coupons));
+}
 
 const findingColumns = [
   column("Finding", (f) => h("strong", words(f.kind))),
@@ -40,16 +83,21 @@ export async function reportTab({ url, editable }) {
   const over = recordedStatuses.filter((status) => !stands({ status }));
   const fellThrough = over.reduce((sum, status) => sum + report.by_status[status], 0);
   const tallies = [
-    numeric("Claims", (t) => t.claims),
+    numeric("All claims", (t) => t.claims),
     ...recordedStatuses.filter((status) => report.by_status[status]).map((status) => numeric(words(status), (t) => t.by_status[status])),
   ];
   const batchColumns = [column("Batch", (b) => h("strong", b.id, b.deleted && " (deleted)")), numeric("Units", (b) => b.size), numeric("Unclaimed", (b) => b.unclaimed)];
   return [
     h("dl.stats",
-      stat("Claims", report.claims, "Of any status"),
+      stat("All claims", report.claims, "Of any status"),
+      stat("Standing claims", report.standing, "Held, confirmed, redeemed"),
       stat("Redeemed", redeemed, `${percent(redeemed, confirmed + redeemed)} of the confirmed`),
       stat("Fell through", fellThrough, words(over.join(", "))),
       stat("Points", report.points, "Spent by shoppers")),
+    takingsCards(report.takings),
+    report.timeline.steps.length > 0 && timelineCharts(report.timeline),
+    report.timeline.sell_outs.length > 1 && card("Sell-outs", "After each round or restock.", table(sellOutColumns, report.timeline.sell_outs)),
+    report.group && groupCard(report.group, report.coupon_id),
     card("By day", `In your zone, ${zone}.`, report.claims
       ? table([column("Day", (d) => h("strong", calendarDay(d.day))), ...tallies], report.by_day)
       : empty("clock", "Nothing to count yet", "Days appear here once there are claims.")),
