@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [chaos, upgrade, chart]
+  build-tags: [chaos, upgrade, chart, examples]
   allow-parallel-runners: true
 
 linters:

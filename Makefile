@@ -17,7 +17,7 @@ STEPS := 1000
 # Allows or denies INFO to the programs throughout chaos or soak: make chaos INFO=denied
 INFO :=
 
-.PHONY: run test test-all race lint bench chaos soak upgrade chart dist servers
+.PHONY: run test test-all race lint bench chaos soak upgrade chart examples dist servers
 
 run:
 	go build -o bin/doorbuster ./cmd/doorbuster
@@ -57,6 +57,10 @@ upgrade: servers
 chart: servers $(HELM)
 	go run ./tools/install node
 	PATH="$(CURDIR)/$(dir $(HELM)):$$PATH" go test -count=1 -tags chart ./e2e/platform -run Chart
+
+examples: servers
+	go run ./tools/install node
+	go test -count=1 -v -tags examples ./e2e/examples
 
 dist:
 	go run ./tools/dist
