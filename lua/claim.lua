@@ -8,8 +8,9 @@
 -- ARGV  the caller's installation, call number, queue bound; per shard:
 --         backlog field, the constant part of its queue item,
 --         rules (requests H; the generation I4, op I6 and sequence I6 that the caller has seen;
---         terms version c8, paused B, starts I6, ends I6, limit B, shards B; and only with rounds or
---         last days, each I6: the round's start, the next's, its allowance, its limit, the time to sell by),
+--         terms version c8, paused B, starts I6, ends I6, limit B, shards B; and only with rounds,
+--         last days or early access, each I6: the round's start, the next's, its allowance, its limit,
+--         the time to sell by, the start of early access),
 --         each request's user, then each request's ticket
 -- returns 'late', or one string: the time I6, and per shard
 --   'U'              unsound: reconcile it
@@ -24,7 +25,7 @@
 -- live claim: time I6, unit I6, claim id c8, idempotency key Bc0
 local call, pack, parse, concat = redis.call, struct.pack, struct.unpack, table.concat
 local keys, args, byte, sub = KEYS, ARGV, string.byte, string.sub
-local LOOKS, GRANTED = 1, 2 -- a ticket's flags
+local LOOKS, GRANTED, EARLY = 1, 2, 64 -- a ticket's flags
 local KEY_LENGTH_AT = 10 -- in a ticket
 local LANE_KEYS, ARCHIVED, MOST_SLOTS, CALL_TTL = 4, 1, 255, '600'
 local queue, backlog, last_call, shard_count = keys[1], keys[2], keys[4], (#keys - LANE_KEYS) / 4
@@ -126,9 +127,10 @@ local function decide(shard)
   end
   if head.version ~= version then return stale(terms_key) end
 
-  local on_sale, round = head.available, nil
+  local on_sale, round, early_starts = head.available, nil, starts
   if more <= #rules then
-    local start, next_start, allowance, round_limit, sell_by = parse('>I6I6I6I6I6', rules, more)
+    local start, next_start, allowance, round_limit, sell_by, early = parse('>I6I6I6I6I6I6', rules, more)
+    if early > 0 then early_starts = early end
     if sell_by > 0 and now >= sell_by then return 'X' end
     if next_start > 0 then
       if now < start or now >= next_start then return stale(terms_key) end
@@ -151,6 +153,8 @@ local function decide(shard)
     local answer
     if flags > 0 and bit.band(flags, GRANTED) > 0 then
       answer = live_claims and look_up(live_claims, ticket, MOST_SLOTS) or ends == ARCHIVED and 'E'
+    elseif flags >= EARLY and bit.band(flags, EARLY) > 0 then
+      answer = live_claims and look_up(live_claims, ticket, limit, round) or closed_by(paused, early_starts, ends)
     else
       answer = live_claims and look_up(live_claims, ticket, limit, round) or closed
     end

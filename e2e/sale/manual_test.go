@@ -77,7 +77,10 @@ func TestTheManualsExamplesWork(t *testing.T) {
 	}
 
 	campaigns := runExamples(t, api, "docs/selling/campaigns.md")
-	for _, want := range []string{`"redeemed_for":"order-1"`, `"next_round_at"`, `"limit_reached"`, `"valid_until":"2099-12-31T23:00:00Z"`, `"pin":"0042"`, "opens at 2099-11-27T09:00:00Z"} {
+	for _, want := range []string{
+		`"already_entered"`, `"coupon_id":"runner-43"`, `"coupon_id":"preview"`, `"not_started"`,
+		`"redeemed_for":"order-1"`, `"next_round_at"`, `"limit_reached"`, `"valid_until":"2099-12-31T23:00:00Z"`, `"pin":"0042"`, "opens at 2099-11-27T09:00:00Z",
+	} {
 		if !strings.Contains(campaigns, want) {
 			t.Errorf("the campaigns gave no %s:\n%s", want, campaigns)
 		}

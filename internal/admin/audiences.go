@@ -132,6 +132,12 @@ func useLists(ctx context.Context, tx pgx.Tx, c *coupon.Coupon) error {
 	if c.Audience != nil {
 		lists = c.Audience.Lists()
 	}
+	if c.EarlyAccess != nil {
+		if err := audience.Require(ctx, tx, "early_access.audience", c.EarlyAccess.Audience.Lists()); err != nil {
+			return err
+		}
+		lists = append(lists, c.EarlyAccess.Audience.Lists()...)
+	}
 	if err := audience.Use(ctx, tx, c.ID, lists); err != nil || lists == nil {
 		return err
 	}

@@ -50,6 +50,9 @@ func (cs Coupons) Create(ctx context.Context, who auth.Actor, id string, d coupo
 			if err == nil && c.Allocation != coupon.FirstCome {
 				err = entry.Prepare(ctx, tx, id, c.Allocation)
 			}
+			if err == nil && c.OneEntryPerGroup {
+				err = entry.CheckGroup(ctx, tx, &c)
+			}
 			if err != nil {
 				return "", err
 			}
@@ -186,6 +189,11 @@ func (e edit) commit(ctx context.Context, tx pgx.Tx) (detail string, err error) 
 			return "", errStale
 		}
 		if err := line.Revise(ctx, tx, &after); err != nil {
+			return "", err
+		}
+	}
+	if entry.Regrouped(&before.Definition, &after.Definition) {
+		if err := entry.CheckGroup(ctx, tx, &after); err != nil {
 			return "", err
 		}
 	}

@@ -144,7 +144,7 @@ func adviseOnUpload(r *coupon.Report, c *coupon.Coupon) {
 		r.Warn("nothing_new", "", "Every code is stored already, so there is no new batch.")
 	case !r.Online:
 		r.Warn("batch_offline", "online", "The batch is offline. Nobody can claim from it until it is put online.")
-	case state == coupon.Open:
+	case state == coupon.Open, c.OpenEarly(time.Now()):
 		r.Warn("open_now", "online", "This batch can be claimed right now. Set the coupon's {starts_at}, or pause it, if it should wait.")
 	case state == coupon.Ended:
 		r.Warn("sale_ended", "", "The sale has ended, so nobody can claim from this batch. Move the coupon's {ends_at} to reopen it.")

@@ -73,11 +73,16 @@ func (cs Coupons) views(ctx context.Context, coupons []coupon.Coupon) ([]View, e
 	if err != nil {
 		return nil, err
 	}
+	oneEntry, err := coupon.OneEntryGroups(ctx, cs.DB, coupons...)
+	if err != nil {
+		return nil, err
+	}
 	views, now := make([]View, len(coupons)), time.Now()
 	for i, c := range coupons {
 		state := c.StateAt(now, c.Claimable(now, stocks[i].Available, stocks[i].Claimed))
 		views[i] = View{Coupon: c, State: state, Stock: stocks[i], NextRoundAt: c.NextRound(now), Progress: lines[c.ID]}
 		views[i].advise()
+		views[i].adviseOnAccess(now, oneEntry[c.Group])
 	}
 	return views, nil
 }
@@ -118,5 +123,15 @@ func (v *View) advise() {
 	}
 	if v.Rounds != nil && v.Rounds.PerUserLimit == v.PerUserLimit {
 		v.Warn("one_round_each", "per_user_limit", "{per_user_limit} covers all rounds, so whoever gets a round's share cannot claim in a later one. Raise it if they should.")
+	}
+}
+
+// adviseOnAccess says what the coupon's state and fields do not show of who may claim or enter. oneEntry is the rule of its group.
+func (v *View) adviseOnAccess(now time.Time, oneEntry bool) {
+	if v.OpenEarly(now) {
+		v.Warn("early_access_on", "early_access", "Early access has begun, so its audience can claim right now. Everybody else waits for {starts_at}.")
+	}
+	if oneEntry && !v.OneEntryPerGroup && v.Allocation != coupon.FirstCome && v.State != coupon.Ended {
+		v.Warn("one_entry_by_group", "one_entry_per_group", "Another coupon of this group has {one_entry_per_group}, so the rule holds for this one too.")
 	}
 }

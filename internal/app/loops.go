@@ -67,7 +67,7 @@ func (p *process) workerLoops(s *workerServices) []loop.Loop {
 		loop.Loop{Name: "send deliveries", Every: time.Second, Wake: s.sender.Due(), Pass: s.sender.Pass},
 		loop.Chores("discovery", // nothing wakes it, since during a rush that would take CPU from the sale
 			loop.Chore{Name: "score trending", Every: 2 * time.Second, Pass: discover.Scorer{DB: p.db, Redis: p.rdb, Calendar: calendar}.Pass},
-			loop.Chore{Name: "remind of wishes", Every: 2 * time.Second, Pass: discover.Reminder{DB: p.db, Redis: p.rdb, Calendar: calendar}.Pass},
+			loop.Chore{Name: "remind of wishes", Every: 2 * time.Second, Pass: discover.Reminder{DB: p.db, Redis: p.rdb, Calendar: calendar, Gate: s.gate}.Pass},
 		),
 		p.janitor(s),
 	)

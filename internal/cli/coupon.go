@@ -35,6 +35,7 @@ var couponFlags = []struct {
 	{"valid-until", "the `time` when its codes stop being redeemable, or null", asTime},
 	{"valid-for-seconds", "the `number` of seconds from its claim in which a code can be redeemed", asJSON},
 	{"group", "a user may hold only one of the coupons with the same group", asText},
+	{"one-entry-per-group", "a user may wait in only one coupon of the group", nil},
 	{"rounds", "stock in instalments, as `JSON` like " + `{"at": ["10:00", "20:00"], "days": ["sat", "sun"], ` +
 		`"time_zone": "Europe/Berlin", "units": 500, "per_user_limit": 1}, or null`, asJSON},
 	{"paused", "nobody can claim it", nil},
@@ -55,6 +56,8 @@ var couponFlags = []struct {
 	{"low-stock", "the `number` of units at which stock is low, or null", asJSON},
 	{"shards", "the `number` of parts that its live stock has", asJSON},
 	{"audience", "who may claim, as `JSON` like {\"any_of\": [\"gold\"]}, or null", asJSON},
+	{"early-access", "an earlier start for an audience, as `JSON` like " +
+		`{"audience": {"any_of": ["gold"]}, "starts_at": "2027-03-01T09:45:00+01:00"}, or null`, asJSON},
 	{"metadata", "the shop's own `JSON`", asJSON},
 }
 
@@ -165,6 +168,9 @@ func (c call) writeCoupon(w io.Writer, view admin.View) {
 	writeCoupons(w, view)
 	if view.Allocation != coupon.FirstCome {
 		fmt.Fprintf(w, "It is a %s with %d entrants, served up to position %d.\n", view.Allocation, view.Entrants, view.Serving)
+	}
+	if view.EarlyAccess != nil {
+		fmt.Fprintf(w, "Early access opens at %s.\n", view.EarlyAccess.StartsAt.Format(time.RFC3339))
 	}
 	if view.NextRoundAt != nil {
 		fmt.Fprintf(w, "The next round opens at %s.\n", view.NextRoundAt.Format(time.RFC3339))

@@ -41,6 +41,9 @@ func TestCouponFieldsAgreeEverywhere(t *testing.T) {
 		if strings.HasPrefix(name, "round_") {
 			inputs[i] = "rounds"
 		}
+		if strings.HasPrefix(name, "early_") {
+			inputs[i] = "early_access"
+		}
 	}
 	inputs = slices.DeleteFunc(inputs, func(name string) bool { return name == "id" })
 	inputs = append(inputs, "reveal") // it has no effect, and is only still accepted

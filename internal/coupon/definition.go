@@ -5,7 +5,6 @@ package coupon
 import (
 	"bytes"
 	"encoding/json"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -60,6 +59,7 @@ type Definition struct {
 	EntriesOpenAt     *time.Time `json:"entries_open_at" nullable:"true"`
 	EntriesCloseAt    *time.Time `json:"entries_close_at" nullable:"true" doc:"For a raffle; by default starts_at."`
 	PublicValueSource string     `json:"public_value_source" doc:"For a raffle: where the public value of its draw will come from. The draw waits for that value. Fixed once there is an entry."`
+	OneEntryPerGroup  bool       `json:"one_entry_per_group" doc:"A user may wait in only one coupon of the group. It holds for the whole group while any unarchived coupon of it has it."`
 	Listed            bool       `json:"listed" doc:"Shown in the public list."`
 	LowStock          *int64     `json:"low_stock" doc:"Stock counts as low at this many units; by default at a tenth of the total."`
 	Mail              bool       `json:"mail" doc:"Users whose ids are e-mail addresses are told by mail what they got."`
@@ -99,11 +99,11 @@ func (d *Definition) End() *time.Time {
 	return d.ValidUntil
 }
 
-// Copy returns the definition without its dates, and without the source of a public value, which names one too.
+// Copy returns the definition without its dates, and without its early access and the source of a public value, which name one too.
 func (d *Definition) Copy() Definition {
 	next := *d
 	next.StartsAt, next.EndsAt, next.ValidUntil, next.EntriesOpenAt, next.EntriesCloseAt = nil, nil, nil, nil, nil
-	next.PublicValueSource = ""
+	next.EarlyAccess, next.PublicValueSource = nil, ""
 	return next
 }
 
@@ -148,15 +148,15 @@ func (d *Definition) normalize() error {
 		checkRange("per_ip_limit", d.PerIPLimit, 1, maxNumber),
 		checkRange("max_rate", d.MaxRate, 1, maxNumber),
 		checkRange("low_stock", d.LowStock, 0, maxNumber),
-		check(d.Audience == nil || len(d.Audience.Lists()) <= maxLists, "{audience} may name at most %d lists", maxLists),
-		check(d.Audience == nil || !slices.ContainsFunc(d.Audience.Lists(), func(id string) bool { return !ValidID(id) }),
-			"{audience}: a list's id is 1 to %d of the characters A-Z a-z 0-9 - _", maxID),
+		checkAudience("audience", d.Audience),
 		checkTime("starts_at", d.StartsAt),
 		checkTime("ends_at", d.EndsAt),
 		checkTime("valid_until", d.ValidUntil),
 		check(inOrder(d.StartsAt, d.EndsAt), "{ends_at} must be later than {starts_at}"),
 		check(inOrder(d.StartsAt, d.ValidUntil), "{valid_until} must be later than {starts_at}"),
 		d.checkAllocation(),
+		d.checkOneEntry(),
+		d.checkEarlyAccess(),
 		d.checkShared(),
 		d.checkRounds(),
 		d.checkLinks(),

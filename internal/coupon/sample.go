@@ -41,6 +41,9 @@ func (u *Upload) sample(ctx context.Context, tx pgx.Tx, r *Report) (err error) {
 // warnOfEarlyEnds counts the new codes that nobody could ever claim.
 func (u *Upload) warnOfEarlyEnds(ctx context.Context, tx pgx.Tx, r *Report) error {
 	opens := u.coupon.StartsAt
+	if early := u.coupon.EarlyAccess; early != nil {
+		opens = &early.StartsAt
+	}
 	if opens == nil || u.sellBy == nil || u.sellBy.After(*opens) {
 		return nil
 	}

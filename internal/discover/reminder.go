@@ -5,9 +5,11 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/notify"
+	"doorbuster/internal/sale/gate"
 	"doorbuster/internal/store"
 )
 
@@ -21,9 +23,10 @@ const (
 // Each wish is its own delayed job. It is due by the coupon's present terms, so
 // it follows every edit, and is marked done in the transaction of its notice.
 type Reminder struct {
-	DB       store.Beginner
+	DB       *pgxpool.Pool
 	Redis    *store.Redis
 	Calendar Calendar
+	Gate     *gate.Gate // says who has early access
 }
 
 // Pass sends some of the notices that are due.
@@ -39,10 +42,11 @@ func (r Reminder) Pass(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, fmt.Errorf("send the notices of wishes: %w", err)
 	}
-	if len(notices) > 0 {
+	early, more, err := r.remindEarly(ctx)
+	if len(notices)+early > 0 {
 		feed.Announce(ctx, r.Redis)
 	}
-	return len(notices) == remindStep, nil
+	return more || len(notices) == remindStep, err
 }
 
 func (r Reminder) takeDue(ctx context.Context, tx pgx.Tx) ([]notify.Notice, error) {

@@ -71,8 +71,24 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 	if err != nil {
 		return nil, err
 	}
+	if notices, err = withoutServed(ctx, db, notices); err != nil {
+		return nil, err
+	}
 	unasked, err := ledger.AskedByStaff(ctx, db, rejected) // the user knows nothing of a grant that failed
 	return slices.DeleteFunc(notices, func(n Notice) bool { return slices.Contains(unasked, n.Claim) }), err
+}
+
+// withoutServed leaves out the news that a user did not get a coupon, if they hold another of its group.
+func withoutServed(ctx context.Context, db store.Querier, notices []Notice) ([]Notice, error) {
+	isLoss := func(n Notice) bool { return n.Kind != entry.Won.EventType() && n.Kind != ledger.Expired.EventType() }
+	var losers []ledger.UserCoupon
+	for _, n := range notices {
+		if isLoss(n) {
+			losers = append(losers, ledger.UserCoupon{Coupon: n.Coupon, User: n.User})
+		}
+	}
+	served, err := ledger.ServedByGroup(ctx, db, losers)
+	return slices.DeleteFunc(notices, func(n Notice) bool { return isLoss(n) && served[ledger.UserCoupon{Coupon: n.Coupon, User: n.User}] }), err
 }
 
 func explainEntry(c entry.Change, name string) string {

@@ -39,7 +39,7 @@ const (
 		"\x00\x00\x00\x00\x01\x95" + "\x00\x00\x00\x00\x00\x05" + "\x00\x00\x00\x01" + "\x00\x00\x00\x02" + "\x01" + "\x00"
 
 	goldenTerms = `{"points_cost":10,"hold_seconds":60,"per_ip_limit":3,"max_rate":500,"claim_via":"service",` +
-		`"audience":{"any_of":["a"],"all_of":["b"],"none_of":["c"]},"group":"g","valid_for_seconds":3600,"guests":false,` +
+		`"audience":{"any_of":["a"],"all_of":["b"],"none_of":["c"]},"group":"g","valid_for_seconds":3600,"guests":false,"early_access":null,` +
 		`"generation":1,"shards":1,"paused":false,"starts_at":1000,"ends_at":4102444800000,"limit":2,"allocation":"first_come","entrants_wait":false,` +
 		`"rounds":{"at":["00:00"],"time_zone":"UTC","units":9,"since":4102444800000,"earlier":{"start":5,"next":0,"allowance":7,"limit":1}},` +
 		`"sell_by":4102444800000,"list_versions":{"a":1800000000000001}}`

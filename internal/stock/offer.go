@@ -63,8 +63,12 @@ func (o *Offer) packRules() []byte {
 	b = wire.AppendInt(b, 6, o.EndsAt)
 	b = wire.AppendInt(b, 1, int64(o.Limit))
 	b = wire.AppendInt(b, 1, int64(o.Shards))
-	if o.Schedule != nil || o.SellBy > 0 {
-		for _, n := range []int64{o.Round.Start, o.Round.Next, o.Round.Allowance, int64(o.Round.Limit), o.SellBy} {
+	var early int64
+	if o.EarlyAccess != nil {
+		early = o.EarlyAccess.StartsAt.UnixMilli()
+	}
+	if o.Schedule != nil || o.SellBy > 0 || early > 0 {
+		for _, n := range []int64{o.Round.Start, o.Round.Next, o.Round.Allowance, int64(o.Round.Limit), o.SellBy, early} {
 			b = wire.AppendInt(b, 6, n)
 		}
 	}

@@ -37,6 +37,8 @@ const (
 	Recovered                   // the ledger had it once and lost it, so it is recorded even if its user lacks the points
 
 	withCheckout // the encoded ticket ends with a Checkout
+
+	Early // its user has early access, so the script judges it by that start
 )
 
 // Has reports whether a flag is set.

@@ -205,4 +205,5 @@ const (
 	AdvisoryUpgrade = 7
 	advisoryProbe   = 8
 	AdvisoryResume  = 9
+	AdvisoryGroup   = 10
 )

@@ -17,6 +17,11 @@ const selectWrongEntries = `
 	UNION ALL
 	SELECT user_id, 0, format('the entry waits at position %s, and the line has passed %s', position, passed)
 	FROM places WHERE status = 'waiting' AND position <= passed
+	UNION ALL
+	SELECT e.user_id, 0, format('the user also waits in coupon %s of the same group', o.id) FROM coupons c, entries e, entries other, coupons o
+	WHERE c.id = $1 AND c.archived_at IS NULL AND EXISTS (SELECT FROM coupons WHERE "group" = c."group" AND one_entry_per_group AND archived_at IS NULL)
+		AND e.coupon_id = $1 AND e.status = 'waiting' AND other.user_id = e.user_id AND other.status = 'waiting'
+		AND o.id = other.coupon_id AND o.id <> $1 AND o."group" = c."group" AND o.archived_at IS NULL
 	LIMIT $2`
 
 // checkEntries works the order of the draw out afresh.

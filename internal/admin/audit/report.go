@@ -22,7 +22,7 @@ const (
 	ClaimWithoutUnit   Kind = "claim_without_unit"   // a claim holds a unit that no batch has
 	WrongCounter       Kind = "wrong_counter"        // a shard's count differs from what it counts
 	WrongPoints        Kind = "wrong_points"         // charges, refunds and balances do not add up
-	WrongEntry         Kind = "wrong_entry"          // an entry has won without its claim, or was passed over
+	WrongEntry         Kind = "wrong_entry"          // an entry has won without its claim, was passed over, or is a second in its group
 	WrongReservation   Kind = "wrong_reservation"    // a reservation is incomplete, or gives an order a second use
 	OverLimit          Kind = "over_limit"           // a claim is beyond what the rounds, the group or its code's last day allow
 	Unreadable         Kind = "unreadable"           // a value in Redis is not in the stored format

@@ -74,7 +74,7 @@ func (f fields) applyTo(d *coupon.Definition) error {
 }
 
 func expectation(t reflect.Type, err error) string {
-	if t == reflect.TypeFor[*time.Time]() {
+	if _, nested := errors.AsType[*time.ParseError](err); nested || t == reflect.TypeFor[*time.Time]() {
 		return timeExample
 	}
 	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)

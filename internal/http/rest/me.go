@@ -9,16 +9,19 @@ import (
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/notify"
+	"doorbuster/internal/sale/claim"
 )
 
 type getMeInput struct {
-	With []string `query:"with" enum:"points,wishes,inbox" doc:"What to add to the claims and the entries, separated by commas. A guest gets none of these."`
+	With   []string `query:"with" enum:"points,wishes,inbox" doc:"What to add to the claims and the entries, separated by commas. A guest gets none of these."`
+	Coupon string   `query:"coupon" doc:"A coupon that early_access should cover although it is not listed."`
 }
 
 // belongings is all that a page shows of one user. Each list is the first page of its own route.
 type belongings struct {
 	Claims      page.Page[ledger.Claim] `json:"claims"`
 	Entries     page.Page[entry.Entry]  `json:"entries"`
+	EarlyAccess []claim.EarlyStart      `json:"early_access" nullable:"true" doc:"The sales that open early for this user and have not opened for everybody. Null if that cannot be told at the moment."`
 	Points      *points.Purse           `json:"points,omitzero"`
 	Wishes      []string                `json:"wishes,omitzero" nullable:"false" doc:"The ids of the coupons that the user has saved."`
 	Inbox       *notify.InboxPage       `json:"inbox,omitzero"`
@@ -37,6 +40,7 @@ func (a *api) getMe(ctx context.Context, in *getMeInput) (*reply[belongings], er
 	if own.Claims, err = a.myClaims(ctx, page.Request{}); err != nil {
 		return nil, err
 	}
+	own.EarlyAccess = a.Claimer.EarlyStarts(ctx, exchangeOf(ctx).Visitor, in.Coupon)
 	if exchangeOf(ctx).Guest {
 		return answer(own, nil)
 	}

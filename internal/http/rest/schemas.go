@@ -31,6 +31,7 @@ import (
 	"doorbuster/internal/privacy"
 	"doorbuster/internal/sale/audience"
 	"doorbuster/internal/sale/catalog"
+	"doorbuster/internal/sale/claim"
 	"doorbuster/internal/sale/order"
 	"doorbuster/internal/stock"
 )
@@ -127,6 +128,8 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[report.Timeline]():              "ReportTimeline",
 	reflect.TypeFor[report.Totals]():                "ReportTotals",
 	reflect.TypeFor[stock.Audience]():               "StockAudience",
+	reflect.TypeFor[stock.EarlyAccess]():            "EarlyAccess",
+	reflect.TypeFor[claim.EarlyStart]():             "EarlyStart",
 	reflect.TypeFor[stock.Rounds]():                 "Rounds",
 	reflect.TypeFor[storeList]():                    "StoreList",
 	reflect.TypeFor[support.Case]():                 "SupportCase",

@@ -27,6 +27,7 @@ const (
 	LimitReached       Reason = "limit_reached"
 	CapReached         Reason = "cap_reached"
 	InsufficientPoints Reason = "insufficient_points"
+	AlreadyEntered     Reason = "already_entered"
 	AlreadyExists      Reason = "already_exists"
 	AlreadyRedeemed    Reason = "already_redeemed"
 	Reserved           Reason = "reserved"

@@ -68,7 +68,8 @@ type intake struct {
 	closed    error
 	entries   map[string]Entry // by user
 	byAddress map[int64]int
-	barred    map[string]bool // by user
+	barred    map[string]bool  // by user
+	byGroup   map[string]error // by user, the refusals of one_entry_per_group
 
 	users, ids []string
 	addresses  []int64
@@ -89,6 +90,9 @@ func (in *intake) survey(ctx context.Context, tx pgx.Tx, applications []Applicat
 		in.entries[e.User] = e
 	}
 	if err != nil {
+		return err
+	}
+	if in.byGroup, err = refusedByGroup(ctx, tx, &in.Coupon, pairs); err != nil {
 		return err
 	}
 	in.barred, err = barred(ctx, tx, in.Coupon.ID, pairs) // read after Find, so that an entry erased in between is still found under its alias
@@ -119,6 +123,8 @@ func (in *intake) admit(a Application) Admission {
 		return Admission{Refusal: refusal}
 	case in.barred[a.User]:
 		return Admission{Refusal: ledger.ErrBarred}
+	case in.byGroup[a.User] != nil:
+		return Admission{Refusal: in.byGroup[a.User]}
 	case a.Address != 0 && limit != nil && in.byAddress[a.Address] >= *limit:
 		return Admission{Refusal: errCapReached}
 	}

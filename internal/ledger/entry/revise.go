@@ -15,7 +15,7 @@ import (
 // Affected reports whether an edit changes what entrants rely on. Such an edit needs [Lock], and then [Line.Revise].
 func Affected(before, after *coupon.Definition) bool {
 	return before.Allocation != after.Allocation || before.Allocation != coupon.FirstCome && (before.PublicValueSource != after.PublicValueSource ||
-		moved(before.StartsAt, after.StartsAt) || moved(before.End(), after.End()) ||
+		Regrouped(before, after) || moved(before.StartsAt, after.StartsAt) || moved(before.End(), after.End()) ||
 		moved(before.EntriesOpenAt, after.EntriesOpenAt) || moved(before.EntriesCloseAt, after.EntriesCloseAt))
 }
 

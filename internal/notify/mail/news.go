@@ -23,6 +23,7 @@ type news struct {
 	coupon   coupon.Coupon
 	claim    ledger.Claim // zero for a loss
 	entry    entry.Entry  // only for a loss
+	served   bool         // the user has lost this coupon and holds another of its group
 	language string
 }
 
@@ -42,13 +43,23 @@ func readNews(ctx context.Context, db store.Querier, m Mail) (n news, err error)
 	}
 	n.language = languages[m.User]
 	if m.Kind == Lost {
-		entries, err := entry.Find(ctx, db, []ledger.UserCoupon{{Coupon: m.Coupon, User: m.User}})
-		n.entry = entries[0]
+		err := n.readLoss(ctx, db)
 		return n, err
 	}
 	claims, err := ledger.Find(ctx, db, []int64{m.Claim})
 	n.claim = claims[0]
 	return n, err
+}
+
+func (n *news) readLoss(ctx context.Context, db store.Querier) error {
+	pairs := []ledger.UserCoupon{{Coupon: n.Coupon, User: n.User}}
+	entries, err := entry.Find(ctx, db, pairs)
+	if err != nil {
+		return err
+	}
+	served, err := ledger.ServedByGroup(ctx, db, pairs)
+	n.entry, n.served = entries[0], served[pairs[0]]
+	return err
 }
 
 // outdated says why the mail must not be sent any more, or returns "".
@@ -60,6 +71,8 @@ func (n *news) outdated(now time.Time) string {
 		return "the user no longer has what it is about"
 	case n.Kind == Lost && lossPhrases[n.entry.Status] == "":
 		return "the entry is " + string(n.entry.Status) + " by now"
+	case n.served:
+		return "the user has another coupon of the group"
 	case n.Kind == Lost:
 		return ""
 	case n.claim.Status != claimStatuses[n.Kind]:

@@ -95,7 +95,7 @@ func queryLists(ctx context.Context, db store.Querier, clauses string, args ...a
 // Use records the lists that a coupon names, in place of those it named before.
 // It refuses a list that does not exist.
 func Use(ctx context.Context, tx pgx.Tx, coupon string, lists []string) error {
-	if err := require(ctx, tx, lists); err != nil {
+	if err := Require(ctx, tx, "audience", lists); err != nil {
 		return err
 	}
 	if _, err := tx.Exec(ctx, `DELETE FROM audience_uses WHERE coupon_id = $1`, coupon); err != nil {
@@ -108,9 +108,9 @@ func Use(ctx context.Context, tx pgx.Tx, coupon string, lists []string) error {
 	return nil
 }
 
-// require refuses the first list that does not exist. In a transaction, it keeps
+// Require refuses the first list that does not exist, as a fault in that field. In a transaction, it keeps
 // the lists from being deleted.
-func require(ctx context.Context, db store.Querier, lists []string) error {
+func Require(ctx context.Context, db store.Querier, field string, lists []string) error {
 	for _, id := range lists {
 		if err := CheckID(id); err != nil {
 			return err
@@ -123,7 +123,7 @@ func require(ctx context.Context, db store.Querier, lists []string) error {
 	}
 	for _, id := range lists {
 		if !slices.Contains(found, id) {
-			return problem.New(problem.Invalid, "there is no list %q; upload it first, with PUT /v1/admin/audiences/%s", id, id).Coded("no_such_audience", "audience")
+			return problem.New(problem.Invalid, "there is no list %q; upload it first, with PUT /v1/admin/audiences/%s", id, id).Coded("no_such_audience", field)
 		}
 	}
 	return nil
@@ -133,7 +133,7 @@ func require(ctx context.Context, db store.Querier, lists []string) error {
 func requireUnused(ctx context.Context, db store.Querier, id string) error {
 	list, err := Get(ctx, db, id)
 	if err == nil && len(list.Coupons) > 0 {
-		return problem.New(problem.WrongState, "list %q is in the audience of %.200s; edit or archive those coupons first", id, strings.Join(list.Coupons, ", "))
+		return problem.New(problem.WrongState, "list %q is in the audience or the early access of %.200s; edit or archive those coupons first", id, strings.Join(list.Coupons, ", "))
 	}
 	return err
 }

@@ -20,7 +20,7 @@ func Measure(ctx context.Context, db store.Querier, a stock.Audience) (r Reach, 
 	if len(a.Lists()) == 0 {
 		return r, problem.New(problem.Invalid, `name some lists, like {"any_of": ["gold", "silver"], "none_of": ["staff"]}`)
 	}
-	if err := require(ctx, db, a.Lists()); err != nil {
+	if err := Require(ctx, db, "audience", a.Lists()); err != nil {
 		return r, err
 	}
 	// A user is in the same bucket of every list, so each bucket is combined alone.

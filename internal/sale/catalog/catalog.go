@@ -38,7 +38,8 @@ type Catalog struct {
 	reread     *gather.Loader[string, *Listing]
 	pages      *cache[[]string]
 	pageLoads  chan struct{}
-	remainders sync.Map // coupon id to its remainder
+	early      func(context.Context) ([]string, error) // the ids of the listed coupons with early access
+	remainders sync.Map                                // coupon id to its remainder
 
 	batches    sync.Map // coupon id to its []coupon.Batch
 	newBatches *gather.Loader[string, []coupon.Batch]
@@ -49,6 +50,7 @@ func New(db store.Querier, rdb *store.Redis) *Catalog {
 	c := &Catalog{db: db, shards: stock.NewShards(rdb), pageLoads: make(chan struct{}, maxPageLoads)}
 	c.newIDs, c.listings, c.pages = newCache(1, c.loadNewIDs), newCache(maxListings, c.loadListing), newCache(maxPages, c.loadPage)
 	c.newIDs.strict = true
+	c.early = Cached(c.loadEarly)
 	c.reread = gather.New(loadTimeout, c.readListings)
 	c.inRedis, c.coupons = gather.New(loadTimeout, c.findInRedis), gather.New(loadTimeout, c.loadCoupons)
 	c.newBatches = gather.New(loadTimeout/4, c.loadBatches)

@@ -12,32 +12,34 @@ import (
 
 // Status is what anybody may know about a coupon.
 type Status struct {
-	ID          string       `json:"id"`
-	Name        string       `json:"name"`
-	Description string       `json:"description"`
-	ImageURL    string       `json:"image_url,omitzero"`
-	UseURL      string       `json:"use_url,omitzero" doc:"Where a code is used. Put the percent-encoded code in place of {code}."`
-	Guests      bool         `json:"guests,omitzero" doc:"Whoever proves an e-mail address may claim or enter."`
-	Mail        bool         `json:"mail,omitzero" doc:"Users whose ids are e-mail addresses are told by mail."`
-	State       coupon.State `json:"state" enum:"upcoming,open,paused,sold_out,ended"`
-	Paused      bool         `json:"paused" doc:"An upcoming sale that is paused does not open."`
-	Remaining   int64        `json:"remaining" doc:"With rounds, what can be claimed now."`
-	Held        int64        `json:"held" doc:"Units in unpaid orders, which may come back on sale."`
-	HoldSeconds int64        `json:"hold_seconds,omitzero" doc:"How long an order may stay unpaid."`
-	Wishes      int64        `json:"wishes" doc:"How many have it on their wish list."`
-	PointsCost  int64        `json:"points_cost"`
-	Limit       int          `json:"per_user_limit"`
-	StartsAt    *time.Time   `json:"starts_at" nullable:"true"`
-	EndsAt      *time.Time   `json:"ends_at" nullable:"true"`
-	NextRoundAt *time.Time   `json:"next_round_at,omitzero"`
-	RoundStart  time.Time    `json:"round_started_at,omitzero"`
-	RoundLimit  int          `json:"round_limit,omitzero" doc:"For each user, in the round that is on."`
-	ValidUntil  *time.Time   `json:"valid_until" nullable:"true" doc:"When its codes stop being redeemable, at the latest."`
-	ValidFor    int64        `json:"valid_for_seconds,omitzero" doc:"How long after its claim a code can be redeemed."`
-	Allocation  string       `json:"allocation" enum:"first_come,line,raffle,waitlist"`
+	ID            string       `json:"id"`
+	Name          string       `json:"name"`
+	Description   string       `json:"description"`
+	ImageURL      string       `json:"image_url,omitzero"`
+	UseURL        string       `json:"use_url,omitzero" doc:"Where a code is used. Put the percent-encoded code in place of {code}."`
+	Guests        bool         `json:"guests,omitzero" doc:"Whoever proves an e-mail address may claim or enter."`
+	Mail          bool         `json:"mail,omitzero" doc:"Users whose ids are e-mail addresses are told by mail."`
+	State         coupon.State `json:"state" enum:"upcoming,open,paused,sold_out,ended"`
+	Paused        bool         `json:"paused" doc:"An upcoming sale that is paused does not open."`
+	Remaining     int64        `json:"remaining" doc:"With rounds, what can be claimed now."`
+	Held          int64        `json:"held" doc:"Units in unpaid orders, which may come back on sale."`
+	HoldSeconds   int64        `json:"hold_seconds,omitzero" doc:"How long an order may stay unpaid."`
+	Wishes        int64        `json:"wishes" doc:"How many have it on their wish list."`
+	PointsCost    int64        `json:"points_cost"`
+	Limit         int          `json:"per_user_limit"`
+	StartsAt      *time.Time   `json:"starts_at" nullable:"true"`
+	EarlyAccessAt *time.Time   `json:"early_access_at,omitzero" doc:"When it opens for those with early access, until it has opened for everybody. GET /v1/me says whether a user has it."`
+	EndsAt        *time.Time   `json:"ends_at" nullable:"true"`
+	NextRoundAt   *time.Time   `json:"next_round_at,omitzero"`
+	RoundStart    time.Time    `json:"round_started_at,omitzero"`
+	RoundLimit    int          `json:"round_limit,omitzero" doc:"For each user, in the round that is on."`
+	ValidUntil    *time.Time   `json:"valid_until" nullable:"true" doc:"When its codes stop being redeemable, at the latest."`
+	ValidFor      int64        `json:"valid_for_seconds,omitzero" doc:"How long after its claim a code can be redeemed."`
+	Allocation    string       `json:"allocation" enum:"first_come,line,raffle,waitlist"`
 	entry.Progress
 	EntriesOpenAt  *time.Time `json:"entries_open_at,omitzero"`
 	EntriesCloseAt *time.Time `json:"entries_close_at,omitzero" doc:"Of a raffle."`
+	ChoiceOf       string     `json:"choice_of,omitzero" doc:"Its group, if a user may enter only one of the coupons in that group."`
 	Now            time.Time  `json:"now" doc:"The server's clock, for a countdown."`
 }
 
@@ -55,6 +57,7 @@ type Listing struct {
 	Held      int64
 	Wishes    int64
 	Line      entry.Progress
+	OneEntry  bool // its group allows a user only one entry
 }
 
 // State returns what a shopper would meet.
@@ -71,7 +74,10 @@ func (l *Listing) StatusAt(now time.Time) Status {
 		Remaining: remaining, Held: l.Held, HoldSeconds: l.HoldSeconds, Wishes: l.Wishes, PointsCost: l.PointsCost, Limit: l.PerUserLimit,
 		StartsAt: l.StartsAt, EndsAt: l.EndsAt, Now: now.UTC().Truncate(time.Millisecond),
 		Allocation: l.Allocation, Progress: l.Line, EntriesOpenAt: l.EntriesOpenAt,
-		ImageURL: l.ImageURL, UseURL: l.UseURL, Guests: l.Guests, Mail: l.Mail,
+		ImageURL: l.ImageURL, UseURL: l.UseURL, Guests: l.Guests, Mail: l.Mail, EarlyAccessAt: l.EarlyStart(now),
+	}
+	if l.OneEntry {
+		s.ChoiceOf = l.Group
 	}
 	if l.Schedule != nil && s.State != coupon.Upcoming {
 		round := l.Schedule.RoundAt(now.UnixMilli())
@@ -143,6 +149,10 @@ func (c *Catalog) readListings(ctx context.Context, ids []string) ([]*Listing, e
 	if err != nil {
 		return nil, err
 	}
+	oneEntry, err := coupon.OneEntryGroups(ctx, c.db, coupons...)
+	if err != nil {
+		return nil, err
+	}
 	var wishes map[string]int64
 	if c.CountWishes != nil {
 		ctx, cancel := context.WithTimeout(ctx, patience)
@@ -153,7 +163,7 @@ func (c *Catalog) readListings(ctx context.Context, ids []string) ([]*Listing, e
 	for i, found := range coupons {
 		byID[found.ID] = &Listing{
 			Coupon: found, Available: stocks[i].Available, Claimed: stocks[i].Claimed, Held: stocks[i].held,
-			Wishes: wishes[found.ID], Line: lines[found.ID],
+			Wishes: wishes[found.ID], Line: lines[found.ID], OneEntry: oneEntry[found.Group] && found.Allocation != coupon.FirstCome,
 		}
 	}
 	listings := make([]*Listing, len(ids))

@@ -205,6 +205,9 @@ func (a *Allocator) propose(ctx context.Context, r *request, offer *stock.Offer)
 	if t.Address = cmp.Or(pass.Address(), r.Address); pass.Refusal != nil {
 		t.Flags |= stock.Looks
 	}
+	if pass.Early {
+		t.Flags |= stock.Early
+	}
 	answer, err = a.Batcher.Claim(stock.Request{Ticket: t, Offer: offer, Trace: tracing.ParentIn(ctx)})
 	if !errors.Is(err, stock.ErrUnknown) {
 		pass.Finish(ctx, answer.Outcome == stock.Won)

@@ -76,6 +76,7 @@ func (g *Gate) Close() { g.rates.Close() }
 // Pass is the gate's verdict on one attempt. The zero Pass lets it through.
 type Pass struct {
 	Refusal error // if set, the attempt may only look for a claim that it repeats
+	Early   bool  // the sale starts for this user when its early access does
 
 	coupon string
 	place  stock.Place // reserved, unless it is zero
@@ -84,12 +85,16 @@ type Pass struct {
 
 // Admit judges an attempt by each rule in turn. Call Finish on the result.
 func (g *Gate) Admit(ctx context.Context, a Attempt) Pass {
+	early, err := g.early(ctx, a)
+	if err != nil {
+		return Pass{Refusal: err, Early: early}
+	}
 	for _, judge := range g.rules {
 		if err := judge(ctx, a); err != nil {
-			return Pass{Refusal: err}
+			return Pass{Refusal: err, Early: early}
 		}
 	}
-	return Pass{coupon: a.Offer.Coupon, place: a.place(), caps: g.caps}
+	return Pass{Early: early, coupon: a.Offer.Coupon, place: a.place(), caps: g.caps}
 }
 
 // Address returns the hash under which a place is reserved, or zero.

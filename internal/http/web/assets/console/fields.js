@@ -44,6 +44,12 @@ export const sections = [
     ["valid_until", "Codes work until", moment, { hint: "Empty: they never expire." }],
     ["valid_for_seconds", "Seconds to use a code", whole, { placeholder: "No limit", hint: "Counted from its claim. A day has 86400, a week 604800." }],
   ]],
+  ["Early access", "Open the same stock earlier for some audiences. Everybody else sees the countdown to “Opens”.", [
+    ["early_starts_at", "Early access opens", moment, { hint: "Empty: no early access." }],
+    ["early_any_of", "For those in one of these audiences", names, { placeholder: "gold, silver" }],
+    ["early_all_of", "For those in all of these audiences", names],
+    ["early_none_of", "But not for those in these audiences", names],
+  ]],
   ["Rounds", "Put the stock on sale a little at a time. What a round leaves unsold stays. An edit applies from the next round.", [
     ["round_at", "Rounds open at", names, { placeholder: "10:00, 20:00", hint: "Empty: no rounds." }],
     ["round_days", "On these days", names, { placeholder: "Every day", hint: "Such as sat, sun." }],
@@ -70,6 +76,7 @@ export const sections = [
   ["Who may claim", "With no audience chosen, everybody may.", [
     ["guests", "Guests may claim", flag, { hint: "They prove an e-mail address, and need no account. A mailbox is cheap: an audience of subscribers is the stronger guard." }],
     ["group", "Group", text, { hint: "A shopper gets only one of the coupons with the same group." }],
+    ["one_entry_per_group", "One entry in the group", flag, { hint: "A shopper chooses one of the group's lines or raffles, such as one size. On one coupon, it holds for them all." }],
     ["per_ip_limit", "Claims from one address", whole, { min: 1, placeholder: "No limit" }],
     ["claim_via", "Claims come from", text, { options: { any: "Shoppers or backend", service: "Your backend only" } }],
   ]],

@@ -48,13 +48,14 @@ function funnel({ total }) {
 function terms(c) {
   return facts({
     Opens: c.starts_at ? dateTime(c.starts_at) : "When stock is online",
+    "Early access": c.early_access && dateTime(c.early_access.starts_at),
     Ends: c.ends_at ? dateTime(c.ends_at) : "When it sells out",
     "Codes work until": c.valid_until && lastDay(c.valid_until),
     "A code works for": c.valid_for_seconds > 0 && count(c.valid_for_seconds, "second"),
     "Shared code": c.code,
     Rounds: c.rounds && `${number(c.rounds.units)} at ${c.rounds.at.join(", ")} (${[...c.rounds.days ?? [], c.rounds.time_zone].join(", ")})`,
     "Next round": c.next_round_at && dateTime(c.next_round_at),
-    Group: c.group,
+    Group: c.group && (c.one_entry_per_group ? `${c.group}, with one entry for each shopper` : c.group),
     ...Object.fromEntries(Object.entries(audienceRules).map(([rule, label]) => [label, c.audience?.[rule]?.join(", ")])),
     "For each shopper": count(c.per_user_limit, "claim"),
     Price: c.points_cost ? count(c.points_cost, "point") : "Free",

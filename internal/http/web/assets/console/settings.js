@@ -28,8 +28,18 @@ function audienceOf(element) {
   return selects.some(({ value }) => value) ? Object.fromEntries(Object.keys(audienceRules).map((rule) => [rule, under(rule)])) : null;
 }
 
+const earlyInputs = Object.keys(audienceRules).map((rule) => [`early_${rule}`, rule]);
+
+// takeEarlyAccess removes the inputs of early access from a form's values, and returns the field that they make up.
+function takeEarlyAccess(values, hadOne) {
+  const early = { starts_at: values.early_starts_at, audience: Object.fromEntries(earlyInputs.map(([name, rule]) => [rule, values[name]])) };
+  ["early_starts_at", ...earlyInputs.map(([name]) => name)].forEach((name) => delete values[name]);
+  return early.starts_at || (!hadOne && Object.values(early.audience).flat().length > 0) ? early : null;
+}
+
 function section([title, hint, fields], coupon, audiences) {
-  const values = { ...coupon };
+  const values = { ...coupon, early_starts_at: coupon.early_access?.starts_at };
+  for (const [name, rule] of earlyInputs) values[name] = coupon.early_access?.audience[rule];
   for (const [whole, inputs] of Object.entries(parts)) {
     for (const [name, member] of Object.entries(inputs)) values[name] = coupon[whole]?.[member];
   }
@@ -50,7 +60,8 @@ function valuesOf(element) {
     Object.keys(inputs).forEach((name) => delete values[name]);
   }
   if (values.rounds && !values.rounds.at && element.dataset.hadRounds) values.rounds = null;
-  return { ...values, audience: audienceOf(element) };
+  const early_access = takeEarlyAccess(values, element.dataset.hadEarlyAccess);
+  return { ...values, early_access, audience: audienceOf(element) };
 }
 
 function couponForm(coupon, audiences, verb, save) {
@@ -59,6 +70,7 @@ function couponForm(coupon, audiences, verb, save) {
     h("fieldset", { disabled: !verb }, sections.map((s) => section(s, coupon, audiences))),
     verb && h("div.form-foot.stack", alertRegion(), h("div.row", unsaved, h("button.primary", verb))));
   if (coupon.rounds) element.dataset.hadRounds = "true"; // emptying their times is then enough to end them
+  if (coupon.early_access) element.dataset.hadEarlyAccess = "true";
   const discard = () => {
     forgetting(element)();
     redraw();
@@ -75,7 +87,7 @@ const changesTo = async (coupon, element) => merge(element, couponForm(coupon, a
 async function startingPoint() {
   const original = new URLSearchParams(location.search).get("copy");
   if (!original) return [{ listed: true }, { listed: true }];
-  const left = ["id", "stock", "starts_at", "ends_at", "valid_until", "entries_open_at", "entries_close_at", "public_value_source"];
+  const left = ["id", "stock", "starts_at", "ends_at", "valid_until", "entries_open_at", "entries_close_at", "public_value_source", "early_access"];
   const shown = Object.entries(await get(path`/coupons/${original}`)).filter(([name]) => !left.includes(name));
   return [Object.fromEntries(shown), { copy_of: original }];
 }

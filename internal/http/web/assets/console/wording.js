@@ -15,8 +15,10 @@ const byCode = {
 };
 
 // inputs has the form's input for each of the API's names that differs from it.
-const inputs = Object.fromEntries(Object.entries(parts).flatMap(([outer, inner]) =>
-  Object.entries(inner).map(([input, name]) => [`${outer}.${name}`, input])));
+const inputs = {
+  ...Object.fromEntries(Object.entries(parts).flatMap(([outer, inner]) => Object.entries(inner).map(([input, name]) => [`${outer}.${name}`, input]))),
+  early_access: "early_starts_at", "early_access.starts_at": "early_starts_at", "early_access.audience": "early_any_of",
+};
 
 const labels = {
   ...Object.fromEntries(sections.flatMap(([, , fields]) => fields).map(([name, label]) => [name, label])),
@@ -39,7 +41,7 @@ const reword = ({ code, detail, parts: sentence }) => byCode[code] ?? sentence?.
 // refine gives a refusal the form's input that it is about, and words that fit beside it.
 export function refine(problem) {
   const inner = problem.parts?.find(({ input }) => input)?.input;
-  const field = problem.code === "bad_list_id" ? "name" : inputs[inner] ?? problem.field;
+  const field = problem.code === "bad_list_id" ? "name" : inputs[inner] ?? inputs[problem.field] ?? problem.field;
   return { ...problem, field, detail: reword(problem) };
 }
 
