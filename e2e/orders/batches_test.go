@@ -123,6 +123,30 @@ func TestOneBatchGivesAnOrderOneUseOfASharedCode(t *testing.T) {
 	equal(t, "in a later batch", s.batch(redeem(1, "A")), "[refused]")
 }
 
+func TestReservationsAndRedemptionsThatArriveTogetherShareCommits(t *testing.T) {
+	t.Parallel()
+	const n = 200
+	s := open(t)
+	s.Sale("spring", "", n)
+	s.shared("friday", "FRIDAY", "", n)
+	claims := s.claimAll("spring", n)
+	for coupon, codeOf := range map[string]func(i int) string{
+		"spring": func(i int) string { return claims[i].Code },
+		"friday": func(int) string { return "FRIDAY" },
+	} {
+		for _, verb := range []string{"reserve", "redeem"} {
+			for _, a := range together(n, func(i int) rig.Answer { return s.cart(codeOf(i), claims[i].User, fmt.Sprint(coupon, i)).send(verb) }) {
+				a.Want(http.StatusOK)
+			}
+			// A row's xmin is the transaction that last wrote it.
+			commits := s.count(`SELECT count(DISTINCT xmin::text) FROM claims WHERE coupon_id = '` + coupon + `'`)
+			if commits == n {
+				t.Errorf("each request to %s a code of %s had a commit of its own", verb, coupon)
+			}
+		}
+	}
+}
+
 func TestCopiesOfARequestThatBeginTogetherHaveOneFirst(t *testing.T) {
 	t.Parallel()
 	db, a, b := testbed.Postgres(t).Pool, once.For("a"), once.For("b")

@@ -218,6 +218,9 @@ func TestValidityCanBeMended(t *testing.T) {
 	s.checkout("redeem", bob.Code, "b").Refused(http.StatusConflict, "expired")
 	s.checkout("redeem", ann.Code, "a").Want(http.StatusOK)
 	s.wantEvents(ann.ID, "claimed, extended, redeemed a")
+
+	s.Admin().Patch("/v1/admin/coupons/spring", `{"valid_until": "2098-01-01T00:00:00Z"}`).Want(http.StatusOK)
+	s.checkout("redeem", bob.Code, "b").Want(http.StatusOK)
 }
 
 func TestTheRefusalSaysHowToFreeASharedCode(t *testing.T) {

@@ -138,5 +138,5 @@ func (c *Claim) Outdated(now time.Time) bool {
 
 // Redeemable reports whether a new order could use the claim's code.
 func (c *Claim) Redeemable(now time.Time) bool {
-	return c.Status == Confirmed && !c.Outdated(now) && !c.Reserved() && !(c.ByCheckout && c.Lapsed())
+	return c.Status == Confirmed && !c.Outdated(now) && !c.Reserved() && (!c.ByCheckout || !c.Lapsed())
 }
