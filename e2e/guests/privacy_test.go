@@ -145,3 +145,23 @@ func TestAShopsOwnUserIsNotTakenForAGuest(t *testing.T) {
 	s.Shopper("bob@example.com").Claim("drop").Want(http.StatusCreated)
 	s.erase("Bob@example.com").Refused(http.StatusNotFound, "not_found")
 }
+
+func TestAListMayHaveAGuestsDomainInItsOwnLetters(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.list("news", `["Ann@Bücher.example", "bob+news@bücher.example"]`)
+	s.Sale("readers", `"guests": true, "audience": {"any_of": ["news"]}`, 9)
+	s.Sale("others", `"guests": true, "audience": {"none_of": ["news"]}`, 9)
+	for _, address := range []string{"ann@bücher.example", "bob@xn--bcher-kva.example"} {
+		visitor := s.guest(address)
+		verdict(t, visitor, "readers").Want(http.StatusCreated)
+		verdict(t, visitor, "others").Refused(http.StatusForbidden, "not_eligible")
+		s.erase(address).Want(http.StatusOK)
+		verdict(t, s.guest(address), "others").Refused(http.StatusForbidden, "not_eligible")
+	}
+	var left int
+	s.must(s.site.DB.Pool.QueryRow(t.Context(), `SELECT count(*) FROM audience_members WHERE user_id LIKE '%@%'`).Scan(&left))
+	if left != 0 {
+		t.Errorf("%d members are left", left)
+	}
+}

@@ -40,6 +40,8 @@ func Mailbox(address string) (string, error) {
 	switch {
 	case !ok || !strings.Contains(domain, ".") || !localPattern.MatchString(local) || !tagPattern.MatchString(tag):
 		return "", errNoAddress
+	case strings.Contains(local, "=?"): // some mail servers decode what follows, which can spell any other address
+		return "", errNoAddress
 	case len(local) > maxLocalPart || len(local+"@"+domain) > MaxUserBytes:
 		return "", errLongAddress
 	}

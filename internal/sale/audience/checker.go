@@ -40,8 +40,8 @@ type question struct {
 	traces   names // what an erasure would have left of each; set only with none_of
 }
 
-// names are those under which a list may have a user: the member, and for a guest also the mailbox.
-type names [2]string
+// names are those under which a list may have a user: the member, or those of [guestNames]. The rest are empty.
+type names [4]string
 
 // ask notes that the names need a verdict.
 func (n names) ask(p *probe) {
@@ -53,7 +53,19 @@ func (n names) ask(p *probe) {
 }
 
 // have reports whether any of the names got that verdict.
-func (n names) have(p *probe, v verdict) bool { return p.verdicts[n[0]] == v || p.verdicts[n[1]] == v }
+func (n names) have(p *probe, v verdict) bool {
+	return slices.ContainsFunc(n[:], func(name string) bool { return name != "" && p.verdicts[name] == v })
+}
+
+// traces returns what an erasure would have left of each name.
+func (n names) traces(key erasure.Key) (left names) {
+	for i, name := range n {
+		if name != "" {
+			left[i] = traceOf(key, name)
+		}
+	}
+	return left
+}
 
 // NewChecker returns a checker. It holds no goroutine while it is idle.
 func NewChecker(rdb *store.Redis, key func(context.Context) (erasure.Key, error)) *Checker {
@@ -72,7 +84,7 @@ func (c *Checker) Check(ctx context.Context, audience *stock.Audience, versions 
 
 // CheckGuest is Check for a guest, whom a list may have under any form of their address.
 func (c *Checker) CheckGuest(ctx context.Context, audience *stock.Audience, versions map[string]int64, mailbox string) error {
-	return c.check(ctx, question{audience: audience, versions: versions, names: names{mailbox, mailboxPrefix + mailbox}})
+	return c.check(ctx, question{audience: audience, versions: versions, names: guestNames(mailbox)})
 }
 
 func (c *Checker) check(ctx context.Context, q question) error {
@@ -81,11 +93,7 @@ func (c *Checker) check(ctx context.Context, q question) error {
 		if err != nil {
 			return err
 		}
-		for i, name := range q.names {
-			if name != "" {
-				q.traces[i] = traceOf(key, name)
-			}
-		}
+		q.traces = q.names.traces(key)
 	}
 	refusal, err := c.questions.Get(ctx, q)
 	if err != nil {

@@ -33,7 +33,8 @@ func (m *Mirror) Erase(ctx context.Context, user string) error {
 	}
 	member := memberOf(user)
 	// By the traces a repeat finds the copies that a crash left behind.
-	lists, err := listsWith(ctx, m.db, member, traceOf(key, member), traceOf(key, mailboxPrefix+member))
+	traces := guestNames(member).traces(key)
+	lists, err := listsWith(ctx, m.db, append(traces[:], member)...)
 	if err != nil {
 		return err
 	}
