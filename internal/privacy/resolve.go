@@ -13,15 +13,15 @@ import (
 // Resolve returns the user whom staff mean by a text. That is a guest if the text is another form of their
 // address, unless the shop has, or had, a user with exactly that id. Otherwise it is the text itself.
 func (o *Officer) Resolve(ctx context.Context, who auth.Actor, text string) (user string, err error) {
-	mailbox, err := auth.Mailbox(text)
-	if err != nil || mailbox == text {
-		return text, nil //nolint:nilerr // it is no address, and may be any other id
+	mailbox := normalForm(text)
+	if mailbox == text {
+		return text, nil
 	}
 	if is, err := guest.Is(ctx, o.DB, mailbox); err != nil || !is {
 		return text, err
 	}
-	if auth.CheckUser(text) != nil {
-		return mailbox, nil //nolint:nilerr // no user can have such an id
+	if !isUserID(text) {
+		return mailbox, nil
 	}
 	if erased, err := erasure.WasErased(ctx, o.DB, text); err != nil || erased {
 		return text, err
@@ -33,13 +33,23 @@ func (o *Officer) Resolve(ctx context.Context, who auth.Actor, text string) (use
 	return mailbox, nil
 }
 
+// normalForm returns the mailbox that a text spells, or the text itself if it is no address.
+func normalForm(text string) string {
+	if mailbox, err := auth.Mailbox(text); err == nil {
+		return mailbox
+	}
+	return text
+}
+
+func isUserID(text string) bool { return auth.CheckUser(text) == nil }
+
 // Find is the desk's, but it knows a guest by any form of their address, and also before they have claimed anything.
 func (o *Officer) Find(ctx context.Context, who auth.Actor, text string) (found support.Found, err error) {
 	user, err := o.Resolve(ctx, who, text)
 	if err != nil {
 		return found, err
 	}
-	if found, err = o.Desk.Find(ctx, who, user); err != nil || found.User != nil || auth.CheckUser(user) != nil {
+	if found, err = o.Desk.Find(ctx, who, user); err != nil || found.User != nil || !isUserID(user) {
 		return found, err
 	}
 	record, err := guest.RecordOf(ctx, o.DB, user)
