@@ -87,13 +87,19 @@ func (s shop) says(user string, parts ...string) testbed.Mail {
 	return m
 }
 
-// raffle makes a raffle of one unit, enters Ann and Bob, has it drawn, and returns who won and who did not.
-func (s shop) raffle(fields string) (winner, loser string) {
+// enterBoth makes a raffle named draw, and enters Ann and Bob.
+func (s shop) enterBoth(fields string, units int) {
 	s.t.Helper()
-	s.Sale("draw", `"mail": true, "allocation": "raffle", "starts_at": "2100-01-01T00:00:00Z"`+fields, 1)
+	s.Sale("draw", `"mail": true, "allocation": "raffle", "starts_at": "2100-01-01T00:00:00Z"`+fields, units)
 	for _, user := range []string{ann, bob} {
 		s.For(user).Post("/v1/coupons/draw/entries", "").Want(http.StatusCreated)
 	}
+}
+
+// raffle makes a raffle of one unit, enters Ann and Bob, has it drawn, and returns who won and who did not.
+func (s shop) raffle(fields string) (winner, loser string) {
+	s.t.Helper()
+	s.enterBoth(fields, 1)
 	s.Reach(s.site.DB.Pool, "draw", "starts_at")
 	testbed.Eventually(s.t, "the draw", func() bool { return s.count(`SELECT count(*) FROM lines WHERE told = 2`) == 1 })
 	if s.count(`SELECT count(*) FROM claims WHERE user_id = 'ann@example.com'`) == 1 {

@@ -65,7 +65,7 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 			}
 		}
 		for _, c := range entry.Changes(row) {
-			notices = append(notices, Notice{User: c.User, Kind: c.Status.EventType(), Coupon: c.Coupon, Claim: c.Claim, Text: explainEntry(c, nameOf(c.Coupon))})
+			notices = append(notices, entryNotice(c, nameOf(c.Coupon)))
 		}
 	}
 	if err != nil {
@@ -89,6 +89,14 @@ func withoutServed(ctx context.Context, db store.Querier, notices []Notice) ([]N
 	}
 	served, err := ledger.ServedByGroup(ctx, db, losers)
 	return slices.DeleteFunc(notices, func(n Notice) bool { return isLoss(n) && served[ledger.UserCoupon{Coupon: n.Coupon, User: n.User}] }), err
+}
+
+func entryNotice(c entry.Change, name string) Notice {
+	n := Notice{User: c.User, Kind: c.Status.EventType(), Coupon: c.Coupon, Claim: c.Claim, Text: explainEntry(c, name)}
+	if c.Status == entry.Waiting { // a line says this again when its end is removed
+		n.Key = fmt.Sprintf("sold-out:%s:%d", c.ID, c.Position)
+	}
+	return n
 }
 
 func explainEntry(c entry.Change, name string) string {

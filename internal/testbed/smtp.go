@@ -20,6 +20,7 @@ const (
 	hanging
 	greylisting
 	swallowing
+	deferring
 )
 
 // SMTPServer is a real mail server on loopback that can misbehave.
@@ -31,6 +32,7 @@ type SMTPServer struct {
 	changed *sync.Cond // signalled when the mode changes
 	mode    smtpMode
 	tries   int
+	closeAt int             // the try that is answered with 421
 	greyed  map[string]bool // the recipients who have been told to come back
 	mails   []Mail
 	awaited map[string]int // by recipient, how many mails Await has returned
@@ -63,6 +65,16 @@ func (s *SMTPServer) Hang() { s.set(hanging) }
 // Greylist makes the server answer the first try for each recipient with 451.
 func (s *SMTPServer) Greylist() { s.set(greylisting) }
 
+// Defer makes the server answer every recipient with 451.
+func (s *SMTPServer) Defer() { s.set(deferring) }
+
+// CloseAt makes the server answer its nth recipient with 421, as one does that allows a session only so many mails.
+func (s *SMTPServer) CloseAt(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closeAt = n
+}
+
 // Swallow makes the server take each mail, and not say so until it gets another mode.
 func (s *SMTPServer) Swallow() { s.set(swallowing) }
 
@@ -93,6 +105,10 @@ func (s *SMTPServer) recipient(to string) error {
 	s.tries++
 	s.outwait(hanging)
 	switch {
+	case s.tries == s.closeAt:
+		return mailsink.Reply(421, "too many mails in this session")
+	case s.mode == deferring:
+		return mailsink.Reply(451, "your quota is used up")
 	case s.mode == refusing:
 		return mailsink.Reply(550, "no such mailbox")
 	case s.mode == greylisting && !s.greyed[to]:

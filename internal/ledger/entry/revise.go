@@ -15,7 +15,7 @@ import (
 // Affected reports whether an edit changes what entrants rely on. Such an edit needs [Lock], and then [Line.Revise].
 func Affected(before, after *coupon.Definition) bool {
 	return before.Allocation != after.Allocation || before.Allocation != coupon.FirstCome && (before.PublicValueSource != after.PublicValueSource ||
-		Regrouped(before, after) || moved(before.StartsAt, after.StartsAt) || moved(before.End(), after.End()) ||
+		Regrouped(before, after) || moved(before.StartsAt, after.StartsAt) || moved(before.End(), after.End()) || moved(before.EndsAt, after.EndsAt) ||
 		moved(before.EntriesOpenAt, after.EntriesOpenAt) || moved(before.EntriesCloseAt, after.EntriesCloseAt))
 }
 
@@ -40,11 +40,25 @@ func Lock(ctx context.Context, tx pgx.Tx, id, allocation string) (*Line, error) 
 // entered starts anew if its allocation has changed, or its draw was postponed after the freeze.
 func (l *Line) Revise(ctx context.Context, tx pgx.Tx, after *coupon.Coupon) error {
 	if l.Numbered > 0 {
-		return l.checkEdit(&after.Definition)
+		if err := l.checkEdit(&after.Definition); err != nil {
+			return err
+		}
+		return l.retellIfEndless(ctx, tx, after)
 	}
 	postponed := coupon.HasDraw(after.Allocation) && l.Early != nil && l.Now.Before(*after.StartsAt)
 	if postponed || after.Allocation != l.Coupon.Allocation {
 		return Prepare(ctx, tx, after.ID, after.Allocation)
+	}
+	return nil
+}
+
+// retellIfEndless makes [Line.TellSoldOut] start over when a draw that mails loses its ends_at. Its losers' mails were waiting for that end.
+func (l *Line) retellIfEndless(ctx context.Context, tx pgx.Tx, after *coupon.Coupon) error {
+	if !after.Mail || !coupon.HasDraw(after.Allocation) || l.Coupon.EndsAt == nil || after.EndsAt != nil {
+		return nil
+	}
+	if _, err := tx.Exec(ctx, `UPDATE lines SET told = passed WHERE coupon_id = $1`, after.ID); err != nil {
+		return fmt.Errorf("have the entries of %s told again: %w", after.ID, err)
 	}
 	return nil
 }

@@ -92,7 +92,7 @@ func (c *Courier) Pass(ctx context.Context) (more bool, err error) {
 	loop.Sleep(ctx, wait)
 	o, err := c.deliver(ctx, m)
 	if err != nil {
-		o = outcome{mail: m, status: StatusWaiting, detail: "it could not be written", retry: backoff(m.Attempts, maxRetry)}
+		o = outcome{mail: m, detail: "it could not be written"}.later(maxRetry)
 	}
 	crashpoint.Reach("mail.sent")
 	c.unrecorded = &o
@@ -158,25 +158,27 @@ func judge(m Mail, err error, letter Letter) outcome {
 		return o
 	}
 	o.detail = describe(err, letter)
-	switch fault := faultOf(err); {
-	case fault == refusal:
+	switch faultOf(err) {
+	case refusal:
 		o.status = StatusRefused
-	case fault == silence:
+	case silence:
 		o.status = StatusUnconfirmed
-	case time.Since(m.CreatedAt) > giveUpAfter:
-		o.status = StatusFailed
-	case fault == deferral:
-		o.status, o.retry = StatusWaiting, backoff(m.Attempts, maxRetry)
-	default:
-		o.status, o.retry = StatusWaiting, backoff(m.Attempts, maxOutageRetry)
+	case deferral:
+		return o.later(maxRetry)
+	case serverFault:
+		return o.later(maxOutageRetry)
 	}
 	return o
 }
 
-// backoff doubles the wait with each attempt.
-func backoff(attempts int, most time.Duration) time.Duration {
+// later gives the mail another turn, after a wait that doubles with each attempt. It gives up a mail that is too old.
+func (o outcome) later(longest time.Duration) outcome {
 	const maxDoublings = 10
-	return min(firstRetry<<min(attempts-1, maxDoublings), most)
+	o.status, o.retry = StatusWaiting, min(firstRetry<<min(o.mail.Attempts-1, maxDoublings), longest)
+	if time.Since(o.mail.CreatedAt) > giveUpAfter {
+		o.status = StatusFailed
+	}
+	return o
 }
 
 // record stores the last outcome, even while the worker stops.
@@ -193,9 +195,13 @@ func (c *Courier) record(ctx context.Context) error {
 		WHERE id = $1 AND status = 'waiting'`, o.mail.ID, o.status, o.detail, o.retry)
 	if o.tried && !stopping {
 		noteServer(&batch, o.err, o.detail)
+		batch.Queue(pauseIfFailing, minPause, maxPause)
 	}
-	if o.status == StatusRefused {
+	switch {
+	case o.status == StatusRefused:
 		batch.Queue(`UPDATE mail_server SET refusals = refusals + 1`)
+	case faultOf(o.err) == deferral:
+		noteDeferral(&batch, o.mail.Attempts == 1)
 	}
 	if err := c.db.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("record what became of a mail: %w", err)

@@ -46,9 +46,6 @@ func faultOf(err error) fault {
 	return serverFault
 }
 
-// Refused reports whether err says that this mail will never be taken, so that another try is pointless.
-func Refused(err error) bool { return faultOf(err) == refusal }
-
 func classify(err error, late bool) *failure {
 	cause, ok := errors.AsType[*gomail.SendError](err)
 	if !ok {
