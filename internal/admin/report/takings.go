@@ -56,25 +56,10 @@ func (t *Takings) add(r ledger.Receipts) {
 }
 
 func (s *Sum) add(r ledger.Receipts) {
-	s.Currency, s.Decimals = r.Currency, decimals(r.Currency)
+	s.Currency, s.Decimals = r.Currency, ledger.Decimals(r.Currency)
 	s.Orders += r.Orders
 	s.Paid += r.Paid
 	s.Redeemed += r.Redeemed
 	s.Undone += r.Undone
 	s.Amount = s.Paid + s.Redeemed - s.Undone
-}
-
-// decimals returns the places of a currency's minor unit in ISO 4217. The tables of x/text and of browsers will not do: they give the
-// places that people usually write, which are fewer for the rupiah, the forint and others.
-func decimals(currency string) int {
-	switch currency {
-	case "", "BIF", "CLP", "DJF", "GNF", "ISK", "JPY", "KMF", "KRW", "PYG", "RWF", "UGX", "UYI", "VND", "VUV", "XAF", "XOF", "XPF":
-		return 0
-	case "BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND":
-		return 3
-	case "CLF", "UYW":
-		return 4
-	default:
-		return 2
-	}
 }

@@ -33,7 +33,7 @@ var statusesScript = func() []byte {
 var assets = func() map[string]func() *file {
 	files := filesOf(assetFiles)
 	files[statusesModule] = sync.OnceValue(func() *file { return newFile(statusesScript) })
-	for _, name := range []string{"shop/main.js", "css/shop.css"} {
+	for _, name := range []string{"shop/main.js", "css/shop.css", "till/main.js", "css/till.css"} {
 		files["assets/"+name] = bundled(assetFolder + name)
 	}
 	return files

@@ -1,4 +1,4 @@
-// Package web serves the console and the shopper page. Both are shells whose
+// Package web serves the console, the till and the shopper page. They are shells whose
 // scripts call the JSON API, so they can do nothing that curl could not do with
 // the same credential. Everything that they load is embedded.
 package web
@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"embed"
+	"encoding/json"
 	"errors"
 	"html/template"
 	"log/slog"
@@ -22,6 +23,7 @@ import (
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/session"
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/ledger"
 	"doorbuster/internal/notify/words"
 )
 
@@ -36,9 +38,15 @@ const (
 //go:embed templates
 var templateFiles embed.FS
 
-var templates = template.Must(template.New("").Funcs(template.FuncMap{"asset": assetURL}).ParseFS(templateFiles, "templates/*.html"))
+var templates = template.Must(template.New("").Funcs(template.FuncMap{"asset": assetURL, "decimals": decimals}).ParseFS(templateFiles, "templates/*.html"))
 
-// Pages serves the console at /admin and the shopper page at /shop.
+// decimals gives the till the table by which the report reads amounts.
+func decimals() (string, error) {
+	table, err := json.Marshal(ledger.UnusualDecimals)
+	return string(table), err
+}
+
+// Pages serves the console at /admin, the till at /till and the shopper page at /shop.
 type Pages struct {
 	Shop      Shop
 	Sharing   Sharing
@@ -63,6 +71,7 @@ func (p *Pages) Mount(router chi.Router) {
 	router.With(limitBody).Post("/sdk/qr", new(qrPress).ServeHTTP)
 	router.Get("/admin", p.behind(consoleDoor, "console.html"))
 	router.Get("/admin/*", p.behind(consoleDoor, "console.html"))
+	router.Get("/till", p.behind(tillDoor, "till.html"))
 	router.Get("/shop", p.shop)
 
 	forms := router.With(http.NewCrossOriginProtection().Handler, limitBody)

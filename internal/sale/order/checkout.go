@@ -33,14 +33,15 @@ type Voucher struct {
 
 // Offer is what a checkout needs to know of a coupon.
 type Offer struct {
-	ID         string          `json:"id"`
-	Name       string          `json:"name"`
-	Metadata   json.RawMessage `json:"metadata" doc:"The shop's own JSON."`
-	ValidUntil *time.Time      `json:"valid_until" nullable:"true"`
+	ID          string          `json:"id"`
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Metadata    json.RawMessage `json:"metadata" doc:"The shop's own JSON."`
+	ValidUntil  *time.Time      `json:"valid_until" nullable:"true"`
 }
 
 func offerOf(c *coupon.Coupon) Offer {
-	return Offer{ID: c.ID, Name: c.Name, Metadata: c.Metadata, ValidUntil: c.ValidUntil}
+	return Offer{ID: c.ID, Name: c.Name, Description: c.Description, Metadata: c.Metadata, ValidUntil: c.ValidUntil}
 }
 
 // Check returns the claim that has a code, as somebody typed it, and says whether the order could use it.

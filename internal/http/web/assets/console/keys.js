@@ -12,7 +12,7 @@ const roles = {
   editor: "Editor: runs sales, but reads no codes back",
   support: "Support: puts things right for shoppers",
   viewer: "Viewer: sees reports",
-  till: "Till: checks and redeems codes, and cannot open the console",
+  till: "Till: checks and redeems codes at /till, and cannot open the console",
 };
 
 function issue() {
