@@ -45,6 +45,7 @@ var measurements = []struct {
 	{"wallets", false, measureWallets},
 	{"expiry", false, measureExpiry},
 	{"mail", false, measureMail},
+	{"lists", false, measureLists},
 	{"batches", true, measureManyBatches},
 	{"primaries", true, measurePrimaries},
 	{"codes10m", true, measureManyCodes},

@@ -71,6 +71,7 @@ func TestInChromium(t *testing.T) {
 		"readings keep their pace":                          keepThePace,
 		"a page passes midnight, and keeps what was won":    passMidnight,
 		"support settles a complaint":                       settleAComplaint,
+		"a list is granted, stopped and cancelled":          runJobs,
 		"support frees a code and gives it longer":          mendACode,
 		"every page tells of an outage":                     showOutages,
 		"a double click does one thing":                     clickTwice,

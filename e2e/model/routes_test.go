@@ -20,6 +20,8 @@ var notDrawn = map[string]string{
 	"POST /v1/admin/resume":                       "it needs a PostgreSQL that has gone back in time",
 	"DELETE /v1/admin/locks/{name}":               "it needs a lock whose holder is stuck",
 
+	"POST /v1/admin/jobs/{job}/stop": "how far a stopped job has got depends on a race with the worker",
+
 	"POST /v1/admin/keys":         "a key decides who may ask, and not what happens then",
 	"DELETE /v1/admin/keys/{key}": "a key decides who may ask, and not what happens then",
 	"POST /v1/guests/sign-ins":    "a proof is good once, so signIn sends it, and never again",

@@ -118,6 +118,7 @@ type claim struct {
 
 	paidFor, reservedFor, redeemedFor string // orders
 	extended                          bool   // beyond the end of the run
+	byJob                             bool
 	madeAtCheckout                    bool
 	successor                         *claim
 }

@@ -17,7 +17,7 @@ const stepsBetweenReviews = 100
 
 // moves are all that can happen in a step.
 var moves = slices.Concat(
-	[]move{claimMove}, quanMoves, orderMoves, checkoutMoves, reservationMoves, supportMoves, entryMoves, drawMoves, couponMoves, batchMoves,
+	[]move{claimMove}, quanMoves, orderMoves, checkoutMoves, reservationMoves, supportMoves, jobMoves, entryMoves, drawMoves, couponMoves, batchMoves,
 	pointMoves, audienceMoves, privacyMoves, sideMoves, clockMoves, faultMoves, guestMoves,
 )
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"doorbuster/internal/admin/job"
 	"doorbuster/internal/auth/guest"
 	"doorbuster/internal/discover"
 	"doorbuster/internal/kit/loop"
@@ -59,6 +60,7 @@ func (p *process) workerLoops(s *workerServices) []loop.Loop {
 			loop.Chore{Name: "find stalled ops", Every: time.Second, Pass: s.sweeper.FindStalled},
 		),
 		loop.Loop{Name: "serve lines", Every: time.Second, Pass: s.lines.Pass},
+		loop.Loop{Name: "run jobs", Every: job.RunEvery, Pass: s.jobs.Pass},
 		loop.Loop{Name: "expire holds", Every: order.ExpireEvery, Pass: order.NewExpirer(p.db, p.rdb, p.log).Pass},
 		loop.Loop{Name: "load audiences", Every: 2 * time.Second, Pass: s.mirror.SweepCurrent},
 		loop.Loop{Name: "write notices", Every: time.Second, Wake: p.watch(feed.Channel), Pass: unhurried(notify.NewNotifier(p.db, p.rdb).Pass)},
@@ -83,6 +85,7 @@ func (p *process) janitor(s *workerServices) loop.Loop {
 		{Name: "prune deliveries", Every: time.Minute, Pass: s.sender.Prune},
 		{Name: "move past traffic", Every: time.Minute, Pass: discover.Traffic{DB: p.db, Redis: p.rdb, Calendar: p.settings.calendar()}.MovePast},
 		{Name: "prune requests", Every: time.Hour, Pass: func(ctx context.Context) (bool, error) { return once.Prune(ctx, p.db) }},
+		{Name: "prune jobs", Every: time.Hour, Pass: func(ctx context.Context) (bool, error) { return job.Prune(ctx, p.db) }},
 		{Name: "prune guests", Every: time.Hour, Pass: guest.Pruner{DB: p.db, Retention: time.Duration(p.settings.Retention)}.Pass},
 		{Name: "prune notices", Every: time.Hour, Pass: notify.NewInbox(p.db).Prune},
 	}

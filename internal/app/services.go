@@ -6,6 +6,7 @@ import (
 
 	"doorbuster/internal/admin"
 	"doorbuster/internal/admin/audit"
+	"doorbuster/internal/admin/job"
 	"doorbuster/internal/admin/report"
 	"doorbuster/internal/admin/resume"
 	"doorbuster/internal/admin/support"
@@ -87,10 +88,15 @@ func (p *process) newCore(ctx context.Context) (c core, err error) {
 	return c, nil
 }
 
+func (p *process) jobConfig(c core) job.Config {
+	return job.Config{DB: p.db, Redis: p.rdb, Drainer: c.drainer, Reconciler: c.reconciler}
+}
+
 // workerServices are what the worker's loops use.
 type workerServices struct {
 	core
 	lines    *line.Server
+	jobs     *job.Runner
 	recorder *webhook.Recorder
 	sender   *webhook.Sender
 }
@@ -104,10 +110,14 @@ func (p *process) newWorkerServices(ctx context.Context) (*workerServices, error
 		Config: line.Config{DB: p.db, Catalog: c.catalog, Reconciler: c.reconciler},
 		Redis:  p.rdb, Locker: p.locker, Allocator: c.allocator, Gate: c.gate, Log: p.log,
 	}))
+	jobs := closing(p, job.NewRunner(job.RunnerConfig{
+		Config: p.jobConfig(c), Locker: p.locker, Allocator: c.allocator, Log: p.log,
+		Orders: order.NewProcessor(order.Config{DB: p.db, Redis: p.rdb, Drainer: c.drainer, Log: p.log}), // it only cancels
+	}))
 	sender := webhook.NewSender(p.db, p.settings.webhookTargets(), p.settings.WebhookTimeout, p.log)
 	p.onStop(sender.Wait)
 	sender.Trace(store.Traces{Redis: p.rdb})
-	return &workerServices{core: c, lines: lines, recorder: webhook.NewRecorder(p.db, c.catalog, sender), sender: sender}, nil
+	return &workerServices{core: c, lines: lines, jobs: jobs, recorder: webhook.NewRecorder(p.db, c.catalog, sender), sender: sender}, nil
 }
 
 // apiServices are what the API's routes and loops use.
@@ -208,6 +218,7 @@ func (p *process) newUseCases(s *apiServices) rest.Config {
 		Reporter: report.New(p.db),
 		Desk:     desk,
 		Privacy:  &privacy.Officer{DB: p.db, Redis: p.rdb, Drainer: s.drainer, Reconciler: s.reconciler, Mirror: s.mirror, Wallet: wallet, Desk: desk},
+		Jobs:     job.NewOffice(p.jobConfig(s.core), s.catalog),
 		Outbox:   mail.Outbox{DB: p.db},
 		Webhooks: webhook.NewRegistry(p.db, p.settings.webhookTargets()),
 

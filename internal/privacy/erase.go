@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/admin/job"
 	"doorbuster/internal/admin/support"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/guest"
@@ -181,6 +182,9 @@ func rename(ctx context.Context, tx pgx.Tx, s erasure.Subject) (done Erasure, er
 }
 
 func eraseRecords(ctx context.Context, tx pgx.Tx, s erasure.Subject) (entries, claims int64, err error) {
+	if err := job.Erase(ctx, tx, s); err != nil {
+		return 0, 0, err
+	}
 	entries, err = entry.Erase(ctx, tx, s)
 	if err != nil {
 		return 0, 0, err
@@ -203,6 +207,10 @@ func (o *Officer) eraseRest(ctx context.Context, s erasure.Subject) error {
 		return err
 	}
 	if err := o.Mirror.Erase(ctx, s.User); err != nil {
+		return err
+	}
+	// A job that was made meanwhile may have copied the user from a list.
+	if err := store.Tx(ctx, o.DB, func(tx pgx.Tx) error { return job.Erase(ctx, tx, s) }); err != nil {
 		return err
 	}
 	return discover.DropCopies(ctx, o.Redis, s.User)

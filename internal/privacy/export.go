@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"doorbuster/internal/admin/actionlog"
+	"doorbuster/internal/admin/job"
 	"doorbuster/internal/admin/support"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/guest"
@@ -30,6 +31,7 @@ type Export struct {
 	Mails     []mail.Mail        `json:"mails" nullable:"false"`
 	Audiences []string           `json:"audiences" nullable:"false"`
 	Actions   []actionlog.Action `json:"actions" nullable:"false" doc:"What staff did for them."`
+	Jobs      []job.Mention      `json:"jobs" nullable:"false" doc:"The jobs for lists that have passed them over, or have not reached them."`
 	Guest     *guest.Record      `json:"guest,omitzero" doc:"If they have signed in by mail."`
 	discover.Record
 }
@@ -51,7 +53,7 @@ func (o *Officer) Export(ctx context.Context, who auth.Actor, user string) (e Ex
 }
 
 func (e *Export) isEmpty() bool {
-	return e.Guest == nil && len(e.Points)+len(e.Claims)+len(e.Entries)+len(e.Notices)+len(e.Mails)+len(e.Audiences)+len(e.Actions)+len(e.Wishes)+len(e.CheckIns) == 0
+	return e.Guest == nil && len(e.Points)+len(e.Claims)+len(e.Entries)+len(e.Notices)+len(e.Mails)+len(e.Audiences)+len(e.Actions)+len(e.Jobs)+len(e.Wishes)+len(e.CheckIns) == 0
 }
 
 func (o *Officer) collect(ctx context.Context, who auth.Actor, user string) (e Export, err error) {
@@ -94,6 +96,10 @@ func (o *Officer) collect(ctx context.Context, who auth.Actor, user string) (e E
 	e.Actions, err = page.All(func(req page.Request) (page.Page[actionlog.Action], error) {
 		return actionlog.List(ctx, o.DB, actionlog.Filter{User: user}, req)
 	})
+	if err != nil {
+		return e, err
+	}
+	e.Jobs, err = job.Mentions(ctx, o.DB, user)
 	if err != nil {
 		return e, err
 	}

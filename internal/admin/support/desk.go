@@ -43,8 +43,8 @@ type Request struct {
 	Order  string // if set, a claim that is another order's is left alone
 }
 
-// cause checks the request. Its key counts within one action on one subject.
-func (r Request) cause(action, subject string) (ledger.Cause, error) {
+// Cause checks the request. Its key counts within one action on one subject.
+func (r Request) Cause(action, subject string) (ledger.Cause, error) {
 	reason := strings.TrimSpace(r.Reason)
 	if reason == "" || utf8.RuneCountInString(reason) > maxReason || strings.ContainsRune(reason, 0) {
 		return ledger.Cause{}, problem.New(problem.Invalid, "{reason} must say why, in 1 to %d characters", maxReason)
@@ -54,13 +54,13 @@ func (r Request) cause(action, subject string) (ledger.Cause, error) {
 
 // Name checks the request, and returns a text that only its repeats share.
 func (r Request) Name(action, subject string) (string, error) {
-	cause, err := r.cause(action, subject)
+	cause, err := r.Cause(action, subject)
 	return cmp.Or(cause.Request.Name(), rand.Text()), err
 }
 
-// claimCause is cause, with the record that the log gets about a claim.
+// claimCause is Cause, with the record that the log gets about a claim.
 func (r Request) claimCause(action, subject string) (ledger.Cause, error) {
-	cause, err := r.cause(action, subject)
+	cause, err := r.Cause(action, subject)
 	cause.Seal = func(ctx context.Context, tx pgx.Tx, c ledger.Claim) error {
 		return r.Log(ctx, tx, action, c.Coupon, c.User, fmt.Sprintf("claim %d", c.ID))
 	}

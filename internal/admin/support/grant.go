@@ -137,13 +137,11 @@ func (d *Desk) giveOnce(ctx context.Context, who auth.Actor, request once.Reques
 // allocate returns a claim that stands in the ledger.
 func (d *Desk) allocate(ctx context.Context, a claim.Allocation) (none ledger.Claim, err error) {
 	of, err := coupon.Get(ctx, d.DB, a.Coupon)
-	switch {
-	case err != nil:
+	if err != nil {
 		return none, err
-	case of.ArchivedAt != nil:
-		return none, problem.New(problem.WrongState, "coupon %q is archived, and has no stock on sale", of.ID)
-	case of.ValidUntil != nil && of.ValidUntil.Before(time.Now()):
-		return none, problem.New(problem.Expired, "this coupon's codes no longer work; move its {valid_until} first")
+	}
+	if err := CheckGrantable(&of); err != nil {
+		return none, err
 	}
 	if err := d.checkGroup(ctx, &of, a.User); err != nil {
 		return none, err
@@ -156,6 +154,17 @@ func (d *Desk) allocate(ctx context.Context, a claim.Allocation) (none ledger.Cl
 		}
 		a.Key += fmt.Sprint(" after ", result.ID) // an earlier try was taken back
 	}
+}
+
+// CheckGrantable says why staff can give nobody a unit of a coupon, whatever its stock.
+func CheckGrantable(of *coupon.Coupon) error {
+	switch {
+	case of.ArchivedAt != nil:
+		return problem.New(problem.WrongState, "coupon %q is archived, and has no stock on sale", of.ID)
+	case of.ValidUntil != nil && of.ValidUntil.Before(time.Now()):
+		return problem.New(problem.Expired, "this coupon's codes no longer work; move its {valid_until} first")
+	}
+	return nil
 }
 
 // checkGroup refuses early what the ledger would reject, and keep in the user's wallet as rejected.

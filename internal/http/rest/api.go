@@ -15,6 +15,7 @@ import (
 	"doorbuster/internal/admin"
 	"doorbuster/internal/admin/audit"
 	"doorbuster/internal/admin/doctor"
+	"doorbuster/internal/admin/job"
 	"doorbuster/internal/admin/report"
 	"doorbuster/internal/admin/resume"
 	"doorbuster/internal/admin/support"
@@ -63,6 +64,7 @@ type Config struct {
 	Reader   admin.Reader
 	Reporter *report.Reporter
 	Desk     *support.Desk
+	Jobs     *job.Office
 	Outbox   mail.Outbox
 	Privacy  *privacy.Officer
 	Webhooks *webhook.Registry
@@ -97,6 +99,7 @@ func Mount(router chi.Router, config Config) {
 	a.batchRoutes()
 	a.ledgerRoutes()
 	a.supportRoutes()
+	a.jobRoutes()
 	a.mailRoutes()
 	a.privacyRoutes()
 	a.upkeepRoutes()

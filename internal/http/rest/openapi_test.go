@@ -26,6 +26,8 @@ var excused = regexp.MustCompile(strings.Join([]string{
 	`OrderVoucher/required lacks (id|status|claimed_at)$`,       // only for a shared code
 	`requestBody/.*/required lacks`,                             // a request may leave more out
 	`codes/lookup/post/security lacks map\[admin:\[editor\]\]$`, // a lower role is enough
+	`GrantInputBody/required lacks user_id$`,                    // a request may name a list instead
+	`/grants/post/responses/200/.*/\$ref was .* and is <nil>$`,  // only a request that names a list gets a job
 
 	`FleetInstance/properties/terms/`, // what an instance could enforce beside other builds
 

@@ -12,6 +12,7 @@ import (
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/admin/audit"
 	"doorbuster/internal/admin/doctor"
+	"doorbuster/internal/admin/job"
 	"doorbuster/internal/admin/report"
 	"doorbuster/internal/admin/resume"
 	"doorbuster/internal/admin/support"
@@ -78,6 +79,12 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[fleet.Instance]():               "FleetInstance",
 	reflect.TypeFor[fleet.Slot]():                   "FleetSlot",
 	reflect.TypeFor[issuedIDs]():                    "IssuedIDs",
+	reflect.TypeFor[job.Job]():                      "Job",
+	reflect.TypeFor[job.Mention]():                  "JobMention",
+	reflect.TypeFor[job.PassedOver]():               "JobPassedOver",
+	reflect.TypeFor[job.Progress]():                 "JobProgress",
+	reflect.TypeFor[page.Page[job.Job]]():           "PageJob",
+	reflect.TypeFor[page.Page[job.PassedOver]]():    "PageJobPassedOver",
 	reflect.TypeFor[ledger.Claim]():                 "LedgerClaim",
 	reflect.TypeFor[ledger.DeadLetter]():            "LedgerDeadLetter",
 	reflect.TypeFor[lock.Info]():                    "LockInfo",

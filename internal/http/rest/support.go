@@ -12,7 +12,6 @@ func (a *api) supportRoutes() {
 	const one = "/v1/admin/claims/{claim}"
 	route(a, findingViewer, op("find", "POST /v1/admin/find", "Find a user, a claim or an order; from the role support on, also a code"), a.find)
 	route(a, viewer, op("get-case", "GET "+one, "Read a claim with its history"), a.getCase)
-	route(a, helper, creatingOnce[support.Case](a, op("grant", "POST /v1/admin/coupons/{id}/grants", "Give a user a unit")), a.grant)
 	route(a, helper, creatingOnce[support.Case](a, op("replace-claim", "POST "+one+"/replace", "Cancel a claim and give its user another unit")), a.replaceClaim)
 	route(a, helper, op("cancel-case", "POST "+one+"/cancel", "Cancel a claim and refund its points"), a.cancelCase)
 	route(a, helper, op("roll-back-case", "POST "+one+"/rollback", "Undo the use of a claim's code"), a.rollBackCase)
@@ -46,19 +45,6 @@ func (a *api) getCase(ctx context.Context, in *claimPath) (*reply[support.Case],
 		return nil, err
 	}
 	return answer(a.Desk.Case(ctx, exchangeOf(ctx).Actor, id))
-}
-
-type grantInput struct {
-	Repeatable
-	ID   string `path:"id" doc:"The coupon."`
-	Body struct {
-		Why
-		User string `json:"user_id"`
-	}
-}
-
-func (a *api) grant(ctx context.Context, in *grantInput) (*made[support.Case], error) {
-	return answerOnce(a.Desk.Grant(ctx, in.Body.request(ctx, in.Repeatable), in.ID, in.Body.User))
 }
 
 type caseInput struct {

@@ -17,7 +17,7 @@ const columns = [
 ];
 
 const kinds = {
-  "": "Anything", coupon: "Coupons", batch: "Batches", claim: "Claims", points: "Points", audience: "Audiences", webhook: "Webhooks", key: "Keys", user: "Users’ data",
+  "": "Anything", coupon: "Coupons", batch: "Batches", claim: "Claims", job: "Jobs for lists", points: "Points", audience: "Audiences", webhook: "Webhooks", key: "Keys", user: "Users’ data",
 };
 
 export async function actionsPage() {

@@ -9,6 +9,7 @@ import { claimsTab } from "./claims.js";
 import { schedule, stateBadge } from "./coupons.js";
 import { entriesTab } from "./entries.js";
 import { toggle } from "./form.js";
+import { jobsTab } from "./jobs.js";
 import { backToCoupons, page, redraw } from "./layout.js";
 import { overviewTab } from "./overview.js";
 import { reportTab } from "./report.js";
@@ -24,6 +25,7 @@ const allTabs = {
   share: ["Share", shareTab],
   entries: ["Entries", entriesTab],
   claims: ["Claims", claimsTab],
+  lists: ["Lists", jobsTab],
   report: ["Report", reportTab],
   settings: ["Settings", settingsTab],
 };

@@ -9,9 +9,9 @@ const toastLife = 6000;
 
 // A claim's status, and any state of the same name, has its tone from the table of statuses.
 const tones = {
-  good: ["ok", "open", "online", "active", "delivered", "won"],
-  info: ["upcoming", "coordinator", "entered", "waiting"],
-  warn: ["warning", "paused", "offline", "skipped"],
+  good: ["ok", "open", "online", "active", "delivered", "won", "done"],
+  info: ["upcoming", "coordinator", "entered", "waiting", "running"],
+  warn: ["warning", "paused", "offline", "skipped", "stopping", "stopped"],
   bad: ["failure", "revoked", "failed", "disabled"],
 };
 
