@@ -45,7 +45,7 @@ func TestTheReportCountsByBatchStatusAndDay(t *testing.T) {
 	equal(t, "days in UTC", read("").ByDay, []report.DayTally{{Day: "2027-03-01", Tally: all}})
 	got := read("?tz=Asia/Kathmandu")
 	equal(t, "the report", got, report.Totals{
-		Coupon: "spring", TimeZone: "Asia/Kathmandu", Tally: all, Takings: got.Takings, Timeline: got.Timeline,
+		Coupon: "spring", TimeZone: "Asia/Kathmandu", Tally: all, Takings: got.Takings, Timeline: got.Timeline, ByAddress: []report.AddressTally{},
 		ByBatch: []report.BatchTally{
 			{ID: 1, Size: 2, Online: true, Unclaimed: 1, Tally: report.Tally{Claims: 2, Standing: 1, Points: 10, ByStatus: statuses("redeemed", "cancelled")}},
 			{ID: 2, Size: 3, Online: true, Unclaimed: 2, Tally: report.Tally{Claims: 1, Standing: 1, Points: 10, ByStatus: statuses("confirmed")}},

@@ -61,7 +61,7 @@ func TestTakingsAreReportedAndExportedLessWhatWasUndone(t *testing.T) {
 	} {
 		equal(t, name, column(rows, name), cells)
 	}
-	mentions(t, string(api.Admin().Get(coupons+"spring/claims?format=csv").Body), ",1500,JPY,'=Ginza\n")
+	mentions(t, string(api.Admin().Get(coupons+"spring/claims?format=csv").Body), ",1500,JPY,'=Ginza,")
 
 	printed := newShell(t, api.URL).run("report", "spring")
 	t.Log("\n" + printed)

@@ -33,6 +33,7 @@ func writeReport(w io.Writer, totals report.Totals) {
 	}
 	writeTotals(w, totals)
 	writeTakings(w, totals.Takings)
+	writeAddresses(w, totals.ByAddress)
 	writeSellOuts(w, totals.Timeline.SellOuts, zone)
 	if rush := totals.Timeline.Rush; rush != nil {
 		writeSeries(w, "TO THE FIRST SELL-OUT", *rush, zone)
@@ -85,6 +86,15 @@ func writeTakings(w io.Writer, takings report.Takings) {
 	}
 	if takings.LeftOut > 0 {
 		fmt.Fprintf(w, "and %d more\n", takings.LeftOut)
+	}
+}
+
+func writeAddresses(w io.Writer, shared []report.AddressTally) {
+	if len(shared) > 0 {
+		fmt.Fprintln(w, "\nADDRESS HASH\tACCOUNTS")
+	}
+	for _, a := range shared {
+		fmt.Fprintf(w, "%s\t%d\n", a.Hash, a.Accounts)
 	}
 }
 

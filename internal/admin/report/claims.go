@@ -16,17 +16,17 @@ import (
 var claimColumns = []string{
 	"id", "coupon_id", "batch_id", "user_id", "code", "status", "reason", "points", "order_ref", "redeemed_for",
 	"claimed_at", "expires_at", "confirmed_at", "redeemed_at", "ended_at", "valid_until", "details", "reserved_for", "reserved_until",
-	"paid_amount", "paid_currency", "paid_store", "redeemed_amount", "redeemed_currency", "redeemed_store",
+	"paid_amount", "paid_currency", "paid_store", "redeemed_amount", "redeemed_currency", "redeemed_store", "address_hash",
 }
 
-func claimCells(c *ledger.Claim, batch int64) []export.Cell {
+func claimCells(c *ledger.Claim, batch int64, key addressKey) []export.Cell {
 	return []export.Cell{
 		idCell(c.ID), textCell(c.Coupon), idCell(batch), textCell(c.User), textCell(c.Code), textCell(string(c.Status)),
 		textCell(c.Reason), export.Int(c.Points), textCell(c.OrderRef), textCell(c.RedeemedFor),
 		timeCell(c.ClaimedAt), timeCell(c.ExpiresAt), timeCell(c.ConfirmedAt), timeCell(c.RedeemedAt), timeCell(c.EndedAt),
 		timeCell(c.ValidUntil), export.Object(c.Details), textCell(c.ReservedFor), timeCell(c.ReservedUntil),
 		amountCell(c.Payment), textCell(c.Payment.Currency), textCell(c.Payment.Store),
-		amountCell(c.Redemption), textCell(c.Redemption.Currency), textCell(c.Redemption.Store),
+		amountCell(c.Redemption), textCell(c.Redemption.Currency), textCell(c.Redemption.Store), key.cell(c.User, c.Address),
 	}
 }
 
@@ -60,6 +60,10 @@ func (r *Reporter) Claims(ctx context.Context, who auth.Actor, f ledger.Filter, 
 }
 
 func (r *Reporter) writeClaims(ctx context.Context, out *export.Writer, who auth.Actor, f ledger.Filter) error {
+	key, err := r.addressKey(ctx)
+	if err != nil {
+		return err
+	}
 	for after := (ledger.Position{}); ; {
 		claims, err := f.Read(ctx, r.db, after, step)
 		if err != nil {
@@ -72,7 +76,7 @@ func (r *Reporter) writeClaims(ctx context.Context, out *export.Writer, who auth
 		}
 		ledger.HideCodes(claims, who)
 		for i := range claims {
-			if err := out.Row(claimCells(&claims[i], batchOf(batches, claims[i].Unit))...); err != nil {
+			if err := out.Row(claimCells(&claims[i], batchOf(batches, claims[i].Unit), key)...); err != nil {
 				return err
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"doorbuster/internal/ledger/entry"
 )
 
-var entryColumns = []string{"id", "coupon_id", "user_id", "status", "position", "claim_id", "reason", "entered_at"}
+var entryColumns = []string{"id", "coupon_id", "user_id", "status", "position", "claim_id", "reason", "entered_at", "address_hash"}
 
 // Entries exports a coupon's entries in the order of arrival.
 func (r *Reporter) Entries(ctx context.Context, who auth.Actor, id string, format export.Format) (*Table, error) {
@@ -28,6 +28,10 @@ func (r *Reporter) Entries(ctx context.Context, who auth.Actor, id string, forma
 }
 
 func (r *Reporter) writeEntries(ctx context.Context, out *export.Writer, id string) error {
+	key, err := r.addressKey(ctx)
+	if err != nil {
+		return err
+	}
 	for after := int64(0); ; {
 		entries, err := entry.OfCoupon(ctx, r.db, id, after, step)
 		if err != nil || len(entries) == 0 {
@@ -41,7 +45,8 @@ func (r *Reporter) writeEntries(ctx context.Context, out *export.Writer, id stri
 			if e.Claim != nil {
 				claim = idCell(e.Claim.ID)
 			}
-			err := out.Row(textCell(e.ID), textCell(e.Coupon), textCell(e.User), textCell(string(e.Status)), position, claim, textCell(e.Reason), timeCell(e.EnteredAt))
+			err := out.Row(textCell(e.ID), textCell(e.Coupon), textCell(e.User), textCell(string(e.Status)), position, claim, textCell(e.Reason),
+				timeCell(e.EnteredAt), key.cell(e.User, e.Address))
 			if err != nil {
 				return err
 			}

@@ -18,6 +18,8 @@ type Totals struct {
 	ByBatch []BatchTally `json:"by_batch" nullable:"false" doc:"Oldest first, deleted batches too."`
 	ByDay   []DayTally   `json:"by_day" nullable:"false" doc:"By the day on which they were made. Days without claims are left out."`
 
+	ByAddress []AddressTally `json:"by_address" nullable:"false" doc:"The addresses that the most accounts share. Only per_ip_limit records addresses."`
+
 	Takings  Takings  `json:"takings"`
 	Timeline Timeline `json:"timeline"`
 	Group    *Group   `json:"group,omitzero" doc:"Absent unless the coupon is in a group."`
@@ -70,6 +72,10 @@ func (r *Reporter) Totals(ctx context.Context, id, tz string) (Totals, error) {
 		return Totals{}, err
 	}
 	t, err := r.totals(ctx, &c, zone)
+	if err != nil {
+		return t, err
+	}
+	t.ByAddress, err = r.sharedAddresses(ctx, id)
 	if err != nil || c.Group == "" {
 		return t, err
 	}

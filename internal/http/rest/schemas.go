@@ -120,6 +120,7 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[quanClaim]():                    "QuanClaim",
 	reflect.TypeFor[quanReply[quanBatch]]():         "QuanReplyQuanBatch",
 	reflect.TypeFor[quanReply[quanClaim]]():         "QuanReplyQuanClaim",
+	reflect.TypeFor[report.AddressTally]():          "ReportAddressTally",
 	reflect.TypeFor[report.BatchTally]():            "ReportBatchTally",
 	reflect.TypeFor[report.DayTally]():              "ReportDayTally",
 	reflect.TypeFor[report.Group]():                 "ReportGroup",

@@ -12,7 +12,7 @@ import (
 // Members returns a list's members, whose e-mail addresses are in lower case. It refuses a list that has more than most.
 // The list cannot change until the transaction ends.
 func Members(ctx context.Context, tx pgx.Tx, id string, most int64) ([]string, error) {
-	if err := require(ctx, tx, []string{id}); err != nil {
+	if err := Require(ctx, tx, "audience", []string{id}); err != nil {
 		return nil, err
 	}
 	var size int64

@@ -102,6 +102,8 @@ export async function reportTab({ url, editable }) {
       ? table([column("Day", (d) => h("strong", calendarDay(d.day))), ...tallies], report.by_day)
       : empty("clock", "Nothing to count yet", "Days appear here once there are claims.")),
     report.by_batch.length > 0 && card("By batch", null, table([...batchColumns, ...tallies], report.by_batch)),
+    report.by_address.length > 0 && card("Addresses with the most accounts", "The exports of claims and entries have each account’s address_hash.",
+      table([column("Address hash", (a) => h("code", a.address_hash)), numeric("Accounts", (a) => a.accounts)], report.by_address)),
     auditCard(url, editable),
   ];
 }
