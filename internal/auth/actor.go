@@ -28,6 +28,8 @@ func (r Role) Covers(needed Role) bool { return r == needed || slices.Contains(i
 type Actor struct {
 	Name string `json:"name"`
 	Role Role   `json:"role" enum:"viewer,support,editor,owner,till"`
+
+	Coupons Scope `json:"-" db:"-"`
 }
 
 // MayReadCodes reports whether stored codes may be shown to the actor.

@@ -171,7 +171,8 @@ func TestAnExportShowsCodesOnlyToThoseWhoMayReadThem(t *testing.T) {
 	s.leaveTraces("bob")
 	s.Drain("sale")
 
-	for who, code := range map[auth.Actor]string{owner: s.Recorded(claim).Code, {Name: "sam", Role: auth.Support}: ""} {
+	for role, code := range map[auth.Role]string{auth.Owner: s.Recorded(claim).Code, auth.Support: ""} {
+		who := auth.Actor{Name: "sam", Role: role}
 		e, err := s.officer.Export(t.Context(), who, ada)
 		s.Must(err)
 		if len(e.Claims) != 1 || e.Claims[0].Code != code || len(e.Entries) != 1 || len(e.Points) != 1 || e.Balance != 50 {

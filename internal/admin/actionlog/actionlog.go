@@ -35,6 +35,11 @@ func By(who auth.Actor, action, coupon, detail string) Action {
 	return Action{Actor: who.Name, Action: action, Coupon: coupon, Detail: detail}
 }
 
+// SignIn returns the action of signing in to a place, such as "the console", by a means such as "a key".
+func SignIn(who auth.Actor, place, means string) Action {
+	return By(who, "session.start", "", fmt.Sprintf("to %s with %s, as %s for %s", place, means, who.Role, who.Coupons))
+}
+
 // Record writes an action to the log.
 func Record(ctx context.Context, db store.Querier, a Action) error {
 	_, err := db.Exec(ctx, `INSERT INTO actions (actor, action, coupon_id, detail, user_id) VALUES ($1, $2, nullif($3, ''), $4, nullif($5, ''))`,
