@@ -3,7 +3,7 @@
 -- ordered by member, so an address's places are a range. Safe to run twice.
 --
 -- KEYS  kept (address c8, claim id c8), reserved (the same, and its expiry I6)
--- ARGV  milliseconds that a reservation lasts; per request: a verb, the place, the limit
+-- ARGV  milliseconds that a reservation lasts; per request: a verb, its places (all of one address), the limit
 --         r  reserve      k  the claim won: keep its place      d  it did not: drop it
 -- returns a letter per request: 'Y' done, 'C' the cap is reached,
 --   'B' it would be, if the claims under way all won
@@ -13,34 +13,42 @@ local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 local HIGHEST = ('\255'):rep(16)
 
-local function reserve(place, limit)
-  local address = place:sub(1, 8)
+local PLACE_SIZE = 16
+
+-- Reserves all of a request's places, or none.
+local function reserve(places, limit)
+  local address, first, count = places:sub(1, 8), places:sub(1, PLACE_SIZE), #places / PLACE_SIZE
   local from, to = '[' .. address, '[' .. address .. HIGHEST
   local used = redis.call('ZLEXCOUNT', kept, from, to)
-  if used >= limit then return 'C' end
+  if used + count > limit then return 'C' end
   for _, other in ipairs(redis.call('ZRANGE', reserved, from, to, 'BYLEX', 'LIMIT', 0, 256)) do
     local its_place, expiry = struct.unpack('>c16I6', other)
     if expiry <= now then
       redis.call('ZREM', reserved, other)
-    elseif its_place == place then
+    elseif its_place == first then
       return 'Y'
     end
   end
-  if used + redis.call('ZLEXCOUNT', reserved, from, to) >= limit then return 'B' end
-  redis.call('ZADD', reserved, 0, place .. struct.pack('>I6', now + lasts))
+  if used + redis.call('ZLEXCOUNT', reserved, from, to) + count > limit then return 'B' end
+  for at = 1, #places, PLACE_SIZE do
+    redis.call('ZADD', reserved, 0, places:sub(at, at + PLACE_SIZE - 1) .. struct.pack('>I6', now + lasts))
+  end
   redis.call('PEXPIRE', reserved, lasts)
   return 'Y'
 end
 
 local answers = {}
 for i = 2, #ARGV, 3 do
-  local verb, place, answer = ARGV[i], ARGV[i + 1], 'Y'
+  local verb, places, answer = ARGV[i], ARGV[i + 1], 'Y'
   if verb == 'r' then
-    answer = reserve(place, tonumber(ARGV[i + 2]))
+    answer = reserve(places, tonumber(ARGV[i + 2]))
   else
-    local ended = redis.call('ZREMRANGEBYLEX', reserved, '[' .. place, '[' .. place .. HIGHEST)
-    -- Without a reservation, the ledger has had its say already.
-    if ended > 0 and verb == 'k' then redis.call('ZADD', kept, 0, place) end
+    for at = 1, #places, PLACE_SIZE do
+      local place = places:sub(at, at + PLACE_SIZE - 1)
+      local ended = redis.call('ZREMRANGEBYLEX', reserved, '[' .. place, '[' .. place .. HIGHEST)
+      -- Without a reservation, the ledger has had its say already.
+      if ended > 0 and verb == 'k' then redis.call('ZADD', kept, 0, place) end
+    end
   end
   answers[#answers + 1] = answer
 end

@@ -1,5 +1,5 @@
 #!lua
--- Proposes a unit for each of a batch of requests, in one or more shards of a lane,
+-- Proposes units for each of a batch of requests, in one or more shards of a lane,
 -- and queues the claims for the ledger. A failing script is not rolled back,
 -- so everything is decided before the first write. It uses shared.lua.
 --
@@ -7,7 +7,7 @@
 --       then per shard: terms, stock, holders
 -- ARGV  the caller's installation, call number, queue bound; per shard:
 --         backlog field, the constant part of its queue item,
---         rules (requests H; the generation I4, op I6 and sequence I6 that the caller has seen;
+--         rules (requests H, their units H; the generation I4, op I6 and sequence I6 that the caller has seen;
 --         terms version c8, paused B, starts I6, ends I6, limit B, shards B; and only with rounds,
 --         last days or early access, each I6: the round's start, the next's, its allowance, its limit,
 --         the time to sell by, the start of early access),
@@ -20,12 +20,16 @@
 --     'W' won     'H' live claim  holds one already     'L' limit reached
 --     'E' ended   'N' not started   'P' paused   'K' only looked, holds none
 --     'S' sold out   'D' this shard is dry, others may not be   'O' queue full
+--     'F' units B  it has only so many, which are too few for the order
 --
--- ticket: flags B, claim id c8, idempotency key Bc0, and more that only the drain reads
+-- ticket: flags B, claim id c8, idempotency key Bc0; for an order of several units, the other claims' ids Hc0;
+--         and more that only the drain reads
 -- live claim: time I6, unit I6, claim id c8, idempotency key Bc0
+--             (in an order, the key ends with the claim's index B and the order's quantity B)
 local call, pack, parse, concat = redis.call, struct.pack, struct.unpack, table.concat
 local keys, args, byte, sub = KEYS, ARGV, string.byte, string.sub
-local LOOKS, GRANTED, EARLY = 1, 2, 64 -- a ticket's flags
+local LOOKS, GRANTED, EARLY, SEVERAL = 1, 2, 64, 128 -- a ticket's flags; SEVERAL is the highest
+local ORDER_KEY_SIZE = 18
 local KEY_LENGTH_AT = 10 -- in a ticket
 local LANE_KEYS, ARCHIVED, MOST_SLOTS, CALL_TTL = 4, 1, 255, '600'
 local queue, backlog, last_call, shard_count = keys[1], keys[2], keys[4], (#keys - LANE_KEYS) / 4
@@ -67,19 +71,35 @@ local function save(key, head)
 end
 
 -- Given a user's live claims, returns the answer to a repeat or to a user at their limit, or nil.
-local function look_up(live_claims, ticket, limit, round)
+local function look_up(live_claims, ticket, quantity, limit, round)
   local id, key = parse('>c8Bc0', ticket, 2)
   local at, count, first, in_round, first_in_round = 1, 0, nil, 0, nil
   while at <= #live_claims do
     local time, _, its_id, its_key, after = parse('>I6I6c8Bc0', live_claims, at)
     local claim = sub(live_claims, at, after - 1)
+    if #its_key == ORDER_KEY_SIZE then its_key = sub(its_key, 1, -3) end
     if its_id == id or key ~= '' and its_key == key then return 'H' .. claim end
     if round and time >= round.start then in_round, first_in_round = in_round + 1, first_in_round or claim end
     at, count, first = after, count + 1, first or claim
   end
-  if limit == 1 then return 'H' .. first end
-  if round and round.limit == 1 and first_in_round then return 'H' .. first_in_round end
-  if count >= limit or round and round.limit > 0 and in_round >= round.limit then return 'L' end
+  if quantity == 1 and limit == 1 then return 'H' .. first end
+  if quantity == 1 and round and round.limit == 1 and first_in_round then return 'H' .. first_in_round end
+  if count + quantity > limit or round and round.limit > 0 and in_round + quantity > round.limit then return 'L' end
+end
+
+-- Returns the ids of an order's claims, one after another, and its idempotency key.
+local function read_order(ticket)
+  local id, key, others = parse('>c8Bc0Hc0', ticket, 2)
+  return id .. others, key
+end
+
+-- Returns the live claims of an order that wins.
+local function order_claims(ticket, quantity, next_unit)
+  local claims, ids, key = {}, read_order(ticket)
+  for i = 1, quantity do
+    claims[i] = pack('>I6I6c8Bc0BB', now, next_unit(), sub(ids, 8 * i - 7, 8 * i), #key + 2, key, i - 1, quantity)
+  end
+  return concat(claims)
 end
 
 -- Returns why a sale is closed, or nil.
@@ -118,8 +138,8 @@ local function decide(shard)
   local key = LANE_KEYS + shard_count + 3 * (shard - 1)
   local terms_key, stock, holders = keys[key + 1], keys[key + 2], keys[key + 3]
   local rules = args[arg + 2]
-  local count, generation, op, sequence, version, paused, starts, ends, limit, shards, more =
-    parse('>HI4I6I6c8BI6I6BB', rules)
+  local count, units, generation, op, sequence, version, paused, starts, ends, limit, shards, more =
+    parse('>HHI4I6I6c8BI6I6BB', rules)
 
   if head.phase ~= OPEN or not same_server(head.server, server) then return 'U' end
   if head.generation == generation and (head.op < op or head.sequence < sequence) then
@@ -145,34 +165,40 @@ local function decide(shard)
   local room = queue_bound - queued_in_all
   -- The tables start with room for one claim, because growing a Lua table is slow.
   local reply, item, set_holders = { '', '' }, { '', args[arg + 1], '', '' }, { 'HSET', holders, '', '' }
-  local fresh, won, dry, next_unit = {}, 0, false, nil
+  local fresh, winners, won, dry, next_unit = {}, 0, 0, false, nil
 
   for i = 1, count do
     local user, ticket = args[users + i], args[tickets + i]
     local flags, live_claims = byte(ticket), fresh[user] or found[i]
-    local answer
-    if flags > 0 and bit.band(flags, GRANTED) > 0 then
-      answer = live_claims and look_up(live_claims, ticket, MOST_SLOTS) or ends == ARCHIVED and 'E'
-    elseif flags >= EARLY and bit.band(flags, EARLY) > 0 then
-      answer = live_claims and look_up(live_claims, ticket, limit, round) or closed_by(paused, early_starts, ends)
+    local quantity, closed_to_user, answer = 1, closed, nil
+    if flags >= EARLY and bit.band(flags, EARLY) > 0 then closed_to_user = closed_by(paused, early_starts, ends) end
+    if flags >= SEVERAL then
+      quantity = #read_order(ticket) / 8
+      answer = look_up(live_claims or '', ticket, quantity, limit, round) or closed_to_user
+    elseif flags > 0 and bit.band(flags, GRANTED) > 0 then
+      answer = live_claims and look_up(live_claims, ticket, 1, MOST_SLOTS) or ends == ARCHIVED and 'E'
     else
-      answer = live_claims and look_up(live_claims, ticket, limit, round) or closed
+      answer = live_claims and look_up(live_claims, ticket, 1, limit, round) or closed_to_user
     end
     if not answer then
       local looks = flags > 0 and bit.band(flags, LOOKS) > 0
       if won == on_sale then
         answer = empty
-        dry = dry or empty == 'D' and not looks -- only a request that could win makes the shard ask for stock
+        -- Only a request that could win makes the shard ask for stock. The caller of an order gathers its own.
+        dry = dry or empty == 'D' and not looks and quantity == 1
       elseif looks then
         answer = 'K'
+      elseif won + quantity > on_sale then
+        answer = pack('>c1B', 'F', on_sale - won)
       elseif won >= room then
         answer = 'O'
       else
-        next_unit = next_unit or foresee_units(head, stock, math.min(on_sale, count))
-        local claim = pack('>I6I6', now, next_unit()) .. sub(ticket, 2, KEY_LENGTH_AT + byte(ticket, KEY_LENGTH_AT))
+        next_unit = next_unit or foresee_units(head, stock, math.min(on_sale, units))
+        local claim = quantity > 1 and order_claims(ticket, quantity, next_unit)
+          or pack('>I6I6', now, next_unit()) .. sub(ticket, 2, KEY_LENGTH_AT + byte(ticket, KEY_LENGTH_AT))
         if live_claims then claim = live_claims .. claim end
-        answer, won, fresh[user] = 'W', won + 1, claim
-        set_holders[2 * won + 1], set_holders[2 * won + 2], item[won + 3] = user, claim, ticket
+        answer, winners, won, fresh[user] = 'W', winners + 1, won + quantity, claim
+        set_holders[2 * winners + 1], set_holders[2 * winners + 2], item[winners + 3] = user, claim, ticket
       end
     end
     reply[i + 1] = answer

@@ -41,13 +41,13 @@ local function pack_head(h)
     h.claimed, h.first, h.left, h.released, h.arrived, h.sold_out, h.wanting)
 end
 
--- Takes up to `most` of a shard's lowest units: from the head's own span, and then from at most 128 of its stock.
+-- Takes up to `most` of a shard's lowest units: from the head's own span, and then from at most 256 of its stock.
 -- It changes the head, and writes nothing. Returns the packed spans, their units, and the stock's spans to remove.
 local function take_units(head, stock, most)
   local spans, taken, used, next_spans = '', 0, 0, nil
   while taken < most do
     if head.left == 0 then
-      next_spans = next_spans or redis.call('ZRANGE', stock, '0', digits(math.min(most, 128) - 1))
+      next_spans = next_spans or redis.call('ZRANGE', stock, '0', digits(math.min(most, 256) - 1))
       if used == #next_spans then break end
       used = used + 1
       head.first, head.left = struct.unpack(SPAN, next_spans[used])

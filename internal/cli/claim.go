@@ -59,6 +59,9 @@ func claimURL(id string) string { return "/v1/admin/claims/" + url.PathEscape(id
 
 func writeCase(w io.Writer, c support.Case) {
 	fmt.Fprintf(w, "Claim %d of %s by %s: %s", c.ID, c.Coupon, c.User, c.Status)
+	if c.OrderID != 0 {
+		fmt.Fprintf(w, ", one of %d in order %d", c.Quantity, c.OrderID)
+	}
 	if c.Reserved() {
 		fmt.Fprintf(w, ", reserved for %s until %s", c.ReservedFor, c.ReservedUntil.Format(time.RFC3339))
 	}

@@ -110,6 +110,7 @@ func (d *Definition) Copy() Definition {
 func (d *Definition) terms() stock.Terms {
 	terms := stock.Terms{
 		Rules: d.Rules, Paused: d.Paused, StartsAt: millis(d.StartsAt), EndsAt: millis(d.End()), Limit: d.PerUserLimit, Allocation: d.Allocation,
+		Shared: d.Kind == Shared,
 	}
 	if HasDraw(d.Allocation) {
 		terms.Limit = 1 // an entry wins one unit, so every direct claim is a repeat or a refusal

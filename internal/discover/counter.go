@@ -83,7 +83,7 @@ func (c *Counter) Attempt(coupon string, outcome error) {
 
 func isVerdict(reason problem.Reason) bool {
 	switch reason {
-	case problem.NotStarted, problem.Ended, problem.Paused, problem.SoldOut,
+	case problem.NotStarted, problem.Ended, problem.Paused, problem.SoldOut, problem.TooFewLeft,
 		problem.LimitReached, problem.CapReached, problem.InsufficientPoints, problem.NotEligible:
 		return true
 	default:

@@ -29,10 +29,21 @@ type ClaimChange struct {
 	Event string    // as in Move; empty for an ordinary change of status
 	Until time.Time // the end of a reservation, or of an extended validity
 	Takings
+	Part
+}
+
+// Part says that a claim's change is part of an order of several units. It is zero for a lone claim.
+type Part struct {
+	OrderID  int64
+	Quantity int
+	Follows  bool // an earlier change tells the same news of another claim of the order, so the user need not hear it again
 }
 
 // withDetails is set in the byte of From if the packed change ends with its Event, Until and Takings.
 const withDetails = 0x80
+
+// withPart is set in the byte of Status if the packed change ends with its Part, after any details.
+const withPart = 0x80
 
 // announce writes claim changes to the feed, as one row.
 func announce(ctx context.Context, tx pgx.Tx, changes []ClaimChange) error {
@@ -54,7 +65,11 @@ func packChanges(changes []ClaimChange) []byte {
 		if detailed {
 			from |= withDetails
 		}
-		b = append(b, from, byte(c.Status.index()))
+		to := byte(c.Status.index()) &^ withPart
+		if c.OrderID != 0 {
+			to |= withPart
+		}
+		b = append(b, from, to)
 		b = wire.AppendString(b, 1, c.Reason)
 		b = wire.AppendInt(b, 6, c.ClaimedAt.UnixMilli())
 		b = wire.AppendInt(b, 6, max(0, c.ExpiresAt.UnixMilli()))
@@ -65,6 +80,9 @@ func packChanges(changes []ClaimChange) []byte {
 			b = wire.AppendInt(b, 8, c.Amount)
 			b = wire.AppendString(b, 1, c.Currency)
 			b = wire.AppendString(b, 2, c.Store)
+		}
+		if c.OrderID != 0 {
+			b = wire.AppendBool(wire.AppendInt(wire.AppendInt(b, 8, c.OrderID), 1, int64(c.Quantity)), c.Follows)
 		}
 	}
 	return b
@@ -86,11 +104,14 @@ func ClaimChanges(row feed.Row) iter.Seq[ClaimChange] {
 
 func readChange(r *wire.Reader) ClaimChange {
 	c := ClaimChange{ID: r.Int(8), Coupon: r.Text(1), User: r.Text(1)}
-	from := r.Byte()
-	c.From, c.Status, c.Reason = statusAt(from&^withDetails), statusAt(r.Byte()), r.Text(1)
+	from, to := r.Byte(), r.Byte()
+	c.From, c.Status, c.Reason = statusAt(from&^withDetails), statusAt(to&^withPart), r.Text(1)
 	c.ClaimedAt, c.ExpiresAt, c.OrderRef = readTime(r), readTime(r), r.Text(2)
 	if from&withDetails != 0 {
 		c.Event, c.Until, c.Takings = r.Text(1), readTime(r), Takings{Amount: r.Int(8), Currency: r.Text(1), Store: r.Text(2)}
+	}
+	if to&withPart != 0 {
+		c.Part = Part{OrderID: r.Int(8), Quantity: int(r.Int(1)), Follows: r.Bool()}
 	}
 	return c
 }

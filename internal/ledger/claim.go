@@ -32,7 +32,7 @@ const (
 
 // Claim is one unit given to one user.
 type Claim struct {
-	ID          int64             `json:"id,string,omitzero" required:"true" doc:"Also the order number."`
+	ID          int64             `json:"id,string,omitzero" required:"true" doc:"Also the order number, unless it has an order_id."`
 	Coupon      string            `json:"coupon_id"`
 	User        string            `json:"user_id"`
 	Code        string            `json:"code,omitzero" doc:"Absent until it may be shown, and for a counted coupon."`
@@ -53,6 +53,10 @@ type Claim struct {
 	ReservedUntil time.Time `json:"reserved_until,omitzero"`
 	Payment       Takings   `json:"payment,omitzero" doc:"What the shop reported with the payment, unless the claim was cancelled since."`
 	Redemption    Takings   `json:"redemption,omitzero" doc:"What the shop reported with the redemption, unless that was rolled back."`
+
+	OrderID  int64   `json:"order_id,string,omitzero" doc:"In an order of several units: the id of its first claim."`
+	Quantity int     `json:"quantity,omitzero" doc:"In an order of several units: how many it has."`
+	Others   []Claim `json:"others,omitzero" nullable:"false" doc:"The rest of its order. Absent in lists, from a checkout, and while it is pending."`
 
 	Unit       int64  `json:"-"`
 	Slot       int    `json:"-"`
@@ -80,7 +84,7 @@ const selectClaims = `
 		c.unit, c.slot, c.holds, c.shown, c.by_checkout, c.doubtful AND c.confirmed_at IS NULL,
 		c.idempotency_key, coalesce(c.address, 0), c.extended_from,
 		coalesce(c.reserved_for, ''), c.reserved_until, coalesce(c.reserved_until <= statement_timestamp(), false),
-		coalesce(c.checkout_by, ''), c.payment::text, c.redemption::text
+		coalesce(c.checkout_by, ''), c.payment::text, c.redemption::text, coalesce(c.order_id, 0), coalesce(c.quantity, 0)
 	FROM ` + claimsWithCodes
 
 const (
@@ -99,7 +103,8 @@ func scanClaim(row pgx.CollectableRow) (c Claim, err error) {
 	err = row.Scan(&c.ID, &c.Coupon, &c.User, &c.Code, &c.Details, orZero(&c.ValidUntil), &c.Status, &c.ClaimedAt, &c.Reason, &c.Points,
 		orZero(&c.ExpiresAt), orZero(&c.ConfirmedAt), orZero(&c.RedeemedAt), orZero(&c.EndedAt), &c.OrderRef, &c.RedeemedFor,
 		&c.Unit, &c.Slot, &c.HasUnit, &c.Shown, &c.ByCheckout, &c.Doubtful, &c.Key, &c.Address, orZero(&c.ExtendedFrom),
-		&c.ReservedFor, orZero(&c.ReservedUntil), &lapsed, &c.CheckoutBy, (*takingsColumn)(&c.Payment), (*takingsColumn)(&c.Redemption))
+		&c.ReservedFor, orZero(&c.ReservedUntil), &lapsed, &c.CheckoutBy, (*takingsColumn)(&c.Payment), (*takingsColumn)(&c.Redemption),
+		&c.OrderID, &c.Quantity)
 	if lapsed {
 		c.noteLapse()
 	}
@@ -129,7 +134,12 @@ func HideCodes(claims []Claim, reader auth.Actor) {
 }
 
 // HideCode removes the code, and the details such as a PIN, which are just as secret.
-func (c *Claim) HideCode() { c.Code, c.Details = "", nil }
+func (c *Claim) HideCode() {
+	c.Code, c.Details = "", nil
+	for i := range c.Others {
+		c.Others[i].HideCode()
+	}
+}
 
 // Outdated reports whether the claim is past its valid_until.
 func (c *Claim) Outdated(now time.Time) bool {

@@ -33,6 +33,7 @@ type verdict struct {
 	status Status
 	slot   int
 	price  int64 // in points
+	ahead  int   // the claims of its order that come before it; they count toward every limit, although the facts lack them yet
 	objection
 }
 
@@ -111,50 +112,74 @@ func (j *judging) release(it *stock.Item) {
 func (j *judging) claims(it *stock.Item) {
 	shard := j.shardOf(it)
 	oldSequence := shard != nil && j.advance(shard, it)
-	for i := range it.Claims {
-		c := &it.Claims[i]
-		var suspect bool
+	for rest := it.Claims; len(rest) > 0; {
+		order := stock.FirstOrder(rest)
+		if j.order(shard, it, order, oldSequence) {
+			j.suspects[it.Shard.Coupon] = true
+		}
+		rest = rest[len(order):]
+	}
+}
+
+// order judges a lone claim or the claims of one order, and reports whether they show that the coupon needs a reconcile.
+func (j *judging) order(shard *oplog.Progress, it *stock.Item, claims []stock.QueuedClaim, oldSequence bool) (suspect bool) {
+	first := len(j.verdicts)
+	for i := range claims {
+		c := &claims[i]
 		if unit, recorded := j.recorded[c.ID]; recorded {
 			// The ledger has this claim already. That is harmless if the same item is being drained again. Otherwise the shard has
 			// taken a second unit for the claim, and only a reconcile puts that unit back on sale.
 			replay := oldSequence && unit == c.Unit
-			suspect = shard != nil && !replay
-		} else {
-			v := j.decide(shard, it, c)
-			j.verdicts, j.recorded[c.ID] = append(j.verdicts, v), c.Unit
-			contradicted := v.status == Rejected && !v.givesBack
-			// A late claim needs a reconcile, because the shards may not know of it. A claim of a replaced generation needs none,
-			// because its shard has been rebuilt already.
-			suspect = j.late || shard != nil && (oldSequence || contradicted)
+			suspect = suspect || shard != nil && !replay
+			continue
 		}
-		if suspect {
-			j.suspects[it.Shard.Coupon] = true
-		}
+		v := verdict{QueuedClaim: c, item: it, price: j.price(it, c), ahead: len(j.verdicts) - first}
+		j.verdicts, j.recorded[c.ID] = append(j.verdicts, v), c.Unit
 	}
+	fresh := j.verdicts[first:]
+	if len(fresh) == 0 {
+		return suspect
+	}
+	against := j.objectionTo(shard, fresh)
+	for i := range fresh {
+		j.decide(&fresh[i], against)
+	}
+	contradicted := against.reason != "" && !against.givesBack
+	// A late claim needs a reconcile, because the shards may not know of it. A claim of a replaced generation needs none,
+	// because its shard has been rebuilt already.
+	return suspect || j.late || shard != nil && (oldSequence || contradicted)
 }
 
-func (j *judging) decide(shard *oplog.Progress, it *stock.Item, c *stock.QueuedClaim) verdict {
-	v := verdict{QueuedClaim: c, item: it, price: j.price(it, c)}
-	if reason := j.contradiction(shard, &v); reason != "" {
-		v.objection = objection{reason: reason}
-	} else if reason := j.breach(&v); reason != "" {
-		v.objection = objection{reason: reason, givesBack: !j.late}
+// objectionTo returns the gravest objection to any of an order's claims, which then holds for all of them.
+func (j *judging) objectionTo(shard *oplog.Progress, order []verdict) objection {
+	for i := range order {
+		if reason := j.contradiction(shard, &order[i]); reason != "" {
+			return objection{reason: reason}
+		}
 	}
-	switch {
+	for i := range order {
+		if reason := j.breach(&order[i]); reason != "" {
+			return objection{reason: reason, givesBack: !j.late}
+		}
+	}
+	return objection{}
+}
+
+func (j *judging) decide(v *verdict, against objection) {
+	switch v.objection = against; {
 	case v.reason != "":
 		v.status = Rejected
-		return v
+		return
 	case v.reserves():
 		v.status = Confirmed
-	case c.Order != "":
+	case v.Order != "":
 		v.status = Redeemed
 	case v.holdSeconds() > 0:
 		v.status = Held
 	default:
 		v.status = Confirmed
 	}
-	j.admit(&v)
-	return v
+	j.admit(v)
 }
 
 // contradiction returns why a sound shard would not have proposed the claim, or "".
@@ -163,15 +188,15 @@ func (j *judging) contradiction(shard *oplog.Progress, v *verdict) (reason strin
 	switch {
 	case !j.late && (shard == nil || it.Op < shard.Cutoff || it.Op > shard.LastOp):
 		return ReasonLost
-	case v.Key != "" && slices.ContainsFunc(slots, func(s takenSlot) bool { return s.key == v.Key }):
+	case v.Key != "" && slices.ContainsFunc(slots, func(s takenSlot) bool { return v.repeats(s.key) }):
 		return ReasonRepeated
-	case len(slots) >= v.limit(), v.atRoundLimit(slots):
+	case len(slots)+v.ahead >= v.limit(), v.atRoundLimit(slots):
 		return ReasonAtLimit
 	case j.taken[couponUnit{v.coupon(), v.Unit}]:
 		return ReasonUnitTaken
 	case stock.Covers(of.deleted, v.Unit), !j.late && shard.InForce() && stock.Covers(of.offline, v.Unit):
 		return ReasonLost
-	case !j.late && it.Round.Next > 0 && of.claimed >= it.Round.Allowance: // a late claim counts against later rounds
+	case !j.late && it.Round.Next > 0 && of.claimed+int64(v.ahead) >= it.Round.Allowance: // a late claim counts against later rounds
 		return ReasonNoUnits
 	}
 	return ""
@@ -191,9 +216,9 @@ func (j *judging) breach(v *verdict) (reason string) {
 		return ReasonAtLimit
 	case len(inGroup) > 0 && !slices.Contains(inGroup, v.coupon()):
 		return ReasonAtLimit
-	case it.PerIPLimit > 0 && v.Address != 0 && j.addresses[couponAddress{v.coupon(), v.Address}] >= it.PerIPLimit:
+	case it.PerIPLimit > 0 && v.Address != 0 && j.addresses[couponAddress{v.coupon(), v.Address}]+v.ahead >= it.PerIPLimit:
 		return ReasonCapReached
-	case j.balances[v.User] < v.price:
+	case j.balances[v.User] < v.price*int64(1+v.ahead):
 		return ReasonNoPoints
 	}
 	return ""
@@ -225,6 +250,27 @@ func (j *judging) admit(v *verdict) {
 func (v *verdict) coupon() string { return v.item.Shard.Coupon }
 
 func (v *verdict) userCoupon() UserCoupon { return UserCoupon{v.coupon(), v.User} }
+
+// repeats reports whether an earlier claim with that key came from the same request. A resume recovers an order's claims one by one.
+func (v *verdict) repeats(key string) bool {
+	if v.Flags.Has(stock.Recovered) {
+		return key == v.Key
+	}
+	return stock.RequestKey(key) == stock.RequestKey(v.Key)
+}
+
+// orderID returns the order that the claim is recorded in, or zero. An order goes on without a claim that a resume cannot recover.
+func (v *verdict) orderID() int64 {
+	if v.Flags.Has(stock.Recovered) && v.status == Rejected {
+		return 0
+	}
+	return v.OrderID
+}
+
+func (v *verdict) quantity() int {
+	_, quantity := stock.PartOf(v.Key)
+	return quantity
+}
 
 // reserves reports whether the claim is reserved for its order, unless it is rejected.
 func (v *verdict) reserves() bool {
@@ -266,7 +312,7 @@ func (j *judging) price(it *stock.Item, c *stock.QueuedClaim) int64 {
 // atRoundLimit reports whether the user had already reached the round's limit. It counts the claims from the round's start up to this
 // claim rather than up to the round's end, because an edit may have brought the next round forward.
 func (v *verdict) atRoundLimit(slots []takenSlot) bool {
-	round, inRound := v.item.Round, 0
+	round, inRound := v.item.Round, v.ahead
 	for _, s := range slots {
 		if s.claimedAt.UnixMilli() >= round.Start && !s.claimedAt.After(v.item.At) {
 			inRound++

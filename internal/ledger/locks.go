@@ -35,6 +35,7 @@ const (
 func (l Lock) Sort() Lock { return Lock{kind: l.kind, coupon: l.coupon} }
 
 // wait takes the lock as a transaction's first. A transaction that holds nothing while it waits keeps nobody else waiting.
+// A claim's lock comes with those of its order, because two transactions could otherwise each get a part, again and again.
 func (l Lock) wait(ctx context.Context, tx pgx.Tx) (err error) {
 	if l == (Lock{}) {
 		return nil
@@ -44,7 +45,8 @@ func (l Lock) wait(ctx context.Context, tx pgx.Tx) (err error) {
 	}
 	switch l.kind {
 	case claimLock:
-		_, err = tx.Exec(ctx, `SELECT FROM claims WHERE id = $1 FOR NO KEY UPDATE`, l.claim)
+		_, err = tx.Exec(ctx, `SELECT FROM claims WHERE id = ANY ($1::bigint || ARRAY(
+			SELECT id FROM claims WHERE order_id = (SELECT order_id FROM claims WHERE id = $1))) ORDER BY id FOR NO KEY UPDATE`, l.claim)
 	case turnLock:
 		_, err = tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1, hashtext($2))`, store.AdvisoryTurn, couponTurn(l.coupon))
 	case balanceLock:
@@ -63,6 +65,7 @@ type lockedClaims struct {
 	clock   time.Time
 	claims  map[int64]Claim
 	busy    map[int64]Lock       // the claims that other transactions have locked
+	orders  map[int64][]int64    // by order, its claims
 	codes   map[int64]hiddenCode // what each hold will show once it is paid for
 	earlier once.Earlier
 	tried   map[Lock]bool        // the further locks that were tried, and whether the transaction has got each
@@ -77,7 +80,7 @@ type hiddenCode struct {
 func newLockedClaims(size int) *lockedClaims {
 	return &lockedClaims{
 		claims: make(map[int64]Claim, size), busy: make(map[int64]Lock), codes: make(map[int64]hiddenCode),
-		tried: make(map[Lock]bool), served: make(map[couponOrder]bool),
+		orders: make(map[int64][]int64), tried: make(map[Lock]bool), served: make(map[couponOrder]bool),
 	}
 }
 
@@ -102,16 +105,24 @@ func lockClaims(ctx context.Context, tx pgx.Tx, requests []Request) (*lockedClai
 	var batch pgx.Batch
 	batch.Queue(`SELECT ` + planOnce)
 	batch.Queue(selectClaims+`WHERE c.id = ANY($1) FOR NO KEY UPDATE OF c SKIP LOCKED`, ids).Query(l.readClaims)
-	var id int64
-	var hidden hiddenCode
-	queueRows(batch.Queue(`SELECT c.id, coalesce(k.code, ''), k.details FROM `+claimsWithCodes+`WHERE c.id = ANY($1) AND c.status || '' = 'held'`, ids),
-		[]any{&id, &hidden.code, &hidden.details}, func() { l.codes[id], hidden = hidden, hiddenCode{} })
+	l.queueCodes(&batch, `c.id`, ids)
 	l.earlier = once.QueueRecall(&batch, columnOf(requests, func(r *Request) once.Request { return r.Cause.Request }))
 	queueClock(&batch, &l.clock)
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return nil, fmt.Errorf("lock claims: %w", err)
 	}
+	if err := l.lockOrders(ctx, tx); err != nil {
+		return nil, err
+	}
 	return l, l.findBusy(ctx, tx, slices.DeleteFunc(ids, func(id int64) bool { return l.claims[id].ID != 0 }))
+}
+
+// queueCodes reads the codes of the holds whose column has one of the values.
+func (l *lockedClaims) queueCodes(batch *pgx.Batch, column string, values []int64) {
+	var id int64
+	var hidden hiddenCode
+	query := batch.Queue(`SELECT c.id, coalesce(k.code, ''), k.details FROM `+claimsWithCodes+`WHERE `+column+` = ANY($1) AND c.status || '' = 'held'`, values)
+	queueRows(query, []any{&id, &hidden.code, &hidden.details}, func() { l.codes[id], hidden = hidden, hiddenCode{} })
 }
 
 // findBusy tells the claims that were passed over because they are locked from those that do not exist.

@@ -84,5 +84,5 @@ func (d Deadline) lockOverdue(ctx context.Context, tx pgx.Tx, limit int, passOve
 	for _, id := range slices.Sorted(maps.Keys(l.claims)) {
 		requests = append(requests, Request{Claim: id, Rule: Stay})
 	}
-	return l, requests, nil
+	return l, requests, l.lockOrders(ctx, tx)
 }

@@ -47,7 +47,7 @@ func record(ctx context.Context, tx pgx.Tx, lane stock.Lane, items []stock.Item,
 var claimColumns = []string{
 	"id", "coupon_id", "unit", "user_id", "slot", "user_limit", "claimed_at", "status", "holds", "shown", "by_checkout",
 	"reason", "points", "idempotency_key", "address", "confirmed_at", "expires_at", "ended_at", "valid_until", "redeemed_at", "redeemed_for",
-	"redemption", "reserved_for", "reserved_until", "checkout_by",
+	"redemption", "reserved_for", "reserved_until", "checkout_by", "order_id", "quantity",
 }
 
 // fewClaims is the most claims that are inserted one by one. A COPY is quicker for each row, but takes two round trips of its own.
@@ -96,6 +96,8 @@ func (r *recording) appendRow(row []any, v *verdict) []any {
 		when(v.reserves(), v.Order),
 		when(v.reserves(), r.reservedUntil(v)),
 		when(stands && v.Checkout.By != "", v.Checkout.By),
+		when(v.orderID() != 0, v.OrderID),
+		when(v.orderID() != 0, v.quantity()),
 	)
 }
 
@@ -233,6 +235,10 @@ func (r *recording) finish(ctx context.Context) error {
 			changes[i] = ClaimChange{
 				ID: v.ID, Coupon: v.coupon(), User: v.User, From: Pending, Status: v.status, Reason: v.reason,
 				ClaimedAt: v.item.At, ExpiresAt: r.expiresAt(v), OrderRef: v.Order, Takings: v.takings(),
+			}
+			if v.orderID() != 0 {
+				index, quantity := stock.PartOf(v.Key)
+				changes[i].Part = Part{OrderID: v.OrderID, Quantity: quantity, Follows: index > 0}
 			}
 			if v.reserves() {
 				changes[i].Event, changes[i].Until = EventReserved, r.reservedUntil(v)

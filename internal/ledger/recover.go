@@ -31,7 +31,14 @@ func EndSuperseded(ctx context.Context, db store.Beginner, coupon string, live m
 				SELECT id FROM claims WHERE coupon_id = $1 AND holds AND unit = ANY($3)
 				UNION SELECT id FROM claims WHERE coupon_id = $1 AND holds AND user_id = ANY($4))
 			FOR NO KEY UPDATE OF c`, coupon, ids, units, users)
+		inOrder := make(map[int64]int)
 		for i := range ended {
+			inOrder[ended[i].OrderID]++
+		}
+		for i := range ended {
+			if c := &ended[i]; inOrder[c.OrderID] < c.Quantity { // it may have been replaced, so its order goes on without it
+				c.OrderID, c.Quantity = 0, 0
+			}
 			if ended[i].Status == Held {
 				t.move(&ended[i], Move{To: Expired}, Cause{})
 			} else {

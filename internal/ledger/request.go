@@ -88,6 +88,7 @@ type hearing struct {
 	notes    *once.Notes
 	blocked  map[int64]Lock       // by claim, what has stopped a request; the claim's later requests may not overtake it
 	served   map[couponOrder]bool // the orders that got a use of a shared code in this hearing
+	joined   map[int64][]int64    // by order, the replacements that have joined it in this hearing
 	seals    []func(context.Context, pgx.Tx) error
 	outcomes []Outcome
 	wanted   wants // what the hearing has taken for granted; it counts only if there is nothing
@@ -96,6 +97,7 @@ type hearing struct {
 func hear(locked *lockedClaims, requests []Request) *hearing {
 	h := &hearing{
 		transition: newTransition(locked.clock), locked: locked, notes: once.NewNotes(locked.earlier),
+		joined:  make(map[int64][]int64),
 		blocked: make(map[int64]Lock), served: make(map[couponOrder]bool), outcomes: make([]Outcome, len(requests)),
 	}
 	for i := range requests {
@@ -137,7 +139,7 @@ func (h *hearing) judge(r *Request, out *Outcome) error {
 		return err
 	}
 	if due := out.Claim.overdue(h.now()); due.To != "" {
-		if err := h.carryOut(out, due, Cause{}); err != nil || out.Blocked() {
+		if err := h.carryOut(out, due, Stay, Cause{}); err != nil || out.Blocked() {
 			return err
 		}
 	}
@@ -146,7 +148,7 @@ func (h *hearing) judge(r *Request, out *Outcome) error {
 		return err
 	}
 	if m.To != "" {
-		if err := h.carryOut(out, m, r.Cause); err != nil || out.Blocked() {
+		if err := h.carryOut(out, m, r.Rule, r.Cause); err != nil || out.Blocked() {
 			return err
 		}
 	}
@@ -154,16 +156,16 @@ func (h *hearing) judge(r *Request, out *Outcome) error {
 	return nil
 }
 
-// carryOut moves the outcome's claim. If the move is blocked or refused, it changes nothing.
-func (h *hearing) carryOut(out *Outcome, m Move, cause Cause) error {
+// carryOut moves the outcome's claim, with its order if the rule allows. If the move is blocked or refused, it changes nothing.
+func (h *hearing) carryOut(out *Outcome, m Move, rule Rule, cause Cause) error {
 	c := &out.Claim
+	if c.movesOrder(m) {
+		return h.carryOutAll(out, m, rule, cause)
+	}
 	if out.BlockedBy = h.blockerOfMove(*c, m); out.Blocked() {
 		return nil
 	}
 	switch {
-	case c.Status == Held && m.To == Confirmed:
-		hidden := h.locked.codes[c.ID]
-		c.Code, c.Details, c.Shown = hidden.code, hidden.details, hidden.code != ""
 	case takesSharedUse(c, m):
 		if err := h.serve(couponOrder{c.Coupon, m.OrderRef}); err != nil {
 			return err
@@ -173,15 +175,31 @@ func (h *hearing) carryOut(out *Outcome, m Move, cause Cause) error {
 		if next.ID == 0 || next.Status.Over() {
 			return errSuccessorEnded
 		}
+		if out.BlockedBy = h.blockerOfOrder(c.OrderID); out.Blocked() {
+			return nil
+		}
 		h.succeed(c, &next, cause)
+		h.joined[c.OrderID] = append(h.joined[c.OrderID], next.ID)
 	}
+	h.reveal(c, m)
 	h.move(c, m, cause)
 	out.Moved = true
+	h.seal(*c, cause)
+	return nil
+}
+
+// reveal gives a claim its code, if the move is its payment.
+func (h *hearing) reveal(c *Claim, m Move) {
+	if c.Status == Held && m.To == Confirmed {
+		hidden := h.locked.codes[c.ID]
+		c.Code, c.Details, c.Shown = hidden.code, hidden.details, hidden.code != ""
+	}
+}
+
+func (h *hearing) seal(moved Claim, cause Cause) {
 	if cause.Seal != nil {
-		moved := *c
 		h.seals = append(h.seals, func(ctx context.Context, tx pgx.Tx) error { return cause.Seal(ctx, tx, moved) })
 	}
-	return nil
 }
 
 // takesSharedUse reports whether a move gives an order a use of a shared code that was claimed ahead.

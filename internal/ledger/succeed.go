@@ -13,8 +13,8 @@ import (
 
 var errSuccessorEnded = problem.New(problem.Busy, "the new claim ended before it could take this one's place; try again")
 
-// succeed gives a replacement, which was granted for no points, the old claim's price, order, payment, time to pay and
-// place under per_ip_limit.
+// succeed gives a replacement, which was granted for no points, the old claim's price, order, payment, time to pay,
+// place under per_ip_limit, and place among the claims of an order of several units.
 func (t *transition) succeed(c, next *Claim, cause Cause) {
 	granted := cause.event(next.ID, t.tick(next.ID), EventGranted, c.OrderRef)
 	granted.Other = c.ID
@@ -23,12 +23,13 @@ func (t *transition) succeed(c, next *Claim, cause Cause) {
 		t.charges = append(t.charges, points.Charge{Claim: next.ID, User: c.User, Amount: c.Points})
 	}
 	next.Points, next.OrderRef, next.Payment, next.Address = c.Points, c.OrderRef, c.Payment, 0
+	next.OrderID, next.Quantity = c.OrderID, c.Quantity
 	if !c.Shown && c.Address != 0 { // a claim whose code was shown keeps its own place for good
 		next.Address = c.Address
 		t.places[c.Coupon] = append(t.places[c.Coupon], stock.Place{Address: c.Address, Claim: next.ID})
 	}
 	t.moved[next.ID] = *next
-	if next.Status == Held && next.ExpiresAt.Before(c.ExpiresAt) {
+	if next.Status == Held && (next.ExpiresAt.Before(c.ExpiresAt) || c.OrderID != 0) { // an order has only one time to pay
 		next.ExtendedFrom = cmp.Or(c.ExtendedFrom, c.ExpiresAt)
 		t.move(next, Move{To: Held, Until: c.ExpiresAt}, cause)
 	}

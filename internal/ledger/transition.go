@@ -36,16 +36,20 @@ type Move struct {
 	Takings   Takings   // of a payment or a redemption
 	By        string    // the key that a reservation or a redemption belongs to
 	Successor int64     // the claim that takes its place
+
+	follows bool // another claim of its order has just made the same move
 }
 
-// CancelHeld cancels up to limit of a batch's claims that await payment.
+// CancelHeld cancels up to limit of a batch's claims that await payment, with the rest of their orders.
 func CancelHeld(ctx context.Context, db store.Beginner, b coupon.Batch, cause Cause, limit int) (Effect, error) {
 	return transact(ctx, db, func(tx pgx.Tx, t *transition) error {
 		held, err := t.lock(ctx, tx, `WHERE c.status = 'held' AND c.holds AND c.coupon_id = $1 AND c.unit BETWEEN $2 AND $3
 			ORDER BY c.unit LIMIT $4 FOR NO KEY UPDATE OF c`, b.Coupon, b.FirstUnit, b.Span().Last(), limit)
-		for i := range held {
-			t.move(&held[i], Move{To: Cancelled}, cause)
+		if orders := ordersOf(held); err == nil && len(orders) > 0 {
+			held, err = t.lock(ctx, tx, `WHERE c.status = 'held' AND (c.id = ANY($1) OR c.order_id = ANY($2)) ORDER BY c.id FOR NO KEY UPDATE OF c`,
+				columnOf(held, func(c *Claim) int64 { return c.ID }), orders)
 		}
+		t.moveAll(held, Move{To: Cancelled}, cause)
 		return err
 	})
 }
@@ -123,12 +127,16 @@ func (t *transition) move(c *Claim, m Move, cause Cause) {
 	if event.Event != "" {
 		t.events = append(t.events, event)
 	}
+	var part Part
+	if c.OrderID != 0 {
+		part = Part{OrderID: c.OrderID, Quantity: c.Quantity, Follows: m.follows}
+	}
 	c.apply(m, t.now())
 	t.moved[c.ID] = *c
 	t.changes = append(t.changes, ClaimChange{
 		ID: c.ID, Coupon: c.Coupon, User: c.User, From: from, Status: c.Status, Reason: c.Reason,
 		ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, OrderRef: cmp.Or(m.OrderRef, c.OrderRef),
-		Event: m.Event, Until: event.Until, Takings: event.Takings,
+		Event: m.Event, Until: event.Until, Takings: event.Takings, Part: part,
 	})
 	if c.refundable() {
 		t.refunds = append(t.refunds, points.Charge{Claim: c.ID, User: c.User, Amount: c.Points})
@@ -180,6 +188,9 @@ func (c *Claim) end(m Move, now time.Time) {
 	default:
 		c.Reason, c.OrderRef = ReasonByShop, cmp.Or(c.OrderRef, m.OrderRef)
 	}
+	if m.Successor != 0 {
+		c.OrderID, c.Quantity = 0, 0
+	}
 	if !c.HasUnit { // a shared code is shown only while the claim stands
 		c.HideCode()
 	}
@@ -229,12 +240,13 @@ func update(ctx context.Context, tx pgx.Tx, claims map[int64]Claim) error {
 			reason = nullif(n.reason, ''), order_ref = nullif(n.order_ref, ''), redeemed_for = nullif(n.redeemed_for, ''),
 			expires_at = n.expires_at, extended_from = n.extended_from, confirmed_at = n.confirmed_at, redeemed_at = n.redeemed_at, ended_at = n.ended_at,
 			reserved_for = nullif(n.reserved_for, ''), reserved_until = n.reserved_until, checkout_by = nullif(n.checkout_by, ''),
-			payment = n.payment, redemption = n.redemption, extended_until = coalesce(n.extended_until, c.extended_until)
+			payment = n.payment, redemption = n.redemption, extended_until = coalesce(n.extended_until, c.extended_until),
+			order_id = nullif(n.order_id, 0), quantity = nullif(n.quantity, 0)
 		FROM unnest($1::bigint[], $2::text[], $3::boolean[], $4::boolean[], $5::bigint[], $6::bigint[], $7::text[], $8::text[], $9::text[],
 			$10::timestamptz[], $11::timestamptz[], $12::timestamptz[], $13::timestamptz[], $14::timestamptz[],
-			$15::text[], $16::timestamptz[], $17::text[], $18::jsonb[], $19::jsonb[], $20::timestamptz[])
+			$15::text[], $16::timestamptz[], $17::text[], $18::jsonb[], $19::jsonb[], $20::timestamptz[], $21::bigint[], $22::smallint[])
 			AS n (id, status, holds, shown, points, address, reason, order_ref, redeemed_for, expires_at, extended_from, confirmed_at, redeemed_at, ended_at,
-				reserved_for, reserved_until, checkout_by, payment, redemption, extended_until)
+				reserved_for, reserved_until, checkout_by, payment, redemption, extended_until, order_id, quantity)
 		WHERE c.id = n.id`,
 		columnOf(rows, func(c *Claim) int64 { return c.ID }),
 		columnOf(rows, func(c *Claim) string { return string(c.Status) }),
@@ -255,7 +267,9 @@ func update(ctx context.Context, tx pgx.Tx, claims map[int64]Claim) error {
 		columnOf(rows, func(c *Claim) string { return c.CheckoutBy }),
 		columnOf(rows, func(c *Claim) []byte { return c.Payment.column() }),
 		columnOf(rows, func(c *Claim) []byte { return c.Redemption.column() }),
-		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.extendedUntil) }))
+		columnOf(rows, func(c *Claim) *zeronull.Timestamptz { return orZero(&c.extendedUntil) }),
+		columnOf(rows, func(c *Claim) int64 { return c.OrderID }),
+		columnOf(rows, func(c *Claim) int { return c.Quantity }))
 	if err != nil {
 		return fmt.Errorf("update claims: %w", err)
 	}

@@ -81,6 +81,6 @@ func eventsIn[V any](row feed.Row, wanted map[string]V) iter.Seq2[V, Event] {
 func claimEvent(id Cursor, c ledger.ClaimChange) Event {
 	return Event{ID: id, Claim: &ledger.Claim{
 		ID: c.ID, Coupon: c.Coupon, User: c.User, Status: c.Status, Reason: c.Reason,
-		ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, OrderRef: c.OrderRef,
+		ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, OrderRef: c.OrderRef, OrderID: c.OrderID, Quantity: c.Quantity,
 	}}
 }

@@ -57,6 +57,9 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 	var rejected []int64
 	for _, row := range rows {
 		for c := range ledger.ClaimChanges(row) {
+			if c.Follows { // one notice speaks for a whole order
+				continue
+			}
 			if c.Status == ledger.Rejected {
 				rejected = append(rejected, c.ID)
 			}

@@ -32,6 +32,7 @@ const (
 	Looked     Outcome = 'K' // the request was only allowed to look for a claim that it repeats, and found none
 	SoldOut    Outcome = 'S'
 	Dry        Outcome = 'D' // this shard is empty, others may not be
+	TooFew     Outcome = 'F' // this shard has some units on sale, but fewer than the order asks for
 	QueueFull  Outcome = 'O'
 	Stale      Outcome = 'T' // the shard has other terms, or another round is on
 	Unsound    Outcome = 'U'
@@ -40,7 +41,7 @@ const (
 	decided Outcome = 'R' // not a request's outcome: it starts a shard's reply in which each request has its own
 )
 
-// Request asks for one unit.
+// Request puts a ticket to the script.
 type Request struct {
 	Ticket
 	Offer *Offer
@@ -52,6 +53,7 @@ type Answer struct {
 	Outcome   Outcome
 	LiveClaim LiveClaim // for Won and Repeat
 	Offer     *Offer    // for Stale
+	Left      int64     // for TooFew, the units that the shard has on sale
 }
 
 // Batcher combines requests into calls of the claim script. Each lane has one call in flight, and the requests that arrive meanwhile

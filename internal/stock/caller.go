@@ -19,7 +19,8 @@ import (
 	"doorbuster/lua"
 )
 
-// A call has at most maxCallClaims requests and maxCallShards shards, so that it occupies Redis for less than a millisecond.
+// A call takes no further request once it asks for maxCallClaims units or has maxCallShards shards, so that it occupies Redis for about
+// a millisecond at most. With its last order it stays within the 256 spans that the script can take from a shard.
 const (
 	maxCallClaims = 128
 	maxCallShards = 64
@@ -47,7 +48,8 @@ type caller struct {
 
 	number     int64
 	sections   []section
-	size       int
+	size       int // requests
+	units      int
 	complained time.Time
 }
 
@@ -55,6 +57,7 @@ type caller struct {
 type section struct {
 	shard   *offerShard
 	waiters []*waiter
+	units   int
 }
 
 // serve is the lane's main caller. It sends one batch after another until arrivals is closed.
@@ -120,14 +123,14 @@ func (c *caller) trace() tracing.Shared {
 }
 
 func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {
-	c.sections, c.size = c.sections[:0], 0
+	c.sections, c.size, c.units = c.sections[:0], 0, 0
 	c.add(first)
 	// The first request wakes this goroutine before other handlers have added theirs. Yielding lets them join the batch, and costs an
 	// idle process nothing. If half a batch is waiting already, it is better to send it and keep Redis busy.
 	if len(arrivals) < maxCallClaims/2 {
 		runtime.Gosched()
 	}
-	for c.size < maxCallClaims && len(c.sections) < maxCallShards {
+	for c.units < maxCallClaims && len(c.sections) < maxCallShards {
 		w := poll(arrivals)
 		if w == nil {
 			return
@@ -140,14 +143,14 @@ func (c *caller) gather(first *waiter, arrivals <-chan *waiter) {
 // script decides every section before it writes, and would give two sections the same units. Offers are compared by version, because
 // two requests may have separate copies of one offer.
 func (c *caller) add(w *waiter) {
-	c.size++
+	c.size, c.units = c.size+1, c.units+w.Quantity()
 	for i := range c.sections {
 		if sec := &c.sections[i]; sec.shard.name == w.shard.name && sec.waiters[0].Offer.version == w.Offer.version {
-			sec.waiters = append(sec.waiters, w)
+			sec.waiters, sec.units = append(sec.waiters, w), sec.units+w.Quantity()
 			return
 		}
 	}
-	c.sections = append(c.sections, section{w.shard, []*waiter{w}})
+	c.sections = append(c.sections, section{w.shard, []*waiter{w}, w.Quantity()})
 }
 
 func (c *caller) answer(err error) {
@@ -232,6 +235,7 @@ func (c *caller) command() []any {
 func (sec section) appendRules(b []byte) []byte {
 	offer := sec.waiters[0].Offer
 	b = wire.AppendInt(b, 2, int64(len(sec.waiters)))
+	b = wire.AppendInt(b, 2, int64(sec.units))
 	b = wire.AppendInt(b, 4, offer.Generation)
 	b = wire.AppendInt(b, 6, sec.shard.seen.op.Load())
 	b = wire.AppendInt(b, 6, sec.shard.seen.sequence.Load())
@@ -281,9 +285,11 @@ func (sec section) read(r *wire.Reader, now time.Time) error {
 
 func readAnswer(r *wire.Reader, t *Ticket, now time.Time) Answer {
 	answer := Answer{Outcome: Outcome(r.Byte())}
-	switch answer.Outcome { //nolint:exhaustive // the others have no live claim
+	switch answer.Outcome { //nolint:exhaustive // the others carry nothing
 	case Won:
-		answer.LiveClaim = LiveClaim{ClaimedAt: now, ID: t.ID, Key: t.Key}
+		answer.LiveClaim = LiveClaim{ClaimedAt: now, ID: t.ID, Key: t.keyAt(0)}
+	case TooFew:
+		answer.Left = r.Int(1)
 	case Repeat:
 		answer.LiveClaim = readLiveClaim(r)
 		if answer.LiveClaim.ID == t.ID { // an earlier send of this same ticket made the claim

@@ -49,7 +49,16 @@ type capRequest struct {
 	coupon string
 	verb   string
 	place  Place
+	others []int64 // the further claims of an order, which have the same address
 	limit  int
+}
+
+func (r capRequest) places() []byte {
+	b := r.place.encode()
+	for _, id := range r.others {
+		b = append(b, Place{r.place.Address, id}.encode()...)
+	}
+	return b
 }
 
 // NewCaps returns the caps in rdb.
@@ -61,19 +70,19 @@ func NewCaps(rdb *store.Redis) *Caps {
 	return c
 }
 
-// Reserve holds a place for a claim that is about to be tried.
-func (c *Caps) Reserve(ctx context.Context, coupon string, place Place, limit int) (Room, error) {
-	return c.ask(ctx, capRequest{coupon, "r", place, limit})
+// Reserve holds a place for a claim that is about to be tried, and one for each of the other claims of its order. It holds all or none.
+func (c *Caps) Reserve(ctx context.Context, coupon string, place Place, others []int64, limit int) (Room, error) {
+	return c.ask(ctx, capRequest{coupon, "r", place, others, limit})
 }
 
 // EndReservation keeps a reserved place or gives it back. If this fails the reservation
 // runs out, and the drain keeps the place of a claim that won.
-func (c *Caps) EndReservation(ctx context.Context, coupon string, place Place, keep bool) {
+func (c *Caps) EndReservation(ctx context.Context, coupon string, place Place, others []int64, keep bool) {
 	verb := "d"
 	if keep {
 		verb = "k"
 	}
-	_, _ = c.ask(context.WithoutCancel(ctx), capRequest{coupon: coupon, verb: verb, place: place})
+	_, _ = c.ask(context.WithoutCancel(ctx), capRequest{coupon: coupon, verb: verb, place: place, others: others})
 }
 
 func (c *Caps) ask(ctx context.Context, r capRequest) (Room, error) {
@@ -90,7 +99,7 @@ func (c *Caps) send(ctx context.Context, requests []capRequest) ([]Room, error) 
 		for indexes := range slices.Chunk(all, maxCapCall) {
 			args := []any{ReservationLasts.Milliseconds()}
 			for _, i := range indexes {
-				args = append(args, requests[i].verb, requests[i].place.encode(), requests[i].limit)
+				args = append(args, requests[i].verb, requests[i].places(), requests[i].limit)
 			}
 			answers, err := capReserve.Run(ctx, c.rdb, Shard{Coupon: coupon}.capKeys(), args...).Text()
 			if err != nil {

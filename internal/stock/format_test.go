@@ -27,6 +27,13 @@ const (
 		"\x00\x18" + goldenSpan + "\x00\x00\x00\x00\x01\x90" + "\x00\x00\x00\x00\x00\x01" +
 		"\x00" + "\x00\x00\x00\x00\x00\x00\x00\x01" + "\x01k" + "\x03ann" + "\x00\x00\x00\x00\x00\x00\x00\x09" + "\x00" +
 		"\x06" + "\x00\x00\x00\x00\x00\x00\x00\x02" + "\x00" + "\x04zoë" + "\x00\x00\x00\x00\x00\x00\x00\x00" + "\x03o-1"
+	goldenDigest = "0123456789abcdef"
+	goldenOrder  = "\x03c" + "\x00\x00\x00\x00\x00\x01" + goldenMillis + "\x00\x00\x00\x00\x00\x03" + goldenShard +
+		"\x02" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00" +
+		"\x00\x00\x00\x00\x00\x00" + "\x00\x00\x00\x00\x00\x00" + "\x00\x00\x00\x00\x00\x00" + "\x00" + "\x00\x00" +
+		"\x00\x0c" + "\x00\x00\x00\x00\x01\x90" + "\x00\x00\x00\x00\x00\x02" +
+		"\x80" + "\x00\x00\x00\x00\x00\x00\x00\x01" + "\x10" + goldenDigest + "\x00\x08" + "\x00\x00\x00\x00\x00\x00\x00\x02" +
+		"\x03ann" + "\x00\x00\x00\x00\x00\x00\x00\x00" + "\x00"
 	goldenRelease = "\x03r" + "\x00\x00\x00\x00\x00\x02" + goldenMillis + "\x00\x00\x00\x00\x00\x03" + goldenShard +
 		"\x03" + "\x00\x00\x00\x01" + "\x00\x0c" + "\x00\x00\x00\x00\x01\x91" + "\x00\x00\x00\x00\x00\x04"
 	goldenBarrier = "\x03b" + "\x00\x00\x00\x00\x00\x00" + goldenMillis + "\x00\x00\x00\x00\x00\x00" + "\x00" + "\x00" + "\x00\x00\x00\x00" +
@@ -53,13 +60,21 @@ var goldenItems = []Item{
 			Limit: 2, PerIPLimit: 3, PointsCost: 10, HoldSeconds: 60, ValidForSeconds: 3600, Round: Round{5, 4102444800000, 7, 1}, Group: "g",
 		},
 		Claims: []QueuedClaim{
-			{Ticket{ID: 1, Key: "k", User: "ann", Address: 9}, 300},
-			{Ticket{Flags: Granted | Paid, ID: 2, User: "zoë", Order: "o-1"}, 400},
+			{Ticket{ID: 1, Key: "k", User: "ann", Address: 9}, 300, 0},
+			{Ticket{Flags: Granted | Paid, ID: 2, User: "zoë", Order: "o-1"}, 400, 0},
 		},
 	},
 	{
 		Raw: goldenRelease, Kind: Release, Sequence: 2, At: goldenTime, Op: 3, Shard: Shard{"spring", 0}, Generation: 1,
 		Spans: []Span{{401, 4}}, Receiver: 3, Number: 1,
+	},
+	{
+		Raw: goldenOrder, Kind: Claims, Sequence: 1, At: goldenTime, Op: 3, Shard: Shard{"spring", 0}, Generation: 1,
+		Spans: []Span{{400, 2}}, Conditions: Conditions{Limit: 2},
+		Claims: []QueuedClaim{
+			{Ticket{ID: 1, Key: goldenDigest + "\x00\x02", User: "ann"}, 400, 1},
+			{Ticket{ID: 2, Key: goldenDigest + "\x01\x02", User: "ann"}, 401, 1},
+		},
 	},
 	{Raw: goldenBarrier, Kind: Barrier, At: goldenTime, Token: "token"},
 }

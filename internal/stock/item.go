@@ -57,10 +57,11 @@ type Conditions struct {
 	Group           string
 }
 
-// QueuedClaim is a claim on its way to the ledger.
+// QueuedClaim is a claim on its way to the ledger. Each claim of an order has a ticket of its own here, without Others.
 type QueuedClaim struct {
 	Ticket
-	Unit int64
+	Unit    int64
+	OrderID int64 // the id of the first claim of its order; zero for a lone claim
 }
 
 // Encode returns the item as a script would have queued it.
@@ -74,8 +75,9 @@ func (it *Item) Encode() string {
 		spans = span.appendTo(spans)
 	}
 	b = wire.AppendString(it.appendConstant(b), 2, string(spans))
-	for i := range it.Claims {
-		b = it.Claims[i].appendTo(b)
+	for rest := it.Claims; len(rest) > 0; {
+		t := ticketOf(rest)
+		b, rest = t.appendTo(b), rest[t.Quantity():]
 	}
 	return string(b)
 }
@@ -164,14 +166,31 @@ func (it *Item) readBody(r *wire.Reader) error {
 func (it *Item) readClaims(r *wire.Reader) error {
 	const smallestTicket = 21
 	it.Claims = make([]QueuedClaim, 0, len(it.Raw)/smallestTicket)
+	var t Ticket
+	index := 0 // of the next claim among its ticket's
 	for _, span := range it.Spans {
 		for unit := span.First; unit <= span.Last() && r.Err() == nil; unit++ {
-			c := QueuedClaim{readTicket(r), unit}
-			if !storable(c.User) || !storable(c.Order) || !storable(c.Checkout.By+c.Checkout.Currency+c.Checkout.Store) {
-				return errors.New("a user id or an order is not text")
+			if index == 0 {
+				t = readTicket(r)
+				if err := t.check(); err != nil {
+					return err
+				}
 			}
-			it.Claims = append(it.Claims, c)
+			it.Claims, index = append(it.Claims, t.claimAt(index, unit)), (index+1)%t.Quantity()
 		}
+	}
+	if index > 0 {
+		return errors.New("an order lacks some of its units")
+	}
+	return nil
+}
+
+func (t *Ticket) check() error {
+	switch {
+	case !storable(t.User) || !storable(t.Order) || !storable(t.Checkout.By+t.Checkout.Currency+t.Checkout.Store):
+		return errors.New("a user id or an order is not text")
+	case len(t.Others) > 0 && (len(t.Key) != digestSize || t.Quantity() > MaxQuantity):
+		return errors.New("an order has no key, or too many units")
 	}
 	return nil
 }

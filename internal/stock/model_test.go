@@ -41,7 +41,7 @@ func checkAgainstModel(s *shop, r *rand.Rand, coupon string) {
 				holder := want.LiveClaim
 				holder.Unit = free[0]
 				held[ticket.User] = append(held[ticket.User], holder)
-				proposed, free = append(proposed, QueuedClaim{ticket, free[0]}), free[1:]
+				proposed, free = append(proposed, QueuedClaim{Ticket: ticket, Unit: free[0]}), free[1:]
 			}
 			if got != want {
 				s.t.Fatalf("%s, request %d: got %+v, want %+v", coupon, i, got, want)

@@ -153,21 +153,35 @@ func (s Shards) Release(ctx context.Context, donor Shard, seen State, receiver i
 // Empty reports whether there was an instant at which a coupon's shards had no
 // stock, and none was on its way from one to another. It needs no PostgreSQL.
 func (s Shards) Empty(ctx context.Context, shards []Shard) (bool, error) {
+	_, proved, err := s.Fewer(ctx, shards, 1)
+	return proved, err
+}
+
+// Fewer tries to prove that a coupon has fewer than n units on sale. If it can, there was an instant at which the shards had exactly
+// left, and none was on its way from one to another. It needs no PostgreSQL.
+func (s Shards) Fewer(ctx context.Context, shards []Shard, n int64) (left int64, proved bool, err error) {
 	first, err := s.Inspect(ctx, shards)
 	if err != nil {
-		return false, err
+		return 0, false, err
 	}
-	var underWay int64
 	for _, state := range first {
-		if !state.Open() || state.Available > 0 {
-			return false, nil
+		if left += state.Available; !state.Open() || left >= n {
+			return 0, false, nil
 		}
-		underWay += state.Released - state.Arrived
 	}
-	if underWay != 0 {
-		return false, nil
+	if UnderWay(first) {
+		return 0, false, nil
 	}
 	// The shards were read one after another, so a second reading must find them unchanged.
 	second, err := s.Inspect(ctx, shards)
-	return slices.EqualFunc(first, second, func(a, b State) bool { return a.Head == b.Head }), err
+	return left, slices.EqualFunc(first, second, func(a, b State) bool { return a.Head == b.Head }), err
+}
+
+// UnderWay reports whether stock seems to be on its way between a coupon's shards.
+func UnderWay(states []State) bool {
+	var releases int64
+	for _, state := range states {
+		releases += state.Released - state.Arrived
+	}
+	return releases != 0
 }

@@ -19,7 +19,8 @@ type Terms struct {
 	EndsAt       int64            `json:"ends_at"`
 	Limit        int              `json:"limit"`
 	Allocation   string           `json:"allocation"`
-	EntrantsWait bool             `json:"entrants_wait"` // somebody waits on the coupon's waiting list
+	Shared       bool             `json:"shared,omitzero"` // all its units have the same code
+	EntrantsWait bool             `json:"entrants_wait"`   // somebody waits on the coupon's waiting list
 	Schedule     *Schedule        `json:"rounds"`
 	SellBy       int64            `json:"sell_by"`       // when the first code in the shards expires; zero for never
 	ListVersions map[string]int64 `json:"list_versions"` // for each list of users, the oldest version that may admit a claim

@@ -6,11 +6,12 @@ import (
 	"doorbuster/internal/kit/wire"
 )
 
-// Ticket asks for one unit. The script reads only Flags, ID and Key, and copies a winning ticket into the queue whole.
+// Ticket asks for one unit, or for an order of several. The script reads only Flags, ID, Key and Others, and copies a winning ticket into the queue whole.
 type Ticket struct {
 	Flags    Flags
-	ID       int64  // the id that the claim gets if the ticket wins
-	Key      string // from DigestKey or OrderKey
+	ID       int64   // the id that the claim gets if the ticket wins
+	Key      string  // from DigestKey or OrderKey
+	Others   []int64 // the ids of an order's further claims; an order needs a Key
 	User     string
 	Address  int64  // a hash; zero unless the coupon caps addresses
 	Order    string // if set, the claim is redeemed for this order as it is recorded
@@ -39,6 +40,8 @@ const (
 	withCheckout // the encoded ticket ends with a Checkout
 
 	Early // its user has early access, so the script judges it by that start
+
+	withOthers // the encoded ticket has Others after its Key
 )
 
 // Has reports whether a flag is set.
@@ -64,9 +67,15 @@ func (t *Ticket) appendTo(b []byte) []byte {
 	if t.Checkout != (Checkout{}) {
 		flags |= withCheckout
 	}
+	if len(t.Others) > 0 {
+		flags |= withOthers
+	}
 	b = append(b, byte(flags))
 	b = wire.AppendInt(b, 8, t.ID)
 	b = wire.AppendString(b, 1, t.Key)
+	if flags.Has(withOthers) {
+		b = appendIDs(b, t.Others)
+	}
 	b = wire.AppendString(b, 1, t.User)
 	b = wire.AppendInt(b, 8, t.Address)
 	b = wire.AppendString(b, 1, t.Order)
@@ -81,7 +90,11 @@ func (t *Ticket) appendTo(b []byte) []byte {
 }
 
 func readTicket(r *wire.Reader) Ticket {
-	t := Ticket{Flags: Flags(r.Byte()), ID: r.Int(8), Key: r.Text(1), User: r.Text(1), Address: r.Int(8), Order: r.Text(1)}
+	t := Ticket{Flags: Flags(r.Byte()), ID: r.Int(8), Key: r.Text(1)}
+	if t.Flags.Has(withOthers) {
+		t.Flags, t.Others = t.Flags&^withOthers, readIDs(r)
+	}
+	t.User, t.Address, t.Order = r.Text(1), r.Int(8), r.Text(1)
 	if t.Flags.Has(withCheckout) {
 		t.Flags &^= withCheckout
 		t.Checkout = Checkout{ReserveSeconds: r.Int(4), By: r.Text(2), Amount: r.Int(8), Currency: r.Text(1), Store: r.Text(2)}

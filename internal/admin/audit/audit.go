@@ -114,7 +114,7 @@ func (a *Auditor) attempt(ctx context.Context, id string) (Report, error) {
 
 func (in *inspection) check(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
-		in.settle, in.checkCounters, in.checkPoints, in.checkEntries, in.checkReservations, in.checkLimits, in.checkUnits, in.checkHolders,
+		in.settle, in.checkCounters, in.checkPoints, in.checkEntries, in.checkReservations, in.checkOrders, in.checkLimits, in.checkUnits, in.checkHolders,
 	} {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("audit %s: %w", in.id, err)

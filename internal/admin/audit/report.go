@@ -24,13 +24,14 @@ const (
 	WrongPoints        Kind = "wrong_points"         // charges, refunds and balances do not add up
 	WrongEntry         Kind = "wrong_entry"          // an entry has won without its claim, was passed over, or is a second in its group
 	WrongReservation   Kind = "wrong_reservation"    // a reservation is incomplete, or gives an order a second use
+	SplitOrder         Kind = "split_order"          // the units of one order have not moved together
 	OverLimit          Kind = "over_limit"           // a claim is beyond what the rounds, the group or its code's last day allow
 	Unreadable         Kind = "unreadable"           // a value in Redis is not in the stored format
 )
 
 // Finding is one thing that is wrong. It never holds a code.
 type Finding struct {
-	Kind   Kind   `json:"kind" enum:"missing,doubled,stranded,wrong_code,holder_without_claim,claim_without_holder,claim_without_unit,wrong_counter,wrong_points,wrong_entry,wrong_reservation,over_limit,unreadable"`
+	Kind   Kind   `json:"kind" enum:"missing,doubled,stranded,wrong_code,holder_without_claim,claim_without_holder,claim_without_unit,wrong_counter,wrong_points,wrong_entry,wrong_reservation,split_order,over_limit,unreadable"`
 	Unit   *int64 `json:"unit,omitzero" doc:"The unit's number; a coupon's first is 0."`
 	User   string `json:"user_id,omitzero"`
 	Claim  int64  `json:"claim_id,string,omitzero"`

@@ -15,7 +15,7 @@ import (
 
 var claimColumns = []string{
 	"id", "coupon_id", "batch_id", "user_id", "code", "status", "reason", "points", "order_ref", "redeemed_for",
-	"claimed_at", "expires_at", "confirmed_at", "redeemed_at", "ended_at", "valid_until", "details", "reserved_for", "reserved_until",
+	"claimed_at", "expires_at", "confirmed_at", "redeemed_at", "ended_at", "valid_until", "details", "order_id", "reserved_for", "reserved_until",
 	"paid_amount", "paid_currency", "paid_store", "redeemed_amount", "redeemed_currency", "redeemed_store", "address_hash",
 }
 
@@ -24,7 +24,7 @@ func claimCells(c *ledger.Claim, batch int64, key addressKey) []export.Cell {
 		idCell(c.ID), textCell(c.Coupon), idCell(batch), textCell(c.User), textCell(c.Code), textCell(string(c.Status)),
 		textCell(c.Reason), export.Int(c.Points), textCell(c.OrderRef), textCell(c.RedeemedFor),
 		timeCell(c.ClaimedAt), timeCell(c.ExpiresAt), timeCell(c.ConfirmedAt), timeCell(c.RedeemedAt), timeCell(c.EndedAt),
-		timeCell(c.ValidUntil), export.Object(c.Details), textCell(c.ReservedFor), timeCell(c.ReservedUntil),
+		timeCell(c.ValidUntil), export.Object(c.Details), idCell(c.OrderID), textCell(c.ReservedFor), timeCell(c.ReservedUntil),
 		amountCell(c.Payment), textCell(c.Payment.Currency), textCell(c.Payment.Store),
 		amountCell(c.Redemption), textCell(c.Redemption.Currency), textCell(c.Redemption.Store), key.cell(c.User, c.Address),
 	}

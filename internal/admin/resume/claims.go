@@ -72,7 +72,7 @@ func (r *recovery) findLost(ctx context.Context, c *couponRecovery, shard stock.
 	var ids []int64
 	for user, live := range byUser {
 		for _, lc := range live {
-			all, ids = append(all, c.itemFor(shard, user, lc, len(live))), append(ids, lc.ID)
+			all, ids = append(all, c.itemFor(shard, user, lc, live)), append(ids, lc.ID)
 		}
 	}
 	claims, err := ledger.Find(ctx, r.DB, ids)
@@ -93,14 +93,28 @@ func (r *recovery) findLost(ctx context.Context, c *couponRecovery, shard stock.
 
 // itemFor returns the item that a live claim once came from, as far as the ledger's terms can tell. The claim
 // has passed the limits before, so the item names no group, round or cap, and a limit with room for all that the user holds.
-func (c *couponRecovery) itemFor(shard stock.Shard, user string, lc stock.LiveClaim, held int) stock.Item {
+func (c *couponRecovery) itemFor(shard stock.Shard, user string, lc stock.LiveClaim, held []stock.LiveClaim) stock.Item {
 	it := stock.Item{
 		Kind: stock.Claims, At: lc.ClaimedAt, Shard: shard, Spans: []stock.Span{{First: lc.Unit, Count: 1}},
 		Conditions: stock.Conditions{
-			Limit: max(c.terms.Limit, held), PointsCost: c.terms.PointsCost, HoldSeconds: c.terms.HoldSeconds, ValidForSeconds: c.terms.ValidForSeconds,
+			Limit: max(c.terms.Limit, len(held)), PointsCost: c.terms.PointsCost, HoldSeconds: c.terms.HoldSeconds, ValidForSeconds: c.terms.ValidForSeconds,
 		},
-		Claims: []stock.QueuedClaim{{Ticket: stock.Ticket{Flags: stock.Recovered, ID: lc.ID, Key: lc.Key, User: user}, Unit: lc.Unit}},
+		Claims: []stock.QueuedClaim{{Ticket: stock.Ticket{Flags: stock.Recovered, ID: lc.ID, Key: lc.Key, User: user}, Unit: lc.Unit, OrderID: orderOf(lc, held)}},
 	}
 	it.Raw = it.Encode()
 	return it
+}
+
+// orderOf returns the id of the first of a user's live claims that one request made together with lc. It returns zero for a lone claim.
+func orderOf(lc stock.LiveClaim, held []stock.LiveClaim) int64 {
+	if _, quantity := stock.PartOf(lc.Key); quantity == 1 {
+		return 0
+	}
+	first := lc
+	for _, other := range held {
+		if other.Key < first.Key && stock.RequestKey(other.Key) == stock.RequestKey(lc.Key) && other.ClaimedAt.Equal(lc.ClaimedAt) {
+			first = other
+		}
+	}
+	return first.ID
 }

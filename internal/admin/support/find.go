@@ -140,9 +140,11 @@ func (s *search) asClaim(ctx context.Context) error {
 	if id <= 0 {
 		return nil
 	}
-	c, err := s.Orders.Get(ctx, id)
+	c, err := s.Orders.GetWhole(ctx, id)
 	if err == nil {
-		s.claims = append(s.claims, c)
+		others := c.Others
+		c.Others = nil
+		s.claims = append(append(s.claims, c), others...)
 	}
 	return err
 }

@@ -31,11 +31,12 @@ var (
 )
 
 func (a *api) claimRoutes() {
-	o := op("claim", "POST /v1/coupons/{id}/claims", "Claim a unit of a coupon")
+	o := op("claim", "POST /v1/coupons/{id}/claims", "Claim one unit of a coupon, or several")
 	o.Parameters = []*huma.Param{
 		textParam("path", "id", "The coupon.", true),
-		textParam("header", "Idempotency-Key", "Marks a repeat, where the limit per user is above 1. Required there if the coupon costs points.", false),
+		textParam("header", "Idempotency-Key", "Marks a repeat, where the limit per user is above 1. Required there if the coupon costs points, and for a quantity above 1.", false),
 	}
+	o.RequestBody = claimBody()
 	o.Responses = map[string]*huma.Response{
 		"201": jsonResponse[ledger.Claim](a, "A new claim"),
 		"200": jsonResponse[ledger.Claim](a, "The same claim again"),
@@ -70,14 +71,15 @@ func (a *api) tryClaim(w http.ResponseWriter, r *http.Request) (claim.Result, er
 		return claim.Result{}, err
 	}
 	defer a.Guard.leave(claimingUser)
-	if err := requireOneUnit(r); err != nil {
+	quantity, err := quantityOf(r)
+	if err != nil {
 		return claim.Result{}, err
 	}
 	key := r.Header.Get("Idempotency-Key")
 	if len(key) > maxIdempotencyKey {
 		return claim.Result{}, problem.New(problem.Invalid, "Idempotency-Key must be at most %d bytes", maxIdempotencyKey)
 	}
-	result, err := a.Claimer.Claim(r.Context(), claim.Request{Visitor: who.Visitor, Coupon: chi.URLParam(r, "id"), Key: key})
+	result, err := a.Claimer.Claim(r.Context(), claim.Request{Visitor: who.Visitor, Coupon: chi.URLParam(r, "id"), Key: key, Quantity: quantity})
 	if who.Guest {
 		err = a.screenOutcome(r.Context(), who.Visitor, chi.URLParam(r, "id"), &result, err)
 	}

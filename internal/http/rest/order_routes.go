@@ -33,7 +33,7 @@ func (a *api) getClaim(ctx context.Context, in *claimPath) (*reply[ledger.Claim]
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Orders.Get(ctx, id))
+	return answer(a.Orders.GetWhole(ctx, id))
 }
 
 // Taken is what the shop may report with a payment or a redemption.

@@ -23,6 +23,7 @@ const (
 	Ended              Reason = "ended"
 	Paused             Reason = "paused"
 	SoldOut            Reason = "sold_out"
+	TooFewLeft         Reason = "too_few_left"
 	EntryRequired      Reason = "entry_required"
 	LimitReached       Reason = "limit_reached"
 	CapReached         Reason = "cap_reached"
@@ -47,6 +48,7 @@ type Error struct {
 	Reason     Reason
 	Detail     string        // what went wrong and what to do about it
 	RetryAfter time.Duration // zero leaves the choice to the edge
+	Remaining  int64         // with TooFewLeft, the units that are on sale
 	Code       string        // for staff, if the reason says too little
 	Field      string        // the input that is at fault
 	Sentence   Sentence      // the detail, in parts

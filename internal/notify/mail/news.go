@@ -1,6 +1,7 @@
 package mail
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/url"
@@ -47,8 +48,18 @@ func readNews(ctx context.Context, db store.Querier, m Mail) (n news, err error)
 		return n, err
 	}
 	claims, err := ledger.Find(ctx, db, []int64{m.Claim})
-	n.claim = claims[0]
-	return n, err
+	if n.claim = claims[0]; err != nil || n.claim.OrderID == 0 {
+		return n, err
+	}
+	orders, err := ledger.InOrders(ctx, db, []int64{n.claim.OrderID})
+	if err != nil {
+		return n, err
+	}
+	// The news holds for what is left of an order, even if its first code has been redeemed meanwhile.
+	if left := slices.DeleteFunc(orders[0], func(c ledger.Claim) bool { return c.Status != claimStatuses[m.Kind] }); len(left) > 0 {
+		n.claim = left[0].With(left)
+	}
+	return n, nil
 }
 
 func (n *news) readLoss(ctx context.Context, db store.Querier) error {
@@ -98,7 +109,7 @@ func (m *Mailer) letterOf(n *news) Letter {
 		ID: n.Key, To: n.User, Language: n.language, Subject: subject, Heading: subject, Image: n.coupon.ImageURL,
 		Footer: Link{say.Say("mail.deal", nil), m.PublicURL + "/shop?coupon=" + url.QueryEscape(n.Coupon)},
 	}
-	order := strconv.FormatInt(n.Claim, 10)
+	order := strconv.FormatInt(cmp.Or(n.claim.OrderID, n.Claim), 10)
 	switch n.Kind {
 	case Lost:
 		l.Paragraphs = []string{say.Say(lossPhrases[n.entry.Status], nil)}
@@ -107,24 +118,35 @@ func (m *Mailer) letterOf(n *news) Letter {
 		l.Paragraphs = []string{say.Say("claim.expired", nil)}
 	case Held, WonHeld:
 		l.Paragraphs = []string{say.Say("mail.pay_by", words.Values{"time": m.moment(say, n.claim.ExpiresAt)})}
-		l.Button = Link{say.Say("pay", nil), m.absolute(strings.NewReplacer("{claim}", order, "{coupon}", n.Coupon).Replace(m.PayURL))}
+		payable := strconv.FormatInt(n.claim.ID, 10)
+		l.Button = Link{say.Say("pay", nil), m.absolute(strings.NewReplacer("{claim}", payable, "{coupon}", n.Coupon).Replace(m.PayURL))}
 	case Claimed, Won:
-		m.addCode(&l, say, n)
+		m.addCodes(&l, say, n)
 	}
 	l.Notes = append(l.Notes, say.Say("order_number", words.Values{"id": order}))
 	return l
 }
 
-func (m *Mailer) addCode(l *Letter, say words.Phrases, n *news) {
-	if n.claim.Code != "" {
-		code := Code{Text: n.claim.Code, QR: say.Say("claim.qr", nil)}
-		for _, name := range slices.Sorted(maps.Keys(n.claim.Details)) {
-			code.Details = append(code.Details, Detail{name, n.claim.Details[name]})
+func (m *Mailer) addCodes(l *Letter, say words.Phrases, n *news) {
+	until := n.claim.ValidUntil // the earliest of any code
+	for _, c := range append([]ledger.Claim{n.claim}, n.claim.Others...) {
+		if until.IsZero() || !c.ValidUntil.IsZero() && c.ValidUntil.Before(until) {
+			until = c.ValidUntil
 		}
-		l.Paragraphs, l.Codes = []string{say.Say("mail.code", nil)}, []Code{code}
+		if c.Code == "" {
+			continue
+		}
+		code := Code{Text: c.Code, QR: say.Say("claim.qr", nil)}
+		for _, name := range slices.Sorted(maps.Keys(c.Details)) {
+			code.Details = append(code.Details, Detail{name, c.Details[name]})
+		}
+		l.Codes = append(l.Codes, code)
+	}
+	if len(l.Codes) > 0 {
+		l.Paragraphs = []string{say.Say("mail.code", nil)}
 	}
 	l.Button = Link{say.Say("use", nil), coupon.UseLink(n.coupon.UseURL, n.claim.Code)}
-	if until := n.claim.ValidUntil; !until.IsZero() {
+	if !until.IsZero() {
 		l.Notes = []string{say.Say("valid_until", words.Values{"time": m.lastDay(say, until)})}
 	}
 }

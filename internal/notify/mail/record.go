@@ -64,6 +64,7 @@ func draftsOf(rows []feed.Row) (drafts []draft) {
 func kindOf(c ledger.ClaimChange) Kind {
 	switch {
 	case c.Event != "": // a reservation is a step of the shop's checkout, and no news
+	case c.Follows: // one mail speaks for a whole order
 	case c.Status == ledger.Confirmed && (c.From == ledger.Pending || c.From == ledger.Held):
 		return Claimed
 	case c.Status == ledger.Held && c.From == ledger.Pending:

@@ -76,6 +76,8 @@ type claimData struct {
 	ExpiresAt     time.Time     `json:"expires_at,omitzero"`
 	ValidUntil    time.Time     `json:"valid_until,omitzero"`
 	OrderRef      string        `json:"order_ref,omitzero"`
+	OrderID       int64         `json:"order_id,string,omitzero" doc:"In an order of several units, each of which has its own events: the id of its first claim."`
+	Quantity      int           `json:"quantity,omitzero" doc:"How many units that order has."`
 	ReservedUntil time.Time     `json:"reserved_until,omitzero"`
 	ledger.Takings
 }
@@ -94,6 +96,7 @@ func claimEvent(row feed.Row, index int, c ledger.ClaimChange, validUntil time.T
 		Data: claimData{
 			ID: c.ID, Coupon: c.Coupon, User: c.User, From: c.From, Status: c.Status, Reason: c.Reason,
 			ClaimedAt: c.ClaimedAt, ExpiresAt: c.ExpiresAt, ValidUntil: validUntil, OrderRef: c.OrderRef, Takings: c.Takings,
+			OrderID: c.OrderID, Quantity: c.Quantity,
 		},
 	}
 	switch c.Event {

@@ -27,6 +27,8 @@ const (
 
 	// retryPatience bounds the wait for stock from another shard, or for a slot that is being freed.
 	retryPatience = 2 * time.Second
+	// orderPatience takes its place for an order of several units, which may have to collect them from many shards.
+	orderPatience = 5 * time.Second
 	firstRest     = 4 * time.Millisecond
 	longestRest   = 128 * time.Millisecond
 	// Once the rest between attempts has grown to emptyAfter, a request on an empty shard stops relying on the balancer, and checks in
@@ -72,6 +74,7 @@ type Allocator struct {
 	Config
 	offers  offers
 	ofUser  *gather.Loader[ledger.UserCoupon, []ledger.Claim]
+	orders  *gather.Loader[int64, []ledger.Claim]
 	layouts *gather.Loader[string, oplog.Layout]
 	empty   *gather.Loader[*stock.Offer, bool]
 }
@@ -85,6 +88,7 @@ func NewAllocator(config Config) *Allocator {
 		ofUser: gather.New(retryPatience, func(ctx context.Context, pairs []ledger.UserCoupon) ([][]ledger.Claim, error) {
 			return ledger.OfUserCoupons(ctx, config.DB, pairs)
 		}),
+		orders: NewOrderLoader(config.DB),
 		layouts: gather.New(retryPatience, func(ctx context.Context, coupons []string) ([]oplog.Layout, error) {
 			byCoupon, err := oplog.ReadAll(ctx, config.DB, coupons)
 			layouts := make([]oplog.Layout, len(coupons))
@@ -112,9 +116,10 @@ func (a *Allocator) Allocate(ctx context.Context, r Allocation) (Result, error) 
 // request is an Allocation together with the state that it keeps between attempts.
 type request struct {
 	Allocation
+	others  int  // the units that it asks for beyond the first
 	shopper bool // the caller accepts a pending claim as an answer
 	// admit returns the gate's verdict on one attempt, under the offer's terms. If admit is nil, the gate is skipped.
-	admit func(offer *stock.Offer, id int64) (gate.Pass, error)
+	admit func(offer *stock.Offer, id int64, others []int64) (gate.Pass, error)
 
 	digest string        // the digest of the idempotency key, or of the order
 	stale  int           // how many attempts the script has refused for stale terms
@@ -130,11 +135,14 @@ func (a *Allocator) allocate(ctx context.Context, r *request) (Result, error) {
 	var deadline time.Time
 	for {
 		result, err := a.attempt(ctx, r)
+		if err == nil {
+			return a.whole(ctx, r, result)
+		}
 		if !errors.Is(err, errAgain) && !errors.Is(err, errSoon) {
 			return result, err
 		}
 		if deadline.IsZero() {
-			deadline = time.Now().Add(retryPatience)
+			deadline = time.Now().Add(r.patience())
 		}
 		if errors.Is(err, errSoon) {
 			r.rest = min(max(2*r.rest, firstRest), longestRest)
@@ -182,6 +190,9 @@ func (a *Allocator) attempt(ctx context.Context, r *request) (Result, error) {
 		return Result{}, errSoon
 	default:
 		a.Repairer.NoteRefusal(offer.Coupon)
+		if r.others > 0 {
+			return Result{}, a.refuseOrder(ctx, r, offer, answer, pass.Refusal)
+		}
 		if answer.Outcome == stock.Dry && pass.Refusal == nil {
 			return Result{}, a.dry(ctx, r, offer)
 		}
@@ -196,8 +207,11 @@ func (a *Allocator) propose(ctx context.Context, r *request, offer *stock.Offer)
 	if t.ID == 0 {
 		t.ID, err = a.IDs.Next()
 	}
+	if err == nil && r.others > 0 {
+		t.Others, err = a.drawIDs(r.others)
+	}
 	if err == nil && r.admit != nil {
-		pass, err = r.admit(offer, t.ID)
+		pass, err = r.admit(offer, t.ID, t.Others)
 	}
 	if err != nil {
 		return answer, pass, err

@@ -20,6 +20,7 @@ type Request struct {
 	gate.Visitor
 	Coupon   string
 	Key      string // the idempotency key, if any
+	Quantity int    // up to stock.MaxQuantity units, all or none; zero means one
 	Order    string // if set, the claim is redeemed for this order, and is never returned as pending
 	Checkout stock.Checkout
 }
@@ -30,25 +31,28 @@ type Claimer struct {
 	Allocator *Allocator
 }
 
-// Claim gives the user a unit, or returns the claim that the request repeats.
+// Claim gives the user their units, or returns the claim that the request repeats. The rest of an order is in the claim's Others.
 func (c *Claimer) Claim(ctx context.Context, r Request) (Result, error) {
 	paced := false
-	admit := func(offer *stock.Offer, id int64) (gate.Pass, error) {
+	admit := func(offer *stock.Offer, id int64, others []int64) (gate.Pass, error) {
 		if !paced {
 			if err := c.Gate.Pace(offer); err != nil {
 				return gate.Pass{}, err
 			}
 			paced = true
 		}
-		return c.Gate.Admit(ctx, gate.Attempt{Visitor: r.Visitor, Offer: offer, Claim: id, Keyless: r.Key == "" && r.Order == ""}), nil
+		if err := r.checkQuantity(offer); err != nil {
+			return gate.Pass{Refusal: err}, nil
+		}
+		return c.Gate.Admit(ctx, gate.Attempt{Visitor: r.Visitor, Offer: offer, Claim: id, Others: others, Keyless: r.Key == "" && r.Order == ""}), nil
 	}
 	allocation := Allocation{Coupon: r.Coupon, User: r.User, Key: r.Key, Order: r.Order, Checkout: r.Checkout}
-	return c.Allocator.allocate(ctx, &request{Allocation: allocation, shopper: r.Order == "", admit: admit})
+	return c.Allocator.allocate(ctx, &request{Allocation: allocation, shopper: r.Order == "", admit: admit, others: max(0, r.Quantity-1)})
 }
 
 // Try returns the refusal that a new claim would meet now, or nil. It takes nothing.
 func (c *Claimer) Try(ctx context.Context, v gate.Visitor, coupon string) error {
-	admit := func(offer *stock.Offer, id int64) (gate.Pass, error) {
+	admit := func(offer *stock.Offer, id int64, _ []int64) (gate.Pass, error) {
 		pass := c.Gate.Admit(ctx, gate.Attempt{Visitor: v, Offer: offer, Claim: id, Tried: true})
 		if pass.Refusal == nil {
 			pass.Refusal = errOnlyTried

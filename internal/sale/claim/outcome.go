@@ -30,7 +30,11 @@ func (a *Allocator) fromLedger(ctx context.Context, r *request, offer *stock.Off
 
 // pending returns a claim as Redis knows it.
 func pending(coupon, user string, lc stock.LiveClaim) ledger.Claim {
-	return ledger.Claim{ID: lc.ID, Coupon: coupon, User: user, Status: ledger.Pending, ClaimedAt: lc.ClaimedAt}
+	c := ledger.Claim{ID: lc.ID, Coupon: coupon, User: user, Status: ledger.Pending, ClaimedAt: lc.ClaimedAt, Key: []byte(lc.Key)}
+	if index, quantity := stock.PartOf(lc.Key); index == 0 && quantity > 1 {
+		c.OrderID, c.Quantity = c.ID, quantity
+	}
+	return c
 }
 
 // won answers a request for which the script has proposed a claim.
@@ -52,7 +56,7 @@ func (a *Allocator) won(ctx context.Context, r *request, offer *stock.Offer, lc 
 	if claim.Reason == ledger.ReasonRepeated && r.Order != "" {
 		return Result{}, ledger.ErrOrderServed
 	}
-	if refusal, final := rejections[claim.Reason]; final {
+	if refusal, final := rejections[claim.Reason]; final && (r.others == 0 || claim.Reason != ledger.ReasonNoUnits) { // an order must learn how many are left
 		return Result{}, refusal
 	}
 	if r.ID != 0 { // the rejected claim has used up the caller's id, so no second attempt is possible
@@ -122,9 +126,10 @@ func repeatedBy(r *request, own []ledger.Claim, limit int, round stock.Round) []
 	var keyed, byLimit []ledger.Claim
 	for _, c := range own {
 		switch {
-		case r.digest != "" && string(c.Key) == r.digest:
+		case r.digest != "" && stock.RequestKey(string(c.Key)) == r.digest:
 			keyed = append(keyed, c)
 		case r.Flags.Has(stock.Granted): // a grant ignores the limit, so only its key makes it a repeat
+		case r.others > 0: // no lone claim answers an order
 		case limit == 1, round.Limit == 1 && c.ClaimedAt.UnixMilli() >= round.Start:
 			byLimit = append(byLimit, c)
 		}

@@ -29,13 +29,14 @@ type Wallet struct {
 	repairer *reconcile.Repairer
 	pages    *gather.Loader[ledger.UserPage, []ledger.Claim]
 	recorded *gather.Loader[int64, ledger.Claim]
+	orders   *gather.Loader[int64, []ledger.Claim]
 	queued   *gather.Loader[string, []stock.FoundClaim] // a user's live claims in the shards that have claims queued
 }
 
 // NewWallet returns a wallet.
 func NewWallet(db store.Querier, rdb *store.Redis, waiters *Waiters, repairer *reconcile.Repairer) *Wallet {
 	return &Wallet{
-		waiters: waiters, repairer: repairer,
+		waiters: waiters, repairer: repairer, orders: NewOrderLoader(db),
 		pages: gather.New(pageTimeout, func(ctx context.Context, pages []ledger.UserPage) ([][]ledger.Claim, error) {
 			return ledger.OfUsers(ctx, db, pages)
 		}),
@@ -62,8 +63,18 @@ func (w *Wallet) List(ctx context.Context, user string, req page.Request) (none 
 	return page.Of(req, claims, ledger.Claim.Position), err
 }
 
-// Get returns one of a user's claims. A recorded claim can be read while Redis is down, and a pending claim while PostgreSQL is down.
+// Get returns one of a user's claims, with the others of its order. A recorded claim can be read while Redis is down, and a pending
+// claim while PostgreSQL is down.
 func (w *Wallet) Get(ctx context.Context, user string, id int64) (ledger.Claim, error) {
+	claim, err := w.find(ctx, user, id)
+	if err != nil || claim.OrderID == 0 || claim.Status == ledger.Pending {
+		return claim, err
+	}
+	order, err := w.orders.Get(ctx, claim.OrderID)
+	return claim.AsIn(order), err
+}
+
+func (w *Wallet) find(ctx context.Context, user string, id int64) (ledger.Claim, error) {
 	claim, ledgerErr := w.recorded.Get(ctx, id)
 	if claim.User == user {
 		return claim, nil

@@ -21,16 +21,17 @@ const (
 
 var (
 	// ErrCapReached is the refusal by per_ip_limit.
-	ErrCapReached = problem.New(problem.CapReached, "this coupon has been claimed as often as it may be from your network")
-	errCapBusy    = problem.New(problem.RateLimited, "other claims from your network are under way; try again in a moment")
-	errNoAddress  = problem.New(problem.Invalid, "this coupon has a per_ip_limit; pass the user's address in the header X-User-IP")
-	errProxied    = problem.New(problem.Unavailable, "this coupon has a per_ip_limit, and a proxy hides your address; "+
+	ErrCapReached   = problem.New(problem.CapReached, "this coupon has been claimed as often as it may be from your network")
+	errOrderOverCap = problem.New(problem.CapReached, "so many units of this coupon may not be claimed from your network; ask for fewer")
+	errCapBusy      = problem.New(problem.RateLimited, "other claims from your network are under way; try again in a moment")
+	errNoAddress    = problem.New(problem.Invalid, "this coupon has a per_ip_limit; pass the user's address in the header X-User-IP")
+	errProxied      = problem.New(problem.Unavailable, "this coupon has a per_ip_limit, and a proxy hides your address; "+
 		"the shop must list its proxies in DOORBUSTER_TRUSTED_PROXIES, and have them send X-Forwarded-For")
 )
 
-// addressRule enforces per_ip_limit before the script takes a unit, by reserving one of the address's places for the attempt. The
+// addressRule enforces per_ip_limit before the script takes a unit, by reserving one of the address's places for each unit. The
 // drain checks the limit again.
-func addressRule(reserve func(context.Context, string, stock.Place, int) (stock.Room, error)) rule {
+func addressRule(reserve func(context.Context, string, stock.Place, []int64, int) (stock.Room, error)) rule {
 	return func(ctx context.Context, a Attempt) error {
 		if err := a.requireAddress(); err != nil {
 			return err
@@ -42,12 +43,14 @@ func addressRule(reserve func(context.Context, string, stock.Place, int) (stock.
 		deadline := time.Now().Add(capPatience)
 		for {
 			// The call ignores cancellation. If it were abandoned, nobody would give back the place that it had reserved.
-			room, err := reserve(context.WithoutCancel(ctx), a.Offer.Coupon, place, *a.Offer.PerIPLimit)
+			room, err := reserve(context.WithoutCancel(ctx), a.Offer.Coupon, place, a.Others, *a.Offer.PerIPLimit)
 			switch {
 			case err != nil:
 				return err
 			case room == stock.Reserved:
 				return nil
+			case room == stock.NoRoom && len(a.Others) > 0:
+				return errOrderOverCap
 			case room == stock.NoRoom:
 				return ErrCapReached
 			case time.Now().After(deadline) || ctx.Err() != nil:

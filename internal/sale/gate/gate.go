@@ -28,9 +28,10 @@ type Visitor struct {
 type Attempt struct {
 	Visitor
 	Offer   *stock.Offer
-	Claim   int64 // the id that the claim gets if the attempt wins
-	Keyless bool  // the request has no idempotency key and no order, so a retry looks like a new request
-	Tried   bool  // the caller only asks whether a claim would win, so no drain will check the attempt
+	Claim   int64   // the id that the claim gets if the attempt wins
+	Others  []int64 // the ids of the further claims, in an order of several units
+	Keyless bool    // the request has no idempotency key and no order, so a retry looks like a new request
+	Tried   bool    // the caller only asks whether a claim would win, so no drain will check the attempt
 }
 
 // rule returns the refusal for an attempt, or nil. It must cost nothing for a
@@ -80,6 +81,7 @@ type Pass struct {
 
 	coupon string
 	place  stock.Place // reserved, unless it is zero
+	others []int64     // the claims for which further places are reserved
 	caps   *stock.Caps
 }
 
@@ -94,7 +96,7 @@ func (g *Gate) Admit(ctx context.Context, a Attempt) Pass {
 			return Pass{Refusal: err, Early: early}
 		}
 	}
-	return Pass{Early: early, coupon: a.Offer.Coupon, place: a.place(), caps: g.caps}
+	return Pass{Early: early, coupon: a.Offer.Coupon, place: a.place(), others: a.Others, caps: g.caps}
 }
 
 // Address returns the hash under which a place is reserved, or zero.
@@ -104,6 +106,6 @@ func (p Pass) Address() int64 { return p.place.Address }
 // unknown. The drain then keeps the place of a claim that won, and any other reservation runs out.
 func (p Pass) Finish(ctx context.Context, won bool) {
 	if p.place != (stock.Place{}) {
-		p.caps.EndReservation(ctx, p.coupon, p.place, won)
+		p.caps.EndReservation(ctx, p.coupon, p.place, p.others, won)
 	}
 }

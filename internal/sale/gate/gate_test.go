@@ -21,7 +21,7 @@ func attempt(rules stock.Rules, v Visitor) Attempt {
 
 // answering returns a cap that gives these answers in turn.
 func answering(rooms ...stock.Room) rule {
-	return addressRule(func(context.Context, string, stock.Place, int) (stock.Room, error) {
+	return addressRule(func(context.Context, string, stock.Place, []int64, int) (stock.Room, error) {
 		if len(rooms) == 0 {
 			return 0, errDown
 		}

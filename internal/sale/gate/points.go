@@ -32,7 +32,7 @@ func pointsRule(balanceOf balanceFunc) rule {
 			return errNoKey
 		}
 		balance, err := balanceOf(ctx, a.User)
-		if err == nil && balance < a.Offer.PointsCost {
+		if err == nil && balance < a.Offer.PointsCost*int64(1+len(a.Others)) {
 			return ErrNoPoints
 		}
 		return nil

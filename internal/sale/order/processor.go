@@ -81,6 +81,7 @@ type Processor struct {
 	mover   *mover
 	begun   *gather.Loader[once.Request, time.Time]
 	claims  *gather.Loader[int64, ledger.Claim]
+	orders  *gather.Loader[int64, []ledger.Claim]
 	coupons *gather.Loader[string, *coupon.Coupon]
 	ofUser  *gather.Loader[ledger.UserCoupon, []ledger.Claim]
 	ofOrder *gather.Loader[string, []ledger.Claim]
@@ -94,6 +95,7 @@ func NewProcessor(config Config) *Processor {
 	db := store.PartOf(config.DB, poolPart)
 	p := &Processor{
 		Config: config, db: db, mover: newMover(db, newPublisher(db, config.Redis, config.Log)),
+		orders: claim.NewOrderLoader(db),
 		begun: gather.New(lookUpTimeout, func(ctx context.Context, requests []once.Request) ([]time.Time, error) {
 			return once.Begin(ctx, db, requests)
 		}),
@@ -159,6 +161,25 @@ func (p *Processor) Get(ctx context.Context, id int64) (ledger.Claim, error) {
 	return c, err
 }
 
+// GetWhole is Get, with the other claims of an order of several units.
+func (p *Processor) GetWhole(ctx context.Context, id int64) (ledger.Claim, error) {
+	c, err := p.Get(ctx, id)
+	if err != nil || c.OrderID == 0 {
+		return c, err
+	}
+	order, err := p.orders.Get(ctx, c.OrderID)
+	return c.AsIn(order), err
+}
+
+// wholeOf is claimOf, with the other claims of an order of several units.
+func (p *Processor) wholeOf(ctx context.Context, out ledger.Outcome) (ledger.Claim, error) {
+	if out.Err != nil || out.Claim.OrderID == 0 {
+		return claimOf(out)
+	}
+	order, err := p.orders.Get(ctx, out.Claim.OrderID)
+	return out.Claim.With(order), err
+}
+
 // ClaimsOf returns a user's claims of a coupon that have a unit, with those that were still queued.
 func (p *Processor) ClaimsOf(ctx context.Context, pair ledger.UserCoupon) ([]ledger.Claim, error) {
 	queued, err := p.Wallet.MayHaveQueued(ctx, pair)
@@ -171,20 +192,21 @@ func (p *Processor) ClaimsOf(ctx context.Context, pair ledger.UserCoupon) ([]led
 	return p.ofUser.Get(ctx, pair)
 }
 
-// Pay confirms a held claim.
+// Pay confirms a held claim, and the rest of its order.
 func (p *Processor) Pay(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
-	c, err := claimOf(p.change(ctx, id, o, o.pay))
-	if err != nil {
+	out := p.change(ctx, id, o, o.pay)
+	c, err := p.wholeOf(ctx, out)
+	if err != nil || out.Moved {
 		return c, err
 	}
-	return c, o.requireTakings(c.Payment)
+	return c, o.requireTakings(c.OrderPayment())
 }
 
-// Cancel ends a claim and refunds its points. Its unit goes back on sale, unless its code was shown.
+// Cancel ends a claim and the rest of its order, and refunds their points. A unit goes back on sale, unless its code was shown.
 func (p *Processor) Cancel(ctx context.Context, id int64, o Order) (ledger.Claim, error) {
 	out := p.change(ctx, id, o, o.cancel)
-	if out.Err != nil || out.Moved {
-		return claimOf(out)
+	if out.Err != nil || out.Moved || out.Claim.OrderID != 0 { // a claim that was replaced is in no order
+		return p.wholeOf(ctx, out)
 	}
 	c := out.Claim
 	heir, err := ledger.Heir(ctx, p.db, id)
@@ -246,7 +268,7 @@ func (p *Processor) Extend(ctx context.Context, id int64, o Order, seconds int64
 	if most := int64(maxExtension.Seconds()); seconds < 1 || seconds > most {
 		return ledger.Claim{}, problem.New(problem.Invalid, "seconds must be from 1 to %d", most)
 	}
-	return claimOf(p.change(ctx, id, o, extend(time.Duration(seconds)*time.Second)))
+	return p.wholeOf(ctx, p.change(ctx, id, o, extend(time.Duration(seconds)*time.Second)))
 }
 
 // change puts a claim to a rule, if the claim is the order's user's. A claim that is still queued is recorded first.

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/kit/crashpoint"
+	"doorbuster/internal/kit/gather"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
@@ -21,13 +22,19 @@ const (
 	balanceRest = 5 * time.Millisecond
 )
 
-// Balancer moves a coupon's stock to the shards that were asked for a unit and had
-// none, and tells its shards when all of them are empty.
-type Balancer struct{ *loop.Errands[string] }
+// Balancer moves a coupon's stock to the shards that were asked for units and had
+// too few, and tells its shards when all of them are empty.
+type Balancer struct {
+	*loop.Errands[string]
+	wants *gather.Queues[string, Want, Supply] // by coupon
+}
 
 // NewBalancer returns a balancer, which the caller closes.
 func NewBalancer(r *Reconciler) *Balancer {
-	return &Balancer{loop.NewErrands(maxBalances, r.balanceAll, "stock could not be moved between shards yet", r.log)}
+	return &Balancer{
+		Errands: loop.NewErrands(maxBalances, r.balanceAll, "stock could not be moved between shards yet", r.log),
+		wants:   gather.NewQueues[string](collectTimeout, r.collect),
+	}
 }
 
 func (r *Reconciler) balanceAll(ctx context.Context, id string) error {

@@ -30,10 +30,13 @@ const remedies = [
     seen: (claim) => ({ order_ref: claim.redeemed_for }), // it may have been used for another order since
     text: "The code can then be used for another order. The order in your shop stays as it is." },
   { route: "cancel", from: ["pending", "held", "confirmed"], verb: "Cancel the claim", title: "Cancel this claim?", danger: true, done: () => "The claim is cancelled.",
-    text: "Its code stops working for good, and any points are refunded." },
+    text: "Its code stops working for good, and any points are refunded.",
+    ofOrder: (n) => ({ verb: "Cancel the order", title: `Cancel all ${n} claims of this order?`, done: () => "The order is cancelled.",
+      text: "They were claimed together, and end together. Their codes stop working for good, and any points are refunded." }) },
 ];
 
-function remedyButton(claim, remedy) {
+function remedyButton(claim, usual) {
+  const remedy = { ...usual, ...(claim.order_id && usual.ofOrder?.(claim.quantity)) };
   const act = async (body, once) => {
     const result = await post(`/claims/${claim.id}/${remedy.route}`, { ...body, ...remedy.seen?.(claim, body) }, once);
     if (result.id !== claim.id) history.pushState(null, "", root + path`/admin/find?user=${claim.user_id}`); // where both show
@@ -60,6 +63,7 @@ export function caseCard(claim, name) {
       User: userLink(claim.user_id),
       Code: claim.code && h("code.chip", claim.code),
       Status: claimBadge(claim),
+      Order: claim.order_id && h("span", `One of ${claim.quantity} units in order `, claimLink(claim.order_id)),
       "Reserved for": claim.reserved_for && h("span", `${claim.reserved_for}, until `, time(claim.reserved_until)),
       "Valid until": validUntil(claim.valid_until),
       Price: claim.points && count(claim.points, "point") || null,
