@@ -20,6 +20,12 @@ export class Belongings {
   wishes = new Set();
   /** @type {NonNullable<Me["inbox"]>} */
   inbox = { items: [], unread: 0 };
+  /** The coupons to which the user has early access. @type {Set<string>} */
+  early = new Set();
+  /** Whether the last reading could not tell that. */
+  earlyUnknown = false;
+  /** The coupons that the last reading has named. @type {string[]} */
+  asked = [];
   /** @type {"loading" | "loaded" | "failed"} */
   state = "loading";
   /** Where a stream must go on so that it misses nothing. */
@@ -40,11 +46,12 @@ export class Belongings {
     return Boolean(this.#meanwhile);
   }
 
-  /** Reads everything afresh. Of readings that overlap, the last begun wins. */
-  async read() {
+  /** Reads everything afresh. Of readings that overlap, the last begun wins. @param {string[]} [coupons] Those on show that may be unlisted. */
+  async read(coupons = []) {
+    this.asked = coupons;
     /** @type {(() => void)[]} */
     const meanwhile = (this.#meanwhile = []);
-    const me = await this.#client.me(this.#extras, { tries: 1 }).catch((error) => {
+    const me = await this.#client.me(this.#extras, { tries: 1, coupons }).catch((error) => {
       if (!(error instanceof Refusal)) throw error;
       return error;
     });
@@ -57,6 +64,8 @@ export class Belongings {
     this.claims = new Map(me.claims.map((claim) => [claim.id, claim]));
     this.entries = new Map(me.entries.map((entry) => [entry.coupon_id, entry]));
     [this.points, this.wishes, this.inbox] = [me.points, new Set(me.wishes), me.inbox ?? this.inbox];
+    this.earlyUnknown = !me.early_access;
+    if (me.early_access) this.early = new Set(me.early_access.map((start) => start.coupon_id));
     [this.state, this.place.id] = ["loaded", me.last_event_id];
     this.pace.answered(this.#client.now());
     meanwhile.forEach((change) => change());

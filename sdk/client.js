@@ -175,10 +175,11 @@ export class Doorbuster {
     return this.#all("/v1/me/entries", options);
   }
 
-  /** Reads all of the user's claims and entries, with the extras. For most users that takes one request. @param {Extra[]} [extras] @param {Options} [options] @returns {Promise<Me>} */
-  async me(extras = [], options) {
+  /** Reads all of the user's claims and entries, with the extras. For most users that takes one request. @param {Extra[]} [extras] @param {Options & {coupons?: string[]}} [options] coupons names unlisted ones for early_access. @returns {Promise<Me>} */
+  async me(extras = [], { coupons = [], ...options } = {}) {
+    const asked = [extras.length && `with=${extras.join()}`, coupons.length && `coupons=${coupons.map(encodeURIComponent).join()}`].filter(Boolean);
     /** @type {Omit<Me, "claims" | "entries"> & {claims: {items: Claim[], next: string | null}, entries: {items: Entry[], next: string | null}}} */
-    const me = await this.get(extras.length ? `/v1/me?with=${extras.join()}` : "/v1/me", options);
+    const me = await this.get(asked.length ? `/v1/me?${asked.join("&")}` : "/v1/me", options);
     return { ...me, entries: await this.#all("/v1/me/entries", options, me.entries), claims: await this.#all("/v1/me/claims", options, me.claims) };
   }
 

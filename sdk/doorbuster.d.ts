@@ -13,6 +13,12 @@ declare class Belongings {
     wishes: Set<string>;
     /** @type {NonNullable<Me["inbox"]>} */
     inbox: NonNullable<Me["inbox"]>;
+    /** The coupons to which the user has early access. @type {Set<string>} */
+    early: Set<string>;
+    /** Whether the last reading could not tell that. */
+    earlyUnknown: boolean;
+    /** The coupons that the last reading has named. @type {string[]} */
+    asked: string[];
     /** @type {"loading" | "loaded" | "failed"} */
     state: "loading" | "loaded" | "failed";
     /** Where a stream must go on so that it misses nothing. */
@@ -21,8 +27,8 @@ declare class Belongings {
     };
     pace: Pace;
     get reading(): boolean;
-    /** Reads everything afresh. Of readings that overlap, the last begun wins. */
-    read(): Promise<void>;
+    /** Reads everything afresh. Of readings that overlap, the last begun wins. @param {string[]} [coupons] Those on show that may be unlisted. */
+    read(coupons?: string[]): Promise<void>;
     /** Keeps a request's answer. An event may have come before it, and is then the later word. @param {{claim?: Claim, entry?: Entry}} answer */
     keep({ entry, claim }: {
         claim?: Claim;
@@ -91,8 +97,10 @@ declare class Doorbuster {
     wallet(options?: Options): Promise<Claim[]>;
     /** @param {Options} [options] @returns {Promise<Entry[]>} */
     entries(options?: Options): Promise<Entry[]>;
-    /** Reads all of the user's claims and entries, with the extras. For most users that takes one request. @param {Extra[]} [extras] @param {Options} [options] @returns {Promise<Me>} */
-    me(extras?: Extra[], options?: Options): Promise<Me>;
+    /** Reads all of the user's claims and entries, with the extras. For most users that takes one request. @param {Extra[]} [extras] @param {Options & {coupons?: string[]}} [options] coupons names unlisted ones for early_access. @returns {Promise<Me>} */
+    me(extras?: Extra[], { coupons, ...options }?: Options & {
+        coupons?: string[];
+    }): Promise<Me>;
     /** Reads the shop's settings and words. @param {readonly string[]} [languages] @returns {Promise<Shop>} */
     shop(languages?: readonly string[]): Promise<Shop>;
     /**
@@ -258,15 +266,17 @@ declare function qrOn(canvas: HTMLCanvasElement, url: string): (code?: string) =
 declare class Shopper extends EventTarget {
     /**
      * @param {Doorbuster} client @param {Shop} shop
-     * @param {{extras?: Extra[], dealsOnly?: boolean, asGuest?: boolean}} [options] dealsOnly says that the page shows claims and entries
-     * only on their deals' cards. asGuest says that the client's token is a guest's.
+     * @param {{extras?: Extra[], dealsOnly?: boolean, asGuest?: boolean, named?: Set<string>}} [options] dealsOnly says that the page shows claims and entries
+     * only on their deals' cards. asGuest says that the client's token is a guest's. named has the coupons that the page shows
+     * even if they are unlisted, so that the user's early access to them is read too.
      */
-    constructor(client: Doorbuster, shop: Shop, { extras, dealsOnly, asGuest }?: {
+    constructor(client: Doorbuster, shop: Shop, { extras, dealsOnly, asGuest, named }?: {
         extras?: Extra[];
         dealsOnly?: boolean;
         asGuest?: boolean;
+        named?: Set<string>;
     });
-    /** @type {Map<string, Status>} */
+    /** The statuses as they are for this user. @type {Map<string, Status>} */
     coupons: Map<string, Status>;
     /** What to read again when the user's things may have changed, beside their belongings. @type {(() => Promise<unknown>)[]} */
     readers: (() => Promise<unknown>)[];
@@ -369,6 +379,11 @@ declare function statusOf(claim: Claim, now: number): Claim["status"] | "outdate
  * @param {Status} coupon @param {"sold_out" | "paused"} state @param {number} now @returns {Status}
  */
 declare function refusedAs(coupon: Status, state: "sold_out" | "paused", now: number): Status;
+/**
+ * The status as it is for a user who has early access. A waiting list still opens at the public start.
+ * @param {Status} coupon @returns {Status}
+ */
+declare function withEarlyAccess(coupon: Status): Status;
 declare function reached(time: string | null | undefined, now: number): boolean;
 /**
  * Calls hear for each frame, until the stream ends or signal aborts. It rejects with a Refusal if the stream does not open.
@@ -400,6 +415,7 @@ export type Status = {
     points_cost: number;
     per_user_limit: number;
     starts_at: string | null;
+    early_access_at?: string | undefined;
     ends_at: string | null;
     valid_until: string | null;
     next_round_at?: string | undefined;
@@ -410,6 +426,10 @@ export type Status = {
     serving: number;
     entries_open_at?: string | undefined;
     entries_close_at?: string | undefined;
+    /**
+     * Its group, if only one of the group's coupons may be entered.
+     */
+    choice_of?: string | undefined;
     guests?: boolean | undefined;
     image_url?: string | undefined;
     use_url?: string | undefined;
@@ -460,6 +480,10 @@ export type Extra = "points" | "wishes" | "inbox";
 export type Me = {
     claims: Claim[];
     entries: Entry[];
+    early_access: {
+        coupon_id: string;
+        starts_at: string;
+    }[] | null;
     points?: {
         balance: number;
         used: boolean;

@@ -1,7 +1,7 @@
 // Keeps a user's belongings up to date, with as few requests as that takes. A stream is open only while the user waits for something.
 
 import { waits } from "./belongings.js";
-import { isOpening, nextLookAtDraw } from "./pace.js";
+import { isOpening, nextLookAtDraw, quick } from "./pace.js";
 import { stateOf, statusOf } from "./state.js";
 import { jitter, sleep } from "./timers.js";
 
@@ -50,6 +50,7 @@ export class Follower {
       if (coupon && stateOf(coupon, now) !== "upcoming" && now >= nextLookAtDraw(own.pace, coupon)) return true;
     }
     if (own.state !== "loaded") return true;
+    if (own.earlyUnknown && now >= own.pace.after(quick) && [...coupons.values()].some((coupon) => coupon.early_access_at)) return true;
     const due = this.#behind || now >= own.pace.after(this.#stream ? rereadWithStream : rereadWithout);
     return due && ![...coupons.values()].some((coupon) => isOpening(coupon, now));
   }

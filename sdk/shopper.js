@@ -4,7 +4,7 @@ import { Belongings } from "./belongings.js";
 import { Follower } from "./follower.js";
 import { Refusal, unlessRefused } from "./http.js";
 import { Pace, nextLook, quick, slow } from "./pace.js";
-import { refusedAs, stateOf } from "./state.js";
+import { refusedAs, stateOf, withEarlyAccess } from "./state.js";
 import { poll } from "./timers.js";
 import { Wording } from "./wording.js";
 
@@ -16,8 +16,11 @@ const tapRest = 1200; // a second tap sooner than this is half of a double tap
 
 /** It fires "change" whenever it has learnt something. */
 export class Shopper extends EventTarget {
-  /** @type {Map<string, Status>} */
+  /** The statuses as they are for this user. @type {Map<string, Status>} */
   coupons = new Map();
+  /** The same as everybody reads them. @type {Map<string, Status>} */
+  #statuses = new Map();
+  #named;
   /** What to read again when the user's things may have changed, beside their belongings. @type {(() => Promise<unknown>)[]} */
   readers = [];
   /** The user's points, if they are among the extras or a reader keeps them here. @type {number | undefined} */
@@ -30,11 +33,13 @@ export class Shopper extends EventTarget {
 
   /**
    * @param {Doorbuster} client @param {Shop} shop
-   * @param {{extras?: Extra[], dealsOnly?: boolean, asGuest?: boolean}} [options] dealsOnly says that the page shows claims and entries
-   * only on their deals' cards. asGuest says that the client's token is a guest's.
+   * @param {{extras?: Extra[], dealsOnly?: boolean, asGuest?: boolean, named?: Set<string>}} [options] dealsOnly says that the page shows claims and entries
+   * only on their deals' cards. asGuest says that the client's token is a guest's. named has the coupons that the page shows
+   * even if they are unlisted, so that the user's early access to them is read too.
    */
-  constructor(client, shop, { extras = [], dealsOnly = false, asGuest = false } = {}) {
+  constructor(client, shop, { extras = [], dealsOnly = false, asGuest = false, named = new Set() } = {}) {
     super();
+    this.#named = named;
     this.client = client;
     this.shop = shop;
     this.dealsOnly = dealsOnly;
@@ -96,7 +101,11 @@ export class Shopper extends EventTarget {
   async refresh() {
     if (!this.client.signedIn) return this.changed();
     const own = async () => {
-      await this.own.read();
+      const { early } = this.own;
+      await this.own.read([...this.#named]);
+      for (const [id, status] of this.#statuses) {
+        if (early.has(id) !== this.own.early.has(id)) this.#keep(status);
+      }
       this.balance = this.own.points?.balance ?? this.balance;
     };
     await Promise.all([own, ...this.readers].map((read) => read().catch(unlessRefused).then(() => this.changed())));
@@ -105,9 +114,23 @@ export class Shopper extends EventTarget {
   /** Keeps statuses, and returns them. @template {Status} S @param {S[]} statuses */
   learn(statuses) {
     for (const status of this.client.learn(statuses)) {
-      if (!(Date.parse(this.coupons.get(status.id)?.now ?? "") > Date.parse(status.now))) this.coupons.set(status.id, status);
+      if (Date.parse(this.coupons.get(status.id)?.now ?? "") > Date.parse(status.now)) continue;
+      if (this.#outdatesEarlyAccess(status)) this.#follower?.fellBehind();
+      this.#keep(status);
     }
     return statuses;
+  }
+
+  /** @param {Status} status */
+  #keep(status) {
+    this.#statuses.set(status.id, status);
+    this.coupons.set(status.id, this.own.early.has(status.id) ? withEarlyAccess(status) : status);
+  }
+
+  /** Whether a status has early access that the user's last reading cannot have covered. @param {Status} status */
+  #outdatesEarlyAccess({ id, early_access_at }) {
+    const known = this.#statuses.get(id);
+    return Boolean(early_access_at) && (known ? !known.early_access_at : this.#named.has(id) && !this.own.asked.includes(id));
   }
 
   /** Reads one coupon's status. @param {string} id */

@@ -28,3 +28,16 @@ export function refusedAs(coupon, state, now) {
   const told = state === "paused" ? { paused: true } : { paused: false, remaining: 0 };
   return { ...coupon, ...round, ...told, state, now: new Date(now).toISOString(), inferred: true };
 }
+
+/**
+ * The status as it is for a user who has early access. A waiting list still opens at the public start.
+ * @param {Status} coupon @returns {Status}
+ */
+export function withEarlyAccess(coupon) {
+  const { early_access_at: starts_at, starts_at: forAll } = coupon;
+  if (!starts_at || !forAll) return coupon;
+  if (!reached(starts_at, Date.parse(coupon.now))) return { ...coupon, starts_at };
+  const waitlist = coupon.allocation === "waitlist" && !(Date.parse(coupon.entries_open_at ?? "") > Date.parse(forAll));
+  const stocked = coupon.remaining > 0 ? "open" : "sold_out";
+  return { ...coupon, starts_at, state: coupon.paused ? "paused" : stocked, ...(waitlist ? { entries_open_at: forAll } : {}) };
+}

@@ -13,6 +13,7 @@
  * @property {number} points_cost
  * @property {number} per_user_limit
  * @property {string | null} starts_at
+ * @property {string} [early_access_at]
  * @property {string | null} ends_at
  * @property {string | null} valid_until
  * @property {string} [next_round_at]
@@ -23,6 +24,7 @@
  * @property {number} serving
  * @property {string} [entries_open_at]
  * @property {string} [entries_close_at]
+ * @property {string} [choice_of] Its group, if only one of the group's coupons may be entered.
  * @property {boolean} [guests]
  * @property {string} [image_url]
  * @property {string} [use_url]
@@ -64,6 +66,7 @@
  * @typedef {object} Me All that a page shows of one user.
  * @property {Claim[]} claims
  * @property {Entry[]} entries
+ * @property {{coupon_id: string, starts_at: string}[] | null} early_access
  * @property {{balance: number, used: boolean}} [points]
  * @property {string[]} [wishes]
  * @property {{items: Notice[], unread: number}} [inbox]

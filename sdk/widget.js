@@ -40,7 +40,7 @@
     [part=account], [part=sign-out] { font-size: .875em; }
     [part=sign-out] { justify-self: start; margin: -.9em 0; padding: 0; background: none; color: inherit; font-weight: 400; text-decoration: underline; }`);
 
-  /** Deals with the same token share one wallet and one stream. @type {Map<unknown, {shopper: Promise<InstanceType<typeof Shopper>>, users: number, life: AbortController}>} */
+  /** Deals with the same token share one wallet and one stream. @type {Map<unknown, {shopper: Promise<InstanceType<typeof Shopper>>, users: number, life: AbortController, named: Set<string>}>} */
   const visits = new Map();
 
   /** @param {string} url @returns {Token} */
@@ -149,13 +149,14 @@
       const key = typeof given === "function" ? given : [given, url, this.lang].join();
       let visit = visits.get(key);
       if (!visit) {
-        const [client, life] = [new Doorbuster({ token: given || (url && tokenAt(url)) }), new AbortController()];
-        const shopper = client.shop(this.lang ? [this.lang] : undefined).then((shop) => new Shopper(client, shop, { dealsOnly: true, asGuest }));
+        const [client, life, named] = [new Doorbuster({ token: given || (url && tokenAt(url)) }), new AbortController(), new Set()];
+        const shopper = client.shop(this.lang ? [this.lang] : undefined).then((shop) => new Shopper(client, shop, { dealsOnly: true, asGuest, named }));
         shopper.then((ready) => ready.follow(life.signal));
-        visits.set(key, (visit = { shopper, users: 0, life }));
+        visits.set(key, (visit = { shopper, users: 0, life, named }));
       }
       const joined = visit;
       joined.users++;
+      joined.named.add(this.getAttribute("coupon") ?? "");
       signal.addEventListener("abort", () => --joined.users === 0 && visits.delete(key) && joined.life.abort());
       return joined.shopper;
     }

@@ -87,7 +87,7 @@ export class Wording {
       button,
       action,
       mayWithdraw: waits(entry),
-      message: waits(entry) || !claim ? this.#place(coupon, state, entry) : claim,
+      message: waits(entry) || !claim || (entry?.status === "skipped" && !own.some(counts)) ? this.#place(coupon, state, entry) : claim,
       claim,
     };
   }
@@ -102,7 +102,8 @@ export class Wording {
   /** @param {Status} coupon @param {Status["state"]} state */
   #timer(coupon, state) {
     const opens = coupon.next_round_at ?? coupon.starts_at;
-    if (state === "upcoming" && opens) return this.say(coupon.paused ? "paused_ahead" : "opens_in", { time: this.#countdown(opens) });
+    const soon = opens === coupon.early_access_at ? "opens_early_in" : "opens_in";
+    if (state === "upcoming" && opens) return this.say(coupon.paused ? "paused_ahead" : soon, { time: this.#countdown(opens) });
     if (state === "sold_out" && coupon.next_round_at) return this.say("next_round", { time: this.#countdown(coupon.next_round_at) });
     return state === "open" && coupon.ends_at ? this.say("ends_in", { time: this.#countdown(coupon.ends_at) }) : "";
   }
@@ -133,6 +134,7 @@ export class Wording {
   #place(coupon, state, entry) {
     if (!entry) return undefined;
     if (entry.status === "entered" && state !== "upcoming") return { tone: "info", text: this.say("entry.drawing") };
+    if (entry.status === "skipped" && entry.reason === "limit_reached") return { tone: "plain", text: this.say("entry.won_other") };
     const position = entry.position ?? 0;
     const n = Math.max(0, position - coupon.serving - 1);
     const parts = entry.status === "waiting"

@@ -57,6 +57,8 @@ func TestInChromium(t *testing.T) {
 		"a file is read as its preview shows":               previewFiles,
 		"the report has the whole sale":                     readTheMorningAfter,
 		"a raffle is entered, drawn and won":                runRaffle,
+		"a member sees their own start":                     openEarly,
+		"a group is one deal with a choice":                 chooseASize,
 		"a page outlasts a proxy's silence":                 outlastSilence,
 		"a card follows its order":                          followAnOrder,
 		"points and prices are shown as they are":           spendPoints,

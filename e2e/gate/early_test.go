@@ -112,10 +112,10 @@ func TestMembersReadTheirOwnStartAndLearnOfNoUnlistedCoupon(t *testing.T) {
 		want        []string
 	}{
 		{"ann", "", []string{"vip"}},
-		{"ann", "?coupon=secret", []string{"vip", "secret"}},
-		{"ann", "?coupon=no%00such", []string{"vip"}},
+		{"ann", "?coupons=secret", []string{"vip", "secret"}},
+		{"ann", "?coupons=no%00such", []string{"vip"}},
 		{"boss", "", nil},
-		{"eve", "?coupon=secret", nil},
+		{"eve", "?coupons=secret", nil},
 	} {
 		if got := earlyCoupons(api.Shopper(c.user), c.query); !slices.Equal(got, c.want) {
 			t.Errorf("%s%s has early access to %v, want %v", c.user, c.query, got, c.want)

@@ -63,7 +63,7 @@ func putList(w *world) *request {
 
 func deleteList(w *world) *request {
 	refusalsOf := func(id string) refusals {
-		names := func(c *coupon) bool { return c.live() && slices.Contains(c.Audience.lists(), id) }
+		names := func(c *coupon) bool { return c.live() && slices.Contains(c.named().lists(), id) }
 		return refusals{"not_found": w.lists[id] == nil, "wrong_state": slices.ContainsFunc(w.coupons, names)}
 	}
 	id := aim(w, listIDs, func(id string) bool { return !refusalsOf(id).apply() })

@@ -39,7 +39,9 @@ func (w *world) likelyBuyer(c *coupon) caller {
 	return w.likelyShopper(func(by caller) refusals { return w.saleRefusals(c, by) })
 }
 
-func (c *coupon) sellsDirectly() bool { return c.open() && !c.hasDraw() && !c.soldOut() }
+func (c *coupon) sellsDirectly() bool {
+	return (c.open() || c.startedEarly() && !c.ended() && !c.Paused) && !c.hasDraw() && !c.soldOut()
+}
 
 func claimUnit(w *world) *request {
 	c := w.someCoupon(func(c *coupon) bool { return c.sellsDirectly() || w.oneIn(8) })
@@ -86,7 +88,7 @@ func (s *shop) claimRefusals(c *coupon, by caller, key string) refusals {
 // saleRefusals are those of any way to buy a unit directly.
 func (s *shop) saleRefusals(c *coupon, by caller) refusals {
 	return s.winRefusals(c, by).and(c.callerRefusals(by)).and(refusals{
-		"not_started":    !c.started(),
+		"not_started":    !s.startedFor(c, by),
 		"ended":          c.ended(),
 		"paused":         c.Paused,
 		"entry_required": c.hasDraw(),

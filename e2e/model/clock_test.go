@@ -33,6 +33,8 @@ func startSale(w *world) {
 	})
 	switch {
 	case c == nil || c.archived || c.started():
+	case c.EarlyAccess != nil && !c.startedEarly():
+		w.startEarly(c)
 	case c.EntriesCloseAt.ahead():
 		w.reach(c, "entries_close_at")
 	default:

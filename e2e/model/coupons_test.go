@@ -35,6 +35,9 @@ func createCoupon(w *world) *request {
 			f = f.with(option(w))
 		}
 	}
+	if f.terms().Allocation != firstCome && w.oneIn(2) {
+		f = f.with(withOneEntry(w))
+	}
 	if w.creationRefusals(id, f.terms()).apply() && !w.oneIn(4) {
 		return nil
 	}
@@ -49,7 +52,8 @@ func createCoupon(w *world) *request {
 
 func (s *shop) creationRefusals(id string, t terms) refusals {
 	return refusals{
-		"invalid":        !t.valid() || !s.knows(t.Audience),
+		"invalid":        !t.valid() || !s.knows(t.named()),
+		"wrong_state":    s.leavesTwoEntries(&coupon{}, t),
 		"already_exists": slices.ContainsFunc(s.coupons, func(other *coupon) bool { return other.id == id || other.reserves(t.Code) }),
 	}
 }
@@ -90,8 +94,8 @@ func (w *world) edit(c *coupon, patch string) *request {
 		f := c.fields.with(patch)
 		next := f.terms()
 		if no := (refusals{
-			"invalid":     !next.valid() || !w.knows(next.Audience),
-			"wrong_state": c.wrongsEntrants(next) || c.chargesGuests(next),
+			"invalid":     !next.valid() || !w.knows(next.named()),
+			"wrong_state": c.wrongsEntrants(next) || w.leavesTwoEntries(c, next) || c.chargesGuests(next),
 		}); no.apply() {
 			return no.verdict()
 		}

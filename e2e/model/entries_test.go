@@ -95,7 +95,7 @@ func (s *shop) entryRefusals(c *coupon, by caller) refusals {
 	fromThere := where(c.line.entries, func(e *entry) bool {
 		return e.address == by.address && e.status != withdrawn && e.status != lost && !e.holder.erased
 	})
-	return c.callerRefusals(by).and(refusals{
+	return c.callerRefusals(by).and(s.oneEntryRefusals(c, by.user)).and(refusals{
 		"wrong_state":   c.Allocation == firstCome || c.Allocation == waitlist && !c.soldOut() && len(c.line.waiting()) == 0,
 		"not_started":   c.Allocation == waitlist && !c.started(),
 		"ended":         c.entriesClosed(),

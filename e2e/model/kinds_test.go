@@ -26,6 +26,7 @@ var (
 		inRounds,
 		oneOf(`{"allocation": "raffle", "starts_at": "2101-01-01T00:00:00Z", "public_value_source": "the lottery"}`),
 		oneOf(`{}`, `{"starts_at": "2101-01-01T00:00:00Z"}`),
+		withEarlyAccess,
 		oneOf(`{"allocation": "waitlist"}`),
 		oneOf(
 			`{"allocation": "raffle", "starts_at": "2101-01-01T00:00:00Z"}`,
@@ -52,6 +53,9 @@ var (
 	// changes are for edits alone.
 	changes = []trait{
 		oneOf(`{"paused": true}`),
+		func(w *world) string {
+			return pick(w, withEarlyAccess(w), `{"early_access": null}`, withOneEntry(w), `{"one_entry_per_group": false}`)
+		},
 		oneOf(`{"guests": false}`, `{"guests": false, "points_cost": 10}`),
 		oneOf(
 			`{"starts_at": "2020-01-01T00:00:00Z"}`, `{"starts_at": "2100-01-01T00:00:00Z"}`, `{"starts_at": "2102-01-01T00:00:00Z"}`,

@@ -62,9 +62,11 @@ type terms struct {
 	ClaimVia     string `json:"claim_via"`
 	Guests       bool
 	Audience     audience
+	EarlyAccess  *earlyAccess `json:"early_access"`
 	Rounds       *rounds
 
 	Allocation        string
+	OneEntryPerGroup  bool   `json:"one_entry_per_group"`
 	EntriesCloseAt    moment `json:"entries_close_at"`
 	PublicValueSource string `json:"public_value_source"`
 }
@@ -106,6 +108,8 @@ func (t terms) valid() bool {
 		t.Rounds != nil && (t.Allocation != firstCome || t.Rounds.PerUserLimit > t.PerUserLimit),
 		t.Guests && (t.PointsCost > 0 || t.ClaimVia == "service"),
 		t.hasDraw() && t.StartsAt.IsZero(),
+		t.EarlyAccess != nil && (t.hasDraw() || t.Rounds != nil || t.StartsAt.IsZero() || !t.EarlyAccess.StartsAt.earlier(t.StartsAt)),
+		t.OneEntryPerGroup && (t.Group == "" || t.Allocation == firstCome),
 		t.Allocation != raffle && (t.PublicValueSource != "" || !t.EntriesCloseAt.IsZero()),
 		!t.StartsAt.IsZero() && t.end().earlier(t.StartsAt),
 	}, true)

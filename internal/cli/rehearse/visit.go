@@ -48,8 +48,8 @@ var (
 		{Method: http.MethodGet, Path: "/sdk/doorbuster.js"},
 		readWords,
 		ReadStatus,
-		preflight(http.MethodGet, "/v1/me", "authorization"),
-		{Method: http.MethodGet, Path: "/v1/me", Signed: true},
+		preflight(http.MethodGet, "/v1/me?coupons={coupon}", "authorization"),
+		{Method: http.MethodGet, Path: "/v1/me?coupons={coupon}", Signed: true},
 		preflight(http.MethodHead, countView.Path, "authorization,idempotency-key"),
 		countView,
 	}
@@ -60,7 +60,7 @@ var (
 		{Method: http.MethodGet, Path: "/assets/any/logo.svg"},
 		readWords,
 		ReadStatus,
-		{Method: http.MethodGet, Path: "/v1/me?with=points,wishes,inbox", Signed: true},
+		{Method: http.MethodGet, Path: "/v1/me?with=points,wishes,inbox&coupons={coupon}", Signed: true},
 		countView,
 	}
 )

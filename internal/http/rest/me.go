@@ -13,8 +13,8 @@ import (
 )
 
 type getMeInput struct {
-	With   []string `query:"with" enum:"points,wishes,inbox" doc:"What to add to the claims and the entries, separated by commas. A guest gets none of these."`
-	Coupon string   `query:"coupon" doc:"A coupon that early_access should cover although it is not listed."`
+	With    []string `query:"with" enum:"points,wishes,inbox" doc:"What to add to the claims and the entries, separated by commas. A guest gets none of these."`
+	Coupons []string `query:"coupons" doc:"Up to 32 coupons that early_access should cover even if they are not listed, separated by commas."`
 }
 
 // belongings is all that a page shows of one user. Each list is the first page of its own route.
@@ -40,7 +40,7 @@ func (a *api) getMe(ctx context.Context, in *getMeInput) (*reply[belongings], er
 	if own.Claims, err = a.myClaims(ctx, page.Request{}); err != nil {
 		return nil, err
 	}
-	own.EarlyAccess = a.Claimer.EarlyStarts(ctx, exchangeOf(ctx).Visitor, in.Coupon)
+	own.EarlyAccess = a.Claimer.EarlyStarts(ctx, exchangeOf(ctx).Visitor, in.Coupons)
 	if exchangeOf(ctx).Guest {
 		return answer(own, nil)
 	}

@@ -16,9 +16,9 @@ type EarlyStart struct {
 	StartsAt time.Time `json:"starts_at"`
 }
 
-// EarlyStarts returns the visitor's own starts, among the listed coupons and the named one, or nil if they cannot be told now. It
+// EarlyStarts returns the visitor's own starts, among the listed coupons and the named ones, or nil if they cannot be told now. It
 // reads only caches unless one of those coupons has early access.
-func (c *Claimer) EarlyStarts(ctx context.Context, v gate.Visitor, named string) []EarlyStart {
+func (c *Claimer) EarlyStarts(ctx context.Context, v gate.Visitor, named []string) []EarlyStart {
 	listings, err := c.Allocator.Catalog.WithEarlyAccess(ctx, named)
 	if err != nil {
 		return nil

@@ -1,8 +1,9 @@
-// The card of one coupon.
+// The card of one coupon, or of a choice among a group's coupons.
 
 import { h, icon, update } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { badge, notice, toast } from "../lib/widgets.js";
+import { choice } from "./choice.js";
 import { invitation } from "./guest.js";
 import { action, client, isMember, own, say, shopper } from "./state.js";
 import { claimExtras } from "./wallet.js";
@@ -41,7 +42,8 @@ function crowd({ entrants, wishes }, now) {
   return now === "upcoming" && wishes > 0 && say("wish.count", { n: wishes });
 }
 
-// deal returns the card, and the function that brings it up to date. note is a line from the list that it is in.
+// deal returns the card, and the function that brings it up to date. That takes the coupons that the card offers, each
+// with its line from the list that it is in.
 export function deal(id) {
   const [head, text, figures, extras] = [h("div.row.spread"), h("div.text"), h("div.row.spread.muted"), h("div.extras")];
   const message = h("div.live", { role: "status" });
@@ -49,11 +51,22 @@ export function deal(id) {
   const main = h("button.primary", { type: "button", onclick: () => offered && (shopper.signedInFor(id) ? shopper.tap(id, offered) : askToSignIn()) });
   const leave = h("button", { type: "button", onclick: () => shopper.tap(id, "withdraw") }, say("withdraw"));
   const wish = action("", () => (isMember() ? toggleWish(id) : askToSignIn()));
-  const [photo, signIn] = [picture(), invitation(id)];
-  const view = h("li.card.deal", { "data-coupon": id }, photo.image, head, text, figures, h("div.row", main, leave, wish), message, signIn.button, signIn.place, extras);
+  const [photo, options] = [picture(), choice(id)];
+  let signIn = invitation(id);
+  const view = h("li.card.deal", { "data-coupon": id }, photo.image, head, text, options.view, figures, h("div.row", main, leave, wish), message, signIn.button, signIn.place, extras);
   views.observe(view);
 
-  function draw(note) {
+  function choose(chosen) {
+    const next = invitation(chosen);
+    signIn.button.replaceWith(next.button);
+    signIn.place.replaceWith(next.place);
+    [id, signIn, view.dataset.coupon] = [chosen, next, chosen];
+  }
+
+  function draw(notes) {
+    const chosen = options.offer([...notes.keys()]);
+    if (chosen !== id) choose(chosen);
+    const note = notes.get(id);
     const coupon = shopper.coupons.get(id);
     const [shown, wished] = [shopper.describeDeal(coupon), own.wishes.has(id)];
     offered = shown.action;

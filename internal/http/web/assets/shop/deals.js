@@ -61,9 +61,19 @@ async function saved() {
   return { items: shopper.learn((await get("/v1/me/wishes?limit=1000")).items) };
 }
 
+// linked reads the coupon that the address names, and the listed ones that can be chosen in its place.
+async function linked(most) {
+  const id = parameters.get("coupon");
+  const known = shopper.coupons.get(id);
+  const coupon = known?.choice_of ? known : await shopper.look(id);
+  if (!coupon.choice_of) return { items: [coupon] };
+  const group = (await listed({}, most)).items.filter((item) => item.choice_of === coupon.choice_of);
+  return { items: [group.find((item) => item.id === id) ?? (coupon === known ? await shopper.look(id) : coupon), ...group] };
+}
+
 // Each shelf reads {items: [{id, note}], more}.
 const shelves = [
-  parameters.has("coupon") && { name: "one", read: async () => ({ items: [await shopper.look(parameters.get("coupon"))] }) },
+  parameters.has("coupon") && { name: "one", read: linked },
   { name: "all", read: allDeals },
   { name: "trending", read: trending },
   shopper.shop.nearby && { name: "near", symbol: "pin", read: near },
@@ -71,18 +81,26 @@ const shelves = [
 ].filter(Boolean);
 
 export function showDeals(filters, place) {
+  // A card's key is its coupon's id or, for a choice, its group after a space, which no id has.
   const cards = new Map();
   const [grid, foot] = [h("ul.deals"), h("div.stack", { role: "status" })];
   // While a shelf is on show no card leaves it or moves, and new ones come last: a tap must not land on another deal.
-  let shelf, notes, most, watching;
+  let shelf, notes, onCards, most, watching;
+
+  function putOnCard(id) {
+    const group = shopper.coupons.get(id).choice_of;
+    const key = group ? ` ${group}` : id;
+    if (!cards.has(key)) cards.set(key, deal(id));
+    if (!onCards.has(key)) grid.append(cards.get(key).view);
+    onCards.set(key, [...onCards.get(key) ?? [], id]);
+  }
 
   async function load() {
     const into = notes;
     const { items, more } = await shelf.read(most);
     if (into !== notes) return;
     for (const { id } of items) {
-      if (!cards.has(id)) cards.set(id, deal(id));
-      if (!notes.has(id)) grid.append(cards.get(id).view);
+      if (!notes.has(id)) putOnCard(id);
       notes.set(id, items.find((item) => item.id === id).note);
     }
     const strays = [...notes.keys()].filter((id) => !items.some((item) => item.id === id) && shopper.coupons.get(id).state !== "ended");
@@ -97,7 +115,7 @@ export function showDeals(filters, place) {
   }
 
   function choose(chosen) {
-    [shelf, notes, most] = [chosen, new Map(), pageSize];
+    [shelf, notes, onCards, most] = [chosen, new Map(), new Map(), pageSize];
     shelves.forEach((each, index) => (filters.children[index].ariaPressed = String(each === shelf)));
     fill(grid);
     fill(foot, h("p.muted", say("page.loading")));
@@ -107,7 +125,7 @@ export function showDeals(filters, place) {
     shopper.watch({ shown: () => [...notes.keys()], read: load, failed, grows: shelf.name !== "one" }, signal);
   }
 
-  onChange(() => notes.forEach((note, id) => cards.get(id).draw(note)));
+  onChange(() => onCards.forEach((ids, key) => cards.get(key).draw(new Map(ids.map((id) => [id, notes.get(id)])))));
   fill(filters, shelves.map((each) => button([each.symbol && icon(each.symbol), say(`shelf.${each.name}`)], () => choose(each), ".small")));
   fill(place, grid, foot);
   choose(shelves[0]);

@@ -28,7 +28,8 @@ export const user = String(payloadOf(token).name ?? payloadOf(token).sub ?? "");
 export const parameters = new URLSearchParams(location.search);
 export const client = new Doorbuster({ url: root, token });
 const shop = await client.shop(parameters.has("lang") ? [parameters.get("lang")] : undefined);
-export const shopper = new Shopper(client, shop, guestToken ? { asGuest: true } : { extras: ["points", "wishes", "inbox"] });
+const named = new Set(parameters.getAll("coupon"));
+export const shopper = new Shopper(client, shop, guestToken ? { named, asGuest: true } : { named, extras: ["points", "wishes", "inbox"] });
 
 // A member has signed in at the shop. Only members have points, saved deals and an inbox.
 export const isMember = () => client.signedIn && !shopper.asGuest;
