@@ -27,7 +27,7 @@ func jobsHandleEachUserOnce(t *testing.T, h *host) {
 	api.Sale("gift", `"shards": 3, "hold_seconds": 3600`, 2*users)
 	s.admin(http.MethodPut, "/v1/admin/audiences/all", "user_id\n"+strings.Join(testshop.Users("u", users), "\n"))
 	run := func(route string, between func()) (p job.Progress) {
-		p = rig.As[job.Progress](s.admin(http.MethodPost, "/v1/admin/coupons/gift/"+route, `{"audience": "all", "reason": "a test"}`))
+		p = rig.As[job.Progress](api.Admin().Post("/v1/admin/coupons/gift/"+route, `{"audience": "all", "reason": "a test"}`).Want(http.StatusAccepted))
 		for _, point := range []string{"job.begun", "job.acted"} {
 			s.awaitCrash(site.Launch("worker", crashAt(point, 1)), point)
 			between()
@@ -50,6 +50,7 @@ func jobsHandleEachUserOnce(t *testing.T, h *host) {
 	}
 	const ended = 20
 	granted := run("grants", func() {
+		s.audit(&coupon{terms: terms{id: "gift"}}) // it drains what the dead worker has left in the queue
 		claims := api.Ledger("gift")
 		for _, c := range claims[:min(ended, len(claims))] {
 			api.Service().Post(fmt.Sprintf("/v1/claims/%d/cancel", c.ID), "{}").Want(http.StatusOK)
