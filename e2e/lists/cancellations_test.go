@@ -8,6 +8,7 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin/job"
+	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/privacy"
@@ -122,4 +123,22 @@ func TestErasedUserGetsNoGrantAndEscapesNoCancellation(t *testing.T) {
 		return err == nil && s.count(`SELECT count(*) FROM job_users WHERE user_id = 'bob'`) == 0
 	})
 	equal(t, "the reason", s.await(cancellation).Reason, "")
+}
+
+func TestOrderIsCancelledWholeOrNotAtAll(t *testing.T) {
+	s := newShop(t)
+	s.site.Work()
+	s.Sale("gig", `"per_user_limit": 2`, 4)
+	order := func(user string) ledger.Claim {
+		return rig.As[ledger.Claim](s.For(user).With("Idempotency-Key", "k").Post("/v1/coupons/gig/claims", `{"quantity": 2}`).Want(http.StatusCreated))
+	}
+	order("ann")
+	s.checkout("redeem", order("bob").Code, "o1")
+	s.putList("fraud", "ann", "bob")
+
+	const want = "2 of 2 users, 2 claims, 0 entries; bob redeemed"
+	equal(t, "the dry run", summary(s.try("gig/cancellations", "fraud")), want)
+	equal(t, "the job", summary(s.await(s.start("gig/cancellations", "fraud"))), want)
+	equal(t, "the cancelled claims", s.count(`SELECT count(*) FROM claims WHERE status = 'cancelled'`), 2)
+	s.WantSound("gig")
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -151,10 +152,16 @@ func foreseeCancellations(ctx context.Context, db store.Querier, of *coupon.Coup
 	return nil
 }
 
-// asCancelled returns a user's claims as the order rules would leave them.
+// asCancelled returns a user's claims as the order rules would leave them. An order of several units is cancelled whole or not at all.
 func asCancelled(claims []ledger.Claim) []ledger.Claim {
+	inUse := make(map[int64]bool) // by order
 	for i := range claims {
-		if c := &claims[i]; c.Status != ledger.Redeemed && !c.Reserved() {
+		if c := &claims[i]; c.Status == ledger.Redeemed || c.Reserved() {
+			inUse[cmp.Or(c.OrderID, c.ID)] = true
+		}
+	}
+	for i := range claims {
+		if c := &claims[i]; !inUse[cmp.Or(c.OrderID, c.ID)] {
 			c.Status = ledger.Cancelled
 		}
 	}
