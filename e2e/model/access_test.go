@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -70,4 +71,14 @@ func (w *world) startEarly(c *coupon) {
 	c.fields = c.fields.with(patch)
 	c.terms = c.fields.terms()
 	w.catchUp()
+}
+
+// joinGroup moves a coupon that takes entries into the group of another, with one entry for each user.
+func joinGroup(w *world) *request {
+	takers := where(w.coupons, func(c *coupon) bool { return c.live() && c.takesEntries() })
+	c := pick(w, where(takers, func(c *coupon) bool { return !c.OneEntryPerGroup || c.Group != takers[0].Group })...)
+	if len(takers) < 2 || c == nil {
+		return nil
+	}
+	return w.edit(c, fmt.Sprintf(`{"group": %q, "one_entry_per_group": true}`, cmp.Or(takers[0].Group, "sizes")))
 }

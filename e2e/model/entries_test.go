@@ -4,6 +4,8 @@ import "slices"
 
 var entryMoves = []move{
 	calls(70, "POST /v1/coupons/{id}/entries", enter),
+	calls(40, "POST /v1/coupons/{id}/entries", enterAnother),
+	calls(20, "PATCH /v1/admin/coupons/{id}", joinGroup),
 	calls(8, "DELETE /v1/me/entries/{id}", withdraw),
 }
 
@@ -70,6 +72,25 @@ func enter(w *world) *request {
 	by := w.likelyShopper(func(by caller) refusals {
 		return w.entryRefusals(c, by).and(refusals{"entered": c.line.entryOf(w.accounts[by.user]) != nil})
 	})
+	return w.entryRequest(c, by)
+}
+
+// enterAnother has a user who waits for one coupon of a group enter for another.
+func enterAnother(w *world) *request {
+	by := w.someShopper()
+	awaited := pick(w, where(w.coupons, func(c *coupon) bool { return c.Group != "" && c.awaitedBy(by.user) })...)
+	if awaited == nil {
+		return nil
+	}
+	members, _ := w.groupOf(awaited.Group)
+	c := pick(w, where(members, func(c *coupon) bool { return c != awaited && c.takesEntries() })...)
+	if c == nil {
+		return nil
+	}
+	return w.entryRequest(c, by)
+}
+
+func (w *world) entryRequest(c *coupon, by caller) *request {
 	return &request{args: []string{c.id}, by: by, decide: func() verdict {
 		e := c.line.entryOf(w.accounts[by.user])
 		if e != nil && c.shownTo(by) && e.status != withdrawn && (e.status != lost || c.entriesClosed()) {
