@@ -42,5 +42,8 @@ func (s *Settings) installation(db *pgxpool.Pool, rdb *store.Redis) doctor.Insta
 	if mailer, _ := s.newMailer(); mailer != nil { // checkShared has refused bad settings
 		in.TryMail = mailer.Try
 	}
+	if login := s.staffLogin(); login.IsSet() {
+		in.TryLogin = login.Try
+	}
 	return in
 }

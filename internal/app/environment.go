@@ -16,6 +16,7 @@ import (
 var secrets = map[string]bool{
 	"DATABASE_URL": false, "DATABASE_DIRECT_URL": false, "REDIS_URL": false, "LOCK_REDIS_URLS": true,
 	"ADMIN_KEY": true, "SERVICE_KEY": true, "JWT_SECRET": false, "JWKS_URL": false, "SMTP_URL": false,
+	"OIDC_CLIENT_SECRET": false,
 }
 
 // othersRead matches the variables of the command line, of the tests and of Compose, and those that Kubernetes makes up for a service.

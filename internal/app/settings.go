@@ -79,6 +79,7 @@ type Settings struct {
 	ShopSettings
 	GuestSettings
 	MailSettings
+	OIDCSettings
 
 	// Demo offers a sign-in that anybody can use. No variable sets it.
 	Demo bool `ignored:"true"`
@@ -175,6 +176,7 @@ var originPattern = regexp.MustCompile(`^(\*|https?://[^/\s]+)$`)
 func (s *Settings) checkAPI() error {
 	return errors.Join(
 		s.checkShared(),
+		s.staffLogin().Check(),
 		require(len(s.AdminKey) > 0, "ADMIN_KEY", "is not set; `openssl rand -hex 24` makes one"),
 		require(!slices.ContainsFunc(s.CORSOrigins, func(o string) bool { return !originPattern.MatchString(o) }),
 			"CORS_ORIGINS", "must list origins like https://shop.example, without a path or a final slash"),

@@ -1,11 +1,13 @@
 package app
 
 import (
+	"context"
 	"errors"
 	"regexp"
 	"strings"
 	"time"
 
+	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth/session"
 	"doorbuster/internal/discover"
 	"doorbuster/internal/http/rest"
@@ -52,6 +54,10 @@ func (p *process) newPages(guard *rest.Guard, stores discover.Stores) (*web.Page
 	if err != nil {
 		return nil, err
 	}
+	login, err := p.newStaffLogin()
+	if err != nil {
+		return nil, err
+	}
 	pages := &web.Pages{
 		Shop: web.Shop{
 			Name: s.ShopName, Logo: s.ShopLogo, Color: s.ShopColor, PayURL: s.ShopPayURL, SignInURL: s.ShopSignInURL,
@@ -59,6 +65,8 @@ func (p *process) newPages(guard *rest.Guard, stores discover.Stores) (*web.Page
 		},
 		Sharing: web.Sharing{PublicURL: strings.TrimRight(s.PublicURL, "/"), CORSOrigins: s.CORSOrigins},
 		Words:   phrases, HasStores: catalog.Cached(stores.Any), Sessions: session.NewStore(p.rdb), Verify: guard.Verify, Log: p.log,
+		Login: login, PathPrefix: s.PathPrefix, Address: guard.Address,
+		Record: func(ctx context.Context, a actionlog.Action) error { return actionlog.Record(ctx, p.db, a) },
 	}
 	if s.Demo && s.JWTSecret != "" {
 		pages.DemoToken = func(user string) (string, error) { return s.login().Sign(user, demoTokenLife) }

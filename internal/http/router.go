@@ -130,7 +130,8 @@ func answerHead(next http.Handler) http.Handler {
 func pageSessions(pages *web.Pages) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if refusal := pages.Authorize(r); refusal != nil {
+			r, refusal := pages.Authorize(r)
+			if refusal != nil {
 				rest.NewProblem(refusal).ForStaff().Write(w)
 				return
 			}

@@ -65,6 +65,7 @@ type Installation struct {
 	WebhookWait  WebhookWait
 	ReadMail     ReadMail
 	TryMail      func(context.Context) error // nil unless mail is set up
+	TryLogin     func(context.Context) error // nil unless the company's login is set up
 	Mode         store.RedisMode
 	LockReplicas int      // that a lock waits for
 	Unknown      []string // complaints about variables that nothing reads
@@ -86,7 +87,8 @@ func (in Installation) Examine(ctx context.Context) Report {
 		}
 		checks = append(checks, in.examineFleet(ctx, primaries, dbAnswers)...)
 	}
-	checks = append(checks, in.checkMailServer(ctx).named("mail_server"), checkZones().named("time_zones"), in.checkVariables().named("settings"))
+	checks = append(checks, in.checkMailServer(ctx).named("mail_server"), in.checkLogin(ctx).named("staff_login"))
+	checks = append(checks, checkZones().named("time_zones"), in.checkVariables().named("settings"))
 	return Report{OK: !slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Fail }), Checks: checks}
 }
 

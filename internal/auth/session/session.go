@@ -1,9 +1,10 @@
-// Package session keeps the console's sign-ins in Redis.
+// Package session keeps the sign-ins of the console and the till in Redis.
 //
 // A session holds no rights of its own. It holds the key that was signed in
 // with, so that each request is checked as if it carried that key, and whatever
 // ends the key ends the session. The key is sealed with the session's token,
-// which only the browser has: a copy of Redis opens nothing.
+// which only the browser has: a copy of Redis opens nothing. For somebody who
+// has used the company's login, a pass from package sso takes the key's place.
 package session
 
 import (

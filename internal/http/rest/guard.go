@@ -12,6 +12,7 @@ import (
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/guest"
 	"doorbuster/internal/auth/ratelimit"
+	"doorbuster/internal/auth/session"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger/era"
 	"doorbuster/internal/sale/claim"
@@ -133,6 +134,11 @@ func (g *Guard) identify(w http.ResponseWriter, r *http.Request, needs access) (
 // throttled by address. A configured key always passes, since otherwise a
 // stranger behind the same proxy could lock the shop out.
 func (g *Guard) Verify(r *http.Request, authorization string) (auth.Caller, auth.Actor, error) {
+	if authorization == "" {
+		if person, found := session.PersonOf(r.Context()); found {
+			return auth.Caller{Kind: auth.Admin, Name: person.Name}, person, nil
+		}
+	}
 	scheme, secret, _ := strings.Cut(authorization, " ")
 	if secret = strings.TrimSpace(secret); guest.Owns(secret) && strings.EqualFold(scheme, "Bearer") {
 		user, err := g.Guests.UserOf(secret)

@@ -1,26 +1,35 @@
 package web
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"doorbuster/internal/admin"
+	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/session"
+	"doorbuster/internal/auth/sso"
 	"doorbuster/internal/kit/problem"
 )
 
-const csrfHeader = "X-CSRF-Token"
+const (
+	csrfHeader    = "X-CSRF-Token"
+	recordTimeout = 2 * time.Second
+)
 
 var errForged = problem.New(problem.Forbidden, "this page belongs to another session; reload it and try again")
 
-// A door leads to a page for which one signs in with a key. Each door has its own cookie, so one browser can have a session at each.
+// A door leads to a page for which one signs in. Each door has its own cookie, so one browser can have a session at each.
 type door struct {
 	Home, Title, Purpose, KeyHint string
 
 	cookie string
+	shared bool           // people take turns at one device, so the company's login must ask each time who is there
 	role   auth.Role      // what a key's role must cover
 	places *regexp.Regexp // where a sign-in may lead
 	routes string         // the prefix of the API's routes that its session may call
@@ -36,6 +45,7 @@ var (
 		Home: "/till", Title: "the till", Purpose: "Check and redeem shoppers’ codes.",
 		KeyHint: "A key with the role till. The owner issues one under Keys in the console.",
 		cookie:  "doorbuster_till", role: auth.Till, places: regexp.MustCompile(`^/till(\?[!-~]*)?$`), routes: "/v1/codes/",
+		shared: true,
 	}
 	doors = []*door{consoleDoor, tillDoor}
 )
@@ -56,34 +66,41 @@ type signedInPage struct {
 type signInPage struct {
 	Door        *door
 	Next, Error string
+	HasLogin    bool
 }
 
 // Authorize lets a session stand for its key: it gives a request to one of a door's routes the Authorization header that the door's
-// cookie unlocks. A request that brings its own, or no cookie, is left as it is.
-func (p *Pages) Authorize(r *http.Request) *problem.Error {
-	var token session.Token
-	for _, d := range doors {
-		if strings.HasPrefix(r.URL.Path, d.routes) {
-			token = d.tokenOf(r)
-		}
+// cookie unlocks, or names the person who has signed in without a key. A request that brings its own header, or no cookie, is left as it is.
+func (p *Pages) Authorize(r *http.Request) (*http.Request, *problem.Error) {
+	at := slices.IndexFunc(doors, func(d *door) bool { return strings.HasPrefix(r.URL.Path, d.routes) })
+	if at < 0 || r.Header.Get("Authorization") != "" {
+		return r, nil
 	}
-	if token == "" || r.Header.Get("Authorization") != "" {
-		return nil
+	d := doors[at]
+	token := d.tokenOf(r)
+	if token == "" {
+		return r, nil
 	}
 	// An export is a plain link, which can carry no header. No GET changes anything.
 	if r.Method != http.MethodGet && r.Method != http.MethodHead && !token.Proves(r.Header.Get(csrfHeader)) {
-		return errForged
+		return r, errForged
 	}
 	key, err := p.Sessions.Key(r.Context(), token)
+	if err == nil && sso.IsPass(key) {
+		var person auth.Actor
+		if person, err = p.holderOf(d, r, key); err == nil {
+			return r.WithContext(session.WithPerson(r.Context(), person)), nil
+		}
+	}
 	if refusal, known := errors.AsType[*problem.Error](err); known {
-		return refusal
+		return r, refusal
 	}
 	if err != nil {
 		_, words := p.explain(err)
-		return problem.New(problem.Unavailable, "%s", words)
+		return r, problem.New(problem.Unavailable, "%s", words)
 	}
 	r.Header.Set("Authorization", "Bearer "+key)
-	return nil
+	return r, nil
 }
 
 // behind returns the handler of a page that only those see who have signed in at a door.
@@ -94,10 +111,10 @@ func (p *Pages) behind(d *door, page string) http.HandlerFunc {
 		case err == nil:
 			p.render(w, r, http.StatusOK, page, signedInPage{actor, p.Sharing, d.tokenOf(r).CSRF()})
 		case errors.Is(err, http.ErrNoCookie):
-			p.render(w, r, http.StatusOK, "sign-in.html", signInPage{Door: d, Next: r.URL.RequestURI()})
+			p.render(w, r, http.StatusOK, "sign-in.html", signInPage{d, r.URL.RequestURI(), "", p.Login != nil})
 		case problem.ReasonOf(err) == problem.Unauthenticated:
 			d.clearCookie(w)
-			p.render(w, r, http.StatusOK, "sign-in.html", signInPage{d, r.URL.RequestURI(), "Your session has ended. Sign in again."})
+			p.render(w, r, http.StatusOK, "sign-in.html", signInPage{d, r.URL.RequestURI(), "Your session has ended. Sign in again.", p.Login != nil})
 		default:
 			p.refuse(d, w, r, r.URL.RequestURI(), err)
 		}
@@ -116,7 +133,14 @@ func (p *Pages) signedIn(d *door, r *http.Request) (auth.Actor, error) {
 	return p.holderOf(d, r, key)
 }
 
+// holderOf returns whom a key or a pass lets in at a door.
 func (p *Pages) holderOf(d *door, r *http.Request, key string) (auth.Actor, error) {
+	if sso.IsPass(key) && p.Login == nil {
+		return auth.Actor{}, session.ErrEnded
+	}
+	if sso.IsPass(key) {
+		return p.Login.Holder(key, d.role)
+	}
 	caller, actor, err := p.Verify(r, "Bearer "+key)
 	switch {
 	case err != nil:
@@ -130,25 +154,44 @@ func (p *Pages) holderOf(d *door, r *http.Request, key string) (auth.Actor, erro
 }
 
 func (p *Pages) signIn(d *door, w http.ResponseWriter, r *http.Request) {
-	key, next := strings.TrimSpace(r.PostFormValue("key")), r.PostFormValue("next")
-	if !d.places.MatchString(next) {
-		next = d.Home
+	key, next := strings.TrimSpace(r.PostFormValue("key")), d.place(r.PostFormValue("next"))
+	if sso.IsPass(key) { // only the company's login may put one into a session
+		p.refuse(d, w, r, next, admin.ErrNoKey)
+		return
 	}
-	if _, err := p.holderOf(d, r, key); err != nil {
+	secure := strings.HasPrefix(r.Header.Get("Origin"), "https:") // a proxy ends TLS, so only the browser knows
+	if err := p.startSession(d, w, r, key, secure); err != nil {
 		p.refuse(d, w, r, next, err)
 		return
+	}
+	redirect(w, r, next)
+}
+
+// startSession signs in the holder of a key or a pass, if the door lets them in.
+func (p *Pages) startSession(d *door, w http.ResponseWriter, r *http.Request, key string, secure bool) error {
+	actor, err := p.holderOf(d, r, key)
+	if err != nil {
+		return err
 	}
 	token, err := p.Sessions.Start(r.Context(), key)
 	if err != nil {
-		p.refuse(d, w, r, next, err)
-		return
+		return err
+	}
+	means := "a key"
+	if sso.IsPass(key) {
+		means = "the company's login"
+	}
+	// The owner needs the console most while PostgreSQL is down, so the sign-in does not depend on its record.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), recordTimeout)
+	defer cancel()
+	if err := p.Record(ctx, actionlog.SignIn(actor, d.Title, means)); err != nil {
+		p.Log.Warn("a sign-in is missing from the action log", "name", actor.Name, "role", actor.Role, "page", d.Home, "error", err)
 	}
 	http.SetCookie(w, &http.Cookie{
 		Name: d.cookie, Value: string(token), Path: "/", MaxAge: int(session.Lifetime.Seconds()),
-		HttpOnly: true, SameSite: http.SameSiteStrictMode,
-		Secure: strings.HasPrefix(r.Header.Get("Origin"), "https:"), // a proxy ends TLS, so only the browser knows
+		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: secure,
 	})
-	redirect(w, r, next)
+	return nil
 }
 
 func (p *Pages) signOut(d *door, w http.ResponseWriter, r *http.Request) {
@@ -160,21 +203,36 @@ func (p *Pages) signOut(d *door, w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		d.clearCookie(w)
+		if p.Login != nil {
+			askAfresh(w)
+		}
 	}
 	redirect(w, r, d.Home)
 }
 
 func (p *Pages) refuse(d *door, w http.ResponseWriter, r *http.Request, next string, err error) {
 	status, words := p.explain(err)
-	p.render(w, r, status, "sign-in.html", signInPage{d, next, words})
+	p.render(w, r, status, "sign-in.html", signInPage{d, next, words, p.Login != nil})
 }
 
 func (d *door) tokenOf(r *http.Request) session.Token {
-	cookie, err := r.Cookie(d.cookie)
+	return session.Token(cookieOf(r, d.cookie))
+}
+
+func cookieOf(r *http.Request, name string) string {
+	cookie, err := r.Cookie(name)
 	if err != nil {
 		return ""
 	}
-	return session.Token(cookie.Value)
+	return cookie.Value
+}
+
+// place returns next if a sign-in may lead there, and otherwise the door's own page.
+func (d *door) place(next string) string {
+	if d.places.MatchString(next) {
+		return next
+	}
+	return d.Home
 }
 
 func (d *door) clearCookie(w http.ResponseWriter) {

@@ -13,6 +13,7 @@ import (
 	"html/template"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"sync"
@@ -20,8 +21,10 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/session"
+	"doorbuster/internal/auth/sso"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/notify/words"
@@ -48,11 +51,17 @@ func decimals() (string, error) {
 
 // Pages serves the console at /admin, the till at /till and the shopper page at /shop.
 type Pages struct {
-	Shop      Shop
-	Sharing   Sharing
-	Words     *words.Words
-	HasStores func(context.Context) (bool, error)
-	Sessions  *session.Store
+	Shop       Shop
+	Sharing    Sharing
+	Words      *words.Words
+	HasStores  func(context.Context) (bool, error)
+	Sessions   *session.Store
+	Login      *sso.Login // nil unless the company's login is set up
+	PathPrefix string     // under which a proxy serves the API
+	// Record writes to the action log.
+	Record func(context.Context, actionlog.Action) error
+	// Address returns where a request comes from.
+	Address func(*http.Request) netip.Addr
 	// Verify checks an Authorization value as the API does.
 	Verify func(r *http.Request, authorization string) (auth.Caller, auth.Actor, error)
 	// DemoToken, if set, lets anybody sign in to the shopper page as any user.
@@ -78,6 +87,8 @@ func (p *Pages) Mount(router chi.Router) {
 	for _, d := range doors {
 		forms.Post(d.Home+"/sign-in", func(w http.ResponseWriter, r *http.Request) { p.signIn(d, w, r) })
 		forms.Post(d.Home+"/sign-out", func(w http.ResponseWriter, r *http.Request) { p.signOut(d, w, r) })
+		forms.Post(d.Home+"/sso", func(w http.ResponseWriter, r *http.Request) { p.beginLogin(d, w, r) })
+		router.Get(d.Home+callbackPath, func(w http.ResponseWriter, r *http.Request) { p.finishLogin(d, w, r) })
 	}
 	if p.DemoToken != nil {
 		forms.Post("/shop/demo-sign-in", p.demoSignIn)
