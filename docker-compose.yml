@@ -14,6 +14,12 @@ x-settings: &settings
   DOORBUSTER_PUBLIC_URL: http://127.0.0.1:${DOORBUSTER_PORT:-8080}
   # The mail service's certificate is trusted besides the image's authorities.
   SSL_CERT_FILE: /data/mail.pem
+  # The company's login is off unless the shell sets these.
+  DOORBUSTER_OIDC_ISSUER:
+  DOORBUSTER_OIDC_CLIENT_ID:
+  DOORBUSTER_OIDC_CLIENT_SECRET:
+  DOORBUSTER_OIDC_ROLES:
+  DOORBUSTER_OIDC_ROLES_CLAIM:
   # Any of these that the shell leaves unset is made on first use, in the keys volume.
   DOORBUSTER_ADMIN_KEY:
   DOORBUSTER_SERVICE_KEY:

@@ -20,7 +20,7 @@ func lookAfterInstallation(t *testing.T, browser context.Context) {
 	api := site.Serve(allowLocalHooks)
 	owner := ownersTab(t, browser, api)
 	for _, empty := range [][3]string{
-		{"Action log", "Nothing has been done yet", "actions"}, {"Audiences", "No audiences yet", "audiences"},
+		{"Action log", "to the console with a key", "actions"}, {"Audiences", "No audiences yet", "audiences"},
 		{"System", "No worker is running", "system"}, {"Webhooks", "No webhooks yet", "webhooks"}, {"Keys", "No keys issued yet", "keys"},
 	} {
 		owner.click(empty[0])

@@ -6,7 +6,8 @@ image:
   pullSecrets: []
 
 # A Secret that exists before the chart is installed. It is mounted at /secrets, and each
-# of these keys becomes DOORBUSTER_<key>_FILE. It may also hold certificates. For mail, add SMTP_URL.
+# of these keys becomes DOORBUSTER_<key>_FILE. It may also hold certificates. For mail, add SMTP_URL;
+# for the company's login, add OIDC_CLIENT_SECRET.
 secret:
   name: doorbuster
   keys: [DATABASE_URL, REDIS_URL, ADMIN_KEY, SERVICE_KEY]
@@ -17,6 +18,10 @@ settings:
   # Mail needs these two, and SMTP_URL in the Secret.
   # MAIL_FROM: Shop <deals@shop.example>
   # PUBLIC_URL: https://deals.shop.example
+  # The company's login needs these three, and OIDC_CLIENT_SECRET in the Secret.
+  # OIDC_ISSUER: https://login.company.example
+  # OIDC_CLIENT_ID: doorbuster
+  # OIDC_ROLES: it=owner, marketing=editor, cashiers=till
 
 # Other variables, such as OTEL_EXPORTER_OTLP_ENDPOINT.
 env: {}
