@@ -101,7 +101,7 @@ func deleteBatch(w *world) *request {
 		b.online, b.deleted = false, true
 		for _, cl := range c.claims {
 			if cancelHeld && cl.batch == b && cl.status == held {
-				cl.end(cancelled)
+				cl.cancel()
 			}
 		}
 		return answers(ok)

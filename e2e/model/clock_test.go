@@ -22,7 +22,9 @@ func expireHold(w *world) {
 	if _, err := w.site.DB.Pool.Exec(w.t.Context(), `UPDATE claims SET expires_at = now() WHERE id = $1`, cl.id); err != nil {
 		w.t.Fatal(err)
 	}
-	cl.end(expired)
+	for _, each := range cl.together() {
+		each.end(expired)
+	}
 	w.catchUp()
 }
 

@@ -2,12 +2,14 @@ package model
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"doorbuster/e2e/rig"
 )
 
 var orderMoves = []move{
+	calls(60, "POST /v1/coupons/{id}/claims", claimSeveral),
 	calls(24, "POST /v1/claims/{claim}/pay", payClaim),
 	calls(16, "POST /v1/claims/{claim}/extend", extendClaim),
 	calls(12, "POST /v1/claims/{claim}/cancel", cancelClaim),
@@ -47,14 +49,14 @@ func payClaim(w *world) *request {
 	return &request{args: []string{cl.id}, by: backend, body: object{"order_ref": order, "user_id": user}.String(), decide: func() verdict {
 		if no := (refusals{
 			"not_found":   cl.hiddenFrom(user),
-			"expired":     cl.status == expired || cl.status == held && cl.outdated(),
+			"expired":     cl.status == expired || cl.status == held && slices.ContainsFunc(cl.together(), (*claim).outdated),
 			"wrong_state": cl.status == cancelled || cl.paidForAnother(order),
 		}); no.apply() {
 			return no.verdict()
 		}
-		if cl.status == held {
-			cl.confirm()
-			cl.paidFor = order
+		for _, unpaid := range where(cl.together(), is(held)) {
+			unpaid.confirm()
+			unpaid.paidFor = order
 		}
 		return shows(ok, cl.view)
 	}}
@@ -105,6 +107,15 @@ func cancelClaim(w *world) *request {
 }
 
 func (cl *claim) cancelRefusals(order string) refusals {
+	no := refusals{}
+	for _, each := range cl.together() {
+		no.and(each.endRefusals(order))
+	}
+	return no
+}
+
+// endRefusals keep one claim from being cancelled or replaced.
+func (cl *claim) endRefusals(order string) refusals {
 	return refusals{
 		"expired":     cl.status == expired,
 		"reserved":    cl.reserved(),
@@ -113,7 +124,7 @@ func (cl *claim) cancelRefusals(order string) refusals {
 }
 
 func (cl *claim) cancel() {
-	if cl.status != cancelled {
-		cl.end(cancelled)
+	for _, each := range where(cl.together(), (*claim).stands) {
+		each.end(cancelled)
 	}
 }

@@ -121,6 +121,7 @@ type claim struct {
 	byJob                             bool
 	madeAtCheckout                    bool
 	successor                         *claim
+	bundle                            *bundle
 }
 
 func is(statuses ...status) func(*claim) bool {

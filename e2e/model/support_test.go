@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"slices"
 
 	"doorbuster/e2e/rig"
 )
@@ -62,7 +63,7 @@ func replaceClaim(w *world) *request {
 		if successor != nil {
 			return shows(ok, successor.view)
 		}
-		no := w.grantRefusals(old.coupon, old.holder.user).and(old.cancelRefusals(order)).and(refusals{"wrong_state": !old.stands()})
+		no := w.grantRefusals(old.coupon, old.holder.user).and(old.endRefusals(order)).and(refusals{"wrong_state": !old.stands()})
 		if no.apply() {
 			return no.verdict()
 		}
@@ -76,6 +77,9 @@ func (s *shop) replace(old *claim) *claim {
 	cl := s.give(old.coupon, old.holder, 0)
 	cl.status, cl.shown, cl.paidFor = old.status, old.shown, old.paidFor
 	cl.price, cl.address = old.price, old.address
+	if b := old.bundle; b != nil {
+		b.claims[slices.Index(b.claims, old)], cl.bundle, old.bundle = cl, b, nil
+	}
 	old.status, old.successor, old.price, old.address = cancelled, cl, 0, ""
 	return cl
 }
