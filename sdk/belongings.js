@@ -80,7 +80,9 @@ export class Belongings {
   /** Keeps a request's answer. An event may have come before it, and is then the later word. @param {{claim?: Claim, entry?: Entry}} answer */
   keep({ entry, claim = entry?.claim }) {
     this.#change(() => {
-      if (claim && !this.claims.has(claim.id)) this.claims.set(claim.id, claim);
+      for (const { others, ...unit } of claim ? [claim, ...(claim.others ?? [])] : []) {
+        if (!this.claims.has(unit.id)) this.claims.set(unit.id, unit);
+      }
       const known = entry && this.entries.get(entry.coupon_id);
       const decided = known?.status === "won" || known?.status === "skipped";
       if (entry && !(decided && waits(entry))) this.entries.set(entry.coupon_id, entry);

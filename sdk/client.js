@@ -130,22 +130,23 @@ export class Doorbuster {
   }
 
   /**
-   * Claims one unit. After a passing Refusal, calling it again repeats the same claim.
-   * @param {string} coupon @param {Options} [options] @returns {Promise<Claim>}
+   * Claims one unit, or all of a quantity. After a passing Refusal, calling it again repeats the same claim.
+   * @param {string} coupon @param {Options & {quantity?: number}} [options] @returns {Promise<Claim>}
    */
-  async claim(coupon, options) {
+  async claim(coupon, { quantity = 1, ...options } = {}) {
+    const body = quantity === 1 ? undefined : { quantity };
     const key = this.#keys.get(coupon) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
     this.#keys.set(coupon, key);
     try {
       // A repeat waits for the ledger as polling would, and also makes up for a claim that was lost unconfirmed.
       for (let attempt = 0; attempt < mostTries; attempt++) {
         /** @type {{status: number, body: Claim}} */
-        const answer = await this.request("POST", `${couponPath(coupon)}/claims`, { ...options, headers: { "Idempotency-Key": key } });
+        const answer = await this.request("POST", `${couponPath(coupon)}/claims`, { ...options, body, headers: { "Idempotency-Key": key } });
         if (answer.status !== 202) {
           this.#keys.delete(coupon);
           return answer.body;
         }
-        options?.onDelay?.("confirming");
+        options.onDelay?.("confirming");
         await backOff(attempt);
       }
       throw new Refusal(503, { detail: "The claim is not confirmed yet." });

@@ -85,10 +85,12 @@ declare class Doorbuster {
         anonymous?: boolean;
     }): Promise<void>;
     /**
-     * Claims one unit. After a passing Refusal, calling it again repeats the same claim.
-     * @param {string} coupon @param {Options} [options] @returns {Promise<Claim>}
+     * Claims one unit, or all of a quantity. After a passing Refusal, calling it again repeats the same claim.
+     * @param {string} coupon @param {Options & {quantity?: number}} [options] @returns {Promise<Claim>}
      */
-    claim(coupon: string, options?: Options): Promise<Claim>;
+    claim(coupon: string, { quantity, ...options }?: Options & {
+        quantity?: number;
+    }): Promise<Claim>;
     /** Enters a line, a raffle or a waiting list. @param {string} coupon @param {Options} [options] @returns {Promise<Entry>} */
     enter(coupon: string, options?: Options): Promise<Entry>;
     /** @param {string} coupon @param {Options} [options] @returns {Promise<Entry>} */
@@ -194,12 +196,13 @@ declare function send<T>(method: string, url: string | URL, { body, headers, tim
 declare const deadline: 6000;
 /** A problem that the API answered with. Status 0 means that no answer of the API's came. */
 declare class Refusal extends Error {
-    /** @param {number} status @param {{reason?: string, detail?: string, code?: string, field?: string} | null} [problem] @param {string | null} [retryAfter] */
+    /** @param {number} status @param {{reason?: string, detail?: string, code?: string, field?: string, remaining?: number} | null} [problem] @param {string | null} [retryAfter] */
     constructor(status: number, problem?: {
         reason?: string;
         detail?: string;
         code?: string;
         field?: string;
+        remaining?: number;
     } | null, retryAfter?: string | null);
     status: number;
     reason: string;
@@ -208,6 +211,7 @@ declare class Refusal extends Error {
         detail?: string;
         code?: string;
         field?: string;
+        remaining?: number;
     } | null | undefined;
     retryAfter: number;
     /** Whether to send the same request again. Its outcome may be unknown. */
@@ -282,6 +286,8 @@ declare class Shopper extends EventTarget {
     readers: (() => Promise<unknown>)[];
     /** The user's points, if they are among the extras or a reader keeps them here. @type {number | undefined} */
     balance: number | undefined;
+    /** By coupon, how many units the user has chosen to claim next. @type {Map<string, number>} */
+    quantities: Map<string, number>;
     client: Doorbuster;
     shop: Shop;
     dealsOnly: boolean;
@@ -332,6 +338,11 @@ declare class Shopper extends EventTarget {
         entry?: Entry;
         refusal?: Refusal;
     }>;
+    /** Makes a select offer the quantities of a deal, and returns whether there is a choice. @param {HTMLSelectElement} select @param {string} id @param {{most: number, quantity: number}} deal */
+    offerQuantity(select: HTMLSelectElement, id: string, { most, quantity }: {
+        most: number;
+        quantity: number;
+    }): boolean;
     /** The words for a key. n picks the plural. @param {string} key @param {Record<string, string | number>} [values] */
     say(key: string, values?: Record<string, string | number>): string;
     /** A time as the reader writes it. @param {string} time */
@@ -367,6 +378,16 @@ declare class Shopper extends EventTarget {
             payURL?: string;
             useURL?: string;
         }) | undefined;
+        others: (Message & {
+            label: string;
+            code?: string;
+            details: string[][];
+            notes: string[];
+            payURL?: string;
+            useURL?: string;
+        })[];
+        most: number;
+        quantity: number;
     };
     #private;
 }
@@ -414,6 +435,7 @@ export type Status = {
     hold_seconds?: number | undefined;
     points_cost: number;
     per_user_limit: number;
+    max_quantity?: number | undefined;
     starts_at: string | null;
     early_access_at?: string | undefined;
     ends_at: string | null;
@@ -441,7 +463,7 @@ export type Status = {
 };
 export type Claim = {
     /**
-     * Also the order number.
+     * Also the order number, unless it has an order_id.
      */
     id: string;
     coupon_id: string;
@@ -453,6 +475,15 @@ export type Claim = {
     expires_at?: string | undefined;
     valid_until?: string | undefined;
     points?: number | undefined;
+    /**
+     * In an order of several units, the id of its first claim.
+     */
+    order_id?: string | undefined;
+    quantity?: number | undefined;
+    /**
+     * The rest of that order, in the answer to a claim.
+     */
+    others?: Claim[] | undefined;
 };
 export type Entry = {
     id: string;
@@ -568,8 +599,8 @@ declare class Wording {
         payURL?: string;
         useURL?: string;
     };
-    /** What to show of a deal, to a user with these claims and this entry. @param {Status} coupon @param {Claim[]} claims @param {Entry} [entry] */
-    deal(coupon: Status, claims: Claim[], entry?: Entry): {
+    /** What to show of a deal, to a user with these claims and this entry. @param {Status} coupon @param {Claim[]} claims @param {Entry} [entry] @param {number} [chosen] units */
+    deal(coupon: Status, claims: Claim[], entry?: Entry, chosen?: number): {
         state: "upcoming" | "open" | "paused" | "sold_out" | "ended";
         badge: string;
         price: string;
@@ -587,6 +618,18 @@ declare class Wording {
             payURL?: string;
             useURL?: string;
         }) | undefined;
+        /** The further codes of that claim's order. */
+        others: (Message & {
+            label: string;
+            code?: string;
+            details: string[][];
+            notes: string[];
+            payURL?: string;
+            useURL?: string;
+        })[];
+        /** The user can choose up to this many units, and has chosen quantity. */
+        most: number;
+        quantity: number;
     };
     #private;
 }

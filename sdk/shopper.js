@@ -27,6 +27,8 @@ export class Shopper extends EventTarget {
   balance;
   /** A refusal holds for as long as what it was about stays the same. @type {Map<string, {delay?: Delay | "sending", refusal?: Refusal, about?: string, restUntil?: number}>} */
   #taps = new Map();
+  /** By coupon, how many units the user has chosen to claim next. @type {Map<string, number>} */
+  quantities = new Map();
   #wording;
   /** @type {Follower | undefined} */
   #follower;
@@ -189,11 +191,13 @@ export class Shopper extends EventTarget {
       this.#taps.set(id, { delay });
       this.changed();
     };
+    const coupon = this.coupons.get(id);
+    const quantity = coupon && this.describeDeal(coupon).quantity;
     onDelay("sending");
     /** @type {{claim?: Claim, entry?: Entry, refusal?: Refusal}} */
     const outcome = {};
     try {
-      if (action === "claim") outcome.claim = await this.client.claim(id, { onDelay });
+      if (action === "claim") outcome.claim = await this.client.claim(id, { onDelay, quantity });
       else outcome.entry = await this.client[action](id, { onDelay });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
@@ -201,11 +205,20 @@ export class Shopper extends EventTarget {
     }
     const { claim, refusal } = outcome;
     this.own.keep(outcome);
+    if (claim) this.quantities.delete(id);
     if (refusal) this.#learnFrom(id, refusal);
     if (claim?.points && this.showsPoints) this.refresh();
     this.#taps.set(id, { refusal, about: this.#about(id), restUntil: performance.now() + (refusal ? 0 : tapRest) });
     this.changed();
     return outcome;
+  }
+
+  /** Makes a select offer the quantities of a deal, and returns whether there is a choice. @param {HTMLSelectElement} select @param {string} id @param {{most: number, quantity: number}} deal */
+  offerQuantity(select, id, { most, quantity }) {
+    if (select.length !== most) select.replaceChildren(...Array.from({ length: most }, (_, i) => new Option(String(i + 1))));
+    if (select.value !== String(quantity)) select.value = String(quantity);
+    select.oninput = () => (this.quantities.set(id, Number(select.value)), this.changed());
+    return most > 1;
   }
 
   /** Reads only what a refusal has put in doubt and has not told. @param {string} id @param {Refusal} refusal */
@@ -219,7 +232,7 @@ export class Shopper extends EventTarget {
       this.coupons.set(id, refusedAs(coupon, reason, this.client.now()));
     } else {
       this.look(id).catch(unlessRefused);
-      const ofUser = reason === "limit_reached" || reason === "wrong_state" || (reason === "insufficient_points" && this.showsPoints);
+      const ofUser = ["limit_reached", "wrong_state", "ref_reused"].includes(reason) || (reason === "insufficient_points" && this.showsPoints);
       if (ofUser || refusal.status !== 409) this.refresh();
     }
   }
@@ -253,7 +266,7 @@ export class Shopper extends EventTarget {
 
   /** What to show of a deal whose status has been read. @param {Status} coupon */
   describeDeal(coupon) {
-    const deal = this.#wording.deal(coupon, [...this.claims.values()], this.entries.get(coupon.id));
+    const deal = this.#wording.deal(coupon, [...this.claims.values()], this.entries.get(coupon.id), this.quantities.get(coupon.id));
     const resting = this.#resting(coupon.id);
     return {
       ...deal,
@@ -283,6 +296,6 @@ export class Shopper extends EventTarget {
     // A sale can open again between two readings that both find it open.
     const ofState = ["paused", "sold_out", "not_started", "ended"].includes(refusal.reason);
     if (ofState && this.coupons.get(id)?.state === "open" && performance.now() > restUntil + 1500) return undefined;
-    return { tone: refusal.passing ? "bad" : "warn", text: (!refusal.passing && this.say(`refusal.${refusal.reason}`)) || this.say("refusal.unavailable") };
+    return { tone: refusal.passing ? "bad" : "warn", text: (!refusal.passing && this.say(`refusal.${refusal.reason}`, { n: refusal.problem?.remaining ?? 0 })) || this.say("refusal.unavailable") };
   }
 }

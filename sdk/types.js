@@ -12,6 +12,7 @@
  * @property {number} [hold_seconds]
  * @property {number} points_cost
  * @property {number} per_user_limit
+ * @property {number} [max_quantity]
  * @property {string | null} starts_at
  * @property {string} [early_access_at]
  * @property {string | null} ends_at
@@ -32,7 +33,7 @@
  * @property {boolean} [inferred] A Shopper sets this where it has taken the state from a refusal.
  *
  * @typedef {object} Claim
- * @property {string} id Also the order number.
+ * @property {string} id Also the order number, unless it has an order_id.
  * @property {string} coupon_id
  * @property {"pending" | "held" | "confirmed" | "redeemed" | "rejected" | "expired" | "cancelled"} status
  * @property {string} claimed_at
@@ -42,6 +43,9 @@
  * @property {string} [expires_at]
  * @property {string} [valid_until]
  * @property {number} [points]
+ * @property {string} [order_id] In an order of several units, the id of its first claim.
+ * @property {number} [quantity]
+ * @property {Claim[]} [others] The rest of that order, in the answer to a claim.
  *
  * @typedef {object} Entry
  * @property {string} id

@@ -29,11 +29,12 @@
       background: var(--doorbuster-accent, var(--shop, #5145e5)); color: var(--doorbuster-on-accent, var(--on-shop, #fff)); }
     [part=withdraw], [part=other], [aria-disabled=true] { background: color-mix(in srgb, currentcolor 10%, transparent); color: inherit; }
     [aria-disabled=true] { cursor: default; }
-    form, label { display: grid; gap: .75em; }
+    form, label, [part=others] { display: grid; gap: .75em; }
     label { gap: .25em; font-weight: 600; }
     form div { display: flex; flex-wrap: wrap; gap: .5em; }
-    input { box-sizing: border-box; width: 100%; min-height: 44px; padding: 0 .6em; border: 1px solid; border-radius: 8px;
+    input, select { box-sizing: border-box; width: 100%; min-height: 44px; padding: 0 .6em; border: 1px solid; border-radius: 8px;
       background: none; color: inherit; font: inherit; font-size: max(1em, 16px); font-weight: 400; }
+    option { color: CanvasText; background: Canvas; }
     [part=other] { flex: auto; font-weight: 400; }
     [part=other][aria-disabled=true] { opacity: .6; }
     [part=problem] { padding-left: .6em; border-left: 4px solid #d92d3f; }
@@ -64,10 +65,13 @@
     #life = new AbortController();
     #parts = {
       image: "img", name: "p", description: "p", figures: "p", message: "p", code: "p", qr: "canvas", notes: "p", pay: "a", use: "a",
-      button: "button", withdraw: "button", "sign-in": "button", account: "p", "sign-out": "button",
+      others: "div", "quantity-label": "label", button: "button", withdraw: "button", "sign-in": "button", account: "p", "sign-out": "button",
     };
     #card = Object.assign(document.createElement("div"), { part: "card", hidden: true });
     #drawQR;
+    /** What the part "others" was last drawn from. */
+    #others = "";
+    #quantity = Object.assign(document.createElement("select"), { part: "quantity" });
 
     constructor() {
       super();
@@ -76,6 +80,7 @@
       root.append(this.#card);
       this.#card.append(...Object.entries(this.#parts).map(([part, tag]) => Object.assign(document.createElement(tag), { part })));
       this.#part("message").role = "status";
+      this.#part("quantity-label").append(document.createElement("span"), this.#quantity);
       this.#drawQR = qrOn(/** @type {HTMLCanvasElement} */ (this.#part("qr")), new Doorbuster().url);
       const image = Object.assign(this.#part("image"), { alt: "", referrerPolicy: "no-referrer", onerror: () => (image.hidden = true) });
       const early = Object.getOwnPropertyDescriptor(this, "token"); // set before this script had loaded
@@ -137,6 +142,7 @@
       this.#closeForm();
       this.#write({ message: "", code: "", notes: "", pay: "", use: "", withdraw: "", "sign-in": "", account: "", "sign-out": "" });
       this.#drawQR();
+      this.#drawOthers([]);
       this.#restart(true);
       return true;
     }
@@ -244,6 +250,21 @@
       }
     }
 
+    /** Shows the further codes of an order, each as the first is shown. @param {{code?: string, details: string[][], notes: string[], useURL?: string}[]} claims */
+    #drawOthers(claims, use = "", qrLabel = "") {
+      const [place, shown] = [this.#part("others"), JSON.stringify([claims, use])];
+      place.hidden = !claims.length;
+      if (shown === this.#others) return;
+      this.#others = shown;
+      place.replaceChildren(...claims.flatMap(({ code, details, notes, useURL }) => {
+        const qr = Object.assign(document.createElement("canvas"), { part: "qr", ariaLabel: qrLabel });
+        qrOn(qr, new Doorbuster().url)(code);
+        const line = (/** @type {string} */ tag, /** @type {string} */ part, textContent = "") => Object.assign(document.createElement(tag), { part, textContent, hidden: !textContent });
+        const lines = [...details.map((cell) => cell.join(": ")), ...notes].join("\n");
+        return [line("p", "code", code), qr, line("p", "notes", lines), Object.assign(line("a", "use", useURL && use), { href: useURL ?? "" })];
+      }));
+    }
+
     /** @param {string} url */
     #drawImage(url) {
       const image = this.#part("image");
@@ -281,6 +302,10 @@
       });
       this.#drawImage(coupon?.image_url ?? "");
       this.#drawQR(deal?.claim?.code);
+      this.#drawOthers(deal?.others ?? [], shopper.say("use"), shopper.say("claim.qr"));
+      const label = this.#part("quantity-label");
+      label.hidden = !deal || !shopper.offerQuantity(this.#quantity, id, deal);
+      if (label.children[0].textContent !== shopper.say("quantity")) label.children[0].textContent = shopper.say("quantity");
       this.#part("qr").ariaLabel = shopper.say("claim.qr");
       this.#part("use").setAttribute("href", deal?.claim?.useURL ?? "");
       this.#part("button").ariaDisabled = deal?.action ? null : "true";

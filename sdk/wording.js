@@ -56,7 +56,8 @@ export class Wording {
     const [usable, held] = [status === "confirmed", status === "held"];
     const notes = [
       held && claim.expires_at && this.say("pay_within", { time: this.#countdown(claim.expires_at) }),
-      (held || (usable && !claim.code)) && this.say("order_number", { id: claim.id }),
+      (held || (usable && !claim.code)) && claim.quantity && this.say("quantity.ordered", { n: claim.quantity }),
+      (held || (usable && !claim.code)) && this.say("order_number", { id: claim.order_id ?? claim.id }),
       usable && claim.valid_until && this.say("valid_until", { time: lastDay(claim.valid_until, this.shop.lang) }),
     ];
     return {
@@ -71,13 +72,15 @@ export class Wording {
     };
   }
 
-  /** What to show of a deal, to a user with these claims and this entry. @param {Status} coupon @param {Claim[]} claims @param {Entry} [entry] */
-  deal(coupon, claims, entry) {
+  /** What to show of a deal, to a user with these claims and this entry. @param {Status} coupon @param {Claim[]} claims @param {Entry} [entry] @param {number} [chosen] units */
+  deal(coupon, claims, entry, chosen = 1) {
     const state = stateOf(coupon, this.#now());
     const own = claims.filter((claim) => claim.coupon_id === coupon.id).sort((a, b) => Date.parse(b.claimed_at) - Date.parse(a.claimed_at));
     if (entry?.status === "withdrawn") entry = undefined;
-    const claim = own.length ? this.claim(own[0], coupon) : undefined;
-    const [button, action] = this.#offer(coupon, state, own.filter(counts), entry);
+    const [claim, ...others] = this.#latest(own, coupon);
+    const most = state === "ended" || state === "sold_out" ? 1 : Math.max(1, Math.min(coupon.max_quantity ?? 1, this.#room(coupon, own.filter(counts))));
+    const quantity = Math.min(chosen, most);
+    const [button, action] = this.#offer(coupon, state, own.filter(counts), entry, quantity);
     return {
       state,
       badge: this.say(`state.${state}`),
@@ -89,7 +92,26 @@ export class Wording {
       mayWithdraw: waits(entry),
       message: waits(entry) || !claim || (entry?.status === "skipped" && !own.some(counts)) ? this.#place(coupon, state, entry) : claim,
       claim,
+      /** The further codes of that claim's order. */
+      others,
+      /** The user can choose up to this many units, and has chosen quantity. */
+      most,
+      quantity,
     };
+  }
+
+  /** What to show of the newest claim, or of each usable code of its order. @param {Claim[]} own newest first @param {Status} coupon @returns {[ReturnType<Wording["claim"]>?, ...ReturnType<Wording["claim"]>[]]} */
+  #latest(own, coupon) {
+    const order = own.filter((claim) => claim.order_id && claim.order_id === own[0].order_id).map((claim) => this.claim(claim, coupon));
+    const [first, ...others] = order.filter(({ code }) => code).sort((a, b) => String(a.code).localeCompare(String(b.code), "en", { numeric: true }));
+    if (!others.length) return [first ?? (own[0] && this.claim(own[0], coupon))];
+    return [{ ...first, text: this.say("claim.codes", { codes: [first, ...others].map(({ code }) => code).join(", ") }) }, ...others];
+  }
+
+  /** How many more units the limits allow a user with these claims. @param {Status} coupon @param {Claim[]} own */
+  #room({ per_user_limit, round_limit = Infinity, round_started_at = "", next_round_at }, own) {
+    const ofRound = this.#reached(next_round_at) ? [] : own.filter((claim) => Date.parse(claim.claimed_at) >= Date.parse(round_started_at));
+    return Math.min(per_user_limit - own.length, round_limit - ofRound.length);
   }
 
   /** @param {Status} coupon @param {Status["state"]} state */
@@ -109,14 +131,13 @@ export class Wording {
   }
 
   /**
-   * @param {Status} coupon @param {Status["state"]} state @param {Claim[]} own @param {Entry} [entry]
+   * @param {Status} coupon @param {Status["state"]} state @param {Claim[]} own @param {Entry | undefined} entry @param {number} quantity
    * @returns {[label: string, action?: "claim" | "enter"]}
    */
-  #offer(coupon, state, own, entry) {
-    const { allocation, round_started_at: round = "" } = coupon;
+  #offer(coupon, state, own, entry, quantity) {
+    const { allocation } = coupon;
     const drawn = allocation === "line" || allocation === "raffle";
-    const ofRound = this.#reached(coupon.next_round_at) ? [] : own.filter((claim) => Date.parse(claim.claimed_at) >= Date.parse(round));
-    if (own.length >= (drawn ? 1 : coupon.per_user_limit) || ofRound.length >= (coupon.round_limit ?? Infinity)) {
+    if ((drawn && own.length) || this.#room(coupon, own) <= 0) {
       return [this.say(own.every((claim) => claim.status === "cancelled") ? "offer.used_up" : "offer.in_wallet")];
     }
     if (waits(entry)) return [this.say("offer.entered")];
@@ -127,7 +148,7 @@ export class Wording {
       return [this.say(`offer.${allocation}`), "enter"];
     }
     if (state !== "open") return [this.say(`offer.${state}`)];
-    return [this.say(`offer.${own.length ? "another" : "claim"}${coupon.points_cost ? "_for" : ""}`, { n: coupon.points_cost }), "claim"];
+    return [this.say(`offer.${own.length && quantity === 1 ? "another" : "claim"}${coupon.points_cost ? "_for" : ""}`, { n: coupon.points_cost * quantity }), "claim"];
   }
 
   /** @param {Status} coupon @param {Status["state"]} state @param {Entry} [entry] @returns {Message | undefined} */

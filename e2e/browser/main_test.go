@@ -60,6 +60,7 @@ func TestInChromium(t *testing.T) {
 		"a member sees their own start":                     openEarly,
 		"a group is one deal with a choice":                 chooseASize,
 		"a page outlasts a proxy's silence":                 outlastSilence,
+		"several tickets are claimed at once":               claimSeveral,
 		"a card follows its order":                          followAnOrder,
 		"points and prices are shown as they are":           spendPoints,
 		"cards stay in place, however many":                 keepCardsInPlace,

@@ -39,13 +39,14 @@ func (c *coupon) batchByID(id string) *batch {
 
 // learnClaim finds the model's claim for a new row. Each shard sells its own
 // oldest batch first, so with several shards any batch that is online will do. So it will for a job, whose users are in no order.
+// The same holds for an order of several units, whose ids do not tell which unit came first.
 func (w *world) learnClaim(c *coupon, row ledgerRow) *claim {
 	cl := first(c.claims, func(cl *claim) bool { return cl.id == "" && userID(cl.holder.shownAs()) == row.User })
 	if cl == nil {
 		return nil
 	}
 	cl.id = row.ID
-	if b := c.batchByID(row.Batch); (c.sharded() || cl.byJob) && b != nil && b.online {
+	if b := c.batchByID(row.Batch); (c.sharded() || cl.byJob || cl.bundle != nil) && b != nil && b.online {
 		cl.batch = b
 	}
 	w.remark(fmt.Sprintf("; %s has %s of %s", row.User, cl.id, c.id))

@@ -123,6 +123,9 @@ func (m *Mailer) letterOf(n *news) Letter {
 	case Claimed, Won:
 		m.addCodes(&l, say, n)
 	}
+	if n.claim.Quantity > 1 {
+		l.Notes = append(l.Notes, say.Say("quantity.ordered", words.Values{"n": strconv.Itoa(n.claim.Quantity)}))
+	}
 	l.Notes = append(l.Notes, say.Say("order_number", words.Values{"id": order}))
 	return l
 }
@@ -142,7 +145,9 @@ func (m *Mailer) addCodes(l *Letter, say words.Phrases, n *news) {
 		}
 		l.Codes = append(l.Codes, code)
 	}
-	if len(l.Codes) > 0 {
+	if len(l.Codes) > 1 {
+		l.Paragraphs = []string{say.Say("mail.codes", nil)}
+	} else if len(l.Codes) == 1 {
 		l.Paragraphs = []string{say.Say("mail.code", nil)}
 	}
 	l.Button = Link{say.Say("use", nil), coupon.UseLink(n.coupon.UseURL, n.claim.Code)}

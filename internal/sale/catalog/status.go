@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -27,6 +28,7 @@ type Status struct {
 	Wishes        int64        `json:"wishes" doc:"How many have it on their wish list."`
 	PointsCost    int64        `json:"points_cost"`
 	Limit         int          `json:"per_user_limit"`
+	MaxQuantity   int          `json:"max_quantity,omitzero" doc:"The most units that one claim can take. Absent if that is one."`
 	StartsAt      *time.Time   `json:"starts_at" nullable:"true"`
 	EarlyAccessAt *time.Time   `json:"early_access_at,omitzero" doc:"When it opens for those with early access, until it has opened for everybody. GET /v1/me says whether a user has it."`
 	EndsAt        *time.Time   `json:"ends_at" nullable:"true"`
@@ -82,6 +84,9 @@ func (l *Listing) StatusAt(now time.Time) Status {
 	if l.Schedule != nil && s.State != coupon.Upcoming {
 		round := l.Schedule.RoundAt(now.UnixMilli())
 		s.RoundStart, s.RoundLimit = time.UnixMilli(round.Start).UTC(), round.Limit
+	}
+	if most := cmp.Or(s.RoundLimit, s.Limit); most > 1 && l.Allocation == coupon.FirstCome && l.Kind != coupon.Shared {
+		s.MaxQuantity = most
 	}
 	if l.Allocation == coupon.Raffle {
 		s.EntriesCloseAt = l.EntriesClose()

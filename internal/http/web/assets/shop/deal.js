@@ -52,8 +52,10 @@ export function deal(id) {
   const leave = h("button", { type: "button", onclick: () => shopper.tap(id, "withdraw") }, say("withdraw"));
   const wish = action("", () => (isMember() ? toggleWish(id) : askToSignIn()));
   const [photo, options] = [picture(), choice(id)];
+  const quantity = h("select");
+  const howMany = h("label.row", say("quantity"), quantity);
   let signIn = invitation(id);
-  const view = h("li.card.deal", { "data-coupon": id }, photo.image, head, text, options.view, figures, h("div.row", main, leave, wish), message, signIn.button, signIn.place, extras);
+  const view = h("li.card.deal", { "data-coupon": id }, photo.image, head, text, options.view, figures, howMany, h("div.row", main, leave, wish), message, signIn.button, signIn.place, extras);
   views.observe(view);
 
   function choose(chosen) {
@@ -70,6 +72,7 @@ export function deal(id) {
     const coupon = shopper.coupons.get(id);
     const [shown, wished] = [shopper.describeDeal(coupon), own.wishes.has(id)];
     offered = shown.action;
+    howMany.hidden = !shopper.offerQuantity(quantity, id, shown);
     photo.draw(coupon.image_url);
     signIn.draw(shown.invites);
     main.hidden = shown.invites && Boolean(offered);
