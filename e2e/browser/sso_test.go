@@ -229,3 +229,17 @@ func returnBehindAProxy(c *company) {
 	}
 	forms(api).With("Sec-Fetch-Site", "cross-site").Post("/admin/sso", "").Want(http.StatusForbidden)
 }
+
+func TestASignInIsLoggedButDoesNotNeedPostgres(t *testing.T) {
+	t.Parallel()
+	site := rig.New(t)
+	link, throughLink := site.PostgresLink()
+	api := site.Serve(throughLink)
+	signIn(t, api, issue(api, "editor").Key)
+	if log := api.Admin().Get("/v1/admin/actions?action=session&actor=the+editor"); !strings.Contains(string(log.Body), "to the console with a key, as editor") {
+		t.Errorf("the log lacks the sign-in: %v", log)
+	}
+	link.Cut()
+	defer link.Mend()
+	signIn(t, api, rig.AdminKey)
+}

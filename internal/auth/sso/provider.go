@@ -118,19 +118,19 @@ func (p *provider) exchange(ctx context.Context, d discovery, a attempt, code st
 		case refusal.ErrorCode == "invalid_grant":
 			return nil, fmt.Errorf("%w (%.200s)", errUsed, refusal.ErrorDescription)
 		case refusal.ErrorCode != "invalid_client" && refusal.Response.StatusCode != http.StatusUnauthorized:
-			return nil, &tokenRefusal{refusal.Response.StatusCode, refusal.ErrorCode, refusal.ErrorDescription}
+			return nil, &tokenError{refusal.Response.StatusCode, refusal.ErrorCode, refusal.ErrorDescription}
 		}
 	}
 	return nil, errClient
 }
 
-// tokenRefusal leaves out the body of the provider's answer, which may repeat the request.
-type tokenRefusal struct {
+// tokenError leaves out the body of the provider's answer, which may repeat the request.
+type tokenError struct {
 	status            int
 	code, description string
 }
 
-func (r *tokenRefusal) Error() string {
+func (r *tokenError) Error() string {
 	return fmt.Sprintf("the token endpoint answered %d %.60s %.200s", r.status, r.code, r.description)
 }
 
@@ -208,7 +208,7 @@ func (p *provider) try(ctx context.Context) error {
 		return err
 	}
 	_, err = p.exchange(ctx, d, attempt{Verifier: oauth2.GenerateVerifier()}, rand.Text())
-	if refusal, answered := errors.AsType[*tokenRefusal](err); errors.Is(err, errUsed) || answered && refusal.status == http.StatusBadRequest {
+	if refusal, answered := errors.AsType[*tokenError](err); errors.Is(err, errUsed) || answered && refusal.status == http.StatusBadRequest {
 		return nil
 	}
 	return err
