@@ -12,6 +12,8 @@ x-settings: &settings
   DOORBUSTER_SMTP_URL: ${DOORBUSTER_SMTP_URL:-smtp://mail:2525}
   DOORBUSTER_MAIL_FROM: ${DOORBUSTER_MAIL_FROM:-deals@shop.example}
   DOORBUSTER_PUBLIC_URL: http://127.0.0.1:${DOORBUSTER_PORT:-8080}
+  # If the shell sets this key, codes are stored encrypted. It is never made for you, since a lost key is lost codes.
+  DOORBUSTER_CODE_KEY:
   # The mail service's certificate is trusted besides the image's authorities.
   SSL_CERT_FILE: /data/mail.pem
   # The company's login is off unless the shell sets these.

@@ -46,6 +46,7 @@ var measurements = []struct {
 	{"expiry", false, measureExpiry},
 	{"mail", false, measureMail},
 	{"lists", false, measureLists},
+	{"sealed", false, measureSealed},
 	{"batches", true, measureManyBatches},
 	{"primaries", true, measurePrimaries},
 	{"codes10m", true, measureManyCodes},

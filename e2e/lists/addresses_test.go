@@ -56,7 +56,7 @@ func TestExportsAndReportShowWhichAccountsShareAnAddress(t *testing.T) {
 	s.Admin().Delete("/v1/admin/users/bot3").Want(http.StatusOK)
 	before := s.hashes("tea/claims")
 	equal(t, "the users with a hash after an erasure", len(before), 5)
-	s.exec(`UPDATE erasure_key SET key = DEFAULT`)
+	s.exec(`UPDATE address_key SET key = DEFAULT`)
 	if after := s.hashes("tea/claims"); after["ann"] == before["ann"] {
 		t.Error("the hash does not depend on the installation's key")
 	}

@@ -57,7 +57,7 @@ func TestProductAgreesWithTheModel(t *testing.T) {
 		running.Go(func() {
 			defer func() { <-places }()
 			t.Run(fmt.Sprint("seed ", *firstSeed+i), func(t *testing.T) {
-				w := newWorld(t, *firstSeed+i)
+				w := newWorld(t, *firstSeed+i, bySeed(*firstSeed+i))
 				w.run(*steps)
 				succeeded[i] = w.succeeded
 			})

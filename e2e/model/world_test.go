@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"doorbuster/e2e/rig"
+	"doorbuster/internal/app"
 	"doorbuster/internal/testbed"
 )
 
@@ -60,7 +61,20 @@ type world struct {
 	mayRefuseFalsely bool
 }
 
-func newWorld(t *testing.T, seed uint64) *world {
+// setUp prepares a site before its programs start, and returns what to change in their settings.
+type setUp func(*rig.Site) func(*app.Settings)
+
+// bySeed gives every second site a key for codes, which must change no answer.
+func bySeed(seed uint64) setUp {
+	return func(site *rig.Site) func(*app.Settings) {
+		if seed%2 == 0 {
+			site.UseKeys(rig.CodeKey)
+		}
+		return func(*app.Settings) {}
+	}
+}
+
+func newWorld(t *testing.T, seed uint64, prepare setUp) *world {
 	w := &world{shop: newShop(), t: t, random: rand.New(rand.NewPCG(seed, 0)), succeeded: map[string]bool{}}
 	t.Cleanup(func() {
 		if t.Failed() || testing.Verbose() {
@@ -72,8 +86,9 @@ func newWorld(t *testing.T, seed uint64) *world {
 	})
 	w.site = rig.New(quiet{t})
 	w.smtp = w.site.Mail()
-	w.api = w.site.Serve()
-	w.site.Work()
+	adjust := prepare(w.site)
+	w.api = w.site.Serve(adjust)
+	w.site.Work(adjust)
 	return w
 }
 

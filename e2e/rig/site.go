@@ -35,6 +35,7 @@ type Site struct {
 
 	release   string              // the commit that processes are built from; empty for this checkout
 	smtp      *testbed.SMTPServer // nil until Mail is called
+	codeKeys  []string            // nil until UseKeys is called
 	publicURL string              // of the last API that was served
 }
 
@@ -92,6 +93,9 @@ func (s *Site) settings(adjust []func(*app.Settings)) app.Settings {
 	settings.AdminKey, settings.ServiceKey, settings.JWTSecret = []string{AdminKey}, []string{ServiceKey}, JWTSecret
 	if s.smtp != nil {
 		settings.SmtpURL, settings.MailFrom, settings.PublicURL = s.smtp.URL, MailFrom, cmp.Or(s.publicURL, "http://"+settings.HTTPAddr)
+	}
+	if s.codeKeys != nil {
+		settings.CodeKey = s.codeKeys
 	}
 	for _, change := range adjust {
 		change(&settings)

@@ -15,7 +15,7 @@ import (
 // secrets are the variables that may come from a file, each with whether it is a list.
 var secrets = map[string]bool{
 	"DATABASE_URL": false, "DATABASE_DIRECT_URL": false, "REDIS_URL": false, "LOCK_REDIS_URLS": true,
-	"ADMIN_KEY": true, "SERVICE_KEY": true, "JWT_SECRET": false, "JWKS_URL": false, "SMTP_URL": false,
+	"ADMIN_KEY": true, "SERVICE_KEY": true, "CODE_KEY": true, "JWT_SECRET": false, "JWKS_URL": false, "SMTP_URL": false,
 	"OIDC_CLIENT_SECRET": false,
 }
 

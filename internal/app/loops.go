@@ -39,8 +39,13 @@ func (p *process) lookout(ownRedis loop.Pass) loop.Loop {
 	)
 }
 
+func (p *process) keyWatch() loop.Loop {
+	return loop.Loop{Name: "watch keys", Every: time.Second, Pass: p.watchKeys}
+}
+
 func (p *process) apiLoops(s *apiServices) []loop.Loop {
 	return []loop.Loop{
+		p.keyWatch(),
 		{Name: "follow the feed", Every: 500 * time.Millisecond, Wake: p.watch(feed.Channel), Pass: unhurried(s.tail.Pass)},
 		{Name: "check refusals", Every: time.Second, Pass: s.sweeper.CheckRefused},
 		{Name: "learn who was erased", Every: time.Second, Pass: s.gate.LearnErasures},
@@ -71,6 +76,7 @@ func (p *process) workerLoops(s *workerServices) []loop.Loop {
 			loop.Chore{Name: "score trending", Every: 2 * time.Second, Pass: discover.Scorer{DB: p.db, Redis: p.rdb, Calendar: calendar}.Pass},
 			loop.Chore{Name: "remind of wishes", Every: 2 * time.Second, Pass: discover.Reminder{DB: p.db, Redis: p.rdb, Calendar: calendar, Gate: s.gate}.Pass},
 		),
+		p.keyWatch(),
 		p.janitor(s),
 	)
 }

@@ -153,9 +153,21 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 	if err := p.openLocker(); err != nil {
 		return err
 	}
+	if err := p.adoptKey(ctx); err != nil {
+		return err
+	}
+	return p.join(ctx, role, addr)
+}
+
+// join makes the program known to the others, and to whoever wants to change the key.
+func (p *process) join(ctx context.Context, role fleet.Role, addr string) error {
+	ring, err := p.settings.ring()
+	if err != nil {
+		return err
+	}
 	err = p.await(ctx, "REDIS_URL", func(ctx context.Context) (err error) {
 		p.member, err = fleet.Join(ctx, fleet.Config{
-			Redis: p.rdb, Locker: p.locker, DB: p.db, Role: role, Version: buildinfo.Version(), Addr: addr, Log: p.log,
+			Redis: p.rdb, Locker: p.locker, DB: p.db, Role: role, Version: buildinfo.Version(), Addr: addr, CodeKeys: ring.IDs(), Log: p.log,
 		})
 		return err
 	})
@@ -163,7 +175,7 @@ func (p *process) start(ctx context.Context, role fleet.Role, addr string) (err 
 		return err
 	}
 	p.onStop(p.member.Leave)
-	return nil
+	return p.checkKeys(ctx) // the key may have changed while the program was not listed yet
 }
 
 func (p *process) connect(ctx context.Context) (err error) {
@@ -187,6 +199,9 @@ func (p *process) connect(ctx context.Context) (err error) {
 		return err
 	}
 	if err := p.checkPostgres(ctx); err != nil {
+		return err
+	}
+	if err := p.checkKeys(ctx); err != nil {
 		return err
 	}
 	return p.migrate(ctx)

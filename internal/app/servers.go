@@ -153,11 +153,15 @@ func (p *process) openEras(start context.Context) error {
 	return nil
 }
 func (s *Settings) openPostgres(ctx context.Context) (*pgxpool.Pool, error) {
+	ring, err := s.ring()
+	if err != nil {
+		return nil, err
+	}
 	if s.DatabaseDirectURL == "" {
-		db, err := store.OpenPostgres(ctx, s.DatabaseURL)
+		db, err := store.OpenPostgres(ctx, s.DatabaseURL, ring)
 		return db, blame("DATABASE_URL", err)
 	}
-	db, err := store.OpenPooledPostgres(ctx, s.DatabaseURL, s.DatabaseDirectURL)
+	db, err := store.OpenPooledPostgres(ctx, s.DatabaseURL, s.DatabaseDirectURL, ring)
 	return db, blame("DATABASE_URL or _DATABASE_DIRECT_URL", err)
 }
 

@@ -43,6 +43,7 @@ type Settings struct {
 	LogLevel          slog.Level      `split_words:"true" default:"info"`
 	LogFormat         string          `split_words:"true" default:"text"`
 	Retention         Days
+	CodeKey           []string `split_words:"true"`
 
 	AdminKey         []string `split_words:"true"`
 	ServiceKey       []string `split_words:"true"`

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/spf13/cobra"
 
 	"doorbuster/internal/app"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 func migrateCommand() *cobra.Command {
@@ -45,7 +47,7 @@ func migrateCommand() *cobra.Command {
 		Short: "Print the schema's version",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return changeSchema(cmd, func(*pgxpool.Pool) error { return nil })
+			return changeSchema(cmd, nil)
 		},
 	})
 	return migrate
@@ -59,19 +61,28 @@ func forceSchema(cmd *cobra.Command, args []string) error {
 	return changeSchema(cmd, func(pool *pgxpool.Pool) error { return store.ForceSchema(pool, version) })
 }
 
-// changeSchema runs change on the database, then prints where the schema stands.
+// changeSchema runs change, if any, on the database, then prints where the schema stands.
 func changeSchema(cmd *cobra.Command, change func(*pgxpool.Pool) error) error {
 	url := cmp.Or(os.Getenv("DOORBUSTER_DATABASE_DIRECT_URL"), os.Getenv("DOORBUSTER_DATABASE_URL"))
 	if url == "" {
 		return errors.New("set DOORBUSTER_DATABASE_URL, like postgres://user:password@host:5432/database")
 	}
-	pool, err := store.OpenPostgres(cmd.Context(), url)
+	ring, err := crypt.NewRing(strings.FieldsFunc(os.Getenv("DOORBUSTER_CODE_KEY"), func(r rune) bool { return r == ',' }))
+	if err != nil {
+		return fmt.Errorf("DOORBUSTER_CODE_KEY: %w", err)
+	}
+	pool, err := store.OpenPostgres(cmd.Context(), url, ring)
 	if err != nil {
 		return fmt.Errorf("DOORBUSTER_DATABASE_URL: %w", err)
 	}
 	defer pool.Close()
-	if err := change(pool); err != nil {
-		return err
+	if change != nil {
+		if err := app.CheckKeys(cmd.Context(), pool); err != nil {
+			return err
+		}
+		if err := change(pool); err != nil {
+			return err
+		}
 	}
 	version, dirty, err := store.SchemaVersion(cmd.Context(), pool)
 	if err != nil {

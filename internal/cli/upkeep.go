@@ -21,6 +21,7 @@ func upkeepCommands() []*cobra.Command {
 		stockCommand("rebuild", "rebuilt", "Make a coupon's live stock afresh from the ledger; claims get 503 meanwhile"),
 		stockCommand("restock", "restocked", "Put the units that were set aside back on sale, although their codes may have been seen"),
 		resumeCommand(),
+		sealCommand(),
 		doctorCommand(),
 	}
 }

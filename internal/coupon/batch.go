@@ -171,19 +171,10 @@ func DoubtFreshBatches(ctx context.Context, tx pgx.Tx, coupon string) error {
 
 // Sample returns the first few codes of a batch.
 func Sample(ctx context.Context, db store.Querier, b Batch) ([]string, error) {
-	return firstCodes(ctx, db, b, sampleSize)
-}
-
-func firstCodes(ctx context.Context, db store.Querier, b Batch, most int64) (codes []string, err error) {
-	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT code FROM codes WHERE coupon_id = $1 AND unit BETWEEN $2 AND $3 ORDER BY unit LIMIT $4)`,
-		b.Coupon, b.FirstUnit, b.Span().Last(), most).Scan(&codes)
-	if err != nil {
-		return nil, fmt.Errorf("read the codes of batch %d: %w", b.ID, err)
-	}
-	return codes, nil
+	return firstCodes(ctx, db, b.Coupon, b.Span(), sampleSize)
 }
 
 // CodesOf returns the codes of a batch, in order.
 func CodesOf(ctx context.Context, db store.Querier, b Batch) ([]string, error) {
-	return firstCodes(ctx, db, b, b.Size)
+	return CodesIn(ctx, db, b.Coupon, b.Span())
 }

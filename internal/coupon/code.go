@@ -7,9 +7,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 // ErrNoCode is the refusal for a code that is not stored.
@@ -40,12 +40,19 @@ func FindCode(ctx context.Context, db store.Querier, typed string) (Code, error)
 
 // FindExactly is FindCode without loose matches.
 func FindExactly(ctx context.Context, db store.Querier, typed string) (Code, error) {
-	typed = Typed(typed)
 	rows, _ := db.Query(ctx, `
-		SELECT c.code, c.coupon_id, coalesce(b.id, 0), coalesce(b.online, true), c.unit FROM codes c LEFT JOIN
-		LATERAL (SELECT id, online FROM batches WHERE coupon_id = c.coupon_id AND first_unit <= c.unit ORDER BY first_unit DESC LIMIT 1) b ON true
-		WHERE c.lookup = $1 AND c.variant IN ('', $2)`, code.Fold(typed), typed)
-	found, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[Code])
+		SELECT k.lookup || k.variant, k.code, k.coupon_id, coalesce(b.id, 0), coalesce(b.online, true), k.unit FROM `+ExactMatches+` LEFT JOIN
+		LATERAL (SELECT id, online FROM batches WHERE coupon_id = k.coupon_id AND first_unit <= k.unit ORDER BY first_unit DESC LIMIT 1) b ON true`,
+		Exactly(Typed(typed)))
+	found, err := pgx.CollectOneRow(rows, func(row pgx.CollectableRow) (c Code, err error) {
+		var s Stored
+		if err := row.Scan(&s.Name, &s.Code, &s.Coupon, &c.Batch, &c.Online, &c.Unit); err != nil {
+			return c, err
+		}
+		c.Coupon = s.Coupon
+		c.Code, err = s.text(crypt.Of(rows))
+		return c, err
+	})
 	if errors.Is(err, pgx.ErrNoRows) {
 		return found, ErrNoCode
 	}

@@ -23,8 +23,12 @@ func Create(ctx context.Context, tx pgx.Tx, id string, d Definition) (Coupon, er
 	}
 	c := Coupon{ID: id, Definition: d}
 	c.CountRounds(&Coupon{}, time.Now(), 0)
-	c, err := queryOne[Coupon](ctx, tx, `INSERT INTO coupons (id, schedule, `+definitionColumns+`) VALUES (@id, @schedule, `+definitionValues+`)
-		ON CONFLICT DO NOTHING RETURNING `+columns, c.namedArgs())
+	args, err := c.namedArgs(ctx, tx)
+	if err != nil {
+		return c, err
+	}
+	c, err = queryOne[Coupon](ctx, tx, `INSERT INTO coupons (id, schedule, `+definitionColumns+`) VALUES (@id, @schedule, `+definitionValues+`)
+		ON CONFLICT DO NOTHING RETURNING `+columns, args)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return c, problem.New(problem.AlreadyExists, "coupon %q exists already; edit it with PATCH, or choose another id", id).Coded("id_taken", "id")
 	}
@@ -58,8 +62,12 @@ func Edit(ctx context.Context, tx pgx.Tx, id string, change func(*Coupon) error)
 			return c, err
 		}
 	}
+	args, err := c.namedArgs(ctx, tx)
+	if err != nil {
+		return c, err
+	}
 	c, err = queryOne[Coupon](ctx, tx, `UPDATE coupons SET (`+definitionColumns+`) = (`+definitionValues+`),
-		schedule = @schedule, revision = revision + 1, updated_at = now() WHERE id = @id RETURNING `+columns, c.namedArgs())
+		schedule = @schedule, revision = revision + 1, updated_at = now() WHERE id = @id RETURNING `+columns, args)
 	if err != nil {
 		return c, err
 	}

@@ -1,11 +1,14 @@
 package coupon
 
 import (
+	"context"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/store/crypt"
 )
 
 // fields are those of a Definition, with its rules. A field's JSON name is also its column.
@@ -37,10 +40,18 @@ func (d *Definition) Field(name string) (field reflect.Value, found bool) {
 }
 
 // namedArgs fills @id, @schedule and definitionValues.
-func (c *Coupon) namedArgs() pgx.NamedArgs {
+func (c *Coupon) namedArgs(ctx context.Context, tx pgx.Tx) (pgx.NamedArgs, error) {
 	args := pgx.NamedArgs{"id": c.ID, "schedule": c.Schedule}
 	for _, field := range fields {
 		args[field.Tag.Get("json")] = reflect.ValueOf(c.Definition).FieldByIndex(field.Index).Interface()
 	}
-	return args
+	if c.Code == "" {
+		return args, nil
+	}
+	state, err := crypt.Pin(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	args["code"] = state.Current().Seal(SharedColumn, c.ID, c.Code)
+	return args, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 // Lot is the units of one batch of codes, or a shared code. It never changes.
@@ -15,7 +16,7 @@ type Lot struct {
 	Coupon string
 	Batch  int64 // after a restore of PostgreSQL, another batch may get the same units
 	stock.Span
-	Shared string
+	Shared string // the code as it is stored, which only tells one lot from another
 }
 
 // Lots returns a lot for every batch that may have codes, and for every shared code.
@@ -29,12 +30,17 @@ func Lots(ctx context.Context, db store.Querier) ([]Lot, error) {
 	return lots, nil
 }
 
-// Lookups returns the codes that are stored for a span of a coupon's units, with their case folded.
-func Lookups(ctx context.Context, db store.Querier, coupon string, span stock.Span) (lookups []string, err error) {
-	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT lookup FROM codes WHERE coupon_id = $1 AND unit BETWEEN $2 AND $3)`,
-		coupon, span.First, span.Last()).Scan(&lookups)
+// CodesIn returns the codes that are stored for a span of a coupon's units, in order.
+func CodesIn(ctx context.Context, db store.Querier, coupon string, span stock.Span) ([]string, error) {
+	return firstCodes(ctx, db, coupon, span, span.Count)
+}
+
+func firstCodes(ctx context.Context, db store.Querier, coupon string, span stock.Span, most int64) ([]string, error) {
+	rows, _ := db.Query(ctx, `SELECT coupon_id, lookup || variant, code FROM codes WHERE coupon_id = $1 AND unit BETWEEN $2 AND $3 ORDER BY unit LIMIT $4`,
+		coupon, span.First, span.Last(), most)
+	codes, err := crypt.Collect(rows, scanText)
 	if err != nil {
 		return nil, fmt.Errorf("read codes of %s: %w", coupon, err)
 	}
-	return lookups, nil
+	return codes, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 const maxCandidates = 64
@@ -24,24 +25,34 @@ func Typed(text string) string {
 
 // Meant returns, for each text from Typed, the one stored code that it fits loosely, or "".
 func Meant(ctx context.Context, db store.Querier, typed []string) ([]string, error) {
-	keys := make([]string, len(typed))
-	for i, text := range typed {
-		keys[i] = code.Loose(text)
-	}
+	search := crypt.Search(func(keys []crypt.Key) []any {
+		var places []int
+		var hashes []string
+		for i, text := range typed {
+			for _, key := range keys {
+				places, hashes = append(places, i), append(hashes, key.Hash(code.Loose(text)))
+			}
+		}
+		return []any{places, hashes, maxCandidates}
+	})
 	var i int
-	var candidate string
+	var stored Stored
 	var caseSensitive bool
 	meant, seen, fitting := make([]string, len(typed)), make([]int, len(typed)), make([]int, len(typed))
 	rows, _ := db.Query(ctx, `
-		SELECT n - 1, c.code, c.variant <> '' FROM unnest($1::text[]) WITH ORDINALITY AS typed (key, n), LATERAL (
-			SELECT code, variant FROM codes WHERE loose = key UNION ALL SELECT code, variant FROM codes WHERE lookup = key AND loose IS NULL LIMIT $2) c
-		WHERE key <> ''`, keys, maxCandidates)
-	_, err := pgx.ForEachRow(rows, []any{&i, &candidate, &caseSensitive}, func() error {
+		SELECT n, c.coupon_id, c.lookup || c.variant, c.code, c.variant <> '' FROM unnest($1::int[], $2::text[]) AS typed (n, key), LATERAL (
+			SELECT * FROM codes WHERE loose = key UNION ALL SELECT * FROM codes WHERE lookup = key AND loose IS NULL LIMIT $3) c
+		WHERE key <> ''`, search)
+	_, err := pgx.ForEachRow(rows, []any{&i, &stored.Coupon, &stored.Name, &stored.Code, &caseSensitive}, func() error {
+		candidate, err := stored.text(crypt.Of(rows))
+		if err != nil {
+			return err
+		}
 		seen[i]++
 		if !caseSensitive || code.Shape(candidate) == code.Shape(typed[i]) {
 			meant[i], fitting[i] = candidate, fitting[i]+1
 		}
-		if fitting[i] > 1 || seen[i] == maxCandidates {
+		if fitting[i] > 1 || seen[i] >= maxCandidates {
 			meant[i] = ""
 		}
 		return nil

@@ -10,6 +10,7 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 const topUpRounds = 20
@@ -108,10 +109,9 @@ func (u *Upload) storeCodes(ctx context.Context, tx pgx.Tx, firstUnit int64) err
 		batch.Queue(store.BeImpatient)
 	}
 	batch.Queue(`
-		INSERT INTO codes (coupon_id, unit, code, lookup, variant, loose, details, valid_until)
-		SELECT $1, $2 + row_number() OVER (ORDER BY n) - 1, code, lookup, CASE WHEN $3 THEN code ELSE '' END,
-			nullif(loose, lookup), details, `+u.validUntil+`
-		FROM staged s WHERE NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n)`, u.coupon.ID, firstUnit, u.coupon.CaseSensitive)
+		INSERT INTO codes (coupon_id, unit, code, lookup, variant, loose, unpadded, details, valid_until)
+		SELECT $1, $2 + row_number() OVER (ORDER BY n) - 1, code, lookup, variant, nullif(loose, lookup), nullif(number, loose), details, `+u.validUntil+`
+		FROM staged s WHERE NOT earlier AND NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n)`, u.coupon.ID, firstUnit)
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("store codes: %w", err)
 	}
@@ -148,6 +148,13 @@ func (u *Upload) examine(ctx context.Context, tx pgx.Tx) (Report, error) {
 	if u.coupon.Counted() {
 		r.Added = u.count
 		return r, nil
+	}
+	now, err := crypt.Pin(ctx, tx)
+	if err != nil {
+		return r, err
+	}
+	if !u.keys.Covers(now) {
+		return r, problem.New(problem.Busy, "the key for codes changed during the upload; send it again")
 	}
 	for range topUpRounds {
 		if err := u.sift(ctx, tx, &r); err != nil {

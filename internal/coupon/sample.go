@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/coupon/lastday"
+	"doorbuster/internal/store/crypt"
 )
 
 const sampleSize = 3
@@ -17,15 +18,22 @@ type Card struct {
 	Code       string            `json:"code"`
 	Details    map[string]string `json:"details,omitzero"`
 	ValidUntil *time.Time        `json:"valid_until" doc:"The earlier of its own and the coupon's."`
-	LastDay    string            `json:"last_day,omitzero" db:"-" doc:"The same in words and in the upload's time zone, like 31 March 2027."`
+	LastDay    string            `json:"last_day,omitzero" doc:"The same in words and in the upload's time zone, like 31 March 2027."`
 }
 
 // sample fills in the first codes that are new. A discreet one has the stored codes too, since a gap would tell which they are.
 func (u *Upload) sample(ctx context.Context, tx pgx.Tx, r *Report) (err error) {
-	rows, _ := tx.Query(ctx, `SELECT code, details, least(`+u.validUntil+`, $4) FROM staged s
-		WHERE n < $1 AND NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n AND (other_coupon IS NULL OR NOT $3)) ORDER BY n LIMIT $2`,
+	rows, _ := tx.Query(ctx, `SELECT lookup || variant, code, details, least(`+u.validUntil+`, $4) FROM staged s
+		WHERE n < $1 AND NOT earlier AND NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n AND (other_coupon IS NULL OR NOT $3)) ORDER BY n LIMIT $2`,
 		u.staged-r.Added+sampleSize, sampleSize, u.Discreet, u.coupon.ValidUntil)
-	r.SampleRows, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Card])
+	r.SampleRows, err = crypt.Collect(rows, func(ring *crypt.Ring, row pgx.CollectableRow) (card Card, err error) {
+		s := Stored{Coupon: u.coupon.ID}
+		if err := row.Scan(&s.Name, &s.Code, &s.Details, &card.ValidUntil); err != nil {
+			return card, err
+		}
+		card.Code, card.Details, err = s.Open(ring)
+		return card, err
+	})
 	if err != nil {
 		return fmt.Errorf("sample codes: %w", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 // SharedUnit is the unit under which a shared code is stored. No batch has it.
@@ -42,15 +43,25 @@ func storeShared(ctx context.Context, tx pgx.Tx, c *Coupon) error {
 	if _, err := tx.Exec(ctx, caseLock(c.CaseSensitive), store.AdvisoryCase); err != nil {
 		return fmt.Errorf("wait for uploads: %w", err)
 	}
+	state, err := crypt.Pin(ctx, tx)
+	if err != nil {
+		return err
+	}
+	var lookups, variants []string
+	for _, key := range state.InUse {
+		h := hashCode(key, c.Code, c.CaseSensitive)
+		lookups, variants = append(lookups, h.lookup), append(variants, h.variant)
+	}
+	h := hashCode(state.Current(), c.Code, c.CaseSensitive)
 	stored, err := tx.Exec(ctx, `
-		INSERT INTO codes (coupon_id, unit, code, lookup, variant, loose) SELECT $1, $2, $3, $4, CASE WHEN $5 THEN $3 ELSE '' END, nullif($6, $4)
-		WHERE NOT EXISTS (SELECT FROM codes WHERE lookup = $4 AND (NOT $5 OR variant = '')) ON CONFLICT DO NOTHING`,
-		c.ID, SharedUnit, c.Code, code.Fold(c.Code), c.CaseSensitive, code.Loose(c.Code))
+		INSERT INTO codes (coupon_id, unit, code, lookup, variant, loose, unpadded) SELECT $1, $2, $3, $4, $5, nullif($6, $4), nullif($7, $6)
+		WHERE NOT EXISTS (SELECT FROM codes c JOIN unnest($8::text[], $9::text[]) AS s (lookup, variant) ON `+clash+`) ON CONFLICT DO NOTHING`,
+		c.ID, SharedUnit, sealCode(state.Current(), c.ID, h, c.Code, nil).Code, h.lookup, h.variant, h.loose, h.number, lookups, variants)
 	if err != nil || stored.RowsAffected() > 0 {
 		return err
 	}
 	var owner string
-	if err := tx.QueryRow(ctx, `SELECT min(coupon_id) FROM codes WHERE lookup = $1`, code.Fold(c.Code)).Scan(&owner); err != nil {
+	if err := tx.QueryRow(ctx, `SELECT min(coupon_id) FROM codes WHERE lookup = ANY($1)`, lookups).Scan(&owner); err != nil {
 		return fmt.Errorf("find the owner of a code: %w", err)
 	}
 	return problem.New(problem.AlreadyExists, "{code} belongs to coupon %q already; choose another. "+

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/store/crypt"
 )
 
 const (
@@ -41,41 +42,37 @@ type Skip struct {
 // sift lists in `skipped` the staged codes that have expired, or repeat an earlier line
 // or a stored code, and counts them in the report.
 func (u *Upload) sift(ctx context.Context, tx pgx.Tx, r *Report) error {
-	identity := "lookup"
-	if u.coupon.CaseSensitive {
-		identity = "code"
-	}
 	_, err := tx.Exec(ctx, `
 		CREATE TEMP TABLE IF NOT EXISTS skipped (
-			n bigint, line int, code text, other_code text, other_line int, other_coupon text COLLATE "C", other_unit bigint);
+			n bigint, line int, name text, code text, other_name text, other_code text, other_line int, other_coupon text COLLATE "C", other_unit bigint);
 		TRUNCATE skipped;
-		ANALYZE staged (n, lookup)`)
+		ANALYZE staged (n, lookup, earlier, number)`)
 	if err != nil {
 		return fmt.Errorf("sift codes: %w", err)
 	}
 	if u.detailed {
-		err = tx.QueryRow(ctx, `WITH gone AS (INSERT INTO skipped (n, line, code) SELECT n, line, code FROM staged WHERE `+u.validUntil+` <= now() RETURNING n)
+		err = tx.QueryRow(ctx, `WITH gone AS (
+				INSERT INTO skipped (n, line, name, code) SELECT n, line, lookup || variant, code FROM staged WHERE `+u.validUntil+` <= now() RETURNING n)
 			SELECT (SELECT count(*) FROM gone), min(`+u.validUntil+`) FROM staged WHERE `+u.validUntil+` > now()`).Scan(&r.Expired, &u.sellBy)
 	}
 	if err != nil {
 		return fmt.Errorf("find expired codes: %w", err)
 	}
 	repeats, err := tx.Exec(ctx, `
-		INSERT INTO skipped (n, line, code, other_code, other_line)
-		SELECT n, line, code, other_code, other_line FROM (
+		INSERT INTO skipped (n, line, name, code, other_name, other_code, other_line)
+		SELECT n, line, lookup || variant, code, lookup || variant, other_code, other_line FROM (
 			SELECT *, first_value(code) OVER same AS other_code, first_value(line) OVER same AS other_line, row_number() OVER same AS nth
-			FROM staged WHERE lookup IN (SELECT lookup FROM staged GROUP BY lookup HAVING count(*) > 1) AND coalesce(`+u.validUntil+` > now(), true)
-			WINDOW same AS (PARTITION BY `+identity+` ORDER BY n)
+			FROM staged WHERE lookup IN (SELECT lookup FROM staged WHERE NOT earlier GROUP BY lookup HAVING count(*) > 1)
+				AND coalesce(`+u.validUntil+` > now(), true)
+			WINDOW same AS (PARTITION BY lookup, variant ORDER BY n)
 		) ranked WHERE nth > 1`)
 	if err != nil {
 		return fmt.Errorf("find repeated codes: %w", err)
 	}
-	// Two codes may differ in case alone only if both their coupons are case-sensitive.
 	stored, err := tx.Exec(ctx, `
-		INSERT INTO skipped (n, line, code, other_code, other_coupon, other_unit)
-		SELECT DISTINCT ON (s.n) s.n, s.line, s.code, c.code, c.coupon_id, c.unit
-		FROM staged s JOIN codes c ON c.lookup = s.lookup AND (NOT $1 OR c.variant IN ('', s.code))
-		WHERE NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n)`, u.coupon.CaseSensitive)
+		INSERT INTO skipped (n, line, name, code, other_name, other_code, other_coupon, other_unit)
+		SELECT DISTINCT ON (s.n) s.n, s.line, s.lookup || s.variant, s.code, c.lookup || c.variant, c.code, c.coupon_id, c.unit
+		FROM staged s JOIN codes c ON `+clash+` WHERE NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n)`)
 	if err != nil {
 		return fmt.Errorf("find stored codes: %w", err)
 	}
@@ -91,7 +88,7 @@ func (u *Upload) sift(ctx context.Context, tx pgx.Tx, r *Report) error {
 
 // describe fills in the report's sample, skips and warnings, or refuses what would sell a code twice.
 func (u *Upload) describe(ctx context.Context, tx pgx.Tx, r *Report) error {
-	steps := []func(context.Context, pgx.Tx, *Report) error{u.sample, u.describeSkips, u.refuseLookAlikes, u.warnOfEarlyEnds}
+	steps := []func(context.Context, pgx.Tx, *Report) error{u.sample, u.listSkips, u.warnOfSkips, u.refuseLookAlikes, u.warnOfEarlyEnds}
 	if u.Generated() {
 		steps = steps[:1]
 	}
@@ -103,24 +100,70 @@ func (u *Upload) describe(ctx context.Context, tx pgx.Tx, r *Report) error {
 	return nil
 }
 
-func (u *Upload) describeSkips(ctx context.Context, tx pgx.Tx, r *Report) (err error) {
+// skippedPair is the SQL for the two codes of a row of skipped, each as a [Stored] without details. $1 is the upload's coupon.
+const skippedPair = `$1::text, name, code, coalesce(other_coupon, $1), coalesce(other_name, ''), coalesce(other_code, '')`
+
+// scanSkipped reads skippedPair, and then further columns. It reports whether the other code is the same in another letter case.
+func scanSkipped(ring *crypt.Ring, row pgx.CollectableRow, further ...any) (text string, otherCase bool, err error) {
+	var one, other Stored
+	if err := row.Scan(append([]any{&one.Coupon, &one.Name, &one.Code, &other.Coupon, &other.Name, &other.Code}, further...)...); err != nil {
+		return "", false, err
+	}
+	text, otherText, err := openPair(ring, one, other)
+	return text, otherText != "" && otherText != text, err
+}
+
+func (u *Upload) listSkips(ctx context.Context, tx pgx.Tx, r *Report) (err error) {
 	rows, _ := tx.Query(ctx, `
-		SELECT line, code, CASE
+		SELECT `+skippedPair+`, line, CASE
 			WHEN other_code IS NULL THEN 'expired already'
 			WHEN other_coupon IS NULL THEN 'repeats line ' || other_line
 			WHEN other_unit < 0 THEN 'already the shared code of coupon ' || other_coupon
 			ELSE 'already in batch ' || (SELECT id FROM batches WHERE coupon_id = other_coupon AND first_unit <= other_unit ORDER BY first_unit DESC LIMIT 1)
 				|| CASE WHEN other_coupon <> $1 THEN ' of coupon ' || other_coupon ELSE '' END
-		END || CASE WHEN other_code <> code THEN ', in another letter case' ELSE '' END
-		|| CASE WHEN `+ofArchived+` THEN ', which is archived: delete that batch to free its unclaimed codes' ELSE '' END
+		END, coalesce(`+ofArchived+`, false)
 		FROM (SELECT * FROM skipped WHERE other_coupon IS NULL OR NOT $3 ORDER BY n LIMIT $2) first ORDER BY n`, u.coupon.ID, maxSkipsListed, u.Discreet)
-	r.Skipped, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Skip])
+	r.Skipped, err = crypt.Collect(rows, func(ring *crypt.Ring, row pgx.CollectableRow) (s Skip, err error) {
+		var otherCase, archived bool
+		s.Code, otherCase, err = scanSkipped(ring, row, &s.Line, &s.Why, &archived)
+		if otherCase {
+			s.Why += ", in another letter case"
+		}
+		if archived {
+			s.Why += ", which is archived: delete that batch to free its unclaimed codes"
+		}
+		return s, err
+	})
 	if err != nil {
 		return fmt.Errorf("list skipped codes: %w", err)
 	}
-	var byCase, elsewhere, archived int64
-	err = tx.QueryRow(ctx, `SELECT count(*) FILTER (WHERE other_code <> code), count(*) FILTER (WHERE other_coupon <> $1),
-		count(*) FILTER (WHERE `+ofArchived+`) FROM skipped`, u.coupon.ID).Scan(&byCase, &elsewhere, &archived)
+	return nil
+}
+
+// countOtherCases opens the skipped codes, since PostgreSQL cannot compare sealed ones.
+func (u *Upload) countOtherCases(ctx context.Context, tx pgx.Tx) (count int64, err error) {
+	rows, _ := tx.Query(ctx, `SELECT `+skippedPair+` FROM skipped WHERE other_code <> code`, u.coupon.ID)
+	defer rows.Close()
+	for rows.Next() {
+		_, otherCase, err := scanSkipped(crypt.Of(rows), rows)
+		if err != nil {
+			return 0, err
+		}
+		if otherCase {
+			count++
+		}
+	}
+	return count, rows.Err()
+}
+
+func (u *Upload) warnOfSkips(ctx context.Context, tx pgx.Tx, r *Report) error {
+	byCase, err := u.countOtherCases(ctx, tx)
+	if err != nil {
+		return fmt.Errorf("compare skipped codes: %w", err)
+	}
+	var elsewhere, archived int64
+	err = tx.QueryRow(ctx, `SELECT count(*) FILTER (WHERE other_coupon <> $1), count(*) FILTER (WHERE `+ofArchived+`) FROM skipped`,
+		u.coupon.ID).Scan(&elsewhere, &archived)
 	if err != nil {
 		return fmt.Errorf("count skipped codes: %w", err)
 	}

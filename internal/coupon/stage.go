@@ -2,15 +2,16 @@ package coupon
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 // maxUnsent bounds the bytes of the rows that wait to be staged, since their details may be long.
@@ -24,6 +25,7 @@ type Upload struct {
 
 	command
 	staging *store.Staging
+	keys    crypt.State // under which the codes are staged
 	coupon  Coupon
 
 	report   Report   // what the reading of the file has to say
@@ -62,8 +64,11 @@ func Stage(ctx context.Context, pool *pgxpool.Pool, c Coupon, body io.Reader, re
 	if err := u.checkKind(reading.Besides); err != nil {
 		return nil, err
 	}
-	u.staging, err = store.OpenStaging(ctx, pool, "n bigint", "line int", `code text COLLATE "C"`, `lookup text COLLATE "C"`,
-		`loose text COLLATE "C"`, "details jsonb", "expiry timestamptz[]")
+	if u.keys, err = crypt.Read(ctx, pool); err != nil {
+		return nil, err
+	}
+	u.staging, err = store.OpenStaging(ctx, pool, "n bigint", "line int", "earlier boolean", `lookup text COLLATE "C"`, `variant text COLLATE "C"`,
+		`loose text COLLATE "C"`, `number text COLLATE "C"`, `code text COLLATE "C"`, "details jsonb", "expiry timestamptz[]")
 	if err != nil {
 		return nil, err
 	}
@@ -134,6 +139,8 @@ func (u *Upload) generate(ctx context.Context, count int64) error {
 	return u.staging.Flush(ctx)
 }
 
+// add stages a code. While stored codes may be under earlier keys, it gets a further row with its hashes under each of those.
+// Such a row only serves to find the stored codes that it repeats or resembles.
 func (u *Upload) add(ctx context.Context, e codefile.Record, kept map[string]string, expiry []time.Time) error {
 	for _, cell := range e.Cells {
 		u.unsent += len(cell)
@@ -145,5 +152,17 @@ func (u *Upload) add(ctx context.Context, e codefile.Record, kept map[string]str
 		}
 	}
 	u.staged++
-	return u.staging.Add(ctx, u.staged-1, e.Line, e.Text, code.Fold(e.Text), code.Loose(e.Text), kept, expiry)
+	var details []byte
+	if kept != nil {
+		details, _ = json.Marshal(kept) //nolint:errchkjson // strings
+	}
+	for i, key := range u.keys.InUse {
+		h := hashCode(key, e.Text, u.coupon.CaseSensitive)
+		s := sealCode(u.keys.Current(), u.coupon.ID, h, e.Text, details)
+		if err := u.staging.Add(ctx, u.staged-1, e.Line, i > 0, h.lookup, h.variant, h.loose, h.number, s.Code, s.Details, expiry); err != nil {
+			return err
+		}
+		details, expiry = nil, nil
+	}
+	return nil
 }

@@ -53,6 +53,7 @@ type Instance struct {
 	Version       string    `json:"version"`
 	Host          string    `json:"host"`
 	Addr          string    `json:"addr,omitempty"`
+	CodeKeys      []string  `json:"code_keys,omitempty" doc:"The ids of the keys in its DOORBUSTER_CODE_KEY."`
 	StartedAt     time.Time `json:"started_at"`
 	SeenAt        time.Time `json:"seen_at"`        // its last heartbeat, by the clock of Redis
 	ClockSkewMS   int64     `json:"clock_skew_ms"`  // how far its clock is ahead of that of Redis

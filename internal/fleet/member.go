@@ -40,6 +40,7 @@ type Config struct {
 	Role      Role
 	Version   string        // of the build
 	Addr      string        // where it listens, if it does
+	CodeKeys  []string      // the ids of the keys with which it can open codes
 	Heartbeat time.Duration // zero means a second
 	Log       *slog.Logger
 }
@@ -69,6 +70,7 @@ func Join(ctx context.Context, config Config) (*Member, error) {
 		Version:   config.Version,
 		Host:      host,
 		Addr:      config.Addr,
+		CodeKeys:  config.CodeKeys,
 		StartedAt: time.Now().UTC(),
 	}}
 	m.slot.Store(&Slot{Number: 0, Stride: 1})

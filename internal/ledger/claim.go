@@ -14,8 +14,10 @@ import (
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
 	"doorbuster/internal/auth"
+	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 // Why the drain rejects a claim.
@@ -78,7 +80,7 @@ type Claim struct {
 const selectClaims = `
 	SELECT c.id, c.coupon_id, c.user_id,
 		CASE WHEN c.shown AND c.holds THEN coalesce(k.code, '') WHEN c.status IN ('confirmed', 'redeemed') THEN coalesce(o.code, '') ELSE '' END,
-		CASE WHEN c.shown AND c.holds THEN k.details END, ` + validUntil + `,
+		CASE WHEN c.shown AND c.holds THEN coalesce(k.name, '') ELSE '' END, CASE WHEN c.shown AND c.holds THEN k.details END, ` + validUntil + `,
 		c.status, c.claimed_at, coalesce(c.reason, ''), coalesce(c.points, 0),
 		c.expires_at, c.confirmed_at, c.redeemed_at, c.ended_at, coalesce(c.order_ref, ''), coalesce(c.redeemed_for, ''),
 		c.unit, c.slot, c.holds, c.shown, c.by_checkout, c.doubtful AND c.confirmed_at IS NULL,
@@ -89,7 +91,7 @@ const selectClaims = `
 
 const (
 	claimsWithCodes = `claims c
-		LEFT JOIN LATERAL (SELECT code, details, valid_until FROM codes WHERE coupon_id = c.coupon_id AND unit = c.unit OFFSET 0) k ON true
+		LEFT JOIN LATERAL (SELECT lookup || variant AS name, code, details, valid_until FROM codes WHERE coupon_id = c.coupon_id AND unit = c.unit OFFSET 0) k ON true
 		LEFT JOIN LATERAL (SELECT code, valid_until FROM coupons WHERE id = c.coupon_id OFFSET 0) o ON true `
 	// An extension outlasts the claim's and the coupon's time, but not the code's own last day.
 	validUntil = `least(k.valid_until, CASE WHEN least(c.valid_until, o.valid_until) IS NOT NULL
@@ -98,15 +100,25 @@ const (
 	stillUsable = `c.status = 'confirmed' AND (coalesce(` + validUntil + ` > now(), true) OR c.reserved_until > now())`
 )
 
-func scanClaim(row pgx.CollectableRow) (c Claim, err error) {
+func scanClaim(ring *crypt.Ring, row pgx.CollectableRow) (c Claim, err error) {
+	var stored coupon.Stored
 	var lapsed bool
-	err = row.Scan(&c.ID, &c.Coupon, &c.User, &c.Code, &c.Details, orZero(&c.ValidUntil), &c.Status, &c.ClaimedAt, &c.Reason, &c.Points,
+	err = row.Scan(&c.ID, &c.Coupon, &c.User, &stored.Code, &stored.Name, &stored.Details,
+		orZero(&c.ValidUntil), &c.Status, &c.ClaimedAt, &c.Reason, &c.Points,
 		orZero(&c.ExpiresAt), orZero(&c.ConfirmedAt), orZero(&c.RedeemedAt), orZero(&c.EndedAt), &c.OrderRef, &c.RedeemedFor,
 		&c.Unit, &c.Slot, &c.HasUnit, &c.Shown, &c.ByCheckout, &c.Doubtful, &c.Key, &c.Address, orZero(&c.ExtendedFrom),
 		&c.ReservedFor, orZero(&c.ReservedUntil), &lapsed, &c.CheckoutBy, (*takingsColumn)(&c.Payment), (*takingsColumn)(&c.Redemption),
 		&c.OrderID, &c.Quantity)
+	if err != nil {
+		return c, err
+	}
 	if lapsed {
 		c.noteLapse()
+	}
+	if stored.Coupon = c.Coupon; stored.Name == "" { // only a row of codes has a name
+		c.Code, err = ring.OpenOrSkip(coupon.SharedColumn, c.Coupon, stored.Code)
+	} else {
+		c.Code, c.Details, err = stored.Open(ring)
 	}
 	return c, err
 }
@@ -116,7 +128,7 @@ func orZero(t *time.Time) *zeronull.Timestamptz { return (*zeronull.Timestamptz)
 
 func queryClaims(ctx context.Context, db store.Querier, clauses string, args ...any) ([]Claim, error) {
 	rows, _ := db.Query(ctx, selectClaims+clauses, args...)
-	claims, err := pgx.CollectRows(rows, scanClaim)
+	claims, err := crypt.Collect(rows, scanClaim)
 	if err != nil {
 		return nil, fmt.Errorf("read claims: %w", err)
 	}

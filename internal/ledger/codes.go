@@ -9,9 +9,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/coupon"
-	"doorbuster/internal/coupon/code"
 	"doorbuster/internal/stock"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 // CodeMatch says whose a code is.
@@ -47,17 +47,16 @@ func LookUpCodes(ctx context.Context, db store.Querier, typed []string) ([]CodeM
 }
 
 func lookUpExactly(ctx context.Context, db store.Querier, codes []string) ([]CodeMatch, error) {
-	lookups := make([]string, len(codes))
-	for i, text := range codes {
-		lookups[i] = code.Fold(text)
-	}
+	var i int
+	var match CodeMatch
+	matches := make([]CodeMatch, len(codes))
 	rows, _ := db.Query(ctx, `
-		SELECT coalesce(k.coupon_id, ''), coalesce((SELECT id FROM claims WHERE coupon_id = k.coupon_id AND unit = k.unit AND holds AND shown), 0),
-			coalesce(k.unit < 0, false)
-		FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS typed (code, lookup, n)
-		LEFT JOIN LATERAL (SELECT coupon_id, unit FROM codes WHERE lookup = typed.lookup AND variant IN ('', typed.code) LIMIT 1) k ON true
-		ORDER BY n`, codes, lookups)
-	matches, err := pgx.CollectRows(rows, pgx.RowToStructByPos[CodeMatch])
+		SELECT typed.n, k.coupon_id, coalesce((SELECT id FROM claims WHERE coupon_id = k.coupon_id AND unit = k.unit AND holds AND shown), 0), k.unit < 0
+		FROM `+coupon.ExactMatches, coupon.Exactly(codes...))
+	_, err := pgx.ForEachRow(rows, []any{&i, &match.Coupon, &match.Claim, &match.Shared}, func() error {
+		matches[i] = match
+		return nil
+	})
 	if err != nil {
 		return nil, fmt.Errorf("look codes up: %w", err)
 	}
@@ -76,16 +75,23 @@ type CodeUse struct {
 }
 
 // CodeUses returns the codes of a span of a coupon's units, in order.
-func CodeUses(ctx context.Context, db store.Querier, coupon string, span stock.Span) ([]CodeUse, error) {
+func CodeUses(ctx context.Context, db store.Querier, id string, span stock.Span) ([]CodeUse, error) {
 	// The LATERAL join forces one index look-up for each code, even while a new sale's statistics are misleading.
 	rows, _ := db.Query(ctx, `
-		SELECT k.code, coalesce(c.status, ''), coalesce(c.id, 0), coalesce(c.user_id, ''), k.unit, k.details, k.valid_until
+		SELECT k.lookup || k.variant, k.code, coalesce(c.status, ''), coalesce(c.id, 0), coalesce(c.user_id, ''), k.unit, k.details, k.valid_until
 		FROM codes k LEFT JOIN LATERAL (
 			SELECT status, id, user_id FROM claims WHERE coupon_id = $1 AND unit = k.unit AND holds LIMIT 1) c ON true
-		WHERE k.coupon_id = $1 AND k.unit BETWEEN $2 AND $3 ORDER BY k.unit`, coupon, span.First, span.Last())
-	uses, err := pgx.CollectRows(rows, pgx.RowToStructByPos[CodeUse])
+		WHERE k.coupon_id = $1 AND k.unit BETWEEN $2 AND $3 ORDER BY k.unit`, id, span.First, span.Last())
+	uses, err := crypt.Collect(rows, func(ring *crypt.Ring, row pgx.CollectableRow) (u CodeUse, err error) {
+		stored := coupon.Stored{Coupon: id}
+		if err := row.Scan(&stored.Name, &stored.Code, &u.Status, &u.Claim, &u.User, &u.Unit, &stored.Details, &u.ValidUntil); err != nil {
+			return u, err
+		}
+		u.Code, u.Details, err = stored.Open(ring)
+		return u, err
+	})
 	if err != nil {
-		return nil, fmt.Errorf("read the codes of %s: %w", coupon, err)
+		return nil, fmt.Errorf("read the codes of %s: %w", id, err)
 	}
 	return uses, nil
 }

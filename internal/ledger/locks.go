@@ -8,9 +8,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/coupon"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 	"doorbuster/internal/store/once"
 )
 
@@ -86,7 +88,7 @@ func newLockedClaims(size int) *lockedClaims {
 
 func (l *lockedClaims) readClaims(rows pgx.Rows) error {
 	for rows.Next() {
-		c, err := scanClaim(rows)
+		c, err := scanClaim(crypt.Of(rows), rows)
 		if err != nil {
 			return err
 		}
@@ -120,9 +122,16 @@ func lockClaims(ctx context.Context, tx pgx.Tx, requests []Request) (*lockedClai
 // queueCodes reads the codes of the holds whose column has one of the values.
 func (l *lockedClaims) queueCodes(batch *pgx.Batch, column string, values []int64) {
 	var id int64
-	var hidden hiddenCode
-	query := batch.Queue(`SELECT c.id, coalesce(k.code, ''), k.details FROM `+claimsWithCodes+`WHERE `+column+` = ANY($1) AND c.status || '' = 'held'`, values)
-	queueRows(query, []any{&id, &hidden.code, &hidden.details}, func() { l.codes[id], hidden = hidden, hiddenCode{} })
+	var stored coupon.Stored
+	batch.Queue(`SELECT c.id, c.coupon_id, coalesce(k.name, ''), coalesce(k.code, ''), k.details FROM `+claimsWithCodes+`
+		WHERE `+column+` = ANY($1) AND c.status || '' = 'held'`, values).Query(func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, []any{&id, &stored.Coupon, &stored.Name, &stored.Code, &stored.Details}, func() error {
+			code, details, err := stored.Open(crypt.Of(rows))
+			l.codes[id] = hiddenCode{code, details}
+			return err
+		})
+		return err
+	})
 }
 
 // findBusy tells the claims that were passed over because they are locked from those that do not exist.

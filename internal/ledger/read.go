@@ -12,6 +12,7 @@ import (
 
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 // Find returns a claim for each id, in their order. One that the ledger lacks is zero.
@@ -20,7 +21,9 @@ func Find(ctx context.Context, db store.Querier, ids []int64) ([]Claim, error) {
 	var batch pgx.Batch
 	batch.Queue(`SELECT ` + planOnce)
 	batch.Queue(selectClaims+`WHERE c.id = ANY($1)`, ids).Query(func(rows pgx.Rows) error {
-		list, err := pgx.AppendRows(make([]Claim, 0, len(ids)), rows, scanClaim)
+		list, err := pgx.AppendRows(make([]Claim, 0, len(ids)), rows, func(row pgx.CollectableRow) (Claim, error) {
+			return scanClaim(crypt.Of(rows), row)
+		})
 		for i := range list {
 			found[list[i].ID] = &list[i]
 		}

@@ -11,6 +11,7 @@ import (
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 // The claims that one request made are an order. They are held, paid, cancelled and expired together, in one transaction that has
@@ -22,7 +23,7 @@ func InOrders(ctx context.Context, db store.Querier, ids []int64) ([][]Claim, er
 	var batch pgx.Batch
 	batch.Queue(`SELECT ` + planOnce)
 	batch.Queue(selectClaims+`WHERE c.order_id = ANY($1)`, ids).Query(func(rows pgx.Rows) error {
-		claims, err := pgx.CollectRows(rows, scanClaim)
+		claims, err := crypt.Collect(rows, scanClaim)
 		slices.SortFunc(claims, firstToLast)
 		for _, c := range claims {
 			byOrder[c.OrderID] = append(byOrder[c.OrderID], c)

@@ -16,6 +16,7 @@ import (
 	"doorbuster/internal/stock"
 	"doorbuster/internal/stock/oplog"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 // Why a claim that stood is over.
@@ -74,7 +75,7 @@ func transact(ctx context.Context, db store.Beginner, decide func(pgx.Tx, *trans
 func (t *transition) lock(ctx context.Context, tx pgx.Tx, clauses string, args ...any) (claims []Claim, err error) {
 	var batch pgx.Batch
 	batch.Queue(selectClaims+clauses, args...).Query(func(rows pgx.Rows) (err error) {
-		claims, err = pgx.CollectRows(rows, scanClaim)
+		claims, err = crypt.Collect(rows, scanClaim)
 		return err
 	})
 	queueClock(&batch, &t.clock)

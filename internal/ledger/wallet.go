@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 // UserPage asks for up to Limit of a user's claims from before a position, newest first.
@@ -33,7 +34,7 @@ func OfUsers(ctx context.Context, db store.Querier, pages []UserPage) ([][]Claim
 	lists := make([][]Claim, n)
 	row := &numberedRow{CollectableRow: rows}
 	for rows.Next() {
-		c, err := scanClaim(row)
+		c, err := scanClaim(crypt.Of(rows), row)
 		if err != nil {
 			return nil, fmt.Errorf("read wallets: %w", err)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 // ticketLife is short because URLs end up in logs, and long enough for a
@@ -27,9 +28,12 @@ type Ticket struct {
 // Tickets issues and checks tickets. They are signed, not stored, so any instance takes any.
 type Tickets struct{ key []byte }
 
+// TicketKeyColumn holds the key that signs tickets.
+var TicketKeyColumn = &crypt.Column{Table: "ticket_key", Name: "key", Type: crypt.Bytes}
+
 // LoadTickets reads the key that all instances share.
 func LoadTickets(ctx context.Context, db store.Querier) (t Tickets, err error) {
-	if err := db.QueryRow(ctx, `SELECT key FROM ticket_key`).Scan(&t.key); err != nil {
+	if t.key, err = crypt.LoadKey(ctx, db, TicketKeyColumn); err != nil {
 		return t, fmt.Errorf("read the key for tickets: %w", err)
 	}
 	return t, nil

@@ -2,6 +2,7 @@ package privacy
 
 import (
 	"context"
+	"strings"
 
 	"doorbuster/internal/admin/support"
 	"doorbuster/internal/auth"
@@ -49,7 +50,8 @@ func (o *Officer) Find(ctx context.Context, who auth.Actor, text string) (found 
 	if err != nil {
 		return found, err
 	}
-	if found, err = o.Desk.Find(ctx, who, user); err != nil || found.User != nil || !isUserID(user) {
+	// Only an address can name a guest. Any other text may be a code, which must not be sent to PostgreSQL.
+	if found, err = o.Desk.Find(ctx, who, user); err != nil || found.User != nil || !isUserID(user) || !strings.Contains(user, "@") {
 		return found, err
 	}
 	record, err := guest.RecordOf(ctx, o.DB, user)

@@ -30,7 +30,7 @@ type pooler struct {
 
 // OpenPooledPostgres is OpenPostgres for a pooler in transaction mode. Its connections keep
 // nothing from one transaction to the next, and whatever needs a session goes to directURL.
-func OpenPooledPostgres(ctx context.Context, url, directURL string) (*pgxpool.Pool, error) {
+func OpenPooledPostgres(ctx context.Context, url, directURL string, equipment ...Equipment) (*pgxpool.Pool, error) {
 	config, err := parsePostgres(url)
 	if err != nil {
 		return nil, err
@@ -45,6 +45,8 @@ func OpenPooledPostgres(ctx context.Context, url, directURL string) (*pgxpool.Po
 		conn.CustomData()[poolerKey] = via
 		return nil
 	}
+	equip(config.ConnConfig, equipment)
+	equip(direct.ConnConfig, equipment)
 	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // no statement has a name, and none a cached plan
 	config.ShouldPing, config.PrepareConn = nil, nil
 	return openPool(ctx, config)

@@ -49,12 +49,26 @@ type Beginner interface {
 	Begin(ctx context.Context) (pgx.Tx, error)
 }
 
+// Equipment is something that each connection carries with it.
+type Equipment interface{ Equip(conn *pgconn.PgConn) }
+
+func equip(config *pgx.ConnConfig, equipment []Equipment) {
+	setUp := config.AfterConnect
+	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		for _, e := range equipment {
+			e.Equip(conn)
+		}
+		return setUp(ctx, conn)
+	}
+}
+
 // OpenPostgres returns a pool that connects on first use.
-func OpenPostgres(ctx context.Context, url string) (*pgxpool.Pool, error) {
+func OpenPostgres(ctx context.Context, url string, equipment ...Equipment) (*pgxpool.Pool, error) {
 	config, err := parsePostgres(url)
 	if err != nil {
 		return nil, err
 	}
+	equip(config.ConnConfig, equipment)
 	return openPool(ctx, config)
 }
 
@@ -206,4 +220,5 @@ const (
 	advisoryProbe   = 8
 	AdvisoryResume  = 9
 	AdvisoryGroup   = 10
+	AdvisoryKeys    = 11
 )

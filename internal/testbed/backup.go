@@ -70,6 +70,15 @@ func DumpOf(t testing.TB, url string) Dump {
 	return Dump(path)
 }
 
+// SQL returns the dump as plain text.
+func (d Dump) SQL(t testing.TB) string {
+	t.Helper()
+	runPostgresTool(t, "pg_restore", "--file", string(d)+".sql", string(d))
+	text, err := os.ReadFile(string(d) + ".sql")
+	must(t, err)
+	return string(text)
+}
+
 // Restore returns a new database with the contents of the dump.
 func (d Dump) Restore(t testing.TB) *Database {
 	t.Helper()

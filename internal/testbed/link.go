@@ -42,6 +42,7 @@ func (l *link) forwardRequests() {
 			return
 		}
 		recent := buffer[:seen+n]
+		l.proxy.hear(l, recent[seen:])
 		if l.awaiting.Load() == nil {
 			if f := l.proxy.fire(recent, seen); f != nil && !l.suffer(f) {
 				return

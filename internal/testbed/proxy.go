@@ -3,6 +3,7 @@ package testbed
 import (
 	"bytes"
 	"context"
+	"maps"
 	"net"
 	"slices"
 	"sync"
@@ -25,6 +26,7 @@ type FaultProxy struct {
 	armed  []*fault
 	fired  int
 	cut    bool
+	heard  map[*link][]byte // nil until Record is called
 }
 
 // fault waits for one request.
@@ -54,6 +56,28 @@ func Proxy(t testing.TB, addr string) *FaultProxy {
 		p.running.Wait()
 	})
 	return p
+}
+
+// Record makes the proxy keep all that clients send from now on.
+func (p *FaultProxy) Record() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.heard = make(map[*link][]byte)
+}
+
+// Requests returns what has been recorded, one connection after the other.
+func (p *FaultProxy) Requests() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return string(bytes.Join(slices.Collect(maps.Values(p.heard)), nil))
+}
+
+func (p *FaultProxy) hear(l *link, sent []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.heard != nil {
+		p.heard[l] = append(p.heard[l], sent...)
+	}
 }
 
 // LoseReply forwards the next request that contains match, then drops its

@@ -8,6 +8,7 @@ image:
 # A Secret that exists before the chart is installed. It is mounted at /secrets, and each
 # of these keys becomes DOORBUSTER_<key>_FILE. It may also hold certificates. For mail, add SMTP_URL;
 # for the company's login, add OIDC_CLIENT_SECRET.
+# To store codes encrypted, add CODE_KEY (docs/operating/encryption.md). A lost key is lost codes.
 secret:
   name: doorbuster
   keys: [DATABASE_URL, REDIS_URL, ADMIN_KEY, SERVICE_KEY]

@@ -1,6 +1,14 @@
 package audit
 
-import "context"
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/ledger/entry"
+	"doorbuster/internal/store/crypt"
+)
 
 // An entry wins after its claim is committed, and the line moves with that commit,
 // so one statement sees them agree at any moment of a sale.
@@ -8,8 +16,8 @@ const selectWrongEntries = `
 	WITH places AS (
 		SELECT e.user_id, e.status, e.claim_id, l.passed, coalesce(l.drawn + nullif(greatest(e.number - l.early, 0), 0), d.position) AS position
 		FROM entries e JOIN lines l USING (coupon_id) LEFT JOIN (
-			SELECT user_id, row_number() OVER (ORDER BY sha256(convert_to(concat(secret, ':', public_value, ':', id), 'UTF8'))) AS position
-			FROM entries JOIN draws USING (coupon_id) WHERE coupon_id = $1 AND in_draw) d USING (user_id)
+			SELECT user_id, row_number() OVER (ORDER BY sha256(convert_to(concat($3::text, ':', public_value, ':', id), 'UTF8'))) AS position
+			FROM entries JOIN draws USING (coupon_id) WHERE coupon_id = $1 AND in_draw AND $3 <> '') d USING (user_id)
 		WHERE coupon_id = $1 AND l.drawn IS NOT NULL
 	)
 	SELECT user_id, coalesce(claim_id, 0), 'the entry has won, and its user has no such claim' FROM places p
@@ -26,5 +34,16 @@ const selectWrongEntries = `
 
 // checkEntries works the order of the draw out afresh.
 func (in *inspection) checkEntries(ctx context.Context) error {
-	return in.findBy(ctx, WrongEntry, selectWrongEntries)
+	// The secret of a draw that is still to come must not be sent to PostgreSQL.
+	rows, _ := in.db.Query(ctx, `SELECT coalesce((SELECT secret FROM draws JOIN lines USING (coupon_id) WHERE coupon_id = $1 AND drawn IS NOT NULL), '')`, in.id)
+	secret, err := pgx.CollectOneRow(rows, func(row pgx.CollectableRow) (stored string, err error) {
+		if err := row.Scan(&stored); err != nil {
+			return "", err
+		}
+		return crypt.Of(rows).Open(entry.SecretColumn, in.id, stored)
+	})
+	if err != nil {
+		return fmt.Errorf("read the secret of the draw: %w", err)
+	}
+	return in.findBy(ctx, WrongEntry, selectWrongEntries, secret)
 }

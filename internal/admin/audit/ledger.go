@@ -2,9 +2,13 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/store/crypt"
 )
 
 // windowUnits is how many units are compared at a time. It bounds the audit's
@@ -21,9 +25,10 @@ type ledgerWindow struct {
 // record is one unit in the ledger.
 type record struct {
 	history
-	user   string
-	rivals int  // further claims that hold it
-	coded  bool // it has a code
+	user    string
+	rivals  int  // further claims that hold it
+	coded   bool // it has a code
+	damaged bool // its code or its details do not open
 }
 
 // history changes with everything that can happen to a unit in the ledger, and
@@ -54,7 +59,8 @@ func (in *inspection) readLedger(ctx context.Context, first int64) (*ledgerWindo
 		SELECT unit, id, user_id, 0 FROM claims WHERE coupon_id = $1 AND holds AND unit >= $2 AND unit < $3 UNION ALL
 		SELECT unit, 0, '', count(*) FROM claims WHERE coupon_id = $1 AND NOT holds AND unit >= $2 AND unit < $3 GROUP BY unit`,
 		in.id, first, end).Query(b.scanClaims)
-	queries.Queue(`SELECT unit FROM codes WHERE coupon_id = $1 AND unit >= $2 AND unit < $3`, in.id, first, end).Query(b.scanCodes)
+	queries.Queue(`SELECT unit, coupon_id, lookup || variant, code, details FROM codes WHERE coupon_id = $1 AND unit >= $2 AND unit < $3`,
+		in.id, first, end).Query(b.scanCodes)
 	queries.Queue(`SELECT generate_series(greatest(first_unit, $2), least(first_unit + size, $3) - 1)
 		FROM set_aside WHERE coupon_id = $1 AND first_unit < $3 AND first_unit + size > $2`, in.id, first, end).Query(b.scanAside)
 	if err := in.db.SendBatch(ctx, &queries).Close(); err != nil {
@@ -95,9 +101,14 @@ func (b *ledgerWindow) scanClaims(rows pgx.Rows) error {
 
 func (b *ledgerWindow) scanCodes(rows pgx.Rows) error {
 	var unit int64
-	_, err := pgx.ForEachRow(rows, []any{&unit}, func() error {
-		b.units[unit-b.first].coded = true
-		return nil
+	var stored coupon.Stored
+	_, err := pgx.ForEachRow(rows, []any{&unit, &stored.Coupon, &stored.Name, &stored.Code, &stored.Details}, func() error {
+		r := &b.units[unit-b.first]
+		_, _, err := stored.OpenStrictly(crypt.Of(rows))
+		if r.coded, r.damaged = true, errors.Is(err, crypt.ErrDamaged); r.damaged {
+			return nil
+		}
+		return err
 	})
 	return err
 }

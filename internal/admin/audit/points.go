@@ -35,9 +35,9 @@ func (in *inspection) checkPoints(ctx context.Context) error {
 }
 
 // findBy reports each row of a statement: a user, a claim and what is wrong.
-func (in *inspection) findBy(ctx context.Context, kind Kind, sql string) error {
+func (in *inspection) findBy(ctx context.Context, kind Kind, sql string, further ...any) error {
 	f := Finding{Kind: kind}
-	rows, _ := in.db.Query(ctx, sql, in.id, MaxFindings+1)
+	rows, _ := in.db.Query(ctx, sql, append([]any{in.id, MaxFindings + 1}, further...)...)
 	_, err := pgx.ForEachRow(rows, []any{&f.User, &f.Claim, &f.Detail}, func() error {
 		in.report.add(f)
 		return nil

@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"doorbuster/internal/stock"
-
 	"github.com/redis/go-redis/v9"
+
+	"doorbuster/internal/stock"
 )
 
 const (
@@ -123,6 +123,8 @@ func (in *inspection) judge(b *ledgerWindow, s *redisWindow, i int) (findings []
 		note(Doubled, "it is in stock %d times, once in shard %d", seen.copies, seen.shard)
 	case in.layout.hasCodes && (seen.copies > 0 || r.claim != 0) && !r.coded:
 		note(WrongCode, "it is on sale or claimed, and no code is stored for it")
+	case r.damaged:
+		note(WrongCode, "its sealed code or details do not open; they were changed, or copied from another row")
 	}
 	if r.claim != 0 && !seen.held {
 		note(ClaimWithoutHolder, "Redis does not know that the user has this claim")

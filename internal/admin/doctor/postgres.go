@@ -27,7 +27,7 @@ func (in Installation) examinePostgres(ctx context.Context) (checks []Check, ans
 	if checks[1].Status == Fail {
 		return checks, true
 	}
-	checks = append(checks, in.checkStandbys(ctx).named("standbys"), in.checkGrants(ctx).named("grants"))
+	checks = append(checks, in.checkStandbys(ctx).named("standbys"), in.checkGrants(ctx).named("grants"), in.checkEncryption(ctx).named("encryption"))
 	work, err := readUnfinished(ctx, in.DB)
 	if err != nil {
 		return append(checks, verdict(Fail, "%v", err).named("ops").advise("connect as the user that Doorbuster runs as")), true

@@ -9,6 +9,7 @@ import (
 
 	"doorbuster/internal/admin/export"
 	"doorbuster/internal/ledger/entry"
+	"doorbuster/internal/store/crypt"
 	"doorbuster/internal/store/erasure"
 )
 
@@ -26,15 +27,21 @@ type AddressTally struct {
 
 // addressKey turns the ledger's hash of an address into one that may be shown. The ledger's has no key, so whoever saw it could try
 // every address.
-type addressKey erasure.Key
+type addressKey []byte
+
+// AddressKeyColumn holds the key of the hashes of addresses.
+var AddressKeyColumn = &crypt.Column{Table: "address_key", Name: "key", Type: crypt.Bytes}
 
 func (r *Reporter) addressKey(ctx context.Context) (addressKey, error) {
-	key, err := erasure.NewRegister(r.db).Key(ctx)
-	return addressKey(key), err
+	key, err := crypt.LoadKey(ctx, r.db, AddressKeyColumn)
+	if err != nil {
+		return nil, fmt.Errorf("read the key for addresses: %w", err)
+	}
+	return key, nil
 }
 
 func (k addressKey) hash(address int64) string {
-	mac := hmac.New(sha256.New, []byte(k))
+	mac := hmac.New(sha256.New, k)
 	fmt.Fprint(mac, "address ", address)
 	return hex.EncodeToString(mac.Sum(nil)[:hashBytes])
 }

@@ -73,8 +73,14 @@ func (d *Desk) Cases(ctx context.Context, who auth.Actor, claims []ledger.Claim)
 // Find takes a text for a user, a code, a claim's id and an order. If it is none of them, it tries it trimmed.
 func (d *Desk) Find(ctx context.Context, who auth.Actor, text string) (found Found, err error) {
 	s := search{Desk: d, who: who}
+	readings := []func(context.Context) error{s.asUser, s.asCode, s.asClaim, s.asOrder}
+	if sealed, err := d.isSealedCode(ctx, text); err != nil {
+		return found, err
+	} else if sealed {
+		readings = []func(context.Context) error{s.asCode}
+	}
 	for _, s.text = range slices.Compact([]string{text, strings.TrimSpace(text)}) {
-		if err := s.run(ctx, s.asUser, s.asCode, s.asClaim, s.asOrder); err != nil {
+		if err := s.run(ctx, readings...); err != nil {
 			return found, err
 		}
 	}

@@ -44,7 +44,8 @@ func (u *upgrade) keyCodesOf(ctx context.Context, id string) error {
 			keys[i] = code.Loose(lookup)
 		}
 		last := slices.Max(units)
-		_, err = u.db.Exec(ctx, `UPDATE codes c SET loose = k.key FROM unnest($4::bigint[], $5::text[]) AS k (unit, key)
+		_, err = u.db.Exec(ctx, `UPDATE codes c SET loose = k.key, unpadded = substring(k.key FROM '^0+([1-9][0-9]*|0)$')
+			FROM unnest($4::bigint[], $5::text[]) AS k (unit, key)
 			WHERE coupon_id = $1 AND c.unit BETWEEN $2 AND $3 AND c.unit = k.unit AND k.key <> coalesce(loose, lookup)`, id, from, last, units, keys)
 		if err != nil {
 			return err

@@ -9,14 +9,18 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 // Key is this package's only secret. All instances share it, and nothing else reads its table.
 type Key struct{ secret []byte }
 
+// KeyColumn holds the key.
+var KeyColumn = &crypt.Column{Table: "guest_key", Name: "key", Type: crypt.Bytes}
+
 // LoadKey reads the key.
 func LoadKey(ctx context.Context, db store.Querier) (k Key, err error) {
-	if err := db.QueryRow(ctx, `SELECT key FROM guest_key`).Scan(&k.secret); err != nil {
+	if k.secret, err = crypt.LoadKey(ctx, db, KeyColumn); err != nil {
 		return k, fmt.Errorf("read the key for guests: %w", err)
 	}
 	return k, nil

@@ -2,6 +2,7 @@ package entry
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"doorbuster/internal/kit/crashpoint"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 const (
@@ -36,6 +38,8 @@ type Draw struct {
 	Secret      *string    `json:"secret" doc:"Null until the draw."`
 
 	Closed bool `json:"-"` // it is too late to be in it
+
+	secret string // also before the draw
 }
 
 // ListSize returns the length of the list of entries in bytes.
@@ -49,16 +53,31 @@ func NoDraw(id string) error {
 // Draws returns the draw of each coupon, in their order. One that does not exist is zero.
 func Draws(ctx context.Context, db store.Querier, coupons []string) ([]Draw, error) {
 	rows, _ := db.Query(ctx, `
-		SELECT coalesce(encode(sha256(convert_to(secret, 'UTF8')), 'hex'), ''), coalesce(entries, entrants, 0), digest,
-			frozen_at, coalesce(public_value_source, ''), coalesce(public_value, ''),
-			CASE WHEN drawn IS NOT NULL THEN secret END, coalesce(least(starts_at, entries_close_at, archived_at) <= now(), false)
+		SELECT coupon_id, coalesce(secret, ''), drawn IS NOT NULL, coalesce(entries, entrants, 0), digest, frozen_at,
+			coalesce(public_value_source, ''), coalesce(public_value, ''), coalesce(least(starts_at, entries_close_at, archived_at) <= now(), false)
 		FROM unnest($1::text[]) WITH ORDINALITY AS asked (coupon_id, n)
 			LEFT JOIN draws USING (coupon_id) LEFT JOIN lines USING (coupon_id) LEFT JOIN coupons ON id = coupon_id ORDER BY n`, coupons)
-	draws, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Draw])
+	draws, err := crypt.Collect(rows, scanDraw)
 	if err != nil {
 		return nil, fmt.Errorf("read draws: %w", err)
 	}
 	return draws, nil
+}
+
+func scanDraw(ring *crypt.Ring, row pgx.CollectableRow) (d Draw, err error) {
+	var id, stored string
+	var drawn bool
+	if err := row.Scan(&id, &stored, &drawn, &d.Entries, &d.Digest, &d.FrozenAt, &d.Source, &d.PublicValue, &d.Closed); err != nil {
+		return d, err
+	}
+	if d.secret, err = ring.OpenOrSkip(SecretColumn, id, stored); d.secret == "" {
+		return d, err
+	}
+	d.Commitment = fmt.Sprintf("%x", sha256.Sum256([]byte(d.secret)))
+	if drawn {
+		d.Secret = new(d.secret)
+	}
+	return d, nil
 }
 
 // WriteList writes the ids of a draw's entries, sorted, each followed by a line feed.
@@ -166,14 +185,17 @@ func Shuffle(ctx context.Context, db store.Beginner, id string) (drawn bool, err
 		if d := draws[0]; d.Source != "" && d.PublicValue == "" && !l.ended() {
 			return nil
 		}
+		if draws[0].secret == "" {
+			return fmt.Errorf("the secret of %s does not open: %w", id, crypt.ErrDamaged)
+		}
 		drawn = true
 		_, err = tx.Exec(ctx, `
 			INSERT INTO draw_places
 			SELECT $1, min(position), (array_agg(key) FILTER (WHERE position % $2 = 1))[1], array_agg(user_id ORDER BY position) FROM (
 				SELECT user_id, key, row_number() OVER (ORDER BY key) AS position FROM (
-					SELECT user_id, draw_key(secret, public_value, id) AS key FROM entries JOIN draws USING (coupon_id) WHERE coupon_id = $1 AND in_draw
+					SELECT user_id, draw_key($3, public_value, id) AS key FROM entries JOIN draws USING (coupon_id) WHERE coupon_id = $1 AND in_draw
 				) keyed
-			) ranked GROUP BY (position - 1) / $2`, id, placesPerRow)
+			) ranked GROUP BY (position - 1) / $2`, id, placesPerRow, draws[0].secret)
 		if err != nil {
 			return fmt.Errorf("draw the entries of %s: %w", id, err)
 		}

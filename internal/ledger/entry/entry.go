@@ -14,6 +14,7 @@ import (
 
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 // Status is where an entry stands.
@@ -43,6 +44,8 @@ type Entry struct {
 	Number  int64 `json:"-"`
 	ClaimID int64 `json:"-"` // set from the moment when the worker tries to claim for the entry
 	Address int64 `json:"-"` // a hash; zero unless it counts toward a cap
+
+	drawKey string // empty unless a draw has given it a position
 }
 
 // ofUser is the condition for the entry e of the user u and the coupon c. Appending an empty string hides the index by coupon from the
@@ -51,20 +54,22 @@ const ofUser = `e.user_id = u AND e.coupon_id || '' = c`
 
 const selectEntries = `
 	SELECT e.id, e.coupon_id, e.user_id, CASE WHEN e.status = 'waiting' AND l.drawn IS NULL THEN 'entered' ELSE e.status END,
-		CASE WHEN e.status = 'withdrawn' OR l.drawn IS NULL THEN 0
-			WHEN e.number > l.early THEN l.drawn + e.number - l.early
-			ELSE (SELECT first_position + array_position(users, e.user_id) - 1 FROM draw_places
-				WHERE coupon_id = e.coupon_id AND first_key <= (SELECT draw_key(secret, public_value, e.id) FROM draws WHERE coupon_id = e.coupon_id)
-				ORDER BY first_key DESC LIMIT 1) END,
-		coalesce(e.reason, ''), e.entered_at, e.number, coalesce(e.claim_id, 0), coalesce(e.address, 0)
-	FROM (%s) e JOIN lines l USING (coupon_id) ORDER BY %s`
+		CASE WHEN e.status <> 'withdrawn' AND l.drawn IS NOT NULL AND e.number > l.early THEN l.drawn + e.number - l.early ELSE 0 END,
+		coalesce(e.reason, ''), e.entered_at, e.number, coalesce(e.claim_id, 0), coalesce(e.address, 0), coalesce(d.secret, ''), coalesce(d.public_value, '')
+	FROM (%s) e JOIN lines l USING (coupon_id) LEFT JOIN LATERAL (
+		SELECT secret, public_value FROM draws
+		WHERE coupon_id = e.coupon_id AND e.status <> 'withdrawn' AND l.drawn IS NOT NULL AND e.number <= l.early OFFSET 0) d ON true
+	ORDER BY %s`
 
 // query reads the entries that a statement picks, with the claims that they have won.
 func query(ctx context.Context, db store.Querier, picked, order string, args ...any) ([]Entry, error) {
 	rows, _ := db.Query(ctx, fmt.Sprintf(selectEntries, picked, order), args...)
-	entries, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Entry])
+	entries, err := crypt.Collect(rows, scanEntry)
 	if err != nil {
 		return nil, fmt.Errorf("read entries: %w", err)
+	}
+	if err := findPositions(ctx, db, entries); err != nil {
+		return nil, err
 	}
 	var winners []*Entry
 	var ids []int64

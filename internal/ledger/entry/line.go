@@ -100,7 +100,9 @@ func Prepare(ctx context.Context, tx pgx.Tx, id, allocation string) error {
 	switch {
 	case coupon.HasDraw(allocation):
 		batch.Queue(`INSERT INTO lines (coupon_id) VALUES ($1)`, id)
-		batch.Queue(`INSERT INTO draws (coupon_id, secret) VALUES ($1, $2)`, id, randomHex(secretBytes))
+		if err := storeSecret(ctx, tx, id); err != nil {
+			return err
+		}
 	case allocation == coupon.Waitlist:
 		batch.Queue(`INSERT INTO lines (coupon_id, early, drawn) VALUES ($1, 0, 0)`, id)
 	}

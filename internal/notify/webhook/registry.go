@@ -16,6 +16,7 @@ import (
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 	"doorbuster/internal/store/once"
 )
 
@@ -55,10 +56,13 @@ func (r *Registry) create(ctx context.Context, who auth.Actor, f Fields, request
 			return err
 		}
 		err = tx.QueryRow(ctx, `INSERT INTO webhooks (url, description, events, batch_size, paused, secret, since)
-			VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id, created_at`,
-			w.URL, w.Description, w.Events, w.BatchSize, w.Paused, w.Secret, head).Scan(&w.ID, &w.CreatedAt)
+			VALUES ('', $1, $2, $3, $4, '', $5) RETURNING id, created_at`,
+			w.Description, w.Events, w.BatchSize, w.Paused, head).Scan(&w.ID, &w.CreatedAt)
 		if err != nil {
 			return fmt.Errorf("create a webhook: %w", err)
+		}
+		if err := w.storeSecrets(ctx, tx); err != nil { // they are bound to the id
+			return err
 		}
 		if err := once.Note(ctx, tx, request, w); err != nil {
 			return err
@@ -94,12 +98,14 @@ func (r *Registry) Edit(ctx context.Context, who auth.Actor, id int64, f Fields)
 		if err := w.apply(f); err != nil {
 			return err
 		}
-		_, err := tx.Exec(ctx, `UPDATE webhooks SET url = $2, description = $3, events = $4, batch_size = $5, paused = $6,
-			secret = coalesce(nullif($7, ''), secret), old_secret = CASE $7 WHEN '' THEN old_secret ELSE secret END,
-			old_secret_until = CASE $7 WHEN '' THEN old_secret_until ELSE now() + $8::interval END
-			WHERE id = $1`, id, w.URL, w.Description, w.Events, w.BatchSize, w.Paused, w.Secret, secretOverlap)
+		_, err := tx.Exec(ctx, `UPDATE webhooks SET description = $2, events = $3, batch_size = $4, paused = $5,
+			old_secret = CASE WHEN $6 THEN secret ELSE old_secret END, old_secret_until = CASE WHEN $6 THEN now() + $7::interval ELSE old_secret_until END
+			WHERE id = $1`, id, w.Description, w.Events, w.BatchSize, w.Paused, f.NewSecret, secretOverlap)
 		if err != nil {
 			return fmt.Errorf("edit a webhook: %w", err)
+		}
+		if err := w.storeSecrets(ctx, tx); err != nil {
+			return err
 		}
 		if err := endBackOff(ctx, tx, id); err != nil {
 			return err
@@ -132,7 +138,7 @@ func (r *Registry) List(ctx context.Context, req page.Request) (none page.Page[W
 		return none, err
 	}
 	rows, _ := r.db.Query(ctx, selectWebhooks+`WHERE id > $1 ORDER BY id LIMIT $2`, after, req.Fetch())
-	all, err := pgx.CollectRows(rows, pgx.RowToStructByName[Webhook])
+	all, err := crypt.Collect(rows, scanWebhook)
 	if err != nil {
 		return none, fmt.Errorf("read webhooks: %w", err)
 	}

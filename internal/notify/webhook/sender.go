@@ -18,6 +18,7 @@ import (
 
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 const (
@@ -76,6 +77,8 @@ type endpoint struct {
 	URL      string
 	Secrets  []string
 	Failures int
+
+	storedURL string // by which a later edit is noticed
 }
 
 // outgoing is a delivery during an attempt.
@@ -98,7 +101,7 @@ func (s *Sender) Pass(ctx context.Context) (more bool, err error) {
 				SELECT FROM webhook_deliveries WHERE webhook_id = w.id AND status = 'pending' AND next_attempt_at <= now())
 			FOR NO KEY UPDATE SKIP LOCKED)
 		RETURNING id, url, array_remove(ARRAY[secret, CASE WHEN old_secret_until > now() THEN old_secret END], NULL), failures`, s.client.Timeout+recordTimeout)
-	leased, err := pgx.CollectRows(rows, pgx.RowToStructByPos[endpoint])
+	leased, err := crypt.Collect(rows, scanEndpoint)
 	if err != nil {
 		return false, fmt.Errorf("lease webhooks: %w", err)
 	}
@@ -166,7 +169,7 @@ func (s *Sender) recordRound(ctx context.Context, to endpoint, rest time.Duratio
 	return store.Tx(ctx, s.db, func(tx pgx.Tx) error {
 		var b pgx.Batch
 		b.Queue(`UPDATE webhooks SET failures = $2, rests_until = now() + $3::interval, paused = paused OR $4 AND url = $5 WHERE id = $1`,
-			to.ID, to.Failures, rest, gone, to.URL)
+			to.ID, to.Failures, rest, gone, to.storedURL)
 		for _, p := range deliveries {
 			b.Queue(`UPDATE webhook_deliveries SET status = $2, attempts = attempts + 1, last_attempt_at = now(), last_status = $3, last_error = $4,
 				next_attempt_at = CASE $2 WHEN 'pending' THEN now() + $5::interval END WHERE id = $1 AND status = 'pending'`,

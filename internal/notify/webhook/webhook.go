@@ -19,6 +19,7 @@ import (
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 const (
@@ -85,7 +86,7 @@ func set[T any](field, value *T) {
 
 func get(ctx context.Context, db store.Querier, id int64) (Webhook, error) {
 	rows, _ := db.Query(ctx, selectWebhooks+`WHERE id = $1`, id)
-	w, err := pgx.CollectOneRow(rows, pgx.RowToStructByName[Webhook])
+	w, err := pgx.CollectOneRow(rows, func(row pgx.CollectableRow) (Webhook, error) { return scanWebhook(crypt.Of(rows), row) })
 	if errors.Is(err, pgx.ErrNoRows) {
 		return w, problem.New(problem.NotFound, "there is no webhook %d", id)
 	}

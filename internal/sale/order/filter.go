@@ -129,15 +129,15 @@ func (f *CodeFilter) makeRoom(lots []coupon.Lot) (fresh []coupon.Lot, fits bool)
 func (f *CodeFilter) load(ctx context.Context, lot coupon.Lot) error {
 	for done := int64(0); done < lot.Count; done += filterStep {
 		step := stock.Span{First: lot.First + done, Count: min(filterStep, lot.Count-done)}
-		lookups, err := coupon.Lookups(ctx, f.db, lot.Coupon, step)
+		keys, err := coupon.CodesIn(ctx, f.db, lot.Coupon, step)
 		if err != nil {
 			return err
 		}
-		for i, lookup := range lookups {
-			lookups[i] = code.Loose(lookup)
+		for i, text := range keys {
+			keys[i] = code.Loose(text)
 		}
 		f.mu.Lock()
-		for _, key := range lookups {
+		for _, key := range keys {
 			f.bloom.AddString(key)
 		}
 		f.mu.Unlock()

@@ -17,6 +17,7 @@ import (
 
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/crypt"
 )
 
 const (
@@ -28,6 +29,9 @@ const (
 var ErrRepeat = problem.New(problem.Busy, "the same request has just been carried out; send it again for its answer")
 
 var errReused = problem.New(problem.RefReused, "this Idempotency-Key was used for a request with other content, which was carried out; give each request a key of its own")
+
+// AnswerColumn holds the answers. That of an upload has codes in it, and that of a new webhook its secret.
+var AnswerColumn = &crypt.Column{Table: "requests", Name: "answer", Type: crypt.JSON, Row: "encode(key, 'hex')"}
 
 // Request is one request, however often it is sent. The zero Request is never a repeat.
 type Request struct {
@@ -62,8 +66,14 @@ func Recall[T any](ctx context.Context, db store.Querier, r Request) (answer T, 
 	if r.key == nil {
 		return answer, false, nil
 	}
-	var content, encoded []byte
-	err = db.QueryRow(ctx, `SELECT content, answer FROM requests WHERE key = $1`, r.key).Scan(&content, &encoded)
+	var content []byte
+	rows, _ := db.Query(ctx, `SELECT content, answer::text FROM requests WHERE key = $1`, r.key)
+	encoded, err := pgx.CollectOneRow(rows, func(row pgx.CollectableRow) (stored string, err error) {
+		if err := row.Scan(&content, &stored); err != nil {
+			return "", err
+		}
+		return crypt.Of(rows).Open(AnswerColumn, r.Name(), stored)
+	})
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return answer, false, nil
@@ -72,11 +82,11 @@ func Recall[T any](ctx context.Context, db store.Querier, r Request) (answer T, 
 	case !bytes.Equal(content, r.content):
 		return answer, false, errReused
 	}
-	return answer, true, json.Unmarshal(encoded, &answer)
+	return answer, true, json.Unmarshal([]byte(encoded), &answer)
 }
 
 // Note records the request's answer. If a copy is under way, it waits for the outcome.
-func Note[T any](ctx context.Context, db store.Querier, r Request, answer T) error {
+func Note[T any](ctx context.Context, tx pgx.Tx, r Request, answer T) error {
 	if r.key == nil {
 		return nil
 	}
@@ -84,7 +94,14 @@ func Note[T any](ctx context.Context, db store.Querier, r Request, answer T) err
 	if err != nil {
 		return fmt.Errorf("encode an answer: %w", err)
 	}
-	tag, err := db.Exec(ctx, `INSERT INTO requests (key, content, answer) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, r.key, r.content, encoded)
+	if encoded[0] == '{' { // an id is no secret
+		state, err := crypt.Pin(ctx, tx)
+		if err != nil {
+			return err
+		}
+		encoded = []byte(state.Current().Seal(AnswerColumn, r.Name(), string(encoded)))
+	}
+	tag, err := tx.Exec(ctx, `INSERT INTO requests (key, content, answer) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, r.key, r.content, encoded)
 	if err != nil {
 		return fmt.Errorf("note a request: %w", err)
 	}
