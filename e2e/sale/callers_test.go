@@ -37,6 +37,7 @@ var mayCall = []struct {
 	{`^GET /v1/admin/|^POST /v1/admin/(find|audiences/size)$`, []string{"owner", "editor", "support", "viewer"}},
 	{`^POST /v1/admin/(claims/|users/|mails/|codes/lookup|.*/grants)`, []string{"owner", "editor", "support"}},
 	{`^\w+ /v1/admin/`, []string{"owner", "editor"}},
+	{`^POST /v1/coupons/\{id\}/claims$|^GET /v1/me/claims/\{claim\}$`, []string{"shopper", "service", "issuer"}},
 	{`^\w+ /v1/me(/|$)|^(POST|HEAD) /v1/coupons/\{id\}/(claims|entries)$`, []string{"shopper", "service"}},
 	{`^POST /v1/codes/(check|reserve|redeem|rollback)$`, []string{"service", "till"}},
 	{`^\w+ /v1/(claims|users|ids)/|^GET /quan/fetch$`, []string{"service"}},
@@ -50,7 +51,8 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 	}
 	known := map[string]rig.Caller{
 		"owner": api.Admin(), "editor": issue("editor"), "support": issue("support"), "viewer": issue("viewer"),
-		"till": issue("till").With("X-User-ID", "ann"), "service": api.For("ann"), "shopper": api.Shopper("ann"),
+		"till": issue("till").With("X-User-ID", "ann"), "issuer": issue("issuer").With("X-User-ID", "ann"),
+		"service": api.For("ann"), "shopper": api.Shopper("ann"),
 	}
 	expired, _ := auth.SignToken(rig.JWTSecret, "ann", -time.Minute, "", "")
 	forged, _ := auth.SignToken("another-secret-of-about-the-same-length", "ann", time.Hour, "", "")
@@ -74,7 +76,7 @@ func TestEveryRouteRefusesTheWrongCaller(t *testing.T) {
 		for name, caller := range known {
 			if !slices.Contains(allowed, name) {
 				caller.Do(method, path, "{}").Refused(http.StatusForbidden, "forbidden")
-			} else if (name == "support" || name == "till") && caller.Do(method, path, "{}").Status == http.StatusForbidden {
+			} else if (name == "support" || name == "till" || name == "issuer") && caller.Do(method, path, "{}").Status == http.StatusForbidden {
 				t.Errorf("%s may not call %s %s", name, method, route)
 			}
 		}

@@ -27,7 +27,7 @@ func (s *seed) takeSnapshot(api *rig.API) snapshot {
 	}
 	for _, coupon := range coupons {
 		path := couponPath(coupon)
-		paths = append(paths, path, path+"/batches", path+"/claims", "/v1/admin/actions?coupon_id="+coupon)
+		paths = append(paths, path, path+"/batches", path+"/claims")
 	}
 	for _, n := range []int{latePayer, firstRecorded} {
 		paths = append(paths, "/v1/admin/users/"+userName(n)+"/points")
@@ -36,9 +36,21 @@ func (s *seed) takeSnapshot(api *rig.API) snapshot {
 	for _, path := range paths {
 		shown[path] = read[any](api, path)
 	}
+	for _, coupon := range coupons {
+		shown["the actions on "+coupon] = changesOf(api, coupon)
+	}
 	shown["/v1/me/inbox"] = readInbox[any](api, latePayer)
 	shown["/v1/me/claims"] = rig.As[any](asUser(api, firstRecorded).Get("/v1/me/claims").Want(http.StatusOK))
 	return shown
+}
+
+// changesOf returns a coupon's actions without the looks at its codes, to which a snapshot itself adds.
+func changesOf(api *rig.API, coupon string) []any {
+	log := read[struct{ Items []any }](api, "/v1/admin/actions?limit=1000&coupon_id="+coupon)
+	return slices.DeleteFunc(log.Items, func(item any) bool {
+		action, _ := item.(map[string]any)
+		return action["action"] == "codes.view"
+	})
 }
 
 func wantSameSnapshot(t *testing.T, released, current snapshot) {

@@ -101,14 +101,20 @@ func (l *Lists) requireVersion(ctx context.Context, id string) error {
 	return nil
 }
 
-// Get returns one list.
-func (l *Lists) Get(ctx context.Context, id string) (audience.List, error) {
-	return audience.Get(ctx, l.DB, id)
+// Get returns one list, with those of the coupons that name it which are in the scope.
+func (l *Lists) Get(ctx context.Context, scope auth.Scope, id string) (audience.List, error) {
+	list, err := audience.Get(ctx, l.DB, id)
+	list.Coupons = scope.Sift(list.Coupons)
+	return list, err
 }
 
-// Page returns a page of the lists.
-func (l *Lists) Page(ctx context.Context, req page.Request) (page.Page[audience.List], error) {
-	return audience.Lists(ctx, l.DB, req)
+// Page returns a page of the lists, each as from Get.
+func (l *Lists) Page(ctx context.Context, scope auth.Scope, req page.Request) (page.Page[audience.List], error) {
+	lists, err := audience.Lists(ctx, l.DB, req)
+	for i := range lists.Items {
+		lists.Items[i].Coupons = scope.Sift(lists.Items[i].Coupons)
+	}
+	return lists, err
 }
 
 // Delete removes a list that no coupon names.

@@ -38,17 +38,26 @@ func (cs Coupons) Create(ctx context.Context, who auth.Actor, id string, d coupo
 	if err := coupon.CheckID(id); err != nil {
 		return View{}, err
 	}
+	if !who.Coupons.Has(id) {
+		return View{}, problem.New(problem.Forbidden, "{id} must be among your coupons, which are %s", who.Coupons.String())
+	}
 	if err := cs.checkMail(&coupon.Definition{}, &d); err != nil {
 		return View{}, err
 	}
 	err := cs.run(ctx, actionlog.By(who, "coupon.create", id, ""), lock.Read, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
-			if err := freeSharedCode(ctx, tx, d.Code); err != nil {
+			if err := freeSharedCode(ctx, tx, who.Coupons, d.Code); err != nil {
 				return "", err
 			}
 			c, err := coupon.Create(ctx, tx, id, d)
-			if err == nil && c.Allocation != coupon.FirstCome {
+			if err != nil {
+				return "", hideCodesOwner(who.Coupons, err)
+			}
+			if c.Allocation != coupon.FirstCome {
 				err = entry.Prepare(ctx, tx, id, c.Allocation)
+			}
+			if err == nil {
+				err = requireOwnGroup(ctx, tx, who.Coupons, &coupon.Definition{}, &c.Definition)
 			}
 			if err == nil && c.OneEntryPerGroup {
 				err = entry.CheckGroup(ctx, tx, &c)
@@ -99,7 +108,7 @@ func (cs Coupons) Edit(ctx context.Context, who auth.Actor, id string, revisions
 	}
 	err = cs.run(ctx, actionlog.By(who, "coupon.edit", id, ""), mode, func(ctx context.Context, op operation) error {
 		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
-			return edit{&earlier, &trial, revisions, claimed, change}.commit(ctx, tx)
+			return edit{who.Coupons, &earlier, &trial, revisions, claimed, change}.commit(ctx, tx)
 		})
 		if err != nil {
 			return err
@@ -149,6 +158,7 @@ func (cs Coupons) claimedBefore(ctx context.Context, id string, t time.Time) (in
 
 // edit is a change that has been tried on a coupon as it was read earlier.
 type edit struct {
+	scope          auth.Scope
 	earlier, trial *coupon.Coupon
 	revisions      []int64
 	claimed        int64
@@ -161,7 +171,7 @@ func (e edit) commit(ctx context.Context, tx pgx.Tx) (detail string, err error) 
 		line, err = entry.Lock(ctx, tx, e.trial.ID, e.trial.Allocation)
 	}
 	if err == nil && e.trial.Code != e.earlier.Code {
-		err = freeSharedCode(ctx, tx, e.trial.Code)
+		err = freeSharedCode(ctx, tx, e.scope, e.trial.Code)
 	}
 	if err != nil {
 		return "", err
@@ -177,7 +187,7 @@ func (e edit) commit(ctx context.Context, tx pgx.Tx) (detail string, err error) 
 		return err
 	})
 	if err != nil {
-		return "", err
+		return "", hideCodesOwner(e.scope, err)
 	}
 	if startsCharging(&before.Definition, &after.Definition) {
 		if err := checkCharging(ctx, tx, line); err != nil {
@@ -192,18 +202,24 @@ func (e edit) commit(ctx context.Context, tx pgx.Tx) (detail string, err error) 
 			return "", err
 		}
 	}
-	if entry.Regrouped(&before.Definition, &after.Definition) {
-		if err := entry.CheckGroup(ctx, tx, &after); err != nil {
-			return "", err
-		}
+	if err := e.checkGroup(ctx, tx, &before, &after); err != nil {
+		return "", err
 	}
 	return describeEdit(fieldsOf(before.Definition), fieldsOf(after.Definition)), useLists(ctx, tx, &after)
 }
 
-// freeSharedCode takes a shared code from an archived coupon, unless a claim of it is still to be redeemed.
-func freeSharedCode(ctx context.Context, tx pgx.Tx, code string) error {
+func (e edit) checkGroup(ctx context.Context, tx pgx.Tx, before, after *coupon.Coupon) error {
+	err := requireOwnGroup(ctx, tx, e.scope, &before.Definition, &after.Definition)
+	if err != nil || !entry.Regrouped(&before.Definition, &after.Definition) {
+		return err
+	}
+	return entry.CheckGroup(ctx, tx, after)
+}
+
+// freeSharedCode takes a shared code from an archived coupon of the scope, unless a claim of it is still to be redeemed.
+func freeSharedCode(ctx context.Context, tx pgx.Tx, scope auth.Scope, code string) error {
 	found, err := coupon.FindExactly(ctx, tx, code)
-	if errors.Is(err, coupon.ErrNoCode) || err == nil && found.Unit != coupon.SharedUnit {
+	if errors.Is(err, coupon.ErrNoCode) || err == nil && (found.Unit != coupon.SharedUnit || !scope.Has(found.Coupon)) {
 		return nil
 	}
 	if err != nil {

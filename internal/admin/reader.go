@@ -25,7 +25,7 @@ type History struct {
 	Expired  bool           `json:"expired" doc:"It passed its last day without a claim."`
 }
 
-// FindCode looks a code up.
+// FindCode looks a code up among the actor's coupons.
 func (r Reader) FindCode(ctx context.Context, who auth.Actor, typed string) (History, error) {
 	if typed == "" {
 		return History{}, problem.New(problem.Invalid, "say which code to look up")
@@ -33,6 +33,9 @@ func (r Reader) FindCode(ctx context.Context, who auth.Actor, typed string) (His
 	code, err := coupon.FindCode(ctx, r.DB, typed)
 	if err != nil {
 		return History{}, err
+	}
+	if !who.Coupons.Has(code.Coupon) {
+		return History{}, coupon.ErrNoCode
 	}
 	off, err := ledger.ReadOffSale(ctx, r.DB, code.Coupon)
 	if err != nil {
@@ -81,6 +84,6 @@ func (r Reader) Entries(ctx context.Context, who auth.Actor, id string, req page
 }
 
 // Actions returns a page of the action log, newest first.
-func (r Reader) Actions(ctx context.Context, f actionlog.Filter, req page.Request) (page.Page[actionlog.Action], error) {
-	return actionlog.List(ctx, r.DB, f, req)
+func (r Reader) Actions(ctx context.Context, who auth.Actor, f actionlog.Filter, req page.Request) (page.Page[actionlog.Action], error) {
+	return actionlog.List(ctx, r.DB, who.Coupons, f, req)
 }

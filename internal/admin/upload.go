@@ -61,7 +61,7 @@ func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (repor
 	if _, err := io.Copy(io.Discard, body); err != nil {
 		return report, false, err
 	}
-	staged.Name, staged.Discreet = u.Name, !who.MayReadCodes()
+	staged.Name, staged.Scope, staged.Discreet = u.Name, who.Coupons, !who.MayReadCodes() || who.Coupons.Narrow()
 	if u.DryRun {
 		report, err = op.dryRun(ctx, staged, u.Online)
 	} else {
@@ -75,8 +75,12 @@ func (op operation) upload(ctx context.Context, who auth.Actor, u Upload) (repor
 	if staged.Generated() && !who.MayReadCodes() {
 		report.Sample, report.SampleRows = []string{}, []coupon.Card{}
 	}
+	hideOtherCoupons(who.Coupons, &report)
 	adviseOnUpload(&report, &c)
-	return report, repeat, nil
+	if repeat && who.MayReadCodes() && len(report.Sample) > 0 { // the first answer has the upload's own record
+		err = actionlog.Record(ctx, op.DB, actionlog.By(who, viewAction, c.ID, "the report of an upload, again"))
+	}
+	return report, repeat, err
 }
 
 // parameters returns the options in which a repeated upload must match the first one, besides the body.
@@ -88,11 +92,11 @@ func (u Upload) parameters() string {
 	return fmt.Sprintf("%q %q %t", []string{u.Column, header, u.Encoding}, u.Besides, u.Online)
 }
 
-// logDoubt returns refusal, after recording it in the action log if it is one that ?accept= can overrule. Such a refusal can reveal
-// that a guessed code is stored, so the log must show the attempt.
+// logDoubt returns refusal, after recording it in the action log if it is one that ?accept= can overrule, or could with a wider key.
+// Such a refusal can reveal that a guessed code is stored, so the log must show the attempt.
 func (op operation) logDoubt(ctx context.Context, refusal error) error {
 	doubt, ok := errors.AsType[*problem.Error](refusal)
-	if !ok || doubt.Field != "accept" {
+	if !ok || doubt.Values == nil || doubt.Field != "accept" && doubt.Reason != problem.Forbidden {
 		return refusal
 	}
 	op.action.Action = "batch.refused"
@@ -166,6 +170,9 @@ func (bs Batches) GenerateOnline(ctx context.Context, who auth.Actor, id string,
 	}
 	b, err := coupon.GetBatch(ctx, bs.DB, id, *report.ID)
 	if err != nil {
+		return 0, nil, err
+	}
+	if err := actionlog.Record(ctx, bs.DB, actionlog.By(who, "codes.export", id, fmt.Sprintf("batch %d as it was generated", b.ID))); err != nil {
 		return 0, nil, err
 	}
 	codes, err = coupon.CodesOf(ctx, bs.DB, b)

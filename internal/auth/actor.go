@@ -10,9 +10,13 @@ const (
 	Viewer  Role = "viewer"  // sees reports
 	Support Role = "support" // puts things right for single shoppers
 	Editor  Role = "editor"  // runs sales
-	Owner   Role = "owner"   // the configured key: reads codes, and manages keys, webhooks and locks
+	Owner   Role = "owner"   // reads codes, and manages keys, webhooks and locks
 	Till    Role = "till"    // checks, reserves and redeems codes, and rolls back its own
+	Issuer  Role = "issuer"  // claims for a user, and reads that answer
 )
+
+// Roles lists all the roles.
+var Roles = []Role{Viewer, Support, Editor, Owner, Till, Issuer}
 
 // includes lists the other roles whose rights each role has too.
 var includes = map[Role][]Role{
@@ -27,9 +31,9 @@ func (r Role) Covers(needed Role) bool { return r == needed || slices.Contains(i
 // Actor is whoever asks for an admin operation.
 type Actor struct {
 	Name string `json:"name"`
-	Role Role   `json:"role" enum:"viewer,support,editor,owner,till"`
+	Role Role   `json:"role" enum:"viewer,support,editor,owner,till,issuer"`
 
-	Coupons Scope `json:"-" db:"-"`
+	Coupons Scope `json:"coupons" nullable:"true" doc:"The ids and prefixes of the coupons that they are confined to, or null for the whole installation."`
 }
 
 // MayReadCodes reports whether stored codes may be shown to the actor.

@@ -46,6 +46,19 @@ func (s Scope) Has(coupon string) bool {
 	})
 }
 
+// Sift removes from coupons those outside the scope, in place.
+func (s Scope) Sift(coupons []string) []string {
+	return slices.DeleteFunc(coupons, func(coupon string) bool { return !s.Has(coupon) })
+}
+
+// Require refuses a coupon outside the scope as not found, whether or not it exists.
+func (s Scope) Require(coupon string) error {
+	if s.Has(coupon) {
+		return nil
+	}
+	return problem.New(problem.NotFound, "there is no coupon %.80q among yours, which are %s", coupon, s.String())
+}
+
 // Like returns the argument for the SQL condition "coupon_id LIKE ANY($1)".
 func (s Scope) Like() []string {
 	if s == nil {

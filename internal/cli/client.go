@@ -19,7 +19,7 @@ import (
 func clientCommands() []*cobra.Command {
 	return []*cobra.Command{
 		couponCommand(), uploadCommand(), batchCommand(), audienceCommand(), pointsCommand(), reportCommand(), exportCommand(), drawCommand(),
-		claimCommand(), jobCommand(), mailCommand(), tokenCommand(),
+		claimCommand(), jobCommand(), mailCommand(), keyCommand(), tokenCommand(),
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 func exportCommand() *cobra.Command {
-	group := commandGroup("export", "Download claims, codes or entries as CSV, xlsx or JSON Lines")
+	group := commandGroup("export", "Download claims, codes, entries or the action log as CSV, xlsx or JSON Lines")
 	r := addRemote(group)
 	group.PersistentFlags().StringP("output", "o", "", "the `file` to write, instead of standard output")
 	group.PersistentFlags().String("format", "", "csv, xlsx or jsonl; by default as the file's name ends, else jsonl with --json, else csv")
@@ -42,7 +42,18 @@ func exportCommand() *cobra.Command {
 	entries.RunE = r.asAdmin(func(ctx context.Context, c call, args []string) error {
 		return c.download(ctx, couponURL(args[0])+"/entries", url.Values{})
 	})
-	group.AddCommand(claims, codes, entries)
+
+	actions := &cobra.Command{Use: "actions", Short: "Export the action log, newest first", Args: cobra.NoArgs}
+	actions.Flags().String("coupon-id", "", "only those on this coupon")
+	actions.Flags().String("user-id", "", "only what was done for this user")
+	actions.Flags().String("actor", "", "only those of the key or person with this name")
+	actions.Flags().String("action", "", "only those that start so, like codes or claim.cancel")
+	actions.Flags().String("from", "", "only those at this `time` or later, like 2027-03-01T00:00:00+01:00")
+	actions.Flags().String("to", "", "only those before this `time`")
+	actions.RunE = r.asAdmin(func(ctx context.Context, c call, _ []string) error {
+		return c.download(ctx, "/v1/admin/actions", c.queryOf("coupon-id", "user-id", "actor", "action", "from", "to"))
+	})
+	group.AddCommand(claims, codes, entries, actions)
 	return group
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/stock"
@@ -97,7 +98,7 @@ func CreatedSince(ctx context.Context, db store.Querier, since time.Time) (ids [
 // Filter narrows a list of coupons.
 type Filter struct {
 	Archived bool // archived ones instead of the others
-
+	Scope    auth.Scope
 }
 
 // List returns coupons in the order of their ids.
@@ -107,7 +108,7 @@ func List(ctx context.Context, db store.Querier, filter Filter, req page.Request
 		return page.Page[Coupon]{}, err
 	}
 	coupons, err := queryAll[Coupon](ctx, db, `SELECT `+columns+` FROM coupons
-		WHERE id > $1 AND (archived_at IS NOT NULL) = $2 ORDER BY id LIMIT $3`, after, filter.Archived, req.Fetch())
+		WHERE id > $1 AND (archived_at IS NOT NULL) = $2 AND id LIKE ANY($4) ORDER BY id LIMIT $3`, after, filter.Archived, req.Fetch(), filter.Scope.Like())
 	return page.Of(req, coupons, func(c Coupon) string { return c.ID }), err
 }
 

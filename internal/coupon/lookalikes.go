@@ -24,21 +24,23 @@ var lookAlikes = []struct{ code, finding, pairs string }{{
 	SELECT f.line, f.name, f.code, c.coupon_id, c.name, c.code FROM fresh f JOIN stored c ON c.key = f.number WHERE f.number <> f.loose`,
 }}
 
-// refuseLookAlikes only warns of those that the caller has accepted.
+// refuseLookAlikes only warns of those that the caller has accepted. Nobody can accept that for a coupon outside their scope.
 func (u *Upload) refuseLookAlikes(ctx context.Context, tx pgx.Tx, r *Report) (err error) {
 	for _, kind := range lookAlikes {
 		found := problem.Values{Finding: kind.finding}
+		var outside bool
 		rows, _ := tx.Query(ctx, `
 			WITH fresh AS NOT MATERIALIZED (SELECT *, lookup || variant AS name FROM staged s WHERE NOT EXISTS (SELECT FROM skipped k WHERE k.n = s.n)),
 			stored AS NOT MATERIALIZED (
 				SELECT coupon_id, lookup || variant AS name, code, lookup, lookup AS key FROM codes UNION ALL
 				SELECT coupon_id, lookup || variant, code, lookup, loose FROM codes),
 			pairs (line, name, code, other_coupon, other_name, other_code) AS (`+kind.pairs+`)
-			SELECT (SELECT count(DISTINCT line) FROM pairs), line, $2::text, name, code, other_coupon, other_name, other_code
-			FROM pairs ORDER BY line LIMIT $1`, problem.MaxExamples, u.coupon.ID)
+			SELECT (SELECT count(DISTINCT line) FROM pairs), EXISTS (SELECT FROM pairs WHERE NOT other_coupon LIKE ANY($3)),
+				line, $2::text, name, code, other_coupon, other_name, other_code
+			FROM pairs ORDER BY line LIMIT $1`, problem.MaxExamples, u.coupon.ID, u.Scope.Like())
 		found.Examples, err = crypt.Collect(rows, func(ring *crypt.Ring, row pgx.CollectableRow) (e problem.Example, err error) {
 			var one, other Stored
-			if err := row.Scan(&found.Count, &e.Line, &one.Coupon, &one.Name, &one.Code, &other.Coupon, &other.Name, &other.Code); err != nil {
+			if err := row.Scan(&found.Count, &outside, &e.Line, &one.Coupon, &one.Name, &one.Code, &other.Coupon, &other.Name, &other.Code); err != nil {
 				return e, err
 			}
 			first, second, err := openPair(ring, one, other)
@@ -56,6 +58,10 @@ func (u *Upload) refuseLookAlikes(ctx context.Context, tx pgx.Tx, r *Report) (er
 		}
 		if err := r.Doubt(kind.code, found, u.accepted); err != nil {
 			return err
+		}
+		if outside {
+			return problem.New(problem.Forbidden, "%s: %d. Nothing was stored, and only staff of the whole installation can accept these.",
+				found.Finding, found.Count).Coded(kind.code, "").With(found)
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon/codefile"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
@@ -22,6 +23,8 @@ type Upload struct {
 	Name string // for the batch
 	// Discreet keeps stored codes out of the report, and which lines match them.
 	Discreet bool
+	// Scope has the coupons whose codes the new ones may resemble, if the caller accepts that.
+	Scope auth.Scope
 
 	command
 	staging *store.Staging

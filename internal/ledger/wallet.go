@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/auth"
 	"doorbuster/internal/store"
 	"doorbuster/internal/store/crypt"
 )
@@ -44,6 +45,12 @@ func OfUsers(ctx context.Context, db store.Querier, pages []UserPage) ([][]Claim
 		return nil, fmt.Errorf("read wallets: %w", err)
 	}
 	return lists, nil
+}
+
+// OfUserWithin returns a page of a user's claims of the coupons in a scope.
+func OfUserWithin(ctx context.Context, db store.Querier, scope auth.Scope, p UserPage) ([]Claim, error) {
+	return queryClaims(ctx, db, `WHERE c.user_id = $1 AND `+eitherIndex+` AND (c.claimed_at, c.id) < ($2, $3) AND c.coupon_id LIKE ANY($5)
+		ORDER BY c.claimed_at DESC, c.id DESC LIMIT $4`, p.User, p.Before.At, p.Before.ID, p.Limit, scope.Like())
 }
 
 // numberedRow is a row whose first column is a number, which Scan keeps for itself.

@@ -84,7 +84,7 @@ func (o *Officer) collect(ctx context.Context, who auth.Actor, user string) (e E
 		return e, err
 	}
 	e.Mails, err = page.All(func(req page.Request) (page.Page[mail.Mail], error) {
-		return mail.Outbox{DB: o.DB}.List(ctx, user, req)
+		return mail.Outbox{DB: o.DB}.List(ctx, who.Coupons, user, req)
 	})
 	if err != nil {
 		return e, err
@@ -94,7 +94,7 @@ func (o *Officer) collect(ctx context.Context, who auth.Actor, user string) (e E
 		return e, err
 	}
 	e.Actions, err = page.All(func(req page.Request) (page.Page[actionlog.Action], error) {
-		return actionlog.List(ctx, o.DB, actionlog.Filter{User: user}, req)
+		return actionlog.List(ctx, o.DB, who.Coupons, actionlog.Filter{User: user}, req)
 	})
 	if err != nil {
 		return e, err

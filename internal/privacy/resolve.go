@@ -7,7 +7,6 @@ import (
 	"doorbuster/internal/admin/support"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/guest"
-	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/store/erasure"
 )
 
@@ -50,13 +49,16 @@ func (o *Officer) Find(ctx context.Context, who auth.Actor, text string) (found 
 	if err != nil {
 		return found, err
 	}
-	// Only an address can name a guest. Any other text may be a code, which must not be sent to PostgreSQL.
-	if found, err = o.Desk.Find(ctx, who, user); err != nil || found.User != nil || !isUserID(user) || !strings.Contains(user, "@") {
+	if found, err = o.Desk.Find(ctx, who, user); err != nil || found.User != nil || who.Coupons.Narrow() {
 		return found, err
+	}
+	// Only an address can name a guest. Any other text may be a code, which must not be sent to PostgreSQL.
+	if !isUserID(user) || !strings.Contains(user, "@") {
+		return found, nil
 	}
 	record, err := guest.RecordOf(ctx, o.DB, user)
 	if record != nil {
-		found.User = &support.Shopper{Account: points.Account{User: user}, Audiences: []string{}}
+		found.User = &support.Shopper{User: user, Balance: new(int64), Audiences: []string{}}
 	}
 	return found, err
 }

@@ -1,4 +1,4 @@
-// Package actionlog owns the log of who did what. An action is written in the
+// Package actionlog owns the log of who did what, and who saw which codes. An action is written in the
 // transaction of its change, so neither exists without the other.
 package actionlog
 
@@ -23,7 +23,7 @@ import (
 type Action struct {
 	ID     int64     `json:"id,string"`
 	At     time.Time `json:"at"`
-	Actor  string    `json:"actor" doc:"The name of the key that was used."`
+	Actor  string    `json:"actor" doc:"The name of the key that was used, or of the person who signed in."`
 	Action string    `json:"action"`
 	Coupon string    `json:"coupon_id,omitzero"`
 	Detail string    `json:"detail"`
@@ -50,18 +50,44 @@ func Record(ctx context.Context, db store.Querier, a Action) error {
 	return nil
 }
 
+// RecordHourly writes an action for each of the coupons, unless that coupon's latest actions have the same one from the last hour.
+func RecordHourly(ctx context.Context, db store.Querier, a Action, coupons []string) error {
+	const latest = 100
+	if len(coupons) == 0 {
+		return nil
+	}
+	_, err := db.Exec(ctx, `INSERT INTO actions (actor, action, coupon_id, detail)
+		SELECT $1, $2, coupon, $3 FROM unnest($4::text[]) AS coupon WHERE NOT EXISTS (
+			SELECT FROM (SELECT * FROM actions WHERE coupon_id = coupon COLLATE "C" ORDER BY id DESC LIMIT $5) a
+			WHERE actor = $1 AND action = $2 AND detail = $3 AND at > now() - interval '1 hour')`, a.Actor, a.Action, a.Detail, coupons, latest)
+	if err != nil {
+		return fmt.Errorf("write the action log: %w", err)
+	}
+	return nil
+}
+
+// Has reports whether the log has an action that was done for a user.
+func Has(ctx context.Context, db store.Querier, a Action) (has bool, err error) {
+	err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM actions WHERE user_id = $1 AND actor = $2 AND action = $3 AND detail = $4)`,
+		a.User, a.Actor, a.Action, a.Detail).Scan(&has)
+	if err != nil {
+		return false, fmt.Errorf("look for an action: %w", err)
+	}
+	return has, nil
+}
+
 // Filter picks actions. A zero field picks all.
 type Filter struct {
 	Coupon string    `query:"coupon_id" doc:"Only the actions on this coupon."`
 	User   string    `query:"user_id" doc:"Only what was done for this user."`
-	Actor  string    `query:"actor" doc:"Only what this key did."`
+	Actor  string    `query:"actor" doc:"Only what the key or person of this name did."`
 	Action string    `query:"action" doc:"Only the actions that start so, like batch or claim.cancel."`
 	From   time.Time `query:"from" doc:"At this time or later."`
 	To     time.Time `query:"to" doc:"Before this time."`
 }
 
-// List returns a page of the log, newest first.
-func List(ctx context.Context, db store.Querier, f Filter, req page.Request) (none page.Page[Action], err error) {
+// List returns a page of the log, newest first. A narrow scope gets only the actions on its coupons.
+func List(ctx context.Context, db store.Querier, scope auth.Scope, f Filter, req page.Request) (none page.Page[Action], err error) {
 	if f.Coupon != "" && !coupon.ValidID(f.Coupon) {
 		return none, coupon.NotFound(f.Coupon)
 	}
@@ -71,8 +97,8 @@ func List(ctx context.Context, db store.Querier, f Filter, req page.Request) (no
 	}
 	rows, _ := db.Query(ctx, `SELECT id, at, actor, action, coalesce(coupon_id, ''), detail, coalesce(user_id, '') FROM actions
 		WHERE id < $1 AND ($3 = '' OR coupon_id = $3) AND ($4 = '' OR user_id = $4) AND $5 IN ('', actor) AND starts_with(action, $6)
-			AND at >= $7 AND coalesce(at < $8, true)
-		ORDER BY id DESC LIMIT $2`, before, req.Fetch(), f.Coupon, f.User, f.Actor, f.Action, f.From, zeronull.Timestamptz(f.To))
+			AND at >= $7 AND coalesce(at < $8, true) AND coalesce(coupon_id, '') LIKE ANY($9)
+		ORDER BY id DESC LIMIT $2`, before, req.Fetch(), f.Coupon, f.User, f.Actor, f.Action, f.From, zeronull.Timestamptz(f.To), scope.Like())
 	actions, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Action])
 	if store.IsBadData(err) {
 		return none, problem.New(problem.Invalid, "a filter must be UTF-8 text")

@@ -53,6 +53,15 @@ type Report struct {
 	SetAside   int64     `json:"set_aside" doc:"In no claim and not on sale, since they may have been shown."`
 }
 
+// Conceal takes out the details that can name another coupon or a user's balance.
+func (r *Report) Conceal() {
+	for i, f := range r.Findings {
+		if f.Kind == OverLimit || f.Kind == WrongEntry || f.Kind == WrongPoints {
+			r.Findings[i].Detail = "staff of the whole installation can see the details"
+		}
+	}
+}
+
 func (r *Report) add(findings ...Finding) {
 	for _, f := range findings {
 		// A scan can return an element twice.

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -21,6 +22,20 @@ type Trouble struct {
 // Health is what is wrong just now. It is cheap enough for every open console to keep asking.
 type Health struct {
 	Troubles []Trouble `json:"troubles" nullable:"false"`
+}
+
+// plainly words the troubles whose details count or name what other coupons do.
+var plainly = map[string]string{
+	"worker_behind": "The worker is behind. Shoppers wait for their codes.",
+	"feed_behind":   "Webhooks, mails, notices or the trending charts are held up.",
+	"mail_down":     "Mail is not going out. Sales go on, but new guests may be unable to sign in.",
+}
+
+// Conceal leaves of each trouble only what it means for a sale.
+func (h *Health) Conceal() {
+	for i, t := range h.Troubles {
+		h.Troubles[i].Detail = cmp.Or(plainly[t.Code], t.Detail)
+	}
 }
 
 // Health asks each part once.

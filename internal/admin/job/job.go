@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
@@ -207,12 +208,18 @@ func (o *Office) Get(ctx context.Context, id int64, req page.Request) (p Progres
 	return p, nil
 }
 
+// CouponOf returns the id of a job's coupon.
+func (o *Office) CouponOf(ctx context.Context, id int64) (string, error) {
+	j, err := get(ctx, o.DB, id, "")
+	return j.Coupon, err
+}
+
 func pageOf(req page.Request, passed []PassedOver) page.Page[PassedOver] {
 	return page.Of(req, passed, func(p PassedOver) int64 { return p.Number })
 }
 
-// List returns a page of the jobs, newest first. If couponID is not empty, it lists only that coupon's.
-func (o *Office) List(ctx context.Context, couponID string, req page.Request) (none page.Page[Job], err error) {
+// List returns a page of the jobs in a scope, newest first. If couponID is not empty, it lists only that coupon's.
+func (o *Office) List(ctx context.Context, scope auth.Scope, couponID string, req page.Request) (none page.Page[Job], err error) {
 	if couponID != "" {
 		if _, err := coupon.Get(ctx, o.DB, couponID); err != nil {
 			return none, err
@@ -222,6 +229,7 @@ func (o *Office) List(ctx context.Context, couponID string, req page.Request) (n
 	if err != nil {
 		return none, err
 	}
-	jobs, err := query(ctx, o.DB, `WHERE id < $1 AND $2 IN ('', coupon_id) ORDER BY id DESC LIMIT $3`, before, couponID, req.Fetch())
+	jobs, err := query(ctx, o.DB, `WHERE id < $1 AND $2 IN ('', coupon_id) AND coupon_id LIKE ANY($4) ORDER BY id DESC LIMIT $3`,
+		before, couponID, req.Fetch(), scope.Like())
 	return page.Of(req, jobs, func(j Job) int64 { return j.ID }), err
 }

@@ -120,6 +120,9 @@ type plan struct {
 
 // plan checks a request, and calls use in the transaction that has read the list.
 func (o *Office) plan(ctx context.Context, r Request, use func(pgx.Tx, *plan) error) (err error) {
+	if scope := r.Actor.Coupons; !scope.Has(r.List) { // a job shows who is in its list
+		return problem.New(problem.Forbidden, "{audience} must be a list that is named as your coupons are: %s", scope.String())
+	}
 	select {
 	case o.turns <- struct{}{}:
 		defer func() { <-o.turns }()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 )
 
@@ -27,9 +28,9 @@ type Member struct {
 	Takings   []Sum    `json:"takings" nullable:"false" doc:"By currency."`
 }
 
-// group compares a coupon, whose totals are given, with the others of its group.
-func (r *Reporter) group(ctx context.Context, own *coupon.Coupon, totals Totals, zone *time.Location) (*Group, error) {
-	coupons, all, err := coupon.GroupOf(ctx, r.db, own, maxMembers)
+// group compares a coupon, whose totals are given, with the others of its group that are in the scope.
+func (r *Reporter) group(ctx context.Context, scope auth.Scope, own *coupon.Coupon, totals Totals, zone *time.Location) (*Group, error) {
+	coupons, all, err := coupon.GroupOf(ctx, r.db, scope, own, maxMembers)
 	if err != nil {
 		return nil, err
 	}

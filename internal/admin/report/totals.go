@@ -5,6 +5,7 @@ import (
 	"time"
 	_ "time/tzdata" // a container may have no zone files
 
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
@@ -62,7 +63,7 @@ type DayTally struct {
 }
 
 // Totals returns a coupon's report. Days are those of tz, an IANA name; UTC if empty.
-func (r *Reporter) Totals(ctx context.Context, id, tz string) (Totals, error) {
+func (r *Reporter) Totals(ctx context.Context, scope auth.Scope, id, tz string) (Totals, error) {
 	zone, err := time.LoadLocation(tz)
 	if err != nil || zone == time.Local {
 		return Totals{}, problem.New(problem.Invalid, "{tz} must name a time zone, like Europe/Berlin or UTC, and %.60q does not", tz)
@@ -79,7 +80,7 @@ func (r *Reporter) Totals(ctx context.Context, id, tz string) (Totals, error) {
 	if err != nil || c.Group == "" {
 		return t, err
 	}
-	t.Group, err = r.group(ctx, &c, t, zone)
+	t.Group, err = r.group(ctx, scope, &c, t, zone)
 	return t, err
 }
 

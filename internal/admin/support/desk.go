@@ -26,6 +26,8 @@ import (
 
 const maxReason = 500
 
+var errReason = problem.New(problem.Invalid, "{reason} must say why, in 1 to %d characters", maxReason)
+
 // Desk carries out support's requests.
 type Desk struct {
 	DB        *pgxpool.Pool
@@ -47,7 +49,7 @@ type Request struct {
 func (r Request) Cause(action, subject string) (ledger.Cause, error) {
 	reason := strings.TrimSpace(r.Reason)
 	if reason == "" || utf8.RuneCountInString(reason) > maxReason || strings.ContainsRune(reason, 0) {
-		return ledger.Cause{}, problem.New(problem.Invalid, "{reason} must say why, in 1 to %d characters", maxReason)
+		return ledger.Cause{}, errReason
 	}
 	return ledger.Cause{Actor: r.Actor.Name, Reason: reason, Request: once.For(r.Key, action, subject)}, nil
 }

@@ -2,6 +2,7 @@ package support
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,8 +37,9 @@ type Found struct {
 
 // Shopper is a user of whom something is stored.
 type Shopper struct {
-	points.Account
-	Audiences  []string `json:"audiences" nullable:"false"`
+	User       string   `json:"user_id"`
+	Balance    *int64   `json:"balance,omitzero" nullable:"false" doc:"Absent for a narrow key."`
+	Audiences  []string `json:"audiences" nullable:"false" doc:"Empty for a narrow key."`
 	MoreClaims bool     `json:"more_claims" doc:"Whether they have older claims too."`
 }
 
@@ -47,6 +49,9 @@ func (d *Desk) Case(ctx context.Context, who auth.Actor, id int64) (Case, error)
 	if err != nil {
 		return Case{}, err
 	}
+	if !who.Coupons.Has(c.Coupon) {
+		return Case{}, ledger.NotFound(id)
+	}
 	cases, err := d.Cases(ctx, who, []ledger.Claim{c})
 	if err != nil {
 		return Case{}, err
@@ -54,8 +59,23 @@ func (d *Desk) Case(ctx context.Context, who auth.Actor, id int64) (Case, error)
 	return cases[0], nil
 }
 
-// Cases returns claims with their histories, each once.
+// ClaimsOf returns a page of a user's claims of the actor's coupons, newest first.
+func (d *Desk) ClaimsOf(ctx context.Context, who auth.Actor, user string, req page.Request) (none page.Page[ledger.Claim], err error) {
+	if err := auth.CheckUser(user); err != nil {
+		return none, err
+	}
+	before, err := page.After(req, ledger.Latest)
+	if err != nil {
+		return none, err
+	}
+	claims, err := ledger.OfUserWithin(ctx, d.DB, who.Coupons, ledger.UserPage{User: user, Before: before, Limit: req.Fetch()})
+	ledger.HideCodes(claims, who)
+	return page.Of(req, claims, ledger.Claim.Position), err
+}
+
+// Cases returns those of the claims that are of the actor's coupons, each once and with its history.
 func (d *Desk) Cases(ctx context.Context, who auth.Actor, claims []ledger.Claim) ([]Case, error) {
+	claims = slices.DeleteFunc(claims, func(c ledger.Claim) bool { return !who.Coupons.Has(c.Coupon) })
 	ledger.HideCodes(claims, who)
 	histories, err := ledger.Histories(ctx, d.DB, claims)
 	if err != nil {
@@ -110,24 +130,32 @@ func (s *search) run(ctx context.Context, readings ...func(context.Context) erro
 	return nil
 }
 
+// asUser finds, for a narrow actor, only a user who has a claim or an entry of their coupons.
 func (s *search) asUser(ctx context.Context) error {
-	statement, err := s.Bank.Statement(ctx, s.text, page.Request{Limit: 1})
+	claims, err := s.ClaimsOf(ctx, s.who, s.text, page.Request{Limit: newestClaims})
 	if err != nil {
 		return err
 	}
-	lists, err := audience.Of(ctx, s.DB, s.text)
+	entries, err := entry.OfUsers(ctx, s.DB, []entry.UserPage{{User: s.text, Limit: math.MaxInt}})
 	if err != nil {
 		return err
 	}
-	entries, err := entry.OfUsers(ctx, s.DB, []entry.UserPage{{User: s.text, Limit: 1}})
-	if err != nil {
-		return err
+	user := &Shopper{User: s.text, Audiences: []string{}, MoreClaims: claims.Next != nil}
+	known := len(claims.Items) > 0 || slices.ContainsFunc(entries[0], func(e entry.Entry) bool { return s.who.Coupons.Has(e.Coupon) })
+	if !s.who.Coupons.Narrow() {
+		statement, err := s.Bank.Statement(ctx, s.text, page.Request{Limit: 1})
+		if err != nil {
+			return err
+		}
+		if user.Audiences, err = audience.Of(ctx, s.DB, s.text); err != nil {
+			return err
+		}
+		user.Balance, known = &statement.Balance, known || len(statement.Items)+len(user.Audiences) > 0
 	}
-	claims, err := s.Wallet.List(ctx, s.text, page.Request{Limit: newestClaims})
-	if len(claims.Items)+len(statement.Items)+len(lists)+len(entries[0]) > 0 {
-		s.User, s.claims = &Shopper{statement.Account, lists, claims.Next != nil}, append(s.claims, claims.Items...)
+	if known {
+		s.User, s.claims = user, append(s.claims, claims.Items...)
 	}
-	return err
+	return nil
 }
 
 func (s *search) asCode(ctx context.Context) error {

@@ -37,7 +37,7 @@ func (d *Desk) Grant(ctx context.Context, r Request, couponID, user string) (c C
 	}
 	cause.Request = cause.Request.Asking(user)
 	return d.giveOnce(ctx, r.Actor, cause.Request, func() (int64, error) {
-		granted, err := d.allocate(ctx, claim.Allocation{Coupon: couponID, User: user, Key: cmp.Or(cause.Request.Name(), rand.Text())})
+		granted, err := d.allocate(ctx, r.Actor.Coupons, claim.Allocation{Coupon: couponID, User: user, Key: cmp.Or(cause.Request.Name(), rand.Text())})
 		if err != nil {
 			return 0, err
 		}
@@ -77,7 +77,7 @@ func (d *Desk) Replace(ctx context.Context, r Request, id int64) (c Case, repeat
 		if old.Status == ledger.Held {
 			successor.Flags = stock.Unpaid
 		}
-		next, err := d.allocate(ctx, successor)
+		next, err := d.allocate(ctx, r.Actor.Coupons, successor)
 		if err != nil {
 			return 0, err
 		}
@@ -135,7 +135,7 @@ func (d *Desk) giveOnce(ctx context.Context, who auth.Actor, request once.Reques
 }
 
 // allocate returns a claim that stands in the ledger.
-func (d *Desk) allocate(ctx context.Context, a claim.Allocation) (none ledger.Claim, err error) {
+func (d *Desk) allocate(ctx context.Context, scope auth.Scope, a claim.Allocation) (none ledger.Claim, err error) {
 	of, err := coupon.Get(ctx, d.DB, a.Coupon)
 	if err != nil {
 		return none, err
@@ -143,7 +143,7 @@ func (d *Desk) allocate(ctx context.Context, a claim.Allocation) (none ledger.Cl
 	if err := CheckGrantable(&of); err != nil {
 		return none, err
 	}
-	if err := d.checkGroup(ctx, &of, a.User); err != nil {
+	if err := d.checkGroup(ctx, scope, &of, a.User); err != nil {
 		return none, err
 	}
 	a.Flags |= stock.Granted
@@ -168,12 +168,15 @@ func CheckGrantable(of *coupon.Coupon) error {
 }
 
 // checkGroup refuses early what the ledger would reject, and keep in the user's wallet as rejected.
-func (d *Desk) checkGroup(ctx context.Context, of *coupon.Coupon, user string) error {
+func (d *Desk) checkGroup(ctx context.Context, scope auth.Scope, of *coupon.Coupon, user string) error {
 	if of.Group == "" {
 		return nil
 	}
 	byUser, err := ledger.HeldInGroup(ctx, d.DB, of.Group, []string{user})
 	if held := byUser[user]; len(held) > 0 && !slices.Contains(held, of.ID) {
+		if !scope.Has(held[0]) {
+			return problem.New(problem.LimitReached, "the user holds another coupon of the same group, which is not one of yours")
+		}
 		return problem.New(problem.LimitReached, "the user holds coupon %q of the same group; cancel that claim first", held[0])
 	}
 	return err

@@ -14,8 +14,11 @@ type access struct {
 	guests  bool      // a guest too, whom the handler must show only what is in their scope
 	service bool      // the shop's backend
 	till    bool      // a till too
+	issuer  bool      // an issuer too, for a user
 	role    auth.Role // staff whose role covers this one
 	claims  bool      // it has places in flight that no other route can take
+
+	belongs belonging // what a narrow key gets of it
 
 	untilStop   bool // it is open, but not served while the installation is stopped
 	despiteStop bool // it is served while the installation is stopped
@@ -31,11 +34,12 @@ var (
 	editor  = access{role: auth.Editor}
 	owner   = access{role: auth.Owner}
 
-	serviceOrTill = access{service: true, till: true}
+	serviceOrTill = access{service: true, till: true, belongs: sifted}
 	stranger      = access{open: true, untilStop: true, unmarked: true}
 	userOrGuest   = access{user: true, guests: true, service: true}
 
-	claimingUser    = access{user: true, guests: true, service: true, claims: true}
+	claimingUser    = access{user: true, guests: true, service: true, issuer: true, claims: true, belongs: pathCoupon}
+	pollingUser     = access{user: true, guests: true, service: true, issuer: true, belongs: sifted}
 	claimingService = access{service: true, claims: true}
 
 	resumingOwner  = access{role: auth.Owner, despiteStop: true}
@@ -45,8 +49,10 @@ var (
 
 func (needs access) check(kind auth.Kind, role auth.Role) error {
 	switch {
-	case needs.till && role == auth.Till:
+	case needs.till && role == auth.Till, needs.issuer && role == auth.Issuer:
 		return nil
+	case role == auth.Issuer:
+		return problem.New(problem.Forbidden, "an issuer's key may only claim for a user, and read that claim")
 	case role == auth.Till:
 		return problem.New(problem.Forbidden, "a till's key may only check, reserve, redeem and roll back codes")
 	case needs.till && kind != auth.Service:
@@ -66,11 +72,15 @@ func (needs access) check(kind auth.Kind, role auth.Role) error {
 }
 
 func (needs access) document(o *huma.Operation) {
+	needs.mustBelong(o)
 	switch {
 	case needs.open:
 		o.Tags, o.Security = []string{"public"}, []map[string][]string{}
 	case needs.user:
 		o.Tags, o.Security = []string{"shopper"}, []map[string][]string{{"shopper": {}}, {"service": {}}}
+		if needs.issuer {
+			o.Security = append(o.Security, map[string][]string{"admin": {string(auth.Issuer)}})
+		}
 		o.Parameters = append(o.Parameters,
 			textParam("header", userHeader, "With the service key: the user to act for.", false),
 			textParam("header", addressHeader, "With the service key: that user's address.", false))

@@ -16,12 +16,12 @@ func (a *api) audienceRoutes() {
 	put := creating(op("put-audience", "PUT /v1/admin/audiences/{list}", "Upload a list of users, or replace it"))
 	put.RequestBody = fileBody("A file of user ids, raw or multipart, in any form that a code file may have.")
 	put.Responses = map[string]*huma.Response{"200": jsonResponse[audience.Report](a, "A dry run, or a replacement")}
-	route(a, editor, put, a.putAudience)
-	route(a, viewer, op("list-audiences", "GET /v1/admin/audiences", "List the lists of users"), a.listAudiences)
-	route(a, viewer, op("get-audience", "GET /v1/admin/audiences/{list}", "Read a list's size and its coupons"), a.getAudience)
-	route(a, editor, op("delete-audience", "DELETE /v1/admin/audiences/{list}", "Delete a list that no coupon names"), a.deleteAudience)
-	route(a, viewer, op("measure-audience", "POST /v1/admin/audiences/size", "Count the users that a combination lets in"), a.measureAudience)
-	route(a, viewer, op("list-shared-users", "GET /v1/admin/audiences/shared/{id}/{other}", "List the users who hold both of two coupons"), a.listSharedUsers)
+	route(a, editor.of(installation), put, a.putAudience)
+	route(a, viewer.of(sifted), op("list-audiences", "GET /v1/admin/audiences", "List the lists of users"), a.listAudiences)
+	route(a, viewer.of(sifted), op("get-audience", "GET /v1/admin/audiences/{list}", "Read a list's size and its coupons"), a.getAudience)
+	route(a, editor.of(installation), op("delete-audience", "DELETE /v1/admin/audiences/{list}", "Delete a list that no coupon names"), a.deleteAudience)
+	route(a, viewer.of(sifted), op("measure-audience", "POST /v1/admin/audiences/size", "Count the users that a combination lets in"), a.measureAudience)
+	route(a, viewer.of(pathCoupon), op("list-shared-users", "GET /v1/admin/audiences/shared/{id}/{other}", "List the users who hold both of two coupons"), a.listSharedUsers)
 }
 
 type putAudienceInput struct {
@@ -48,7 +48,7 @@ func (a *api) putAudience(ctx context.Context, in *putAudienceInput) (*putAudien
 }
 
 func (a *api) listAudiences(ctx context.Context, in *page.Request) (*reply[page.Page[audience.List]], error) {
-	return answer(a.Lists.Page(ctx, *in))
+	return answer(a.Lists.Page(ctx, exchangeOf(ctx).Actor.Coupons, *in))
 }
 
 type audiencePath struct {
@@ -56,7 +56,7 @@ type audiencePath struct {
 }
 
 func (a *api) getAudience(ctx context.Context, in *audiencePath) (*reply[audience.List], error) {
-	return answer(a.Lists.Get(ctx, in.List))
+	return answer(a.Lists.Get(ctx, exchangeOf(ctx).Actor.Coupons, in.List))
 }
 
 func (a *api) deleteAudience(ctx context.Context, in *audiencePath) (*struct{}, error) {

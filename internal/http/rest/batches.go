@@ -15,10 +15,10 @@ func (a *api) batchRoutes() {
 	upload.RequestBody = fileBody(`A code file, raw or multipart; or {"codes": […]}, {"generate": {"count": 1000, "pattern": "SALE-####-####"}}, ` +
 		`or for a counted or shared coupon {"quantity": 500}.`)
 	upload.Responses = map[string]*huma.Response{"200": jsonResponse[coupon.Report](a, "A dry run, a repeat, or nothing is new")}
-	route(a, editor, upload, a.uploadBatch)
-	route(a, viewer, op("list-batches", "GET /v1/admin/coupons/{id}/batches", "List a coupon's batches, oldest first"), a.listBatches)
-	route(a, editor, op("edit-batch", "PATCH /v1/admin/coupons/{id}/batches/{batch}", "Put a batch online or take it offline"), a.editBatch)
-	route(a, editor, op("delete-batch", "DELETE /v1/admin/coupons/{id}/batches/{batch}", "Remove a batch's unclaimed codes"), a.deleteBatch)
+	route(a, editor.of(pathCoupon), upload, a.uploadBatch)
+	route(a, viewer.of(pathCoupon), op("list-batches", "GET /v1/admin/coupons/{id}/batches", "List a coupon's batches, oldest first"), a.listBatches)
+	route(a, editor.of(pathCoupon), op("edit-batch", "PATCH /v1/admin/coupons/{id}/batches/{batch}", "Put a batch online or take it offline"), a.editBatch)
+	route(a, editor.of(pathCoupon), op("delete-batch", "DELETE /v1/admin/coupons/{id}/batches/{batch}", "Remove a batch's unclaimed codes"), a.deleteBatch)
 }
 
 type uploadInput struct {

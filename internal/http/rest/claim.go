@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/claim"
@@ -42,7 +43,7 @@ func (a *api) claimRoutes() {
 		"200": jsonResponse[ledger.Claim](a, "The same claim again"),
 		"202": jsonResponse[ledger.Claim](a, "Pending, since the ledger did not answer in time: poll Location"),
 	}
-	a.plainRoute(userOrGuest, o, a.claim)
+	a.plainRoute(claimingUser, o, a.claim)
 }
 
 // claim is a plain handler rather than a huma operation, because a crowd calls this route and each request must be cheap.
@@ -66,7 +67,7 @@ func (a *api) claim(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *api) tryClaim(w http.ResponseWriter, r *http.Request) (claim.Result, error) {
-	who, err := a.Guard.enter(w, r, claimingUser)
+	who, err := a.admit(w, r, claimingUser)
 	if err != nil {
 		return claim.Result{}, err
 	}
@@ -82,6 +83,9 @@ func (a *api) tryClaim(w http.ResponseWriter, r *http.Request) (claim.Result, er
 	result, err := a.Claimer.Claim(r.Context(), claim.Request{Visitor: who.Visitor, Coupon: chi.URLParam(r, "id"), Key: key, Quantity: quantity})
 	if who.Guest {
 		err = a.screenOutcome(r.Context(), who.Visitor, chi.URLParam(r, "id"), &result, err)
+	}
+	if err == nil && who.Actor.Role == auth.Issuer {
+		err = a.Keys.NoteClaim(r.Context(), who.Actor, &result.Claim)
 	}
 	return result, err
 }

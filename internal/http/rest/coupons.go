@@ -31,13 +31,13 @@ func (a *api) couponRoutes() {
 	create.RequestBody.Content["application/json"].Schema.Properties["copy_of"] = &huma.Schema{
 		Type: huma.TypeString, Description: "Start from this coupon's definition, without its stock and dates. Otherwise name is required.",
 	}
-	route(a, editor, create, a.createCoupon)
-	route(a, editor, edit, a.editCoupon)
-	route(a, viewer, op("list-coupons", "GET /v1/admin/coupons", "List coupons"), a.listCoupons)
-	route(a, viewer, op("get-coupon", "GET /v1/admin/coupons/{id}", "Read a coupon with its stock"), a.getCoupon)
-	route(a, editor, op("archive-coupon", "DELETE /v1/admin/coupons/{id}", "Archive a coupon; its claims stand"), a.archiveCoupon)
-	route(a, editor, op("rebuild-coupon", "POST /v1/admin/coupons/{id}/rebuild", "Rebuild live stock from the ledger"), a.rebuildCoupon)
-	route(a, editor, op("restock-coupon", "POST /v1/admin/coupons/{id}/restock", "Put the units that were set aside back on sale"), a.restockCoupon)
+	route(a, editor.of(sifted), create, a.createCoupon)
+	route(a, editor.of(pathCoupon), edit, a.editCoupon)
+	route(a, viewer.of(sifted), op("list-coupons", "GET /v1/admin/coupons", "List coupons"), a.listCoupons)
+	route(a, viewer.of(pathCoupon), op("get-coupon", "GET /v1/admin/coupons/{id}", "Read a coupon with its stock"), a.getCoupon)
+	route(a, editor.of(pathCoupon), op("archive-coupon", "DELETE /v1/admin/coupons/{id}", "Archive a coupon; its claims stand"), a.archiveCoupon)
+	route(a, editor.of(pathCoupon), op("rebuild-coupon", "POST /v1/admin/coupons/{id}/rebuild", "Rebuild live stock from the ledger"), a.rebuildCoupon)
+	route(a, editor.of(pathCoupon), op("restock-coupon", "POST /v1/admin/coupons/{id}/restock", "Put the units that were set aside back on sale"), a.restockCoupon)
 }
 
 func (a *api) createCoupon(ctx context.Context, _ *struct{}) (*taggedView, error) {
@@ -66,6 +66,9 @@ func (a *api) startingPoint(ctx context.Context, copyOf json.RawMessage) (coupon
 	}
 	if id == nil {
 		return coupon.Defaults(), nil
+	}
+	if err := exchangeOf(ctx).Actor.Coupons.Require(*id); err != nil {
+		return coupon.Definition{}, problem.New(problem.Invalid, "{copy_of}: %v", err)
 	}
 	original, err := a.Coupons.View(ctx, *id)
 	if problem.ReasonOf(err) == problem.NotFound {
@@ -110,7 +113,7 @@ type listCouponsInput struct {
 }
 
 func (a *api) listCoupons(ctx context.Context, in *listCouponsInput) (*reply[page.Page[admin.View]], error) {
-	views, err := a.Coupons.List(ctx, coupon.Filter{Archived: in.Archived}, in.Request)
+	views, err := a.Coupons.List(ctx, coupon.Filter{Archived: in.Archived, Scope: exchangeOf(ctx).Actor.Coupons}, in.Request)
 	for i := range views.Items {
 		views.Items[i] = views.Items[i].For(exchangeOf(ctx).Actor)
 	}

@@ -26,10 +26,10 @@ func (a *api) discoverRoutes() {
 	prepare.DefaultStatus = http.StatusNoContent
 	route(a, anybody, op("count-view", "POST /v1/coupons/{id}/views", "Count a view, from a page behind a CDN"), a.countView)
 	route(a, anybody, prepare, a.prepareClaim)
-	route(a, viewer, op("get-funnel", "GET /v1/admin/coupons/{id}/funnel", "Read visitors, attempts, claims and redemptions by day"), a.getFunnel)
+	route(a, viewer.of(pathCoupon), op("get-funnel", "GET /v1/admin/coupons/{id}/funnel", "Read visitors, attempts, claims and redemptions by day"), a.getFunnel)
 	route(a, anybody, op("get-trending", "GET /v1/trending", "List the coupons most claimed today, this week and this month"), a.getTrending)
-	route(a, viewer, op("get-stores", "GET /v1/admin/coupons/{id}/stores", "Read a coupon's stores"), a.getStores)
-	route(a, editor, op("put-stores", "PUT /v1/admin/coupons/{id}/stores", "Replace a coupon's stores"), a.putStores)
+	route(a, viewer.of(pathCoupon), op("get-stores", "GET /v1/admin/coupons/{id}/stores", "Read a coupon's stores"), a.getStores)
+	route(a, editor.of(pathCoupon), op("put-stores", "PUT /v1/admin/coupons/{id}/stores", "Replace a coupon's stores"), a.putStores)
 	route(a, user, op("list-my-wishes", "GET /v1/me/wishes", "List the coupons that the user has saved"), a.listWishes)
 	route(a, user, creatingOnce[discover.Wish](a, op("add-wish", "PUT /v1/me/wishes/{id}", "Save an upcoming coupon; 200 for a repeat")), a.addWish)
 	route(a, user, op("remove-wish", "DELETE /v1/me/wishes/{id}", "Take a coupon off the wish list"), a.removeWish)

@@ -24,11 +24,14 @@ func withFiles(o huma.Operation, response *huma.Response) huma.Operation {
 }
 
 // asJSON is the other answer of a route that may give a file.
-func asJSON[T any](a *api, body T) *huma.StreamResponse {
+func asJSON[T any](ctx context.Context, a *api, body T, err error) (*huma.StreamResponse, error) {
+	if err != nil {
+		return nil, err
+	}
 	return &huma.StreamResponse{Body: func(hc huma.Context) {
 		hc.SetHeader("Content-Type", "application/json")
 		_ = a.huma.Marshal(hc.BodyWriter(), "application/json", body) // the caller has gone
-	}}
+	}}, logCodesIn(ctx, a, body)
 }
 
 // download answers with a table. If that fails midway it breaks the connection,

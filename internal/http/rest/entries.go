@@ -36,14 +36,14 @@ func (a *api) entryRoutes() {
 		Content:     map[string]*huma.MediaType{"text/plain": {Schema: &huma.Schema{Type: huma.TypeString}}},
 	}}
 	a.plainRoute(anybody, list, a.getDrawEntries)
-	route(a, editor, op("set-public-value", "PUT /v1/admin/coupons/{id}/draw", "Mix a public value into a raffle's draw"), a.setPublicValue)
+	route(a, editor.of(pathCoupon), op("set-public-value", "PUT /v1/admin/coupons/{id}/draw", "Mix a public value into a raffle's draw"), a.setPublicValue)
 	entries := op("list-entries", "GET /v1/admin/coupons/{id}/entries", "List or export a coupon's entries, in the order of arrival")
-	route(a, viewer, withFiles(entries, jsonResponse[page.Page[entry.Entry]](a, "A page, or with format all the entries")), a.listEntries)
+	route(a, viewer.of(pathCoupon), withFiles(entries, jsonResponse[page.Page[entry.Entry]](a, "A page, or with format all the entries")), a.listEntries)
 }
 
 // enter is a plain handler, since a crowd calls it.
 func (a *api) enter(w http.ResponseWriter, r *http.Request) {
-	who, err := a.Guard.enter(w, r, userOrGuest)
+	who, err := a.admit(w, r, userOrGuest)
 	if err != nil {
 		a.refuse(w, r, err)
 		return
@@ -99,7 +99,7 @@ func (a *api) getDraw(ctx context.Context, in *couponPath) (*cached[entry.Draw],
 
 // getDrawEntries is a plain handler, since a download may take longer than a request. Its length shows one that is cut off.
 func (a *api) getDrawEntries(w http.ResponseWriter, r *http.Request) {
-	if _, err := a.Guard.enter(w, r, anybody); err != nil {
+	if _, err := a.admit(w, r, anybody); err != nil {
 		a.refuse(w, r, err)
 		return
 	}
@@ -140,7 +140,7 @@ type listEntriesInput struct {
 func (a *api) listEntries(ctx context.Context, in *listEntriesInput) (*huma.StreamResponse, error) {
 	if in.Format == "" {
 		entries, err := a.Reader.Entries(ctx, exchangeOf(ctx).Actor, in.ID, in.Request)
-		return asJSON(a, entries), err
+		return asJSON(ctx, a, entries, err)
 	}
 	format, err := export.ParseFormat(in.Format)
 	if err != nil {

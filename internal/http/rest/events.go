@@ -84,7 +84,7 @@ func (a *api) openStream(w http.ResponseWriter, r *http.Request) (stream *notify
 	if query.Has("ticket") {
 		needs = anybody
 	}
-	if who, err = a.Guard.enter(w, r, needs); err != nil {
+	if who, err = a.admit(w, r, needs); err != nil {
 		return nil, who, err
 	}
 	defer a.Guard.leave(needs)

@@ -54,7 +54,7 @@ type Guard struct {
 	claims, others atomic.Int64 // in flight
 }
 
-// Identity is who a request comes from: a visitor, or on an admin route an actor.
+// Identity is who a request comes from: a visitor, or on an admin route an actor. An issuer is an actor with a visitor.
 type Identity struct {
 	gate.Visitor
 	Actor auth.Actor
@@ -95,7 +95,7 @@ func serves(state era.State, r *http.Request, needs access, who Identity) bool {
 	case state == era.Running, needs.open && !needs.untilStop, needs.despiteStop:
 		return true
 	case state == era.Replaying:
-		backend := needs.service && (!needs.user || who.Service) && who.Actor.Role != auth.Till
+		backend := needs.service && (!needs.user || who.Service) && who.Actor.Role == ""
 		return staff || backend && r.Header.Get(era.ReplayHeader) != ""
 	default:
 		return staff && !changes(r)
@@ -125,7 +125,7 @@ func (g *Guard) identify(w http.ResponseWriter, r *http.Request, needs access) (
 		return Identity{Visitor: gate.Visitor{User: caller.User, Guest: caller.Kind == auth.Guest, Address: g.Address(r), Proxied: g.hidden(r)}}, nil
 	case needs.user:
 		visitor, err := onBehalf(r, r.Header.Get(userHeader))
-		return Identity{Visitor: visitor}, err
+		return Identity{Visitor: visitor, Actor: actor}, err
 	}
 	return Identity{Actor: actor}, nil
 }
@@ -170,7 +170,7 @@ func (g *Guard) Verify(r *http.Request, authorization string) (auth.Caller, auth
 // address counts for nothing.
 func onBehalf(r *http.Request, user string) (gate.Visitor, error) {
 	if user == "" {
-		return gate.Visitor{}, problem.New(problem.Invalid, "the service key acts for a user; name them in the header X-User-ID")
+		return gate.Visitor{}, problem.New(problem.Invalid, "this key acts for a user; name them in the header X-User-ID")
 	}
 	address, err := usersAddress(r)
 	if err != nil {

@@ -24,16 +24,16 @@ func (a *api) jobRoutes() {
 		"201": jsonResponse[support.Case](a, "The user's claim"),
 		"202": started,
 	}
-	route(a, helper, grant, a.grant)
+	route(a, helper.of(pathCoupon), grant, a.grant)
 
 	cancel := op("cancel-list", "POST /v1/admin/coupons/{id}/cancellations", "Cancel the claims and withdraw the entries of each user of a list")
 	cancel.DefaultStatus = http.StatusAccepted
 	cancel.Responses = map[string]*huma.Response{"200": jsonResponse[job.Progress](a, "The same again, or a dry run"), "202": started}
-	route(a, editor, cancel, a.cancelList)
+	route(a, editor.of(pathCoupon), cancel, a.cancelList)
 
-	route(a, viewer, op("list-jobs", "GET /v1/admin/jobs", "List the grants and cancellations for lists"), a.listJobs)
-	route(a, viewer, op("get-job", "GET /v1/admin/jobs/{job}", "Read a job's progress, and whom it has passed over"), a.getJob)
-	route(a, editor, op("stop-job", "POST /v1/admin/jobs/{job}/stop", "Stop a job; what it has done stays"), a.stopJob)
+	route(a, viewer.of(sifted), op("list-jobs", "GET /v1/admin/jobs", "List the grants and cancellations for lists"), a.listJobs)
+	route(a, viewer.of(pathJob), op("get-job", "GET /v1/admin/jobs/{job}", "Read a job's progress, and whom it has passed over"), a.getJob)
+	route(a, editor.of(pathJob), op("stop-job", "POST /v1/admin/jobs/{job}/stop", "Stop a job; what it has done stays"), a.stopJob)
 }
 
 // JobInput is what the requests for a job share.
@@ -111,7 +111,7 @@ type listJobsInput struct {
 }
 
 func (a *api) listJobs(ctx context.Context, in *listJobsInput) (*reply[page.Page[job.Job]], error) {
-	return answer(a.Jobs.List(ctx, in.Coupon, in.Request))
+	return answer(a.Jobs.List(ctx, exchangeOf(ctx).Actor.Coupons, in.Coupon, in.Request))
 }
 
 type getJobInput struct {

@@ -15,9 +15,10 @@ import (
 
 func (a *api) ledgerRoutes() {
 	claims := op("list-claims", "GET /v1/admin/coupons/{id}/claims", "List or export a coupon's ledger, oldest first")
-	route(a, viewer, withFiles(claims, jsonResponse[page.Page[ledger.Claim]](a, "A page, or with format all the claims")), a.listClaims)
-	route(a, helper, op("find-code", "POST /v1/admin/codes/lookup", "Look a code up, with its history"), a.findCode)
-	route(a, viewer, op("list-actions", "GET /v1/admin/actions", "Read the action log, newest first"), a.listActions)
+	route(a, viewer.of(pathCoupon), withFiles(claims, jsonResponse[page.Page[ledger.Claim]](a, "A page, or with format all the claims")), a.listClaims)
+	route(a, helper.of(sifted), op("find-code", "POST /v1/admin/codes/lookup", "Look a code up, with its history"), a.findCode)
+	actions := op("list-actions", "GET /v1/admin/actions", "Read or export the action log, newest first")
+	route(a, viewer.of(sifted), withFiles(actions, jsonResponse[page.Page[actionlog.Action]](a, "A page, or with format all the actions")), a.listActions)
 }
 
 type listClaimsInput struct {
@@ -36,7 +37,7 @@ func (a *api) listClaims(ctx context.Context, in *listClaimsInput) (*huma.Stream
 		return a.exportClaims(ctx, filter, in.Format)
 	}
 	claims, err := a.Reader.Claims(ctx, exchangeOf(ctx).Actor, filter, in.Request)
-	return asJSON(a, claims), err
+	return asJSON(ctx, a, claims, err)
 }
 
 func (a *api) exportClaims(ctx context.Context, filter ledger.Filter, formatName string) (*huma.StreamResponse, error) {
@@ -61,9 +62,19 @@ func (a *api) findCode(ctx context.Context, in *findCodeInput) (*reply[admin.His
 
 type listActionsInput struct {
 	actionlog.Filter
+	Format string `query:"format" doc:"csv, xlsx or jsonl: export all the actions, whatever limit and cursor say."`
 	page.Request
 }
 
-func (a *api) listActions(ctx context.Context, in *listActionsInput) (*reply[page.Page[actionlog.Action]], error) {
-	return answer(a.Reader.Actions(ctx, in.Filter, in.Request))
+func (a *api) listActions(ctx context.Context, in *listActionsInput) (*huma.StreamResponse, error) {
+	if in.Format == "" {
+		actions, err := a.Reader.Actions(ctx, exchangeOf(ctx).Actor, in.Filter, in.Request)
+		return asJSON(ctx, a, actions, err)
+	}
+	format, err := export.ParseFormat(in.Format)
+	if err != nil {
+		return nil, err
+	}
+	table, err := a.Reporter.Actions(ctx, exchangeOf(ctx).Actor, in.Filter, format)
+	return a.download(ctx, table), err
 }

@@ -8,8 +8,8 @@ import (
 )
 
 func (a *api) mailRoutes() {
-	route(a, viewer, op("list-mails", "GET /v1/admin/users/{user}/mails", "List the mails to a user, newest first"), a.listMails)
-	route(a, helper, creatingOnce[mail.Mail](a, op("resend-mail", "POST /v1/admin/mails/{mail}/resend", "Send a mail again")), a.resendMail)
+	route(a, viewer.of(sifted), op("list-mails", "GET /v1/admin/users/{user}/mails", "List the mails to a user, newest first"), a.listMails)
+	route(a, helper.of(pathMail), creatingOnce[mail.Mail](a, op("resend-mail", "POST /v1/admin/mails/{mail}/resend", "Send a mail again")), a.resendMail)
 }
 
 type listMailsInput struct {
@@ -22,7 +22,7 @@ func (a *api) listMails(ctx context.Context, in *listMailsInput) (*reply[page.Pa
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Outbox.List(ctx, user, in.Request))
+	return answer(a.Outbox.List(ctx, exchangeOf(ctx).Actor.Coupons, user, in.Request))
 }
 
 type resendMailInput struct {

@@ -29,6 +29,8 @@ var excused = regexp.MustCompile(strings.Join([]string{
 	`GrantInputBody/required lacks user_id$`,                    // a request may name a list instead
 	`/grants/post/responses/200/.*/\$ref was .* and is <nil>$`,  // only a request that names a list gets a job
 
+	`SupportShopper/required lacks balance$`, // only for a narrow key
+
 	`FleetInstance/properties/terms/`, // what an instance could enforce beside other builds
 
 	// The release described these wrongly.

@@ -116,14 +116,14 @@ type TypedCode struct {
 }
 
 // atCheckout reads the shopper's address too, which counts toward a shared code's per_ip_limit.
-func (t TypedCode) atCheckout(ctx context.Context, o order.Order, do func(context.Context, string, order.Order) (order.Voucher, error)) (*reply[order.Voucher], error) {
+func (t TypedCode) atCheckout(ctx context.Context, o order.Order, do func(context.Context, order.Code, order.Order) (order.Voucher, error)) (*reply[order.Voucher], error) {
 	address, err := usersAddress(exchangeOf(ctx).r)
 	if err != nil {
 		return nil, err
 	}
 	actor := exchangeOf(ctx).Actor
 	o.User, o.Address, o.Cause.Actor, o.Till = t.User, address, actor.Name, actor.Role == auth.Till
-	return answer(do(ctx, t.Code, o))
+	return answer(do(ctx, order.Code{Typed: t.Code, Among: actor.Coupons}, o))
 }
 
 type checkInput struct{ Body checkedCode }
@@ -150,8 +150,8 @@ func (a *api) reserveCode(ctx context.Context, in *reserveInput) (*reply[order.V
 	if in.Body.Seconds != nil {
 		seconds = *in.Body.Seconds
 	}
-	return in.Body.atCheckout(ctx, order.Order{Ref: in.Body.Ref}, func(ctx context.Context, typed string, o order.Order) (order.Voucher, error) {
-		return a.Orders.Reserve(ctx, typed, o, seconds)
+	return in.Body.atCheckout(ctx, order.Order{Ref: in.Body.Ref}, func(ctx context.Context, code order.Code, o order.Order) (order.Voucher, error) {
+		return a.Orders.Reserve(ctx, code, o, seconds)
 	})
 }
 

@@ -7,8 +7,8 @@ import (
 )
 
 func (a *api) privacyRoutes() {
-	route(a, helper, op("export-user", "GET /v1/admin/users/{user}/export", "Read all that is stored about a user"), a.exportUser)
-	route(a, owner, op("erase-user", "DELETE /v1/admin/users/{user}", "Remove a user's id from everything that is stored"), a.eraseUser)
+	route(a, helper.of(installation), op("export-user", "GET /v1/admin/users/{user}/export", "Read all that is stored about a user"), a.exportUser)
+	route(a, owner.of(installation), op("erase-user", "DELETE /v1/admin/users/{user}", "Remove a user's id from everything that is stored"), a.eraseUser)
 }
 
 type userPath struct {

@@ -50,7 +50,7 @@ func (a *api) quanRoutes() {
 	upload := op("quan-upload", "GET /quan/upload", "Generate an online batch, making the coupon if it is new")
 	upload.Parameters = []*huma.Param{textParam("query", "quanId", "The coupon.", true), textParam("query", "count", "Up to 100000.", true)}
 	upload.Responses = map[string]*huma.Response{"200": jsonResponse[quanReply[quanBatch]](a, "Any outcome; data is empty unless errno is 0")}
-	a.plainRoute(owner, upload, a.quanUpload)
+	a.plainRoute(owner.of(installation), upload, a.quanUpload)
 
 	fetch := op("quan-fetch", "GET /quan/fetch", "Claim a code for a user")
 	fetch.Parameters = []*huma.Param{textParam("query", "quanId", "The coupon.", true), textParam("query", "uid", "The user.", true)}
@@ -62,7 +62,7 @@ func (a *api) quanRoutes() {
 }
 
 func (a *api) quanUpload(w http.ResponseWriter, r *http.Request) {
-	who, err := a.Guard.enter(w, r, owner)
+	who, err := a.admit(w, r, owner.of(installation))
 	if err != nil {
 		a.refuse(w, r, err)
 		return
@@ -86,7 +86,7 @@ func (a *api) quanUpload(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *api) quanFetch(w http.ResponseWriter, r *http.Request) {
-	if _, err := a.Guard.enter(w, r, claimingService); errors.Is(err, errOverloaded) {
+	if _, err := a.admit(w, r, claimingService); errors.Is(err, errOverloaded) {
 		quanFault.write(w)
 		return
 	} else if err != nil {

@@ -11,9 +11,9 @@ import (
 
 func (a *api) recordRoutes() {
 	codes := op("export-codes", "GET /v1/admin/coupons/{id}/batches/{batch}/codes", "Export a batch's codes")
-	route(a, owner, withFiles(codes, &huma.Response{Description: "The codes", Content: map[string]*huma.MediaType{}}), a.exportCodes)
-	route(a, viewer, op("get-report", "GET /v1/admin/coupons/{id}/report", "Read a coupon's totals, takings and timeline"), a.getReport)
-	route(a, viewer, op("get-timeline", "GET /v1/admin/coupons/{id}/timeline", "Read a coupon's claims over time, and its sell-outs"), a.getTimeline)
+	route(a, owner.of(pathCoupon), withFiles(codes, &huma.Response{Description: "The codes", Content: map[string]*huma.MediaType{}}), a.exportCodes)
+	route(a, viewer.of(pathCoupon), op("get-report", "GET /v1/admin/coupons/{id}/report", "Read a coupon's totals, takings and timeline"), a.getReport)
+	route(a, viewer.of(pathCoupon), op("get-timeline", "GET /v1/admin/coupons/{id}/timeline", "Read a coupon's claims over time, and its sell-outs"), a.getTimeline)
 	a.audienceRoutes()
 }
 
@@ -23,7 +23,7 @@ type reportInput struct {
 }
 
 func (a *api) getReport(ctx context.Context, in *reportInput) (*reply[report.Totals], error) {
-	return answer(a.Reporter.Totals(ctx, in.ID, in.TimeZone))
+	return answer(a.Reporter.Totals(ctx, exchangeOf(ctx).Actor.Coupons, in.ID, in.TimeZone))
 }
 
 type timelineInput struct {

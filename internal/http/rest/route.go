@@ -33,8 +33,9 @@ var requestSeconds = promauto.NewHistogramVec(prometheus.HistogramOpts{
 // exchange is a request under way, for the handlers that need more than its parsed input.
 type exchange struct {
 	Identity
-	w http.ResponseWriter
-	r *http.Request
+	operation string
+	w         http.ResponseWriter
+	r         *http.Request
 }
 
 type exchangeKey struct{}
@@ -64,7 +65,10 @@ func route[I, O any](a *api, needs access, o huma.Operation, handle func(context
 	needs.document(&o)
 	o.MaxBodyBytes = jsonLimit.bytes
 	o.RejectUnknownQueryParameters = needs.role != "" // a misspelt ?online= must not pass unseen
-	o.Middlewares = huma.Middlewares{a.guarded(needs, requestSeconds.WithLabelValues(o.OperationID))}
+	o.Middlewares = huma.Middlewares{a.guarded(needs, o.OperationID)}
+	if needs.role != "" {
+		handle = keepingCodes(a, handle)
+	}
 	// A body that the operation describes itself is the handler's to read. huma would read it first.
 	ownBody := o.RequestBody
 	o.RequestBody = nil
@@ -93,15 +97,15 @@ func (a *api) describeBody(o *huma.Operation, body *huma.RequestBody) {
 	*slot = &described
 }
 
-func (a *api) guarded(needs access, seconds prometheus.Observer) func(huma.Context, func(huma.Context)) {
-	timeout := requestTimeout
+func (a *api) guarded(needs access, operation string) func(huma.Context, func(huma.Context)) {
+	seconds, timeout := requestSeconds.WithLabelValues(operation), requestTimeout
 	if needs.role != "" {
 		timeout = adminTimeout
 	}
 	return func(hc huma.Context, next func(huma.Context)) {
 		defer prometheus.NewTimer(seconds).ObserveDuration()
 		r, w := humachi.Unwrap(hc)
-		who, err := a.Guard.enter(w, r, needs)
+		who, err := a.admit(w, r, needs)
 		if err != nil {
 			a.refuse(w, r, err)
 			return
@@ -112,11 +116,11 @@ func (a *api) guarded(needs access, seconds prometheus.Observer) func(huma.Conte
 		}
 		ctx, cancel := context.WithTimeout(hc.Context(), timeout)
 		defer cancel()
-		next(huma.WithContext(hc, context.WithValue(ctx, exchangeKey{}, &exchange{who, w, r})))
+		next(huma.WithContext(hc, context.WithValue(ctx, exchangeKey{}, &exchange{who, operation, w, r})))
 	}
 }
 
-// plainRoute adds a handler that reads and writes for itself, and must call the guard.
+// plainRoute adds a handler that reads and writes for itself, and must call admit.
 func (a *api) plainRoute(needs access, o huma.Operation, handler http.HandlerFunc) {
 	needs.document(&o)
 	a.huma.OpenAPI().AddOperation(&o)

@@ -44,6 +44,7 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[admin.Deletion]():               "AdminDeletion",
 	reflect.TypeFor[admin.History]():                "AdminHistory",
 	reflect.TypeFor[admin.Key]():                    "AdminKey",
+	reflect.TypeFor[admin.KeyTerms]():               "IssueKeyInputBody",
 	reflect.TypeFor[admin.View]():                   "AdminView",
 	reflect.TypeFor[resume.Loss]():                  "ResumeLoss",
 	reflect.TypeFor[resume.Options]():               "ResumeOptions",

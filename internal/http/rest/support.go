@@ -10,14 +10,14 @@ import (
 
 func (a *api) supportRoutes() {
 	const one = "/v1/admin/claims/{claim}"
-	route(a, findingViewer, op("find", "POST /v1/admin/find", "Find a user, a claim or an order; from the role support on, also a code"), a.find)
-	route(a, viewer, op("get-case", "GET "+one, "Read a claim with its history"), a.getCase)
-	route(a, helper, creatingOnce[support.Case](a, op("replace-claim", "POST "+one+"/replace", "Cancel a claim and give its user another unit")), a.replaceClaim)
-	route(a, helper, op("cancel-case", "POST "+one+"/cancel", "Cancel a claim and refund its points"), a.cancelCase)
-	route(a, helper, op("roll-back-case", "POST "+one+"/rollback", "Undo the use of a claim's code"), a.rollBackCase)
-	route(a, helper, op("release-case", "POST "+one+"/release", "End the reservation of a claim's code"), a.releaseCase)
-	route(a, helper, op("extend-case", "POST "+one+"/extend", "Let a claim's code work for longer"), a.extendCase)
-	route(a, helper, op("give-points", "POST /v1/admin/users/{user}/points", "Credit or debit a user's points"), a.givePoints)
+	route(a, findingViewer.of(sifted), op("find", "POST /v1/admin/find", "Find a user, a claim or an order; from the role support on, also a code"), a.find)
+	route(a, viewer.of(pathClaim), op("get-case", "GET "+one, "Read a claim with its history"), a.getCase)
+	route(a, helper.of(pathClaim), creatingOnce[support.Case](a, op("replace-claim", "POST "+one+"/replace", "Cancel a claim and give its user another unit")), a.replaceClaim)
+	route(a, helper.of(pathClaim), op("cancel-case", "POST "+one+"/cancel", "Cancel a claim and refund its points"), a.cancelCase)
+	route(a, helper.of(pathClaim), op("roll-back-case", "POST "+one+"/rollback", "Undo the use of a claim's code"), a.rollBackCase)
+	route(a, helper.of(pathClaim), op("release-case", "POST "+one+"/release", "End the reservation of a claim's code"), a.releaseCase)
+	route(a, helper.of(pathClaim), op("extend-case", "POST "+one+"/extend", "Let a claim's code work for longer"), a.extendCase)
+	route(a, helper.of(installation), op("give-points", "POST /v1/admin/users/{user}/points", "Credit or debit a user's points"), a.givePoints)
 }
 
 // Why is in the body of each change that support makes.

@@ -12,13 +12,13 @@ import (
 )
 
 func (a *api) upkeepRoutes() {
-	route(a, viewer, op("list-instances", "GET /v1/admin/instances", "List the live APIs and workers"), a.listInstances)
-	route(a, owner, op("list-locks", "GET /v1/admin/locks", "List who has which lock"), a.listLocks)
-	route(a, owner, op("force-lock", "DELETE /v1/admin/locks/{name}", "Force a lock open"), a.forceLock)
-	route(a, viewer, op("list-dead-letters", "GET /v1/admin/dead-letters", "List the queue items that could not be recorded"), a.listDeadLetters)
-	route(a, owner, op("replay-dead-letter", "POST /v1/admin/dead-letters/{letter}/replay", "Record a dead letter after all"), a.replayDeadLetter)
-	route(a, owner, op("discard-dead-letter", "DELETE /v1/admin/dead-letters/{letter}", "Give up on a dead letter"), a.discardDeadLetter)
-	route(a, resumingOwner, op("resume", "POST /v1/admin/resume", "Go on after PostgreSQL has gone back in time, and say what was lost"), a.resume)
+	route(a, viewer.of(installation), op("list-instances", "GET /v1/admin/instances", "List the live APIs and workers"), a.listInstances)
+	route(a, owner.of(installation), op("list-locks", "GET /v1/admin/locks", "List who has which lock"), a.listLocks)
+	route(a, owner.of(installation), op("force-lock", "DELETE /v1/admin/locks/{name}", "Force a lock open"), a.forceLock)
+	route(a, viewer.of(installation), op("list-dead-letters", "GET /v1/admin/dead-letters", "List the queue items that could not be recorded"), a.listDeadLetters)
+	route(a, owner.of(installation), op("replay-dead-letter", "POST /v1/admin/dead-letters/{letter}/replay", "Record a dead letter after all"), a.replayDeadLetter)
+	route(a, owner.of(installation), op("discard-dead-letter", "DELETE /v1/admin/dead-letters/{letter}", "Give up on a dead letter"), a.discardDeadLetter)
+	route(a, resumingOwner.of(installation), op("resume", "POST /v1/admin/resume", "Go on after PostgreSQL has gone back in time, and say what was lost"), a.resume)
 }
 
 type resumeInput struct{ Body *resume.Options }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 
-	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/points"
@@ -13,11 +12,11 @@ import (
 func (a *api) userRoutes() {
 	route(a, service, op("adjust-points", "POST /v1/users/{user}/points", "Credit or debit a user's points"), a.adjustPoints)
 	route(a, user, op("get-my-points", "GET /v1/me/points", "Read the user's balance and its history, newest first"), a.getMyPoints)
-	route(a, viewer, op("get-user-points", "GET /v1/admin/users/{user}/points", "Read a user's balance and its history, newest first"), a.getUserPoints)
-	route(a, viewer, op("list-user-claims", "GET /v1/admin/users/{user}/claims", "List a user's claims, newest first"), a.listUserClaims)
+	route(a, viewer.of(installation), op("get-user-points", "GET /v1/admin/users/{user}/points", "Read a user's balance and its history, newest first"), a.getUserPoints)
+	route(a, viewer.of(sifted), op("list-user-claims", "GET /v1/admin/users/{user}/claims", "List a user's claims, newest first"), a.listUserClaims)
 	importing := op("import-points", "POST /v1/admin/points/import", "Credit users with the balances that they have elsewhere")
 	importing.RequestBody = fileBody(`A file with the columns user_id and balance, in any form that a code file may have, such as JSON Lines like {"user_id": "u1", "balance": 50}.`)
-	route(a, editor, importing, a.importPoints)
+	route(a, editor.of(installation), importing, a.importPoints)
 }
 
 type adjustInput struct {
@@ -46,12 +45,7 @@ func (a *api) getUserPoints(ctx context.Context, in *userListInput) (*reply[poin
 }
 
 func (a *api) listUserClaims(ctx context.Context, in *userListInput) (*reply[page.Page[ledger.Claim]], error) {
-	if err := auth.CheckUser(in.User); err != nil {
-		return nil, err
-	}
-	claims, err := a.Wallet.List(ctx, in.User, in.Request)
-	ledger.HideCodes(claims.Items, exchangeOf(ctx).Actor)
-	return answer(claims, err)
+	return answer(a.Desk.ClaimsOf(ctx, exchangeOf(ctx).Actor, in.User, in.Request))
 }
 
 type importInput struct {

@@ -3,6 +3,7 @@ package rest
 import (
 	"context"
 
+	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
@@ -16,7 +17,7 @@ type claimPath struct {
 func (a *api) walletRoutes() {
 	route(a, userOrGuest, op("get-me", "GET /v1/me", "Read the user's claims and entries at once, with whatever else a page shows"), a.getMe)
 	route(a, userOrGuest, op("list-my-claims", "GET /v1/me/claims", "List the user's claims, newest first"), a.listMyClaims)
-	route(a, userOrGuest, op("get-my-claim", "GET /v1/me/claims/{claim}", "Read one of the user's claims"), a.getMyClaim)
+	route(a, pollingUser, op("get-my-claim", "GET /v1/me/claims/{claim}", "Read one of the user's claims"), a.getMyClaim)
 }
 
 func (a *api) listMyClaims(ctx context.Context, in *page.Request) (*reply[page.Page[ledger.Claim]], error) {
@@ -33,5 +34,13 @@ func (a *api) getMyClaim(ctx context.Context, in *claimPath) (*reply[ledger.Clai
 	if err != nil {
 		return nil, err
 	}
-	return answer(c, a.requireClaimShown(ctx, v, &c, problem.New(problem.NotFound, "you have no claim %d", id)))
+	refusal := problem.New(problem.NotFound, "you have no claim %d", id)
+	if actor := exchangeOf(ctx).Actor; actor.Role == auth.Issuer {
+		own, err := a.Keys.HasClaimed(ctx, actor, &c)
+		if err == nil && !own {
+			return nil, refusal
+		}
+		return answer(c, err)
+	}
+	return answer(c, a.requireClaimShown(ctx, v, &c, refusal))
 }

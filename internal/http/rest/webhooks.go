@@ -10,15 +10,15 @@ import (
 
 func (a *api) webhookRoutes() {
 	const all, one = "/v1/admin/webhooks", "/v1/admin/webhooks/{webhook}"
-	route(a, owner, creatingOnce[webhook.Webhook](a, op("create-webhook", "POST "+all, "Create a webhook")), a.createWebhook)
-	route(a, owner, op("list-webhooks", "GET "+all, "List the webhooks"), a.listWebhooks)
-	route(a, owner, op("get-webhook", "GET "+one, "Read a webhook"), a.getWebhook)
-	route(a, owner, op("edit-webhook", "PATCH "+one, "Edit a webhook"), a.editWebhook)
-	route(a, owner, op("delete-webhook", "DELETE "+one, "Delete a webhook with its deliveries"), a.deleteWebhook)
-	route(a, owner, op("list-deliveries", "GET "+one+"/deliveries", "List a webhook's deliveries, newest first"), a.listDeliveries)
-	route(a, owner, op("get-delivery", "GET "+one+"/deliveries/{delivery}", "Read a delivery with its body"), a.getDelivery)
-	route(a, owner, op("replay-delivery", "POST "+one+"/deliveries/{delivery}/replay", "Send a delivery again"), a.replayDelivery)
-	route(a, owner, op("replay-deliveries", "POST "+one+"/replay", "Send again what has failed, or all since a time"), a.replayDeliveries)
+	route(a, owner.of(installation), creatingOnce[webhook.Webhook](a, op("create-webhook", "POST "+all, "Create a webhook")), a.createWebhook)
+	route(a, owner.of(installation), op("list-webhooks", "GET "+all, "List the webhooks"), a.listWebhooks)
+	route(a, owner.of(installation), op("get-webhook", "GET "+one, "Read a webhook"), a.getWebhook)
+	route(a, owner.of(installation), op("edit-webhook", "PATCH "+one, "Edit a webhook"), a.editWebhook)
+	route(a, owner.of(installation), op("delete-webhook", "DELETE "+one, "Delete a webhook with its deliveries"), a.deleteWebhook)
+	route(a, owner.of(installation), op("list-deliveries", "GET "+one+"/deliveries", "List a webhook's deliveries, newest first"), a.listDeliveries)
+	route(a, owner.of(installation), op("get-delivery", "GET "+one+"/deliveries/{delivery}", "Read a delivery with its body"), a.getDelivery)
+	route(a, owner.of(installation), op("replay-delivery", "POST "+one+"/deliveries/{delivery}/replay", "Send a delivery again"), a.replayDelivery)
+	route(a, owner.of(installation), op("replay-deliveries", "POST "+one+"/replay", "Send again what has failed, or all since a time"), a.replayDeliveries)
 }
 
 type createWebhookInput struct {

@@ -33,3 +33,14 @@ func (a *Advice) Warn(code, field, format string, args ...any) {
 	a.Warnings = append(slices.Clip(a.Warnings), s.String())
 	a.Details = append(slices.Clip(a.Details), Warning{code, field, s.String(), s})
 }
+
+// Withdraw removes the warnings with these codes, and leaves copies of a as they were.
+func (a *Advice) Withdraw(codes ...string) {
+	kept := Advise("")
+	for i, w := range a.Details {
+		if !slices.Contains(codes, w.Code) {
+			kept.Warnings, kept.Details = append(kept.Warnings, a.Warnings[i]), append(kept.Details, w)
+		}
+	}
+	*a = kept
+}

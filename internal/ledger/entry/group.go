@@ -17,14 +17,22 @@ var (
 	errHoldsOther   = problem.New(problem.LimitReached, "you hold another coupon of this one's group, and may have only one of them")
 )
 
+// LockGroup has a group to the transaction alone.
+func LockGroup(ctx context.Context, tx pgx.Tx, group string) error {
+	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1, hashtext($2))`, store.AdvisoryGroup, group); err != nil {
+		return fmt.Errorf("lock group %q: %w", group, err)
+	}
+	return nil
+}
+
 // lockGroup puts in order the new entries of a group's coupons and the edits of its rule, and then reports whether the group allows
 // only one entry. The caller has locked the coupon's line.
 func lockGroup(ctx context.Context, tx pgx.Tx, c *coupon.Coupon) (oneEntry bool, err error) {
 	if c.Group == "" || c.Allocation == coupon.FirstCome {
 		return false, nil
 	}
-	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1, hashtext($2))`, store.AdvisoryGroup, c.Group); err != nil {
-		return false, fmt.Errorf("lock the entries of group %q: %w", c.Group, err)
+	if err := LockGroup(ctx, tx, c.Group); err != nil {
+		return false, err
 	}
 	ruled, err := coupon.OneEntryGroups(ctx, tx, *c)
 	return ruled[c.Group], err

@@ -68,8 +68,8 @@ const mailColumns = `id, user_id, coupon_id, claim_id, kind, status, attempts, d
 // Outbox shows staff the mails, and sends one again.
 type Outbox struct{ DB *pgxpool.Pool }
 
-// List returns a page of a user's mails, newest first.
-func (o Outbox) List(ctx context.Context, user string, req page.Request) (page.Page[Mail], error) {
+// List returns a page of a user's mails about the coupons in a scope, newest first.
+func (o Outbox) List(ctx context.Context, scope auth.Scope, user string, req page.Request) (page.Page[Mail], error) {
 	if err := auth.CheckUser(user); err != nil {
 		return page.Page[Mail]{}, err
 	}
@@ -77,12 +77,22 @@ func (o Outbox) List(ctx context.Context, user string, req page.Request) (page.P
 	if err != nil {
 		return page.Page[Mail]{}, err
 	}
-	rows, _ := o.DB.Query(ctx, `SELECT `+mailColumns+` FROM mails WHERE user_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`, user, before, req.Fetch())
+	rows, _ := o.DB.Query(ctx, `SELECT `+mailColumns+` FROM mails WHERE user_id = $1 AND id < $2 AND coupon_id LIKE ANY($4) ORDER BY id DESC LIMIT $3`,
+		user, before, req.Fetch(), scope.Like())
 	mails, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Mail])
 	if err != nil {
 		return page.Page[Mail]{}, fmt.Errorf("list a user's mails: %w", err)
 	}
 	return page.Of(req, mails, func(m Mail) int64 { return m.ID }), nil
+}
+
+// CouponOf returns the id of the coupon that a mail is about.
+func (o Outbox) CouponOf(ctx context.Context, id int64) (string, error) {
+	m, err := queryMail(ctx, o.DB, `SELECT `+mailColumns+` FROM mails WHERE id = $1`, id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return "", problem.New(problem.NotFound, "there is no mail %d", id)
+	}
+	return m.Coupon, err
 }
 
 // Resend puts a copy of a mail ahead of the others. The copy has a Message-ID of its own, or a mailbox that has the first would hide it.

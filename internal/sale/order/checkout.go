@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
@@ -22,6 +23,12 @@ const (
 // errNoCode is one answer for a code that is unknown, unclaimed or another
 // user's, so that guessing teaches nothing.
 var errNoCode = problem.New(problem.NotFound, "this code is not valid; check it for typing mistakes")
+
+// Code is what a checkout asks about.
+type Code struct {
+	Typed string
+	Among auth.Scope // a code of any other coupon is not found
+}
 
 // Voucher is a claim as a checkout sees it. For a shared code of which the user has no claim, it lacks the claim's id.
 type Voucher struct {
@@ -45,8 +52,8 @@ func offerOf(c *coupon.Coupon) Offer {
 }
 
 // Check returns the claim that has a code, as somebody typed it, and says whether the order could use it.
-func (p *Processor) Check(ctx context.Context, typed string, o Order) (Voucher, error) {
-	v, err := p.atCheckout(ctx, typed, o, step{shared: sharedUse.check})
+func (p *Processor) Check(ctx context.Context, code Code, o Order) (Voucher, error) {
+	v, err := p.atCheckout(ctx, code, o, step{shared: sharedUse.check})
 	if v.ID != 0 {
 		v = o.judged(v)
 	}
@@ -54,7 +61,7 @@ func (p *Processor) Check(ctx context.Context, typed string, o Order) (Voucher, 
 }
 
 // Reserve keeps a code for an order, for at least that many seconds from now.
-func (p *Processor) Reserve(ctx context.Context, typed string, o Order, seconds int64) (Voucher, error) {
+func (p *Processor) Reserve(ctx context.Context, code Code, o Order, seconds int64) (Voucher, error) {
 	if err := points.CheckRef("order_ref", o.Ref); err != nil {
 		return Voucher{}, err
 	}
@@ -63,16 +70,16 @@ func (p *Processor) Reserve(ctx context.Context, typed string, o Order, seconds 
 	}
 	rule := o.reserve(time.Duration(seconds) * time.Second)
 	shared := func(u sharedUse, ctx context.Context) (Voucher, error) { return u.use(ctx, rule, seconds) }
-	v, err := p.atCheckout(ctx, typed, o, step{"reserve", rule, shared})
+	v, err := p.atCheckout(ctx, code, o, step{"reserve", rule, shared})
 	return o.shown(o.judged(v)), err
 }
 
 // Redeem uses a code for an order.
-func (p *Processor) Redeem(ctx context.Context, typed string, o Order) (Voucher, error) {
+func (p *Processor) Redeem(ctx context.Context, code Code, o Order) (Voucher, error) {
 	if err := points.CheckRef("order_ref", o.Ref); err != nil {
 		return Voucher{}, err
 	}
-	v, err := p.atCheckout(ctx, typed, o, step{"redeem", o.redeem, sharedUse.redeem})
+	v, err := p.atCheckout(ctx, code, o, step{"redeem", o.redeem, sharedUse.redeem})
 	if err != nil {
 		return Voucher{}, err
 	}
@@ -83,11 +90,11 @@ func (p *Processor) Redeem(ctx context.Context, typed string, o Order) (Voucher,
 }
 
 // RollBack undoes an order's redemption or reservation of a code, so that the code can be used again.
-func (p *Processor) RollBack(ctx context.Context, typed string, o Order) (Voucher, error) {
+func (p *Processor) RollBack(ctx context.Context, code Code, o Order) (Voucher, error) {
 	if err := points.CheckRef("order_ref", o.Ref); err != nil {
 		return Voucher{}, err
 	}
-	v, err := p.atCheckout(ctx, typed, o, step{"roll back", o.rollBack, sharedUse.rollBack})
+	v, err := p.atCheckout(ctx, code, o, step{"roll back", o.rollBack, sharedUse.rollBack})
 	if err == nil && o.has(v.Claim) {
 		return Voucher{}, errRedeemedSince
 	}
@@ -110,15 +117,15 @@ func (s step) request(o Order, subject string) once.Request {
 	return once.For(o.Key, s.name, o.Ref, subject)
 }
 
-func (p *Processor) atCheckout(ctx context.Context, typed string, o Order, s step) (none Voucher, err error) {
+func (p *Processor) atCheckout(ctx context.Context, code Code, o Order, s step) (none Voucher, err error) {
 	if err := o.check(); err != nil {
 		return none, err
 	}
-	match, err := p.match(ctx, coupon.Typed(typed))
+	match, err := p.match(ctx, coupon.Typed(code.Typed))
 	if err != nil {
 		return none, err
 	}
-	if match.Claim == 0 && !match.Shared {
+	if match.Claim == 0 && !match.Shared || !code.Among.Has(match.Coupon) {
 		return none, errNoCode
 	}
 	if match.Shared {

@@ -1,8 +1,9 @@
 // The action log.
 
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { empty, time } from "../lib/widgets.js";
-import { userLink } from "./claims.js";
+import { mayEverywhere } from "./api.js";
+import { exportLinks, userLink } from "./claims.js";
 import { field, filtered, filters, inAddress, spanFields } from "./form.js";
 import { couponLink, page } from "./layout.js";
 import { column, list, refusedFilter } from "./table.js";
@@ -17,15 +18,18 @@ const columns = [
 ];
 
 const kinds = {
-  "": "Anything", coupon: "Coupons", batch: "Batches", claim: "Claims", job: "Jobs for lists", points: "Points", audience: "Audiences", webhook: "Webhooks", key: "Keys", user: "Users’ data",
+  "": "Anything", coupon: "Coupons", batch: "Batches", claim: "Claims", job: "Jobs for lists", codes: "Codes that were seen",
+  ...(mayEverywhere("viewer") && { session: "Sign-ins", points: "Points", audience: "Audiences", webhook: "Webhooks", key: "Keys", user: "Users’ data" }),
 };
 
 export async function actionsPage() {
   const text = (name, label) => field(name, label, { value: inAddress(name) });
-  const picks = filters(text("actor", "Name of the key"), field("action", "What", { options: kinds, value: inAddress("action") }), text("coupon_id", "Coupon id"), text("user_id", "User"), spanFields());
+  const picks = filters(text("actor", "Who"), field("action", "What", { options: kinds, value: inAddress("action") }), text("coupon_id", "Coupon id"), text("user_id", "User"), spanFields());
   const none = location.search
     ? empty("search", "No action matches", "Loosen the filters to see more.")
-    : empty("clock", "Nothing has been done yet", "Every change and every export appears here, with the key that made it.");
-  return page({ title: "Action log", hint: "Who did what, newest first." },
+    : empty("clock", "Nothing has been done yet", "Every change, export and look at a code appears here, with a name.");
+  const exports = h("div.row", exportLinks(filtered("/actions", picks)));
+  picks.addEventListener("input", () => fill(exports, exportLinks(filtered("/actions", picks))));
+  return page({ title: "Action log", hint: "Who did what and who saw which codes, newest first.", actions: exports },
     h("div.card", picks, await list(filtered("/actions", picks), columns, none).catch(refusedFilter)));
 }

@@ -11,6 +11,14 @@ const roles = ["viewer", "support", "editor", "owner"];
 // may only tidies the page. The server checks the role on every request.
 export const may = (needed) => roles.indexOf(role) >= roles.indexOf(needed);
 
+// scope has the ids and prefixes that a narrow key is confined to, and is empty for any other.
+export const scope = document.body.dataset.coupons.split(" ").filter(Boolean);
+
+export const inScope = (id) => !scope.length || scope.some((pattern) => (pattern.endsWith("*") ? id.startsWith(pattern.slice(0, -1)) : id === pattern));
+
+// mayEverywhere is may for what belongs to the whole installation.
+export const mayEverywhere = (needed) => !scope.length && may(needed);
+
 export const href = (url) => base + url;
 
 function refused(refusal) {

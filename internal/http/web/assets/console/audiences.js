@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { count, slug } from "../lib/format.js";
 import { path, query } from "../lib/http.js";
 import { card, empty, notice, time, toast } from "../lib/widgets.js";
-import { may, remove } from "./api.js";
+import { mayEverywhere, remove } from "./api.js";
 import { askButton, field } from "./form.js";
 import { couponLink, page, redraw, stat } from "./layout.js";
 import { actions, column, list, numeric } from "./table.js";
@@ -41,13 +41,13 @@ function deleteButton({ id }) {
 const columns = [
   column("Audience", (a) => h("strong", a.id)),
   numeric("Users", (a) => a.size),
-  column("Used by", (a) => (a.coupon_ids.length ? h("div.row", a.coupon_ids.map((id) => couponLink(id))) : h("span.muted", "No coupon"))),
+  column("Used by", (a) => (a.coupon_ids.length ? h("div.row", a.coupon_ids.map((id) => couponLink(id))) : h("span.muted", mayEverywhere("viewer") ? "No coupon" : "None of your coupons"))),
   column("Updated", (a) => time(a.updated_at)),
-  may("editor") && actions((a) => !a.coupon_ids.length && deleteButton(a)),
+  mayEverywhere("editor") && actions((a) => !a.coupon_ids.length && deleteButton(a)),
 ];
 
 export async function audiencesPage() {
-  const none = empty("people", "No audiences yet", "Upload a list of users, then choose it in a coupon’s settings.");
+  const none = empty("people", "No audiences yet", mayEverywhere("editor") ? "Upload a list of users, then choose it in a coupon’s settings." : "An editor of the whole installation uploads them.");
   return page({ title: "Audiences", hint: "Lists of users that a coupon can let in or keep out." },
-    h("div.card", await list("/audiences", columns, none)), may("editor") && uploadCard());
+    h("div.card", await list("/audiences", columns, none)), mayEverywhere("editor") && uploadCard());
 }

@@ -3,7 +3,7 @@ import { h } from "../lib/dom.js";
 import { count, words } from "../lib/format.js";
 import { path, root } from "../lib/http.js";
 import { badge, card, empty, explain, notice, time } from "../lib/widgets.js";
-import { get, may, post } from "./api.js";
+import { get, may, mayEverywhere, post } from "./api.js";
 import { claimColumns } from "./claims.js";
 import { field, form, inAddress } from "./form.js";
 import { couponLink, facts, page, redraw } from "./layout.js";
@@ -19,12 +19,12 @@ const pointColumns = [
 ];
 
 const userCard = ({ user_id: id, balance, audiences }) =>
-  card(`User ${id}`, null, facts({ Audiences: audiences.join(", ") || "None", Balance: count(balance, "point") }), userButtons(id));
+  card(`User ${id}`, null, balance !== undefined && facts({ Audiences: audiences.join(", ") || "None", Balance: count(balance, "point") }), userButtons(id));
 
 async function olderCards({ user_id: id, more_claims: more }) {
   const url = path`/users/${id}`;
-  const points = await list(`${url}/points`, pointColumns, null);
-  return [more && card(`All claims of ${id}`, "Newest first.", await list(`${url}/claims`, claimColumns("User"))), points.hasChildNodes() && card("Points", "Newest first.", points)];
+  const points = mayEverywhere("viewer") && await list(`${url}/points`, pointColumns, null);
+  return [more && card(`All claims of ${id}`, "Newest first.", await list(`${url}/claims`, claimColumns("User"))), points && points.hasChildNodes() && card("Points", "Newest first.", points)];
 }
 
 function codeCards({ code, coupon_id: coupon, batch_id: batch, online, claims, set_aside: aside, expired }) {
@@ -62,7 +62,7 @@ export async function findPage() {
     history.pushState(values, "", `${root}/admin/find`);
     redraw();
   };
-  return page({ title: "Find", hint: "Answer a shopper’s question, across all coupons." },
+  return page({ title: "Find", hint: "Answer a shopper’s question, across all your coupons." },
     h("div", { role: "search" },
       form(".card.padded.inline", search, field("text", "User, code or order number", { value: text, required: true }), h("button.primary", "Look it up"))),
     h("div.stack", { "aria-live": "polite" }, text

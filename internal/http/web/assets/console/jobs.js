@@ -4,7 +4,7 @@ import { fill, h, update } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { path, poll } from "../lib/http.js";
 import { badge, button, card, empty, notice, time } from "../lib/widgets.js";
-import { get, may, post } from "./api.js";
+import { get, inScope, may, post, scope } from "./api.js";
 import { claimLink, userLink } from "./claims.js";
 import { alertRegion, ask, field, form } from "./form.js";
 import { reasonField } from "./support.js";
@@ -44,7 +44,10 @@ function consent(url, route, body, trial) {
 }
 
 async function startCard(coupon, url) {
-  const lists = (await get("/audiences", { limit: 1000 })).items;
+  const lists = (await get("/audiences", { limit: 1000 })).items.filter(({ id }) => inScope(id));
+  if (!lists.length && scope.length) {
+    return h("div.card", empty("people", "No audiences of yours", `An editor of the whole installation can upload one that is named as your coupons are: ${scope.join(", ")}.`));
+  }
   if (!lists.length) {
     return h("div.card", empty("people", "No audiences yet", "Upload a list of users first.", h("a.button", { href: "/admin/audiences" }, "Upload an audience")));
   }

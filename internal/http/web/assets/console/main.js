@@ -4,7 +4,7 @@ import { fill, h } from "../lib/dom.js";
 import { root } from "../lib/http.js";
 import { button, empty, explain } from "../lib/widgets.js";
 import { actionsPage } from "./actions.js";
-import { may } from "./api.js";
+import { may, scope } from "./api.js";
 import { audiencesPage } from "./audiences.js";
 import { couponPage } from "./coupon.js";
 import { couponsPage } from "./coupons.js";
@@ -18,19 +18,20 @@ import { systemPage } from "./system.js";
 import { forgetAll, remember, restore } from "./typing.js";
 import { webhookPage, webhooksPage } from "./webhooks.js";
 
-// A view gets the pattern's groups, and a signal that aborts when the page is left.
+// A view gets the pattern's groups, and a signal that aborts when the page is left. A narrow key gets no page of the installation.
+const installation = true;
 const routes = [
   [/^(\/coupons)?$/, "viewer", couponsPage],
   [/^\/new$/, "editor", newCouponPage],
   [/^\/coupons\/(?<id>[\w-]+)(\/(?<tab>\w+))?$/, "viewer", couponPage],
   [/^\/find$/, "viewer", findPage],
   [/^\/audiences$/, "viewer", audiencesPage],
-  [/^\/points$/, "editor", pointsPage],
+  [/^\/points$/, "editor", pointsPage, installation],
   [/^\/actions$/, "viewer", actionsPage],
-  [/^\/system$/, "viewer", systemPage],
-  [/^\/webhooks$/, "owner", webhooksPage],
-  [/^\/webhooks\/(?<id>\d+)$/, "owner", webhookPage],
-  [/^\/keys$/, "owner", keysPage],
+  [/^\/system$/, "viewer", systemPage, installation],
+  [/^\/webhooks$/, "owner", webhooksPage, installation],
+  [/^\/webhooks\/(?<id>\d+)$/, "owner", webhookPage, installation],
+  [/^\/keys$/, "owner", keysPage, installation],
 ];
 
 const main = document.getElementById("main");
@@ -41,9 +42,10 @@ function deadEnd(title, symbol, heading, text) {
 }
 
 async function viewOf(place, signal) {
-  const [pattern, role, view] = routes.find(([candidate]) => candidate.test(place)) ?? [];
+  const [pattern, role, view, wide] = routes.find(([candidate]) => candidate.test(place)) ?? [];
   if (!view) return deadEnd("Not found", "search", "There is no such page", "Check the address.");
   if (!may(role)) return deadEnd("Not allowed", "lock", `This page is for the role ${role}`, "Ask the owner for another key if you need it.");
+  if (wide && scope.length) return deadEnd("Not allowed", "lock", "This page is about the whole installation", `Your rights are only for the coupons ${scope.join(", ")}.`);
   try {
     return await view({ ...place.match(pattern).groups, signal });
   } catch (error) {

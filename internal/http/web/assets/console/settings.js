@@ -4,7 +4,7 @@ import { fill, h } from "../lib/dom.js";
 import { slug } from "../lib/format.js";
 import { path } from "../lib/http.js";
 import { button, card, notice, toast } from "../lib/widgets.js";
-import { get, may, patch, post, remove } from "./api.js";
+import { get, may, patch, post, remove, scope } from "./api.js";
 import { audienceRules, parts, sections } from "./fields.js";
 import { alertRegion, ask, field, form, fromLocal, toLocal } from "./form.js";
 import { backToCoupons, navigate, page, redraw } from "./layout.js";
@@ -100,10 +100,13 @@ export async function newCouponPage() {
     navigate(path`/admin/coupons/${id}/stock`);
   });
   const { name, id } = element.elements;
+  const prefix = scope.find((pattern) => pattern.endsWith("*"))?.slice(0, -1) ?? "";
   let suggested = "";
   name.addEventListener("input", () => {
-    if (id.value === suggested) id.value = slug(name.value);
-    suggested = slug(name.value);
+    const plain = slug(name.value);
+    const next = plain.startsWith(prefix) ? plain : (prefix + plain).slice(0, 64);
+    if (id.value === suggested) id.value = next;
+    suggested = next;
   });
   return page({ title: "New coupon", hint: "Only a name is needed. Nobody can claim it until you put stock online.", crumb: backToCoupons() }, element);
 }

@@ -3,7 +3,7 @@ import { h } from "../lib/dom.js";
 import { count, words } from "../lib/format.js";
 import { path, root } from "../lib/http.js";
 import { badge, button, card, time, validUntil } from "../lib/widgets.js";
-import { get, href, may, post, remove } from "./api.js";
+import { get, href, may, mayEverywhere, post, remove } from "./api.js";
 import { claimBadge, claimLink, userLink } from "./claims.js";
 import { ask, askButton, field, fromLocal } from "./form.js";
 import { couponLink, facts } from "./layout.js";
@@ -98,6 +98,6 @@ function eraseButton(user) {
 
 export const userButtons = (user) => may("support") && h("div.row",
   button("Give a coupon", () => askToGrant(user), ".small"),
-  button("Change points", () => askForPoints(user), ".small"),
-  h("a.button.small", { href: href(path`/users/${user}/export`), download: "user.json" }, "Export their data"),
-  may("owner") && eraseButton(user));
+  mayEverywhere("support") && button("Change points", () => askForPoints(user), ".small"),
+  mayEverywhere("support") && h("a.button.small", { href: href(path`/users/${user}/export`), download: "user.json" }, "Export their data"),
+  mayEverywhere("owner") && eraseButton(user));

@@ -22,7 +22,7 @@ const inputs = {
 
 const labels = {
   ...Object.fromEntries(sections.flatMap(([, , fields]) => fields).map(([name, label]) => [name, label])),
-  url: "Address", events: "Events", reason: "Reason", amount: "Points", user_id: "User", role: "Role", public_value: "Public value",
+  url: "Address", events: "Events", reason: "Reason", amount: "Points", user_id: "User", role: "Role", coupons: "Only these coupons", expires_at: "Works until", public_value: "Public value",
   column: "Column to read", header: "The first line is", keep: "Columns to keep", expires_column: "Column with the last day",
   pattern: "Pattern", count: "How many", quantity: "How many",
   date_order: "Dates have", time_zone: "Days end in", balance_column: "Column with the points",

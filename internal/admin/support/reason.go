@@ -1,0 +1,69 @@
+package support
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"doorbuster/internal/auth"
+	"doorbuster/internal/coupon"
+	"doorbuster/internal/kit/problem"
+)
+
+const (
+	// minSuspect is the fewest characters that count as a code. Shorter ones are no secret, and would fit any sentence.
+	minSuspect = 3
+	// maxParts is into how many runs of letters and digits a code may fall, like 1234 5678 9012.
+	maxParts = 8
+)
+
+var part = regexp.MustCompile(`[\pL\pN]+`)
+
+// CheckReason refuses a reason that contains a stored code of the actor's coupons, as checkout would take it. Viewers read reasons.
+func (d *Desk) CheckReason(ctx context.Context, who auth.Actor, reason string) error {
+	if reason = strings.TrimSpace(reason); utf8.RuneCountInString(reason) > maxReason {
+		return errReason
+	}
+	words := suspects(strings.Fields(reason))
+	meant, err := coupon.Meant(ctx, d.DB, suspects(slices.Concat(words, runsOf(reason))))
+	if err != nil {
+		return err
+	}
+	// A word is tried exactly too, since a text that fits two codes loosely means neither.
+	for _, text := range suspects(slices.Concat(words, meant)) {
+		found, err := coupon.FindExactly(ctx, d.DB, text)
+		if err != nil && !errors.Is(err, coupon.ErrNoCode) {
+			return err
+		}
+		if err == nil && who.Coupons.Has(found.Coupon) {
+			return problem.New(problem.Invalid, "{reason} contains a code of coupon %q, and viewers can read reasons; leave the code out", found.Coupon).
+				Coded("code_in_reason", "reason")
+		}
+	}
+	return nil
+}
+
+// runsOf returns each stretch of a text that has 1 to maxParts parts.
+func runsOf(text string) (runs []string) {
+	parts := part.FindAllStringIndex(text, -1)
+	for i, first := range parts {
+		for _, last := range parts[i:min(i+maxParts, len(parts))] {
+			runs = append(runs, text[first[0]:last[1]])
+		}
+	}
+	return runs
+}
+
+// suspects returns those of the texts that could be codes, each once.
+func suspects(texts []string) (kept []string) {
+	for _, text := range texts {
+		if text = coupon.Typed(text); utf8.RuneCountInString(text) >= minSuspect {
+			kept = append(kept, text)
+		}
+	}
+	slices.Sort(kept)
+	return slices.Compact(kept)
+}
