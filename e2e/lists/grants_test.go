@@ -211,3 +211,32 @@ func TestOldJobsArePruned(t *testing.T) {
 	equal(t, "the job that is left", s.count(`SELECT sum(id) FROM jobs`), 2)
 	equal(t, "the users that are left", s.count(`SELECT count(*) FROM job_users`), 5001)
 }
+
+func TestGrantPassesOverAUserWhoClaimsInTheSameMoment(t *testing.T) {
+	for _, limit := range []int{1, 2} {
+		t.Run(fmt.Sprint("limit ", limit), func(t *testing.T) {
+			s := newShop(t)
+			s.Sale("tea", fmt.Sprintf(`"per_user_limit": %d`, limit), 2)
+			s.putList("loyal", "ann")
+			p := s.start("tea/grants", "loyal")
+
+			// The step waits here after it has screened its users, and before it asks for their units.
+			s.exec(`CREATE TABLE go_on (); CREATE FUNCTION await() RETURNS trigger LANGUAGE plpgsql AS
+				'BEGIN WHILE NOT EXISTS (SELECT FROM go_on) LOOP PERFORM pg_sleep(0.01); END LOOP; RETURN NEW; END';
+				CREATE TRIGGER await BEFORE UPDATE OF claims ON job_users FOR EACH ROW EXECUTE FUNCTION await()`)
+			s.site.Work()
+			testbed.Eventually(t, "the step has screened its users", func() bool {
+				return s.count(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'`) > 0
+			})
+			own := s.claim("tea", "ann")
+			s.exec(`INSERT INTO go_on DEFAULT VALUES`)
+
+			p = s.await(p)
+			equal(t, "the job", summary(p), "1 of 1 users, 0 claims, 0 entries; ann has_claim")
+			equal(t, "the claim in the way", p.PassedOver.Items[0].Claim, own.ID)
+			equal(t, "her claims", s.statuses("tea")["ann"], "confirmed rejected")
+			testbed.Eventually(t, "the other unit is on sale again", func() bool { return s.For("bob").Claim("tea").Status < 300 })
+			s.WantSound("tea")
+		})
+	}
+}

@@ -45,6 +45,7 @@ type takenSlot struct {
 	slot      int
 	key       string
 	claimedAt time.Time
+	over      bool // it was cancelled after its code had been shown
 }
 
 type (
@@ -151,7 +152,11 @@ func (f *facts) queueClaims(batch *pgx.Batch, items []stock.Item) {
 	var ids []int64
 	var users, coupons []string
 	for it, c := range queuedClaims(items) {
-		ids, users, coupons = append(ids, c.ID), append(users, c.User), append(coupons, it.Shard.Coupon)
+		ids = append(ids, c.ID)
+		// An order's user is asked for once, or all that they hold would be read again for each of its claims.
+		if last := len(users) - 1; last < 0 || users[last] != c.User || coupons[last] != it.Shard.Coupon {
+			users, coupons = append(users, c.User), append(coupons, it.Shard.Coupon)
+		}
 	}
 	if ids == nil {
 		return
@@ -170,9 +175,9 @@ func (f *facts) queueClaims(batch *pgx.Batch, items []stock.Item) {
 	var key []byte
 	// The row comparison forces the index by user. Otherwise the planner may take a new coupon for small, and scan all its claims.
 	query = batch.Queue(`SELECT c.* FROM unnest($1::text[], $2::text[]) AS q (user_id, coupon_id), LATERAL (
-		SELECT user_id, coupon_id, slot, idempotency_key, claimed_at FROM claims
+		SELECT user_id, coupon_id, slot, idempotency_key, claimed_at, NOT `+stands+` FROM claims
 		WHERE user_id = q.user_id AND (user_id, coupon_id) BETWEEN (q.user_id, q.coupon_id) AND (q.user_id, q.coupon_id) AND holds OFFSET 0) c`, users, coupons)
-	queueRows(query, []any{&of.User, &of.Coupon, &taken.slot, &key, &taken.claimedAt}, func() {
+	queueRows(query, []any{&of.User, &of.Coupon, &taken.slot, &key, &taken.claimedAt, &taken.over}, func() {
 		if taken.key = string(key); !slices.Contains(f.slots[of], taken) { // a user may be in the run twice
 			f.slots[of] = append(f.slots[of], taken)
 		}

@@ -214,6 +214,8 @@ func (j *judging) breach(v *verdict) (reason string) {
 		return ReasonSpoilt
 	case j.barred[v.userCoupon()] && !v.Flags.Has(stock.Granted):
 		return ReasonAtLimit
+	case v.ForFirstClaim() && slices.ContainsFunc(j.slots[v.userCoupon()], func(s takenSlot) bool { return !s.over }):
+		return ReasonAtLimit
 	case len(inGroup) > 0 && !slices.Contains(inGroup, v.coupon()):
 		return ReasonAtLimit
 	case it.PerIPLimit > 0 && v.Address != 0 && j.addresses[couponAddress{v.coupon(), v.Address}]+v.ahead >= it.PerIPLimit:
@@ -230,7 +232,7 @@ func (j *judging) admit(v *verdict) {
 	for slices.ContainsFunc(slots, func(s takenSlot) bool { return s.slot == v.slot }) {
 		v.slot++
 	}
-	j.slots[v.userCoupon()] = append(slots, takenSlot{v.slot, v.Key, v.item.At})
+	j.slots[v.userCoupon()] = append(slots, takenSlot{slot: v.slot, key: v.Key, claimedAt: v.item.At})
 	j.taken[couponUnit{v.coupon(), v.Unit}] = true
 	j.coupons[v.coupon()].claimed++
 	if member := (groupUser{v.item.Group, v.User}); member.group != "" {

@@ -76,7 +76,8 @@ func withUnit(n int64) func(*stock.QueuedClaim)   { return func(c *stock.QueuedC
 func from(hash int64) func(*stock.QueuedClaim) {
 	return func(c *stock.QueuedClaim) { c.Address = hash }
 }
-func granted(c *stock.QueuedClaim) { c.Flags |= stock.Granted }
+func granted(c *stock.QueuedClaim) { c.Flags, c.Key = c.Flags|stock.Granted, cmp.Or(c.Key, "support") }
+func byJob(c *stock.QueuedClaim)   { c.Flags |= stock.Granted }
 func paid(c *stock.QueuedClaim)    { c.Flags |= stock.Paid }
 func ordered(c *stock.QueuedClaim) { c.Order = "o-1" }
 
@@ -123,6 +124,9 @@ func TestJudgeKeepsLimitsKeysAndUnits(t *testing.T) {
 		},
 		{name: "a slot beyond a lowered limit counts", facts: annHas(takenSlot{slot: 4}), items: run(plain(by("ann", 1))), want: "limit_reached", suspect: true},
 		{name: "a grant passes the limit", facts: annHas(takenSlot{}), items: run(plain(by("ann", 1, granted))), want: "confirmed:1"},
+		{name: "a job's grant after a claim", facts: annHas(takenSlot{}), items: run(plain(by("ann", 1, byJob))), want: "limit_reached+"},
+		{name: "the same within a run", items: run(plain(by("ann", 1), by("ann", 2, byJob))), want: "confirmed:0 limit_reached+"},
+		{name: "a job's grant after a cancellation", facts: annHas(takenSlot{over: true}), items: run(plain(by("ann", 1, byJob))), want: "confirmed:1"},
 		{name: "a grant counts toward it", items: run(plain(by("ann", 1, granted), by("ann", 2))), want: "confirmed:0 limit_reached", suspect: true},
 		{name: "a grant needs a slot", facts: annHas(full...), items: run(plain(by("ann", 1, granted))), want: "limit_reached", suspect: true},
 

@@ -47,6 +47,10 @@ const (
 // Has reports whether a flag is set.
 func (f Flags) Has(flag Flags) bool { return f&flag != 0 }
 
+// ForFirstClaim reports whether the ticket is a grant without a key, as a job makes them. The ledger rejects it if its user has a claim
+// that stands. The script cannot decide that, because a live claim may have been cancelled.
+func (t *Ticket) ForFirstClaim() bool { return t.Flags.Has(Granted) && t.Key == "" }
+
 const digestSize = 16
 
 // DigestKey shortens an idempotency key to the bytes that are stored.

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -18,7 +19,7 @@ import (
 )
 
 // grantRefusals are the allocator's final refusals. After any other, the user is tried again.
-var grantRefusals = map[problem.Reason]Reason{problem.SoldOut: SoldOut, problem.Ended: Ended, problem.LimitReached: OtherOfGroup}
+var grantRefusals = map[problem.Reason]Reason{problem.SoldOut: SoldOut, problem.Ended: Ended, problem.LimitReached: HasClaim}
 
 // screenGrants passes over those of the members who are not to get a unit.
 func screenGrants(ctx context.Context, db store.Querier, of *coupon.Coupon, members []*member) error {
@@ -127,9 +128,21 @@ func (s *step) grant(ctx context.Context) error {
 	return s.allocate(ctx)
 }
 
+// allocate asks for the units of the undecided users. The ledger rejects a grant to somebody who has claimed since they were screened,
+// so those users are screened again, to learn which claim is in the way.
 func (s *step) allocate(ctx context.Context) error {
+	asked := undecided(s.members)
+	err := s.ask(ctx, asked)
+	rejected := slices.DeleteFunc(asked, func(m *member) bool { return m.reason != HasClaim })
+	if len(rejected) == 0 {
+		return err
+	}
+	return errors.Join(err, screenGrants(ctx, s.DB, s.of, rejected))
+}
+
+func (s *step) ask(ctx context.Context, members []*member) error {
 	var mu sync.Mutex
-	return together(undecided(s.members), func(m *member) error {
+	return together(members, func(m *member) error {
 		if err := ctx.Err(); err != nil { // the job's lock may be another worker's by now
 			return err
 		}
@@ -140,10 +153,6 @@ func (s *step) allocate(ctx context.Context) error {
 		}
 		if err != nil {
 			return err
-		}
-		if result.ID != m.claims[0] {
-			m.passOver(HasClaim, result.ID)
-			return nil
 		}
 		mu.Lock()
 		defer mu.Unlock()
