@@ -3,6 +3,7 @@ package lists
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"doorbuster/internal/admin/job"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/ledger/entry"
+	"doorbuster/internal/ledger/feed"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/privacy"
 	"doorbuster/internal/testbed"
@@ -140,5 +142,27 @@ func TestOrderIsCancelledWholeOrNotAtAll(t *testing.T) {
 	equal(t, "the dry run", summary(s.try("gig/cancellations", "fraud")), want)
 	equal(t, "the job", summary(s.await(s.start("gig/cancellations", "fraud"))), want)
 	equal(t, "the cancelled claims", s.count(`SELECT count(*) FROM claims WHERE status = 'cancelled'`), 2)
+	s.WantSound("gig")
+}
+
+func TestLargeOrdersAreCancelledInSmallTransactions(t *testing.T) {
+	s := newShop(t)
+	s.site.Work()
+	s.Sale("gig", `"per_user_limit": 100`, 2000)
+	clubs := testshop.Users("club", 20)
+	for _, club := range clubs {
+		testbed.Eventually(t, "the order is recorded", func() bool {
+			return s.For(club).With("Idempotency-Key", "k").Post("/v1/coupons/gig/claims", `{"quantity": 100}`).Status == http.StatusOK
+		})
+	}
+	s.putList("fraud", clubs...)
+	equal(t, "the job", summary(s.await(s.start("gig/cancellations", "fraud"))), "20 of 20 users, 2000 claims, 0 entries")
+	rows, err := feed.Read(t.Context(), s.site.DB.Pool, 0)
+	equal(t, "the error", err, nil)
+	for _, row := range rows {
+		if changes := slices.Collect(ledger.ClaimChanges(row)); len(changes) > 500 {
+			t.Errorf("one transaction changed %d claims", len(changes))
+		}
+	}
 	s.WantSound("gig")
 }

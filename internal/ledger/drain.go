@@ -32,6 +32,8 @@ const (
 	// conflictAttempts bounds how often a run is judged. A run is judged again if it violates a unique index, which happens when the
 	// drain of another lane has just committed a conflicting claim.
 	conflictAttempts = 3
+	// runClaims ends a run with the item that reaches it. The queue bounds a run only by its bytes, of which a claim in an order takes few.
+	runClaims = 8000
 )
 
 var errLaneBusy = errors.New("another process is draining the lane, or has locked what its items need")
@@ -102,10 +104,7 @@ func (d *Drainer) drain(ctx context.Context, lane stock.Lane) (found bool, err e
 	if err != nil || len(run) == 0 {
 		return false, err
 	}
-	items := make([]stock.Item, len(run))
-	for i, raw := range run {
-		items[i], _ = stock.ParseItem(raw) // an unreadable item names no coupon, so the judge makes it a dead letter
-	}
+	items := parseRun(run)
 	crashpoint.Reach("drain.read")
 	span := tracing.Share("drain", d.traces.Find(ctx, func() []int64 { return claimsIn(items) }))
 	err = d.commitOrSplit(ctx, lane, items, false)
@@ -122,6 +121,16 @@ func (d *Drainer) drain(ctx context.Context, lane stock.Lane) (found bool, err e
 		return true, err
 	}
 	return true, d.queues.Remove(ctx, lane, items)
+}
+
+// parseRun returns the first items of a run, up to runClaims. The others stay in the queue.
+func parseRun(run []string) []stock.Item {
+	items := make([]stock.Item, 0, len(run))
+	for claims := 0; len(items) < len(run) && claims < runClaims; {
+		it, _ := stock.ParseItem(run[len(items)]) // an unreadable item names no coupon, so the judge makes it a dead letter
+		items, claims = append(items, it), claims+len(it.Claims)
+	}
+	return items
 }
 
 func claimsIn(items []stock.Item) (ids []int64) {

@@ -14,7 +14,7 @@ import (
 	"doorbuster/lua"
 )
 
-// A run of items ends at runItems items or at runBytes bytes, which is about 5,000 lone claims, or up to 30,000 in orders.
+// A run of items ends at runItems items or at runBytes bytes, which is about 5,000 lone claims. The drain bounds the claims of orders.
 const (
 	runItems = 1024
 	runBytes = 256 << 10

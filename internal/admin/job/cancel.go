@@ -68,22 +68,12 @@ func (s *step) nameCancellations(ctx context.Context, tx pgx.Tx) error {
 
 // cancel asks the order rules to cancel each claim, and then judges by the ledger. It returns an error if it leaves a user undecided.
 func (s *step) cancel(ctx context.Context) error {
-	err := together(s.members, func(m *member) error {
-		for _, id := range m.claims {
-			c, err := s.Orders.Cancel(ctx, id, order.Order{Cause: s.job.cause()})
-			if err != nil && (problem.ReasonOf(err) == "" || c.ID == 0) { // no rule has refused it
-				return err
-			}
-			if err != nil && c.Status == ledger.Cancelled {
-				if err := s.requireHeirNamed(ctx, m, id); err != nil {
-					return err
-				}
-			}
+	for rest := s.members; len(rest) > 0; {
+		some := firstByClaims(rest)
+		if err := together(some, func(m *member) error { return s.cancelClaims(ctx, m) }); err != nil {
+			return err
 		}
-		return nil
-	})
-	if err != nil {
-		return err
+		rest = rest[len(some):]
 	}
 	claims, err := findClaims(ctx, s.DB, s.members)
 	if err != nil {
@@ -98,6 +88,40 @@ func (s *step) cancel(ctx context.Context) error {
 	}
 	if len(undecided(s.members)) > 0 {
 		return errChanged
+	}
+	return nil
+}
+
+// firstByClaims returns as many of the first members as have stepSize claims between them. Their cancellations may share a transaction,
+// for which every checkout waits, and each may move a whole order.
+func firstByClaims(members []*member) []*member {
+	claims := 0
+	for i, m := range members {
+		if claims += len(m.claims); claims > stepSize && i > 0 {
+			return members[:i]
+		}
+	}
+	return members
+}
+
+// cancelClaims asks for the cancellation of each of a member's claims, unless it was cancelled with its order.
+func (s *step) cancelClaims(ctx context.Context, m *member) error {
+	var withOrders []ledger.Claim
+	for _, id := range m.claims {
+		if slices.ContainsFunc(withOrders, func(c ledger.Claim) bool { return c.ID == id }) {
+			continue
+		}
+		c, err := s.Orders.Cancel(ctx, id, order.Order{Cause: s.job.cause()})
+		switch {
+		case err == nil:
+			withOrders = append(withOrders, c.Others...)
+		case problem.ReasonOf(err) == "" || c.ID == 0: // no rule has refused it
+			return err
+		case c.Status == ledger.Cancelled:
+			if err := s.requireHeirNamed(ctx, m, id); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
