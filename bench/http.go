@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"doorbuster/internal/cli/rehearse"
+	"doorbuster/internal/stock"
 )
 
 const (
@@ -55,12 +56,34 @@ func (s *site) send(l load) *tally {
 
 func (t *tally) count(status int) int { return int(t.statuses[status].Load()) }
 
+func (t *tally) byStatus() map[int]int {
+	counts := make(map[int]int)
+	for status := range t.statuses {
+		if n := t.count(status); n > 0 {
+			counts[status] = n
+		}
+	}
+	return counts
+}
+
 // allWin sends n new users, and ends the run unless each of them wins.
 func (s *site) allWin(l load, n int) *tally {
 	l.shoppers = s.newShoppers(n)
+	return s.win(l)
+}
+
+// win sends the load's shoppers, and ends the run unless each of them wins. A winner who has waited long is answered before the commit,
+// so the time then runs on until the coupon's claims are in the ledger.
+func (s *site) win(l load) *tally {
 	s.profile(l.to, l.coupon)
 	t := s.send(l)
-	require(t.count(http.StatusCreated) == n, "%d of %d claims of %s won", t.count(http.StatusCreated), n, l.coupon)
+	pending := t.count(http.StatusAccepted)
+	require(t.count(http.StatusCreated)+pending == len(l.shoppers), "not all claims of %s won; by status, the answers are %v", l.coupon, t.byStatus())
+	if pending > 0 {
+		s.awaitEmpty(func(shard stock.Shard) bool { return shard.Coupon == l.coupon })
+		t.Elapsed = time.Since(t.Began)
+		quiet.Warn("some winners were answered as pending, so the machine may be too busy to measure", "coupon", l.coupon, "pending", pending)
+	}
 	return t
 }
 

@@ -32,15 +32,18 @@ func measureLists(s *site) {
 	note("seconds for the cancellation of those claims", median(cancelling))
 
 	r := alternate(s.winRate(sale, httpClaims), func() float64 {
+		crowd := sale
+		crowd.shoppers = s.newShoppers(httpClaims) // first, since the grant runs at full speed until the sale begins
 		s.putNewList()
 		p := s.startJob("grants")
 		s.awaitJob(&p, func() bool { return p.Handled > 0 })
-		beside := s.winRate(sale, httpClaims)()
+		beside := rate(httpClaims, s.win(crowd).Elapsed)
 		check(s.admin.Do(s.ctx, http.MethodPost, fmt.Sprintf("/v1/admin/jobs/%d/stop", p.ID), nil, &p))
 		require(p.Status != job.Done, "the grant ended before the sale did")
 		s.awaitJob(&p, func() bool { return !p.UnderWay() })
 		return beside
 	})
+	s.checkLedger("sale", *rounds*(listedUsers+2*httpClaims))
 	compare("claims/s of another sale beside such a grant", r[1], "no grant", r[0], atLeast(0.9))
 }
 

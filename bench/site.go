@@ -118,9 +118,12 @@ func (s *site) rest() {
 }
 
 // awaitDrain returns once every queue is empty.
-func (s *site) awaitDrain() {
+func (s *site) awaitDrain() { s.awaitEmpty(func(stock.Shard) bool { return true }) }
+
+// awaitEmpty returns once none of the chosen shards has a claim in its queue.
+func (s *site) awaitEmpty(chosen func(stock.Shard) bool) {
 	for queues := stock.NewQueues(s.rdb); ; time.Sleep(5 * time.Millisecond) {
-		if len(must(queues.Backlog(s.ctx))) == 0 {
+		if !slices.ContainsFunc(must(queues.Backlog(s.ctx)), chosen) {
 			return
 		}
 	}
