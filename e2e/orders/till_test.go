@@ -84,3 +84,20 @@ func TestATillsSessionDoesNotOpenTheConsole(t *testing.T) {
 	s.Admin().Delete(fmt.Sprint("/v1/admin/keys/", key.ID)).Want(http.StatusOK)
 	page.send("rollback").Refused(http.StatusUnauthorized, "unauthenticated")
 }
+
+func TestRefusalAtCheckoutNamesItsField(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.shared("all", "SUMMER", "", 5)
+	till := s.Staff("till")
+	for _, c := range []struct{ verb, more, field string }{
+		{"check", ``, "user_id"},
+		{"redeem", `, "order_ref": "o1"`, "user_id"},
+		{"check", `, "user_id": "a\u0007"`, "user_id"},
+		{"rollback", `, "user_id": "ann", "order_ref": ""`, "order_ref"},
+		{"reserve", `, "user_id": "ann", "order_ref": "o1", "seconds": 0`, "seconds"},
+	} {
+		answer := till.Post("/v1/codes/"+c.verb, `{"code": "SUMMER"`+c.more+`}`).Refused(http.StatusUnprocessableEntity, "invalid")
+		equal(t, c.verb+c.more, rig.As[struct{ Field, Code string }](answer), struct{ Field, Code string }{Field: c.field})
+	}
+}

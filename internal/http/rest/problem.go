@@ -54,11 +54,11 @@ type Problem struct { //nolint:errname // named as the RFC names it
 	Reason problem.Reason `json:"reason" doc:"The stable cause, for programs."`
 	Detail string         `json:"detail" doc:"What went wrong and what to do, for people."`
 
-	Remaining int64 `json:"remaining,omitzero" doc:"With too_few_left: how many units are on sale."`
+	Field     string `json:"field,omitzero" doc:"The field or parameter that is at fault."`
+	Remaining int64  `json:"remaining,omitzero" doc:"With too_few_left: how many units are on sale."`
 
 	// Only staff get these. Elsewhere a body's code is a coupon's, and a program could take a refusal's for one.
 	Code   string           `json:"code,omitzero" doc:"On admin routes: a finer cause, or else the reason."`
-	Field  string           `json:"field,omitzero" doc:"On admin routes: the field or parameter that is at fault."`
 	Parts  problem.Sentence `json:"parts,omitzero" nullable:"false" doc:"On admin routes: the detail, with the names of inputs apart from its words."`
 	Values *problem.Values  `json:"values,omitzero" doc:"On uploads: what the detail says, as data."`
 
@@ -68,13 +68,13 @@ type Problem struct { //nolint:errname // named as the RFC names it
 // NewProblem returns the answer for a refusal.
 func NewProblem(e *problem.Error) *Problem {
 	status := cmp.Or(statuses[e.Reason], http.StatusConflict)
-	return &Problem{Title: http.StatusText(status), Status: status, Reason: e.Reason, Detail: e.Detail, Remaining: e.Remaining, refusal: e}
+	return &Problem{Title: http.StatusText(status), Status: status, Reason: e.Reason, Detail: e.Detail, Field: e.Field, Remaining: e.Remaining, refusal: e}
 }
 
 // ForStaff adds all that the refusal says as data.
 func (p *Problem) ForStaff() *Problem {
 	e := p.refusal
-	p.Code, p.Field, p.Parts, p.Values = cmp.Or(e.Code, string(e.Reason)), e.Field, e.Sentence, e.Values
+	p.Code, p.Parts, p.Values = cmp.Or(e.Code, string(e.Reason)), e.Sentence, e.Values
 	return p
 }
 

@@ -52,8 +52,8 @@ type Order struct {
 
 func (o Order) check() error {
 	if o.User != "" {
-		if err := auth.CheckUser(o.User); err != nil {
-			return err
+		if refusal, refused := errors.AsType[*problem.Error](auth.CheckUser(o.User)); refused {
+			return refusal.Coded("", "user_id")
 		}
 	}
 	if o.Ref == "" {
@@ -266,7 +266,7 @@ func (p *Processor) Replace(ctx context.Context, seen ledger.Claim, successor in
 // Extend makes a hold last for at least that many seconds from now.
 func (p *Processor) Extend(ctx context.Context, id int64, o Order, seconds int64) (ledger.Claim, error) {
 	if most := int64(maxExtension.Seconds()); seconds < 1 || seconds > most {
-		return ledger.Claim{}, problem.New(problem.Invalid, "seconds must be from 1 to %d", most)
+		return ledger.Claim{}, problem.New(problem.Invalid, "{seconds} must be from 1 to %d", most)
 	}
 	return p.wholeOf(ctx, p.change(ctx, id, o, extend(time.Duration(seconds)*time.Second)))
 }

@@ -26,7 +26,7 @@ const (
 )
 
 var (
-	errNoUser = problem.New(problem.Invalid, "user_id is required for a shared code, whose uses are counted for each user")
+	errNoUser = problem.New(problem.Invalid, "{user_id} is required for a shared code, whose uses are counted for each user")
 	errUsedUp = problem.New(problem.LimitReached, "this user has used the code as often as it allows")
 )
 

@@ -49,7 +49,7 @@ async function ask(step, sale, more) {
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       if (needsSignIn(error)) return { signedOut: true };
-      if (!saysNothing(error)) return { refusal: { reason: error.reason, detail: error.message } };
+      if (!saysNothing(error)) return { refusal: { reason: error.reason, field: error.problem?.field, detail: error.message } };
     }
     if (attempt === tries) return { signedOut: false };
     await sleep(jitter(retryPause));
@@ -57,7 +57,7 @@ async function ask(step, sale, more) {
 }
 
 function judge({ voucher, refusal }) {
-  if (refusal) return { phase: refusal.reason === "invalid" && refusal.detail.includes("user_id") ? "nameless" : "no", refusal };
+  if (refusal) return { phase: refusal.field === "user_id" ? "nameless" : "no", refusal };
   if (!voucher) return { phase: "unchecked" };
   if (voucher.redeemable === true) return { phase: "yes", voucher };
   const own = till.last?.voucher;
