@@ -12,6 +12,7 @@ import (
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/app"
 	"doorbuster/internal/kit/page"
+	"doorbuster/internal/ledger"
 	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/testbed"
 )
@@ -224,4 +225,22 @@ func TestPrivateTargetIsRefusedAtRegistrationAndAtDialling(t *testing.T) {
 	lenient.Admin().Post(webhooksPath, `{}`).Refused(http.StatusUnprocessableEntity, "invalid")
 	editor := rig.As[admin.Key](lenient.Admin().Post("/v1/admin/keys", `{"name": "sales", "role": "editor"}`).Want(http.StatusCreated))
 	lenient.Bearer(editor.Secret).Get(webhooksPath).Refused(http.StatusForbidden, "forbidden")
+}
+
+func TestEachEventOfAnOrderNamesTheOrder(t *testing.T) {
+	t.Parallel()
+	site := rig.New(t)
+	api := site.Serve(allowPrivate)
+	site.Work(allowPrivate)
+	api.Sale("gig", `"hold_seconds": 600, "per_user_limit": 2`, 3)
+	shop := receive(t, api, `"events": ["claim.*"]`)
+	order := rig.As[ledger.Claim](api.For("ann").With("Idempotency-Key", "k").Post("/v1/coupons/gig/claims", `{"quantity": 2}`).Want(http.StatusCreated))
+	act(api, order.Others[0], "pay", "")
+	claim(api, "bob", "gig")
+	var got []string
+	for _, e := range shop.await(5) {
+		got = append(got, fmt.Sprint(e.Type, " ", e.Data.OrderID, " ", e.Data.Quantity))
+	}
+	held, paid := fmt.Sprint("claim.held ", order.ID, " 2"), fmt.Sprint("claim.confirmed ", order.ID, " 2")
+	wantList(t, got, held, held, paid, paid, "claim.held 0 0")
 }

@@ -1,8 +1,10 @@
 package orders
 
 import (
+	"encoding/csv"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -267,4 +269,38 @@ func TestOrderKeepsToRoundsAndEarlyAccess(t *testing.T) {
 		"early_access": {"audience": {"any_of": ["club"]}, "starts_at": "2020-01-01T00:00:00Z"}`, 9)
 	s.order("presale", "ann", "a", 4)
 	s.ask("presale", "bob", "a", 4).Refused(http.StatusConflict, "not_started")
+}
+
+func TestPendingOrderIsPolledWholeAndExportedWithItsID(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.Sale("gig", `"per_user_limit": 3`, 5)
+	s.claim("gig", "bob")
+	release := s.BlockDrains()
+	accepted := s.Shopper("ann").With("Idempotency-Key", "k").Post("/v1/coupons/gig/claims", `{"quantity": 3}`).Want(http.StatusAccepted)
+	poll := func() ledger.Claim { return done(s.Shopper("ann").Get(accepted.Header.Get("Location"))) }
+	id := rig.As[ledger.Claim](accepted).ID
+	for _, c := range []ledger.Claim{rig.As[ledger.Claim](accepted), poll()} {
+		equal(t, "the pending order", fmt.Sprint(c.Status, c.ID, c.OrderID, c.Quantity, len(c.Others)), fmt.Sprint(ledger.Pending, id, id, 3, 0))
+	}
+	release()
+	s.Work()
+	var polled ledger.Claim
+	testbed.Eventually(t, "the order is recorded", func() bool {
+		polled = poll()
+		return polled.Status != ledger.Pending
+	})
+	var codes []string
+	for _, c := range unitsOf(polled) {
+		codes = append(codes, c.Code)
+	}
+	equal(t, "the codes", fmt.Sprint(codes), "[GIG-1 GIG-2 GIG-3]")
+
+	rows, err := csv.NewReader(strings.NewReader(string(s.Admin().Get("/v1/admin/coupons/gig/claims?format=csv").Want(http.StatusOK).Body))).ReadAll()
+	equal(t, "the export's error", err, nil)
+	var orders []string
+	for _, row := range rows[1:] {
+		orders = append(orders, row[slices.Index(rows[0], "order_id")])
+	}
+	equal(t, "the export's orders", strings.Join(orders, ","), fmt.Sprintf(",%d,%[1]d,%[1]d", id))
 }
