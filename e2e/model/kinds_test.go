@@ -18,7 +18,7 @@ var (
 		oneOf(`{"case_sensitive": true}`),
 		oneOf(`{"kind": "counted"}`),
 		oneOf(`{"kind": "shared", "code": "FRIDAY"}`),
-		oneOf(`{"kind": "shared", "code": "FRIDAY"}`, `{"kind": "shared", "code": "WELCOME"}`),
+		oneOf(`{"kind": "shared", "code": "FRIDAY"}`, `{"kind": "shared", "code": "WELCOME10"}`),
 	}
 	ways = []trait{
 		oneOf(`{}`),

@@ -216,3 +216,18 @@ func TestAValueFromAnotherRowIsNeverShown(t *testing.T) {
 	s.restart(rig.OtherCodeKey, rig.CodeKey)
 	s.wantRefusal("seal", []string{"unit 0", "cards/", "copied from another row"})
 }
+
+// A wipe of Redis can hide a running program from the sealer for a moment.
+func TestAProgramThatTheSealerMissedStoresNothingAndDeniesNoCode(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.stock()
+	s.count(`WITH switched AS (UPDATE code_keys SET id = '0123abcd') SELECT 0`)
+	s.upload("exact", "", "code\nLater-Kqzv").Want(http.StatusServiceUnavailable)
+	s.create("other", `, "kind": "shared", "code": "Later-Kqzv"`).Want(http.StatusServiceUnavailable)
+	s.Service().Post("/v1/codes/check", `{"code": "Sealed-Meanwhile"}`).Want(http.StatusServiceUnavailable)
+	testbed.Eventually(t, "the log has the cause", func() bool { return strings.Contains(s.Output(), "DOORBUSTER_CODE_KEY: no key is set") })
+	if excerpt := testbed.Leak(s.site.Dump(), "Later-Kqzv"); excerpt != "" {
+		t.Errorf("the dump shows %q", excerpt)
+	}
+}
