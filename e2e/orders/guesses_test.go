@@ -51,7 +51,7 @@ func (*countingProcessor) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQue
 func (d *countingProcessor) guess(n int) int64 {
 	before := d.queries.Load()
 	for i := range n {
-		_, err := d.Check(d.t.Context(), fmt.Sprint("GUESS-", i), order.Order{})
+		_, err := d.Check(d.t.Context(), order.Code{Typed: fmt.Sprint("GUESS-", i)}, order.Order{})
 		equal(d.t, "reason", problem.ReasonOf(err), problem.NotFound)
 		_, err = d.filter.Pass(d.t.Context())
 		equal(d.t, "pass", err, nil)
@@ -61,7 +61,7 @@ func (d *countingProcessor) guess(n int) int64 {
 
 func (d *countingProcessor) wantFound(code string) {
 	d.t.Helper()
-	_, err := d.Check(d.t.Context(), code, order.Order{})
+	_, err := d.Check(d.t.Context(), order.Code{Typed: code}, order.Order{})
 	equal(d.t, "check "+code, err, nil)
 }
 
