@@ -144,7 +144,9 @@ func TestAMissingOrWrongKeyStopsEverythingBeforeItWrites(t *testing.T) {
 	if err := s.site.Redis.FlushAll(t.Context()).Err(); err != nil {
 		t.Fatal(err)
 	}
-	dump := func() string { return regexp.MustCompile(`(?m)^\\(un)?restrict .*$`).ReplaceAllString(s.site.Dump(), "") } // those lines are random
+	dump := func() string {
+		return regexp.MustCompile(`(?m)^\\(un)?restrict .*$`).ReplaceAllString(s.site.Dump(), "")
+	} // those lines are random
 	before := dump()
 	for key, cause := range map[string]string{"": "no key is set", rig.OtherCodeKey: "the keys that are set have the ids", "abc": "64 hex digits"} {
 		s.site.UseKeys(key)
