@@ -246,6 +246,7 @@ func TestRacesLeaveNoOrderSplit(t *testing.T) {
 			}
 		}
 	}
+	equal(t, "the orders that were paid in part", s.count(`SELECT count(*) FROM (SELECT FROM claims GROUP BY order_id HAVING count(confirmed_at) % 4 > 0) o`), 0)
 	s.WantSound("gig")
 	s.exec(`UPDATE claims SET status = 'rejected' WHERE id = (SELECT min(id) FROM claims WHERE NOT holds)`)
 	if audit := string(s.Admin().Get("/v1/admin/coupons/gig/audit").Body); !strings.Contains(audit, "split_order") {
