@@ -18,8 +18,10 @@ func openEarly(t *testing.T, chromium context.Context) {
 
 	owner := ownersTab(t, chromium, api)
 	owner.open("/admin/coupons/vip/settings")
+	owner.expectRefusal(http.StatusUnprocessableEntity) // of the preview, while the audience is missing
+	owner.unfold("Early access")
 	owner.fill("Early access opens", "2998-01-01T10:00")
-	owner.fill("For those in one of these audiences", "gold")
+	owner.fill("Early access for gold", "any_of")
 	owner.click("Save changes")
 	owner.see("Saved.")
 

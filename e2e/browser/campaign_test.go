@@ -2,6 +2,7 @@ package browser_test
 
 import (
 	"context"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -11,23 +12,29 @@ import (
 func setUpCampaigns(t *testing.T, browser context.Context) {
 	api := rig.New(t).Serve()
 	owner := ownersTab(t, browser, api)
-	owner.open("/admin/new")
-	for label, value := range map[string]string{
-		"Name": "Friday", "Each claim gets": "shared", "The shared code": "FRIDAY", "Group": "autumn", "Seconds to use a code": "3600",
-		"Rounds open at": "10:00, 20:00", "Units in each round": "500", "For each shopper in a round": "1", "Claims for each shopper": "14",
+	owner.expectRefusal(http.StatusUnprocessableEntity) // of the preview, while the form is half filled in
+	owner.open("/admin/new?sale=rounds")
+	for _, section := range []string{"Schedule", "Claiming", "Who may claim"} {
+		owner.unfold(section)
+	}
+	owner.click("Add a time")
+	for _, typed := range [][2]string{
+		{"Name", "Friday"}, {"Each claim gets", "shared"}, {"The shared code", "FRIDAY"}, {"Group", " "}, {"Name of the new group", "autumn"},
+		{"Time to use a code", "3"}, {"Time 2", "20:00"}, {"Units in each round", "500"}, {"Claims for each shopper", "14"},
 	} {
-		owner.fill(label, value)
+		owner.fill(typed[0], typed[1])
 	}
 	owner.click("Create the coupon")
 	owner.see("How often FRIDAY can be used")
 	owner.click("Overview")
-	owner.see("500 at 10:00, 20:00", "Next round", "autumn", "3,600 seconds")
+	owner.see("500 at 10:00 and 20:00", "Next round", "autumn", "3 days")
 	owner.inspect("overview-rounds")
 
 	owner.click("Settings")
 	owner.click("Copy the coupon")
 	owner.see("New coupon")
-	for label, value := range map[string]string{"Id": "cards", "Each claim gets": "codes", "The shared code": "", "Rounds open at": ""} {
+	owner.unfold("Claiming")
+	for label, value := range map[string]string{"Id": "cards", "Each claim gets": "codes", "Rounds open at": "", "Time 2": ""} {
 		owner.fill(label, value)
 	}
 	owner.click("Create the coupon")
@@ -40,7 +47,7 @@ func setUpCampaigns(t *testing.T, browser context.Context) {
 	owner.inspect("stock-cards")
 	owner.click("Add 1 code")
 	owner.see("1 added")
-	if v := api.View("cards"); v.Group != "autumn" || v.Rounds != nil || v.PerUserLimit != 14 {
+	if v := api.View("cards"); v.Group != "" || v.Rounds != nil || v.PerUserLimit != 14 {
 		t.Errorf("the copy is %+v", v)
 	}
 	if a := api.Admin().Get("/v1/admin/coupons/cards/batches/1/codes"); !strings.Contains(string(a.Body), `2999-12-31T18:30:00Z,"{""pin"":""0042""}"`) {

@@ -57,6 +57,7 @@ func keepTyping(t *testing.T, chromium context.Context) {
 		v.Sale("tea", "", 3)
 		v.Admin().Do(http.MethodPut, "/v1/admin/audiences/gold", "user_id\nada\n").Want(http.StatusCreated)
 	})
+	v.unfold("Who may claim")
 	v.fill("Audience gold", "any_of")
 	v.fill("Name", "Green tea")
 	v.click("Pause the sale")
@@ -75,10 +76,10 @@ func keepTyping(t *testing.T, chromium context.Context) {
 	v.gate.once("PATCH ", v.gate.answerAfter(release))
 	v.click("Save changes")
 	testbed.Eventually(t, "the edit is made", func() bool { return v.View("tea").Name == "Green tea" })
-	v.fill("Group", "typed meanwhile")
+	v.fill("Picture", "typed meanwhile")
 	close(release)
 	v.see("Saved.", "Not saved yet")
-	v.wantValue("Group", "typed meanwhile")
+	v.wantValue("Picture", "typed meanwhile")
 	v.click("Discard")
 	v.seeNo("Not saved yet")
 	if c := v.View("tea"); c.Name != "Green tea" || c.Description != "Loose leaves" || c.PointsCost != 7 || !c.Paused || c.Audience == nil {
@@ -222,7 +223,7 @@ func loseAnswers(t *testing.T, chromium context.Context) {
 }
 
 func speakPlainly(t *testing.T, chromium context.Context) {
-	v := atConsole(t, chromium, "/admin/new", func(v visit) { v.Sale("tea", "", 0) })
+	v := atConsole(t, chromium, "/admin/new?sale=rounds", func(v visit) { v.Sale("tea", "", 0) })
 	v.fill("Name", "Tea")
 	v.fill("Opens", "2099-03-02T10:00")
 	v.fill("Ends", "2099-03-01T10:00")
@@ -231,10 +232,10 @@ func speakPlainly(t *testing.T, chromium context.Context) {
 	v.fill("Ends", "")
 	v.click("Create the coupon")
 	v.seeBeside("Id", "has this id. Choose another.")
-	v.fill("Rounds open at", "10am")
+	v.fill("For each shopper in a round", "8")
 	v.fill("Name", "双十一")
 	v.click("Create the coupon")
-	v.seeBeside("Rounds open at", "“Rounds open at” must list different times of day")
+	v.seeBeside("Claims for each shopper", "“Claims for each shopper” covers all rounds")
 	v.fill("Rounds open at", "")
 	v.click("Create the coupon")
 	v.see("No batches yet")

@@ -52,7 +52,7 @@ func TestNarrowKeyHasAConsoleWithoutDeadEnds(t *testing.T) {
 	agency.inspect("narrow-log")
 	agency.open("/admin/system")
 	agency.see("This page is about the whole installation")
-	agency.open("/admin/new")
+	agency.open("/admin/new?sale=codes")
 	agency.fill("Name", "Autumn sale")
 	agency.wantValue("Id", "brand-a-autumn-sale")
 	agency.click("Create the coupon")

@@ -69,6 +69,8 @@ func runSale(t *testing.T, browser context.Context) {
 
 func createCoupon(console *tab, api *rig.API) {
 	console.click("Create the first coupon")
+	console.click("Codes")
+	console.unfold("Advanced")
 	console.fill("Name", markupName)
 	console.fill("Id", "spring")
 	console.fill("Ends", "2099-03-01T10:00")

@@ -28,7 +28,11 @@ var probes = map[string][]probe{
 	"GET /v1/admin/health":   {{}},
 	"GET /v1/admin/actions":  {{}, {query: "?format=csv"}, {query: "?user_id={user}"}},
 	"GET /v1/admin/coupons":  {{query: "?limit=1000"}, {query: "?archived=true&limit=1000"}},
-	"POST /v1/admin/coupons": {{body: `{"id": "{id}-copy", "copy_of": "{id}", "group": null}`}},
+	"POST /v1/admin/coupons": {{body: `{"id": "{id}-copy", "copy_of": "{id}"}`}},
+
+	"GET /v1/admin/groups":                {{query: "?limit=1000"}},
+	"POST /v1/admin/previews":             {{body: `{"copy_of": "{id}"}`}},
+	"POST /v1/admin/coupons/{id}/preview": {{body: `{"name": "Renamed"}`}},
 
 	"GET /v1/admin/coupons/{id}":          {{}},
 	"PATCH /v1/admin/coupons/{id}":        {{body: `{"name": "Renamed"}`}},

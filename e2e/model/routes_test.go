@@ -12,8 +12,10 @@ import (
 
 // notDrawn gives the reason for each route that may change something, and that no move calls.
 var notDrawn = map[string]string{
-	"POST /v1/admin/audiences/size": "it only reads",
-	"POST /v1/admin/find":           "it only reads",
+	"POST /v1/admin/audiences/size":       "it only reads",
+	"POST /v1/admin/previews":             "it only reads",
+	"POST /v1/admin/coupons/{id}/preview": "it only reads",
+	"POST /v1/admin/find":                 "it only reads",
 
 	"POST /v1/admin/dead-letters/{letter}/replay": "it needs a queue item that cannot be recorded, which no request makes",
 	"DELETE /v1/admin/dead-letters/{letter}":      "it needs a queue item that cannot be recorded, which no request makes",

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,52 +27,13 @@ import (
 var errStale = problem.New(problem.Stale, "the coupon was edited since you read it; read it again and repeat your edit")
 
 // Coupons makes, edits, shows and ends coupons.
-type Coupons struct{ runner }
+type Coupons struct {
+	runner
+	addresses *audience.AddressFinder
+}
 
 // NewCoupons returns the operations on coupons.
-func NewCoupons(config Config) Coupons { return Coupons{runner{config}} }
-
-// Create makes a coupon, ready to be claimed once it has stock.
-func (cs Coupons) Create(ctx context.Context, who auth.Actor, id string, d coupon.Definition) (View, error) {
-	if err := coupon.CheckID(id); err != nil {
-		return View{}, err
-	}
-	if !who.Coupons.Has(id) {
-		return View{}, problem.New(problem.Forbidden, "{id} must be among your coupons, which are %s", who.Coupons.String())
-	}
-	if err := cs.checkMail(&coupon.Definition{}, &d); err != nil {
-		return View{}, err
-	}
-	err := cs.run(ctx, actionlog.By(who, "coupon.create", id, ""), lock.Read, func(ctx context.Context, op operation) error {
-		err := op.commit(ctx, func(tx pgx.Tx) (string, error) {
-			if err := freeSharedCode(ctx, tx, who.Coupons, d.Code); err != nil {
-				return "", err
-			}
-			c, err := coupon.Create(ctx, tx, id, d)
-			if err != nil {
-				return "", hideCodesOwner(who.Coupons, err)
-			}
-			if c.Allocation != coupon.FirstCome {
-				err = entry.Prepare(ctx, tx, id, c.Allocation)
-			}
-			if err == nil {
-				err = requireOwnGroup(ctx, tx, who.Coupons, &coupon.Definition{}, &c.Definition)
-			}
-			if err == nil && c.OneEntryPerGroup {
-				err = entry.CheckGroup(ctx, tx, &c)
-			}
-			if err != nil {
-				return "", err
-			}
-			return fmt.Sprintf("named %q", c.Name), useLists(ctx, tx, &c)
-		})
-		if err != nil {
-			return err
-		}
-		return op.enforce(ctx, cs.Reconciler.Repair)
-	})
-	return cs.viewAfter(ctx, id, err)
-}
+func NewCoupons(config Config) Coupons { return Coupons{runner{config}, new(audience.AddressFinder)} }
 
 // Edit changes a coupon's definition by calling change, possibly more than once. If revisions is not nil, the edit is refused as stale
 // unless it contains the coupon's present revision.
@@ -93,7 +53,7 @@ func (cs Coupons) Edit(ctx context.Context, who auth.Actor, id string, revisions
 		return View{}, err
 	}
 	var claimed int64
-	if trial.Rounds != nil && (!reflect.DeepEqual(trial.Rounds, earlier.Rounds) || trial.StartsAt != earlier.StartsAt) {
+	if recountsRounds(&earlier, &trial) {
 		claimed, err = cs.claimedBefore(ctx, id, trial.RoundsFrom(time.Now()))
 	}
 	if err != nil {
@@ -210,6 +170,9 @@ func (e edit) commit(ctx context.Context, tx pgx.Tx) (detail string, err error) 
 
 func (e edit) checkGroup(ctx context.Context, tx pgx.Tx, before, after *coupon.Coupon) error {
 	err := requireOwnGroup(ctx, tx, e.scope, &before.Definition, &after.Definition)
+	if err == nil && after.Group != before.Group {
+		err = coupon.RefuseLookalikeGroup(ctx, tx, after)
+	}
 	if err != nil || !entry.Regrouped(&before.Definition, &after.Definition) {
 		return err
 	}

@@ -160,7 +160,7 @@ func adviseOnUpload(r *coupon.Report, c *coupon.Coupon) {
 func (bs Batches) GenerateOnline(ctx context.Context, who auth.Actor, id string, count int) (batch int64, codes []string, err error) {
 	definition := coupon.Defaults()
 	definition.Name = id
-	if _, err := NewCoupons(bs.Config).Create(ctx, who, id, definition); err != nil && problem.ReasonOf(err) != problem.AlreadyExists {
+	if _, _, err := NewCoupons(bs.Config).Create(ctx, who, "", id, definition); err != nil && problem.ReasonOf(err) != problem.AlreadyExists {
 		return 0, nil, err
 	}
 	body := strings.NewReader(fmt.Sprintf(`{"generate": {"count": %d}}`, count))

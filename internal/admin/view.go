@@ -15,9 +15,11 @@ import (
 // View is a coupon as its shop sees it.
 type View struct {
 	coupon.Coupon
-	State       coupon.State  `json:"state" enum:"upcoming,open,paused,sold_out,ended"`
-	Stock       catalog.Stock `json:"stock"`
-	NextRoundAt *time.Time    `json:"next_round_at,omitzero"`
+	State       coupon.State   `json:"state" enum:"upcoming,open,paused,sold_out,ended"`
+	Stock       catalog.Stock  `json:"stock"`
+	NextRoundAt *time.Time     `json:"next_round_at,omitzero"`
+	NextEvents  []coupon.Event `json:"next_events" nullable:"false" doc:"What the clock will do to it, the soonest first."`
+	Readiness
 	entry.Progress
 	problem.Advice
 }
@@ -53,6 +55,11 @@ func (cs Coupons) List(ctx context.Context, filter coupon.Filter, req page.Reque
 	return page.Page[View]{Items: views, Next: coupons.Next}, err
 }
 
+// Groups returns a page of the groups that the reader's coupons are in.
+func (cs Coupons) Groups(ctx context.Context, reader auth.Actor, req page.Request) (page.Page[coupon.Group], error) {
+	return coupon.Groups(ctx, cs.DB, reader.Coupons, req)
+}
+
 func (cs Coupons) viewAfter(ctx context.Context, id string, err error) (View, error) {
 	if err != nil {
 		return View{}, err
@@ -79,12 +86,23 @@ func (cs Coupons) views(ctx context.Context, coupons []coupon.Coupon) ([]View, e
 	}
 	views, now := make([]View, len(coupons)), time.Now()
 	for i, c := range coupons {
-		state := c.StateAt(now, c.Claimable(now, stocks[i].Available, stocks[i].Claimed))
-		views[i] = View{Coupon: c, State: state, Stock: stocks[i], NextRoundAt: c.NextRound(now), Progress: lines[c.ID]}
-		views[i].advise()
-		views[i].adviseOnAccess(now, oneEntry[c.Group])
+		views[i] = View{Coupon: c, Stock: stocks[i], Progress: lines[c.ID]}
+		if err := cs.complete(ctx, &views[i], now, oneEntry[c.Group]); err != nil {
+			return nil, err
+		}
 	}
 	return views, nil
+}
+
+// complete works out all that follows from a view's coupon, stock and progress. oneEntry is the rule of its group.
+func (cs Coupons) complete(ctx context.Context, v *View, now time.Time, oneEntry bool) (err error) {
+	available, claimed := v.Stock.Available, v.Stock.Claimed
+	v.State = v.StateAt(now, v.Claimable(now, available, claimed))
+	v.NextRoundAt, v.NextEvents = v.NextRound(now, available, claimed), v.Coupon.NextEvents(now, available, claimed)
+	v.advise()
+	v.adviseOnAccess(now, oneEntry)
+	v.Readiness, err = cs.readiness(ctx, v, now)
+	return err
 }
 
 // advise adds warnings about settings and stock that the shop probably did not intend.

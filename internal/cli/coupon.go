@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -116,11 +115,16 @@ func couponCommand() *cobra.Command {
 	r := addRemote(group)
 	list := &cobra.Command{Use: "list", Short: "List coupons with their stock", Args: cobra.NoArgs, RunE: r.asAdmin(listCoupons)}
 	list.Flags().Bool("archived", false, "list the archived ones instead")
+	list.Flags().String("group", "", "list only the coupons of this `group`")
 	create := withCouponFlags(&cobra.Command{Use: "create ID", Short: "Create a coupon", Args: cobra.ExactArgs(1), RunE: r.asAdmin(createCoupon)})
-	create.Flags().String("copy-of", "", "start from this `coupon`, without its stock and dates")
+	create.Flags().String("copy-of", "", "start from this `coupon`, without its stock, dates, group and pause")
+	create.Flags().Bool("dry-run", false, "say what will happen, and store nothing")
+	edit := withCouponFlags(&cobra.Command{Use: "edit ID", Short: "Change a coupon", Args: cobra.ExactArgs(1), RunE: r.asAdmin(editCoupon)})
+	edit.Flags().Bool("dry-run", false, "say what the edit would do, and change nothing")
+	edit.Flags().Bool("yes", false, "do not ask first, even at a terminal")
 	group.AddCommand(
 		create,
-		withCouponFlags(&cobra.Command{Use: "edit ID", Short: "Change a coupon", Args: cobra.ExactArgs(1), RunE: r.asAdmin(editCoupon)}),
+		edit,
 		&cobra.Command{Use: "show ID", Short: "Show a coupon's state and stock", Args: cobra.ExactArgs(1), RunE: r.asAdmin(showCoupon)},
 		list,
 	)
@@ -138,6 +142,9 @@ func createCoupon(ctx context.Context, c call, args []string) error {
 	} else if fields["name"] == nil {
 		fields["name"] = fields["id"]
 	}
+	if c.isSet("dry-run") {
+		return relay(ctx, c, request{http.MethodPost, "/v1/admin/previews", fields}, c.writePreview)
+	}
 	return relay(ctx, c, request{http.MethodPost, "/v1/admin/coupons", fields}, c.writeCoupon)
 }
 
@@ -149,6 +156,15 @@ func editCoupon(ctx context.Context, c call, args []string) error {
 	if len(fields) == 0 {
 		return errors.New("say what to change, like --paused or --paused=false")
 	}
+	preview := request{http.MethodPost, couponURL(args[0]) + "/preview", fields}
+	if c.isSet("dry-run") {
+		return relay(ctx, c, preview, c.writePreview)
+	}
+	if onlyPauses := len(fields) == 1 && fields["paused"] != nil; !onlyPauses {
+		if err := c.agreeToEffects(ctx, preview); err != nil {
+			return err
+		}
+	}
 	return relay(ctx, c, request{http.MethodPatch, couponURL(args[0]), fields}, c.writeCoupon)
 }
 
@@ -157,7 +173,7 @@ func showCoupon(ctx context.Context, c call, args []string) error {
 }
 
 func listCoupons(ctx context.Context, c call, _ []string) error {
-	views, err := client.List[admin.View](ctx, c.Client, "/v1/admin/coupons?"+c.queryOf("archived").Encode())
+	views, err := client.List[admin.View](ctx, c.Client, "/v1/admin/coupons?"+c.queryOf("archived", "group").Encode())
 	if err != nil {
 		return err
 	}
@@ -169,19 +185,14 @@ func (c call) writeCoupon(w io.Writer, view admin.View) {
 	if view.Allocation != coupon.FirstCome {
 		fmt.Fprintf(w, "It is a %s with %d entrants, served up to position %d.\n", view.Allocation, view.Entrants, view.Serving)
 	}
-	if view.EarlyAccess != nil {
-		fmt.Fprintf(w, "Early access opens at %s.\n", view.EarlyAccess.StartsAt.Format(time.RFC3339))
-	}
-	if view.NextRoundAt != nil {
-		fmt.Fprintf(w, "The next round opens at %s.\n", view.NextRoundAt.Format(time.RFC3339))
-	}
+	writeOutlook(w, view)
 	c.warn(view.Warnings)
 }
 
 func writeCoupons(w io.Writer, views ...admin.View) {
-	fmt.Fprintln(w, "ID\tSTATE\tAVAILABLE\tOFFLINE\tCLAIMED\tNAME")
+	fmt.Fprintln(w, "ID\tSTATE\tAVAILABLE\tOFFLINE\tCLAIMED\tNEXT\tNAME")
 	for _, v := range views {
 		// Quoted, so that a name cannot break the table or steer the terminal.
-		fmt.Fprintf(w, "%s\t%s\t%d\t%d\t%d\t%s\n", v.ID, v.State, v.Stock.Available, v.Stock.Offline, v.Stock.Claimed, strconv.Quote(v.Name))
+		fmt.Fprintf(w, "%s\t%s\t%d\t%d\t%d\t%s\t%s\n", v.ID, v.State, v.Stock.Available, v.Stock.Offline, v.Stock.Claimed, nextUp(v), strconv.Quote(v.Name))
 	}
 }

@@ -99,6 +99,7 @@ func CreatedSince(ctx context.Context, db store.Querier, since time.Time) (ids [
 type Filter struct {
 	Archived bool // archived ones instead of the others
 	Scope    auth.Scope
+	Group    string // empty for the coupons of any group, or of none
 }
 
 // List returns coupons in the order of their ids.
@@ -107,8 +108,12 @@ func List(ctx context.Context, db store.Querier, filter Filter, req page.Request
 	if err != nil {
 		return page.Page[Coupon]{}, err
 	}
+	if err := CheckGroup(filter.Group); err != nil {
+		return page.Page[Coupon]{}, err
+	}
 	coupons, err := queryAll[Coupon](ctx, db, `SELECT `+columns+` FROM coupons
-		WHERE id > $1 AND (archived_at IS NOT NULL) = $2 AND id LIKE ANY($4) ORDER BY id LIMIT $3`, after, filter.Archived, req.Fetch(), filter.Scope.Like())
+		WHERE id > $1 AND (archived_at IS NOT NULL) = $2 AND id LIKE ANY($4) AND $5 IN ('', "group") ORDER BY id LIMIT $3`,
+		after, filter.Archived, req.Fetch(), filter.Scope.Like(), filter.Group)
 	return page.Of(req, coupons, func(c Coupon) string { return c.ID }), err
 }
 

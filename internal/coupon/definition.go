@@ -100,10 +100,12 @@ func (d *Definition) End() *time.Time {
 }
 
 // Copy returns the definition without its dates, and without its early access and the source of a public value, which name one too.
+// It has no pause, and no group, in which all who claimed the original would be refused.
 func (d *Definition) Copy() Definition {
 	next := *d
 	next.StartsAt, next.EndsAt, next.ValidUntil, next.EntriesOpenAt, next.EntriesCloseAt = nil, nil, nil, nil, nil
 	next.EarlyAccess, next.PublicValueSource = nil, ""
+	next.Paused, next.Group, next.OneEntryPerGroup = false, "", false
 	return next
 }
 
@@ -135,7 +137,7 @@ func (d *Definition) normalize() error {
 		checkText("description", d.Description, maxDescription),
 		check(len(d.Metadata) <= maxMetadata && utf8.Valid(d.Metadata), "{metadata} must be at most %d bytes of UTF-8 JSON", maxMetadata),
 		check(d.Kind == Codes || d.Kind == Counted || d.Kind == Shared, "{kind} must be codes, counted or shared"),
-		checkText("group", d.Group, maxID),
+		CheckGroup(d.Group),
 		checkRange("valid_for_seconds", &d.ValidForSeconds, 0, maxNumber),
 		check(d.ValidForSeconds == 0 || d.ValidForSeconds > d.HoldSeconds, "{valid_for_seconds} counts from the claim, so it must be more than {hold_seconds}"),
 		check(d.Reveal == "instant" || d.Reveal == revealed, "{reveal} must be instant or confirmed"),

@@ -66,14 +66,25 @@ func (c *Coupon) Claimable(now time.Time, available, claimed int64) int64 {
 	return max(0, min(available, c.Schedule.RoundAt(now.UnixMilli()).Allowance-claimed))
 }
 
-// NextRound returns when the next round opens, or nil if the sale ends first.
-func (c *Coupon) NextRound(now time.Time) *time.Time {
+// NextRound returns when the next round opens. It returns nil if the sale ends first, or if that round would give nobody anything new.
+// The first round is announced whatever the stock, as any other opening is.
+func (c *Coupon) NextRound(now time.Time, available, claimed int64) *time.Time {
 	if c.Schedule == nil || c.ArchivedAt != nil {
 		return nil
 	}
-	next := new(time.UnixMilli(c.Schedule.RoundAt(now.UnixMilli()).Next).UTC())
+	round := c.Schedule.RoundAt(now.UnixMilli())
+	releases, renewsLimit := available > c.Claimable(now, available, claimed), available > 0 && round.Limit > 0
+	if round.Start != 0 && !releases && !renewsLimit {
+		return nil
+	}
+	next := new(time.UnixMilli(round.Next).UTC())
 	if !inOrder(next, c.End()) || next.Year() > lastYear {
 		return nil
 	}
 	return next
+}
+
+// NeverOpens reports whether the coupon waits for a first round that would come after its end.
+func (c *Coupon) NeverOpens(now time.Time) bool {
+	return c.Schedule != nil && c.StateAt(now, 0) == Upcoming && c.NextRound(now, 0, 0) == nil
 }

@@ -3,6 +3,7 @@ package rest
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"strconv"
 	"strings"
 
@@ -21,16 +22,15 @@ type taggedView struct {
 }
 
 func tagged(view admin.View, err error) (*taggedView, error) {
-	return &taggedView{ETag: `"` + strconv.FormatInt(view.Revision, 10) + `"`, Body: view}, err
+	return &taggedView{ETag: tagOf(view), Body: view}, err
 }
 
+func tagOf(view admin.View) string { return `"` + strconv.FormatInt(view.Revision, 10) + `"` }
+
 func (a *api) couponRoutes() {
-	create := creating(op("create-coupon", "POST /v1/admin/coupons", "Create a coupon"))
+	create := creatingOnce[admin.View](a, op("create-coupon", "POST /v1/admin/coupons", "Create a coupon"))
 	edit := op("edit-coupon", "PATCH /v1/admin/coupons/{id}", "Edit a coupon; null puts a field back to its default")
-	create.RequestBody, edit.RequestBody = a.definitionBody("id"), a.definitionBody()
-	create.RequestBody.Content["application/json"].Schema.Properties["copy_of"] = &huma.Schema{
-		Type: huma.TypeString, Description: "Start from this coupon's definition, without its stock and dates. Otherwise name is required.",
-	}
+	create.RequestBody, edit.RequestBody = a.creationBody("id"), a.definitionBody()
 	route(a, editor.of(sifted), create, a.createCoupon)
 	route(a, editor.of(pathCoupon), edit, a.editCoupon)
 	route(a, viewer.of(sifted), op("list-coupons", "GET /v1/admin/coupons", "List coupons"), a.listCoupons)
@@ -38,9 +38,27 @@ func (a *api) couponRoutes() {
 	route(a, editor.of(pathCoupon), op("archive-coupon", "DELETE /v1/admin/coupons/{id}", "Archive a coupon; its claims stand"), a.archiveCoupon)
 	route(a, editor.of(pathCoupon), op("rebuild-coupon", "POST /v1/admin/coupons/{id}/rebuild", "Rebuild live stock from the ledger"), a.rebuildCoupon)
 	route(a, editor.of(pathCoupon), op("restock-coupon", "POST /v1/admin/coupons/{id}/restock", "Put the units that were set aside back on sale"), a.restockCoupon)
+	route(a, viewer.of(sifted), op("list-groups", "GET /v1/admin/groups", "List the groups of coupons"), a.listGroups)
+	a.previewRoutes()
 }
 
-func (a *api) createCoupon(ctx context.Context, _ *struct{}) (*taggedView, error) {
+// creationBody describes the body that definitionIn reads.
+func (a *api) creationBody(required ...string) *huma.RequestBody {
+	body := a.definitionBody(required...)
+	body.Content["application/json"].Schema.Properties["copy_of"] = &huma.Schema{
+		Type: huma.TypeString, Description: "Start from this coupon's definition, without its stock, dates, group and pause. Otherwise name is required.",
+	}
+	return body
+}
+
+// createdView is a taggedView that may answer a repeat.
+type createdView struct {
+	Status int
+	ETag   string `header:"ETag"`
+	Body   admin.View
+}
+
+func (a *api) createCoupon(ctx context.Context, in *Repeatable) (*createdView, error) {
 	fields, err := readFields(exchangeOf(ctx))
 	if err != nil {
 		return nil, err
@@ -49,14 +67,24 @@ func (a *api) createCoupon(ctx context.Context, _ *struct{}) (*taggedView, error
 	if json.Unmarshal(fields["id"], &id) != nil {
 		return nil, problem.New(problem.Invalid, `{id} is required, as a string: {"id": "spring", "name": "Spring sale"}`)
 	}
-	definition, err := a.startingPoint(ctx, fields["copy_of"])
+	definition, err := a.definitionIn(ctx, fields)
 	if err != nil {
 		return nil, err
 	}
-	if err := fields.without("id").without("copy_of").applyTo(&definition); err != nil {
-		return nil, err
+	view, repeat, err := a.Coupons.Create(ctx, exchangeOf(ctx).Actor, in.Key, id, definition)
+	if repeat {
+		return &createdView{http.StatusOK, tagOf(view), view}, err
 	}
-	return tagged(a.Coupons.Create(ctx, exchangeOf(ctx).Actor, id, definition))
+	return &createdView{http.StatusCreated, tagOf(view), view}, err
+}
+
+// definitionIn returns the definition that the fields of a new coupon make up.
+func (a *api) definitionIn(ctx context.Context, f fields) (coupon.Definition, error) {
+	definition, err := a.startingPoint(ctx, f["copy_of"])
+	if err == nil {
+		err = f.without("id").without("copy_of").applyTo(&definition)
+	}
+	return definition, err
 }
 
 func (a *api) startingPoint(ctx context.Context, copyOf json.RawMessage) (coupon.Definition, error) {
@@ -109,15 +137,20 @@ func revisionsIn(ifMatch string) (revisions []int64) {
 
 type listCouponsInput struct {
 	page.Request
-	Archived bool `query:"archived" doc:"List the archived coupons instead of the others."`
+	Archived bool   `query:"archived" doc:"List the archived coupons instead of the others."`
+	Group    string `query:"group" doc:"List only the coupons of this group."`
 }
 
 func (a *api) listCoupons(ctx context.Context, in *listCouponsInput) (*reply[page.Page[admin.View]], error) {
-	views, err := a.Coupons.List(ctx, coupon.Filter{Archived: in.Archived, Scope: exchangeOf(ctx).Actor.Coupons}, in.Request)
+	views, err := a.Coupons.List(ctx, coupon.Filter{Archived: in.Archived, Group: in.Group, Scope: exchangeOf(ctx).Actor.Coupons}, in.Request)
 	for i := range views.Items {
 		views.Items[i] = views.Items[i].For(exchangeOf(ctx).Actor)
 	}
 	return answer(views, err)
+}
+
+func (a *api) listGroups(ctx context.Context, in *page.Request) (*reply[page.Page[coupon.Group]], error) {
+	return answer(a.Coupons.Groups(ctx, exchangeOf(ctx).Actor, *in))
 }
 
 func (a *api) getCoupon(ctx context.Context, in *couponPath) (*taggedView, error) {

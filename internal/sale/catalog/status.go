@@ -32,7 +32,8 @@ type Status struct {
 	StartsAt      *time.Time   `json:"starts_at" nullable:"true"`
 	EarlyAccessAt *time.Time   `json:"early_access_at,omitzero" doc:"When it opens for those with early access, until it has opened for everybody. GET /v1/me says whether a user has it."`
 	EndsAt        *time.Time   `json:"ends_at" nullable:"true"`
-	NextRoundAt   *time.Time   `json:"next_round_at,omitzero"`
+	NextRoundAt   *time.Time   `json:"next_round_at,omitzero" doc:"Absent if no round is to come, or no stock is left for one."`
+	NextEvent     coupon.Event `json:"next_event,omitzero" doc:"What the clock does to it next."`
 	RoundStart    time.Time    `json:"round_started_at,omitzero"`
 	RoundLimit    int          `json:"round_limit,omitzero" doc:"For each user, in the round that is on."`
 	ValidUntil    *time.Time   `json:"valid_until" nullable:"true" doc:"When its codes stop being redeemable, at the latest."`
@@ -72,11 +73,17 @@ func (l *Listing) StatusAt(now time.Time) Status {
 	remaining := l.Claimable(now, l.Available, l.Claimed)
 	s := Status{
 		ID: l.ID, Name: l.Name, Description: l.Description, State: l.StateAt(now, remaining),
-		Paused: l.Paused, NextRoundAt: l.NextRound(now), ValidUntil: l.ValidUntil, ValidFor: l.ValidForSeconds,
+		Paused: l.Paused, NextRoundAt: l.NextRound(now, l.Available, l.Claimed), ValidUntil: l.ValidUntil, ValidFor: l.ValidForSeconds,
 		Remaining: remaining, Held: l.Held, HoldSeconds: l.HoldSeconds, Wishes: l.Wishes, PointsCost: l.PointsCost, Limit: l.PerUserLimit,
 		StartsAt: l.StartsAt, EndsAt: l.EndsAt, Now: now.UTC().Truncate(time.Millisecond),
 		Allocation: l.Allocation, Progress: l.Line, EntriesOpenAt: l.EntriesOpenAt,
 		ImageURL: l.ImageURL, UseURL: l.UseURL, Guests: l.Guests, Mail: l.Mail, EarlyAccessAt: l.EarlyStart(now),
+	}
+	if events := l.NextEvents(now, l.Available, l.Claimed); len(events) > 0 {
+		s.NextEvent = events[0]
+	}
+	if l.NeverOpens(now) {
+		s.StartsAt = nil // a page would count down to it, and then offer a claim
 	}
 	if l.OneEntry {
 		s.ChoiceOf = l.Group

@@ -6,11 +6,12 @@ import { notice, toast } from "../lib/widgets.js";
 import { get, may, patch } from "./api.js";
 import { batchesTab } from "./batches.js";
 import { claimsTab } from "./claims.js";
-import { schedule, stateBadge } from "./coupons.js";
+import { stateBadge } from "./coupons.js";
 import { entriesTab } from "./entries.js";
 import { toggle } from "./form.js";
 import { jobsTab } from "./jobs.js";
 import { backToCoupons, page, redraw } from "./layout.js";
+import { nextUp } from "./outlook.js";
 import { overviewTab } from "./overview.js";
 import { reportTab } from "./report.js";
 import { settingsTab } from "./settings.js";
@@ -54,7 +55,7 @@ export async function couponPage({ id, tab, signal }) {
   const [title, hint, actions, warnings] = [h("span"), h("div.row"), h("div.row"), h("div.stack.live", { role: "status" })];
   watch((c) => {
     update(title, c.name);
-    update(hint, stateBadge(c), h("code.chip", c.id), schedule(c));
+    update(hint, stateBadge(c), h("code.chip", c.id), nextUp(c));
     update(actions, editable && pauseButton(url, c));
     update(warnings, c.warning_details.map(warning));
   });

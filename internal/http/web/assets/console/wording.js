@@ -17,7 +17,7 @@ const byCode = {
 // inputs has the form's input for each of the API's names that differs from it.
 const inputs = {
   ...Object.fromEntries(Object.entries(parts).flatMap(([outer, inner]) => Object.entries(inner).map(([input, name]) => [`${outer}.${name}`, input]))),
-  early_access: "early_starts_at", "early_access.starts_at": "early_starts_at", "early_access.audience": "early_any_of",
+  early_access: "early_starts_at", "early_access.starts_at": "early_starts_at", "early_access.audience": "early_starts_at",
 };
 
 const labels = {
@@ -31,9 +31,11 @@ const labels = {
 const choices = { true: "A header", false: "Not a header", dmy: "Day first", mdy: "Month first", ymd: "Year first", my: "Month and year only" };
 
 function wordsOf({ text, input, value }) {
+  if (input === "early_access.audience") return "Early access";
   const name = inputs[input] ?? input;
   if (!Object.hasOwn(labels, name)) return text;
-  return `“${labels[name]}”${value ? `: ${choices[value] ?? value}` : ""}`;
+  const onShow = document.querySelector(`.coupon-form [name="${name}"]`)?.labels?.[0]?.textContent; // a draw gives “Opens” another label
+  return `“${onShow ?? labels[name]}”${value ? `: ${choices[value] ?? value}` : ""}`;
 }
 
 const reword = ({ code, detail, parts: sentence }) => byCode[code] ?? sentence?.map(wordsOf).join("") ?? detail;
