@@ -49,11 +49,12 @@ func claimUnit(w *world) *request {
 		return nil
 	}
 	by, key := w.likelyBuyer(c), pick(w, "", w.name("key"), w.name("key"))
-	return &request{args: []string{c.id}, by: by, key: key, decide: func() verdict {
+	price := w.somePrice(c)
+	return &request{args: []string{c.id}, by: by, key: key, body: price.body(), decide: func() verdict {
 		if repeated := w.repeatedBy(c, by.user, key); len(repeated) > 0 && c.shownTo(by) {
 			return showsOneOf(repeated)
 		}
-		if no := w.claimRefusals(c, by, key); no.apply() {
+		if no := w.claimRefusals(c, by, key).and(refusals{"price_changed": price.differs(c) && !by.isGuest()}); no.apply() {
 			return no.verdict()
 		}
 		return shows(created, w.sell(c, by, key).view)

@@ -6,6 +6,7 @@ var entryMoves = []move{
 	calls(70, "POST /v1/coupons/{id}/entries", enter),
 	calls(40, "POST /v1/coupons/{id}/entries", enterAnother),
 	calls(20, "PATCH /v1/admin/coupons/{id}", joinGroup),
+	calls(10, "POST /v1/coupons/{id}/entries", agreeToPrice),
 	calls(8, "DELETE /v1/me/entries/{id}", withdraw),
 }
 
@@ -26,6 +27,7 @@ type entry struct {
 	address  string // if it was made under a cap
 	status   entryStatus
 	position int
+	agreed   shownPrice
 }
 
 func (e *entry) waits() bool { return e.status == entered || e.status == waiting }
@@ -91,12 +93,13 @@ func enterAnother(w *world) *request {
 }
 
 func (w *world) entryRequest(c *coupon, by caller) *request {
-	return &request{args: []string{c.id}, by: by, decide: func() verdict {
+	price := w.somePrice(c)
+	return &request{args: []string{c.id}, by: by, body: price.body(), decide: func() verdict {
 		e := c.line.entryOf(w.accounts[by.user])
 		if e != nil && c.shownTo(by) && e.status != withdrawn && (e.status != lost || c.entriesClosed()) {
-			return shows(ok, e.identity)
+			return e.repeat(c, price)
 		}
-		if no := w.entryRefusals(c, by); no.apply() {
+		if no := w.entryRefusals(c, by).and(refusals{"price_changed": price.differs(c)}); no.apply() {
 			return no.verdict()
 		}
 		if e == nil {
@@ -104,6 +107,7 @@ func (w *world) entryRequest(c *coupon, by caller) *request {
 			c.line.entries = append(c.line.entries, e)
 		}
 		c.admit(e, by.address)
+		e.agreed = price
 		return shows(created, e.identity)
 	}}
 }
@@ -172,7 +176,7 @@ func (s *shop) serve(c *coupon) {
 		if c.hadGuests && e.holder.token != "" { // an entry does not say with which token it was made
 			to.guest = e.holder
 		}
-		if s.winRefusals(c, to).apply() {
+		if s.winRefusals(c, to).apply() || e.agreed.below(c) {
 			e.status = skipped
 		} else {
 			e.status = won

@@ -84,7 +84,7 @@ func (c *Counter) Attempt(coupon string, outcome error) {
 func isVerdict(reason problem.Reason) bool {
 	switch reason {
 	case problem.NotStarted, problem.Ended, problem.Paused, problem.SoldOut, problem.TooFewLeft,
-		problem.LimitReached, problem.CapReached, problem.InsufficientPoints, problem.NotEligible:
+		problem.LimitReached, problem.CapReached, problem.InsufficientPoints, problem.PriceChanged, problem.NotEligible:
 		return true
 	default:
 		return false

@@ -54,6 +54,10 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 		}
 		return names[id]
 	}
+	unpaid, err := unpaidWins(ctx, db, rows)
+	if err != nil {
+		return nil, err
+	}
 	var rejected []int64
 	for _, row := range rows {
 		for c := range ledger.ClaimChanges(row) {
@@ -68,7 +72,7 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 			}
 		}
 		for _, c := range entry.Changes(row) {
-			notices = append(notices, entryNotice(c, nameOf(c.Coupon)))
+			notices = append(notices, entryNotice(c, nameOf(c.Coupon), unpaid[c.Claim]))
 		}
 	}
 	if err != nil {
@@ -79,6 +83,27 @@ func compose(ctx context.Context, db store.Querier, rows []feed.Row) (notices []
 	}
 	unasked, err := ledger.AskedByStaff(ctx, db, rejected) // the user knows nothing of a grant that failed
 	return slices.DeleteFunc(notices, func(n Notice) bool { return slices.Contains(unasked, n.Claim) }), err
+}
+
+// unpaidWins returns the claims that the rows' entries have won, and that are not paid for.
+func unpaidWins(ctx context.Context, db store.Querier, rows []feed.Row) (map[int64]bool, error) {
+	var won []int64
+	for _, row := range rows {
+		for _, c := range entry.Changes(row) {
+			if c.Status == entry.Won {
+				won = append(won, c.Claim)
+			}
+		}
+	}
+	unpaid := make(map[int64]bool)
+	if len(won) == 0 {
+		return unpaid, nil
+	}
+	claims, err := ledger.Find(ctx, db, won)
+	for _, c := range claims {
+		unpaid[c.ID] = c.Status == ledger.Held || c.Status == ledger.Expired
+	}
+	return unpaid, err
 }
 
 // withoutServed leaves out the news that a user did not get a coupon, if they hold another of its group.
@@ -94,16 +119,18 @@ func withoutServed(ctx context.Context, db store.Querier, notices []Notice) ([]N
 	return slices.DeleteFunc(notices, func(n Notice) bool { return isLoss(n) && served[ledger.UserCoupon{Coupon: n.Coupon, User: n.User}] }), err
 }
 
-func entryNotice(c entry.Change, name string) Notice {
-	n := Notice{User: c.User, Kind: c.Status.EventType(), Coupon: c.Coupon, Claim: c.Claim, Text: explainEntry(c, name)}
+func entryNotice(c entry.Change, name string, unpaid bool) Notice {
+	n := Notice{User: c.User, Kind: c.Status.EventType(), Coupon: c.Coupon, Claim: c.Claim, Text: explainEntry(c, name, unpaid)}
 	if c.Status == entry.Waiting { // a line says this again when its end is removed
 		n.Key = fmt.Sprintf("sold-out:%s:%d", c.ID, c.Position)
 	}
 	return n
 }
 
-func explainEntry(c entry.Change, name string) string {
+func explainEntry(c entry.Change, name string, unpaid bool) string {
 	switch {
+	case c.Status == entry.Won && unpaid:
+		return fmt.Sprintf("Your turn has come: “%s” is reserved for you. Pay for it in time, or it goes to somebody else.", name)
 	case c.Status == entry.Won:
 		return fmt.Sprintf("Your turn has come: “%s” is in your wallet.", name)
 	case c.Status == entry.Waiting:
@@ -112,6 +139,8 @@ func explainEntry(c entry.Change, name string) string {
 		return fmt.Sprintf("You did not get “%s”: the sale ended before your turn.", name)
 	case c.Reason == ledger.ReasonNoPoints:
 		return fmt.Sprintf("You did not get “%s”: you had too few points when your turn came.", name)
+	case c.Reason == string(problem.PriceChanged):
+		return fmt.Sprintf("You did not get “%s”: its price had risen above what you agreed to.", name)
 	default:
 		return fmt.Sprintf("You did not get “%s”: you have reached its limit.", name)
 	}

@@ -4,4 +4,4 @@ description: Flash sales, on a Redis and a PostgreSQL that you already run
 version: 2.0.0
 kubeVersion: ">=1.23.0-0"
 annotations:
-  doorbuster/schema: "45" # of the image that goes with this chart
+  doorbuster/schema: "46" # of the image that goes with this chart

@@ -83,5 +83,9 @@ func (r *Replay) write(b []byte, i int) []byte {
 	} {
 		b = append(b, part...)
 	}
-	return append(r.Identify(b, sent.shopper, sent.Signed), "\r\n"...)
+	b = append(r.Identify(b, sent.shopper, sent.Signed), "\r\n"...)
+	if sent.Step == Claim {
+		b = append(b, claimBody...)
+	}
+	return b
 }

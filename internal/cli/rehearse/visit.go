@@ -2,6 +2,7 @@ package rehearse
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -24,10 +25,14 @@ type Step struct {
 	Header string // further header lines
 }
 
+// claimBody names the price that the card has shown.
+const claimBody = `{"points_cost":0}`
+
 // The steps that every visit has.
 var (
 	ReadStatus = &Step{Method: http.MethodGet, Path: "/v1/coupons/{coupon}?poll=true"}
-	Claim      = &Step{http.MethodPost, "/v1/coupons/{coupon}/claims", true, "Idempotency-Key: 1-2-3-4\r\nContent-Length: 0\r\n"}
+	Claim      = &Step{http.MethodPost, "/v1/coupons/{coupon}/claims", true,
+		"Idempotency-Key: 1-2-3-4\r\nContent-Type: text/plain;charset=UTF-8\r\nContent-Length: " + strconv.Itoa(len(claimBody)) + "\r\n"}
 
 	readWords = &Step{Method: http.MethodGet, Path: "/sdk/shop.json?lang=en-US"}
 	countView = &Step{http.MethodHead, "/v1/coupons/{coupon}/claims", true, "Idempotency-Key: none\r\n"}

@@ -72,7 +72,7 @@ func (a *api) tryClaim(w http.ResponseWriter, r *http.Request) (claim.Result, er
 		return claim.Result{}, err
 	}
 	defer a.Guard.leave(claimingUser)
-	quantity, err := quantityOf(r)
+	asked, err := askedBy(r)
 	if err != nil {
 		return claim.Result{}, err
 	}
@@ -80,7 +80,9 @@ func (a *api) tryClaim(w http.ResponseWriter, r *http.Request) (claim.Result, er
 	if len(key) > maxIdempotencyKey {
 		return claim.Result{}, problem.New(problem.Invalid, "Idempotency-Key must be at most %d bytes", maxIdempotencyKey)
 	}
-	result, err := a.Claimer.Claim(r.Context(), claim.Request{Visitor: who.Visitor, Coupon: chi.URLParam(r, "id"), Key: key, Quantity: quantity})
+	result, err := a.Claimer.Claim(r.Context(), claim.Request{
+		Visitor: who.Visitor, Coupon: chi.URLParam(r, "id"), Key: key, Quantity: asked.quantity, Price: asked.price,
+	})
 	if who.Guest {
 		err = a.screenOutcome(r.Context(), who.Visitor, chi.URLParam(r, "id"), &result, err)
 	}

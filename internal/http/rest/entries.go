@@ -24,6 +24,7 @@ func (a *api) entryRoutes() {
 		"201": jsonResponse[entry.Entry](a, "A new entry"),
 		"200": jsonResponse[entry.Entry](a, "The same entry again"),
 	}
+	enter.RequestBody = entryBody()
 	a.plainRoute(userOrGuest, enter, a.enter)
 	route(a, userOrGuest, op("list-my-entries", "GET /v1/me/entries", "List the user's entries"), a.listMyEntries)
 	route(a, userOrGuest, op("get-my-entry", "GET /v1/me/entries/{id}", "Read the user's entry for a coupon"), a.getMyEntry)
@@ -49,7 +50,8 @@ func (a *api) enter(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer a.Guard.leave(userOrGuest)
-	if err := requireOneUnit(r); err != nil {
+	price, err := priceOfEntry(r)
+	if err != nil {
 		a.refuse(w, r, err)
 		return
 	}
@@ -58,7 +60,7 @@ func (a *api) enter(w http.ResponseWriter, r *http.Request) {
 		a.refuse(w, r, err)
 		return
 	}
-	e, isNew, err := a.Entries.Enter(r.Context(), who.Visitor, id)
+	e, isNew, err := a.Entries.Enter(r.Context(), who.Visitor, id, price)
 	a.Discovery.Counter.Attempt(id, err)
 	if err == nil {
 		err = a.Eras.Note(r.Context())

@@ -54,8 +54,9 @@ type Problem struct { //nolint:errname // named as the RFC names it
 	Reason problem.Reason `json:"reason" doc:"The stable cause, for programs."`
 	Detail string         `json:"detail" doc:"What went wrong and what to do, for people."`
 
-	Field     string `json:"field,omitzero" doc:"The field or parameter that is at fault."`
-	Remaining int64  `json:"remaining,omitzero" doc:"With too_few_left: how many units are on sale."`
+	Field      string `json:"field,omitzero" doc:"The field or parameter that is at fault."`
+	Remaining  int64  `json:"remaining,omitzero" doc:"With too_few_left: how many units are on sale."`
+	PointsCost *int64 `json:"points_cost,omitzero" doc:"With price_changed: what a unit costs now."`
 
 	// Only staff get these. Elsewhere a body's code is a coupon's, and a program could take a refusal's for one.
 	Code   string           `json:"code,omitzero" doc:"On admin routes: a finer cause, or else the reason."`
@@ -68,7 +69,10 @@ type Problem struct { //nolint:errname // named as the RFC names it
 // NewProblem returns the answer for a refusal.
 func NewProblem(e *problem.Error) *Problem {
 	status := cmp.Or(statuses[e.Reason], http.StatusConflict)
-	return &Problem{Title: http.StatusText(status), Status: status, Reason: e.Reason, Detail: e.Detail, Field: e.Field, Remaining: e.Remaining, refusal: e}
+	return &Problem{
+		Title: http.StatusText(status), Status: status, Reason: e.Reason, Detail: e.Detail,
+		Field: e.Field, Remaining: e.Remaining, PointsCost: e.PointsCost, refusal: e,
+	}
 }
 
 // ForStaff adds all that the refusal says as data.

@@ -28,6 +28,7 @@ const (
 	LimitReached       Reason = "limit_reached"
 	CapReached         Reason = "cap_reached"
 	InsufficientPoints Reason = "insufficient_points"
+	PriceChanged       Reason = "price_changed"
 	AlreadyEntered     Reason = "already_entered"
 	AlreadyExists      Reason = "already_exists"
 	AlreadyRedeemed    Reason = "already_redeemed"
@@ -49,6 +50,7 @@ type Error struct {
 	Detail     string        // what went wrong and what to do about it
 	RetryAfter time.Duration // zero leaves the choice to the edge
 	Remaining  int64         // with TooFewLeft, the units that are on sale
+	PointsCost *int64        // with PriceChanged, the price that is in force
 	Code       string        // for staff, if the reason says too little
 	Field      string        // the input that is at fault
 	Sentence   Sentence      // the detail, in parts

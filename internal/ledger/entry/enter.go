@@ -30,9 +30,10 @@ func NotFound(coupon string) error {
 // Application asks for an entry.
 type Application struct {
 	User     string
-	Address  int64 // a hash; zero unless it counts toward a cap
-	Refusal  error // if set, it may only find the entry that it repeats
-	Revision int64 // the revision of the coupon that the gate judged it by
+	Address  int64  // a hash; zero unless it counts toward a cap
+	Price    *int64 // if set, the points_cost that the user was shown
+	Refusal  error  // if set, it may only find the entry that it repeats
+	Revision int64  // the revision of the coupon that the gate judged it by
 }
 
 // Admission is the answer to an Application.
@@ -57,7 +58,10 @@ func Enter(ctx context.Context, db store.Beginner, id string, applications []App
 		for i, a := range applications {
 			answers[i] = in.admit(a)
 		}
-		return in.store(ctx, tx)
+		if err := in.store(ctx, tx); err != nil {
+			return err
+		}
+		return in.storeAgreements(ctx, tx)
 	})
 	return answers, err
 }
@@ -73,6 +77,8 @@ type intake struct {
 
 	users, ids []string
 	addresses  []int64
+	prices     []*int64
+	agreed     []string // the users who had entered, and have now agreed to the coupon's present price
 }
 
 func (in *intake) survey(ctx context.Context, tx pgx.Tx, applications []Application) error {
@@ -114,9 +120,12 @@ func (in *intake) admit(a Application) Admission {
 	if refusal == nil {
 		refusal = a.Refusal
 	}
+	if refusal == nil {
+		refusal = coupon.CheckPrice(a.Price, in.Coupon.PointsCost)
+	}
 	switch {
 	case earlier.ID != "" && earlier.Status != Withdrawn && (earlier.Status != Lost || in.closed != nil):
-		return Admission{Entry: earlier}
+		return in.repeat(earlier, a.Price)
 	case a.Revision != in.Coupon.Revision:
 		return Admission{Refusal: ErrEdited}
 	case refusal != nil:
@@ -129,7 +138,7 @@ func (in *intake) admit(a Application) Admission {
 		return Admission{Refusal: errCapReached}
 	}
 	// A user who enters again keeps their entry's id. The id decides the place in the draw, so a new id would be a second chance.
-	e := Entry{ID: cmp.Or(earlier.ID, randomHex(idBytes)), Coupon: in.Coupon.ID, User: a.User, Status: Entered, EnteredAt: in.Now}
+	e := Entry{ID: cmp.Or(earlier.ID, randomHex(idBytes)), Coupon: in.Coupon.ID, User: a.User, Status: Entered, EnteredAt: in.Now, PointsCost: a.Price}
 	in.Numbered++
 	if earlier.Status != Lost {
 		in.Entrants++
@@ -140,7 +149,33 @@ func (in *intake) admit(a Application) Admission {
 	in.entries[a.User] = e
 	in.byAddress[a.Address]++
 	in.users, in.ids, in.addresses = append(in.users, a.User), append(in.ids, e.ID), append(in.addresses, a.Address)
+	in.prices = append(in.prices, a.Price)
 	return Admission{Entry: e, New: true}
+}
+
+// repeat answers a user who has entered already. If their entry waits and they name a new price, they agree to it and keep their place.
+func (in *intake) repeat(e Entry, price *int64) Admission {
+	if price == nil || !e.Waits() || e.PointsCost != nil && *e.PointsCost == *price {
+		return Admission{Entry: e}
+	}
+	if err := coupon.CheckPrice(price, in.Coupon.PointsCost); err != nil {
+		return Admission{Refusal: err}
+	}
+	e.PointsCost = price
+	in.entries[e.User], in.agreed = e, append(in.agreed, e.User)
+	return Admission{Entry: e}
+}
+
+func (in *intake) storeAgreements(ctx context.Context, tx pgx.Tx) error {
+	if len(in.agreed) == 0 {
+		return nil
+	}
+	_, err := tx.Exec(ctx, `UPDATE entries e SET points_cost = $3 FROM unnest($2::text[]) AS u, (SELECT $1::text AS c) coupon WHERE `+ofUser,
+		in.Coupon.ID, in.agreed, in.Coupon.PointsCost)
+	if err != nil {
+		return fmt.Errorf("store the prices of entries: %w", err)
+	}
+	return nil
 }
 
 func (in *intake) store(ctx context.Context, tx pgx.Tx) error {
@@ -148,12 +183,12 @@ func (in *intake) store(ctx context.Context, tx pgx.Tx) error {
 		return nil
 	}
 	_, err := tx.Exec(ctx, `
-		INSERT INTO entries AS e (coupon_id, number, entered_at, in_draw, status, user_id, id, address)
-		SELECT $1, $2 + n, $3, $4, 'waiting', user_id, id, nullif(address, 0)
-		FROM unnest($5::text[], $6::text[], $7::bigint[]) WITH ORDINALITY AS new (user_id, id, address, n)
-		ON CONFLICT (user_id, coupon_id) DO UPDATE SET (number, entered_at, in_draw, status, address, claim_id) =
-			(excluded.number, $3, e.in_draw OR $4, 'waiting', excluded.address, NULL)`,
-		in.Coupon.ID, in.Numbered-int64(len(in.users)), in.Now, in.Early == nil, in.users, in.ids, in.addresses)
+		INSERT INTO entries AS e (coupon_id, number, entered_at, in_draw, status, user_id, id, address, points_cost)
+		SELECT $1, $2 + n, $3, $4, 'waiting', user_id, id, nullif(address, 0), price
+		FROM unnest($5::text[], $6::text[], $7::bigint[], $8::bigint[]) WITH ORDINALITY AS new (user_id, id, address, price, n)
+		ON CONFLICT (user_id, coupon_id) DO UPDATE SET (number, entered_at, in_draw, status, address, claim_id, points_cost) =
+			(excluded.number, $3, e.in_draw OR $4, 'waiting', excluded.address, NULL, excluded.points_cost)`,
+		in.Coupon.ID, in.Numbered-int64(len(in.users)), in.Now, in.Early == nil, in.users, in.ids, in.addresses, in.prices)
 	if err != nil {
 		return fmt.Errorf("store entries: %w", err)
 	}

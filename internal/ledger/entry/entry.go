@@ -32,14 +32,15 @@ const (
 
 // Entry is one user's place in a line.
 type Entry struct {
-	ID        string        `json:"id" doc:"Random; it says nothing of the user."`
-	Coupon    string        `json:"coupon_id"`
-	User      string        `json:"user_id"`
-	Status    Status        `json:"status" enum:"entered,waiting,won,lost,skipped,withdrawn"`
-	Position  int64         `json:"position,omitzero" doc:"From 1. Absent before the draw, and once it is withdrawn."`
-	Reason    string        `json:"reason,omitzero" doc:"Why it was skipped."`
-	EnteredAt time.Time     `json:"entered_at"`
-	Claim     *ledger.Claim `json:"claim,omitzero" db:"-" doc:"What it has won."`
+	ID         string        `json:"id" doc:"Random; it says nothing of the user."`
+	Coupon     string        `json:"coupon_id"`
+	User       string        `json:"user_id"`
+	Status     Status        `json:"status" enum:"entered,waiting,won,lost,skipped,withdrawn"`
+	Position   int64         `json:"position,omitzero" doc:"From 1. Absent before the draw, and once it is withdrawn."`
+	Reason     string        `json:"reason,omitzero" doc:"Why it was skipped."`
+	EnteredAt  time.Time     `json:"entered_at"`
+	PointsCost *int64        `json:"points_cost,omitzero" doc:"The price that the user has agreed to. The entry is skipped if the coupon costs more at its turn."`
+	Claim      *ledger.Claim `json:"claim,omitzero" db:"-" doc:"What it has won."`
 
 	Number  int64 `json:"-"`
 	ClaimID int64 `json:"-"` // set from the moment when the worker tries to claim for the entry
@@ -55,7 +56,7 @@ const ofUser = `e.user_id = u AND e.coupon_id || '' = c`
 const selectEntries = `
 	SELECT e.id, e.coupon_id, e.user_id, CASE WHEN e.status = 'waiting' AND l.drawn IS NULL THEN 'entered' ELSE e.status END,
 		CASE WHEN e.status <> 'withdrawn' AND l.drawn IS NOT NULL AND e.number > l.early THEN l.drawn + e.number - l.early ELSE 0 END,
-		coalesce(e.reason, ''), e.entered_at, e.number, coalesce(e.claim_id, 0), coalesce(e.address, 0), coalesce(d.secret, ''), coalesce(d.public_value, '')
+		coalesce(e.reason, ''), e.entered_at, e.points_cost, e.number, coalesce(e.claim_id, 0), coalesce(e.address, 0), coalesce(d.secret, ''), coalesce(d.public_value, '')
 	FROM (%s) e JOIN lines l USING (coupon_id) LEFT JOIN LATERAL (
 		SELECT secret, public_value FROM draws
 		WHERE coupon_id = e.coupon_id AND e.status <> 'withdrawn' AND l.drawn IS NOT NULL AND e.number <= l.early OFFSET 0) d ON true

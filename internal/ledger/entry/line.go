@@ -126,12 +126,13 @@ func randomHex(size int) string {
 // Progress is what anybody may know of a line.
 type Progress struct {
 	Entrants int64 `json:"entrants" doc:"Entries that are not withdrawn."`
-	Serving  int64 `json:"serving" doc:"The last position that has had its turn. position - serving - 1 are ahead of an entry, at most."`
+	Serving  int64 `json:"serving" doc:"The last position that has had its turn."`
+	Passed   int64 `json:"passed,omitzero" doc:"Nobody waits at this position or before it. position - passed - 1 are ahead of an entry, at most."`
 }
 
 // Progresses returns the progress of each of the coupons that has a line.
 func Progresses(ctx context.Context, db store.Querier, coupons []string) (progress map[string]Progress, err error) {
-	err = db.QueryRow(ctx, `SELECT json_object_agg(coupon_id, json_build_object('entrants', entrants, 'serving', serving))
+	err = db.QueryRow(ctx, `SELECT json_object_agg(coupon_id, json_build_object('entrants', entrants, 'serving', serving, 'passed', passed))
 		FROM lines WHERE coupon_id = ANY($1)`, coupons).Scan(&progress)
 	if err != nil {
 		return nil, fmt.Errorf("read the progress of lines: %w", err)

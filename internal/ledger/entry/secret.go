@@ -35,7 +35,7 @@ func drawKey(secret, publicValue, entry string) []byte {
 // scanEntry reads a row of selectEntries.
 func scanEntry(ring *crypt.Ring, row pgx.CollectableRow) (e Entry, err error) {
 	var secret, publicValue string
-	err = row.Scan(&e.ID, &e.Coupon, &e.User, &e.Status, &e.Position, &e.Reason, &e.EnteredAt, &e.Number, &e.ClaimID, &e.Address, &secret, &publicValue)
+	err = row.Scan(&e.ID, &e.Coupon, &e.User, &e.Status, &e.Position, &e.Reason, &e.EnteredAt, &e.PointsCost, &e.Number, &e.ClaimID, &e.Address, &secret, &publicValue)
 	if err != nil {
 		return e, err
 	}

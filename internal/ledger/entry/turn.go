@@ -47,7 +47,7 @@ func (l *Line) window(ctx context.Context, db store.Querier, after int64) (Windo
 	last := min(after+windowSize, l.length())
 	// Whoever has entered again since the draw has a later number, and a place at the end.
 	rows, _ := db.Query(ctx, `
-		SELECT id, $1, user_id, status, position, '', entered_at, number, coalesce(claim_id, 0), coalesce(address, 0) FROM (
+		SELECT id, $1, user_id, status, position, '', entered_at, points_cost, number, coalesce(claim_id, 0), coalesce(address, 0) FROM (
 			SELECT first_position + n - 1 AS position, e.* FROM draw_places, unnest(users) WITH ORDINALITY AS drawn (u, n), (SELECT $1::text AS c) coupon,
 				LATERAL (SELECT * FROM entries e WHERE `+ofUser+` AND e.number + 0 <= $4 OFFSET 0) e
 			WHERE draw_places.coupon_id = $1 AND first_position > $2::bigint - $6::int AND first_position <= $3

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"doorbuster/internal/coupon"
 	"doorbuster/internal/fleet/idgen"
 	"doorbuster/internal/kit/gather"
 	"doorbuster/internal/kit/loop"
@@ -47,6 +48,7 @@ type Allocation struct {
 	Checkout stock.Checkout
 
 	Address  int64  // the hash under which an entry's claim counts toward per_ip_limit
+	MaxPrice *int64 // if set, an entry's claim is refused while the coupon costs more points
 	Proposed func() // if set, it is called each time the script has taken a unit, before the ledger has decided
 }
 
@@ -110,7 +112,13 @@ func NewAllocator(config Config) *Allocator {
 // Allocate gives the user a unit without asking the gate, or returns the claim that r repeats. The claim that it
 // returns is never pending.
 func (a *Allocator) Allocate(ctx context.Context, r Allocation) (Result, error) {
-	return a.allocate(ctx, &request{Allocation: r})
+	admit := func(offer *stock.Offer, _ int64, _ []int64) (pass gate.Pass, _ error) {
+		if r.MaxPrice != nil && offer.PointsCost > *r.MaxPrice {
+			pass.Refusal = coupon.CheckPrice(r.MaxPrice, offer.PointsCost)
+		}
+		return pass, nil
+	}
+	return a.allocate(ctx, &request{Allocation: r, admit: admit})
 }
 
 // request is an Allocation together with the state that it keeps between attempts.
@@ -118,7 +126,7 @@ type request struct {
 	Allocation
 	others  int  // the units that it asks for beyond the first
 	shopper bool // the caller accepts a pending claim as an answer
-	// admit returns the gate's verdict on one attempt, under the offer's terms. If admit is nil, the gate is skipped.
+	// admit returns the gate's verdict on one attempt, under the offer's terms.
 	admit func(offer *stock.Offer, id int64, others []int64) (gate.Pass, error)
 
 	digest string        // the digest of the idempotency key, or of the order
@@ -210,7 +218,7 @@ func (a *Allocator) propose(ctx context.Context, r *request, offer *stock.Offer)
 	if err == nil && r.others > 0 {
 		t.Others, err = a.drawIDs(r.others)
 	}
-	if err == nil && r.admit != nil {
+	if err == nil {
 		pass, err = r.admit(offer, t.ID, t.Others)
 	}
 	if err != nil {

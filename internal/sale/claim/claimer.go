@@ -21,6 +21,7 @@ type Request struct {
 	Coupon   string
 	Key      string // the idempotency key, if any
 	Quantity int    // up to stock.MaxQuantity units, all or none; zero means one
+	Price    *int64 // if set, the points_cost that the user was shown; any other price is refused
 	Order    string // if set, the claim is redeemed for this order, and is never returned as pending
 	Checkout stock.Checkout
 }
@@ -42,6 +43,10 @@ func (c *Claimer) Claim(ctx context.Context, r Request) (Result, error) {
 			paced = true
 		}
 		if err := r.checkQuantity(offer); err != nil {
+			return gate.Pass{Refusal: err}, nil
+		}
+		// A guest can claim only what is free, and must not learn the price of a coupon that is closed to guests.
+		if err := coupon.CheckPrice(r.Price, offer.PointsCost); err != nil && !r.Guest {
 			return gate.Pass{Refusal: err}, nil
 		}
 		return c.Gate.Admit(ctx, gate.Attempt{Visitor: r.Visitor, Offer: offer, Claim: id, Others: others, Keyless: r.Key == "" && r.Order == ""}), nil

@@ -28,7 +28,7 @@ func (t *turn) claim(ctx context.Context, called []entry.Entry) (refusals map[in
 	for _, e := range called {
 		next := make(chan struct{})
 		release := sync.OnceFunc(func() { close(next) })
-		a := claim.Allocation{Coupon: e.Coupon, User: e.User, ID: e.ClaimID}
+		a := claim.Allocation{Coupon: e.Coupon, User: e.User, ID: e.ClaimID, MaxPrice: e.PointsCost}
 		if c.PerIPLimit != nil {
 			a.Address = e.Address
 		}

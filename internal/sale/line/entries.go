@@ -84,12 +84,12 @@ func batched[K, V any](db store.Querier, read func(context.Context, store.Querie
 	return gather.New(loadTimeout, func(ctx context.Context, keys []K) ([]V, error) { return read(ctx, db, keys) })
 }
 
-// Enter returns the user's entry for a coupon, and whether it is new.
-func (es *Entries) Enter(ctx context.Context, v gate.Visitor, id string) (e entry.Entry, isNew bool, err error) {
-	answer, err := es.apply(ctx, v, id)
+// Enter returns the user's entry for a coupon, and whether it is new. If price is set, it is the points_cost that the user was shown.
+func (es *Entries) Enter(ctx context.Context, v gate.Visitor, id string, price *int64) (e entry.Entry, isNew bool, err error) {
+	answer, err := es.apply(ctx, v, id, price)
 	if errors.Is(answer.Refusal, entry.ErrEdited) {
 		es.Catalog.Forget(id)
-		answer, err = es.apply(ctx, v, id)
+		answer, err = es.apply(ctx, v, id, price)
 	}
 	if err != nil {
 		return e, false, err
@@ -97,13 +97,13 @@ func (es *Entries) Enter(ctx context.Context, v gate.Visitor, id string) (e entr
 	return answer.Entry, answer.New, answer.Refusal
 }
 
-func (es *Entries) apply(ctx context.Context, v gate.Visitor, id string) (entry.Admission, error) {
+func (es *Entries) apply(ctx context.Context, v gate.Visitor, id string, price *int64) (entry.Admission, error) {
 	listing, err := es.Catalog.Listing(ctx, id)
 	if err != nil {
 		return entry.Admission{}, err
 	}
 	address, refusal := es.gate.AdmitEntry(ctx, v, &listing.Coupon)
-	return es.intakeOf(listing.ID).Get(ctx, entry.Application{User: v.User, Address: address, Refusal: refusal, Revision: listing.Revision})
+	return es.intakeOf(listing.ID).Get(ctx, entry.Application{User: v.User, Address: address, Price: price, Refusal: refusal, Revision: listing.Revision})
 }
 
 func (es *Entries) intakeOf(id string) *intake {

@@ -23,11 +23,11 @@ func TestAWaitingListGetsWhatComesBackBeforeAnyDirectClaim(t *testing.T) {
 		_, err := claimer.Claim(t.Context(), claim.Request{Visitor: gate.Visitor{User: user}, Coupon: "c"})
 		return err
 	}
-	_, _, err := entries.Enter(t.Context(), gate.Visitor{User: "bob"}, "c")
+	_, _, err := entries.Enter(t.Context(), gate.Visitor{User: "bob"}, "c", nil)
 	s.WantRefusal(err, problem.WrongState)
 
 	s.Claim("c", "ann")
-	_, _, err = entries.Enter(t.Context(), gate.Visitor{User: "bob"}, "c")
+	_, _, err = entries.Enter(t.Context(), gate.Visitor{User: "bob"}, "c", nil)
 	s.Must(err)
 	s.AddCodes("c", 2)
 	s.Sync("c")
@@ -41,10 +41,10 @@ func TestAWaitingListGetsWhatComesBackBeforeAnyDirectClaim(t *testing.T) {
 func TestAnEntryIsJudgedByAnEditThatTheCacheLacks(t *testing.T) {
 	s := newShop(t, 1, testshop.Line)
 	entries := s.entries()
-	_, _, err := entries.Enter(t.Context(), gate.Visitor{User: "ann"}, "c")
+	_, _, err := entries.Enter(t.Context(), gate.Visitor{User: "ann"}, "c", nil)
 	s.Must(err)
 
 	s.Edit("c", func(d *coupon.Definition) { d.ClaimVia = stock.ViaService })
-	_, _, err = entries.Enter(t.Context(), gate.Visitor{User: "bob"}, "c")
+	_, _, err = entries.Enter(t.Context(), gate.Visitor{User: "bob"}, "c", nil)
 	s.WantRefusal(err, problem.Forbidden)
 }

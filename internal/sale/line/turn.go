@@ -120,7 +120,7 @@ func (t *turn) soldOut(ctx context.Context) (more bool, err error) {
 	return more, err
 }
 
-// call picks up to n entries, and skips those before them who are no longer in the audience or cannot pay.
+// call picks up to n entries, and skips those before them who are no longer in the audience, have not agreed to the price, or cannot pay.
 func (t *turn) call(ctx context.Context, n int) (called []entry.Entry, err error) {
 	c := &t.line.Coupon
 	var pause time.Duration // for each entry
@@ -164,10 +164,13 @@ func (t *turn) skips(ctx context.Context) (reasons []string, err error) {
 		}
 	}
 	reasons = make([]string, len(users))
-	for i := range users {
-		if outside[i] {
+	for i, e := range t.head.Entries {
+		switch {
+		case outside[i]:
 			reasons[i] = string(problem.NotEligible)
-		} else if balances[i] < c.PointsCost {
+		case e.PointsCost != nil && *e.PointsCost < c.PointsCost:
+			reasons[i] = string(problem.PriceChanged)
+		case balances[i] < c.PointsCost:
 			reasons[i] = ledger.ReasonNoPoints
 		}
 	}
@@ -196,7 +199,7 @@ func decide(e *entry.Entry, c ledger.Claim, refusal problem.Reason) {
 	switch {
 	case c.ID != 0 && c.Status != ledger.Rejected:
 		e.Status = entry.Won
-	case reason == ledger.ReasonNoPoints, reason == ledger.ReasonAtLimit, reason == ledger.ReasonCapReached:
+	case reason == ledger.ReasonNoPoints, reason == ledger.ReasonAtLimit, reason == ledger.ReasonCapReached, reason == string(problem.PriceChanged):
 		e.Status, e.Reason, e.ClaimID = entry.Skipped, reason, 0
 	case c.ID != 0, refusal != "":
 		e.ClaimID = 0 // nothing came of it, and the entry keeps its place
