@@ -28,6 +28,8 @@ export class Belongings {
   asked = [];
   /** @type {"loading" | "loaded" | "failed"} */
   state = "loading";
+  /** Whether any reading has succeeded. */
+  known = false;
   /** Where a stream must go on so that it misses nothing. */
   place = { id: "" };
   pace = new Pace();
@@ -66,7 +68,7 @@ export class Belongings {
     [this.points, this.wishes, this.inbox] = [me.points, new Set(me.wishes), me.inbox ?? this.inbox];
     this.earlyUnknown = !me.early_access;
     if (me.early_access) this.early = new Set(me.early_access.map((start) => start.coupon_id));
-    [this.state, this.place.id] = ["loaded", me.last_event_id];
+    [this.state, this.known, this.place.id] = ["loaded", true, me.last_event_id];
     this.pace.answered(this.#client.now());
     meanwhile.forEach((change) => change());
   }

@@ -4,7 +4,7 @@ import { Clock } from "./clock.js";
 import { Refusal, deadline, send, unlessRefused } from "./http.js";
 import { Login } from "./login.js";
 import { listen } from "./stream.js";
-import { jitter, poll, sleep } from "./timers.js";
+import { jitter, poll, sleep, sleepOffline } from "./timers.js";
 
 /** @import { Claim, Entry, EventName, Extra, Me, Options, Shop, Status, Token } from "./types.js" */
 
@@ -19,6 +19,9 @@ const backOff = (attempt, atLeast = 0) => sleep(jitter(Math.max(atLeast, Math.mi
 
 /** @param {string} coupon */
 const couponPath = (coupon) => `/v1/coupons/${encodeURIComponent(coupon)}`;
+
+/** @param {number} [points_cost] */
+const priced = (points_cost) => (points_cost === undefined ? undefined : { points_cost });
 
 /** The folder above this script's. It is not written as new URL(…, import.meta.url), which bundlers take for a file to include. */
 const home = () => import.meta.url.replace(/[?#].*/, "").split("/").slice(0, -2).join("/");
@@ -63,7 +66,8 @@ export class Doorbuster {
   }
 
   /** @template T @param {Options} options @param {(authorization: Record<string, string>) => Promise<T>} ask @returns {Promise<T>} */
-  async #persist({ anonymous = !this.#login.given, tries = mostTries, onDelay }, ask) {
+  async #persist({ anonymous = !this.#login.given, tries = mostTries, offlineFor = 0, onDelay }, ask) {
+    const patientUntil = Date.now() + offlineFor; // this clock runs on while the device sleeps
     this.keepSignedIn();
     for (let attempt = 0, renew = false, renewed = false; ; attempt++) {
       try {
@@ -77,9 +81,15 @@ export class Doorbuster {
           continue;
         }
         if (error.status === 401) this.signedIn = false;
-        if (!error.passing || attempt + 1 >= tries) throw error;
-        onDelay?.(globalThis.navigator?.onLine === false ? "offline" : "busy");
-        await backOff(attempt, error.retryAfter);
+        const offline = globalThis.navigator?.onLine === false;
+        const waits = offline && offlineFor > 0;
+        if (!error.passing || (!waits && attempt + 1 >= tries)) throw error;
+        onDelay?.(offline ? "offline" : "busy");
+        if (waits) {
+          attempt--; // a request that has not left the device is no try
+          await sleepOffline(jitter(longestWait));
+          if (Date.now() > patientUntil) throw error;
+        } else await backOff(attempt, error.retryAfter);
       }
     }
   }
@@ -131,10 +141,11 @@ export class Doorbuster {
 
   /**
    * Claims one unit, or all of a quantity. After a passing Refusal, calling it again repeats the same claim.
-   * @param {string} coupon @param {Options & {quantity?: number}} [options] @returns {Promise<Claim>}
+   * pointsCost is the price of a unit that the user was shown. If the coupon has another by now, the refusal is price_changed.
+   * @param {string} coupon @param {Options & {quantity?: number, pointsCost?: number}} [options] @returns {Promise<Claim>}
    */
-  async claim(coupon, { quantity = 1, ...options } = {}) {
-    const body = quantity === 1 ? undefined : { quantity };
+  async claim(coupon, { quantity = 1, pointsCost, ...options } = {}) {
+    const body = quantity === 1 ? priced(pointsCost) : { quantity, ...priced(pointsCost) };
     const key = this.#keys.get(coupon) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
     this.#keys.set(coupon, key);
     try {
@@ -156,9 +167,14 @@ export class Doorbuster {
     }
   }
 
-  /** Enters a line, a raffle or a waiting list. @param {string} coupon @param {Options} [options] @returns {Promise<Entry>} */
-  async enter(coupon, options) {
-    return (await this.request("POST", `${couponPath(coupon)}/entries`, options)).body;
+  /** Makes the next claim of a coupon a new one. Call it when the wallet shows that a claim went through whose answer was lost. @param {string} coupon */
+  settle(coupon) {
+    this.#keys.delete(coupon);
+  }
+
+  /** Enters a line, a raffle or a waiting list. The entry will cost pointsCost at most. @param {string} coupon @param {Options & {pointsCost?: number}} [options] @returns {Promise<Entry>} */
+  async enter(coupon, { pointsCost, ...options } = {}) {
+    return (await this.request("POST", `${couponPath(coupon)}/entries`, { ...options, body: priced(pointsCost) })).body;
   }
 
   /** @param {string} coupon @param {Options} [options] @returns {Promise<Entry>} */

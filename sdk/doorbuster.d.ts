@@ -21,6 +21,8 @@ declare class Belongings {
     asked: string[];
     /** @type {"loading" | "loaded" | "failed"} */
     state: "loading" | "loaded" | "failed";
+    /** Whether any reading has succeeded. */
+    known: boolean;
     /** Where a stream must go on so that it misses nothing. */
     place: {
         id: string;
@@ -86,13 +88,19 @@ declare class Doorbuster {
     }): Promise<void>;
     /**
      * Claims one unit, or all of a quantity. After a passing Refusal, calling it again repeats the same claim.
-     * @param {string} coupon @param {Options & {quantity?: number}} [options] @returns {Promise<Claim>}
+     * pointsCost is the price of a unit that the user was shown. If the coupon has another by now, the refusal is price_changed.
+     * @param {string} coupon @param {Options & {quantity?: number, pointsCost?: number}} [options] @returns {Promise<Claim>}
      */
-    claim(coupon: string, { quantity, ...options }?: Options & {
+    claim(coupon: string, { quantity, pointsCost, ...options }?: Options & {
         quantity?: number;
+        pointsCost?: number;
     }): Promise<Claim>;
-    /** Enters a line, a raffle or a waiting list. @param {string} coupon @param {Options} [options] @returns {Promise<Entry>} */
-    enter(coupon: string, options?: Options): Promise<Entry>;
+    /** Makes the next claim of a coupon a new one. Call it when the wallet shows that a claim went through whose answer was lost. @param {string} coupon */
+    settle(coupon: string): void;
+    /** Enters a line, a raffle or a waiting list. The entry will cost pointsCost at most. @param {string} coupon @param {Options & {pointsCost?: number}} [options] @returns {Promise<Entry>} */
+    enter(coupon: string, { pointsCost, ...options }?: Options & {
+        pointsCost?: number;
+    }): Promise<Entry>;
     /** @param {string} coupon @param {Options} [options] @returns {Promise<Entry>} */
     withdraw(coupon: string, options?: Options): Promise<Entry>;
     /** All the user's claims, newest first. @param {Options} [options] @returns {Promise<Claim[]>} */
@@ -125,11 +133,13 @@ declare class Clock {
 }
 export { Doorbuster };
 export { Guest };
-export { payloadOf };
+export { Lookout };
 export { qrOn };
+export { keepRoom };
 export { Shopper };
 export { inkOn, lastDay };
 export { Refusal, send, unlessRefused };
+export { payloadOf, tokenAt };
 export { jitter, poll, sleep };
 declare class Follower {
     /** @param {Shopper} shopper @param {AbortSignal} [signal] */
@@ -196,13 +206,14 @@ declare function send<T>(method: string, url: string | URL, { body, headers, tim
 declare const deadline: 6000;
 /** A problem that the API answered with. Status 0 means that no answer of the API's came. */
 declare class Refusal extends Error {
-    /** @param {number} status @param {{reason?: string, detail?: string, code?: string, field?: string, remaining?: number} | null} [problem] @param {string | null} [retryAfter] */
+    /** @param {number} status @param {{reason?: string, detail?: string, code?: string, field?: string, remaining?: number, points_cost?: number} | null} [problem] @param {string | null} [retryAfter] */
     constructor(status: number, problem?: {
         reason?: string;
         detail?: string;
         code?: string;
         field?: string;
         remaining?: number;
+        points_cost?: number;
     } | null, retryAfter?: string | null);
     status: number;
     reason: string;
@@ -212,6 +223,7 @@ declare class Refusal extends Error {
         code?: string;
         field?: string;
         remaining?: number;
+        points_cost?: number;
     } | null | undefined;
     retryAfter: number;
     /** Whether to send the same request again. Its outcome may be unknown. */
@@ -234,6 +246,19 @@ declare class Login {
     }>;
     /** Replaces a token that will soon expire, so that no tap waits for that. If this fails, the old token serves until it is refused. */
     renewAhead(): Promise<void>;
+    #private;
+}
+declare function tokenAt(url: string): () => Promise<string>;
+/** It asks the shop only when the visitor has done something, so a page that is left alone costs the shop nothing. */
+declare class Lookout {
+    /** @param {string} url The API's address. @param {(renew: boolean) => string | Promise<string>} source @param {() => boolean} wanted Whether the visitor is signed out. @param {AbortSignal} signal */
+    constructor(url: string, source: (renew: boolean) => string | Promise<string>, wanted: () => boolean, signal: AbortSignal);
+    /** Whether the shop has given a token that the API accepts. */
+    found: boolean;
+    /** Says that the shop has been told to sign the visitor in. */
+    expect(): void;
+    /** Asks the shop now, and resolves to whether the visitor has signed in. */
+    ask(): Promise<boolean>;
     #private;
 }
 /** When to read a coupon's status again. @param {Pace} pace @param {Status} coupon @param {Entry} [entry] */
@@ -266,6 +291,8 @@ declare class Pace {
  * @param {HTMLCanvasElement} canvas @param {string} url the API's address @returns {(code?: string) => void}
  */
 declare function qrOn(canvas: HTMLCanvasElement, url: string): (code?: string) => void;
+/** Lets an element grow but not shrink, for as long as its width stays the same. @template {HTMLElement} E @param {E} element */
+declare function keepRoom<E extends HTMLElement>(element: E): E;
 /** It fires "change" whenever it has learnt something. */
 declare class Shopper extends EventTarget {
     /**
@@ -330,15 +357,16 @@ declare class Shopper extends EventTarget {
     }, signal?: AbortSignal): Promise<void>;
     /**
      * Does what a deal's button offers. It resolves to the outcome, or to nothing for a tap that does not count.
-     * @param {string} id @param {"claim" | "enter" | "withdraw"} action
+     * Where a withdrawal gives up a place, the first tap only asks, and the card then offers "stay".
+     * @param {string} id @param {"claim" | "enter" | "withdraw" | "stay"} action
      * @returns {Promise<{claim?: Claim, entry?: Entry, refusal?: Refusal}>}
      */
-    tap(id: string, action: "claim" | "enter" | "withdraw"): Promise<{
+    tap(id: string, action: "claim" | "enter" | "withdraw" | "stay"): Promise<{
         claim?: Claim;
         entry?: Entry;
         refusal?: Refusal;
     }>;
-    /** Makes a select offer the quantities of a deal, and returns whether there is a choice. @param {HTMLSelectElement} select @param {string} id @param {{most: number, quantity: number}} deal */
+    /** Makes a select offer the quantities of a deal, and returns whether to show it. Once shown it stays, so that no button moves. @param {HTMLSelectElement} select @param {string} id @param {{most: number, quantity: number}} deal */
     offerQuantity(select: HTMLSelectElement, id: string, { most, quantity }: {
         most: number;
         quantity: number;
@@ -349,6 +377,8 @@ declare class Shopper extends EventTarget {
     date(time: string): string;
     /** What to show of a claim. @param {Claim} claim */
     describeClaim(claim: Claim): Message & {
+        id: string;
+        live: boolean;
         label: string;
         code?: string;
         details: string[][];
@@ -359,18 +389,22 @@ declare class Shopper extends EventTarget {
     /** What to show of a deal whose status has been read. @param {Status} coupon */
     describeDeal(coupon: Status): {
         button: string;
-        action: "claim" | "enter" | undefined;
+        action: "claim" | "enter" | "stay" | undefined;
+        /** The words of the button that withdraws. */
+        withdraw: string;
         resting: boolean;
         /** Whether to offer the guests' sign-in. It stays after the sale, for a winner on another device. */
         invites: boolean;
         message: Message | undefined;
-        state: "upcoming" | "open" | "paused" | "sold_out" | "ended";
+        state: "ended" | "upcoming" | "open" | "paused" | "sold_out";
         badge: string;
         price: string;
         supply: string;
         timer: string;
         mayWithdraw: boolean;
         claim: (Message & {
+            id: string;
+            live: boolean;
             label: string;
             code?: string;
             details: string[][];
@@ -379,6 +413,8 @@ declare class Shopper extends EventTarget {
             useURL?: string;
         }) | undefined;
         others: (Message & {
+            id: string;
+            live: boolean;
             label: string;
             code?: string;
             details: string[][];
@@ -391,6 +427,11 @@ declare class Shopper extends EventTarget {
     };
     #private;
 }
+export type Offer = {
+    button?: string;
+    action?: "claim" | "enter" | "stay";
+    message?: Message;
+};
 /** @param {Status} coupon @param {number} now @returns {Status["state"]} */
 declare function stateOf(coupon: Status, now: number): Status["state"];
 /** @param {Claim} claim @param {number} now @returns {Claim["status"] | "outdated"} */
@@ -406,6 +447,7 @@ declare function refusedAs(coupon: Status, state: "sold_out" | "paused", now: nu
  */
 declare function withEarlyAccess(coupon: Status): Status;
 declare function reached(time: string | null | undefined, now: number): boolean;
+declare function repriced(coupon: Status, points_cost: number, now: number): Status;
 /**
  * Calls hear for each frame, until the stream ends or signal aborts. It rejects with a Refusal if the stream does not open.
  * @param {string} url
@@ -423,6 +465,7 @@ declare function listen(url: string, { headers, timeout, signal }: {
  */
 declare function poll(every: number, signal: AbortSignal | null | undefined, step: () => unknown, failed?: (refusal: Refusal) => void): Promise<void>;
 declare function sleep(ms: number): Promise<any>;
+declare function sleepOffline(ms: number): Promise<void>;
 declare function jitter(ms: number): number;
 export type Status = {
     id: string;
@@ -446,6 +489,7 @@ export type Status = {
     allocation: "first_come" | "line" | "raffle" | "waitlist";
     entrants: number;
     serving: number;
+    passed?: number | undefined;
     entries_open_at?: string | undefined;
     entries_close_at?: string | undefined;
     /**
@@ -457,7 +501,7 @@ export type Status = {
     use_url?: string | undefined;
     now: string;
     /**
-     * A Shopper sets this where it has taken the state from a refusal.
+     * A Shopper sets this where it has taken the state or the price from a refusal.
      */
     inferred?: boolean | undefined;
 };
@@ -491,6 +535,10 @@ export type Entry = {
     status: "entered" | "waiting" | "won" | "lost" | "skipped" | "withdrawn";
     position?: number | null | undefined;
     reason?: string | null | undefined;
+    /**
+     * The price that the user has agreed to.
+     */
+    points_cost?: number | undefined;
     claim?: Claim | undefined;
 };
 export type EntryEvent = Entry & {
@@ -500,6 +548,7 @@ export type Notice = {
     id: string;
     kind: string;
     coupon_id: string;
+    claim_id?: string | undefined;
     text: string;
     created_at: string;
     read: boolean;
@@ -569,6 +618,7 @@ export type Delay = "busy" | "offline" | "confirming";
 export type Message = {
     tone: "good" | "info" | "warn" | "bad" | "plain";
     text: string;
+    lead?: string;
 };
 export type Options = {
     body?: object;
@@ -576,6 +626,7 @@ export type Options = {
     anonymous?: boolean;
     cache?: RequestCache;
     tries?: number;
+    offlineFor?: number;
     onDelay?: (why: Delay) => void;
 };
 declare class Wording {
@@ -587,11 +638,13 @@ declare class Wording {
     /** A time as the reader writes it. @param {string} time */
     date(time: string): string;
     /**
-     * What to show of a claim.
+     * What to show of a claim. It is live if it can be used or paid for. lead is the text for a card that shows the code right below.
      * @param {Claim} claim @param {Status} [coupon]
-     * @returns {Message & {label: string, code?: string, details: string[][], notes: string[], payURL?: string, useURL?: string}}
+     * @returns {Message & {id: string, live: boolean, label: string, code?: string, details: string[][], notes: string[], payURL?: string, useURL?: string}}
      */
     claim(claim: Claim, coupon?: Status): Message & {
+        id: string;
+        live: boolean;
         label: string;
         code?: string;
         details: string[][];
@@ -601,7 +654,7 @@ declare class Wording {
     };
     /** What to show of a deal, to a user with these claims and this entry. @param {Status} coupon @param {Claim[]} claims @param {Entry} [entry] @param {number} [chosen] units */
     deal(coupon: Status, claims: Claim[], entry?: Entry, chosen?: number): {
-        state: "upcoming" | "open" | "paused" | "sold_out" | "ended";
+        state: "ended" | "upcoming" | "open" | "paused" | "sold_out";
         badge: string;
         price: string;
         supply: string;
@@ -611,6 +664,8 @@ declare class Wording {
         mayWithdraw: boolean;
         message: Message | undefined;
         claim: (Message & {
+            id: string;
+            live: boolean;
             label: string;
             code?: string;
             details: string[][];
@@ -618,8 +673,10 @@ declare class Wording {
             payURL?: string;
             useURL?: string;
         }) | undefined;
-        /** The further codes of that claim's order. */
+        /** The further claims that can be used or paid for. */
         others: (Message & {
+            id: string;
+            live: boolean;
             label: string;
             code?: string;
             details: string[][];

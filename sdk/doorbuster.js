@@ -6,8 +6,10 @@ export { Doorbuster } from "./client.js";
 export { inkOn, lastDay } from "./format.js";
 export { Guest } from "./guest.js";
 export { Refusal, send, unlessRefused } from "./http.js";
-export { payloadOf } from "./login.js";
+export { payloadOf, tokenAt } from "./login.js";
+export { Lookout } from "./lookout.js";
 export { qrOn } from "./qr.js";
+export { keepRoom } from "./room.js";
 export { Shopper } from "./shopper.js";
 export { jitter, poll, sleep } from "./timers.js";
 

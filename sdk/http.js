@@ -4,7 +4,7 @@ export const deadline = 6000;
 
 /** A problem that the API answered with. Status 0 means that no answer of the API's came. */
 export class Refusal extends Error {
-  /** @param {number} status @param {{reason?: string, detail?: string, code?: string, field?: string, remaining?: number} | null} [problem] @param {string | null} [retryAfter] */
+  /** @param {number} status @param {{reason?: string, detail?: string, code?: string, field?: string, remaining?: number, points_cost?: number} | null} [problem] @param {string | null} [retryAfter] */
   constructor(status, problem, retryAfter) {
     super(problem?.detail ?? "The server cannot be reached. Check your connection and try again.");
     this.status = status;

@@ -35,12 +35,12 @@ export class Login {
       late.catch(() => {});
       this.#bearer.then((token) => this.#planRenewal(token), () => {});
     }
-    try {
-      return { Authorization: `Bearer ${await this.#bearer}` };
-    } catch {
+    const token = await this.#bearer.catch((error) => {
       this.#bearer = undefined;
-      throw new Refusal(0);
-    }
+      throw error instanceof Refusal && error.passing ? error : new Refusal(0);
+    });
+    if (!token) throw new Refusal(401, { reason: "unauthenticated", detail: "Nobody is signed in." });
+    return { Authorization: `Bearer ${token}` };
   }
 
   /** Picks a random moment late in a token's life, so that a crowd that got its tokens together does not renew them together. @param {string} token */
@@ -59,6 +59,17 @@ export class Login {
     this.#planRenewal(token);
   }
 }
+
+/** Returns a token function that asks a route of the shop. It gives "" if nobody is signed in there. @param {string} url @returns {() => Promise<string>} */
+export const tokenAt = (url) => async () => {
+  // A redirect to a login on another origin fails as a lost connection does, unless it is not followed.
+  const response = await fetch(url, { cache: "no-store" }).catch(() => fetch(url, { cache: "no-store", redirect: "manual" }));
+  const failure = new Refusal(response.status, null, response.headers.get("Retry-After"));
+  if (response.status && failure.passing) throw failure;
+  const text = response.ok ? (await response.text()).trim() : "";
+  const token = text.startsWith("{") ? JSON.parse(text).token : text;
+  return /^[\w.-]+$/.test(token ?? "") ? token : ""; // a login page is no token
+};
 
 /** What a JWT says, unchecked. @param {string} token @returns {{sub?: string, name?: string, exp?: number}} */
 export function payloadOf(token) {

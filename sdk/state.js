@@ -29,6 +29,9 @@ export function refusedAs(coupon, state, now) {
   return { ...coupon, ...round, ...told, state, now: new Date(now).toISOString(), inferred: true };
 }
 
+/** The status with the price that a refusal has told. @param {Status} coupon @param {number} points_cost @param {number} now @returns {Status} */
+export const repriced = (coupon, points_cost, now) => ({ ...coupon, points_cost, now: new Date(now).toISOString(), inferred: true });
+
 /**
  * The status as it is for a user who has early access. A waiting list still opens at the public start.
  * @param {Status} coupon @returns {Status}

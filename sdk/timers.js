@@ -5,6 +5,13 @@ import { Refusal } from "./http.js";
 /** @param {number} ms */
 export const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 
+/** Sleeps, but wakes within a second once the device is online again. @param {number} ms @returns {Promise<void>} */
+export const sleepOffline = (ms) => new Promise((wake) => {
+  const soon = () => setTimeout(wake, 1000 * Math.random());
+  addEventListener("online", soon, { once: true });
+  setTimeout(() => wake(removeEventListener("online", soon)), ms);
+});
+
 /** Spreads a wait, so that a crowd does not come back all at once. @param {number} ms */
 export const jitter = (ms) => ms * (1 + Math.random() / 2);
 

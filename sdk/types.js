@@ -23,6 +23,7 @@
  * @property {"first_come" | "line" | "raffle" | "waitlist"} allocation
  * @property {number} entrants
  * @property {number} serving
+ * @property {number} [passed]
  * @property {string} [entries_open_at]
  * @property {string} [entries_close_at]
  * @property {string} [choice_of] Its group, if only one of the group's coupons may be entered.
@@ -30,7 +31,7 @@
  * @property {string} [image_url]
  * @property {string} [use_url]
  * @property {string} now
- * @property {boolean} [inferred] A Shopper sets this where it has taken the state from a refusal.
+ * @property {boolean} [inferred] A Shopper sets this where it has taken the state or the price from a refusal.
  *
  * @typedef {object} Claim
  * @property {string} id Also the order number, unless it has an order_id.
@@ -53,6 +54,7 @@
  * @property {"entered" | "waiting" | "won" | "lost" | "skipped" | "withdrawn"} status
  * @property {number | null} [position]
  * @property {string | null} [reason]
+ * @property {number} [points_cost] The price that the user has agreed to.
  * @property {Claim} [claim]
  *
  * @typedef {Entry & {claim_id?: string}} EntryEvent
@@ -61,6 +63,7 @@
  * @property {string} id
  * @property {string} kind
  * @property {string} coupon_id
+ * @property {string} [claim_id]
  * @property {string} text
  * @property {string} created_at
  * @property {boolean} read
@@ -95,8 +98,8 @@
  * @typedef {string | ((renew: boolean) => string | Promise<string>)} Token A function is asked again before its token expires, and when it is refused.
  * @typedef {"claim" | "entry" | "notice" | "points" | "reset"} EventName
  * @typedef {"busy" | "offline" | "confirming"} Delay
- * @typedef {{tone: "good" | "info" | "warn" | "bad" | "plain", text: string}} Message
- * @typedef {{body?: object, headers?: Record<string, string>, anonymous?: boolean, cache?: RequestCache, tries?: number, onDelay?: (why: Delay) => void}} Options
+ * @typedef {{tone: "good" | "info" | "warn" | "bad" | "plain", text: string, lead?: string}} Message
+ * @typedef {{body?: object, headers?: Record<string, string>, anonymous?: boolean, cache?: RequestCache, tries?: number, offlineFor?: number, onDelay?: (why: Delay) => void}} Options
  */
 
 export {};

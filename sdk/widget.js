@@ -4,11 +4,14 @@
 (async () => {
   const from = document.currentScript instanceof HTMLScriptElement ? new URL("doorbuster.js", document.currentScript.src).href : "./doorbuster.js";
   /** @type {typeof import("./doorbuster.js")} */
-  const { Doorbuster, Guest, Refusal, Shopper, inkOn, poll, qrOn } = await import(from);
+  const { Doorbuster, Guest, Lookout, Shopper, inkOn, keepRoom, poll, qrOn, sleep, tokenAt } = await import(from);
   /** @typedef {import("./doorbuster.js").Token} Token */
+  /** @typedef {import("./doorbuster.js").Shopper} Visitor */
+  /** @typedef {ReturnType<Visitor["describeClaim"]>} Shown */
 
   const drawEvery = 250;
   const signOutRest = 1200; // the second half of a double tap on "Sign in" must not land on "Sign out"
+  const checkFor = 800; // after much longer, a browser would not let the shop open a window for its login
   const guest = new Guest(new Doorbuster().url);
   const styles = new CSSStyleSheet();
   styles.replaceSync(`
@@ -20,7 +23,7 @@
     p { margin: 0; white-space: pre-line; }
     img { width: 100%; max-height: 20em; aspect-ratio: 16 / 9; object-fit: contain; }
     [part=name] { font-size: 1.15em; font-weight: 600; }
-    [part=figures] { font-variant-numeric: tabular-nums; }
+    [part=figures] { min-height: 2lh; font-variant-numeric: tabular-nums; }
     :is([part=message], [part=problem]):empty { position: absolute; }
     [part=code] { padding: .6em; border: 1px dashed; border-radius: 8px; font: 600 1.1em ui-monospace, monospace; text-align: center; user-select: all; }
     [part=qr] { justify-self: center; width: 12em; max-width: 100%; border-radius: 8px; background: #fff; }
@@ -29,7 +32,7 @@
       background: var(--doorbuster-accent, var(--shop, #5145e5)); color: var(--doorbuster-on-accent, var(--on-shop, #fff)); }
     [part=withdraw], [part=other], [aria-disabled=true] { background: color-mix(in srgb, currentcolor 10%, transparent); color: inherit; }
     [aria-disabled=true] { cursor: default; }
-    form, label, [part=others] { display: grid; gap: .75em; }
+    form, label, [part=others], [part=others] > div { display: grid; gap: .75em; }
     label { gap: .25em; font-weight: 600; }
     form div { display: flex; flex-wrap: wrap; gap: .5em; }
     input, select { box-sizing: border-box; width: 100%; min-height: 44px; padding: 0 .6em; border: 1px solid; border-radius: 8px;
@@ -41,16 +44,49 @@
     [part=account], [part=sign-out] { font-size: .875em; }
     [part=sign-out] { justify-self: start; margin: -.9em 0; padding: 0; background: none; color: inherit; font-weight: 400; text-decoration: underline; }`);
 
-  /** Deals with the same token share one wallet and one stream. @type {Map<unknown, {shopper: Promise<InstanceType<typeof Shopper>>, users: number, life: AbortController, named: Set<string>}>} */
+  /** Deals with the same token share one wallet and one stream. @type {Map<unknown, {shopper: Promise<Visitor>, users: number, life: AbortController, named: Set<string>, lookout?: InstanceType<typeof Lookout>}>} */
   const visits = new Map();
 
-  /** @param {string} url @returns {Token} */
-  const tokenAt = (url) => async () => {
-    const response = await fetch(url, { cache: "no-store" });
-    if (response.status >= 500) throw new Refusal(0);
-    const text = response.ok ? (await response.text()).trim() : "";
-    return text.startsWith("{") ? JSON.parse(text).token : text;
-  };
+  const claimParts = { code: "p", qr: "canvas", notes: "p", pay: "a", use: "a" };
+
+  /** @param {Record<string, string>} parts The tags, by the parts' names. */
+  const make = (parts) => Object.entries(parts).map(([part, tag]) => Object.assign(document.createElement(tag), { part }));
+
+  /** @param {HTMLElement} within @param {string} name */
+  const partOf = (within, name) => /** @type {HTMLElement} */ (within.querySelector(`[part=${name}]`));
+
+  /** Sets the parts' words, and hides those that have none. @param {HTMLElement} within @param {Record<string, string | false | undefined>} texts */
+  function write(within, texts) {
+    for (const [name, text] of Object.entries(texts)) {
+      const part = partOf(within, name);
+      if (part.textContent !== (text || "")) part.textContent = text || "";
+      part.hidden = !text && name !== "message" && name !== "figures";
+    }
+  }
+
+  /** Returns the function that shows a claim, or none, in an element that has the claimParts. @param {HTMLElement} within */
+  function claimIn(within) {
+    const qr = /** @type {HTMLCanvasElement} */ (partOf(within, "qr"));
+    const drawQR = qrOn(qr, new Doorbuster().url);
+    return (/** @type {Shown | undefined} */ claim, /** @type {Visitor} */ shopper) => {
+      write(within, {
+        code: claim?.code,
+        notes: claim && [...claim.details.map((cell) => cell.join(": ")), ...claim.notes].join("\n"),
+        pay: claim?.payURL && shopper.say("pay"),
+        use: claim?.useURL && shopper.say("use"),
+      });
+      drawQR(claim?.code);
+      qr.ariaLabel = shopper.say("claim.qr");
+      partOf(within, "pay").setAttribute("href", claim?.payURL ?? "");
+      partOf(within, "use").setAttribute("href", claim?.useURL ?? "");
+    };
+  }
+
+  function another() {
+    const view = document.createElement("div");
+    view.append(...make(claimParts));
+    return { view, draw: claimIn(view) };
+  }
 
   class Deal extends HTMLElement {
     static observedAttributes = ["coupon", "token", "token-url", "lang"];
@@ -63,14 +99,19 @@
     /** The coupon that is on show, the guest's form while it is open, and whether that form has failed to load. @type {{coupon?: string, form?: HTMLFormElement, failed?: boolean}} */
     #shown = {};
     #life = new AbortController();
+    /** What watches for a sign-in at the shop. @type {InstanceType<typeof Lookout> | undefined} */
+    #lookout;
+    /** Whether a tap is waiting for the shop's word on who is signed in. */
+    #checking = false;
+    /** All that comes and goes is below the buttons, so that they stay under the finger. */
     #parts = {
-      image: "img", name: "p", description: "p", figures: "p", message: "p", code: "p", qr: "canvas", notes: "p", pay: "a", use: "a",
-      others: "div", "quantity-label": "label", button: "button", withdraw: "button", "sign-in": "button", account: "p", "sign-out": "button",
+      image: "img", name: "p", description: "p", figures: "p", "quantity-label": "label", "sign-in": "button", button: "button", withdraw: "button",
+      message: "p", ...claimParts, also: "p", others: "div", account: "p", "sign-out": "button",
     };
     #card = Object.assign(document.createElement("div"), { part: "card", hidden: true });
-    #drawQR;
-    /** What the part "others" was last drawn from. */
-    #others = "";
+    #drawClaim;
+    /** By claim. @type {Map<string, ReturnType<typeof another>>} */
+    #others = new Map();
     #quantity = Object.assign(document.createElement("select"), { part: "quantity" });
 
     constructor() {
@@ -78,10 +119,11 @@
       const root = this.attachShadow({ mode: "open" });
       root.adoptedStyleSheets = [styles];
       root.append(this.#card);
-      this.#card.append(...Object.entries(this.#parts).map(([part, tag]) => Object.assign(document.createElement(tag), { part })));
+      this.#card.append(...make(this.#parts));
+      keepRoom(this.#part("figures"));
       this.#part("message").role = "status";
       this.#part("quantity-label").append(document.createElement("span"), this.#quantity);
-      this.#drawQR = qrOn(/** @type {HTMLCanvasElement} */ (this.#part("qr")), new Doorbuster().url);
+      this.#drawClaim = claimIn(this.#card);
       const image = Object.assign(this.#part("image"), { alt: "", referrerPolicy: "no-referrer", onerror: () => (image.hidden = true) });
       const early = Object.getOwnPropertyDescriptor(this, "token"); // set before this script had loaded
       if (early && Reflect.deleteProperty(this, "token")) this.#token = early.value;
@@ -111,7 +153,7 @@
 
     /** @param {string} name */
     #part(name) {
-      return /** @type {HTMLElement} */ (this.#card.querySelector(`[part=${name}]`));
+      return partOf(this.#card, name);
     }
 
     /** @param {string} name @param {object} detail */
@@ -135,35 +177,45 @@
       return this.#preview ? "" : guest.token;
     }
 
-    /** Starts afresh if a guest has signed in or out, here or in another tab. The shop's own token comes first. @param {InstanceType<typeof Shopper>} shopper */
-    #followGuest({ client, asGuest }) {
+    /** Starts afresh if somebody has signed in or out, here or in another tab. The shop's own token comes first. @param {Visitor} shopper */
+    #followSignIn(shopper) {
+      const { client, asGuest } = shopper;
+      const atShop = Boolean(this.#lookout?.found);
       if (asGuest && !client.signedIn) guest.refused(this.#guestToken);
-      if ((client.signedIn && !asGuest) || this.#keptToken === this.#guestToken) return false;
+      if (!atShop && ((client.signedIn && !asGuest) || this.#keptToken === this.#guestToken)) return false;
       this.#closeForm();
-      this.#write({ message: "", code: "", notes: "", pay: "", use: "", withdraw: "", "sign-in": "", account: "", "sign-out": "" });
-      this.#drawQR();
-      this.#drawOthers([]);
-      this.#restart(true);
+      write(this.#card, { message: "", also: "", withdraw: "", "sign-in": "", account: "", "sign-out": "" });
+      this.#drawClaim(undefined, shopper);
+      this.#drawOthers([], shopper);
+      this.#restart(!atShop);
       return true;
     }
 
     /** @param {AbortSignal} signal */
     #join(signal) {
-      const [shops, url] = this.#shopRefused ? [] : [this.#token ?? this.getAttribute("token"), this.getAttribute("token-url")];
-      this.#guestToken = shops || url ? "" : this.#keptToken;
-      const [given, asGuest] = [shops || this.#guestToken, Boolean(this.#guestToken)];
-      const key = typeof given === "function" ? given : [given, url, this.lang].join();
+      const [shops, url] = [this.#token ?? this.getAttribute("token"), this.getAttribute("token-url")];
+      const source = shops || (url && tokenAt(url));
+      const fromShop = source && !this.#shopRefused;
+      this.#guestToken = fromShop ? "" : this.#keptToken;
+      const asGuest = Boolean(this.#guestToken);
+      const key = fromShop && typeof shops === "function" ? shops : [Boolean(fromShop), this.#guestToken, shops, url, this.lang].join();
       let visit = visits.get(key);
-      if (!visit) {
-        const [client, life, named] = [new Doorbuster({ token: given || (url && tokenAt(url)) }), new AbortController(), new Set()];
+      if (!visit || visit.lookout?.found) {
+        const [client, life, named] = [new Doorbuster({ token: fromShop ? source : this.#guestToken }), new AbortController(), new Set()];
+        const lookout = typeof source === "function" ? new Lookout(client.url, source, () => asGuest || !client.signedIn, life.signal) : undefined;
         const shopper = client.shop(this.lang ? [this.lang] : undefined).then((shop) => new Shopper(client, shop, { dealsOnly: true, asGuest, named }));
         shopper.then((ready) => ready.follow(life.signal));
-        visits.set(key, (visit = { shopper, users: 0, life, named }));
+        visits.set(key, (visit = { shopper, users: 0, life, named, lookout }));
       }
       const joined = visit;
       joined.users++;
+      this.#lookout = joined.lookout;
       joined.named.add(this.getAttribute("coupon") ?? "");
-      signal.addEventListener("abort", () => --joined.users === 0 && visits.delete(key) && joined.life.abort());
+      signal.addEventListener("abort", () => {
+        if (--joined.users > 0) return;
+        if (visits.get(key) === joined) visits.delete(key);
+        joined.life.abort();
+      });
       return joined.shopper;
     }
 
@@ -181,19 +233,13 @@
         if (!this.#preview) viewed ??= shopper.view(id);
       };
       const failed = (/** @type {{passing: boolean}} */ refusal) => (trouble = shopper.say(refusal.passing ? "unreachable" : "refusal.not_found"));
-      const told = new Map();
+      const tell = this.#teller(shopper, id);
       const draw = () => {
-        if (signal.aborted || this.#followGuest(shopper)) return;
+        if (signal.aborted || this.#followSignIn(shopper)) return;
         this.#draw(shopper, id, trouble);
-        for (const [name, things] of Object.entries({ claim: shopper.claims, entry: shopper.entries })) {
-          for (const thing of things.values()) {
-            if (thing.coupon_id !== id || told.get(name + thing.id) === thing.status) continue;
-            told.set(name + thing.id, thing.status);
-            this.#fire(name, thing);
-          }
-        }
+        tell();
       };
-      const tap = async (/** @type {"claim" | "enter" | "withdraw" | undefined} */ action) => {
+      const tap = async (/** @type {Parameters<Visitor["tap"]>[1] | undefined} */ action) => {
         if (!action || this.#preview) return;
         if (!shopper.signedInFor(id)) return this.#signIn(shopper);
         const { refusal } = await shopper.tap(id, action);
@@ -213,12 +259,18 @@
       await shopper.watch({ shown: () => [id], read, failed }, signal);
     }
 
-    /** @param {InstanceType<typeof Shopper>} shopper */
-    #signIn({ shop }) {
+    /** Sends the visitor to the shop's login, unless they have been there meanwhile. @param {Visitor} shopper */
+    async #signIn({ shop }) {
+      if (this.#checking) return;
+      this.#checking = true;
+      const signedIn = await Promise.race([this.#lookout?.ask(), sleep(checkFor)]);
+      this.#checking = false;
+      if (signedIn) return;
+      this.#lookout?.expect();
       if (this.#fire("sign-in", {}) && shop.sign_in_url) location.assign(shop.sign_in_url.replace("{return}", encodeURIComponent(location.href)));
     }
 
-    /** @param {import("./doorbuster.js").Shopper} shopper @param {string} coupon @returns {Promise<void>} */
+    /** @param {Visitor} shopper @param {string} coupon @returns {Promise<void>} */
     async #openForm(shopper, coupon) {
       const closed = () => {
         this.#closeForm();
@@ -241,28 +293,35 @@
       this.#shown = { coupon: this.#shown.coupon };
     }
 
-    /** Sets the parts' words, and hides those that have none. @param {Record<string, string | false | undefined>} texts */
-    #write(texts) {
-      for (const [name, text] of Object.entries(texts)) {
-        const part = this.#part(name);
-        if (part.textContent !== (text || "")) part.textContent = text || "";
-        part.hidden = !text && name !== "message";
-      }
+    /** Shows the user's further claims, each as the first is shown. @param {Shown[]} claims @param {Visitor} shopper */
+    #drawOthers(claims, shopper) {
+      const place = this.#part("others");
+      this.#others = new Map(claims.map(({ id }) => [id, this.#others.get(id) ?? another()]));
+      const views = [...this.#others.values()].map(({ view }) => view);
+      if (views.length !== place.children.length || views.some((view, i) => view !== place.children[i])) place.replaceChildren(...views);
+      claims.forEach((claim) => this.#others.get(claim.id)?.draw(claim, shopper));
+      place.hidden = !claims.length;
     }
 
-    /** Shows the further codes of an order, each as the first is shown. @param {{code?: string, details: string[][], notes: string[], useURL?: string}[]} claims */
-    #drawOthers(claims, use = "", qrLabel = "") {
-      const [place, shown] = [this.#part("others"), JSON.stringify([claims, use])];
-      place.hidden = !claims.length;
-      if (shown === this.#others) return;
-      this.#others = shown;
-      place.replaceChildren(...claims.flatMap(({ code, details, notes, useURL }) => {
-        const qr = Object.assign(document.createElement("canvas"), { part: "qr", ariaLabel: qrLabel });
-        qrOn(qr, new Doorbuster().url)(code);
-        const line = (/** @type {string} */ tag, /** @type {string} */ part, textContent = "") => Object.assign(document.createElement(tag), { part, textContent, hidden: !textContent });
-        const lines = [...details.map((cell) => cell.join(": ")), ...notes].join("\n");
-        return [line("p", "code", code), qr, line("p", "notes", lines), Object.assign(line("a", "use", useURL && use), { href: useURL ?? "" })];
-      }));
+    /** Returns a function that fires events for what is new or has changed. Of the claims from before, it tells only of the newest that is live. @param {Visitor} shopper @param {string} id */
+    #teller(shopper, id) {
+      const told = new Map();
+      let known = false;
+      return () => {
+        const claims = [...shopper.claims.values()].filter((claim) => claim.coupon_id === id).sort((a, b) => Date.parse(a.claimed_at) - Date.parse(b.claimed_at));
+        const live = claims.filter((claim) => shopper.describeClaim(claim).live);
+        const news = known ? live : live.slice(-1);
+        for (const claim of claims) {
+          const before = told.get(claim.id);
+          told.set(claim.id, claim.status);
+          if (before ? before !== claim.status : news.includes(claim)) this.#fire("claim", claim);
+        }
+        known = shopper.own.known;
+        const entry = shopper.entries.get(id);
+        if (!entry || told.get(entry.id) === entry.status) return;
+        told.set(entry.id, entry.status);
+        this.#fire("entry", entry);
+      };
     }
 
     /** @param {string} url */
@@ -272,7 +331,7 @@
       if (!url) Object.assign(image, { hidden: true }).removeAttribute("src");
     }
 
-    /** @param {InstanceType<typeof Shopper>} shopper @param {string} id @param {string} trouble */
+    /** @param {Visitor} shopper @param {string} id @param {string} trouble */
     #draw(shopper, id, trouble) {
       const { shop } = shopper;
       const coupon = shopper.coupons.get(id);
@@ -285,32 +344,26 @@
       const toLogin = (!deal?.invites || (hasLogin && !form)) && shopper.say("sign_in.title");
       const hindrance = deal?.invites && (failed ? "guest.failed" : guest.ended && "refusal.unauthenticated");
       const showsGuest = shopper.asGuest && (coupon?.guests || deal?.claim);
-      this.#write({
+      write(this.#card, {
         name: coupon?.name,
         description: coupon?.description,
-        figures: [deal?.price, deal?.supply, deal?.timer].filter(Boolean).join(" · "),
-        message: !form && (hindrance ? shopper.say(hindrance) : (deal?.message?.text ?? trouble)),
-        code: deal?.claim?.code,
-        notes: deal?.claim && [...deal.claim.details.map((cell) => cell.join(": ")), ...deal.claim.notes].join("\n"),
-        pay: deal?.claim?.payURL && shopper.say("pay"),
-        use: deal?.claim?.useURL && shopper.say("use"),
+        figures: [[deal?.price, deal?.supply].filter(Boolean).join(" · "), deal?.timer].filter(Boolean).join("\n"),
+        message: !form && (hindrance ? shopper.say(hindrance) : (deal?.message?.lead ?? deal?.message?.text ?? trouble)),
         button: deal?.action && !shopper.signedInFor(id) ? toLogin : deal?.button,
-        withdraw: deal?.mayWithdraw && shopper.say("withdraw"),
+        also: Boolean(deal?.others.length) && !deal?.claim?.live && shopper.say("claim.also"),
+        withdraw: deal?.mayWithdraw && deal.withdraw,
         "sign-in": deal?.invites && !form && shopper.say("guest.sign_in"),
         account: showsGuest && shopper.say("guest.signed_in", { email: guest.address }),
         "sign-out": showsGuest && shopper.say("sign_out"),
       });
       this.#drawImage(coupon?.image_url ?? "");
-      this.#drawQR(deal?.claim?.code);
-      this.#drawOthers(deal?.others ?? [], shopper.say("use"), shopper.say("claim.qr"));
+      this.#drawClaim(deal?.claim, shopper);
+      this.#drawOthers(deal?.others ?? [], shopper);
       const label = this.#part("quantity-label");
       label.hidden = !deal || !shopper.offerQuantity(this.#quantity, id, deal);
       if (label.children[0].textContent !== shopper.say("quantity")) label.children[0].textContent = shopper.say("quantity");
-      this.#part("qr").ariaLabel = shopper.say("claim.qr");
-      this.#part("use").setAttribute("href", deal?.claim?.useURL ?? "");
       this.#part("button").ariaDisabled = deal?.action ? null : "true";
       this.#part("withdraw").ariaDisabled = deal?.resting ? "true" : null;
-      this.#part("pay").setAttribute("href", deal?.claim?.payURL ?? "");
       Object.assign(this.#card, { lang: shop.lang, hidden: !coupon && !trouble });
       if (!shop.color) return;
       this.#card.style.setProperty("--shop", shop.color);

@@ -45,9 +45,9 @@ export class Wording {
   }
 
   /**
-   * What to show of a claim.
+   * What to show of a claim. It is live if it can be used or paid for. lead is the text for a card that shows the code right below.
    * @param {Claim} claim @param {Status} [coupon]
-   * @returns {Message & {label: string, code?: string, details: string[][], notes: string[], payURL?: string, useURL?: string}}
+   * @returns {Message & {id: string, live: boolean, label: string, code?: string, details: string[][], notes: string[], payURL?: string, useURL?: string}}
    */
   claim(claim, coupon) {
     const status = statusOf(claim, this.#now());
@@ -61,6 +61,9 @@ export class Wording {
       usable && claim.valid_until && this.say("valid_until", { time: lastDay(claim.valid_until, this.shop.lang) }),
     ];
     return {
+      id: claim.id,
+      live: usable || held,
+      lead: usable && claim.code ? this.say("claim.code_below") : undefined,
       tone: tones[status] ?? "warn",
       label: this.say(`status.${status}`) || status,
       text: (status === "rejected" && this.say(`refusal.${claim.reason}`)) || this.say(usable && claim.code ? "claim.code" : `claim.${status}`, { code: claim.code ?? "" }),
@@ -77,7 +80,7 @@ export class Wording {
     const state = stateOf(coupon, this.#now());
     const own = claims.filter((claim) => claim.coupon_id === coupon.id).sort((a, b) => Date.parse(b.claimed_at) - Date.parse(a.claimed_at));
     if (entry?.status === "withdrawn") entry = undefined;
-    const [claim, ...others] = this.#latest(own, coupon);
+    const [claim, ...others] = this.#shown(own, coupon);
     const most = state === "ended" || state === "sold_out" ? 1 : Math.max(1, Math.min(coupon.max_quantity ?? 1, this.#room(coupon, own.filter(counts))));
     const quantity = Math.min(chosen, most);
     const [button, action] = this.#offer(coupon, state, own.filter(counts), entry, quantity);
@@ -92,7 +95,7 @@ export class Wording {
       mayWithdraw: waits(entry),
       message: waits(entry) || !claim || (entry?.status === "skipped" && !own.some(counts)) ? this.#place(coupon, state, entry) : claim,
       claim,
-      /** The further codes of that claim's order. */
+      /** The further claims that can be used or paid for. */
       others,
       /** The user can choose up to this many units, and has chosen quantity. */
       most,
@@ -100,12 +103,27 @@ export class Wording {
     };
   }
 
-  /** What to show of the newest claim, or of each usable code of its order. @param {Claim[]} own newest first @param {Status} coupon @returns {[ReturnType<Wording["claim"]>?, ...ReturnType<Wording["claim"]>[]]} */
-  #latest(own, coupon) {
-    const order = own.filter((claim) => claim.order_id && claim.order_id === own[0].order_id).map((claim) => this.claim(claim, coupon));
-    const [first, ...others] = order.filter(({ code }) => code).sort((a, b) => String(a.code).localeCompare(String(b.code), "en", { numeric: true }));
-    if (!others.length) return [first ?? (own[0] && this.claim(own[0], coupon))];
-    return [{ ...first, text: this.say("claim.codes", { codes: [first, ...others].map(({ code }) => code).join(", ") }) }, ...others];
+  /**
+   * What to show of a user's claims: the newest, and all others that are live. An order without codes is shown once.
+   * @param {Claim[]} own newest first @param {Status} coupon @returns {[ReturnType<Wording["claim"]>?, ...ReturnType<Wording["claim"]>[]]}
+   */
+  #shown(own, coupon) {
+    /** @type {Map<string, ReturnType<Wording["claim"]>[]>} */
+    const orders = new Map();
+    for (const claim of own) orders.set(claim.order_id ?? claim.id, [...orders.get(claim.order_id ?? claim.id) ?? [], this.claim(claim, coupon)]);
+    const [newest = [], ...earlier] = [...orders.values()].map((order) => {
+      const codes = order.filter(({ code }) => code).sort((a, b) => String(a.code).localeCompare(String(b.code), "en", { numeric: true }));
+      return codes.length ? codes : [order.find(({ live }) => live) ?? order[0]];
+    });
+    const others = earlier.flat().filter(({ live }) => live);
+    const [first, ...rest] = [...newest, ...others];
+    if (newest.length < 2) return [first, ...rest];
+    return [{ ...first, text: this.say("claim.codes", { codes: newest.map(({ code }) => code).join(", ") }), lead: this.say("claim.codes_below") }, ...rest];
+  }
+
+  /** Whether an entry would be skipped, since its user has not agreed to the present price. @param {Status} coupon @param {Entry} entry */
+  #dearer(coupon, entry) {
+    return waits(entry) && coupon.points_cost > (entry.points_cost ?? Infinity);
   }
 
   /** How many more units the limits allow a user with these claims. @param {Status} coupon @param {Claim[]} own */
@@ -116,7 +134,7 @@ export class Wording {
 
   /** @param {Status} coupon @param {Status["state"]} state */
   #supply({ held, remaining, next_round_at }, state) {
-    if (state === "sold_out") return held ? this.say("unpaid", { n: held }) : "";
+    if (state === "sold_out") return held ? this.say("unpaid", { n: held }) : this.say("left", { n: 0 });
     if (state === "ended" || (next_round_at && !remaining)) return "";
     return this.say(state === "upcoming" ? "on_offer" : "left", { n: remaining });
   }
@@ -140,6 +158,7 @@ export class Wording {
     if ((drawn && own.length) || this.#room(coupon, own) <= 0) {
       return [this.say(own.every((claim) => claim.status === "cancelled") ? "offer.used_up" : "offer.in_wallet")];
     }
+    if (entry && this.#dearer(coupon, entry)) return [this.say("offer.agree", { n: coupon.points_cost }), "enter"];
     if (waits(entry)) return [this.say("offer.entered")];
     if (state !== "ended" && (drawn || (allocation === "waitlist" && state === "sold_out" && !entry))) {
       if (entry) return [this.say("offer.had_turn")];
@@ -154,13 +173,15 @@ export class Wording {
   /** @param {Status} coupon @param {Status["state"]} state @param {Entry} [entry] @returns {Message | undefined} */
   #place(coupon, state, entry) {
     if (!entry) return undefined;
+    if (this.#dearer(coupon, entry)) return { tone: "warn", text: this.say("entry.dearer") };
     if (entry.status === "entered" && state !== "upcoming") return { tone: "info", text: this.say("entry.drawing") };
     if (entry.status === "skipped" && entry.reason === "limit_reached") return { tone: "plain", text: this.say("entry.won_other") };
     const position = entry.position ?? 0;
-    const n = Math.max(0, position - coupon.serving - 1);
+    const n = Math.max(0, position - Math.max(coupon.serving, coupon.passed ?? 0) - 1);
+    const number = coupon.allocation === "waitlist" ? "" : this.say("entry.waiting", { position }); // a list's numbers count those who have left too
     const parts = entry.status === "waiting"
-      ? [this.say("entry.waiting", { position }), this.say(n ? "entry.ahead" : "entry.next", { n }), state === "sold_out" ? this.say("entry.sold_out") : ""]
-      : [this.say(`entry.${entry.status}`), entry.status === "skipped" ? this.say(`refusal.${entry.reason}`) : ""];
+      ? [number, this.say(n ? "entry.ahead" : "entry.next", { n }), state === "sold_out" ? this.say("entry.sold_out") : ""]
+      : [this.say(`entry.${entry.status}`), entry.status === "skipped" ? this.say(`refusal.${entry.reason}`, { n: coupon.points_cost }) : ""];
     return { tone: waits(entry) ? "info" : entry.status === "won" ? "good" : "warn", text: parts.join(" ").trim() };
   }
 }

@@ -28,14 +28,16 @@ func claimSeveral(t *testing.T, chromium context.Context) {
 	choose(`document.querySelector(".deal")`, 3)
 	v.doubleClick("Claim")
 	v.see("Your codes are GIG-4, GIG-5, GIG-6.")
-	v.seeNo("How many")
+	if !v.run(`document.querySelector(".deal label select").disabled`) {
+		t.Error("a number can still be chosen")
+	}
 
 	v.run(fmt.Sprintf(`import(new URL("sdk/widget.js", location)).then(() => document.querySelector("main").replaceChildren(
 		Object.assign(document.createElement("doorbuster-deal"), {id: "w"})) ?? (w.setAttribute("coupon", "opera"), w.token = %q)), true`, rig.Token("ada")))
 	v.see("2 left", "How many")
 	choose("w.shadowRoot", 2)
 	v.click("Claim")
-	v.see("Your codes are OPERA-0, OPERA-1.")
+	v.see("Your codes are OPERA-0")
 	if !v.run(`[...w.shadowRoot.querySelectorAll("[part=code]")].map((p) => p.textContent).join() === "OPERA-0,OPERA-1"`) {
 		t.Error("the widget does not show every code")
 	}

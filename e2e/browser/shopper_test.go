@@ -36,6 +36,10 @@ func checkInWishAndClaim(t *testing.T, chromium context.Context) {
 	listedSale(api, "tv", "A television for 99", `"kind": "counted", "hold_seconds": 900`, 1)
 	api.Admin().Do(http.MethodPut, "/v1/admin/coupons/coffee/stores", `{"stores": [{"name": "Alexanderplatz", "latitude": 52.522, "longitude": 13.413}]}`).Want(http.StatusOK)
 
+	for i := range 4 { // enough for Trending to be offered
+		listedSale(api, fmt.Sprint("gone", i), "Gone", "", 0)
+	}
+
 	shopper := newTab(t, chromium, api.URL)
 	// The shopper's own clock is a day fast, and the countdown must not care.
 	call(shopper, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: fastClock})
@@ -93,7 +97,7 @@ func checkInWishAndClaim(t *testing.T, chromium context.Context) {
 		return funnel.Total.Visitors > 0 && funnel.Total.Attempts == 1
 	})
 	console.click("Half off")
-	console.see("Attempts 1 Claims 1 Redemptions 0")
+	console.see("Attempts 1 Standing claims 1 Redemptions 0")
 }
 
 const fastClock = `Date = class extends Date {

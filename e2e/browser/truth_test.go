@@ -138,7 +138,8 @@ func spendPoints(t *testing.T, chromium context.Context) {
 	v.see("12,050 points")
 	v.doubleClick("Claim another")
 	v.see("11,650 points")
-	v.click("Trending")
+	v.open("/shop")
+	v.see("11,650 points")
 	if claims := v.wallet(); len(claims) != 2 {
 		t.Errorf("a tap and a double tap made %d claims", len(claims))
 	}

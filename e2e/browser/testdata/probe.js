@@ -84,6 +84,7 @@
         ...nameless.map((e) => `no name: ${e.outerHTML}`),
         ...violations.filter((v) => ["serious", "critical"].includes(v.impact)).map((v) => `${v.id}: ${v.nodes[0].html} ${v.nodes[0].failureSummary}`),
         ...(document.body.matches(".console") ? [] : all("button, a.button").filter((e) => e.offsetHeight < 44 && !e.closest(".sign-in")).map((e) => `too small: ${e.outerHTML}`)),
+        ...all(".shop button").filter((e) => e.scrollWidth > e.clientWidth).map((e) => `its words spill out: ${e.outerHTML}`),
         ...all(".points").filter((e) => e.getBoundingClientRect().right > innerWidth || e.scrollWidth > e.clientWidth + 1).map(() => "the points are cut off"),
       ].filter(Boolean);
     },

@@ -13,7 +13,7 @@ import (
 
 var sdkFiles = func() map[string]func() *file {
 	files := filesOf(sdk.Files)
-	for _, name := range []string{"doorbuster.js", "signin.js"} {
+	for _, name := range []string{"doorbuster.js", "signin.js", "widget.js"} {
 		files[name] = bundled(sdkFolder + name)
 	}
 	return files

@@ -1,5 +1,6 @@
 // The card of one coupon, or of a choice among a group's coupons.
 
+import { keepRoom } from "../../../sdk/doorbuster.js";
 import { h, icon, update } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { badge, notice, toast } from "../lib/widgets.js";
@@ -45,17 +46,20 @@ function crowd({ entrants, wishes }, now) {
 // deal returns the card, and the function that brings it up to date. That takes the coupons that the card offers, each
 // with its line from the list that it is in.
 export function deal(id) {
-  const [head, text, figures, extras] = [h("div.row.spread"), h("div.text"), h("div.row.spread.muted"), h("div.extras")];
+  const [head, text, figures, extras] = [h("div.row.spread.head"), h("div.text"), keepRoom(h("div.figures.muted")), h("div.extras")];
   const message = h("div.live", { role: "status" });
   let offered; // what the button says that it does
   const main = h("button.primary", { type: "button", onclick: () => offered && (shopper.signedInFor(id) ? shopper.tap(id, offered) : askToSignIn()) });
-  const leave = h("button", { type: "button", onclick: () => shopper.tap(id, "withdraw") }, say("withdraw"));
+  const leave = h("button", { type: "button", onclick: () => shopper.tap(id, "withdraw") });
   const wish = action("", () => (isMember() ? toggleWish(id) : askToSignIn()));
   const [photo, options] = [picture(), choice(id)];
   const quantity = h("select");
   const howMany = h("label.row", say("quantity"), quantity);
   let signIn = invitation(id);
-  const view = h("li.card.deal", { "data-coupon": id }, photo.image, head, text, options.view, figures, howMany, h("div.row", main, leave, wish), message, signIn.button, signIn.place, extras);
+  let savable = false; // once the button has been on show it stays, so that a tap on it cannot land on "Claim"
+  // All that comes and goes is below the buttons, and leaves its room behind. So no button moves, on this card or on the next.
+  const view = h("li.card.deal", { "data-coupon": id }, photo.image, head, text, options.view, figures, howMany, signIn.place,
+    keepRoom(h("div.controls", signIn.button, h("div.row", main, wish), leave, message, extras)));
   views.observe(view);
 
   function choose(chosen) {
@@ -83,8 +87,9 @@ export function deal(id) {
     update(wish, icon("heart"), say(wished ? "wish.saved" : "wish.save"));
     update(message, signIn.place.hidden && shown.message && notice(shown.message.tone, shown.message.text));
     claimExtras(extras, shown.claim);
-    Object.assign(leave, { hidden: !shown.mayWithdraw, ariaDisabled: shown.resting ? "true" : null });
-    Object.assign(wish, { ariaPressed: String(wished), hidden: (shown.state !== "upcoming" && !wished) || (!isMember() && Boolean(coupon.guests || shopper.asGuest)) });
+    savable ||= shown.state === "upcoming" || wished;
+    Object.assign(update(leave, shown.withdraw), { hidden: !shown.mayWithdraw, ariaDisabled: shown.resting ? "true" : null });
+    Object.assign(wish, { ariaPressed: String(wished), hidden: !savable || (!isMember() && Boolean(coupon.guests || shopper.asGuest)) });
   }
   return { view, draw };
 }

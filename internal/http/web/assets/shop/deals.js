@@ -10,6 +10,7 @@ const pageSize = 100;
 const radiusKM = 25;
 const locateTimeout = 15000;
 const mostStrays = 10; // cards whose coupons have left the list, read in one poll
+const fewDeals = 6; // so many are taken in at a glance, and need no lists that pick from them
 const byState = ["open", "upcoming", "paused", "sold_out", "ended"];
 
 // Three decimals are about 100 metres, which is all that the server needs to know.
@@ -75,9 +76,9 @@ async function linked(most) {
 const shelves = [
   parameters.has("coupon") && { name: "one", read: linked },
   { name: "all", read: allDeals },
-  { name: "trending", read: trending },
+  { name: "trending", read: trending, forMany: true },
   shopper.shop.nearby && { name: "near", symbol: "pin", read: near },
-  isMember() && { name: "saved", symbol: "heart", read: saved },
+  isMember() && { name: "saved", symbol: "heart", read: saved, forMany: true },
 ].filter(Boolean);
 
 export function showDeals(filters, place) {
@@ -99,14 +100,22 @@ export function showDeals(filters, place) {
     const into = notes;
     const { items, more } = await shelf.read(most);
     if (into !== notes) return;
+    const first = notes.size === 0;
     for (const { id } of items) {
       if (!notes.has(id)) putOnCard(id);
       notes.set(id, items.find((item) => item.id === id).note);
     }
+    if (first && shelf.name === "all") offerShelves(onCards.size > fewDeals);
     const strays = [...notes.keys()].filter((id) => !items.some((item) => item.id === id) && shopper.coupons.get(id).state !== "ended");
     strays.sort(() => Math.random() - 0.5).slice(0, mostStrays).forEach((id) => shopper.look(id).catch(unlessRefused));
     update(foot, notes.size === 0 && h("div.card", empty(shelf.symbol ?? "bag", say(`shelf.${shelf.name}.none`))), more && action(say("page.more"), showMore));
     shopper.changed();
+  }
+
+  // The lists on offer change only while no card is on show, since their buttons stand above the cards.
+  function offerShelves(many) {
+    shelves.forEach((each, index) => (filters.children[index].hidden = Boolean(each.forMany) && !many));
+    filters.hidden = [...filters.children].filter((control) => !control.hidden).length < 2;
   }
 
   function showMore() {
@@ -127,6 +136,7 @@ export function showDeals(filters, place) {
 
   onChange(() => onCards.forEach((ids, key) => cards.get(key).draw(new Map(ids.map((id) => [id, notes.get(id)])))));
   fill(filters, shelves.map((each) => button([each.symbol && icon(each.symbol), say(`shelf.${each.name}`)], () => choose(each), ".small")));
+  offerShelves(false);
   fill(place, grid, foot);
   choose(shelves[0]);
 }
