@@ -251,6 +251,7 @@ func followTheLink(t *testing.T, chromium context.Context) {
 	d.open("/shop?coupon=tea")
 	d.click("Claim")
 	d.wantLink("Use it now", "https://shop.example/discount/TEA-0")
+	d.wantMail(ann, "TEA-0") // so that the next mail is the next PIN
 	d.inspect("shop-guest-won")
 	d.click("All deals")
 	d.click("Claim: For members")
