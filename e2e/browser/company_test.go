@@ -95,17 +95,24 @@ func (c *company) startProvider() {
 	c.t.Fatal("the provider did not start")
 }
 
+// submit presses a form's button by script, since a page that has only just loaded may not take a key yet.
+func (b *tab) submit(words string) {
+	b.t.Helper()
+	await[bool](b, "focus", words)
+	b.run("document.activeElement.click(), true")
+}
+
 // logIn goes from a sign-in page to the provider, and gives a name there.
 func (b *tab) logIn(name string) {
 	b.t.Helper()
-	b.press("Use your company’s login")
+	b.submit("Use your company’s login")
 	b.giveName(name)
 }
 
 func (b *tab) giveName(name string) {
 	b.t.Helper()
 	b.fill("Your name", name)
-	b.press("Continue")
+	b.submit("Continue")
 }
 
 // wantStatus calls the API as the page's scripts do.

@@ -41,13 +41,13 @@ func workUnderOnesOwnName(c *company) {
 	c.api.Sale("brand-b-tea", "", 1)
 	c.open("/admin/find?from=mail")
 	c.inspect("company-sign-in")
-	c.press("Use your company’s login")
+	c.submit("Use your company’s login")
 	c.see("Your name")
 
 	// A sign-in in another tab does not spoil the one that is under way.
 	other := c.sibling()
 	other.open("/admin")
-	other.press("Use your company’s login")
+	other.submit("Use your company’s login")
 	other.see("Your name")
 	c.giveName("ann")
 	c.see("ann@shop.example (login)", "Signed in as editor")
@@ -70,7 +70,7 @@ func workUnderOnesOwnName(c *company) {
 	}
 	c.site = c.api.URL
 	c.open("/admin")
-	c.press("Sign out")
+	c.submit("Sign out")
 	c.logIn("bob")
 	c.see("bob@shop.example (login)", "Signed in as owner")
 	c.wantLog("session.start", "ann@shop.example (login), bob@shop.example (login)")
@@ -79,7 +79,7 @@ func workUnderOnesOwnName(c *company) {
 	c.must(c.servers.Redis.FlushAll(c.t.Context()).Err())
 	c.open("/admin")
 	c.see("Your session has ended")
-	c.press("Use your company’s login")
+	c.submit("Use your company’s login")
 	c.see("Signed in as owner")
 
 	c.site = c.servers.Serve().URL
@@ -162,7 +162,7 @@ func refuseSignIns(c *company) {
 	c.run(`document.querySelector("[name=next]").value = "//" + location.host + "/shop", true`)
 	c.logIn("bob")
 	c.see("Signed in as owner")
-	c.press("Sign out")
+	c.submit("Sign out")
 	c.see("Your key")
 	used := strings.TrimPrefix(*c.callback.Load(), c.api.URL)
 	c.open(used)
@@ -182,11 +182,11 @@ func outlastTheProvider(c *company) {
 	c.expectRefusal(http.StatusServiceUnavailable)
 	wantDoctor(c.t, c.api, doctor.Warn, "read the provider's configuration")
 	c.open("/admin")
-	c.press("Use your company’s login")
+	c.submit("Use your company’s login")
 	c.see("is not answering")
 	c.signIn(rig.AdminKey)
 	c.see("Signed in as owner")
-	c.press("Sign out")
+	c.submit("Sign out")
 
 	c.startProvider()
 	testbed.Eventually(c.t, "the API finds the provider", func() bool {
