@@ -56,6 +56,7 @@ func workUnderOnesOwnName(c *company) {
 	}
 	c.inspect("company-console")
 	c.wantStatus("PATCH", coupons+"/brand-a-tea", `{"paused": true}`, http.StatusOK)
+	c.wantStatus("PATCH", coupons+"/brand-b-tea", `{"paused": true}`, http.StatusNotFound) // although Ann is a viewer of everything too
 	c.wantStatus("GET", "/v1/admin/keys", "", http.StatusForbidden)
 	c.wantStatus("POST", "/v1/codes/check", `{"code": "X"}`, http.StatusUnauthorized)
 	c.wantLog("coupon.edit", "ann@shop.example (login)")
