@@ -71,7 +71,9 @@ func workUnderOnesOwnName(c *company) {
 	}
 	c.site = c.api.URL
 	c.open("/admin")
+	c.see("brand-a-tea", "Signed in as editor")
 	c.submit("Sign out")
+	c.see("Your key")
 	c.logIn("bob")
 	c.see("bob@shop.example (login)", "Signed in as owner")
 	c.wantLog("session.start", "ann@shop.example (login), bob@shop.example (login)")
