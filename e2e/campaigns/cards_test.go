@@ -11,7 +11,6 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin"
-	"doorbuster/internal/app"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/order"
@@ -36,7 +35,7 @@ func TestClaimCarriesTheEarliestValidUntil(t *testing.T) {
 
 	s.Admin().Patch(coupons+"brief", `{"valid_for_seconds": null}`).Want(http.StatusOK) // the claim keeps the terms that it was made under
 	wantText(t, s.Admin().Get(coupons+"brief/claims?format=jsonl"), until)
-	s.site.Work(func(s *app.Settings) { s.WebhookAllowPrivate = true })
+	s.site.Work(rig.AllowLocalWebhooks)
 	if event := <-heard; !strings.Contains(event, until) {
 		t.Errorf("the shop heard %s", event)
 	}

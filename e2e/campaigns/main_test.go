@@ -10,7 +10,6 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin/audit"
-	"doorbuster/internal/app"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/sale/catalog"
 	"doorbuster/internal/testbed"
@@ -31,7 +30,7 @@ func newShop(t *testing.T) shop {
 	t.Helper()
 	t.Parallel()
 	site := rig.New(t)
-	return shop{site.Serve(func(s *app.Settings) { s.WebhookAllowPrivate = true }), t, site}
+	return shop{site.Serve(rig.AllowLocalWebhooks), t, site}
 }
 
 func (s shop) win(user, coupon string) ledger.Claim {

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"doorbuster/internal/app"
+	"doorbuster/e2e/rig"
 	"doorbuster/internal/testbed"
 	"doorbuster/migrations"
 )
@@ -69,7 +69,7 @@ func TestOneBadValueStopsNoOtherCoupon(t *testing.T) {
 	s.For("ann").Get("/v1/me/claims").Refused(http.StatusServiceUnavailable, "unavailable")
 	s.win("bob", "good")
 
-	stop := s.site.Work(func(s *app.Settings) { s.WebhookAllowPrivate = true })
+	stop := s.site.Work(rig.AllowLocalWebhooks)
 	hear("bob")
 	wantText(t, s.Admin().Get("/v1/admin/health"), "feed_behind")
 	wantText(t, s.Admin().Get("/v1/admin/doctor"), `"name":"feed","status":"failure"`, "year outside")

@@ -10,7 +10,6 @@ import (
 
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin/audit"
-	"doorbuster/internal/app"
 	"doorbuster/internal/cli/client"
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/sale/catalog"
@@ -37,7 +36,7 @@ type drop struct {
 func newDrop(t *testing.T, fields string, codes int) drop {
 	t.Helper()
 	site := rig.New(t)
-	d := drop{site.Serve(func(s *app.Settings) { s.WebhookAllowPrivate = true }), t, site}
+	d := drop{site.Serve(rig.AllowLocalWebhooks), t, site}
 	site.Work()
 	d.Sale("drop", fields, codes)
 	return d

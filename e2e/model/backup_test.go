@@ -10,10 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/app"
 	"doorbuster/internal/testbed"
 )
 
@@ -69,23 +66,21 @@ func TestABackupShowsNoCode(t *testing.T) {
 	b := backup{secrets: map[string]string{}}
 	var link *testbed.FaultProxy
 	var keys []string
-	b.world = newWorld(t, *firstSeed, func(site *rig.Site) func(*app.Settings) {
+	b.world = newWorld(t, *firstSeed, func(site *rig.Site) []rig.Adjustment {
 		site.UseKeys(rig.CodeKey)
-		rows, _ := site.DB.Pool.Query(t.Context(), `SELECT key FROM guest_key UNION SELECT key FROM ticket_key UNION SELECT key FROM address_key`)
-		stored, err := pgx.CollectRows(rows, pgx.RowTo[[]byte])
+		var stored [][]byte
+		err := site.DB.Pool.QueryRow(t.Context(),
+			`SELECT ARRAY(SELECT key FROM guest_key UNION SELECT key FROM ticket_key UNION SELECT key FROM address_key)`).Scan(&stored)
 		if err != nil {
 			t.Fatal(err)
 		}
 		for _, key := range stored {
 			keys = append(keys, string(key))
 		}
-		var through func(*app.Settings)
+		var through rig.Adjustment
 		link, through = site.PostgresLink()
 		link.Record()
-		return func(s *app.Settings) {
-			through(s)
-			s.WebhookAllowPrivate = true
-		}
+		return []rig.Adjustment{through, rig.AllowLocalWebhooks}
 	})
 	b.note("a signing key", keys...)
 	b.note("a credential", rig.CodeKey, rig.AdminKey, rig.ServiceKey, rig.JWTSecret)

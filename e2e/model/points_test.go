@@ -40,7 +40,7 @@ func (s *shop) adjust(c credit, amount int) verdict {
 }
 
 func adjustPoints(w *world) *request {
-	c, amount := credit{pick(w, users...), pick(w, "welcome", w.name("ref"), w.name("ref"))}, pick(w, 30, 90, 90, -30)
+	c, amount := credit{pick(w, users...), pick(w, "bonus", w.name("ref"), w.name("ref"))}, pick(w, 30, 90, 90, -30)
 	return &request{args: []string{c.user}, by: backend, body: fmt.Sprintf(`{"amount": %d, "ref": %q}`, amount, c.ref), decide: func() verdict {
 		return w.adjust(c, amount)
 	}}

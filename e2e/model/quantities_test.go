@@ -77,7 +77,7 @@ func (c *coupon) tellingRemaining(v verdict) verdict {
 
 func showsBundle(o outcome, b *bundle) verdict {
 	return verdict{[]outcome{o}, func(a rig.Answer) error {
-		got := append(rig.As[struct{ Others []claimView }](a).Others, rig.As[claimView](a))
+		got := append([]claimView{rig.As[claimView](a)}, rig.As[struct{ Others []claimView }](a).Others...)
 		if slices.ContainsFunc(b.claims, func(cl *claim) bool { return !slices.Contains(got, cl.view()) }) {
 			return errors.New("want every claim of the order")
 		}

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/app"
 	"doorbuster/internal/testbed"
 )
 
@@ -62,15 +61,15 @@ type world struct {
 }
 
 // setUp prepares a site before its programs start, and returns what to change in their settings.
-type setUp func(*rig.Site) func(*app.Settings)
+type setUp func(*rig.Site) []rig.Adjustment
 
 // bySeed gives every second site a key for codes, which must change no answer.
 func bySeed(seed uint64) setUp {
-	return func(site *rig.Site) func(*app.Settings) {
+	return func(site *rig.Site) []rig.Adjustment {
 		if seed%2 == 0 {
 			site.UseKeys(rig.CodeKey)
 		}
-		return func(*app.Settings) {}
+		return nil
 	}
 }
 
@@ -87,8 +86,8 @@ func newWorld(t *testing.T, seed uint64, prepare setUp) *world {
 	w.site = rig.New(quiet{t})
 	w.smtp = w.site.Mail()
 	adjust := prepare(w.site)
-	w.api = w.site.Serve(adjust)
-	w.site.Work(adjust)
+	w.api = w.site.Serve(adjust...)
+	w.site.Work(adjust...)
 	return w
 }
 

@@ -46,7 +46,7 @@ func TestOneRequestReadsAllOfAUsersThings(t *testing.T) {
 			}
 		}
 	}
-	if plain := api.For("cy").Get("/v1/me"); len(rig.As[map[string]json.RawMessage](plain)) != 3 {
+	if plain := api.For("cy").Get("/v1/me"); len(rig.As[map[string]json.RawMessage](plain)) != 4 {
 		t.Errorf("with nothing added, the answer is %s", plain)
 	}
 	api.For("cy").Get("/v1/me?with=cake").Refused(http.StatusUnprocessableEntity, "invalid")

@@ -14,7 +14,6 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/app"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/notify/webhook"
@@ -22,8 +21,6 @@ import (
 )
 
 const webhooksPath = "/v1/admin/webhooks"
-
-func allowPrivate(s *app.Settings) { s.WebhookAllowPrivate = true }
 
 type event struct {
 	ID, Type string

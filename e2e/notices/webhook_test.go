@@ -22,7 +22,7 @@ func TestEveryEventArrivesThroughADownReceiverAndAKilledWorker(t *testing.T) {
 	const users, batchSize = 60, 7
 	site := rig.New(t)
 	site.Env = append(site.Env, "DOORBUSTER_WEBHOOK_ALLOW_PRIVATE=true", "DOORBUSTER_WEBHOOK_TIMEOUT=2s")
-	api := site.Serve(allowPrivate)
+	api := site.Serve(rig.AllowLocalWebhooks)
 	api.Sale("mug", "", 2*users)
 	shop := receive(t, api, fmt.Sprintf(`"events": ["claim.*"], "batch_size": %d`, batchSize))
 	shop.answer(http.StatusServiceUnavailable)
@@ -76,8 +76,8 @@ func TestEveryEventArrivesThroughADownReceiverAndAKilledWorker(t *testing.T) {
 func TestInventorySystemCancelsWhatItCannotFill(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
-	api := site.Serve(allowPrivate)
-	site.Work(allowPrivate)
+	api := site.Serve(rig.AllowLocalWebhooks)
+	site.Work(rig.AllowLocalWebhooks)
 	api.Sale("tv", `"hold_seconds": 120`, 1)
 	inventory := receive(t, api, `"events": ["claim.*"]`)
 	inventory.handle(func(_ *http.Request, events []event) int {
@@ -102,9 +102,9 @@ func TestStockIsToldOncePerCrossing(t *testing.T) {
 	t.Parallel()
 	const low, soldOut = "stock.low", "stock.sold_out"
 	site := rig.New(t)
-	api := site.Serve(allowPrivate)
-	site.Work(allowPrivate)
-	site.Work(allowPrivate)
+	api := site.Serve(rig.AllowLocalWebhooks)
+	site.Work(rig.AllowLocalWebhooks)
+	site.Work(rig.AllowLocalWebhooks)
 	api.Sale("tv", `"hold_seconds": 600, "kind": "counted", "low_stock": 2, "per_user_limit": 100`, 4)
 	shop := receive(t, api, `"events": ["stock.*"]`)
 	take := func(n int) {
@@ -137,14 +137,14 @@ func TestStockIsToldOncePerCrossing(t *testing.T) {
 func TestHungEndpointHoldsUpNobodyElse(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
-	api := site.Serve(allowPrivate)
+	api := site.Serve(rig.AllowLocalWebhooks)
 	api.Sale("mug", "", 100)
 	hung, healthy := receive(t, api, ""), receive(t, api, "")
 	hung.handle(func(r *http.Request, _ []event) int {
 		<-r.Context().Done()
 		return http.StatusServiceUnavailable
 	})
-	site.Work(allowPrivate, func(s *app.Settings) { s.WebhookTimeout = time.Hour })
+	site.Work(rig.AllowLocalWebhooks, func(s *app.Settings) { s.WebhookTimeout = time.Hour })
 	claim(api, "ann", "mug")
 	testbed.Eventually(t, "a request hangs", func() bool { return hung.messages() > 0 })
 	claim(api, "bob", "mug")
@@ -154,14 +154,14 @@ func TestHungEndpointHoldsUpNobodyElse(t *testing.T) {
 func TestDeliveriesCanBeInspectedAndReplayed(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
-	api := site.Serve(allowPrivate)
+	api := site.Serve(rig.AllowLocalWebhooks)
 	owner := api.Admin()
 	api.Sale("mug", "", 100)
 	claim(api, "early", "mug")
 	owner.Post("/v1/admin/coupons/mug/rebuild", "").Want(http.StatusOK) // drains that claim into the feed
 	shop := receive(t, api, `"paused": true`)
 	shop.answer(http.StatusTemporaryRedirect)
-	site.Work(allowPrivate)
+	site.Work(rig.AllowLocalWebhooks)
 	claim(api, "ann", "mug")
 	if d := shop.awaitDelivery("it is recorded", func(webhook.Delivery) bool { return true }); d.Events != 1 || shop.messages() > 0 {
 		t.Fatalf("a paused webhook has %+v, and was sent %d", d, shop.messages())
@@ -205,7 +205,7 @@ func TestDeliveriesCanBeInspectedAndReplayed(t *testing.T) {
 func TestPrivateTargetIsRefusedAtRegistrationAndAtDialling(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
-	lenient, strict := site.Serve(allowPrivate), site.Serve()
+	lenient, strict := site.Serve(rig.AllowLocalWebhooks), site.Serve()
 	site.Work()
 	shop := receive(t, lenient, "")
 	body := fmt.Sprintf(`{"url": %q}`, shop.url)
@@ -230,8 +230,8 @@ func TestPrivateTargetIsRefusedAtRegistrationAndAtDialling(t *testing.T) {
 func TestEachEventOfAnOrderNamesTheOrder(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
-	api := site.Serve(allowPrivate)
-	site.Work(allowPrivate)
+	api := site.Serve(rig.AllowLocalWebhooks)
+	site.Work(rig.AllowLocalWebhooks)
 	api.Sale("gig", `"hold_seconds": 600, "per_user_limit": 2`, 3)
 	shop := receive(t, api, `"events": ["claim.*"]`)
 	order := rig.As[ledger.Claim](api.For("ann").With("Idempotency-Key", "k").Post("/v1/coupons/gig/claims", `{"quantity": 2}`).Want(http.StatusCreated))

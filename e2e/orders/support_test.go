@@ -10,7 +10,6 @@ import (
 	"doorbuster/e2e/rig"
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/admin/support"
-	"doorbuster/internal/app"
 	"doorbuster/internal/http/rest"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
@@ -161,7 +160,7 @@ func TestFindTakesAUserACodeOrAnOrder(t *testing.T) {
 func TestAKeyMakesUploadsAndWebhooksOnce(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
-	api := site.Serve(func(s *app.Settings) { s.WebhookAllowPrivate = true })
+	api := site.Serve(rig.AllowLocalWebhooks)
 	api.Sale("tea", "", 0)
 	for path, body := range map[string]string{
 		"/v1/admin/coupons/tea/batches": `{"generate": {"count": 5}}`,

@@ -139,7 +139,7 @@ func TestAnErasedUserIsInNeitherStore(t *testing.T) {
 func TestTheRetentionErasesTheUsersOfOldCoupons(t *testing.T) {
 	t.Parallel()
 	site := rig.New(t)
-	api := site.Serve(allowLocalHooks)
+	api := site.Serve(rig.AllowLocalWebhooks)
 	stop := site.Work()
 	leaveTraces(t, site, api, oddUser, testbed.FreeAddr(t))
 	order := rig.As[ledger.Claim](api.For(oddUser).Claim("priced"))

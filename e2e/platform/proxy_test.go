@@ -25,7 +25,6 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"doorbuster/e2e/rig"
-	"doorbuster/internal/app"
 	"doorbuster/internal/kit/loop"
 	"doorbuster/internal/notify/webhook"
 	"doorbuster/internal/store/localstack"
@@ -181,8 +180,8 @@ func TestWebhooksHeedTheirReceiver(t *testing.T) {
 	}))
 	defer shop.Close()
 	site := rig.New(t)
-	api := site.Serve(allowLocalHooks)
-	site.Work(allowLocalHooks)
+	api := site.Serve(rig.AllowLocalWebhooks)
+	site.Work(rig.AllowLocalWebhooks)
 	const hook = "/v1/admin/webhooks/1"
 	first := rig.As[webhook.Webhook](api.Admin().Post("/v1/admin/webhooks", `{"url": "`+shop.URL+`", "events": ["claim.*"]}`).Want(http.StatusCreated))
 	second := rig.As[webhook.Webhook](api.Admin().Patch(hook, `{"new_secret": true}`))
@@ -215,5 +214,3 @@ func TestWebhooksHeedTheirReceiver(t *testing.T) {
 		return w.Paused && w.Pending == 1
 	})
 }
-
-func allowLocalHooks(s *app.Settings) { s.WebhookAllowPrivate = true }

@@ -39,7 +39,7 @@ func (s *Site) BlockDrains() (release func()) {
 }
 
 // PostgresLink returns a way to PostgreSQL that the test can cut, and the setting that makes a program use it.
-func (s *Site) PostgresLink() (*testbed.FaultProxy, func(*app.Settings)) {
+func (s *Site) PostgresLink() (*testbed.FaultProxy, Adjustment) {
 	link := testbed.Proxy(s.t, s.DB.Addr)
 	return link, func(settings *app.Settings) {
 		settings.DatabaseURL = strings.Replace(s.DB.URL, s.DB.Addr, link.Addr, 1)

@@ -67,8 +67,14 @@ func (s *Site) Mail() *testbed.SMTPServer {
 	return s.smtp
 }
 
+// Adjustment changes the settings of a program that a test starts.
+type Adjustment = func(*app.Settings)
+
+// AllowLocalWebhooks lets a program post to a server of the test's.
+func AllowLocalWebhooks(s *app.Settings) { s.WebhookAllowPrivate = true }
+
 // Serve runs an API inside the test's process, where the race detector sees it.
-func (s *Site) Serve(adjust ...func(*app.Settings)) *API {
+func (s *Site) Serve(adjust ...Adjustment) *API {
 	s.t.Helper()
 	s.publicURL = ""
 	settings := s.settings(adjust)
@@ -80,11 +86,11 @@ func (s *Site) Serve(adjust ...func(*app.Settings)) *API {
 }
 
 // Work runs a worker inside the test's process, until stop is called or the test ends.
-func (s *Site) Work(adjust ...func(*app.Settings)) (stop func()) {
+func (s *Site) Work(adjust ...Adjustment) (stop func()) {
 	return s.run(app.RunWorker, s.settings(adjust))
 }
 
-func (s *Site) settings(adjust []func(*app.Settings)) app.Settings {
+func (s *Site) settings(adjust []Adjustment) app.Settings {
 	settings, err := app.ReadSettings()
 	if err != nil {
 		s.t.Fatal(err)

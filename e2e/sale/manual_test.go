@@ -59,7 +59,7 @@ func TestTheManualsExamplesWork(t *testing.T) {
 		heard = append(heard, body...)
 	}))
 	defer receiver.Close()
-	site, private := rig.New(t), func(s *app.Settings) { s.WebhookAllowPrivate = true }
+	site, private := rig.New(t), rig.AllowLocalWebhooks
 	api := site.Serve(private)
 	site.Work(private)
 

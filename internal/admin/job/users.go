@@ -24,7 +24,7 @@ func usersOf(ctx context.Context, tx pgx.Tx, of *coupon.Coupon, list string) ([]
 		return nil, err
 	}
 	var users []string
-	guests := make(map[string]string) // by address
+	guests := make(map[string]string)  // by address
 	known := make(map[string][]string) // by each form that the list means, the users who have it
 	for _, member := range members {
 		if strings.Contains(member, "@") {
