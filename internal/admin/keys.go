@@ -20,6 +20,7 @@ import (
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/store"
+	"doorbuster/internal/store/once"
 )
 
 // KeyPrefix starts every issued key, so that any other credential can be told from one without a query.
@@ -85,7 +86,11 @@ func (t KeyTerms) holder() (none auth.Actor, err error) {
 type Keys struct{ DB *pgxpool.Pool }
 
 // Issue makes a named key. It may take the name of one that has expired.
-func (k Keys) Issue(ctx context.Context, who auth.Actor, terms KeyTerms) (key Key, err error) {
+func (k Keys) Issue(ctx context.Context, who auth.Actor, terms KeyTerms, request once.Private) (key Key, repeat bool, err error) {
+	return once.DoPrivate(ctx, k.DB, request, func() (Key, error) { return k.issue(ctx, who, terms, request) })
+}
+
+func (k Keys) issue(ctx context.Context, who auth.Actor, terms KeyTerms, request once.Private) (key Key, err error) {
 	holder, err := terms.holder()
 	if err != nil {
 		return key, err
@@ -102,9 +107,12 @@ func (k Keys) Issue(ctx context.Context, who auth.Actor, terms KeyTerms) (key Ke
 		if err != nil {
 			return err
 		}
+		key.Secret = secret
+		if err := once.NotePrivate(ctx, tx, request, key); err != nil {
+			return err
+		}
 		return actionlog.Record(ctx, tx, actionlog.By(who, "key.issue", "", key.describe()))
 	})
-	key.Secret = secret
 	return key, err
 }
 

@@ -66,7 +66,7 @@ func (r Reader) Claims(ctx context.Context, who auth.Actor, f ledger.Filter, req
 }
 
 // Entries returns a page of a coupon's entries in the order of arrival.
-func (r Reader) Entries(ctx context.Context, who auth.Actor, id string, req page.Request) (none page.Page[entry.Entry], err error) {
+func (r Reader) Entries(ctx context.Context, who auth.Actor, id string, f entry.Filter, req page.Request) (none page.Page[entry.Entry], err error) {
 	if _, err := coupon.Get(ctx, r.DB, id); err != nil {
 		return none, err
 	}
@@ -74,7 +74,7 @@ func (r Reader) Entries(ctx context.Context, who auth.Actor, id string, req page
 	if err != nil {
 		return none, err
 	}
-	entries, err := entry.OfCoupon(ctx, r.DB, id, after, req.Fetch())
+	entries, err := entry.OfCoupon(ctx, r.DB, id, f, after, req.Fetch())
 	for _, e := range entries {
 		if e.Claim != nil && !who.MayReadCodes() {
 			e.Claim.HideCode()

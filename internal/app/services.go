@@ -215,6 +215,7 @@ func (p *process) newUseCases(s *apiServices) rest.Config {
 		Lists:    &admin.Lists{DB: p.db, Mirror: s.mirror, Catalog: s.catalog, Reconciler: s.reconciler, Uploads: uploads, Log: p.log},
 		Points:   admin.Points{DB: p.db, Uploads: uploads},
 		Reader:   admin.Reader{DB: p.db},
+		Repeats:  admin.Repeats{DB: p.db},
 		Reporter: report.New(p.db),
 		Desk:     desk,
 		Privacy:  &privacy.Officer{DB: p.db, Redis: p.rdb, Drainer: s.drainer, Reconciler: s.reconciler, Mirror: s.mirror, Wallet: wallet, Desk: desk},

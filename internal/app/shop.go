@@ -67,6 +67,7 @@ func (p *process) newPages(guard *rest.Guard, stores discover.Stores) (*web.Page
 		Words:   phrases, HasStores: catalog.Cached(stores.Any), Sessions: session.NewStore(p.rdb), Verify: guard.Verify, Log: p.log,
 		Login: login, PathPrefix: s.PathPrefix, Address: guard.Address,
 		Record: func(ctx context.Context, a actionlog.Action) error { return actionlog.Record(ctx, p.db, a) },
+		Ping:   func(ctx context.Context) error { return errors.Join(p.rdb.Ping(ctx).Err(), p.db.Ping(ctx)) },
 	}
 	if s.Demo && s.JWTSecret != "" {
 		pages.DemoToken = func(user string) (string, error) { return s.login().Sign(user, demoTokenLife) }

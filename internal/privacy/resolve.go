@@ -7,6 +7,7 @@ import (
 	"doorbuster/internal/admin/support"
 	"doorbuster/internal/auth"
 	"doorbuster/internal/auth/guest"
+	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/store/erasure"
 )
 
@@ -58,7 +59,7 @@ func (o *Officer) Find(ctx context.Context, who auth.Actor, text string) (found 
 	}
 	record, err := guest.RecordOf(ctx, o.DB, user)
 	if record != nil {
-		found.User = &support.Shopper{User: user, Balance: new(int64), Audiences: []string{}}
+		found.User = &support.Shopper{User: user, Balance: new(int64), Audiences: []string{}, Entries: []entry.Entry{}}
 	}
 	return found, err
 }

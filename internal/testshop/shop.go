@@ -198,7 +198,7 @@ func (s *Shop) Enter(id string, users ...string) {
 // Entries returns all entries of a coupon, by position and then in the order of arrival.
 func (s *Shop) Entries(id string) []entry.Entry {
 	s.T.Helper()
-	entries, err := entry.OfCoupon(s.T.Context(), s.DB, id, 0, math.MaxInt32)
+	entries, err := entry.OfCoupon(s.T.Context(), s.DB, id, entry.Filter{}, 0, math.MaxInt32)
 	s.Must(err)
 	slices.SortStableFunc(entries, func(a, b entry.Entry) int { return cmp.Compare(a.Position, b.Position) })
 	return entries

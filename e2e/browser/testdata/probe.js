@@ -23,6 +23,7 @@
     beside: (label) => all("label").find((e) => plain(e.textContent) === label)?.parentElement.querySelector(".blame")?.textContent ?? null,
     order: () => all(".deal h2").map((e) => e.textContent).join(),
     link: (words) => control(words)?.href ?? null,
+    sends: (words) => control(words)?.type === "submit" || null,
     pictured: () => all("img").some((e) => e.src.startsWith("https:") && e.naturalWidth > 0) || null,
     address: () => location.href,
     height: () => document.documentElement.scrollHeight,

@@ -76,6 +76,17 @@ func Has(ctx context.Context, db store.Querier, a Action) (has bool, err error) 
 	return has, nil
 }
 
+// OfUser returns the actions of one kind that were done for a user between two times, oldest first.
+func OfUser(ctx context.Context, db store.Querier, user, action string, from, to time.Time) ([]Action, error) {
+	rows, _ := db.Query(ctx, `SELECT id, at, actor, action, coalesce(coupon_id, ''), detail, user_id FROM actions
+		WHERE user_id = $1 AND action = $2 AND at BETWEEN $3 AND $4 ORDER BY id`, user, action, from, to)
+	actions, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Action])
+	if err != nil {
+		return nil, fmt.Errorf("read a user's actions: %w", err)
+	}
+	return actions, nil
+}
+
 // Filter picks actions. A zero field picks all.
 type Filter struct {
 	Coupon string    `query:"coupon_id" doc:"Only the actions on this coupon."`

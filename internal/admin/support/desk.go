@@ -99,12 +99,11 @@ func (d *Desk) move(ctx context.Context, r Request, action string, id int64, how
 
 // AdjustPoints credits a user, or debits them if amount is negative.
 func (d *Desk) AdjustPoints(ctx context.Context, r Request, user string, amount int64) (points.Account, error) {
-	const action = "points.adjust"
-	name, err := r.Name(action, user)
+	name, err := r.Name(pointsAction, user)
 	if err != nil {
 		return points.Account{}, err
 	}
-	return d.Bank.AdjustSealed(ctx, user, amount, "support:"+name, func(tx pgx.Tx) error {
-		return r.Log(ctx, tx, action, "", user, fmt.Sprintf("%+d points", amount))
+	return d.Bank.AdjustSealed(ctx, user, amount, staffRef+name, func(tx pgx.Tx) error {
+		return r.Log(ctx, tx, pointsAction, "", user, pointsDetail(amount))
 	})
 }

@@ -16,15 +16,21 @@ import (
 	"doorbuster/internal/ledger/entry"
 	"doorbuster/internal/ledger/points"
 	"doorbuster/internal/sale/audience"
+	"doorbuster/internal/store/erasure"
 )
 
-// newestClaims is how many of a user's claims come with their history.
-const newestClaims = 20
+const (
+	// newestClaims is how many of a user's claims come with their history.
+	newestClaims  = 20
+	newestEntries = 100
+)
 
 // Case is a claim with what happened to it.
 type Case struct {
 	ledger.Claim
-	Redeemable bool           `json:"redeemable" doc:"Whether checkout would take it now."`
+	Redeemable bool           `json:"redeemable" doc:"Whether checkout would take its code from its user now, for a new order."`
+	Shared     bool           `json:"shared,omitzero" doc:"Its code is shared, so checkout may take it whatever became of this claim."`
+	Refusal    string         `json:"refusal,omitzero" doc:"For a shared code, the reason with which checkout would refuse, or could not answer. For counted stock, no_code."`
 	History    []ledger.Event `json:"history" nullable:"false" doc:"Oldest first."`
 }
 
@@ -37,10 +43,12 @@ type Found struct {
 
 // Shopper is a user of whom something is stored.
 type Shopper struct {
-	User       string   `json:"user_id"`
-	Balance    *int64   `json:"balance,omitzero" nullable:"false" doc:"Absent for a narrow key."`
-	Audiences  []string `json:"audiences" nullable:"false" doc:"Empty for a narrow key."`
-	MoreClaims bool     `json:"more_claims" doc:"Whether they have older claims too."`
+	User       string        `json:"user_id"`
+	Balance    *int64        `json:"balance,omitzero" nullable:"false" doc:"Absent for a narrow key."`
+	Audiences  []string      `json:"audiences" nullable:"false" doc:"Empty for a narrow key."`
+	Entries    []entry.Entry `json:"entries" nullable:"false" doc:"The newest 100, without codes."`
+	Erased     bool          `json:"erased,omitzero" doc:"The id is the alias that an erasure has left."`
+	MoreClaims bool          `json:"more_claims" doc:"Whether they have older claims too."`
 }
 
 // Case returns a claim with its history.
@@ -56,7 +64,8 @@ func (d *Desk) Case(ctx context.Context, who auth.Actor, id int64) (Case, error)
 	if err != nil {
 		return Case{}, err
 	}
-	return cases[0], nil
+	err = d.askCheckout(ctx, who, cases)
+	return cases[0], err
 }
 
 // ClaimsOf returns a page of a user's claims of the actor's coupons, newest first.
@@ -84,7 +93,7 @@ func (d *Desk) Cases(ctx context.Context, who auth.Actor, claims []ledger.Claim)
 	cases := []Case{}
 	for i, c := range claims {
 		if !slices.ContainsFunc(cases, func(earlier Case) bool { return earlier.ID == c.ID }) {
-			cases = append(cases, Case{c, c.Redeemable(time.Now()), histories[i]})
+			cases = append(cases, Case{Claim: c, Redeemable: c.Redeemable(time.Now()), History: histories[i]})
 		}
 	}
 	return cases, nil
@@ -104,7 +113,10 @@ func (d *Desk) Find(ctx context.Context, who auth.Actor, text string) (found Fou
 			return found, err
 		}
 	}
-	s.Claims, err = d.Cases(ctx, who, s.claims)
+	if s.Claims, err = d.Cases(ctx, who, s.claims); err != nil {
+		return found, err
+	}
+	err = d.askCheckout(ctx, who, s.Claims)
 	return s.Found, err
 }
 
@@ -136,12 +148,12 @@ func (s *search) asUser(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	entries, err := entry.OfUsers(ctx, s.DB, []entry.UserPage{{User: s.text, Limit: math.MaxInt}})
+	entries, err := s.entries(ctx)
 	if err != nil {
 		return err
 	}
-	user := &Shopper{User: s.text, Audiences: []string{}, MoreClaims: claims.Next != nil}
-	known := len(claims.Items) > 0 || slices.ContainsFunc(entries[0], func(e entry.Entry) bool { return s.who.Coupons.Has(e.Coupon) })
+	user := &Shopper{User: s.text, Audiences: []string{}, Entries: entries, Erased: erasure.IsAlias(s.text), MoreClaims: claims.Next != nil}
+	known := len(claims.Items)+len(entries) > 0
 	if !s.who.Coupons.Narrow() {
 		statement, err := s.Bank.Statement(ctx, s.text, page.Request{Limit: 1})
 		if err != nil {
@@ -156,6 +168,25 @@ func (s *search) asUser(ctx context.Context) error {
 		s.User, s.claims = user, append(s.claims, claims.Items...)
 	}
 	return nil
+}
+
+// entries returns the user's newest entries for the actor's coupons.
+func (s *search) entries(ctx context.Context) ([]entry.Entry, error) {
+	all, err := entry.OfUsers(ctx, s.DB, []entry.UserPage{{User: s.text, Limit: math.MaxInt}})
+	if err != nil {
+		return nil, err
+	}
+	shown := []entry.Entry{}
+	for _, e := range all[0] {
+		if e.Claim != nil {
+			e.Claim.HideCode()
+		}
+		if s.who.Coupons.Has(e.Coupon) {
+			shown = append(shown, e)
+		}
+	}
+	slices.SortFunc(shown, func(a, b entry.Entry) int { return b.EnteredAt.Compare(a.EnteredAt) })
+	return shown[:min(len(shown), newestEntries)], nil
 }
 
 func (s *search) asCode(ctx context.Context) error {

@@ -62,6 +62,7 @@ type Config struct {
 	Lists    *admin.Lists
 	Points   admin.Points
 	Reader   admin.Reader
+	Repeats  admin.Repeats
 	Reporter *report.Reporter
 	Desk     *support.Desk
 	Jobs     *job.Office

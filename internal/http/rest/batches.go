@@ -45,11 +45,12 @@ func (a *api) uploadBatch(ctx context.Context, in *uploadInput) (*made[coupon.Re
 
 type listBatchesInput struct {
 	ID string `path:"id" doc:"The coupon."`
+	CodeChoice
 	page.Request
 }
 
 func (a *api) listBatches(ctx context.Context, in *listBatchesInput) (*reply[page.Page[admin.Batch]], error) {
-	return answer(a.Batches.List(ctx, exchangeOf(ctx).Actor, in.ID, in.Request))
+	return answer(a.Batches.List(ctx, in.reader(ctx), in.ID, in.Request))
 }
 
 // BatchPath is the input of a route about one batch.

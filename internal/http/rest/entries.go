@@ -136,18 +136,20 @@ func (a *api) setPublicValue(ctx context.Context, in *publicValueInput) (*reply[
 type listEntriesInput struct {
 	ID     string `path:"id" doc:"The coupon."`
 	Format string `query:"format" doc:"csv, xlsx or jsonl: export all the entries, whatever limit and cursor say."`
+	entry.Filter
+	CodeChoice
 	page.Request
 }
 
 func (a *api) listEntries(ctx context.Context, in *listEntriesInput) (*huma.StreamResponse, error) {
 	if in.Format == "" {
-		entries, err := a.Reader.Entries(ctx, exchangeOf(ctx).Actor, in.ID, in.Request)
+		entries, err := a.Reader.Entries(ctx, in.reader(ctx), in.ID, in.Filter, in.Request)
 		return asJSON(ctx, a, entries, err)
 	}
 	format, err := export.ParseFormat(in.Format)
 	if err != nil {
 		return nil, err
 	}
-	table, err := a.Reporter.Entries(ctx, exchangeOf(ctx).Actor, in.ID, format)
+	table, err := a.Reporter.Entries(ctx, exchangeOf(ctx).Actor, in.ID, in.Filter, format)
 	return a.download(ctx, table), err
 }

@@ -8,13 +8,18 @@ import (
 )
 
 func (a *api) keyRoutes() {
-	route(a, owner.of(installation), creating(op("issue-key", "POST /v1/admin/keys", "Issue a named key")), a.issueKey)
+	route(a, owner.of(installation), creatingOnce[admin.Key](a, op("issue-key", "POST /v1/admin/keys", "Issue a named key")), a.issueKey)
 	route(a, owner.of(installation), op("list-keys", "GET /v1/admin/keys", "List the issued keys"), a.listKeys)
 	route(a, owner.of(installation), op("revoke-key", "DELETE /v1/admin/keys/{key}", "Revoke a key"), a.revokeKey)
 }
 
-func (a *api) issueKey(ctx context.Context, in *struct{ Body admin.KeyTerms }) (*reply[admin.Key], error) {
-	return answer(a.Keys.Issue(ctx, exchangeOf(ctx).Actor, in.Body))
+type issueKeyInput struct {
+	Repeatable
+	Body admin.KeyTerms
+}
+
+func (a *api) issueKey(ctx context.Context, in *issueKeyInput) (*made[admin.Key], error) {
+	return answerOnce(a.Keys.Issue(ctx, exchangeOf(ctx).Actor, in.Body, privateWith(ctx, in.Repeatable, in.Body)))
 }
 
 func (a *api) listKeys(ctx context.Context, in *page.Request) (*reply[page.Page[admin.Key]], error) {

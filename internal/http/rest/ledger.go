@@ -9,6 +9,7 @@ import (
 	"doorbuster/internal/admin"
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/admin/export"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/kit/page"
 	"doorbuster/internal/ledger"
 )
@@ -28,24 +29,25 @@ type listClaimsInput struct {
 	From   time.Time      `query:"from" doc:"Claimed at this time or later."`
 	To     time.Time      `query:"to" doc:"Claimed before this time."`
 	Format string         `query:"format" doc:"csv, xlsx or jsonl: export all the claims, whatever limit and cursor say."`
+	CodeChoice
 	page.Request
 }
 
 func (a *api) listClaims(ctx context.Context, in *listClaimsInput) (*huma.StreamResponse, error) {
 	filter := ledger.Filter{Coupon: in.ID, User: in.User, Status: ledger.Status(in.Status), From: in.From, To: in.To}
 	if in.Format != "" {
-		return a.exportClaims(ctx, filter, in.Format)
+		return a.exportClaims(ctx, in.reader(ctx), filter, in.Format)
 	}
-	claims, err := a.Reader.Claims(ctx, exchangeOf(ctx).Actor, filter, in.Request)
+	claims, err := a.Reader.Claims(ctx, in.reader(ctx), filter, in.Request)
 	return asJSON(ctx, a, claims, err)
 }
 
-func (a *api) exportClaims(ctx context.Context, filter ledger.Filter, formatName string) (*huma.StreamResponse, error) {
+func (a *api) exportClaims(ctx context.Context, who auth.Actor, filter ledger.Filter, formatName string) (*huma.StreamResponse, error) {
 	format, err := export.ParseFormat(formatName)
 	if err != nil {
 		return nil, err
 	}
-	table, err := a.Reporter.Claims(ctx, exchangeOf(ctx).Actor, filter, format)
+	table, err := a.Reporter.Claims(ctx, who, filter, format)
 	return a.download(ctx, table), err
 }
 

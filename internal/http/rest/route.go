@@ -69,6 +69,7 @@ func route[I, O any](a *api, needs access, o huma.Operation, handle func(context
 	if needs.role != "" {
 		handle = keepingCodes(a, handle)
 	}
+	makeRepeatable[I](a, needs, &o)
 	// A body that the operation describes itself is the handler's to read. huma would read it first.
 	ownBody := o.RequestBody
 	o.RequestBody = nil

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"doorbuster/internal/admin"
+	"doorbuster/internal/auth"
 	"doorbuster/internal/coupon"
 	"doorbuster/internal/ledger"
 )
@@ -78,4 +79,18 @@ func within[T any](v reflect.Value) (found []T) {
 		}
 	}
 	return found
+}
+
+// CodeChoice is in the input of a list that shows codes to the owner.
+type CodeChoice struct {
+	Codes bool `query:"codes" default:"true" doc:"With false the list shows no codes, so that reading it again and again adds nothing to the action log."`
+}
+
+// reader returns the actor for whom the list is read.
+func (c CodeChoice) reader(ctx context.Context) auth.Actor {
+	who := exchangeOf(ctx).Actor
+	if !c.Codes {
+		who.Role = auth.Viewer
+	}
+	return who
 }

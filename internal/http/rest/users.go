@@ -41,7 +41,7 @@ type userListInput struct {
 }
 
 func (a *api) getUserPoints(ctx context.Context, in *userListInput) (*reply[points.Statement], error) {
-	return answer(a.Bank.Statement(ctx, in.User, in.Request))
+	return answer(a.Desk.Statement(ctx, in.User, in.Request))
 }
 
 func (a *api) listUserClaims(ctx context.Context, in *userListInput) (*reply[page.Page[ledger.Claim]], error) {

@@ -55,6 +55,7 @@ func (a *api) deleteWebhook(ctx context.Context, in *webhookPath) (*reply[webhoo
 }
 
 type editWebhookInput struct {
+	Repeatable
 	Webhook string `path:"webhook" doc:"The webhook's id."`
 	Body    webhook.Fields
 }
@@ -64,7 +65,7 @@ func (a *api) editWebhook(ctx context.Context, in *editWebhookInput) (*reply[web
 	if err != nil {
 		return nil, err
 	}
-	return answer(a.Webhooks.Edit(ctx, exchangeOf(ctx).Actor, id, in.Body))
+	return answer(a.Webhooks.Edit(ctx, exchangeOf(ctx).Actor, id, in.Body, privateWith(ctx, in.Repeatable, in.Body)))
 }
 
 type listDeliveriesInput struct {

@@ -15,11 +15,13 @@ import (
 	"doorbuster/internal/auth/session"
 	"doorbuster/internal/auth/sso"
 	"doorbuster/internal/kit/problem"
+	"doorbuster/internal/store"
 )
 
 const (
 	csrfHeader    = "X-CSRF-Token"
 	recordTimeout = 2 * time.Second
+	pingTimeout   = 2 * time.Second
 )
 
 var errForged = problem.New(problem.Forbidden, "this page belongs to another session; reload it and try again")
@@ -67,6 +69,7 @@ type signInPage struct {
 	Door        *door
 	Next, Error string
 	HasLogin    bool
+	Outage      bool // the error is that Redis or PostgreSQL is down, and the page watches for its end
 }
 
 // Authorize lets a session stand for its key: it gives a request to one of a door's routes the Authorization header that the door's
@@ -111,10 +114,10 @@ func (p *Pages) behind(d *door, page string) http.HandlerFunc {
 		case err == nil:
 			p.render(w, r, http.StatusOK, page, signedInPage{actor, p.Sharing, d.tokenOf(r).CSRF()})
 		case errors.Is(err, http.ErrNoCookie):
-			p.render(w, r, http.StatusOK, "sign-in.html", signInPage{d, r.URL.RequestURI(), "", p.Login != nil})
+			p.render(w, r, http.StatusOK, "sign-in.html", p.signInAt(d, r.URL.RequestURI(), ""))
 		case problem.ReasonOf(err) == problem.Unauthenticated:
 			d.clearCookie(w)
-			p.render(w, r, http.StatusOK, "sign-in.html", signInPage{d, r.URL.RequestURI(), "Your session has ended. Sign in again.", p.Login != nil})
+			p.render(w, r, http.StatusOK, "sign-in.html", p.signInAt(d, r.URL.RequestURI(), "Your session has ended. Sign in again."))
 		default:
 			p.refuse(d, w, r, r.URL.RequestURI(), err)
 		}
@@ -197,14 +200,17 @@ func (p *Pages) startSession(d *door, w http.ResponseWriter, r *http.Request, ke
 func (p *Pages) signOut(d *door, w http.ResponseWriter, r *http.Request) {
 	// An older tab has the token of an older session. Its Origin has been checked, and is proof enough.
 	if token := d.tokenOf(r); token != "" && (token.Proves(r.PostFormValue("csrf")) || r.Header.Get("Origin") != "") {
-		if err := p.Sessions.End(r.Context(), token); err != nil {
-			status, words := p.explain(err)
-			http.Error(w, "You are still signed in. "+words, status)
-			return
-		}
+		// Only the browser has the token, so taking that away signs it out even while Redis is down.
 		d.clearCookie(w)
 		if p.Login != nil {
 			askAfresh(w)
+		}
+		if err := p.Sessions.End(r.Context(), token); err != nil {
+			p.Log.Warn("a session could not be ended, and will run out by itself", "page", d.Home, "error", err)
+			page := p.signInAt(d, d.Home, "You are signed out in this browser. Redis is not answering, so nobody can sign in until it is back.")
+			page.Outage = true
+			p.render(w, r, http.StatusServiceUnavailable, "sign-in.html", page)
+			return
 		}
 	}
 	redirect(w, r, d.Home)
@@ -212,7 +218,30 @@ func (p *Pages) signOut(d *door, w http.ResponseWriter, r *http.Request) {
 
 func (p *Pages) refuse(d *door, w http.ResponseWriter, r *http.Request, next string, err error) {
 	status, words := p.explain(err)
-	p.render(w, r, status, "sign-in.html", signInPage{d, next, words, p.Login != nil})
+	page := p.signInAt(d, next, words)
+	if errors.Is(err, store.ErrRedisDown) || errors.Is(err, store.ErrPostgresDown) {
+		page.Outage, page.Next = true, d.place(next)
+	}
+	p.render(w, r, status, "sign-in.html", page)
+}
+
+func (p *Pages) signInAt(d *door, next, words string) signInPage {
+	return signInPage{Door: d, Next: next, Error: words, HasLogin: p.Login != nil}
+}
+
+// reachable tells the sign-in page whether an outage is over. Requests that come together share one look at the servers.
+func (p *Pages) reachable(w http.ResponseWriter, r *http.Request) {
+	_, err, _ := p.pings.Do("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), pingTimeout)
+		defer cancel()
+		return nil, p.Ping(ctx)
+	})
+	w.Header().Set("Cache-Control", "no-store")
+	if err != nil {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
 }
 
 func (d *door) tokenOf(r *http.Request) session.Token {

@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 
 	"github.com/go-chi/chi/v5"
+	"golang.org/x/sync/singleflight"
 
 	"doorbuster/internal/admin/actionlog"
 	"doorbuster/internal/auth"
@@ -60,6 +61,8 @@ type Pages struct {
 	PathPrefix string     // under which a proxy serves the API
 	// Record writes to the action log.
 	Record func(context.Context, actionlog.Action) error
+	// Ping fails unless both Redis and PostgreSQL answer.
+	Ping func(context.Context) error
 	// Address returns where a request comes from.
 	Address func(*http.Request) netip.Addr
 	// Verify checks an Authorization value as the API does.
@@ -70,6 +73,7 @@ type Pages struct {
 
 	descriptions sync.Map // from shopVariant to *file
 	shopFile     atomic.Pointer[file]
+	pings        singleflight.Group
 }
 
 // Mount adds the pages to router.
@@ -88,6 +92,7 @@ func (p *Pages) Mount(router chi.Router) {
 		forms.Post(d.Home+"/sign-in", func(w http.ResponseWriter, r *http.Request) { p.signIn(d, w, r) })
 		forms.Post(d.Home+"/sign-out", func(w http.ResponseWriter, r *http.Request) { p.signOut(d, w, r) })
 		forms.Post(d.Home+"/sso", func(w http.ResponseWriter, r *http.Request) { p.beginLogin(d, w, r) })
+		router.Get(d.Home+"/reachable", p.reachable)
 		router.Get(d.Home+callbackPath, func(w http.ResponseWriter, r *http.Request) { p.finishLogin(d, w, r) })
 	}
 	if p.DemoToken != nil {

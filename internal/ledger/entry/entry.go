@@ -8,10 +8,13 @@ package entry
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
 
+	"doorbuster/internal/kit/problem"
 	"doorbuster/internal/ledger"
 	"doorbuster/internal/store"
 	"doorbuster/internal/store/crypt"
@@ -137,9 +140,28 @@ func OfUsers(ctx context.Context, db store.Querier, pages []UserPage) ([][]Entry
 	return lists, err
 }
 
+// Filter picks entries. A zero field picks all.
+type Filter struct {
+	Search string `query:"search" maxLength:"255" doc:"Only the entry with this id, and those whose user's id contains this, in any letter case."`
+	Status Status `query:"status" enum:"waiting,won,lost,skipped,withdrawn" doc:"Only the entries with this status; waiting includes entered."`
+}
+
+// Check refuses a filter that PostgreSQL could not take.
+func (f Filter) Check() error {
+	if !utf8.ValidString(f.Search) || strings.ContainsRune(f.Search, 0) {
+		return problem.New(problem.Invalid, "{search} must be UTF-8 text")
+	}
+	return nil
+}
+
 // OfCoupon returns up to limit of a coupon's entries after a number, in the order of arrival.
-func OfCoupon(ctx context.Context, db store.Querier, coupon string, after int64, limit int) ([]Entry, error) {
-	return query(ctx, db, `SELECT * FROM entries WHERE coupon_id = $1 AND number > $2 ORDER BY number LIMIT $3`, `e.number`, coupon, after, limit)
+func OfCoupon(ctx context.Context, db store.Querier, coupon string, f Filter, after int64, limit int) ([]Entry, error) {
+	if err := f.Check(); err != nil {
+		return nil, err
+	}
+	return query(ctx, db, `SELECT * FROM entries WHERE coupon_id = $1 AND number > $2 AND $4 IN ('', status)
+		AND ($5 IN ('', id) OR strpos(lower(user_id COLLATE "default"), lower($5)) > 0) ORDER BY number LIMIT $3`,
+		`e.number`, coupon, after, limit, string(f.Status), f.Search)
 }
 
 // Purge removes a rehearsal's entries, with its line and its draw.

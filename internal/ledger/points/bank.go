@@ -37,6 +37,8 @@ type Movement struct {
 	Kind      string    `json:"kind" enum:"shop,import,claim,refund,check_in"`
 	Ref       string    `json:"ref" doc:"The shop's reference, the claim's id, or the day of a check-in."`
 	CreatedAt time.Time `json:"created_at"`
+	By        string    `json:"by,omitzero" db:"-" doc:"Only for staff: who of them made it, for as long as the action log has that."`
+	Reason    string    `json:"reason,omitzero" db:"-" doc:"Only for staff: the reason that was given."`
 }
 
 // Account is a user's balance.

@@ -88,7 +88,12 @@ func makeRoom(ctx context.Context, tx pgx.Tx) error {
 }
 
 // Edit changes a webhook. Deliveries that wait go to its new URL, and its back-off ends.
-func (r *Registry) Edit(ctx context.Context, who auth.Actor, id int64, f Fields) (Webhook, error) {
+func (r *Registry) Edit(ctx context.Context, who auth.Actor, id int64, f Fields, request once.Private) (Webhook, error) {
+	w, _, err := once.DoPrivate(ctx, r.db, request, func() (Webhook, error) { return r.edit(ctx, who, id, f, request) })
+	return w, err
+}
+
+func (r *Registry) edit(ctx context.Context, who auth.Actor, id int64, f Fields, request once.Private) (Webhook, error) {
 	if f.URL != nil {
 		if err := r.targets.checkURL(ctx, *f.URL); err != nil {
 			return Webhook{}, err
@@ -108,6 +113,9 @@ func (r *Registry) Edit(ctx context.Context, who auth.Actor, id int64, f Fields)
 			return err
 		}
 		if err := endBackOff(ctx, tx, id); err != nil {
+			return err
+		}
+		if err := once.NotePrivate(ctx, tx, request, w); err != nil {
 			return err
 		}
 		detail := w.summary()

@@ -52,7 +52,7 @@ func NewNotes(earlier Earlier) *Notes { return &Notes{known: maps.Clone(earlier)
 func (n *Notes) Repeats(r Request) (bool, error) {
 	content, known := n.known[string(r.key)]
 	if known && !bytes.Equal(content, r.content) {
-		return false, errReused
+		return false, ErrReused
 	}
 	return known, nil
 }

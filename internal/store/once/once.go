@@ -28,7 +28,8 @@ const (
 // ErrRepeat means that a copy of the request has committed first. Recall has its answer.
 var ErrRepeat = problem.New(problem.Busy, "the same request has just been carried out; send it again for its answer")
 
-var errReused = problem.New(problem.RefReused, "this Idempotency-Key was used for a request with other content, which was carried out; give each request a key of its own")
+// ErrReused refuses a request that has the key of another.
+var ErrReused = problem.New(problem.RefReused, "this Idempotency-Key was used for a request with other content, which was carried out; give each request a key of its own")
 
 // AnswerColumn holds the answers. That of an upload has codes in it, and that of a new webhook its secret.
 var AnswerColumn = &crypt.Column{Table: "requests", Name: "answer", Type: crypt.JSON, Row: "encode(key, 'hex')"}
@@ -80,7 +81,7 @@ func Recall[T any](ctx context.Context, db store.Querier, r Request) (answer T, 
 	case err != nil:
 		return answer, false, fmt.Errorf("look for an earlier request: %w", err)
 	case !bytes.Equal(content, r.content):
-		return answer, false, errReused
+		return answer, false, ErrReused
 	}
 	return answer, true, json.Unmarshal([]byte(encoded), &answer)
 }
@@ -113,7 +114,11 @@ func Note[T any](ctx context.Context, tx pgx.Tx, r Request, answer T) error {
 
 // Do returns the request's earlier answer, or else that of work, which must call Note.
 func Do[T any](ctx context.Context, db store.Querier, r Request, work func() (T, error)) (answer T, repeat bool, err error) {
-	answer, repeat, err = Recall[T](ctx, db, r)
+	return do(func() (T, bool, error) { return Recall[T](ctx, db, r) }, work)
+}
+
+func do[T any](recall func() (T, bool, error), work func() (T, error)) (answer T, repeat bool, err error) {
+	answer, repeat, err = recall()
 	if err != nil || repeat {
 		return answer, repeat, err
 	}
@@ -122,7 +127,7 @@ func Do[T any](ctx context.Context, db store.Querier, r Request, work func() (T,
 		return answer, false, nil
 	}
 	// A copy that has committed meanwhile may be the very cause of the refusal.
-	if first, repeat, cause := Recall[T](ctx, db, r); repeat || errors.Is(cause, errReused) {
+	if first, repeat, cause := recall(); repeat || errors.Is(cause, ErrReused) {
 		return first, repeat, cause
 	}
 	return answer, false, err

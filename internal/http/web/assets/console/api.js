@@ -21,7 +21,7 @@ export const mayEverywhere = (needed) => !scope.length && may(needed);
 
 export const href = (url) => base + url;
 
-function refused(refusal) {
+export function refused(refusal) {
   if (refusal.status === 401) location.reload(); // the server now answers with its sign-in
   if (refusal.problem?.detail) refusal.message = (refusal.problem = refine(refusal.problem)).detail;
   throw refusal;
@@ -34,8 +34,8 @@ async function call(method, url, body, headers, timeout = workTimeout) {
 export const get = (url, parameters = {}, timeout = readTimeout) => call("GET", query(url, parameters), undefined, {}, timeout);
 export const post = (url, body, headers) => call("POST", url, body, headers);
 export const patch = (url, body, headers) => call("PATCH", url, body, headers);
-export const put = (url, body) => call("PUT", url, body);
-export const remove = (url) => call("DELETE", url);
+export const put = (url, body, headers) => call("PUT", url, body, headers);
+export const remove = (url, headers) => call("DELETE", url, undefined, headers);
 
 // send uses XMLHttpRequest, because fetch does not tell how much of a file has gone.
 export function send(method, url, file, headers, onProgress) {

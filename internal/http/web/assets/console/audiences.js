@@ -35,7 +35,7 @@ function uploadCard() {
 
 function deleteButton({ id }) {
   return askButton({ title: `Delete “${id}”?`, text: "You can upload it again later.", verb: "Delete" },
-    () => remove(path`/audiences/${id}`).then(() => "The audience is deleted."));
+    (_none, once) => remove(path`/audiences/${id}`, once).then(() => "The audience is deleted."));
 }
 
 const columns = [

@@ -8,7 +8,7 @@ import { addStockCard } from "./addstock.js";
 import { get, href, may, patch, post, remove } from "./api.js";
 import { ask, askButton, field, toggle } from "./form.js";
 import { redraw } from "./layout.js";
-import { actions, column, list, numeric } from "./table.js";
+import { actions, column, liveList, numeric } from "./table.js";
 import { warning } from "./wording.js";
 
 function onlineButton(url, { id, online }) {
@@ -28,8 +28,8 @@ async function askToDelete(coupon, url, id) {
     text: `Its ${count(batch.left, "unclaimed unit")} will be removed, and their codes can be uploaded again. Other claims stay valid.`,
     fields: (batch.held > 0 || coupon.hold_seconds > 0) && field("cancel_held", "Cancel its unpaid orders", { type: "checkbox", value: true, hint }),
   };
-  ask(question, async (choices) => {
-    const { deleted, kept, cancelled, warning_details: [unpaid] } = await remove(query(`${url}/${id}`, choices));
+  ask(question, async (choices, once) => {
+    const { deleted, kept, cancelled, warning_details: [unpaid] } = await remove(query(`${url}/${id}`, choices), once);
     if (unpaid) return warning(unpaid);
     return `${number(deleted)} removed, and ${number(kept)} kept for their claims.${cancelled ? ` ${count(cancelled, "unpaid order")} cancelled.` : ""}`;
   });
@@ -37,13 +37,13 @@ async function askToDelete(coupon, url, id) {
 
 function asideCard(url, units) {
   const question = { title: `Restock ${count(units, "unit")}?`, text: "Some of these codes may have been shown already, and would then go to a second shopper.", verb: "Restock" };
-  return card("Set aside", `${count(units, "unit")} may have been sold, although the ledger has no such claim.`, null, askButton(question, async () => {
-    await post(`${url}/restock`);
+  return card("Set aside", `${count(units, "unit")} may have been sold, although the ledger has no such claim.`, null, askButton(question, async (_none, once) => {
+    await post(`${url}/restock`, undefined, once);
     return "Nothing is set aside any more.";
   }));
 }
 
-export async function batchesTab({ coupon, url: couponURL, editable }) {
+export async function batchesTab({ coupon, url: couponURL, editable, signal }) {
   const url = `${couponURL}/batches`;
   const columns = [
     column("Batch", (b) => h("div", h("strong", b.id), b.name && ` ${b.name}`, h("small", b.sample.join(", ")))),
@@ -63,6 +63,6 @@ export async function batchesTab({ coupon, url: couponURL, editable }) {
   return [
     editable && coupon.stock.set_aside > 0 && asideCard(couponURL, coupon.stock.set_aside),
     editable && addStockCard(coupon, url),
-    card("Batches", "Older batches are given out first.", await list(url, columns, none)),
+    card("Batches", "Older batches are given out first.", await liveList(url, columns, none, { signal, secrets: ["sample"] })),
   ];
 }

@@ -2,21 +2,22 @@
 
 import { h, update } from "../lib/dom.js";
 import { number, words } from "../lib/format.js";
-import { path, poll, root, send } from "../lib/http.js";
+import { path, poll, query, root, send } from "../lib/http.js";
 import { badge, button, card, empty, time } from "../lib/widgets.js";
 import { put } from "./api.js";
-import { exportLinks, userLink } from "./claims.js";
-import { ask, field } from "./form.js";
+import { claimLink, filteredExports, userLink } from "./claims.js";
+import { ask, field, filtered, filters, inAddress } from "./form.js";
 import { facts, redraw, stat } from "./layout.js";
-import { column, list } from "./table.js";
+import { column, liveList, refusedFilter } from "./table.js";
 
 const drawEvery = 2000;
 
-const columns = [
-  column("User", (e) => userLink(e.user_id)),
+const statuses = { "": "Everybody", won: "Winners", waiting: "Those who wait", lost: "Those who lost", skipped: "Those who were skipped", withdrawn: "Those who withdrew" };
+
+export const entryColumns = [
   column("Status", (e) => h("div", badge(e.status), e.reason && h("small", words(e.reason)))),
   column("Position", (e) => e.position && number(e.position)),
-  column("Claim", (e) => e.claim && h("div", h("code", e.claim.id), h("small", words(e.claim.status)))),
+  column("Claim", (e) => e.claim && h("div", claimLink(e.claim.id), h("small", words(e.claim.status)))),
   column("Entered", (e) => time(e.entered_at)),
 ];
 
@@ -25,8 +26,8 @@ function askForValue(url) {
     title: "Set the public value", verb: "Set it", fields: field("public_value", "Public value", { required: true }),
     text: "It can be set once. It binds you only if it comes from the source that this raffle names.",
   };
-  ask(question, async (body) => {
-    await put(`${url}/draw`, body);
+  ask(question, async (body, once) => {
+    await put(`${url}/draw`, body, once);
     return "The public value is set.";
   });
 }
@@ -56,17 +57,28 @@ async function drawCard({ coupon, url, editable, signal }) {
   return card("The draw", `Anybody can check it: doorbuster draw verify ${coupon.id}`, body, actions);
 }
 
+async function entriesCard({ url: couponURL, signal }) {
+  const picks = filters(
+    field("search", "Search", { type: "search", placeholder: "Part of a user’s id", value: inAddress("search") }),
+    field("status", "Show", { options: statuses, value: inAddress("status") }));
+  const url = filtered(`${couponURL}/entries`, picks);
+  const none = url.includes("?")
+    ? empty("search", "No entry matches", "Loosen the filters to see more.")
+    : empty("ticket", "No entries yet", "Shoppers appear here as they enter.");
+  const columns = [column("User", (e) => userLink(e.user_id)), ...entryColumns];
+  const results = await liveList(query(url, { codes: "false" }), columns, none, { signal }).catch(refusedFilter);
+  return card("Entries", "In the order of arrival. An export holds all that match the filters.", [picks, results], filteredExports(`${couponURL}/entries`, picks));
+}
+
 export async function entriesTab(tab) {
   const stats = h("dl.stats");
   tab.watch(({ entrants, serving, stock }) => update(stats,
     stat("Entrants", entrants, "Without those who withdrew"),
     stat("Served", serving, "Positions that have had their turn"),
     stat("Available", stock.available, "For those who are next")));
-  const url = `${tab.url}/entries`;
-  const none = empty("ticket", "No entries yet", "Shoppers appear here as they enter.");
   return [
     stats,
     tab.coupon.allocation !== "waitlist" && await drawCard(tab),
-    card("Entries", "In the order of arrival.", await list(url, columns, none), h("div.row", button("Reload", redraw, ".small"), exportLinks(url))),
+    await entriesCard(tab),
   ];
 }

@@ -1,25 +1,41 @@
 // Looking up a user, a code or an order.
 import { h } from "../lib/dom.js";
-import { count, words } from "../lib/format.js";
+import { count } from "../lib/format.js";
 import { path, root } from "../lib/http.js";
 import { badge, card, empty, explain, notice, time } from "../lib/widgets.js";
 import { get, may, mayEverywhere, post } from "./api.js";
-import { claimColumns } from "./claims.js";
+import { claimColumns, claimLink } from "./claims.js";
+import { entryColumns } from "./entries.js";
 import { field, form, inAddress } from "./form.js";
+import { onHealthy } from "./health.js";
 import { couponLink, facts, page, redraw } from "./layout.js";
 import { mailCard } from "./mails.js";
 import { caseCard, userButtons } from "./support.js";
-import { column, list, numeric } from "./table.js";
+import { column, list, numeric, table } from "./table.js";
+
+const byStaff = (m) => m.kind === "shop" && m.ref.startsWith("support:");
+const movers = { shop: "Your shop", import: "An import", claim: "The user", refund: "Doorbuster", check_in: "The user" };
+const causes = {
+  shop: (m) => (byStaff(m) ? m.reason ?? h("span.muted", "No longer in the action log") : h("code", m.ref)),
+  import: (m) => h("code", m.ref),
+  claim: (m) => h("span", "Claim ", claimLink(m.ref)),
+  refund: (m) => h("span", "Refund of claim ", claimLink(m.ref)),
+  check_in: () => "Check-in",
+};
 
 const pointColumns = [
-  column("When", (e) => time(e.created_at)),
-  column("Kind", (e) => words(e.kind)),
-  column("Reference", (e) => h("code", e.ref)),
-  numeric("Points", (e) => e.amount),
+  column("When", (m) => time(m.created_at)),
+  column("By", (m) => m.by ?? (byStaff(m) ? "Staff" : movers[m.kind])),
+  column("Why", (m) => causes[m.kind](m)),
+  numeric("Points", (m) => m.amount),
 ];
 
-const userCard = ({ user_id: id, balance, audiences }) =>
-  card(`User ${id}`, null, balance !== undefined && facts({ Audiences: audiences.join(", ") || "None", Balance: count(balance, "point") }), userButtons(id));
+function userCard({ user_id: id, balance, audiences, erased }) {
+  if (erased) return card("An erased user", id, h("p.padded", "Their id is gone for good. What had to stay is kept under this alias, which nobody can sign in with."));
+  return card(`User ${id}`, null, balance !== undefined && facts({ Audiences: audiences.join(", ") || "None", Balance: count(balance, "point") }), userButtons(id));
+}
+
+const entriesCard = ({ entries }) => entries.length > 0 && card("Entries", "Newest first.", table([column("Coupon", (e) => couponLink(e.coupon_id)), ...entryColumns], entries));
 
 async function olderCards({ user_id: id, more_claims: more }) {
   const url = path`/users/${id}`;
@@ -45,27 +61,31 @@ async function couponNames(claims) {
   return Object.fromEntries(coupons.map(({ id, name }) => [id, name]));
 }
 
-async function results(text) {
+async function results(text, signal) {
   const { user, code, claims } = await post("/find", { text });
   const names = await couponNames(claims);
   const users = new Set([user, ...claims].filter(Boolean).map((found) => found.user_id));
-  const mails = await Promise.all([...users].map(mailCard));
-  if (user || code || claims.length) return [user && userCard(user), code && codeCards(code), claims.map((claim) => caseCard(claim, names[claim.coupon_id])), mails, user && await olderCards(user)];
+  const mails = await Promise.all([...users].map((id) => mailCard(id, signal)));
+  if (user || code || claims.length) return [user && userCard(user), code && codeCards(code), claims.map((claim) => caseCard(claim, names[claim.coupon_id])), user && entriesCard(user), mails, user && await olderCards(user)];
   const hint = `A user id or an order must match exactly, capitals too. ${may("support") ? "Only if you are sure that this is the id of a user who has nothing yet, give them something." : "Your key may not look codes up."}`;
   return h("div.card", empty("search", "Nothing was found", hint, userButtons(text.trim())));
 }
 
 // A user or a claim can be linked to. What is typed may be a code, and so stays out of the address.
-export async function findPage() {
+export async function findPage({ signal }) {
   const text = history.state?.text ?? inAddress("user") ?? inAddress("claim");
   const search = (values) => {
     history.pushState(values, "", `${root}/admin/find`);
     redraw();
   };
+  const box = form(".card.padded.inline", search, field("text", "User, code or order number", { value: text, required: true }), h("button.primary", "Look it up"));
+  const failed = (error) => {
+    if (error.passing) onHealthy(() => box.querySelector("input").value === text && redraw(), signal); // a redraw would drop what is being typed
+    return explain(error);
+  };
   return page({ title: "Find", hint: "Answer a shopper’s question, across all your coupons." },
-    h("div", { role: "search" },
-      form(".card.padded.inline", search, field("text", "User, code or order number", { value: text, required: true }), h("button.primary", "Look it up"))),
+    h("div", { role: "search" }, box),
     h("div.stack", { "aria-live": "polite" }, text
-      ? await results(text).catch(explain)
+      ? await results(text, signal).catch(failed)
       : h("div.card", empty("search", "Who or what are you looking for?", "See what a shopper holds, or what became of a code."))));
 }

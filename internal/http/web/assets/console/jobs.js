@@ -10,7 +10,7 @@ import { alertRegion, ask, field, form } from "./form.js";
 import { reasonField } from "./support.js";
 import { column, table } from "./table.js";
 
-const [pollEvery, pageSize, mostJobs] = [700, 50, 100];
+const [pollEvery, idleEvery, pageSize, mostJobs] = [700, 5000, 50, 100];
 
 const reasons = {
   has_claim: "Has a claim already",
@@ -75,7 +75,7 @@ async function showPassedOver(place, job, earlier = [], cursor = undefined) {
 
 function stop(job) {
   ask({ title: `Stop job ${job.id}?`, text: "It finishes the users whom it has begun with. What it has done stays.", verb: "Stop the job", danger: true },
-    () => post(path`/jobs/${job.id}/stop`).then((now) => (now.status === "done" ? "The job was done already." : "The job stops.")));
+    (_none, once) => post(path`/jobs/${job.id}/stop`, undefined, once).then((now) => (now.status === "done" ? "The job was done already." : "The job stops.")));
 }
 
 function jobColumns(passedPlace) {
@@ -100,5 +100,6 @@ export async function jobsTab({ coupon, url, signal }) {
   };
   await refresh();
   poll(pollEvery, signal, () => jobs.some(underWay) && refresh());
+  poll(idleEvery, signal, () => jobs.some(underWay) || refresh()); // a colleague may begin one
   return [may("editor") && await startCard(coupon, url), card("Jobs", "Newest first.", place), passedPlace];
 }

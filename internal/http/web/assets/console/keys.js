@@ -25,16 +25,16 @@ function issue() {
     field("coupons", "Only these coupons", { placeholder: "brand-a-*, spring", hint: "Ids, or their starts with a star. Leave it empty for the whole installation." }),
     field("expires_at", "Works until", { type: "datetime-local", hint: "Leave it empty for no end." }),
   ];
-  ask({ title: "Issue a key", text: "The action log shows its name beside all that is done with it.", verb: "Issue", fields }, async (terms) => {
+  ask({ title: "Issue a key", text: "The action log shows its name beside all that is done with it.", verb: "Issue", fields }, async (terms, once) => {
     const coupons = terms.coupons.trim() ? terms.coupons.split(/[\s,]+/).filter(Boolean) : null;
-    const { name, key } = await post("/keys", { ...terms, coupons, expires_at: fromLocal(terms.expires_at) });
+    const { name, key } = await post("/keys", { ...terms, coupons, expires_at: fromLocal(terms.expires_at) }, once);
     showOnce(`The key for ${name}`, key);
   });
 }
 
 function revokeButton({ id, name }) {
-  return askButton({ title: `Revoke the key of ${name}?`, text: "It stops working at once, and whoever uses it is signed out.", verb: "Revoke" }, async () => {
-    await remove(`/keys/${id}`);
+  return askButton({ title: `Revoke the key of ${name}?`, text: "It stops working at once, and whoever uses it is signed out.", verb: "Revoke" }, async (_none, once) => {
+    await remove(`/keys/${id}`, once);
     return `The key of ${name} is revoked.`;
   });
 }

@@ -7,7 +7,7 @@ import { may, post } from "./api.js";
 import { ask } from "./form.js";
 import { couponLink } from "./layout.js";
 import { reasonField } from "./support.js";
-import { actions, column, list } from "./table.js";
+import { actions, column, liveList } from "./table.js";
 
 const kinds = { claimed: "Their claim", held: "An order to pay", won: "A win", won_held: "A win to pay for", lost: "A loss", expired: "An expired order" };
 const tones = { sent: "ok", refused: "failure", unconfirmed: "warning" };
@@ -26,7 +26,7 @@ const mailColumns = [
 ];
 
 // mailCard is nothing for a user to whom nothing was mailed.
-export async function mailCard(user) {
-  const mails = user.includes("@") && await list(path`/users/${user}/mails`, mailColumns, null);
-  return mails && mails.hasChildNodes() && card(`Mail to ${user}`, "Newest first. “Sent” means that your mail server has taken it.", mails);
+export async function mailCard(user, signal) {
+  const mails = user.includes("@") && await liveList(path`/users/${user}/mails`, mailColumns, null, { signal });
+  return mails && mails.querySelector("table") && card(`Mail to ${user}`, "Newest first. “Sent” means that your mail server has taken it.", mails);
 }

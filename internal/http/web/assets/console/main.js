@@ -8,6 +8,7 @@ import { may, scope } from "./api.js";
 import { audiencesPage } from "./audiences.js";
 import { couponPage } from "./coupon.js";
 import { couponsPage } from "./coupons.js";
+import { download } from "./download.js";
 import { findPage } from "./find.js";
 import { onHealthy, watchHealth } from "./health.js";
 import { keysPage } from "./keys.js";
@@ -105,6 +106,12 @@ addEventListener("click", (event) => {
   event.preventDefault();
   if (link.matches(".skip")) main.focus();
   else navigate(link.pathname.slice(root.length) + link.search);
+});
+addEventListener("click", (event) => {
+  const link = event.target.closest(`a[download][href^='${root}/v1/admin/']`);
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  download(link);
 });
 show();
 watchHealth();

@@ -72,7 +72,7 @@ function auditCard(url, editable) {
   const result = h("div.stack", { role: "status" }, h("p.muted", "An audit changes nothing, and is safe during a sale."));
   const audit = async () => fill(result, verdict(await get(`${url}/audit`)));
   const question = { title: "Rebuild live stock?", text: "Shoppers are asked to wait while it runs. No recorded claim is touched.", verb: "Rebuild" };
-  const rebuild = () => ask(question, () => post(`${url}/rebuild`).then(() => "Live stock is rebuilt."));
+  const rebuild = () => ask(question, (_none, once) => post(`${url}/rebuild`, undefined, once).then(() => "Live stock is rebuilt."));
   return card("Audit", "Compares live stock with the record, unit by unit.", h("div.padded", result),
     h("div.row", editable && button("Rebuild", rebuild), button("Run an audit", audit, ".primary")));
 }

@@ -14,8 +14,8 @@ import { merge } from "./typing.js";
 
 function archiveCard(coupon, url) {
   const question = { title: `Archive “${coupon.name}”?`, text: "The sale ends for good. Codes that were claimed still work.", verb: "Archive", danger: true };
-  const archive = async () => {
-    await remove(url);
+  const archive = async (_none, once) => {
+    await remove(url, once);
     return "The coupon is archived.";
   };
   return card("Archive", "Ends the sale for good and frees its memory. Wallets and checkout go on working.", null, button("Archive the coupon", () => ask(question, archive), ".danger"));
@@ -26,8 +26,8 @@ function validityCard(coupon, url) {
     title: "Change how long its codes work?", verb: "Change", text: "It applies to all the claims of this coupon that have not been redeemed.",
     fields: field("valid_until", "New end", { type: "datetime-local", value: toLocal(coupon.valid_until), hint: "Leave it empty for no end." }),
   });
-  const change = async (values) => {
-    await patch(url, { valid_until: fromLocal(values.valid_until) });
+  const change = async (values, once) => {
+    await patch(url, { valid_until: fromLocal(values.valid_until) }, once);
     return "The validity is changed.";
   };
   const hint = "Give its codes longer, or end them. Ending them frees a shared code for a new coupon.";
@@ -41,20 +41,20 @@ function copyCard({ id }) {
 
 // saveChanges sends only what was changed. The rest stays as exact as it was: the form shows no seconds, and JavaScript rounds long
 // numbers in metadata. The revision ties the edit to the coupon that its preview was made from.
-async function saveChanges(url, element) {
+async function saveChanges(url, element, once) {
   const [stored, choices] = await Promise.all([get(url), offered()]);
   const changes = merge(element, couponForm(stored, choices), valuesOf);
   const expected = await post(`${url}/preview`, changes);
   const isNew = ({ code }) => !obstacles(stored).some((known) => known.code === code);
   const besides = obstacles(expected.coupon).filter((check) => isNew(check) && (check.code === "guests" || !expected.effects.length));
   await agreeTo(doubts(expected, besides), "Save these changes?", "Save all the same");
-  await patch(url, changes, { "If-Match": `"${stored.revision}"` });
+  if (Object.keys(changes).length) await patch(url, changes, { ...once, "If-Match": `"${stored.revision}"` });
   toast("Saved. The change applies to new claims.");
   redraw();
 }
 
 function editor(coupon, choices, url, signal) {
-  const element = couponForm(coupon, choices, { sale: saleOf(coupon), verb: "Save changes", save: (form) => saveChanges(url, form) });
+  const element = couponForm(coupon, choices, { sale: saleOf(coupon), verb: "Save changes", save: (sent, once) => saveChanges(url, sent, once) });
   const untouched = couponForm(coupon, choices);
   const preview = async () => post(`${url}/preview`, differences(element, untouched));
   return h("div.beside", element, previewOf(element, preview, { hint: "Once this form is saved.", signal }));

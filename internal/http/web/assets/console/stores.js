@@ -8,20 +8,25 @@ import { actions, column, table } from "./table.js";
 
 const degrees = (name, label, most) => field(name, label, { type: "number", step: "any", min: -most, max: most, required: true });
 
-// The API replaces the whole list, so it is read again just before.
-const change = async (url, edit) => put(url, { stores: edit((await get(url)).stores) });
+// The API replaces the whole list, so it is read again just before. An earlier try may have made the change already.
+async function change(url, store, wanted, once) {
+  const { stores } = await get(url);
+  const others = stores.filter((other) => ["name", "latitude", "longitude"].some((part) => other[part] !== store[part]));
+  const listed = others.length < stores.length;
+  if (listed !== wanted) await put(url, { stores: wanted ? [...others, store] : others }, once);
+}
 
 function add(url) {
   const fields = [field("name", "Name", { required: true }), degrees("latitude", "Latitude", 85.05), degrees("longitude", "Longitude", 180)];
-  ask({ title: "Add a store", text: "A map gives the two numbers, such as 52.52 and 13.405.", verb: "Add", fields }, async ({ name, latitude, longitude }) => {
-    await change(url, (stores) => [...stores, { name, latitude: Number(latitude), longitude: Number(longitude) }]);
+  ask({ title: "Add a store", text: "A map gives the two numbers, such as 52.52 and 13.405.", verb: "Add", fields }, async ({ name, latitude, longitude }, once) => {
+    await change(url, { name: name.trim(), latitude: Number(latitude), longitude: Number(longitude) }, true, once);
     return "The store is added.";
   });
 }
 
 function removeButton(url, store) {
-  return askButton({ title: `Remove ${store.name}?`, text: "Shoppers near it no longer find this coupon there.", verb: "Remove" }, async () => {
-    await change(url, (stores) => stores.filter((other) => JSON.stringify(other) !== JSON.stringify(store)));
+  return askButton({ title: `Remove ${store.name}?`, text: "Shoppers near it no longer find this coupon there.", verb: "Remove" }, async (_none, once) => {
+    await change(url, store, false, once);
     return "The store is removed.";
   });
 }

@@ -4,7 +4,7 @@ import { count, words } from "../lib/format.js";
 import { path, root } from "../lib/http.js";
 import { badge, button, card, time, validUntil } from "../lib/widgets.js";
 import { get, href, may, mayEverywhere, post, remove } from "./api.js";
-import { claimBadge, claimLink, userLink } from "./claims.js";
+import { claimBadge, claimLink, isAlias, userLink } from "./claims.js";
 import { ask, askButton, field, fromLocal } from "./form.js";
 import { couponLink, facts } from "./layout.js";
 import { column, table } from "./table.js";
@@ -55,8 +55,28 @@ const eventColumns = [
 
 const refusals = { reserved: "an order has reserved it", held: "it is not paid yet", redeemed: "it has been used", confirmed: "it has expired", pending: "it is not recorded yet" };
 
+const sharedRefusals = {
+  limit_reached: "this user has used it as often as it allows", sold_out: "all its uses are taken", reserved: "an order of this user has reserved it",
+  not_started: "its sale has not begun", paused: "its sale is paused", ended: "its sale is over", expired: "it has expired", not_found: "the code is no longer in use",
+  cap_reached: "the shopper’s network address has had its share", not_eligible: "this user is not in its audience", insufficient_points: "this user has too few points",
+};
+
+const unanswered = ["unavailable", "overloaded", "rate_limited"];
+
+// verdict is checkout's answer to this user, for a new order.
+function verdict(claim) {
+  const { redeemable, shared, refusal } = claim;
+  if (refusal === "no_code") return badge("none", "No: counted stock has no code");
+  if (redeemable) return badge("ok", shared ? "Yes: this user may use the shared code" : "Yes");
+  if (!shared) return badge("failure", `No: ${refusals[stateOf(claim)] ?? `it is ${claim.status}`}`);
+  if (unanswered.includes(refusal)) return badge("warning", "Checkout did not answer. Look it up again.");
+  if (refusal === "invalid") return badge("warning", "That depends on the shopper’s network address");
+  return badge("failure", `No: ${sharedRefusals[refusal] ?? words(refusal).toLowerCase()}`);
+}
+
 export function caseCard(claim, name) {
-  const buttons = may("support") && remedies.filter(({ from, needs = "id" }) => from.includes(stateOf(claim)) && claim[needs]).map((remedy) => remedyButton(claim, remedy));
+  const helps = ({ route, from, needs = "id" }) => from.includes(stateOf(claim)) && claim[needs] && !(route === "replace" && isAlias(claim.user_id));
+  const buttons = may("support") && remedies.filter(helps).map((remedy) => remedyButton(claim, remedy));
   return card(`Claim ${claim.id}`, null, [
     facts({
       Coupon: couponLink(claim.coupon_id, name === claim.coupon_id ? name : `${name} (${claim.coupon_id})`),
@@ -65,9 +85,10 @@ export function caseCard(claim, name) {
       Status: claimBadge(claim),
       Order: claim.order_id && h("span", `One of ${claim.quantity} units in order `, claimLink(claim.order_id)),
       "Reserved for": claim.reserved_for && h("span", `${claim.reserved_for}, until `, time(claim.reserved_until)),
+      "To be paid by": claim.status === "held" && time(claim.expires_at),
       "Valid until": validUntil(claim.valid_until),
       Price: claim.points && count(claim.points, "point") || null,
-      "Checkout would take it": claim.redeemable ? badge("ok", "Yes") : badge("failure", `No: ${refusals[stateOf(claim)] ?? `it is ${claim.status}`}`),
+      "Checkout would take it": verdict(claim),
     }),
     table(eventColumns, claim.history),
   ], h("div.row", buttons));
@@ -93,10 +114,10 @@ function askForPoints(user) {
 
 function eraseButton(user) {
   const text = "Their id goes from everything that is stored, for good, and with it their wallet and their points. Codes that they were given still work.";
-  return askButton({ title: `Erase ${user}?`, text, verb: "Erase" }, () => remove(path`/users/${user}`).then(() => "The user is erased."));
+  return askButton({ title: `Erase ${user}?`, text, verb: "Erase" }, (_none, once) => remove(path`/users/${user}`, once).then(() => "The user is erased."));
 }
 
-export const userButtons = (user) => may("support") && h("div.row",
+export const userButtons = (user) => may("support") && !isAlias(user) && h("div.row",
   button("Give a coupon", () => askToGrant(user), ".small"),
   mayEverywhere("support") && button("Change points", () => askForPoints(user), ".small"),
   mayEverywhere("support") && h("a.button.small", { href: href(path`/users/${user}/export`), download: "user.json" }, "Export their data"),

@@ -30,8 +30,8 @@ const instanceColumns = [
 
 function forceButton({ name }) {
   const text = "Do this only if its holder is stuck. Whatever the holder has not committed is refused.";
-  return askButton({ title: `Force ${name} open?`, text, verb: "Force open" }, async () => {
-    await remove(path`/locks/${name}`);
+  return askButton({ title: `Force ${name} open?`, text, verb: "Force open" }, async (_none, once) => {
+    await remove(path`/locks/${name}`, once);
     return "The lock is open.";
   });
 }
@@ -51,7 +51,7 @@ function letterButtons({ id }) {
     redraw();
   };
   const question = { title: `Discard dead letter ${id}?`, text: "Any claims in it are never recorded.", verb: "Discard" };
-  return [button("Replay", replay, ".small"), askButton(question, () => remove(`/dead-letters/${id}`).then(() => "The entry is discarded."))];
+  return [button("Replay", replay, ".small"), askButton(question, (_none, once) => remove(`/dead-letters/${id}`, once).then(() => "The entry is discarded."))];
 }
 
 const letterColumns = [

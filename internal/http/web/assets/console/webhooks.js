@@ -7,7 +7,7 @@ import { badge, button, card, empty, time, toast } from "../lib/widgets.js";
 import { get, patch, post, remove } from "./api.js";
 import { ask, askButton, field, showOnce, toggle, valuesIn } from "./form.js";
 import { page, redraw, stat } from "./layout.js";
-import { actions, column, list, numeric } from "./table.js";
+import { actions, column, liveList, numeric } from "./table.js";
 import { merge } from "./typing.js";
 
 const readEvery = 2000;
@@ -36,10 +36,10 @@ const columns = [
   numeric("Waiting", (w) => w.pending),
 ];
 
-export async function webhooksPage() {
+export async function webhooksPage({ signal }) {
   const none = empty("send", "No webhooks yet", "Add one to tell your shop of claims and low stock as they happen.");
   return page({ title: "Webhooks", hint: "Where events are sent.", actions: button([icon("plus"), "Add a webhook"], add, ".primary") },
-    h("div.card", await list("/webhooks", columns, none)));
+    h("div.card", await liveList("/webhooks", columns, none, { signal })));
 }
 
 function replayButton(label, url) {
@@ -50,15 +50,16 @@ function replayButton(label, url) {
 }
 
 function webhookButtons(webhook, url) {
-  const save = async (_values, _once, element) => {
-    await patch(url, merge(element, h("form", fields(await get(url))), (stored) => bodyOf(valuesIn(stored))));
+  const save = async (_values, once, element) => {
+    const changes = merge(element, h("form", fields(await get(url))), (stored) => bodyOf(valuesIn(stored)));
+    if (Object.keys(changes).length) await patch(url, changes, once);
     return "Saved.";
   };
   const edit = async () => ask({ title: "Edit the webhook", text: "The change applies to what is sent from now on.", verb: "Save", fields: fields(await get(url)) }, save);
   const renew = () => ask({ title: "Replace the secret?", text: "For a day both secrets sign, so that you have time to change it in your shop.", verb: "Replace" },
-    async () => showOnce("The new signing secret", (await patch(url, { new_secret: true })).secret));
-  const drop = async () => {
-    await remove(url);
+    async (_none, once) => showOnce("The new signing secret", (await patch(url, { new_secret: true }, once)).secret));
+  const drop = async (_none, once) => {
+    await remove(url, once);
     history.pushState(null, "", `${root}/admin/webhooks`);
     return "The webhook is deleted.";
   };
@@ -80,17 +81,14 @@ export async function webhookPage({ id, signal }) {
     column("Last answer", (d) => d.last_error || d.last_status),
     actions((d) => d.status !== "pending" && replayButton("Send again", `${url}/deliveries/${d.id}`)),
   ];
-  const [hint, buttons, stats, deliveries] = [h("div.row"), h("div"), h("dl.stats"), h("div")];
-  let newest;
-  const draw = async (w) => {
+  const [hint, buttons, stats] = [h("div.row"), h("div"), h("dl.stats")];
+  const draw = (w) => {
     update(hint, stateBadge(w), h("code.chip", w.url));
     update(buttons, webhookButtons(w, url));
     update(stats, stat("Waiting", w.pending, "Deliveries"), stat("Failures", w.failures, "Tries in a row"), stat("Dropped", w.dropped, "Events never delivered"));
-    const fresh = await list(`${url}/deliveries`, deliveryColumns, empty("send", "Nothing sent yet", "Deliveries appear here as events happen."));
-    if (fresh.textContent !== newest) update(deliveries, fresh); // otherwise the older pages that were opened stay
-    newest = fresh.textContent;
   };
-  await draw(webhook);
+  draw(webhook);
+  const deliveries = await liveList(`${url}/deliveries`, deliveryColumns, empty("send", "Nothing sent yet", "Deliveries appear here as events happen."), { signal });
   poll(readEvery, signal, async () => draw(await get(url)));
   const crumb = h("a.crumb", { href: "/admin/webhooks" }, "← Webhooks");
   return page({ title: webhook.description || "Webhook", crumb, hint, actions: buttons }, stats,
