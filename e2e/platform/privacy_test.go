@@ -44,6 +44,10 @@ func leaveTraces(t *testing.T, site *rig.Site, api *rig.API, user, hookAddr stri
 	me.Post("/v1/me/check-ins", "").Want(http.StatusCreated)
 	me.Get("/v1/me/check-ins?month=2020-01").Want(http.StatusOK)
 	admin.Post("/v1/admin/coupons/priced/grants", fmt.Sprintf(`{"user_id": %q, "reason": %q}`, user, "asked by "+user)).Want(http.StatusCreated)
+	job := rig.As[struct{ ID string }](admin.Post("/v1/admin/coupons/live/grants", `{"audience": "gold", "reason": "thanks"}`).Want(http.StatusAccepted))
+	testbed.Eventually(t, "a job has passed the user over", func() bool {
+		return rig.As[struct{ Status string }](admin.Get("/v1/admin/jobs/"+job.ID)).Status != "running"
+	})
 	_, err := site.DB.Pool.Exec(t.Context(), `UPDATE claims SET expires_at = now() WHERE status = 'held'`)
 	must(t, err)
 	testbed.Eventually(t, "the user has heard of the draw and the expiry", func() bool {
@@ -90,13 +94,14 @@ func TestAnErasedUserIsInNeitherStore(t *testing.T) {
 	_, err = site.DB.Pool.Exec(t.Context(), `INSERT INTO mails (key, user_id, coupon_id, claim_id, kind, urgency) VALUES ('k', $1, 'drawn', 0, 'lost', 0)`, oddUser)
 	must(t, err)
 	before := placesOf(t, site, mark)
-	for _, table := range column(t, site, `SELECT table_name FROM information_schema.columns WHERE table_schema = 'public' AND column_name ~ '^user(s|_id)$'`) {
+	for _, table := range column(t, site, `SELECT table_name FROM information_schema.columns
+		WHERE table_schema = 'public' AND column_name ~ '^user(s|_id)$' AND data_type <> 'bigint'`) {
 		if !slices.Contains(before, table) {
 			t.Errorf("the table %s can hold a user: let leaveTraces fill it, and export and erase it", table)
 		}
 	}
 	e := rig.As[privacy.Export](api.Admin().Get(path + "/export").Want(http.StatusOK))
-	if got := fmt.Sprint(len(e.Claims), len(e.Entries), len(e.Points), len(e.Notices) > 1, e.Audiences, len(e.Actions), len(e.Wishes), len(e.CheckIns), e.Balance); got != "5 2 2 true [gold] 1 1 1 40" {
+	if got := fmt.Sprint(len(e.Claims), len(e.Entries), len(e.Points), len(e.Notices) > 1, e.Audiences, len(e.Actions), len(e.Wishes), len(e.CheckIns), len(e.Jobs), e.Balance); got != "5 2 2 true [gold] 1 1 1 1 40" {
 		t.Errorf("the export has %s", got)
 	}
 	report := string(api.Admin().Get("/v1/admin/coupons/priced/report").Body)

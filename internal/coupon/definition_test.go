@@ -54,7 +54,7 @@ func TestDefinitionGivesItsTerms(t *testing.T) {
 		``:                                      func(*stock.Terms) {},
 		`"audience": {"any_of": []}`:            func(*stock.Terms) {},
 		`"reveal": "instant"`:                   func(*stock.Terms) {},
-		`"kind": "shared", "code": "SPRING-10"`: func(*stock.Terms) {}, // Redis holds no code
+		`"kind": "shared", "code": "SPRING-10"`: func(want *stock.Terms) { want.Shared = true }, // Redis holds no code
 		`"kind": "counted", "paused": true`:     func(want *stock.Terms) { want.Paused = true },
 		`"points_cost": 5`:                      func(want *stock.Terms) { want.PointsCost = 5 },
 		`"hold_seconds": 604800`:                func(want *stock.Terms) { want.HoldSeconds = 604800 },
