@@ -48,6 +48,20 @@ func TestExpiredKeyStopsAndFreesItsName(t *testing.T) {
 	}
 }
 
+func TestKeyThatExpiresIssuesNoneThatOutlivesIt(t *testing.T) {
+	s := newShop(t)
+	const until = `, "expires_at": "2999-01-01T00:00:00Z"`
+	interim := s.Bearer(s.issue("Interim", "owner", until).Secret)
+	for _, longer := range []string{"", `, "expires_at": null`, `, "expires_at": "2999-01-01T00:00:01Z"`} {
+		answer := interim.Post("/v1/admin/keys", `{"name": "Spare", "role": "owner"`+longer+`}`).Refused(http.StatusUnprocessableEntity, "invalid")
+		if !says(answer, `"field":"expires_at"`) || !says(answer, "2999-01-01T00:00:00Z") {
+			t.Errorf("%s: %v", longer, answer)
+		}
+	}
+	interim.Post("/v1/admin/keys", `{"name": "Spare", "role": "owner"`+until+`}`).Want(http.StatusCreated)
+	s.Staff("owner").Post("/v1/admin/keys", `{"name": "Lasting", "role": "owner"}`).Want(http.StatusCreated)
+}
+
 func TestLastUseIsWrittenOnceAMinute(t *testing.T) {
 	s := newShop(t)
 	viewer := s.Staff("viewer")

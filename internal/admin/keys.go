@@ -60,7 +60,7 @@ type KeyTerms struct {
 	Name      string     `json:"name" doc:"Who holds it; the action log shows this."`
 	Role      auth.Role  `json:"role" enum:"viewer,support,editor,owner,till,issuer"`
 	Coupons   []string   `json:"coupons,omitzero" required:"false" nullable:"true" doc:"Confines it to these ids and prefixes, like brand-a-*. Leave it out for the whole installation."`
-	ExpiresAt *time.Time `json:"expires_at,omitzero" required:"false" nullable:"true" doc:"When it stops working; by default never."`
+	ExpiresAt *time.Time `json:"expires_at,omitzero" required:"false" nullable:"true" doc:"When it stops working; by default never. A key that expires must give one that is no later than its own."`
 }
 
 // holder checks the terms, and returns whom they describe.
@@ -85,7 +85,7 @@ func (t KeyTerms) holder() (none auth.Actor, err error) {
 // Keys looks after the keys that are issued to staff.
 type Keys struct{ DB *pgxpool.Pool }
 
-// Issue makes a named key. It may take the name of one that has expired.
+// Issue makes a named key. It may take the name of one that has expired. A key that expires cannot leave one behind that works for longer.
 func (k Keys) Issue(ctx context.Context, who auth.Actor, terms KeyTerms, request once.Private) (key Key, repeat bool, err error) {
 	return once.DoPrivate(ctx, k.DB, request, func() (Key, error) { return k.issue(ctx, who, terms, request) })
 }
@@ -94,6 +94,9 @@ func (k Keys) issue(ctx context.Context, who auth.Actor, terms KeyTerms, request
 	holder, err := terms.holder()
 	if err != nil {
 		return key, err
+	}
+	if who.Until != nil && (terms.ExpiresAt == nil || terms.ExpiresAt.After(*who.Until)) {
+		return key, problem.New(problem.Invalid, "{expires_at} must be set, and no later than %s, when your own key expires", who.Until.UTC().Format(time.RFC3339))
 	}
 	secret := KeyPrefix + rand.Text()
 	err = store.Tx(ctx, k.DB, func(tx pgx.Tx) error {
@@ -153,6 +156,7 @@ func (k Keys) Find(ctx context.Context, secret string) (Key, error) {
 	case key.State != "active":
 		return Key{}, errKeyExpired
 	}
+	key.Until = key.ExpiresAt
 	if key.LastUsedAt == nil || time.Since(*key.LastUsedAt) > useGrain {
 		// Of many requests at once, one writes and none waits. If the write fails, the next request tries again.
 		_, _ = k.DB.Exec(ctx, `UPDATE admin_keys SET last_used_at = now() WHERE id = (

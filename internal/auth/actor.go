@@ -1,6 +1,9 @@
 package auth
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // Role is what the holder of a key may do.
 type Role string
@@ -34,6 +37,8 @@ type Actor struct {
 	Role Role   `json:"role" enum:"viewer,support,editor,owner,till,issuer"`
 
 	Coupons Scope `json:"coupons" nullable:"true" doc:"The ids and prefixes of the coupons that they are confined to, or null for the whole installation."`
+
+	Until *time.Time `json:"-" db:"-"` // when their key expires, if it does
 }
 
 // MayReadCodes reports whether stored codes may be shown to the actor.
