@@ -33,13 +33,21 @@ func (c claims) text(name string) (text string) {
 // address returns the e-mail address if the provider has verified it. Some providers send that flag as a string.
 func (c claims) address() string {
 	if address := c.text("email"); strings.Trim(string(c["email_verified"]), `"`) == "true" && addressForm.MatchString(address) {
-		return strings.ToLower(address)
+		return strings.Map(lower, address)
 	}
 	return ""
 }
 
+// lower leaves alone the letters whose lower case is another's, such as the Kelvin sign. Two people's addresses would otherwise become one.
+func lower(r rune) rune {
+	if small := unicode.ToLower(r); unicode.ToUpper(small) == r {
+		return small
+	}
+	return r
+}
+
 // name returns what the action log calls the person. Users can often choose an unverified address or a user name freely, so that is
-// shown only together with their id. Every name has an @, which a new key's may not, and an ending that sets it apart from an older key's.
+// shown only together with their id. Every name has an ending that no new key's may have.
 func (c claims) name() string {
 	if address := c.address(); address != "" {
 		return address + " (login)"

@@ -111,6 +111,8 @@ func TestTheFormsOfTheRolesClaim(t *testing.T) {
 		{"realm_access.roles", `{"realm_access": {"roles": ["a"]}}`, "a"},
 		{"https://shop.example/roles", `{"https://shop.example/roles": ["a"]}`, "a"},
 		{"email", `{"email": "ann@shop.example", "email_verified": true}`, "ann@shop.example"},
+		{"email", `{"email": "ÅSA@shop.example", "email_verified": true}`, "åsa@shop.example"},
+		{"email", `{"email": "\u212aim@ma\u0130l.example", "email_verified": true}`, "\u212aim@ma\u0130l.example"}, // not kim@mail.example
 		{"email", `{"email": "ann@shop.example"}`, ""},
 		{"email", `{"email": ["ann@shop.example"]}`, ""},
 	} {
