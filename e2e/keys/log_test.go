@@ -5,6 +5,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"doorbuster/e2e/rig"
+	"doorbuster/internal/testbed"
 )
 
 func TestNoCodeIsShownThatCannotBeLogged(t *testing.T) {
@@ -79,6 +82,46 @@ func TestReasonWithAStoredCodeIsRefused(t *testing.T) {
 	}
 	if asked < 9 {
 		t.Errorf("only %d routes take a reason", asked)
+	}
+}
+
+func TestReasonWithACodeThatResemblesAnotherIsRefused(t *testing.T) {
+	s := newShop(t)
+	s.Sale("gift", "", 0)
+	s.Admin().Post(coupons+"/gift/batches?accept=look_alike", `{"codes": ["KEEP-77-AB", "KEEP7-7AB"]}`).Want(http.StatusCreated)
+	if answer := s.Admin().Post("/v1/admin/users/ann/points", `{"reason": "for her card (KEEP-77-AB).", "amount": 1}`); !says(answer, "code_in_reason") {
+		t.Errorf("it was told %v", answer)
+	}
+}
+
+func TestCheckOfAReasonSendsPostgresNoSealedCode(t *testing.T) {
+	t.Parallel()
+	site := rig.New(t)
+	site.UseKeys(rig.CodeKey)
+	link, through := site.PostgresLink()
+	link.Record()
+	s := shop{site.Serve(through), t, site}
+	s.Sale("gift", "", 0)
+	s.Admin().Post(coupons+"/gift/batches", `{"codes": ["GIFT-7K2M-Q9"]}`).Want(http.StatusCreated)
+	for _, reason := range []string{"GIFT-7K2M-Q9", "card (gift 7k2m q9) was stolen"} {
+		if answer := s.Admin().Post("/v1/admin/users/ann/points", `{"reason": "`+reason+`", "amount": 1}`); !says(answer, "code_in_reason") {
+			t.Errorf("%s: %v", reason, answer)
+		}
+	}
+	for _, form := range []string{"GIFT-7K2M-Q9", "gift 7k2m q9", "GIFT7K2MQ9"} {
+		if excerpt := testbed.Leak(link.Requests(), form); excerpt != "" {
+			t.Errorf("PostgreSQL was sent %q", excerpt)
+		}
+	}
+}
+
+func TestDraftShowsNoSharedCodeAndLogsNothing(t *testing.T) {
+	s := newShop(t)
+	s.Sale("brand-a-1", `"kind": "shared", "code": "SPRING25"`, 0)
+	s.Sale("rival-1", "", 0)
+	answer := s.narrow("editor").Post("/v1/admin/previews", `{"id": "rival-1", "copy_of": "brand-a-1"}`).Want(http.StatusOK)
+	if log := s.actions("actor=narrow+editor"); says(answer, "SPRING25") || len(log) > 0 {
+		t.Errorf("it was told %v, and the log has %+v", answer, log)
 	}
 }
 

@@ -18,10 +18,13 @@ type Preview struct {
 	Effects []problem.Warning `json:"effects" nullable:"false" doc:"What an edit would do at once, which its author should agree to first."`
 }
 
-// PreviewDraft shows a coupon that is not stored, as if it had so many units online.
+// PreviewDraft shows a coupon that is not stored, as if it had so many units online. It leaves out the shared code, which may have
+// been copied from a stored coupon, and whose sight the action log would put down to the draft's id.
 func (cs Coupons) PreviewDraft(ctx context.Context, id string, d coupon.Definition, units int64) (Preview, error) {
 	blank := View{Coupon: coupon.Coupon{ID: id}, Stock: catalog.Stock{Total: units, Available: units}}
-	return cs.preview(ctx, &blank, d, 0)
+	p, err := cs.preview(ctx, &blank, d, 0)
+	p.Coupon.Code = ""
+	return p, err
 }
 
 // PreviewEdit shows what an edit would do. It takes no lock, so the edit itself may still be refused for the sake of entrants or other coupons.

@@ -61,3 +61,13 @@ func FindExactly(ctx context.Context, db store.Querier, typed string) (Code, err
 	}
 	return found, nil
 }
+
+// OwnersOf returns the coupons that have a code which one of the texts from [Typed] matches exactly.
+func OwnersOf(ctx context.Context, db store.Querier, typed []string) ([]string, error) {
+	rows, _ := db.Query(ctx, `SELECT DISTINCT k.coupon_id FROM `+ExactMatches+` ORDER BY 1`, Exactly(typed...))
+	owners, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		return nil, fmt.Errorf("look for the coupons of codes: %w", err)
+	}
+	return owners, nil
+}

@@ -2,7 +2,6 @@ package support
 
 import (
 	"context"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,21 +26,19 @@ func (d *Desk) CheckReason(ctx context.Context, who auth.Actor, reason string) e
 	if reason = strings.TrimSpace(reason); utf8.RuneCountInString(reason) > maxReason {
 		return errReason
 	}
-	words := suspects(strings.Fields(reason))
-	meant, err := coupon.Meant(ctx, d.DB, suspects(slices.Concat(words, runsOf(reason))))
+	texts := suspects(slices.Concat(strings.Fields(reason), runsOf(reason)))
+	meant, err := coupon.Meant(ctx, d.DB, texts)
 	if err != nil {
 		return err
 	}
-	// A word is tried exactly too, since a text that fits two codes loosely means neither.
-	for _, text := range suspects(slices.Concat(words, meant)) {
-		found, err := coupon.FindExactly(ctx, d.DB, text)
-		if err != nil && !errors.Is(err, coupon.ErrNoCode) {
-			return err
-		}
-		if err == nil && who.Coupons.Has(found.Coupon) {
-			return problem.New(problem.Invalid, "{reason} contains a code of coupon %q, and viewers can read reasons; leave the code out", found.Coupon).
-				Coded("code_in_reason", "reason")
-		}
+	// Each text is tried exactly too, since one that fits two codes loosely means neither.
+	owners, err := coupon.OwnersOf(ctx, d.DB, suspects(slices.Concat(texts, meant)))
+	if err != nil {
+		return err
+	}
+	if own := who.Coupons.Sift(owners); len(own) > 0 {
+		return problem.New(problem.Invalid, "{reason} contains a code of coupon %q, and viewers can read reasons; leave the code out", own[0]).
+			Coded("code_in_reason", "reason")
 	}
 	return nil
 }
