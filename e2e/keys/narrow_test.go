@@ -95,6 +95,25 @@ func TestNarrowKeyFindsNoPointsListsOrStrangers(t *testing.T) {
 	editor.Post(coupons+"/brand-a-1/grants?dry_run=true", `{"reason": "a gift", "audience": "customers"}`).Refused(http.StatusForbidden, "forbidden")
 }
 
+func TestNarrowKeyLearnsWhatIsWrongWithoutTheDetails(t *testing.T) {
+	s := newShop(t)
+	viewer := s.narrow("viewer")
+	s.Sale("brand-a-1", "", 1)
+	s.Sale("rival-1", "", 1)
+	s.claim("brand-a-1", "ann")
+	s.claim("rival-1", "ann")
+	s.exec(`UPDATE coupons SET "group" = 'shoes', updated_at = now() - interval '1 hour'`)
+	s.exec(`INSERT INTO feed_cursors VALUES ('stuck', 0); INSERT INTO feed_failures VALUES ('stuck', 1, 'a row of rival-1', now())`)
+	for path, finding := range map[string]string{coupons + "/brand-a-1/audit": "over_limit", "/v1/admin/health": "feed_behind"} {
+		if wide := s.Admin().Get(path).Want(http.StatusOK); !says(wide, "rival-1") {
+			t.Errorf("the owner was told %v", wide)
+		}
+		if narrow := s.wantNoRival(viewer.Get(path).Want(http.StatusOK)); !says(narrow, finding) {
+			t.Errorf("the narrow key was told %v", narrow)
+		}
+	}
+}
+
 func TestNarrowTillKnowsNoOtherBrandsCodes(t *testing.T) {
 	s := newShop(t)
 	till := s.narrow("till")

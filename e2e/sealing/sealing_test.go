@@ -233,3 +233,22 @@ func TestAProgramThatTheSealerMissedStoresNothingAndDeniesNoCode(t *testing.T) {
 		t.Errorf("the dump shows %q", excerpt)
 	}
 }
+
+// A physical backup includes the samples that the planner keeps of each column.
+func TestSealingLeavesNoSecretInTheStatistics(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.stock()
+	if _, err := s.site.DB.Pool.Exec(t.Context(), `ANALYZE`); err != nil {
+		t.Fatal(err)
+	}
+	const leaks = `SELECT count(*) FROM pg_stats WHERE concat(most_common_vals, histogram_bounds) ~* 'kqzv|whsec_|token-in-a-url'`
+	if s.count(leaks) == 0 {
+		t.Fatal("the statistics have no secret to begin with")
+	}
+	s.restart(rig.CodeKey)
+	s.site.Seal()
+	if columns := s.count(leaks); columns > 0 {
+		t.Errorf("the statistics of %d columns show secrets", columns)
+	}
+}
