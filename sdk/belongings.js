@@ -9,6 +9,11 @@ import { Pace } from "./pace.js";
 /** @param {Entry} [entry] */
 export const waits = (entry) => entry?.status === "entered" || entry?.status === "waiting";
 
+const earlyStatuses = ["pending", "held", "confirmed"];
+
+/** Says how far a claim has come on its way to being used or ended. @param {Claim} claim */
+const progressOf = ({ status }) => (earlyStatuses.includes(status) ? earlyStatuses.indexOf(status) : earlyStatuses.length);
+
 export class Belongings {
   /** @type {Map<string, Claim>} */
   claims = new Map();
@@ -99,6 +104,8 @@ export class Belongings {
   /** Applies a claim's event, and returns whether that has told all. @param {Claim} claim */
   hearClaim(claim) {
     const known = this.claims.get(claim.id);
+    // A stream may begin with events that are older than the last reading. Only another reading can tell those from a rollback.
+    if (known && progressOf(claim) < progressOf(known)) return false;
     this.#change(() => this.claims.set(claim.id, { ...this.claims.get(claim.id), valid_until: undefined, expires_at: undefined, ...claim }));
     // Only the ledger knows whether a cancelled claim has kept its code, and so still counts toward the limit.
     return claim.status !== "cancelled" || known?.status === "cancelled" || known?.status === "held";
