@@ -28,7 +28,8 @@ function pages(url, columns, whenEmpty) {
   const view = h("div", { tabindex: -1 });
   const shown = { view, items: [], next: null, show, load };
   function show(items, next) {
-    const sameRows = items.length > 0 && next === shown.next && String(items.map(({ id }) => id)) === String(shown.items.map(({ id }) => id));
+    const sameIds = items.length === shown.items.length && items.every(({ id }, i) => id === shown.items[i].id);
+    const sameRows = items.length > 0 && next === shown.next && sameIds;
     Object.assign(shown, { items, next });
     const rows = items.length ? table(columns, items) : whenEmpty;
     if (sameRows) return updateCells(view, rows);
