@@ -170,7 +170,8 @@ local function decide(shard)
   for i = 1, count do
     local user, ticket = args[users + i], args[tickets + i]
     local flags, live_claims = byte(ticket), fresh[user] or found[i]
-    local quantity, closed_to_user, answer = 1, closed, nil
+    local quantity, closed_to_user = 1, closed
+    local answer
     if flags >= EARLY and bit.band(flags, EARLY) > 0 then closed_to_user = closed_by(paused, early_starts, ends) end
     if flags >= SEVERAL then
       quantity = #read_order(ticket) / 8

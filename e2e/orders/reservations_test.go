@@ -25,7 +25,7 @@ func (s *shop) cart(code, user, ref string) cart { return cart{s.Service(), code
 
 // send posts check, reserve, redeem or rollback, with further fields of the body.
 func (c cart) send(verb string, more ...string) rig.Answer {
-	fields := append(more, fmt.Sprintf(`"code": %q, "user_id": %q, "order_ref": %q`, c.code, c.user, c.ref))
+	fields := append([]string{fmt.Sprintf(`"code": %q, "user_id": %q, "order_ref": %q`, c.code, c.user, c.ref)}, more...)
 	return c.by.Post("/v1/codes/"+verb, "{"+strings.Join(fields, ", ")+"}")
 }
 

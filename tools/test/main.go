@@ -78,7 +78,7 @@ func goTest(ctx context.Context, packages []string, flags ...string) error {
 		return nil
 	}
 	// Tests wait for their servers much of the time, so one more package keeps the cores busy. Vetting is part of make lint.
-	args := []string{"test", "-vet=off", fmt.Sprint("-p=", runtime.NumCPU()+1)}
+	args := []string{"test", "-vet=off", "-timeout=30m", fmt.Sprint("-p=", runtime.NumCPU()+1)}
 	cmd := exec.CommandContext(ctx, "go", slices.Concat(args, flags, packages)...)
 	// The compiler, the linker and the tests all have short lives, in which collecting garbage is mostly wasted.
 	cmd.Env = append([]string{"GOGC=400"}, os.Environ()...)

@@ -42,17 +42,24 @@ func (c *Claimer) Claim(ctx context.Context, r Request) (Result, error) {
 			}
 			paced = true
 		}
-		if err := r.checkQuantity(offer); err != nil {
-			return gate.Pass{Refusal: err}, nil
-		}
-		// A guest can claim only what is free, and must not learn the price of a coupon that is closed to guests.
-		if err := coupon.CheckPrice(r.Price, offer.PointsCost); err != nil && !r.Guest {
-			return gate.Pass{Refusal: err}, nil
+		if err := r.checkAgainst(offer); err != nil {
+			return gate.Pass{Refusal: err}, nil //nolint:nilerr // the script must still look whether the request is a repeat
 		}
 		return c.Gate.Admit(ctx, gate.Attempt{Visitor: r.Visitor, Offer: offer, Claim: id, Others: others, Keyless: r.Key == "" && r.Order == ""}), nil
 	}
 	allocation := Allocation{Coupon: r.Coupon, User: r.User, Key: r.Key, Order: r.Order, Checkout: r.Checkout}
 	return c.Allocator.allocate(ctx, &request{Allocation: allocation, shopper: r.Order == "", admit: admit, others: max(0, r.Quantity-1)})
+}
+
+// checkAgainst refuses a quantity or a price that the offer does not have.
+func (r *Request) checkAgainst(offer *stock.Offer) error {
+	if err := r.checkQuantity(offer); err != nil {
+		return err
+	}
+	if r.Guest { // a guest can claim only what is free, and must not learn the price of a coupon that is closed to guests
+		return nil
+	}
+	return coupon.CheckPrice(r.Price, offer.PointsCost)
 }
 
 // Try returns the refusal that a new claim would meet now, or nil. It takes nothing.
