@@ -18,6 +18,7 @@
  * @property {string | null} ends_at
  * @property {string | null} valid_until
  * @property {string} [next_round_at]
+ * @property {{ kind: "entries_open" | "early_access" | "entries_close" | "opens" | "draw" | "round" | "ends" | "codes_expire", at: string }} [next_event]
  * @property {string} [round_started_at]
  * @property {number} [round_limit]
  * @property {"first_come" | "line" | "raffle" | "waitlist"} allocation

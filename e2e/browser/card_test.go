@@ -116,6 +116,8 @@ func reachEveryCode(t *testing.T, chromium context.Context) {
 	v.redeem("TEA-1")
 	v.seeNo("TEA-1")
 	v.wantResult("the events", "heard.join()", "TEA-3 confirmed,TEA-5 confirmed,TEA-1 redeemed")
+	v.Service().Post("/v1/codes/rollback", `{"code": "TEA-1", "order_ref": "TEA-1"}`).Want(http.StatusOK)
+	v.see("TEA-1")
 }
 
 func rejoinAWaitingList(t *testing.T, chromium context.Context) {
