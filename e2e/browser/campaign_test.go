@@ -39,11 +39,8 @@ func setUpCampaigns(t *testing.T, browser context.Context) {
 	}
 	owner.click("Create the coupon")
 	owner.see("Drop a file")
-	owner.drop("cards.csv", "code,pin,expires\nA1,0042,2999-12-31\n")
-	owner.click("Keep “pin”")
-	owner.see("These columns are not stored: expires")
-	owner.click("Codes expire by")
-	owner.see("Days end in")
+	owner.drop("cards.csv", "code,pin,expires,note\nA1,0042,2999-12-31,x\n")
+	owner.see("0042", "Days end in", "These columns are not stored: note.")
 	owner.inspect("stock-cards")
 	owner.click("Add 1 code")
 	owner.see("1 added")

@@ -114,7 +114,7 @@ func (v *View) advise() {
 	case v.State == coupon.Open && v.StartsAt == nil && v.Stock.Claimed == 0:
 		v.Warn("open_now", "starts_at", "This coupon can be claimed right now. Set {starts_at}, or pause it, if it should wait.")
 	case v.Stock.Available == 0 && v.Stock.Claimed == 0 && v.Stock.SetAside == 0:
-		v.Warn("no_stock", "", "No stock is online, so shoppers will find this coupon sold out. Upload a batch and put it online.")
+		v.Warn("no_stock", "", "No stock is online, so shoppers will find this coupon sold out. Add a batch and put it online.")
 	}
 	if v.Paused && v.State == coupon.Upcoming {
 		v.Warn("paused_ahead", "paused", "This coupon is paused, so it will not open at its time unless you resume it.")

@@ -58,6 +58,16 @@ function cardFields(reading) {
   ];
 }
 
+const namesPIN = (column) => /(^|[^a-z])pin([^a-z]|$)/i.test(column);
+const namesLastDay = (column) => /expir|valid.?(until|to|thr)|ablauf|gültig.?bis/i.test(column);
+
+// A card is of no use without its PIN, so columns that plainly hold one, or the last day, are read unless staff say otherwise.
+function plainColumns({ ignored_columns: ignored }) {
+  const [pins, days] = [ignored.filter(namesPIN), ignored.filter(namesLastDay)];
+  if (!pins.length && days.length !== 1) return null;
+  return { keep: pins.join(","), expires_column: days.length === 1 ? days[0] : "" };
+}
+
 function offerToKeep({ ignored_columns: ignored }, reading, check) {
   const keep = (name) => button(`Keep “${name}”`, () => check({ keep: [reading.keep, name].filter(Boolean).join(",") }), ".small");
   const expire = (name) => button(`Codes expire by “${name}”`, () => check({ expires_column: name }), ".small");
@@ -76,6 +86,7 @@ function codeUploader(url) {
     sample: cards,
     details: skips,
     reading: cardFields,
+    suggest: plainColumns,
     offer: offerToKeep,
     choices: onlineField,
     verb: (r) => r.added > 0 && `Add ${count(r.added, "code")}`,

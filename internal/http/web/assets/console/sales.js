@@ -21,7 +21,7 @@ export const sales = {
   cards: {
     title: "Gift cards", symbol: "bag", about: "Cards from a partner's file, each with its PIN and its last day.",
     preset: () => ({}), fields: [...dates, "per_user_limit", "points_cost", "case_sensitive"],
-    next: "Now drop the file of cards, and keep its PIN and its last day.",
+    next: "Now drop the file of cards, and check that the report shows each PIN and last day.",
   },
   shared: {
     title: "A shared code", symbol: "copy", about: "One code for everybody, which works a limited number of times.",

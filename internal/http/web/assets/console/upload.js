@@ -85,6 +85,7 @@ const isNews = ({ code }) => code !== "duplicates" && code !== "batch_offline";
 //   settle(values) the values as they are sent
 //   figures(report), sample(report, values), details(report), choices()  what the report and its form show
 //   reading(values), offer(report, values, check)  further fields on how to read the file, and a short cut to them
+//   suggest(report) the values with which a file's first report says that it should be read again, or null
 //   verb(report)   the label of the button, or false if there is nothing to store
 //   stored(report) is called at the end
 // Only what a report has been shown for can be stored. Once it has a file, it outlasts redraws.
@@ -92,17 +93,17 @@ export function uploader(kind) {
   const view = h("div.stack", { tabindex: -1, "data-keep": location.pathname });
   const choices = h("div", kind.choices?.());
 
-  const offerZone = () => fill(view, dropZone(kind.title, (file) => check(file, kind.start?.(file) ?? {})));
+  const offerZone = () => fill(view, dropZone(kind.title, (file) => check(file, kind.start?.(file) ?? {}, true)));
 
   function start() {
     letGo(view);
     offerZone();
   }
 
-  async function check(file, given) {
+  async function check(file, given, maySuggest = false) {
     keep(view);
     const reading = kind.settle?.(given) ?? given;
-    const checkWith = (changed) => check(file, { ...reading, accept: "", ...changed }); // what was accepted may not hold of other columns
+    const checkWith = (changed, suggesting) => check(file, { ...reading, accept: "", ...changed }, suggesting); // what was accepted may not hold of other columns
     const [findings, next] = [h("div.stack.live"), h("div.live")];
     const fields = readingForm(reading, (changed) => check(file, changed), kind.reading?.(reading));
     fields.addEventListener("input", () => fill(next, notice("info", "Check again, to see what your change does before anything is stored.")));
@@ -111,13 +112,15 @@ export function uploader(kind) {
       findings, fields, next);
     try {
       const report = await transfer(view, kind.method, query(kind.url(reading), { dry_run: true }), file, "Checking");
+      const suggested = maySuggest && kind.suggest?.(report);
+      if (suggested) return checkWith(suggested);
       fill(findings, h("dl.stats", kind.figures(report)), (kind.sample ?? sampleChips)(report, reading), report.warning_details.filter(isNews).map(warning), kind.details?.(report),
         kind.offer?.(report, reading, checkWith));
       fill(next, kind.verb(report) && confirmation(file, reading, report));
       show().focus({ preventScroll: true });
     } catch (error) {
       show().focus({ preventScroll: true });
-      const choice = question(error.problem, reading, checkWith);
+      const choice = question(error.problem, reading, (changed) => checkWith(changed, maySuggest));
       if (choice) fill(findings, choice);
       else if (!blame(fields, explain(error), error)) fill(findings, explain(error));
     }
