@@ -484,6 +484,10 @@ export type Status = {
     ends_at: string | null;
     valid_until: string | null;
     next_round_at?: string | undefined;
+    next_event?: {
+        kind: "entries_open" | "early_access" | "entries_close" | "opens" | "draw" | "round" | "ends" | "codes_expire";
+        at: string;
+    } | undefined;
     round_started_at?: string | undefined;
     round_limit?: number | undefined;
     allocation: "first_come" | "line" | "raffle" | "waitlist";

@@ -128,7 +128,8 @@ export class Wording {
 
   /** How many more units the limits allow a user with these claims. @param {Status} coupon @param {Claim[]} own */
   #room({ per_user_limit, round_limit = Infinity, round_started_at = "", next_round_at }, own) {
-    const ofRound = this.#reached(next_round_at) ? [] : own.filter((claim) => Date.parse(claim.claimed_at) >= Date.parse(round_started_at));
+    const start = next_round_at && this.#reached(next_round_at) ? next_round_at : round_started_at;
+    const ofRound = own.filter((claim) => Date.parse(claim.claimed_at) >= Date.parse(start));
     return Math.min(per_user_limit - own.length, round_limit - ofRound.length);
   }
 
@@ -142,7 +143,10 @@ export class Wording {
   /** @param {Status} coupon @param {Status["state"]} state */
   #timer(coupon, state) {
     const opens = coupon.next_round_at ?? coupon.starts_at;
-    const soon = opens === coupon.early_access_at ? "opens_early_in" : "opens_in";
+    const closes = coupon.entries_close_at;
+    if (state === "upcoming" && !coupon.paused && closes && !this.#reached(closes)) return this.say("entries_close_in", { time: this.#countdown(closes) });
+    const opening = coupon.allocation === "raffle" ? "draw_in" : "opens_in";
+    const soon = opens === coupon.early_access_at ? "opens_early_in" : opening;
     if (state === "upcoming" && opens) return this.say(coupon.paused ? "paused_ahead" : soon, { time: this.#countdown(opens) });
     if (state === "sold_out" && coupon.next_round_at) return this.say("next_round", { time: this.#countdown(coupon.next_round_at) });
     return state === "open" && coupon.ends_at ? this.say("ends_in", { time: this.#countdown(coupon.ends_at) }) : "";

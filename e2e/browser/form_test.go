@@ -48,7 +48,7 @@ var kindsOfSale = []kindOfSale{
 	{"A line", "line", nil, nil, []string{"The draw is", "are shuffled"},
 		func(v admin.View) bool { return v.Allocation == coupon.Line }},
 	{"A raffle", "raffle", [][2]string{{"Time of the draw", "2099-03-01T10:00"}, {"Group", " "}, {"Name of the new group", "runner"}}, []string{"One entry in the group"},
-		[]string{"Entries close Mar 1, 2099", "enter for only one coupon of the group “runner”"},
+		[]string{"Entries close Mar 1, 2099", "Entries close in", "enter for only one coupon of the group “runner”"},
 		func(v admin.View) bool {
 			return v.Allocation == coupon.Raffle && v.Group == "runner" && v.OneEntryPerGroup
 		}},

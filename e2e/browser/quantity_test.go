@@ -32,6 +32,11 @@ func claimSeveral(t *testing.T, chromium context.Context) {
 		t.Error("a number can still be chosen")
 	}
 
+	v.Sale("play", `"per_user_limit": 3, "hold_seconds": 600`, 3)
+	v.For("ada").With("Idempotency-Key", "k").Post("/v1/coupons/play/claims", `{"quantity": 3}`).Want(http.StatusCreated)
+	v.see("Quantity: 3")
+	v.wantResult("the wallet's three codes and one bill", `String(document.querySelectorAll("ul.entries .heading h3").length)`, "4")
+
 	v.run(fmt.Sprintf(`import(new URL("sdk/widget.js", location)).then(() => document.querySelector("main").replaceChildren(
 		Object.assign(document.createElement("doorbuster-deal"), {id: "w"})) ?? (w.setAttribute("coupon", "opera"), w.token = %q)), true`, rig.Token("ada")))
 	v.see("2 left", "How many")

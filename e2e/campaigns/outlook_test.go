@@ -90,6 +90,14 @@ func TestNoRoundIsAnnouncedWithoutStockForIt(t *testing.T) {
 	}
 }
 
+func TestTheFirstRoundsLimitIsToldBeforeItOpens(t *testing.T) {
+	s := newShop(t)
+	s.Sale("daily", `"starts_at": "2099-03-01T00:00:00Z", "per_user_limit": 7, "rounds": {"at": ["09:00"], "units": 5, "per_user_limit": 2}`, 9)
+	if status := s.status("daily"); status.State != coupon.Upcoming || status.RoundLimit != 2 || status.MaxQuantity != 2 {
+		t.Errorf("it is %+v", status)
+	}
+}
+
 func TestAPreviewSaysWhatAnEditWillDo(t *testing.T) {
 	s := newShop(t)
 	started, round := hourAgo()

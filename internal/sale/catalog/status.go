@@ -35,7 +35,7 @@ type Status struct {
 	NextRoundAt   *time.Time   `json:"next_round_at,omitzero" doc:"Absent if no round is to come, or no stock is left for one."`
 	NextEvent     coupon.Event `json:"next_event,omitzero" doc:"What the clock does to it next."`
 	RoundStart    time.Time    `json:"round_started_at,omitzero"`
-	RoundLimit    int          `json:"round_limit,omitzero" doc:"For each user, in the round that is on."`
+	RoundLimit    int          `json:"round_limit,omitzero" doc:"For each user, in the round that is on, or else in the first."`
 	ValidUntil    *time.Time   `json:"valid_until" nullable:"true" doc:"When its codes stop being redeemable, at the latest."`
 	ValidFor      int64        `json:"valid_for_seconds,omitzero" doc:"How long after its claim a code can be redeemed."`
 	Allocation    string       `json:"allocation" enum:"first_come,line,raffle,waitlist"`
@@ -91,6 +91,8 @@ func (l *Listing) StatusAt(now time.Time) Status {
 	if l.Schedule != nil && s.State != coupon.Upcoming {
 		round := l.Schedule.RoundAt(now.UnixMilli())
 		s.RoundStart, s.RoundLimit = time.UnixMilli(round.Start).UTC(), round.Limit
+	} else if l.Schedule != nil {
+		s.RoundLimit = l.Schedule.PerUserLimit
 	}
 	if most := cmp.Or(s.RoundLimit, s.Limit); most > 1 && l.Allocation == coupon.FirstCome && l.Kind != coupon.Shared {
 		s.MaxQuantity = most

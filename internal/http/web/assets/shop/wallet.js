@@ -33,6 +33,15 @@ function entry() {
   return { view: h("li", heading, body, qr, extras), draw };
 }
 
+// oncePerOrder leaves out the claims of an order that would look the same as another, since they have no code to show.
+function oncePerOrder(claims) {
+  const seen = new Set();
+  return claims.filter(({ id, order_id, status, code }) => {
+    const look = code || !order_id ? id : `${order_id} ${status}`;
+    return !seen.has(look) && seen.add(look);
+  });
+}
+
 export function walletCard() {
   const entries = new Map();
   const [list, word] = [h("ul.entries", { tabindex: 0, "aria-label": say("wallet.title") }), h("div")];
@@ -43,7 +52,7 @@ export function walletCard() {
   };
   onChange(() => {
     const claims = [...shopper.claims.values()].sort((a, b) => Date.parse(b.claimed_at) - Date.parse(a.claimed_at));
-    const views = claims.map((claim) => {
+    const views = oncePerOrder(claims).map((claim) => {
       if (!entries.has(claim.id)) entries.set(claim.id, entry());
       entries.get(claim.id).draw(claim);
       return entries.get(claim.id).view;
