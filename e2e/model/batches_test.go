@@ -28,7 +28,7 @@ func giftCards(w *world, b *batch) (query, body string) {
 	b.pins, body = map[string]string{}, "code,pin,expires"
 	for range b.size {
 		code := w.name("CARD") + "X"
-		b.codes, b.pins[code] = append(b.codes, code), w.name("007391846205")
+		b.codes, b.pins[code] = append(b.codes, code), fmt.Sprintf("007391846205%06s", w.name(""))
 		body += fmt.Sprintf("\n%s,%s,%s", code, b.pins[code], pick(w, "", "2400-12-31", "9999-12-31"))
 	}
 	return "&keep=pin&expires_column=expires", body
